@@ -1,0 +1,34 @@
+import { randomBytes } from "node:crypto";
+import { dirname, join } from "node:path";
+import { type Disk, disk as realDisk } from "./disk.js";
+
+interface AtomicOptions {
+  disk?: Disk;
+  /** Whether the file and its name must survive a power cut. Default true. */
+  sync?: boolean;
+  /** Default 0600. */
+  mode?: number;
+}
+
+/** Readers see the old file or the whole new one. Those who list the folder skip dot-files that end in `.tmp`. */
+export async function writeAtomic(path: string, data: Uint8Array | string, options: AtomicOptions = {}): Promise<void> {
+  const { disk = realDisk, sync = true, mode } = options;
+  const folder = dirname(path);
+  const temp = join(folder, `.${randomBytes(8).toString("hex")}.tmp`);
+  try {
+    await disk.write(temp, data, { sync, mode });
+    await moveIntoPlace(disk, temp, path);
+  } catch (error) {
+    await disk.remove(temp).catch(() => {});
+    throw error;
+  }
+  if (sync) await disk.syncFolder(folder);
+}
+
+/** A rename for which a missing source is a failure. */
+export async function moveIntoPlace(disk: Disk, temp: string, path: string): Promise<void> {
+  if (await disk.rename(temp, path)) return;
+  throw Object.assign(new Error(`cannot write ${path}: its temporary file was removed meanwhile. Try again.`), {
+    code: "ENOENT",
+  });
+}

@@ -1,0 +1,99 @@
+import { constants, write } from "node:fs";
+import { mkdir, open, readdir, readFile, rename, unlink } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { tolerate } from "./errors.js";
+
+export interface AppendFile {
+  /** Resolves once the bytes are durable. After a failure, any first part of them may be in the file. */
+  append(bytes: Uint8Array): Promise<void>;
+  /** Cuts the file to `size`, and resolves once what remains is durable. */
+  truncate(size: number): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** A file's name (new, renamed or removed) is durable only after `syncFolder`. */
+export interface Disk {
+  /** Undefined if the file is missing. */
+  read(path: string): Promise<Buffer | undefined>;
+  /** Names in no set order; none if the folder is missing. */
+  list(folder: string): Promise<string[]>;
+  /** Makes missing parents too. New folders are 0700 and durable. */
+  makeFolder(path: string): Promise<void>;
+  /** Creates the file, 0600, if it is missing. */
+  openAppend(path: string): Promise<AppendFile>;
+  /** Not atomic. A given `mode` is set whatever the umask; without one a new file is 0600. */
+  write(path: string, data: Uint8Array | string, options: { sync: boolean; mode?: number }): Promise<void>;
+  /** False if `from` is missing, or the folder of `to`. */
+  rename(from: string, to: string): Promise<boolean>;
+  /** Removes a file. A missing one is fine. */
+  remove(path: string): Promise<void>;
+  syncFolder(path: string): Promise<void>;
+}
+
+// O_DSYNC makes a durable append one trip to the thread pool. On macOS it does not flush the drive's cache.
+const SYNC_ON_WRITE = process.platform === "linux" ? (constants.O_DSYNC ?? 0) : 0;
+
+function writeFrom(fd: number, bytes: Uint8Array, offset: number): Promise<number> {
+  return new Promise((done, fail) => {
+    write(fd, bytes, offset, bytes.length - offset, null, (error, count) => (error ? fail(error) : done(count)));
+  });
+}
+
+async function openAppend(path: string): Promise<AppendFile> {
+  const file = await open(path, constants.O_WRONLY | constants.O_CREAT | constants.O_APPEND | SYNC_ON_WRITE, 0o600);
+  return {
+    async append(bytes) {
+      for (let offset = 0; offset < bytes.length; ) offset += await writeFrom(file.fd, bytes, offset);
+      if (!SYNC_ON_WRITE) await file.datasync();
+    },
+    async truncate(size) {
+      await file.truncate(size);
+      await file.datasync();
+    },
+    close: () => file.close(),
+  };
+}
+
+async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path, "r");
+  try {
+    // Some file systems cannot sync a folder, and offer nothing in its place.
+    await tolerate(folder.sync(), "EINVAL", "ENOTSUP");
+  } finally {
+    await folder.close();
+  }
+}
+
+async function makeFolder(path: string): Promise<void> {
+  const target = resolve(path);
+  const first = await mkdir(target, { recursive: true, mode: 0o700 });
+  if (first === undefined) return;
+  const lastToSync = dirname(resolve(first));
+  for (let folder = target; folder !== lastToSync && folder !== dirname(folder); ) {
+    folder = dirname(folder);
+    await syncFolder(folder);
+  }
+}
+
+export const disk: Disk = {
+  read: (path) => tolerate(readFile(path), "ENOENT"),
+  list: async (folder) => (await tolerate(readdir(folder), "ENOENT")) ?? [],
+  makeFolder,
+  openAppend,
+  async write(path, data, { sync, mode }) {
+    const file = await open(path, "w", mode ?? 0o600);
+    try {
+      if (mode !== undefined) await file.chmod(mode);
+      await file.writeFile(data);
+      if (sync) await file.sync();
+    } finally {
+      await file.close();
+    }
+  },
+  async rename(from, to) {
+    const moved = rename(from, to).then(() => true);
+    return (await tolerate(moved, "ENOENT")) ?? false;
+  },
+  remove: (path) => tolerate(unlink(path), "ENOENT"),
+  syncFolder,
+};

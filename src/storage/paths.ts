@@ -1,0 +1,93 @@
+import type { Stats } from "node:fs";
+import { chmod, lstat, stat } from "node:fs/promises";
+import { homedir } from "node:os";
+import { isAbsolute, join, resolve } from "node:path";
+import { disk } from "./disk.js";
+import { errorText } from "./errors.js";
+
+type Env = Readonly<Record<string, string | undefined>>;
+
+// Node silently cuts a longer socket path at 108 bytes, and macOS allows about 104.
+const SOCKET_PATH_LIMIT = 100;
+const SOCKET_NAME_BYTES = 20;
+
+function absolute(path: string | undefined): string | undefined {
+  return path && isAbsolute(path) ? path : undefined;
+}
+
+export function defaultStorageDir(env: Env): string {
+  const home = (): string => absolute(env.HOME) ?? homedir();
+  const chosen = env.PEERMESH_DIR;
+  // A value from a config file has been through no shell.
+  if (chosen) return /^~(\/|$)/.test(chosen) ? join(home(), chosen.slice(1)) : resolve(chosen);
+  return join(absolute(env.XDG_DATA_HOME) ?? join(home(), ".local", "share"), "peermesh");
+}
+
+export interface MailboxPaths {
+  folder: string;
+  journal: string;
+  lease: string;
+  drop: string;
+}
+
+/** Where things are under one storage folder. */
+export class Paths {
+  readonly registry: string;
+  readonly mailboxes: string;
+  readonly namesLock: string;
+
+  constructor(readonly root: string) {
+    this.registry = join(root, "registry");
+    this.mailboxes = join(root, "mailboxes");
+    this.namesLock = join(root, "names.lock");
+  }
+
+  /** Throws unless `id` is a single file name: ids come from peers. */
+  mailbox(id: string): MailboxPaths {
+    if (/^\.{0,2}$|[/\0]/.test(id)) throw new Error(`${JSON.stringify(id)} is not a mailbox id`);
+    const folder = join(this.mailboxes, id);
+    return { folder, journal: join(folder, "journal"), lease: join(folder, "lease"), drop: join(folder, "drop") };
+  }
+
+  /** Makes the top folders, private to this user. They may be links: people move their data to other disks. */
+  async prepare(): Promise<void> {
+    try {
+      for (const folder of [this.root, this.registry, this.mailboxes]) {
+        await disk.makeFolder(folder);
+        await makePrivate(folder, await stat(folder));
+      }
+    } catch (cause) {
+      const wayOut = "Set PEERMESH_DIR to a folder of your own.";
+      throw new Error(`cannot keep messages in ${this.root}: ${errorText(cause)}. ${wayOut}`, { cause });
+    }
+  }
+}
+
+async function makePrivate(path: string, stats: Stats): Promise<void> {
+  const uid = process.geteuid?.();
+  if (stats.uid !== uid) throw new Error(`${path} belongs to user ${stats.uid} and you are user ${uid}`);
+  // The sticky bit marks a folder like /tmp, which root owns and everyone needs.
+  if ((stats.mode & 0o1002) === 0o1002) throw new Error(`${path} is a folder that all users share`);
+  if ((stats.mode & 0o777) !== 0o700) await chmod(path, 0o700);
+}
+
+/** Folders that may hold our socket, best first. Each leaves room for a file name of 20 bytes. */
+export function socketFolders(paths: Paths, env: Env): string[] {
+  const runtime = absolute(env.XDG_RUNTIME_DIR);
+  const own = `peermesh-${process.geteuid?.()}`;
+  const candidates = new Set([
+    resolve(paths.root, "run"),
+    ...(runtime ? [join(runtime, "peermesh")] : []),
+    join(absolute(env.TMPDIR) ?? absolute(env.TMP) ?? absolute(env.TEMP) ?? "/tmp", own),
+    join("/tmp", own),
+  ]);
+  return [...candidates].filter((folder) => Buffer.byteLength(folder) + 1 + SOCKET_NAME_BYTES < SOCKET_PATH_LIMIT);
+}
+
+/** Makes a 0700 folder in a place where another user may have come first. Throws if it is a link or not ours. */
+export async function privateFolder(path: string): Promise<void> {
+  await disk.makeFolder(path);
+  const stats = await lstat(path);
+  if (!stats.isDirectory()) throw new Error(`${path} is a link, where a private folder is needed. Remove it.`);
+  await makePrivate(path, stats);
+}
