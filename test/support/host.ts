@@ -1,0 +1,88 @@
+/** What a test may do to a host. Nothing here depends on OpenCode's version, so one test body runs on every driver. */
+
+export interface HostOptions {
+  /** The project's folder, from `world.project()`. */
+  directory: string;
+  /** The plugin's options. */
+  options?: Record<string, unknown>;
+  /** The plugin's spec. The default is this checkout; `false` starts the host without a plugin in its own config. */
+  plugin?: string | false;
+  /** Tools whose every call opens a permission prompt. */
+  ask?: ("shell" | "edit")[];
+  env?: Record<string, string>;
+  /** Merged over the generated config, in the form of the host's version. */
+  config?: Record<string, unknown>;
+}
+
+export interface PromptOptions {
+  /** With `false`, returns without waiting for the turn. */
+  wait?: boolean;
+  agent?: string;
+  /** One of `MODELS`. */
+  model?: string;
+}
+
+/** The ids under which a host offers the scripted model. The first is the default. */
+export const MODELS = ["main", "other"] as const;
+
+export interface ToolCall {
+  name: string;
+  state: "running" | "completed" | "error";
+  /** The result, or the error's text. */
+  output: string;
+}
+
+export interface Entry {
+  id: string;
+  role: "user" | "assistant";
+  agent: string;
+  model: string;
+  /** The text on the user's screen. */
+  shown: string;
+  /** The text that goes to the model. */
+  sent: string;
+  tools: ToolCall[];
+  error?: string;
+}
+
+export interface Permission {
+  id: string;
+  session: string;
+}
+
+export interface Host {
+  readonly directory: string;
+  readonly pid: number;
+  /** What the current process has logged. */
+  log(): string;
+  /** The toasts that a terminal would have shown, oldest first. */
+  toasts(): string[];
+  /** The prompt line that makes the model run a shell command with this host's tool. */
+  shellCall(command: string): string;
+
+  createSession(options?: { title?: string; parent?: string }): Promise<string>;
+  deleteSession(session: string): Promise<void>;
+  prompt(session: string, text: string, options?: PromptOptions): Promise<void>;
+  /** Runs a turn in which the model calls one tool, and returns the tool's result or error. */
+  callTool(session: string, name: string, args?: unknown): Promise<string>;
+  commands(): Promise<string[]>;
+  /** Runs one of our commands, and returns what it posted or, where it may not post, its toast. */
+  command(session: string, name: string, args?: string): Promise<string>;
+  transcript(session: string): Promise<Entry[]>;
+  status(session: string): Promise<"idle" | "busy">;
+  idle(session: string): Promise<void>;
+  /** Esc. */
+  abort(session: string): Promise<void>;
+  /** Undoes the user's last prompt. The transcript keeps the undone messages until the host discards them. */
+  undo(session: string): Promise<void>;
+  redo(session: string): Promise<void>;
+  permissions(session: string): Promise<Permission[]>;
+  replyPermission(permission: Permission, reply: "once" | "always" | "reject"): Promise<void>;
+
+  /** SIGKILL. */
+  kill(): Promise<void>;
+  /** Lets the plugin shut down, as quitting a terminal does, and ends the process. */
+  stop(): Promise<void>;
+  /** Starts a new process on the same sessions, after stopping the old one if it still runs. */
+  restart(changes?: Partial<HostOptions>): Promise<void>;
+}

@@ -1,0 +1,183 @@
+/**
+ * A scripted model: streaming chat completions on loopback.
+ *
+ * With no rule in force it obeys the prompt. Each line `CALL <tool> <json>` of the latest user message that has such
+ * lines is one step of the turn; after the last step, or with no such line, it answers "ok".
+ */
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { json } from "node:stream/consumers";
+import { until } from "./scratch.js";
+
+export interface ModelMessage {
+  role: "system" | "user" | "assistant" | "tool";
+  text: string;
+  /** The names of the tools that an assistant message called. */
+  calls: string[];
+}
+
+export interface ModelRequest {
+  session: string;
+  model: string;
+  messages: ModelMessage[];
+  tools: { name: string; description: string; parameters: Record<string, unknown> }[];
+  /** Every user message, joined. */
+  userText: string;
+  /** What the model has not responded to yet: the user and tool messages after its own last one, joined. */
+  news: string;
+}
+
+export type Reply = { text: string } | { tool: string; args: unknown } | { status: number };
+
+/** Returns nothing to leave the request to older rules, and then to the prompt's script. */
+export type Rule = (request: ModelRequest) => Reply | undefined | Promise<Reply | undefined>;
+
+export interface Gate {
+  /** Resolves once a request is being held. */
+  reached(): Promise<ModelRequest>;
+  open(): void;
+}
+
+/** The prompt line that makes the model call a tool. */
+export const call = (tool: string, args: unknown = {}) => `CALL ${tool} ${JSON.stringify(args)}`;
+
+export class Model {
+  /** The requests of turns, in order of arrival. */
+  readonly requests: ModelRequest[] = [];
+  /** The requests that offer no tools: the host asks for a session's title that way. */
+  readonly titleRequests: ModelRequest[] = [];
+  readonly #rules = new Set<Rule>();
+  readonly #server = createServer((request, response) => {
+    this.#serve(request, response).catch((error) => fail(response, 400, String(error)));
+  });
+  #calls = 0;
+
+  static async start() {
+    const model = new Model();
+    await once(model.#server.listen(0, "127.0.0.1"), "listening");
+    return model;
+  }
+
+  get url() {
+    return `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}/v1`;
+  }
+
+  requestsOf(session: string) {
+    return this.requests.filter((request) => request.session === session);
+  }
+
+  /** Waits for the session's first request that has `text` in a user message. */
+  read(session: string, text: string): Promise<ModelRequest> {
+    const find = () => this.requestsOf(session).find((request) => request.userText.includes(text));
+    return until(find, `the model to read ${JSON.stringify(text)}`, 30_000);
+  }
+
+  /** Adds a rule, which goes before all older ones. Returns the function that removes it. */
+  rule(rule: Rule) {
+    this.#rules.add(rule);
+    return () => void this.#rules.delete(rule);
+  }
+
+  /** Answers the session's requests with an HTTP error until the returned function is called. */
+  fail(session: string, status = 401) {
+    return this.rule((request) => (request.session === session ? { status } : undefined));
+  }
+
+  /** Holds the session's next request that matches, so that its turn stays open. Once opened, it gets its usual reply. */
+  gate(session: string, matches: (request: ModelRequest) => boolean = () => true): Gate {
+    let held: ModelRequest | undefined;
+    let release = () => {};
+    const remove = this.rule((request) => {
+      if (request.session !== session || !matches(request)) return undefined;
+      remove();
+      held = request;
+      return new Promise((resolve) => {
+        release = () => resolve(undefined);
+      });
+    });
+    return {
+      reached: () => until(() => held, "a request to reach the gate", 30_000),
+      open() {
+        remove();
+        release();
+      },
+    };
+  }
+
+  async close() {
+    this.#server.close().closeAllConnections();
+    await once(this.#server, "close");
+  }
+
+  async #serve(incoming: IncomingMessage, response: ServerResponse) {
+    const request = parse((await json(incoming)) as WireRequest, String(incoming.headers["x-session-affinity"]));
+    const isTitle = request.tools.length === 0;
+    (isTitle ? this.titleRequests : this.requests).push(request);
+    const reply = isTitle ? { text: "Scripted session" } : await this.#decide(request);
+    if ("status" in reply) return fail(response, reply.status, `the scripted model answers ${reply.status}`);
+    if ("text" in reply) return stream(response, { content: reply.text }, "stop");
+    const called = { name: reply.tool, arguments: JSON.stringify(reply.args) };
+    const toolCall = { index: 0, id: `call_${++this.#calls}`, type: "function", function: called };
+    stream(response, { tool_calls: [toolCall] }, "tool_calls");
+  }
+
+  async #decide(request: ModelRequest) {
+    for (const rule of [...this.#rules].reverse()) {
+      const reply = await rule(request);
+      if (reply) return reply;
+    }
+    return followScript(request.messages);
+  }
+}
+
+function followScript(messages: ModelMessage[]): Reply {
+  const steps = (message?: ModelMessage) =>
+    message?.role === "user" ? [...message.text.matchAll(/^CALL (\S+) (.+)$/gm)] : [];
+  const at = messages.findLastIndex((message) => steps(message).length > 0);
+  const replies = messages.slice(at + 1).filter((message) => message.role === "assistant");
+  const finished = replies.some((reply) => reply.calls.length === 0);
+  const [, tool, args] = steps(messages[at])[replies.length] ?? [];
+  return tool && args && !finished ? { tool, args: JSON.parse(args) } : { text: "ok" };
+}
+
+interface WireRequest {
+  model: string;
+  tools?: { function: ModelRequest["tools"][number] }[];
+  messages: {
+    role: ModelMessage["role"];
+    content?: string | { text?: string }[] | null;
+    tool_calls?: { function: { name: string } }[];
+  }[];
+}
+
+function parse(body: WireRequest, session: string): ModelRequest {
+  const messages = body.messages.map(({ role, content, tool_calls = [] }) => ({
+    role,
+    text: Array.isArray(content) ? content.map((part) => part.text ?? "").join("\n") : (content ?? ""),
+    calls: tool_calls.map((toolCall) => toolCall.function.name),
+  }));
+  const join = (some: ModelMessage[]) => some.map((message) => message.text).join("\n");
+  const unanswered = messages.slice(messages.findLastIndex((message) => message.role === "assistant") + 1);
+  return {
+    session,
+    model: body.model,
+    messages,
+    tools: (body.tools ?? []).map((tool) => tool.function),
+    userText: join(messages.filter((message) => message.role === "user")),
+    news: join(unanswered.filter((message) => message.role !== "system")),
+  };
+}
+
+function stream(response: ServerResponse, delta: object, finish: string) {
+  const event = (choice: object, usage?: object) =>
+    `data: ${JSON.stringify({ id: "scripted", object: "chat.completion.chunk", choices: [{ index: 0, ...choice }], usage })}\n\n`;
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  response.write(event({ delta: { role: "assistant", ...delta } }));
+  response.write(event({ delta: {}, finish_reason: finish }, { prompt_tokens: 1, completion_tokens: 1 }));
+  response.end("data: [DONE]\n\n");
+}
+
+function fail(response: ServerResponse, status: number, message: string) {
+  response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify({ error: { message } }));
+}
