@@ -1,0 +1,75 @@
+import { z } from "zod";
+
+/** Ids become file names, so their alphabet is closed. */
+export const endpointId = z.string().regex(/^session-[a-z0-9]{1,40}$/);
+export const messageId = z.string().regex(/^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$/);
+export const peerName = z.string().regex(/^[A-Za-z0-9 _-]{1,32}$/);
+
+const receipt = z.enum(["pending", "accepted", "held", "refused", "full"]);
+const final = z.enum(["delivered", "refused", "dropped", "expired", "unknown"]);
+const count = z.int().nonnegative();
+
+export type Receipt = z.infer<typeof receipt>;
+export type Final = z.infer<typeof final>;
+
+/** Every frame concerns one message, which its sender's `epoch` and `seq` identify. */
+const about = { from: endpointId, to: endpointId, epoch: z.string().regex(/^[a-z0-9]{1,32}$/), seq: count };
+
+const mail = z.object({
+  kind: z.literal("mail"),
+  ...about,
+  /** The `seq` that has to be taken in before this one; 0 when none has. */
+  prev: count,
+  id: messageId,
+  name: peerName,
+  project: z.string(),
+  text: z.string(),
+  replyTo: messageId.optional(),
+  wake: z.boolean(),
+  hops: count,
+  sentAt: z.number(),
+  expiresAt: z.number(),
+});
+
+/** All that the recipient knows of a message. Acks may repeat and overtake each other. */
+const ack = z.object({
+  kind: z.literal("ack"),
+  ...about,
+  id: messageId,
+  receipt,
+  final: final.optional(),
+  seen: z.boolean().optional(),
+  reason: z.string().optional(),
+  /** Why accepted mail cannot go in just now. True of the moment, so never stored. */
+  obstacle: z.string().optional(),
+});
+
+/** The sender has an ack of this stage on disk, and the recipient may stop repeating it. */
+const confirm = z.object({ kind: z.literal("confirm"), ...about, stage: count });
+
+export const frameShapes = [mail, ack, confirm] as const;
+
+export type Mail = z.infer<typeof mail>;
+export type Ack = z.infer<typeof ack>;
+export type Confirm = z.infer<typeof confirm>;
+export type Frame = Mail | Ack | Confirm;
+
+export interface Progress {
+  receipt: Receipt;
+  final?: Final;
+  seen?: boolean;
+  /** Why it is held, or why it ended undelivered. */
+  reason?: string;
+}
+
+/** Orders what can be known of a message. Knowledge only ever moves to a higher stage. */
+export function stageOf({ receipt, final, seen }: Progress): number {
+  if (seen) return 5;
+  if (final) return final === "unknown" ? 3 : 4;
+  if (receipt === "pending") return 0;
+  return receipt === "held" ? 1 : 2;
+}
+
+export function keyOf(sender: string, { epoch, seq }: { epoch: string; seq: number }): string {
+  return `${sender}/${epoch}/${seq}`;
+}

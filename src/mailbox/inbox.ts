@@ -1,0 +1,157 @@
+import { type Ack, type Confirm, keyOf, type Mail, type Progress, stageOf } from "./frame.js";
+import { judge, type Policy, type Settings, type Verdict } from "./policy.js";
+import { countAt } from "./rate.js";
+import { type Decision, type Incoming, type MailboxState, merge } from "./state.js";
+
+const DELETED = "the recipient's session was deleted";
+
+export function ackOf(state: MailboxState, message: Progress & Pick<Mail, "from" | "epoch" | "seq" | "id">): Ack {
+  const { from, epoch, seq, id, receipt, final, seen, reason } = message;
+  const ack: Ack = { kind: "ack", from: state.id, to: from, epoch, seq, id, receipt };
+  if (final) ack.final = final;
+  if (seen) ack.seen = true;
+  if (reason) ack.reason = reason;
+  return ack;
+}
+
+function change(state: MailboxState, message: Incoming, patch: Partial<Incoming>): Decision {
+  const frames = message.notice ? [] : [ackOf(state, { ...message, ...patch })];
+  return { events: [["received+", message.key, patch]], frames };
+}
+
+function cursorOf(state: MailboxState, mail: Mail): number {
+  return state.pairs.get(mail.from)?.cursors.get(mail.epoch) ?? 0;
+}
+
+/** Mail whose predecessor has not been taken in has to wait for it. */
+export function isEarly(state: MailboxState, mail: Mail): boolean {
+  return mail.prev > cursorOf(state, mail);
+}
+
+function holdsMailFrom(state: MailboxState, sender: string): boolean {
+  for (const message of state.held) if (message.from === sender) return true;
+  return false;
+}
+
+function admit(state: MailboxState, mail: Mail, settings: Settings): Verdict {
+  let verdict = judge(state.head.policy ?? settings.inboundPolicy, mail, settings);
+  if (verdict.receipt === "refused") return verdict;
+  const full = (reason: string): Verdict => ({ receipt: "full", reason });
+  const bytes = Buffer.byteLength(mail.text);
+  if (bytes > settings.maxMessageBytes) {
+    return { receipt: "refused", reason: `it is ${bytes} bytes and the recipient takes ${settings.maxMessageBytes}` };
+  }
+  // Counted by the time of sending: a backlog that is taken in at once is no flood.
+  if (countAt(state.pairs.get(mail.from)?.receiveRate ?? [], mail.sentAt) >= settings.recvRatePerMin) {
+    return full(`the recipient takes ${settings.recvRatePerMin} messages a minute from one peer (recvRatePerMin)`);
+  }
+  if (verdict.receipt === "accepted" && holdsMailFrom(state, mail.from)) {
+    verdict = { receipt: "held", reason: "an earlier message from the same sender is held" };
+  }
+  if (verdict.receipt === "held" && state.held.size >= settings.maxHeld) {
+    return full(`the recipient already holds ${state.held.size} messages (maxHeld)`);
+  }
+  if (verdict.receipt === "accepted" && state.ready.size >= settings.maxQueue) {
+    return full(`the recipient already has ${state.ready.size} messages queued (maxQueue)`);
+  }
+  return verdict;
+}
+
+function fateOf(state: MailboxState, mail: Mail, settings: Settings, now: number): Progress & { expiresAt: number } {
+  const expiresAt = Math.min(mail.expiresAt, mail.sentAt + settings.offlineExpiryMs);
+  if (state.head.deleted) return { receipt: "pending", final: "dropped", reason: DELETED, expiresAt };
+  if (expiresAt <= now) return { receipt: "pending", final: "expired", reason: "it arrived too late", expiresAt };
+  const verdict = admit(state, mail, settings);
+  if (verdict.receipt === "accepted") return { receipt: "accepted", expiresAt };
+  if (verdict.receipt === "held") return { ...verdict, expiresAt: now + settings.heldExpiryMs };
+  return { ...verdict, final: "refused", expiresAt };
+}
+
+/** The one way in, whatever carried the mail. A repeat is answered again and changes nothing. */
+export function receive(state: MailboxState, mail: Mail, settings: Settings, now: number): Decision {
+  const key = keyOf(mail.from, mail);
+  if (mail.seq <= cursorOf(state, mail)) {
+    const known = state.inbox.get(key) ?? { ...mail, receipt: "pending", final: "unknown" };
+    return { events: [], frames: [ackOf(state, known)] };
+  }
+  if (isEarly(state, mail)) return merge([]);
+  const { id, from, epoch, seq, name, project, replyTo, wake, hops, sentAt } = mail;
+  const fate = fateOf(state, mail, settings, now);
+  const text = fate.final ? "" : mail.text;
+  const message: Incoming = { key, id, from, epoch, seq, name, project, text, wake, hops, sentAt, told: 0, ...fate };
+  if (replyTo) message.replyTo = replyTo;
+  return { events: [["received", message]], frames: [ackOf(state, message)] };
+}
+
+export function told(state: MailboxState, { from, epoch, seq, stage }: Omit<Confirm, "kind" | "to">): Decision {
+  const message = state.inbox.get(keyOf(from, { epoch, seq }));
+  if (!message || message.told >= stage) return merge([]);
+  return { events: [["received+", message.key, { told: Math.min(stage, stageOf(message)) }]], frames: [] };
+}
+
+export function untold(state: MailboxState, sender: string): Ack[] {
+  return [...(state.pairs.get(sender)?.untold ?? [])].map((message) => ackOf(state, message));
+}
+
+/** A person has looked at it, so the chain of hops starts again. */
+export function accept(state: MailboxState, message: Incoming, settings: Settings, now: number): Decision {
+  return change(state, message, {
+    receipt: "accepted",
+    reason: "",
+    hops: 0,
+    expiresAt: now + settings.offlineExpiryMs,
+  });
+}
+
+export function drop(state: MailboxState, message: Incoming): Decision {
+  return change(state, message, { final: "dropped", reason: "the recipient's user dropped it" });
+}
+
+/** For mail that is still to come. Null gives way to the configured policy. */
+export function adoptPolicy(policy: Policy | null): Decision {
+  return { events: [["head", { policy }]], frames: [] };
+}
+
+/** A user's choice: held mail that the new policy accepts goes in, unless it would overtake mail that stays held. */
+export function setPolicy(state: MailboxState, policy: Policy, settings: Settings, now: number): Decision {
+  const decisions: Decision[] = [adoptPolicy(policy)];
+  const blocked = new Set<string>();
+  for (const message of state.held) {
+    const verdict = judge(policy, message, settings);
+    if (verdict.receipt !== "accepted" || message.expiresAt <= now) blocked.add(message.from);
+    if (!blocked.has(message.from)) decisions.push(accept(state, message, settings, now));
+  }
+  return merge(decisions);
+}
+
+export function begin(message: Incoming, reader: string): Decision {
+  return { events: [["received+", message.key, { reader }]], frames: [] };
+}
+
+export function deliver(state: MailboxState, key: string): Decision {
+  const message = state.inbox.get(key);
+  const isOpen = message && (!message.final || message.final === "unknown");
+  return isOpen ? change(state, message, { final: "delivered" }) : merge([]);
+}
+
+export function see(state: MailboxState, key: string): Decision {
+  const message = state.inbox.get(key);
+  return message && state.unseen.has(message) ? change(state, message, { seen: true }) : merge([]);
+}
+
+export function expire(state: MailboxState, message: Incoming): Decision {
+  if (message.reader !== undefined) {
+    return change(state, message, { final: "unknown", reason: "its delivery was begun and never confirmed" });
+  }
+  const reason = message.receipt === "held" ? "nobody accepted it in time" : "no session took it in time";
+  return change(state, message, { final: "expired", reason });
+}
+
+/** Ends the mail that waits for a deleted session: all of its own mailbox, or its share of another. */
+export function bury(state: MailboxState, reader: string): Decision {
+  const own = reader === state.id;
+  const waiting = [...state.held, ...state.ready.keys()].filter((message) => own || message.reader === reader);
+  const decision = merge(waiting.map((message) => change(state, message, { final: "dropped", reason: DELETED })));
+  if (own) decision.events.push(["head", { deleted: true }]);
+  return decision;
+}

@@ -1,0 +1,184 @@
+import { type Ack, type Confirm, type Mail, type Progress, stageOf } from "./frame.js";
+import type { Settings } from "./policy.js";
+import { countAt } from "./rate.js";
+import { type Decision, type Letter, type MailboxEvent, type MailboxState, merge, type Outgoing } from "./state.js";
+
+export interface Draft {
+  id: string;
+  to: string;
+  toName: string;
+  letter: Letter;
+}
+
+/** The recipient has this long past a message's expiry to say how it ended. */
+const GRACE_MS = 2000;
+
+function mailOf(state: MailboxState, message: Outgoing, letter: Letter, prev: number): Mail {
+  const { id, to, seq, sentAt, expiresAt } = message;
+  return { kind: "mail", from: state.id, to, epoch: state.head.epoch, seq, prev, id, sentAt, expiresAt, ...letter };
+}
+
+/** A send that was refused or full kept nothing, so its id may be used again. */
+export function wasSent(state: MailboxState, id: string): boolean {
+  const earlier = state.outbox.get(id);
+  return earlier !== undefined && earlier.final !== "refused";
+}
+
+function limitReached(state: MailboxState, to: string, settings: Settings, now: number): string | undefined {
+  const pair = state.pairs.get(to);
+  if (!pair) return undefined;
+  if (pair.unanswered.size >= settings.maxQueue) {
+    return `${pair.unanswered.size} messages already wait for this peer (maxQueue is ${settings.maxQueue}); try again once it is back`;
+  }
+  if (countAt(pair.sendRate, now) >= settings.sendRatePerMin) {
+    return `the limit is ${settings.sendRatePerMin} messages a minute to one peer (sendRatePerMin); try again in a minute`;
+  }
+  return undefined;
+}
+
+export function send(state: MailboxState, draft: Draft, settings: Settings, now: number): Decision {
+  const { id, to, toName, letter } = draft;
+  const expiresAt = now + settings.offlineExpiryMs;
+  const reason = limitReached(state, to, settings, now);
+  if (reason) {
+    const turnedAway: Outgoing = {
+      id,
+      to,
+      toName,
+      seq: 0,
+      sentAt: now,
+      expiresAt,
+      receipt: "full",
+      final: "refused",
+      reason,
+    };
+    return { events: [["sent", turnedAway]], frames: [] };
+  }
+  const message: Outgoing = {
+    id,
+    to,
+    toName,
+    seq: state.head.seq + 1,
+    sentAt: now,
+    expiresAt,
+    receipt: "pending",
+    letter,
+  };
+  const pair = state.pairs.get(to);
+  const last = pair?.lastSent?.letter ? pair.lastSent : [...(pair?.unanswered ?? [])].at(-1);
+  return { events: [["sent", message]], frames: [mailOf(state, message, letter, last?.seq ?? 0)] };
+}
+
+/** The mail that `to` has not answered yet, in order, each with its record. */
+export function unanswered(state: MailboxState, to: string): [Outgoing, Mail][] {
+  const all: [Outgoing, Mail][] = [];
+  let prev = 0;
+  for (const message of state.pairs.get(to)?.unanswered ?? []) {
+    if (message.letter) all.push([message, mailOf(state, message, message.letter, prev)]);
+    prev = message.seq;
+  }
+  return all;
+}
+
+/** A parked message stops being the sole copy before it goes over a socket. */
+export function resend(state: MailboxState, to: string): Decision {
+  return merge(
+    unanswered(state, to).map(([message, mail]): Decision => {
+      const events: MailboxEvent[] = message.parked === "sole" ? [["sent+", message.id, { parked: "copy" }]] : [];
+      return { events, frames: [mail] };
+    }),
+  );
+}
+
+export function parked(id: string, copy: "sole" | "copy"): Decision {
+  return { events: [["sent+", id, { parked: copy }]], frames: [] };
+}
+
+function noticeOf(
+  state: MailboxState,
+  message: Outgoing,
+  outcome: Progress,
+  settings: Settings,
+  now: number,
+): MailboxEvent {
+  const verdict = outcome.final === "unknown" ? "may not have been delivered" : "was not delivered";
+  const why = outcome.reason ? `: ${outcome.reason}` : "";
+  return [
+    "received",
+    {
+      key: `notice/${state.head.epoch}/${message.seq}/${outcome.final}`,
+      notice: true,
+      id: message.id,
+      from: state.id,
+      epoch: state.head.epoch,
+      seq: message.seq,
+      name: "peermesh",
+      project: settings.project,
+      text: `Your message ${message.id} to "${message.toName}" ${verdict} (${outcome.final}${why}).`,
+      wake: false,
+      hops: 0,
+      sentAt: now,
+      expiresAt: now + settings.offlineExpiryMs,
+      receipt: "accepted",
+      told: 0,
+    },
+  ];
+}
+
+function advance(
+  state: MailboxState,
+  message: Outgoing,
+  outcome: Progress,
+  settings: Settings,
+  now: number,
+): MailboxEvent[] {
+  const events: MailboxEvent[] = [["sent+", message.id, outcome]];
+  if (settings.notices && outcome.final && outcome.final !== "delivered" && !state.head.deleted) {
+    events.push(noticeOf(state, message, outcome, settings, now));
+  }
+  return events;
+}
+
+/** `watched` says that the send call still waits and will report the outcome itself. */
+export function acknowledge(
+  state: MailboxState,
+  ack: Ack,
+  watched: boolean,
+  settings: Settings,
+  now: number,
+): Decision {
+  const { from, epoch, seq, receipt, final, seen, reason } = ack;
+  const stage = stageOf(ack);
+  const confirm: Confirm = { kind: "confirm", from: state.id, to: from, epoch, seq, stage };
+  const message = state.outbox.get(ack.id);
+  const isNews = message?.seq === seq && message.to === from && epoch === state.head.epoch && stage > stageOf(message);
+  if (!isNews) return { events: [], frames: [confirm] };
+  const outcome: Progress = { receipt: final === "unknown" && receipt === "pending" ? message.receipt : receipt };
+  if (final) outcome.final = final;
+  if (seen) outcome.seen = true;
+  if (reason || message.reason) outcome.reason = reason ?? "";
+  return {
+    events: watched ? [["sent+", message.id, outcome]] : advance(state, message, outcome, settings, now),
+    frames: [confirm],
+  };
+}
+
+export function canRecall(message: Outgoing): boolean {
+  return message.parked === "sole" && message.receipt === "pending";
+}
+
+export function patienceEndsAt(message: Outgoing): number {
+  return message.expiresAt + (canRecall(message) ? 0 : GRACE_MS);
+}
+
+/** `recalled` says that the only copy was taken back unread. Without that proof nothing is claimed. */
+export function giveUp(state: MailboxState, id: string, recalled: boolean, settings: Settings, now: number): Decision {
+  const message = state.outbox.get(id);
+  if (!message || message.final) return merge([]);
+  const { receipt } = message;
+  const outcome: Progress =
+    recalled && canRecall(message)
+      ? { receipt, final: "expired", reason: "the recipient stayed offline, and the message was taken back unread" }
+      : { receipt, final: "unknown", reason: "the recipient never said what became of it" };
+  return { events: advance(state, message, outcome, settings, now), frames: [] };
+}

@@ -1,0 +1,230 @@
+import { type Frame, type Mail, type Progress, stageOf } from "./frame.js";
+import type { Policy } from "./policy.js";
+import { counted, type RateWindow } from "./rate.js";
+
+/** Finished messages that a mailbox remembers in each direction, for status, `reply_to` and repeated ids. */
+export const HISTORY = 10_000;
+
+export type Letter = Pick<Mail, "name" | "project" | "text" | "replyTo" | "wake" | "hops">;
+
+export interface Outgoing extends Progress {
+  id: string;
+  to: string;
+  toName: string;
+  seq: number;
+  sentAt: number;
+  expiresAt: number;
+  /** Kept until the recipient answers. */
+  letter?: Letter;
+  /** It lies in the recipient's drop folder: as the `sole` copy that ever left, or as one `copy` of several. */
+  parked?: "sole" | "copy";
+}
+
+export interface Incoming
+  extends Progress,
+    Letter,
+    Pick<Mail, "id" | "from" | "epoch" | "seq" | "sentAt" | "expiresAt"> {
+  key: string;
+  /** The stage that the sender is known to have on disk. */
+  told: number;
+  /** Set once it may have reached a reader. From then on it goes to that reader alone. */
+  reader?: string;
+  /** Written by this mailbox itself, about mail that it sent. */
+  notice?: true;
+}
+
+interface PairRecord {
+  sendRate: RateWindow;
+  receiveRate: RateWindow;
+  /** The last `seq` taken in, by epoch. */
+  cursors: Map<string, number>;
+}
+
+export interface Pair extends PairRecord {
+  unanswered: Set<Outgoing>;
+  lastSent?: Outgoing;
+  untold: Set<Incoming>;
+}
+
+export interface Head {
+  epoch: string;
+  /** The last `seq` given out. One counter serves all recipients; `prev` chains each pair. */
+  seq: number;
+  policy?: Policy | null;
+  /** A reader that leaves no record of what it has begun is attached. */
+  reading?: boolean;
+  deleted?: boolean;
+}
+
+/** `outbox` and `inbox` are in order of arrival. What follows `pairs` is derived from them. */
+export interface MailboxState {
+  readonly id: string;
+  head: Head;
+  /** Events applied since the state was loaded. */
+  version: number;
+  outbox: Map<string, Outgoing>;
+  inbox: Map<string, Incoming>;
+  pairs: Map<string, Pair>;
+  inboxById: Map<string, Incoming[]>;
+  awaited: Set<Outgoing>;
+  held: Set<Incoming>;
+  unseen: Set<Incoming>;
+  /** In order of acceptance, each with the version that accepted it. */
+  ready: Map<Incoming, number>;
+}
+
+export type MailboxEvent =
+  | ["head", Partial<Head>]
+  | ["sent", Outgoing]
+  | ["sent+", string, Partial<Outgoing>]
+  | ["received", Incoming]
+  | ["received+", string, Partial<Incoming>]
+  | ["pair", string, RateWindow, RateWindow, [string, number][]];
+
+/** The events go to the journal as one unit. The frames leave only after that is on disk. */
+export interface Decision {
+  events: MailboxEvent[];
+  frames: Frame[];
+}
+
+export function merge(decisions: Iterable<Decision>): Decision {
+  const all: Decision = { events: [], frames: [] };
+  for (const { events, frames } of decisions) {
+    for (const event of events) all.events.push(event);
+    for (const frame of frames) all.frames.push(frame);
+  }
+  return all;
+}
+
+export function emptyState(id: string): MailboxState {
+  return {
+    id,
+    head: { epoch: "", seq: 0 },
+    version: 0,
+    outbox: new Map(),
+    inbox: new Map(),
+    pairs: new Map(),
+    inboxById: new Map(),
+    awaited: new Set(),
+    held: new Set(),
+    unseen: new Set(),
+    ready: new Map(),
+  };
+}
+
+function pairOf(state: MailboxState, peer: string): Pair {
+  let pair = state.pairs.get(peer);
+  if (!pair) {
+    pair = { sendRate: [], receiveRate: [], cursors: new Map(), unanswered: new Set(), untold: new Set() };
+    state.pairs.set(peer, pair);
+  }
+  return pair;
+}
+
+function include<T>(set: Set<T>, item: T, member: boolean): void {
+  if (member) set.add(item);
+  else set.delete(item);
+}
+
+function indexOutgoing(state: MailboxState, message: Outgoing): void {
+  const unanswered = stageOf(message) === 0;
+  include(pairOf(state, message.to).unanswered, message, unanswered);
+  include(state.awaited, message, !message.final);
+  if (!unanswered) message.letter = undefined;
+}
+
+function indexIncoming(state: MailboxState, message: Incoming): void {
+  const { final, receipt } = message;
+  if (final || receipt !== "accepted") state.ready.delete(message);
+  else if (!state.ready.has(message)) state.ready.set(message, state.version);
+  include(state.held, message, !final && receipt === "held");
+  include(state.unseen, message, final === "delivered" && !message.seen && Boolean(message.reader));
+  if (!message.notice) include(pairOf(state, message.from).untold, message, message.told < stageOf(message));
+  if (final) message.text = "";
+}
+
+/** Trims in batches: taking the first entry of a map that is drained from the front is not cheap. */
+function forgetOldest<T>(messages: Map<string, T>, open: number, forget: (message: T) => boolean): void {
+  let excess = messages.size - open - HISTORY;
+  if (excess < HISTORY / 10) return;
+  for (const [key, message] of messages) {
+    if (!forget(message)) continue;
+    messages.delete(key);
+    if (--excess === 0) return;
+  }
+}
+
+function applySent(state: MailboxState, message: Outgoing): void {
+  const pair = pairOf(state, message.to);
+  state.outbox.delete(message.id);
+  state.outbox.set(message.id, message);
+  state.head.seq = Math.max(state.head.seq, message.seq);
+  if (message.seq > 0) {
+    pair.sendRate = counted(pair.sendRate, message.sentAt);
+    pair.lastSent = message;
+  }
+  indexOutgoing(state, message);
+  forgetOldest(state.outbox, state.awaited.size, (old) => Boolean(old.final));
+}
+
+function applyReceived(state: MailboxState, message: Incoming): void {
+  state.inbox.set(message.key, message);
+  if (!message.notice) {
+    const pair = pairOf(state, message.from);
+    pair.cursors.set(message.epoch, message.seq);
+    state.inboxById.set(message.id, [...(state.inboxById.get(message.id) ?? []), message]);
+    if (!message.final) pair.receiveRate = counted(pair.receiveRate, message.sentAt);
+  }
+  indexIncoming(state, message);
+  forgetOldest(state.inbox, state.ready.size + state.held.size, (old) => {
+    if (!old.final || state.pairs.get(old.from)?.untold.has(old)) return false;
+    state.unseen.delete(old);
+    const namesakes = state.inboxById.get(old.id)?.filter((other) => other !== old) ?? [];
+    if (namesakes.length > 0) state.inboxById.set(old.id, namesakes);
+    else state.inboxById.delete(old.id);
+    return true;
+  });
+}
+
+/** The only way that a state changes, live or in replay. The state never shares an object that it changes with an event. */
+export function apply(state: MailboxState, event: MailboxEvent): void {
+  state.version += 1;
+  switch (event[0]) {
+    case "head":
+      Object.assign(state.head, event[1]);
+      break;
+    case "sent":
+      applySent(state, { ...event[1] });
+      break;
+    case "sent+": {
+      const message = state.outbox.get(event[1]);
+      if (message) indexOutgoing(state, Object.assign(message, event[2]));
+      break;
+    }
+    case "received":
+      applyReceived(state, { ...event[1] });
+      break;
+    case "received+": {
+      const message = state.inbox.get(event[1]);
+      if (message) indexIncoming(state, Object.assign(message, event[2]));
+      break;
+    }
+    case "pair": {
+      const record: PairRecord = { sendRate: event[2], receiveRate: event[3], cursors: new Map(event[4]) };
+      Object.assign(pairOf(state, event[1]), record);
+      break;
+    }
+  }
+}
+
+/** Events that rebuild this state. Pairs come last, because replaying messages moves cursors and rates. */
+export function snapshot(state: MailboxState): MailboxEvent[] {
+  const events: MailboxEvent[] = [["head", { ...state.head }]];
+  for (const message of state.outbox.values()) events.push(["sent", { ...message }]);
+  for (const message of state.inbox.values()) if (!state.ready.has(message)) events.push(["received", { ...message }]);
+  for (const message of state.ready.keys()) events.push(["received", { ...message }]);
+  for (const [peer, pair] of state.pairs) {
+    events.push(["pair", peer, structuredClone(pair.sendRate), structuredClone(pair.receiveRate), [...pair.cursors]]);
+  }
+  return events;
+}
