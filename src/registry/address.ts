@@ -1,0 +1,82 @@
+import { isDirectoryName, nearestNames, sameName } from "./names.js";
+import type { Sighting } from "./registry.js";
+import { hasPart, isOnline, type Peer, rosterOf } from "./roster.js";
+
+const LISTED = 10;
+
+export interface Address {
+  id: string;
+  name: string;
+  online: boolean;
+}
+
+export class AddressError extends Error {
+  override name = "AddressError";
+}
+
+type Match = [peer: Peer, mailbox: string];
+
+function byName(wanted: string, peers: Peer[]): Match[] {
+  const matches = peers.flatMap((peer): Match[] => {
+    const mailbox = sameName(peer.name, wanted)
+      ? peer.nameBox
+      : peer.parts.find((part) => sameName(part.name, wanted))?.id;
+    return mailbox ? [[peer, mailbox]] : [];
+  });
+  // Whoever next takes a chosen name collects the mail of all its offline desks, so any of them will do.
+  const interchangeable = matches.every(
+    ([peer]) => !isOnline(peer) && peer.chosen && peer.parts.at(-1)?.kind === "desk",
+  );
+  return interchangeable ? matches.sort((a, b) => b[0].updatedAt - a[0].updatedAt).slice(0, 1) : matches;
+}
+
+function byDirectory(wanted: string, peers: Peer[]): Match[] {
+  const all = peers.filter((peer) => !peer.chosen && isDirectoryName(wanted, peer));
+  const likely = all.filter((peer) => (isOnline(peer) ? !peer.background : peer.front));
+  // Offline, a directory means whoever works there next.
+  const mailboxOf = (peer: Peer): string => (isOnline(peer) ? peer.nameBox : (peer.parts.at(-1)?.id ?? peer.id));
+  return (likely.length > 0 ? likely : all).map((peer) => [peer, mailboxOf(peer)]);
+}
+
+function ambiguous(wanted: string, matches: Match[]): AddressError {
+  const rows = matches.slice(0, LISTED).map(([peer]) => `"${peer.name}" (${peer.id}, ${peer.state})`);
+  const more = matches.length > LISTED ? ` and ${matches.length - LISTED} more` : "";
+  return new AddressError(
+    `${JSON.stringify(wanted)} matches ${matches.length} peers: ${rows.join(", ")}${more}. Use one of these ids.`,
+  );
+}
+
+function notFound(wanted: string, others: Peer[]): AddressError {
+  const names = nearestNames(
+    wanted,
+    others.map((peer) => peer.name),
+  ).map((name) => `"${name}"`);
+  const hint = names.length > 0 ? `The nearest names are ${names.join(", ")}.` : "No other peer has joined yet.";
+  return new AddressError(`no peer is called ${JSON.stringify(wanted.slice(0, 64))}. ${hint}`);
+}
+
+/** Finds the mailbox that `to` means when the mailbox `self` says it. Throws `AddressError`. */
+export function resolveAddress(to: string, self: string, sightings: readonly Sighting[]): Address {
+  const wanted = to.trim();
+  const roster = rosterOf(sightings);
+  const others = roster.filter((peer) => !hasPart(peer, self));
+  const me = roster.filter((peer) => hasPart(peer, self));
+  const toMyself = (): AddressError => new AddressError(`${JSON.stringify(wanted)} is you. Name another peer.`);
+
+  const exact = sightings.find(({ entry }) => entry.id === wanted.toLowerCase());
+  if (exact) {
+    const { id, name, deleted } = exact.entry;
+    if (deleted) throw new AddressError(`the session of "${name}" (${id}) was deleted. Name another peer.`);
+    if (me.some((peer) => hasPart(peer, id))) throw toMyself();
+    return { id, name: others.find((peer) => hasPart(peer, id))?.name ?? name, online: exact.live };
+  }
+  for (const online of [true, false]) {
+    const peers = others.filter((peer) => isOnline(peer) === online);
+    const named = byName(wanted, peers);
+    if (named.length === 0 && byName(wanted, me).length > 0) throw toMyself();
+    const matches = named.length > 0 ? named : byDirectory(wanted, peers);
+    if (matches.length > 1) throw ambiguous(wanted, matches);
+    if (matches[0]) return { id: matches[0][1], name: matches[0][0].name, online };
+  }
+  throw notFound(wanted, others);
+}

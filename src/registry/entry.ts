@@ -1,0 +1,46 @@
+import { z } from "zod";
+import { endpointId, peerName } from "../mailbox/frame.js";
+import { POLICIES } from "../mailbox/policy.js";
+
+export const ENTRY_VERSION = 1;
+
+const owner = z.object({ pid: z.int().positive(), start: z.string(), boot: z.string(), namespace: z.string() });
+
+/**
+ * What others may know of a mailbox. It outlives the process, which is how an offline peer can be addressed.
+ *
+ * A `session` belongs to one session of a host, a `client` to a name used through the library, and a `desk` to a
+ * terminal or headless server. A desk carries the name and passes its mail to the session in `focus`.
+ */
+export const entry = z.object({
+  version: z.literal(ENTRY_VERSION),
+  id: endpointId,
+  kind: z.enum(["session", "desk", "client"]),
+  name: peerName,
+  chosen: z.boolean().optional(),
+  directory: z.string(),
+  project: z.string(),
+  policy: z.enum(POLICIES).catch("hold"),
+  state: z.enum(["idle", "busy", "needs user"]).catch("busy"),
+  queued: z.number(),
+  held: z.number(),
+  startedAt: z.number(),
+  updatedAt: z.number(),
+  session: z.object({ id: z.string(), title: z.string(), parent: z.string().optional() }).optional(),
+  /** Of a session: the desk that it last had the focus of. */
+  desk: endpointId.optional(),
+  focus: endpointId.optional(),
+  /** Of a desk: a person can see it. */
+  terminal: z.boolean().optional(),
+  /** Open only to hand over the mail that it has. */
+  hidden: z.boolean().optional(),
+  /** Open for a moment, by a command that reads no mail. */
+  passing: z.boolean().optional(),
+  deleted: z.boolean().optional(),
+  /** The process that holds the lease. Absent after a clean exit. */
+  host: z.object({ socket: z.string().optional(), owner }).optional(),
+});
+
+export type Entry = z.infer<typeof entry>;
+export type Activity = Entry["state"];
+export type Host = NonNullable<Entry["host"]>;

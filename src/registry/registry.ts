@@ -1,0 +1,100 @@
+import { type FSWatcher, watch } from "node:fs";
+import { stat } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { writeAtomic } from "../storage/atomic-file.js";
+import { disk } from "../storage/disk.js";
+import { errorText } from "../storage/errors.js";
+import { isDead } from "../storage/owner.js";
+import { ENTRY_VERSION, type Entry, entry, type Host } from "./entry.js";
+
+/** Files that are open at once while listing. */
+const READERS = 32;
+const fromLaterRelease = z.object({ version: z.number().gt(ENTRY_VERSION) });
+
+export interface Sighting {
+  entry: Entry;
+  live: boolean;
+}
+
+export interface Lookout {
+  staleMs: number;
+  /** Whether the process behind the socket replies. Must not throw. */
+  answers(socket: string): Promise<boolean>;
+}
+
+/** The shared folder of entries. Only the holder of a mailbox's lease writes its entry. */
+export class Registry {
+  constructor(
+    private readonly folder: string,
+    private readonly report: (problem: string) => void,
+  ) {}
+
+  write(value: Entry): Promise<void> {
+    return writeAtomic(this.pathOf(value.id), `${JSON.stringify(value)}\n`);
+  }
+
+  /** A damaged entry is set aside and reported; its owner writes a new one. */
+  async read(id: string): Promise<Entry | undefined> {
+    const path = this.pathOf(id);
+    let value: unknown;
+    try {
+      const bytes = await disk.read(path);
+      if (!bytes) return undefined;
+      value = JSON.parse(new TextDecoder().decode(bytes));
+    } catch (error) {
+      if (!(error instanceof SyntaxError)) {
+        this.report(`the registry entry ${path} cannot be read: ${errorText(error)}`);
+        return undefined;
+      }
+    }
+    const parsed = entry.safeParse(value);
+    if (parsed.data?.id === id) return parsed.data;
+    if (!fromLaterRelease.safeParse(value).success && (await disk.rename(path, `${path}.damaged`).catch(() => false))) {
+      this.report(
+        `a registry entry is damaged and was set aside as ${path}.damaged. Its peer registers again by itself.`,
+      );
+    }
+    return undefined;
+  }
+
+  async survey(lookout: Lookout): Promise<Sighting[]> {
+    const ids = (await disk.list(this.folder)).flatMap((name) => /^(session-[a-z0-9]+)\.json$/.exec(name)?.[1] ?? []);
+    const verdicts = new Map<string, Promise<boolean>>();
+    const sightings: Promise<Sighting>[] = [];
+    const sight = async (found: Entry): Promise<Sighting> => {
+      const socket = found.host?.socket;
+      if (!found.host || !socket) return { entry: found, live: false };
+      if (!verdicts.has(socket)) verdicts.set(socket, isLive(found.host, socket, lookout));
+      return { entry: found, live: (await verdicts.get(socket)) === true };
+    };
+    const readOn = async (): Promise<void> => {
+      for (let id = ids.pop(); id; id = ids.pop()) {
+        const found = await this.read(id);
+        if (found) sightings.push(sight(found));
+      }
+    };
+    await Promise.all(Array.from({ length: Math.min(READERS, ids.length) }, readOn));
+    return Promise.all(sightings);
+  }
+
+  /** Calls back on every change, and once more if watching fails later. Undefined if it cannot start. */
+  watch(onChange: (stillWatching: boolean) => void): FSWatcher | undefined {
+    try {
+      return watch(this.folder, { persistent: false }, () => onChange(true)).on("error", () => onChange(false));
+    } catch {
+      return undefined;
+    }
+  }
+
+  private pathOf(id: string): string {
+    return join(this.folder, `${id}.json`);
+  }
+}
+
+/** A late heartbeat alone proves nothing, since after a laptop's sleep all are late: such a process is asked. */
+async function isLive(host: Host, socket: string, lookout: Lookout): Promise<boolean> {
+  const [file, dead] = await Promise.all([stat(socket).catch(() => undefined), isDead(host.owner)]);
+  if (!file || dead) return false;
+  return Math.abs(Date.now() - file.mtimeMs) <= lookout.staleMs || lookout.answers(socket);
+}

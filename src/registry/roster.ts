@@ -1,0 +1,74 @@
+import type { Activity, Entry } from "./entry.js";
+import type { Sighting } from "./registry.js";
+
+/** A peer as people see it: a desk and the session in its focus are one. */
+export interface Peer
+  extends Pick<Entry, "id" | "name" | "directory" | "project" | "policy" | "session" | "startedAt"> {
+  state: Activity | "offline";
+  chosen: boolean;
+  queued: number;
+  updatedAt: number;
+  /** The mailbox that mail to `name` goes to. */
+  nameBox: string;
+  /** The mailboxes that make up this peer, each of which also answers to its own id and name. */
+  parts: Entry[];
+  /** It stands for a terminal, a headless server or a client, and not for one of their other sessions. */
+  front: boolean;
+  /** A child session, or one that a terminal has moved on from. */
+  background: boolean;
+}
+
+function peerOf(own: Entry, live: boolean, desk?: Entry): Peer {
+  const named = desk && (desk.chosen || desk.terminal) ? desk : own;
+  const { id, directory, project, policy, session } = own;
+  return {
+    id,
+    directory,
+    project,
+    policy,
+    session,
+    name: named.name,
+    chosen: named.chosen === true,
+    nameBox: named.id,
+    state: live && !own.passing ? own.state : "offline",
+    queued: own.queued + (desk?.queued ?? 0),
+    startedAt: (desk ?? own).startedAt,
+    updatedAt: Math.max(own.updatedAt, desk?.updatedAt ?? 0),
+    parts: desk ? [own, desk] : [own],
+    front: own.kind !== "session" || desk !== undefined,
+    background: false,
+  };
+}
+
+/** Live peers first, then by name. */
+export function rosterOf(sightings: readonly Sighting[]): Peer[] {
+  const shown = sightings.filter(({ entry }) => !entry.hidden && !entry.deleted);
+  const byId = new Map(shown.map((sighting) => [sighting.entry.id, sighting]));
+  const deskOf = ({ entry, live }: Sighting): Entry | undefined => {
+    const desk = byId.get(entry.desk ?? "");
+    return desk?.live === live && (!live || desk.entry.host?.socket === entry.host?.socket) ? desk.entry : undefined;
+  };
+  const peers: Peer[] = [];
+  const merged = new Set<string>();
+  for (const sighting of shown) {
+    const { entry, live } = sighting;
+    if (entry.kind === "desk") continue;
+    const desk = deskOf(sighting);
+    const inFocus = desk?.focus === entry.id;
+    if (inFocus) merged.add(desk.id);
+    const background = entry.session?.parent !== undefined || (desk?.terminal === true && !inFocus);
+    peers.push({ ...peerOf(entry, live, inFocus ? desk : undefined), background });
+  }
+  for (const { entry, live } of shown)
+    if (entry.kind === "desk" && !merged.has(entry.id)) peers.push(peerOf(entry, live));
+  const order = (peer: Peer): string => `${peer.state === "offline" ? 1 : 0}${peer.name.toLowerCase()} ${peer.id}`;
+  return peers.sort((a, b) => (order(a) < order(b) ? -1 : 1));
+}
+
+export function isOnline(peer: Peer): boolean {
+  return peer.state !== "offline";
+}
+
+export function hasPart(peer: Peer, id: string): boolean {
+  return peer.parts.some((part) => part.id === id);
+}

@@ -1,0 +1,103 @@
+import { join } from "node:path";
+import type { Ack, Frame, Mail } from "../mailbox/frame.js";
+import { writeAtomic } from "../storage/atomic-file.js";
+import type { Disk } from "../storage/disk.js";
+import { errorText } from "../storage/errors.js";
+import { BadPacketError, encodePackets, PacketReader } from "./packet.js";
+
+/**
+ * A file arrives as NEW. One rename decides who gets it: the recipient's to TAKEN, or the sender's to VOID.
+ * A void file stays, because the mail after it names it as its predecessor.
+ */
+const NEW = ".new";
+const TAKEN = ".taken";
+const VOID = ".void";
+const DAMAGED = ".damaged";
+
+export interface Parcel {
+  frames: Frame[];
+  /** Call it once the frames are in the journal. */
+  discard(): Promise<void>;
+}
+
+function stemOf({ from, epoch, seq }: Pick<Mail, "from" | "epoch" | "seq">): string {
+  return `mail.${from}.${epoch}.${String(seq).padStart(16, "0")}`;
+}
+
+function decode(bytes: Buffer): Frame[] {
+  const frames: Frame[] = [];
+  const reader = new PacketReader();
+  reader.push(bytes, (packet) => {
+    if (packet.kind === "mail" || packet.kind === "ack") frames.push(packet);
+  });
+  if (bytes.length === 0 || !reader.isAtBoundary) throw new BadPacketError("it ends inside a packet");
+  return frames;
+}
+
+/** Where frames wait on disk for a mailbox whose socket does not answer. */
+export class DropFolder {
+  constructor(
+    private readonly folder: string,
+    private readonly disk: Disk,
+  ) {}
+
+  putMail(mail: Mail): Promise<void> {
+    return this.put(stemOf(mail), [mail]);
+  }
+
+  putAcks(acks: readonly Ack[], nonce: string): Promise<void> {
+    return this.put(`acks.${nonce}`, acks);
+  }
+
+  /** True only if the recipient has not read the mail and now never will. Safe to repeat. */
+  async recall(mail: Pick<Mail, "from" | "epoch" | "seq">): Promise<boolean> {
+    const stem = join(this.folder, stemOf(mail));
+    if (!(await this.disk.rename(stem + NEW, stem + VOID))) return (await this.disk.read(stem + VOID)) !== undefined;
+    await this.disk.syncFolder(this.folder);
+    return true;
+  }
+
+  async mailCount(): Promise<number> {
+    return (await this.disk.list(this.folder)).filter((name) => name.startsWith("mail.") && name.endsWith(NEW)).length;
+  }
+
+  /** Takes what is there, each sender's mail in order. A damaged file is set aside and reported. */
+  async take(report: (problem: string) => void): Promise<Parcel[]> {
+    const names = new Set<string>();
+    for (const name of await this.disk.list(this.folder)) {
+      if (name.endsWith(TAKEN) || name.endsWith(VOID)) names.add(name);
+      if (!name.endsWith(NEW)) continue;
+      const stem = name.slice(0, -NEW.length);
+      const won = await this.disk.rename(join(this.folder, name), join(this.folder, stem + TAKEN));
+      names.add(stem + (won ? TAKEN : VOID));
+    }
+    if (names.size > 0) await this.disk.syncFolder(this.folder);
+    const parcels: Parcel[] = [];
+    for (const name of [...names].sort()) {
+      const parcel = await this.open(join(this.folder, name), report);
+      if (parcel) parcels.push(parcel);
+    }
+    return parcels;
+  }
+
+  private async open(path: string, report: (problem: string) => void): Promise<Parcel | undefined> {
+    const bytes = await this.disk.read(path);
+    if (!bytes) return undefined;
+    try {
+      const frames = decode(bytes);
+      if (path.endsWith(VOID)) for (const frame of frames) if (frame.kind === "mail") frame.expiresAt = 0;
+      return { frames, discard: () => this.disk.remove(path) };
+    } catch (error) {
+      await this.disk.rename(path, path + DAMAGED);
+      report(
+        `a waiting message is damaged (${errorText(error)}) and was set aside as ${path}${DAMAGED}. Its sender sends it again when it next runs.`,
+      );
+      return undefined;
+    }
+  }
+
+  private async put(stem: string, frames: readonly Frame[]): Promise<void> {
+    await this.disk.makeFolder(this.folder);
+    await writeAtomic(join(this.folder, stem + NEW), encodePackets(frames), { disk: this.disk });
+  }
+}

@@ -1,0 +1,123 @@
+import { connect, type Socket } from "node:net";
+import type { Frame } from "../mailbox/frame.js";
+import { errorText } from "../storage/errors.js";
+import { encodePackets, type Packet, PacketReader } from "./packet.js";
+
+/** Bytes that may wait for a peer that does not read. What is cut off past this is sent again later. */
+const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
+
+export interface LinkHandlers {
+  /** Must not throw. */
+  onFrame(frame: Frame): void;
+  /** A rejection reaches the caller as an error with the same message. */
+  onCall(method: string, args: unknown, link: Link): Promise<unknown>;
+}
+
+/** The other side gave no answer, so the call may or may not have been carried out. */
+export class NoAnswerError extends Error {
+  override name = "NoAnswerError";
+}
+
+/** One connection: frames in order, and calls in both directions. It never keeps a process alive. */
+export class Link {
+  private readonly reader = new PacketReader();
+  private readonly calls = new Map<number, (outcome: Error | { value: unknown }) => void>();
+  private readonly watchers = new Set<{ mailbox: string | undefined; notify: () => void }>();
+  private outgoing: Buffer[] = [];
+  private lastCall = 0;
+  private closed = false;
+
+  constructor(
+    private readonly socket: Socket,
+    private readonly handlers: LinkHandlers,
+  ) {
+    socket.unref();
+    socket.on("data", (chunk: Buffer) => this.read(chunk));
+    socket.on("error", () => this.close());
+    socket.on("close", () => this.close());
+  }
+
+  /** What is sent before the connection stands waits for it. A failure to connect closes the link. */
+  static to(path: string, handlers: LinkHandlers): Link {
+    return new Link(connect(path), handlers);
+  }
+
+  /** Packets of one tick share one write. Throws if one is too large. */
+  send(packets: readonly Packet[]): void {
+    if (this.closed || packets.length === 0) return;
+    if (this.outgoing.push(encodePackets(packets)) === 1) queueMicrotask(() => this.flush());
+  }
+
+  call(method: string, args: unknown, timeoutMs: number): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      if (this.closed) return reject(new NoAnswerError("the connection is closed"));
+      const n = ++this.lastCall;
+      this.send([{ kind: "call", n, method, args }]);
+      const timer = setTimeout(() => this.calls.get(n)?.(new NoAnswerError(`no answer in ${timeoutMs} ms`)), timeoutMs);
+      this.calls.set(n, (outcome) => {
+        clearTimeout(timer);
+        this.calls.delete(n);
+        if (outcome instanceof Error) reject(outcome);
+        else resolve(outcome.value);
+      });
+    });
+  }
+
+  get isClosed(): boolean {
+    return this.closed;
+  }
+
+  /** Calls `notify` once, when the link closes or the other side gives up `mailbox`. Returns a way to cancel. */
+  watch(mailbox: string | undefined, notify: () => void): () => void {
+    const watcher = { mailbox, notify };
+    this.watchers.add(watcher);
+    if (this.closed) queueMicrotask(() => this.alert(() => true));
+    return () => this.watchers.delete(watcher);
+  }
+
+  close(): void {
+    if (this.closed) return;
+    this.flush();
+    this.closed = true;
+    this.socket.destroy();
+    for (const settle of this.calls.values()) settle(new NoAnswerError("the connection closed"));
+    this.alert(() => true);
+  }
+
+  private alert(concerns: (mailbox: string | undefined) => boolean): void {
+    for (const watcher of [...this.watchers]) {
+      if (concerns(watcher.mailbox) && this.watchers.delete(watcher)) watcher.notify();
+    }
+  }
+
+  private flush(): void {
+    const chunks = this.outgoing;
+    this.outgoing = [];
+    if (!chunks[0] || this.socket.destroyed) return;
+    if (this.socket.writableLength > MAX_BACKLOG_BYTES) this.socket.destroy();
+    else this.socket.write(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks));
+  }
+
+  private read(chunk: Buffer): void {
+    try {
+      this.reader.push(chunk, (packet) => this.dispatch(packet));
+    } catch {
+      this.close();
+    }
+  }
+
+  private dispatch(packet: Packet): void {
+    if (packet.kind === "call") void this.answer(packet.n, packet.method, packet.args);
+    else if (packet.kind === "left") this.alert((mailbox) => mailbox === packet.mailbox);
+    else if (packet.kind !== "reply") this.handlers.onFrame(packet);
+    else this.calls.get(packet.n)?.(packet.error === undefined ? { value: packet.value } : new Error(packet.error));
+  }
+
+  private async answer(n: number, method: string, args: unknown): Promise<void> {
+    try {
+      this.send([{ kind: "reply", n, value: await this.handlers.onCall(method, args, this) }]);
+    } catch (error) {
+      this.send([{ kind: "reply", n, value: null, error: errorText(error) }]);
+    }
+  }
+}

@@ -1,0 +1,94 @@
+import { z } from "zod";
+import { frameShapes } from "../mailbox/frame.js";
+import { pack, unpack } from "./codec.js";
+
+const VERSION = 1;
+/** The version, then the length of the body as 32 bits, big-endian. */
+const HEADER_BYTES = 5;
+export const MAX_PACKET_BYTES = 4 * 1024 * 1024;
+
+const shapes = [
+  ...frameShapes,
+  z.object({ kind: z.literal("call"), n: z.int(), method: z.string(), args: z.unknown() }),
+  z.object({ kind: z.literal("reply"), n: z.int(), value: z.unknown(), error: z.string().optional() }),
+  z.object({ kind: z.literal("left"), mailbox: z.string() }),
+] as const;
+const packet = z.discriminatedUnion("kind", shapes);
+const knownKinds = new Set<string>(shapes.map((shape) => shape.shape.kind.value));
+const anyKind = z.object({ kind: z.string() });
+
+export type Packet = z.infer<typeof packet>;
+
+export class BadPacketError extends Error {
+  override name = "BadPacketError";
+}
+
+function checkLength(length: number): void {
+  if (length > MAX_PACKET_BYTES) {
+    throw new BadPacketError(`a packet is ${length} bytes and the limit is ${MAX_PACKET_BYTES}`);
+  }
+}
+
+export function encodePackets(packets: readonly Packet[]): Buffer {
+  const bodies = packets.map(pack);
+  const bytes = Buffer.allocUnsafe(bodies.reduce((sum, body) => sum + HEADER_BYTES + body.length, 0));
+  let at = 0;
+  for (const body of bodies) {
+    checkLength(body.length);
+    bytes[at] = VERSION;
+    bytes.writeUInt32BE(body.length, at + 1);
+    bytes.set(body, at + HEADER_BYTES);
+    at += HEADER_BYTES + body.length;
+  }
+  return bytes;
+}
+
+/** A kind that a later release added is skipped, as its unknown fields are. */
+function decodeBody(body: Buffer): Packet | undefined {
+  let value: unknown;
+  try {
+    value = unpack(body);
+  } catch {
+    throw new BadPacketError("a packet is not MessagePack");
+  }
+  const parsed = packet.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const kind = anyKind.safeParse(value).data?.kind;
+  if (kind !== undefined && !knownKinds.has(kind)) return undefined;
+  throw new BadPacketError(`a packet has a wrong or missing "${parsed.error.issues[0]?.path.join(".")}"`);
+}
+
+/** Cuts a byte stream into packets. It never buffers more than one packet of the allowed size. */
+export class PacketReader {
+  private chunks: Buffer[] = [];
+  private buffered = 0;
+  private needed = HEADER_BYTES;
+
+  /** Whether the stream may end here. */
+  get isAtBoundary(): boolean {
+    return this.buffered === 0;
+  }
+
+  /** Throws `BadPacketError`, after the good packets before it. The reader is then of no more use. */
+  push(chunk: Buffer, onPacket: (packet: Packet) => void): void {
+    this.chunks.push(chunk);
+    this.buffered += chunk.length;
+    if (this.buffered < this.needed) return;
+    const bytes = this.chunks.length === 1 ? chunk : Buffer.concat(this.chunks);
+    let at = 0;
+    for (;;) {
+      this.needed = HEADER_BYTES;
+      if (bytes.length - at < HEADER_BYTES) break;
+      if (bytes[at] !== VERSION) throw new BadPacketError(`a packet has version ${bytes[at]}, not ${VERSION}`);
+      const length = bytes.readUInt32BE(at + 1);
+      checkLength(length);
+      this.needed += length;
+      if (bytes.length - at < this.needed) break;
+      const decoded = decodeBody(bytes.subarray(at + HEADER_BYTES, at + this.needed));
+      at += this.needed;
+      if (decoded) onPacket(decoded);
+    }
+    this.buffered = bytes.length - at;
+    this.chunks = this.buffered > 0 ? [bytes.subarray(at)] : [];
+  }
+}
