@@ -1,0 +1,72 @@
+import type { Activity } from "../registry/entry.js";
+import { isOnline, type Peer } from "../registry/roster.js";
+import type { Guest } from "./guest.js";
+import type { HeldMessage } from "./operations.js";
+import type { MessageStatus, SendResult } from "./outcome.js";
+
+export interface PeerInfo {
+  id: string;
+  name: string;
+  directory: string;
+  state: Activity | "offline";
+}
+
+export interface SendOptions {
+  /** Makes a retry safe: a second send with this id is a `duplicate`. */
+  id?: string;
+  /** The id of a received message. The reply goes to its very sender. */
+  replyTo?: string;
+  /** False starts no turn in the recipient's session. */
+  wake?: boolean;
+}
+
+export interface Client {
+  readonly id: string;
+  readonly name: string;
+  /** The others. */
+  peers(options?: { includeOffline?: boolean }): Promise<PeerInfo[]>;
+  /** Never rejects. `to` may be left out of a reply. */
+  send(to: string | undefined, text: string, options?: SendOptions): Promise<SendResult>;
+  /** Rejects for an id that this peer has not sent. */
+  status(id: string): Promise<MessageStatus>;
+  held(): Promise<HeldMessage[]>;
+  /** Takes a message id or `"all"`. Rejects for an id that is not held. */
+  accept(id: string): Promise<void>;
+  drop(id: string): Promise<void>;
+  close(): Promise<void>;
+}
+
+export function peerInfos(peers: readonly Peer[], includeOffline: boolean): PeerInfo[] {
+  return peers
+    .filter((peer) => includeOffline || isOnline(peer))
+    .map(({ id, name, directory, state }) => ({ id, name, directory, state }));
+}
+
+/** The public face of a guest. */
+export function clientOf({ member, close }: Guest): Client {
+  const decide = async (accept: boolean, id: string): Promise<void> => {
+    const held = await member.held();
+    const one = held.find((message) => message.id === id);
+    const decided = await member.decide(accept, one ? [one] : id === "all" ? held : []);
+    if (decided.length === 0 && id !== "all") {
+      throw new Error(
+        `no message ${JSON.stringify(id)} is held for "${member.name}". It may have expired; list the held ones again.`,
+      );
+    }
+  };
+  return {
+    id: member.id,
+    name: member.name,
+    peers: async (options) => peerInfos(await member.peers(), options?.includeOffline === true),
+    send: (to, text, options) =>
+      member.send({ to, text, id: options?.id, replyTo: options?.replyTo, wake: options?.wake !== false }),
+    async status(id) {
+      const { receipt, final, seen } = await member.status(String(id));
+      return { receipt, final, seen };
+    },
+    held: async () => (await member.held()).map(({ key: _, ...message }) => message),
+    accept: (id) => decide(true, id),
+    drop: (id) => decide(false, id),
+    close,
+  };
+}

@@ -1,0 +1,130 @@
+import type { Ack, Frame } from "../mailbox/frame.js";
+import { acknowledge, canRecall, type Draft, giveUp, patienceEndsAt, send, wasSent } from "../mailbox/outbox.js";
+import type { Settings } from "../mailbox/policy.js";
+import { merge, type Outgoing } from "../mailbox/state.js";
+import type { Ledger } from "./ledger.js";
+import { duplicateOf, isDecided, resultOf, type SendResult } from "./outcome.js";
+import type { Absence, Ports } from "./ports.js";
+import { Route } from "./route.js";
+
+export const SEND_WAIT_MS = 2000;
+
+interface Waiter {
+  to: string;
+  finish(delay?: string): void;
+}
+
+/** The outgoing side of a mailbox: sends, their outcomes, and a route to each peer. */
+export class Courier {
+  private readonly routes = new Map<string, Route>();
+  private readonly waiters = new Map<string, Waiter>();
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly settings: Settings & { sweepMs: number },
+    private readonly ports: Ports,
+  ) {}
+
+  /** Takes up what an earlier run left open. */
+  resume(): void {
+    for (const [peer, pair] of this.ledger.state.pairs) {
+      if (pair.unanswered.size + pair.untold.size > 0) this.routeTo(peer).reach();
+    }
+  }
+
+  post(frames: readonly Frame[]): void {
+    const byPeer = new Map<string, Frame[]>();
+    for (const frame of frames) if (!byPeer.get(frame.to)?.push(frame)) byPeer.set(frame.to, [frame]);
+    for (const [peer, theirs] of byPeer) this.routeTo(peer).post(theirs);
+  }
+
+  /** The message has its place in the order when this returns. It rejects only if nothing was kept. */
+  async send(draft: Draft): Promise<SendResult> {
+    let record: Outgoing | undefined;
+    let repeated = false;
+    await this.ledger.commit((state) => {
+      repeated = wasSent(state, draft.id);
+      if (repeated) {
+        record = state.outbox.get(draft.id);
+        return merge([]);
+      }
+      const decision = send(state, draft, this.settings, this.ports.clock.now());
+      for (const mail of decision.frames) this.routeTo(draft.to).expect(mail.seq);
+      return decision;
+    });
+    const message = record ?? this.ledger.state.outbox.get(draft.id);
+    if (!message) throw new Error(`${draft.id} is missing from the outbox`);
+    if (repeated) return duplicateOf(message);
+    return isDecided(message) ? resultOf(message, undefined) : this.outcomeOf(message);
+  }
+
+  async acknowledge(ack: Ack): Promise<void> {
+    const waiter = this.waiters.get(ack.id);
+    await this.ledger.commit((state) =>
+      acknowledge(state, ack, waiter !== undefined, this.settings, this.ports.clock.now()),
+    );
+    const message = this.ledger.state.outbox.get(ack.id);
+    if (message?.seq === ack.seq && (isDecided(message) || ack.obstacle)) waiter?.finish(ack.obstacle);
+  }
+
+  /** Stops waiting for mail that is overdue. */
+  async giveUpOverdue(): Promise<void> {
+    const { ledger, ports, settings } = this;
+    const overdue = [...ledger.state.awaited].filter((message) => patienceEndsAt(message) <= ports.clock.now());
+    await Promise.all(
+      overdue.map(async (message) => {
+        const mail = { from: ledger.state.id, epoch: ledger.state.head.epoch, seq: message.seq };
+        const recalled = canRecall(message) && (await this.routeTo(message.to).dropFolder.recall(mail));
+        await ledger.commit((state) => giveUp(state, message.id, recalled, settings, ports.clock.now()));
+        this.waiters.get(message.id)?.finish();
+      }),
+    );
+  }
+
+  async close(): Promise<void> {
+    await this.ledger.settled().catch(() => {});
+    for (const waiter of this.waiters.values()) waiter.finish();
+    await Promise.all([...this.routes.values()].map((route) => route.close()));
+  }
+
+  private outcomeOf(message: Outgoing): Promise<SendResult> {
+    const { id, to } = message;
+    return new Promise((resolve) => {
+      const cancel = this.ports.clock.after(SEND_WAIT_MS, () => waiter.finish());
+      const waiter: Waiter = {
+        to,
+        finish: (delay) => {
+          cancel();
+          if (this.waiters.get(id) === waiter) this.waiters.delete(id);
+          const current = this.ledger.state.outbox.get(id) ?? message;
+          const absence = current.receipt === "pending" ? this.routeTo(to).absence : undefined;
+          resolve(resultOf(current, delay ?? (absence && `the recipient is ${absence}`)));
+        },
+      };
+      this.waiters.set(id, waiter);
+    });
+  }
+
+  /** One that is only slow keeps its two seconds. */
+  private onAbsent(to: string, absence: Absence): void {
+    if (absence !== "offline") return;
+    for (const [id, waiter] of this.waiters) {
+      if (waiter.to === to && this.ledger.state.outbox.get(id)?.parked) waiter.finish();
+    }
+  }
+
+  private routeTo(peer: string): Route {
+    let route = this.routes.get(peer);
+    if (!route) {
+      const { ledger, ports, settings } = this;
+      route = new Route(peer, {
+        ledger,
+        ports,
+        sweepMs: settings.sweepMs,
+        onAbsent: (to, why) => this.onAbsent(to, why),
+      });
+      this.routes.set(peer, route);
+    }
+    return route;
+  }
+}

@@ -1,0 +1,123 @@
+import { HANDLER, reading } from "../mailbox/opening.js";
+import { defaultName } from "../registry/names.js";
+import { withLock } from "../storage/lock.js";
+import { findProject } from "../storage/project.js";
+import { Endpoint } from "./endpoint.js";
+import { mailboxId } from "./ids.js";
+import type { Mailbox } from "./mailbox.js";
+import { Member } from "./member.js";
+import { bearerOf, NameTakenError } from "./naming.js";
+import { type Message, messageOf } from "./operations.js";
+import type { Options } from "./options.js";
+import { atMost, systemClock } from "./ports.js";
+import { Reader } from "./reader.js";
+import { Station } from "./station.js";
+
+const HANDLER_WAIT_MS = 2000;
+const NEVER_MS = 2 ** 31 - 1;
+
+export interface GuestTerms {
+  options: Options;
+  directory: string;
+  report(problem: string): void;
+  onMessage?(message: Message): unknown;
+  /** Here for one command: it reads no mail, is not listed as online, and shares the name with whoever has it. */
+  passing?: boolean;
+}
+
+/** A peer that is no session of a host. Its mailbox belongs to its name. */
+export interface Guest {
+  member: Member;
+  /** Safe to repeat. */
+  close(): Promise<void>;
+}
+
+/** Returns a way to stop, which waits a while for the message in hand. */
+function attachHandler(mailbox: Mailbox, onMessage: (message: Message) => unknown): () => Promise<void> {
+  const sources = [{ mailbox, givesNew: true }];
+  let marked: Promise<void> | undefined;
+  const reader = new Reader(
+    {
+      id: HANDLER,
+      sources: () => sources,
+      async take(message) {
+        marked ??= mailbox.commit(() => reading(true));
+        await marked.catch((error: unknown) => {
+          marked = undefined;
+          throw error;
+        });
+        await onMessage(messageOf(message));
+        return undefined;
+      },
+    },
+    systemClock,
+  );
+  mailbox.subscribe(() => void reader.kick());
+  void reader.kick();
+  return async () => {
+    let idle = false;
+    const stopped = reader.stop().then(() => {
+      idle = true;
+    });
+    await atMost(HANDLER_WAIT_MS, stopped);
+    if (idle && marked) await mailbox.commit(() => reading(false)).catch(() => {});
+  };
+}
+
+/** The process stays alive until `close`. */
+export async function openGuest({ options, directory, report, onMessage, passing }: GuestTerms): Promise<Guest> {
+  const [{ root: project }, { station, leave }] = await Promise.all([
+    findProject(directory),
+    Station.visit(options, report),
+  ]);
+  const name = options.name ?? defaultName(directory, mailboxId("client", directory));
+  const id = mailboxId("client", name.toLowerCase());
+  const startedAt = Date.now();
+  let detach: (() => Promise<void>) | undefined;
+  // A passing guest applies the policy that the name's real user had set, not the default.
+  const inboundPolicy = (passing && (await station.registry.read(id))?.policy) || options.inboundPolicy;
+  const endpoint = new Endpoint(
+    {
+      id,
+      settings: { ...options, inboundPolicy, project, notices: false },
+      profile: () => ({ kind: "client", name, chosen: true, directory, project, state: "idle", startedAt, passing }),
+      yields: passing === true,
+      onOpen: (mailbox) =>
+        mailbox.explain(
+          passing ? "the recipient is offline" : onMessage ? undefined : "the recipient is not reading its mail",
+        ),
+      onClosing: async () => detach?.(),
+    },
+    station,
+  );
+  const keepAlive = setInterval(() => {}, NEVER_MS);
+  let closing: Promise<void> | undefined;
+  const close = (): Promise<void> => {
+    closing ??= endpoint
+      .close()
+      .finally(leave)
+      .finally(() => clearInterval(keepAlive));
+    return closing;
+  };
+  const takeName = async (): Promise<void> => {
+    const bearer = bearerOf(name, await station.survey(), passing ? id : "");
+    if (bearer || !(passing || (await endpoint.claim()))) throw new NameTakenError(name, bearer);
+  };
+  try {
+    await (passing ? takeName() : withLock(station.paths.namesLock, takeName));
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  const { mailbox } = endpoint;
+  // The caller gets its peer before the handler, which may well use it, gets waiting mail.
+  if (mailbox && onMessage) {
+    setImmediate(() => {
+      if (!closing) detach = attachHandler(mailbox, onMessage);
+    });
+  }
+  return {
+    member: new Member({ name: () => name, project, own: () => endpoint, desks: () => [] }, station, options),
+    close,
+  };
+}

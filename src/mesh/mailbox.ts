@@ -1,0 +1,192 @@
+import type { Frame, Mail } from "../mailbox/frame.js";
+import * as inbox from "../mailbox/inbox.js";
+import { type Draft, patienceEndsAt } from "../mailbox/outbox.js";
+import type { Settings } from "../mailbox/policy.js";
+import { type Decision, type Incoming, type MailboxState, merge } from "../mailbox/state.js";
+import { errorText } from "../storage/errors.js";
+import { DropFolder } from "../transport/drop-folder.js";
+import { Courier } from "./courier.js";
+import { DiskError, Ledger } from "./ledger.js";
+import type { SendResult } from "./outcome.js";
+import type { Ports } from "./ports.js";
+import { Coalesced } from "./serial.js";
+
+export type MailboxSettings = Settings & { sweepMs: number };
+export type Rule = (state: MailboxState, settings: Settings, now: number) => Decision;
+
+/** The driver of one open mailbox: it feeds the rules and carries out what they decide. Its opener holds the lease. */
+export class Mailbox {
+  /** Messages that a reader has in hand. They neither expire nor go to another reader. */
+  readonly inHand = new Set<string>();
+  private readonly courier: Courier;
+  private readonly dropFolder: DropFolder;
+  private readonly listeners = new Set<() => void>();
+  private readonly draining = new Coalesced(() => this.takeDropped());
+  private readonly sweeping = new Coalesced(() => this.expireOverdue());
+  private obstacle: string | undefined;
+  private sweepTimer: { at: number; cancel: () => void } | undefined;
+  private mustDrain = false;
+  private closed = false;
+
+  private constructor(
+    private readonly ledger: Ledger,
+    readonly settings: MailboxSettings,
+    private readonly ports: Ports,
+  ) {
+    this.courier = new Courier(ledger, settings, ports);
+    this.dropFolder = new DropFolder(ports.paths.mailbox(ledger.state.id).drop, ports.disk);
+    ledger.onDurable = (frames) => this.act(frames);
+  }
+
+  static async open(id: string, settings: MailboxSettings, ports: Ports): Promise<Mailbox> {
+    return new Mailbox(await Ledger.open(id, ports), settings, ports);
+  }
+
+  /** Call it once others can dial this mailbox: whatever they dropped before that is then found. */
+  async start(): Promise<void> {
+    await this.drain();
+    await this.sweep();
+    this.courier.resume();
+  }
+
+  /** To read only. It may be ahead of the disk. */
+  get state(): MailboxState {
+    return this.ledger.state;
+  }
+
+  /** Calls back whenever a change has reached the disk. Returns a way to stop. */
+  subscribe(listener: () => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  commit(rule: Rule): Promise<void> {
+    return this.ledger.commit((state) => rule(state, this.settings, this.ports.clock.now()));
+  }
+
+  send(draft: Draft): Promise<SendResult> {
+    return this.courier.send(draft);
+  }
+
+  /** A frame that cannot be recorded is not answered, so its sender repeats it. */
+  receive(frame: Frame): void {
+    if (frame.kind === "mail" && inbox.isEarly(this.state, frame)) return;
+    this.takeIn(frame).catch(() => {});
+  }
+
+  /** Accepted messages that are on disk and in nobody's hand, in order. */
+  *waiting(): Generator<Incoming> {
+    if (!this.ledger.isSound || this.closed) return;
+    for (const [message, version] of this.state.ready) {
+      if (version > this.ledger.durable) return;
+      if (!this.inHand.has(message.key)) yield message;
+    }
+  }
+
+  /** Tells senders why accepted mail cannot go in just now. */
+  explain(obstacle: string | undefined): void {
+    if (obstacle === this.obstacle) return;
+    this.obstacle = obstacle;
+    if (!obstacle) return;
+    const frames = [...this.state.ready.keys()]
+      .filter((message) => !message.notice)
+      .map((message) => inbox.ackOf(this.state, message));
+    this.commit(() => ({ events: [], frames })).catch(() => {});
+  }
+
+  /** Never rejects. */
+  drain(): Promise<void> {
+    return this.draining.request();
+  }
+
+  /** Ends what is overdue. Never rejects. */
+  sweep(): Promise<void> {
+    return this.sweeping.request();
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    this.sweepTimer?.cancel();
+    await Promise.all([this.draining.idle(), this.sweeping.idle()]);
+    await this.courier.close();
+    await this.ledger.close();
+  }
+
+  private async takeIn(frame: Frame): Promise<void> {
+    if (frame.kind === "ack") await this.courier.acknowledge(frame);
+    else if (frame.kind === "confirm") this.ledger.note((state) => inbox.told(state, frame));
+    else if (!this.closed) await this.commit((state, settings, now) => inbox.receive(state, frame, settings, now));
+  }
+
+  private act(frames: Frame[]): void {
+    if (this.obstacle) {
+      for (const frame of frames)
+        if (frame.kind === "ack" && frame.receipt === "accepted" && !frame.final) frame.obstacle = this.obstacle;
+    }
+    this.courier.post(frames);
+    const { heldExpiryMs, offlineExpiryMs } = this.settings;
+    this.sweepWithin(Math.min(heldExpiryMs, offlineExpiryMs));
+    for (const listener of [...this.listeners]) listener();
+  }
+
+  /** An idle mailbox has no timer. */
+  private sweepWithin(ms: number): void {
+    const { awaited, held, ready } = this.state;
+    if (this.closed || (awaited.size + held.size + ready.size === 0 && !this.mustDrain)) return;
+    const delay = Math.max(1, Math.min(ms, this.settings.sweepMs));
+    const at = this.ports.clock.now() + delay;
+    if (this.sweepTimer && this.sweepTimer.at <= at) return;
+    this.sweepTimer?.cancel();
+    const cancel = this.ports.clock.after(delay, () => {
+      this.sweepTimer = undefined;
+      void this.drain().then(() => this.sweep());
+    });
+    this.sweepTimer = { at, cancel };
+  }
+
+  private async expireOverdue(): Promise<void> {
+    if (this.closed) return;
+    const open = (state: MailboxState): Incoming[] =>
+      [...state.held, ...state.ready.keys()].filter(({ key }) => !this.inHand.has(key));
+    try {
+      await this.commit((state, _, now) =>
+        merge(open(state).flatMap((message) => (message.expiresAt <= now ? [inbox.expire(state, message)] : []))),
+      );
+      await this.courier.giveUpOverdue();
+    } catch (error) {
+      this.complain("overdue mail cannot be ended", error);
+      return this.sweepWithin(this.settings.sweepMs);
+    }
+    let next = Number.POSITIVE_INFINITY;
+    for (const message of open(this.state)) next = Math.min(next, message.expiresAt);
+    for (const message of this.state.awaited) next = Math.min(next, patienceEndsAt(message));
+    this.sweepWithin(next - this.ports.clock.now());
+  }
+
+  /** A parcel whose predecessor is missing stays where it is. */
+  private async takeDropped(): Promise<void> {
+    if (this.closed) return;
+    this.mustDrain = false;
+    try {
+      const parcels = await this.dropFolder.take(this.ports.report);
+      const isEarly = (frame: Frame): frame is Mail => frame.kind === "mail" && inbox.isEarly(this.state, frame);
+      await this.commit(() => merge([]));
+      if (this.closed) return;
+      await Promise.all(
+        parcels.map(async ({ frames, discard }) => {
+          if (frames.some(isEarly)) return;
+          await Promise.all(frames.filter((frame) => frame.to === this.state.id).map((frame) => this.takeIn(frame)));
+          await discard();
+        }),
+      );
+    } catch (error) {
+      this.complain("mail in the drop folder cannot be taken in", error);
+      this.mustDrain = true;
+      this.sweepWithin(this.settings.sweepMs);
+    }
+  }
+
+  private complain(what: string, error: unknown): void {
+    if (!(error instanceof DiskError)) this.ports.report(`${what}: ${errorText(error)}`);
+  }
+}

@@ -1,0 +1,189 @@
+import { messageId } from "../mailbox/frame.js";
+import type { Draft } from "../mailbox/outbox.js";
+import type { Policy } from "../mailbox/policy.js";
+import { type Address, AddressError } from "../registry/address.js";
+import { hasPart, type Peer, rosterOf } from "../registry/roster.js";
+import { errorText } from "../storage/errors.js";
+import { NoAnswerError } from "../transport/link.js";
+import type { Endpoint } from "./endpoint.js";
+import { newMessageId } from "./ids.js";
+import type { HeldMessage, Origin } from "./operations.js";
+import type { Options } from "./options.js";
+import type { SendResult, SentMessage } from "./outcome.js";
+import { Serial } from "./serial.js";
+import type { Station } from "./station.js";
+
+export interface Identity {
+  name(): string;
+  project: string;
+  /** The mailbox that it sends from. */
+  own(): Endpoint;
+  /** The desks whose mail it also reads. */
+  desks(): Endpoint[];
+  /** Further mailboxes through which mail may have come to it. */
+  origins?(): Endpoint[];
+  /** Messages in the chain that it is acting on. Without this, `replyTo` alone makes a chain. */
+  hops?(): number;
+}
+
+export interface SendRequest {
+  to?: string;
+  text: string;
+  id?: string;
+  replyTo?: string;
+  wake?: boolean;
+  /** A person wrote it, so it begins a chain. */
+  byPerson?: boolean;
+}
+
+export type Held = HeldMessage & { key: string };
+
+function check({ text, id, replyTo }: SendRequest, limit: number): void {
+  if (typeof text !== "string") throw new Error("the message must be text.");
+  const bytes = Buffer.byteLength(text);
+  if (bytes > limit) {
+    const [size, most] = [bytes, limit].map((count) => count.toLocaleString("en-US"));
+    throw new Error(`the message is ${size} bytes and the limit is ${most}. Save it to a file and send the path.`);
+  }
+  if (text.trim() === "") throw new Error("the message is empty. Give it some text.");
+  if (!text.isWellFormed())
+    throw new Error("the message holds half a Unicode character. Was it cut in the middle of one?");
+  for (const given of [id, replyTo]) {
+    if (given !== undefined && !messageId.safeParse(given).success) {
+      throw new Error(
+        `${JSON.stringify(given)?.slice(0, 80)} is not a message id: use up to 128 letters, digits and . _ : -, starting with a letter or digit.`,
+      );
+    }
+  }
+}
+
+/** What a session, a terminal or a client can do on the mesh. */
+export class Member {
+  private readonly addressing = new Serial();
+
+  constructor(
+    private readonly identity: Identity,
+    private readonly station: Station,
+    private readonly options: Options,
+  ) {}
+
+  get id(): string {
+    return this.identity.own().id;
+  }
+
+  get name(): string {
+    return this.identity.name();
+  }
+
+  /** The others, offline ones too. */
+  async peers(): Promise<Peer[]> {
+    return rosterOf(await this.station.survey()).filter((peer) => !hasPart(peer, this.id));
+  }
+
+  /** Never rejects. Sends keep the order of their calls, whether or not each is awaited. */
+  async send(request: SendRequest): Promise<SendResult> {
+    const id = request.id ?? newMessageId();
+    try {
+      check(request, this.options.maxMessageBytes);
+      const { outcome } = await this.addressing.run(async () => {
+        const draft = await this.draft(id, request);
+        const own = this.identity.own();
+        const outcome = own.run("send", draft);
+        if (!own.mailbox) await outcome;
+        return { outcome };
+      });
+      const result = await outcome;
+      // Nobody else knows an id that we made: the duplicate is our own forward, repeated after its holder went.
+      return result.status === "duplicate" && !request.id ? await this.afterRepeat(id) : result;
+    } catch (error) {
+      const doubt = error instanceof NoAnswerError ? ` It may yet send this message as ${id}.` : "";
+      return { id, status: "error", detail: errorText(error) + doubt };
+    }
+  }
+
+  async status(id: string): Promise<SentMessage> {
+    const found = (await Promise.all(this.endpoints().map((endpoint) => endpoint.run("status", id)))).find(Boolean);
+    if (found) return found;
+    throw new Error(
+      `"${this.name}" has sent no message ${JSON.stringify(id.slice(0, 130))}. Use the tracking id that the send gave.`,
+    );
+  }
+
+  /** The latest sent messages, oldest first. */
+  async outbox(latest: number): Promise<{ total: number; messages: SentMessage[] }> {
+    const boxes = await Promise.all(this.endpoints().map((endpoint) => endpoint.run("outbox", latest)));
+    const messages = boxes.flatMap((box) => box.messages).sort((a, b) => a.sentAt - b.sentAt);
+    return { total: boxes.reduce((sum, box) => sum + box.total, 0), messages: messages.slice(-latest) };
+  }
+
+  async held(): Promise<Held[]> {
+    const lists = await Promise.all(this.endpoints().map((endpoint) => endpoint.run("held", null)));
+    return lists.flat().sort((a, b) => a.expiresAt - b.expiresAt);
+  }
+
+  /** Gives those of the messages that were still held. */
+  async decide(accept: boolean, messages: readonly Held[]): Promise<Held[]> {
+    const keys = messages.map((message) => message.key);
+    const decided = (
+      await Promise.all(this.endpoints().map((endpoint) => endpoint.run("decide", { accept, keys })))
+    ).flat();
+    return messages.filter((message) => decided.includes(message.key));
+  }
+
+  policy(): Promise<Policy> {
+    return this.identity.own().run("policy", null);
+  }
+
+  async setPolicy(policy: Policy): Promise<void> {
+    await Promise.all(
+      this.endpoints().map((endpoint) => endpoint.run("setPolicy", policy).then(() => endpoint.publish())),
+    );
+  }
+
+  private endpoints(): Endpoint[] {
+    return [...new Set([this.identity.own(), ...this.identity.desks()])];
+  }
+
+  private async afterRepeat(id: string): Promise<SendResult> {
+    const { receipt, final, reason } = await this.status(id);
+    if (final === "delivered") return { id, status: final };
+    if (final && final !== "unknown") return { id, status: "refused", detail: reason };
+    return receipt === "held"
+      ? { id, status: receipt, detail: reason }
+      : { id, status: "queued", detail: "no outcome is known yet" };
+  }
+
+  private async draft(id: string, { to, text, replyTo, wake = true, byPerson }: SendRequest): Promise<Draft> {
+    const origin = replyTo === undefined ? undefined : await this.originOf(replyTo, to);
+    const address = origin ?? (await this.addressOf(to));
+    const hops = byPerson ? 1 : (this.identity.hops?.() ?? origin?.hops ?? 0) + 1;
+    const letter = { name: this.name, project: this.identity.project, text, replyTo, wake, hops };
+    return { id, to: address.id, toName: address.name, letter };
+  }
+
+  private addressOf(to: string | undefined): Promise<Address> {
+    if (typeof to !== "string" || to.trim() === "")
+      throw new AddressError("name the recipient, or the message that this replies to.");
+    return this.station.addresses.find(to, this.id);
+  }
+
+  /** A reply goes to the very sender. `to` only settles which, when two used the same id. */
+  private async originOf(replyTo: string, to: string | undefined): Promise<Origin> {
+    const endpoints = new Set([...this.endpoints(), ...(this.identity.origins?.() ?? [])]);
+    const all = (await Promise.all([...endpoints].map((endpoint) => endpoint.run("origins", replyTo)))).flat();
+    const senders = [...new Map(all.map((origin) => [origin.id, origin])).values()];
+    const named = senders.length > 1 && to ? (await this.addressOf(to)).id : undefined;
+    const origin = senders.length === 1 ? senders[0] : senders.find(({ id, name }) => id === named || name === to);
+    if (!origin) {
+      throw new AddressError(
+        senders.length === 0
+          ? `no message ${replyTo} has come here, so there is nothing to reply to. Check the id, or name the recipient instead.`
+          : `${senders.map(({ id, name }) => `"${name}" (${id})`).join(" and ")} each sent a message ${replyTo}. Name the recipient as well.`,
+      );
+    }
+    await this.addressOf(origin.id).catch(async (error: unknown) => {
+      if ((await this.station.registry.read(origin.id))?.deleted) throw error;
+    });
+    return origin;
+  }
+}

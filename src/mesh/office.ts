@@ -1,0 +1,165 @@
+import { errorText } from "../storage/errors.js";
+import { findProject } from "../storage/project.js";
+import { DropFolder } from "../transport/drop-folder.js";
+import type { AgentHost } from "./host.js";
+import { mailboxId } from "./ids.js";
+import type { MailboxSettings } from "./mailbox.js";
+import type { Options } from "./options.js";
+import type { Premises } from "./premises.js";
+import { Seat } from "./seat.js";
+import { Session } from "./session.js";
+import { Station, type Visit } from "./station.js";
+
+const NO_SESSION = "the recipient has no session open, and the mail waits for its first prompt";
+
+/** The mesh inside one directory of a host: the sessions that are in use there, and the seats that they are used from. */
+export class Office implements Premises {
+  readonly station: Station;
+  private readonly allSeats: Seat[] = [];
+  private readonly sessions = new Map<string, Session>();
+  private readonly opening = new Map<string, Promise<Session>>();
+  private closing: Promise<void> | undefined;
+
+  private constructor(
+    readonly host: AgentHost,
+    readonly options: Options,
+    readonly settings: MailboxSettings,
+    private readonly visit: Visit,
+  ) {
+    this.station = visit.station;
+  }
+
+  static async open(host: AgentHost, options: Options): Promise<Office> {
+    const [{ root }, visit] = await Promise.all([findProject(host.directory), Station.visit(options, host.report)]);
+    const office = new Office(host, options, { ...options, project: root, notices: true }, visit);
+    try {
+      office.allSeats.push(await Seat.open(office));
+    } catch (error) {
+      await office.close();
+      throw error;
+    }
+    office.changed();
+    office.inBackground("mail of an earlier run cannot be finished", office.tidy());
+    return office;
+  }
+
+  seats(): Seat[] {
+    return this.allSeats;
+  }
+
+  seatOf(session: object): Seat | undefined {
+    return this.allSeats.find((seat) => seat.focus === session);
+  }
+
+  /** The seat that a command typed in this session comes from. */
+  seatFor(session: Session): Seat {
+    const seat = this.seatOf(session) ?? this.allSeats[0];
+    if (!seat) throw new Error("peermesh is closed.");
+    return seat;
+  }
+
+  /** A session that is in use here. */
+  find(sessionId: string): Session | undefined {
+    return this.sessions.get(sessionId);
+  }
+
+  /** Puts a session on the mesh. If another process has it, calls are forwarded there. */
+  async session(sessionId: string): Promise<Session> {
+    const known = this.sessions.get(sessionId);
+    if (known) return known;
+    if (!this.opening.has(sessionId)) {
+      this.opening.set(
+        sessionId,
+        this.admit(sessionId).finally(() => this.opening.delete(sessionId)),
+      );
+    }
+    const session = await (this.opening.get(sessionId) as Promise<Session>);
+    await session.endpoint.acquire();
+    return session;
+  }
+
+  /** A person types in this session, in this process: its mail comes here, and with no terminal the name follows. */
+  async attend(sessionId: string, onFound?: (session: Session) => void): Promise<Session> {
+    const session = await this.session(sessionId);
+    onFound?.(session);
+    await session.endpoint.claim();
+    const headless = this.allSeats.find((seat) => !seat.terminal);
+    if (!session.info.parent) await headless?.turnTo(session);
+    return session;
+  }
+
+  opened(session: object): void {
+    if (!(session instanceof Session)) return;
+    this.inBackground(
+      "waiting mail cannot be delivered",
+      session.kick().then(() => session.turn.wakeLater()),
+    );
+  }
+
+  closed(session: object): void {
+    const seat = this.seatOf(session);
+    if (seat && !this.closing) this.inBackground("a name cannot be moved", seat.turnTo(undefined));
+  }
+
+  deleted(sessionId: string): void {
+    this.inBackground("the senders of a deleted session's mail cannot be told", this.bury(sessionId));
+  }
+
+  changed(): void {
+    for (const seat of this.allSeats) {
+      if (!seat.focus) for (const mailbox of seat.mailboxes) mailbox.explain(NO_SESSION);
+      void seat.focus?.kick();
+    }
+  }
+
+  close(): Promise<void> {
+    this.closing ??= (async () => {
+      await Promise.allSettled(this.opening.values());
+      await Promise.allSettled([...this.sessions.values()].map((session) => session.endpoint.close()));
+      await Promise.allSettled(this.allSeats.map((seat) => seat.close()));
+      await this.visit.leave();
+    })();
+    return this.closing;
+  }
+
+  private inBackground(what: string, work: Promise<unknown>): void {
+    work.catch((error: unknown) => this.closing || this.host.report(`${what}: ${errorText(error)}`));
+  }
+
+  private async admit(sessionId: string): Promise<Session> {
+    const [info, earlier] = await Promise.all([
+      this.host.describe(sessionId),
+      this.station.registry.read(mailboxId("session", sessionId)),
+    ]);
+    if (this.closing) throw new Error("peermesh is closed.");
+    const known = info ?? earlier?.session;
+    if (!known) throw new Error(`the host has no session ${sessionId}.`);
+    const session = new Session(known, earlier?.desk, this);
+    this.sessions.set(sessionId, session);
+    return session;
+  }
+
+  private async bury(sessionId: string): Promise<void> {
+    if (!this.sessions.has(sessionId) && !(await this.station.registry.read(mailboxId("session", sessionId)))) return;
+    const session = await this.session(sessionId);
+    await session.endpoint.claim();
+    await session.bury();
+  }
+
+  /** Sessions may have been deleted while no plugin ran, and a desk may have been cut off in mid-delivery. */
+  private async tidy(): Promise<void> {
+    const { station, host } = this;
+    const begun = new Set(
+      this.allSeats.flatMap((seat) =>
+        seat.mailboxes.flatMap(({ state }) => [...state.ready.keys()].map(({ reader }) => reader)),
+      ),
+    );
+    for (const { entry, live } of await station.survey()) {
+      if (live || entry.deleted || !entry.session || entry.directory !== host.directory) continue;
+      const dropped = await new DropFolder(station.paths.mailbox(entry.id).drop, station.ports.disk).mailCount();
+      if (dropped + entry.queued + entry.held === 0 && !begun.has(entry.id)) continue;
+      if (!(await host.describe(entry.session.id))) await this.bury(entry.session.id);
+      else if (begun.has(entry.id)) await this.session(entry.session.id);
+    }
+  }
+}

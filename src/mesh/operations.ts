@@ -1,0 +1,131 @@
+import { z } from "zod";
+import { endpointId, messageId, peerName } from "../mailbox/frame.js";
+import * as inbox from "../mailbox/inbox.js";
+import { POLICIES, type Policy } from "../mailbox/policy.js";
+import { type Incoming, merge } from "../mailbox/state.js";
+import type { Mailbox } from "./mailbox.js";
+import { type SendResult, type SentMessage, sentMessageOf } from "./outcome.js";
+
+export interface Message {
+  id: string;
+  from: { id: string; name: string };
+  text: string;
+  replyTo?: string;
+}
+
+export interface HeldMessage extends Message {
+  reason: string;
+  /** Milliseconds since 1970. */
+  expiresAt: number;
+}
+
+export interface Origin {
+  id: string;
+  name: string;
+  hops: number;
+}
+
+export function messageOf({ id, from, name, text, replyTo }: Incoming): Message {
+  return { id, from: { id: from, name }, text, ...(replyTo ? { replyTo } : {}) };
+}
+
+function operation<Args, Result>(
+  args: z.ZodType<Args>,
+  run: (mailbox: Mailbox, args: Args) => Promise<Result>,
+): Operation<Args, Result> {
+  return { args, run };
+}
+
+export interface Operation<Args, Result> {
+  args: z.ZodType<Args>;
+  run(mailbox: Mailbox, args: Args): Promise<Result>;
+}
+
+const draft = z.object({
+  id: messageId,
+  to: endpointId,
+  toName: peerName,
+  letter: z.object({
+    name: peerName,
+    project: z.string(),
+    text: z.string(),
+    replyTo: messageId.optional(),
+    wake: z.boolean(),
+    hops: z.int().nonnegative(),
+  }),
+});
+
+/** What can be asked of a mailbox, in its own process or from another. Each is safe to repeat. */
+export const operations = {
+  send: operation(draft, (mailbox, args): Promise<SendResult> => mailbox.send(args)),
+
+  status: operation(z.string(), async (mailbox, id): Promise<SentMessage | null> => {
+    const message = mailbox.state.outbox.get(id);
+    return message ? sentMessageOf(message) : null;
+  }),
+
+  outbox: operation(
+    z.int().positive(),
+    async ({ state }, latest): Promise<{ total: number; messages: SentMessage[] }> => {
+      return { total: state.outbox.size, messages: [...state.outbox.values()].slice(-latest).map(sentMessageOf) };
+    },
+  ),
+
+  /** Ids are the senders' own, so two of them may have used the same. */
+  origins: operation(z.string(), async ({ state }, id): Promise<Origin[]> => {
+    return (state.inboxById.get(id) ?? []).map(({ from, name, hops }) => ({ id: from, name, hops }));
+  }),
+
+  held: operation(z.null(), async (mailbox): Promise<(HeldMessage & { key: string })[]> => {
+    await mailbox.sweep();
+    return [...mailbox.state.held].map((message) => {
+      const { key, reason = "", expiresAt } = message;
+      return { ...messageOf(message), key, reason, expiresAt };
+    });
+  }),
+
+  /** Gives the keys that were still held. */
+  decide: operation(
+    z.object({ accept: z.boolean(), keys: z.array(z.string()) }),
+    async (mailbox, { accept, keys }): Promise<string[]> => {
+      let chosen: Incoming[] = [];
+      await mailbox.commit((state, settings, now) => {
+        chosen = [...state.held].filter((message) => keys.includes(message.key) && message.expiresAt > now);
+        return merge(
+          chosen.map((message) => (accept ? inbox.accept(state, message, settings, now) : inbox.drop(state, message))),
+        );
+      });
+      return chosen.map((message) => message.key);
+    },
+  ),
+
+  policy: operation(
+    z.null(),
+    async ({ state, settings }): Promise<Policy> => state.head.policy ?? settings.inboundPolicy,
+  ),
+
+  setPolicy: operation(z.enum(POLICIES), async (mailbox, policy): Promise<null> => {
+    await mailbox.commit((state, settings, now) => inbox.setPolicy(state, policy, settings, now));
+    return null;
+  }),
+};
+
+export type OperationName = keyof typeof operations;
+export type ArgsOf<Name extends OperationName> = z.infer<(typeof operations)[Name]["args"]>;
+export type ResultOf<Name extends OperationName> = Awaited<ReturnType<(typeof operations)[Name]["run"]>>;
+
+export function perform<Name extends OperationName>(
+  mailbox: Mailbox,
+  name: Name,
+  args: ArgsOf<Name>,
+): Promise<ResultOf<Name>> {
+  return (operations[name] as Operation<unknown, unknown>).run(mailbox, args) as Promise<ResultOf<Name>>;
+}
+
+/** For a call that came over a socket. */
+export function performChecked(mailbox: Mailbox, name: string, args: unknown): Promise<unknown> {
+  if (!Object.hasOwn(operations, name))
+    throw new Error(`the peermesh in process ${process.pid} has no "${name}". Restart it.`);
+  const { args: shape, run } = operations[name as OperationName] as Operation<unknown, unknown>;
+  return run(mailbox, shape.parse(args));
+}

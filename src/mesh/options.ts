@@ -1,0 +1,108 @@
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import { z } from "zod";
+import { type Limits, POLICIES, type Policy } from "../mailbox/policy.js";
+import { nameFault, nearestNames } from "../registry/names.js";
+import { defaultStorageDir } from "../storage/paths.js";
+
+export const TOOLSETS = ["mesh", "state", "team", "jobs", "loop"] as const;
+export type Toolset = (typeof TOOLSETS)[number];
+
+export interface Options extends Limits {
+  name?: string;
+  inboundPolicy: Policy;
+  peerPermissions: "ask" | "deny" | "allow";
+  toolsets: readonly Toolset[];
+  storageDir: string;
+  heartbeatMs: number;
+  staleMs: number;
+  sweepMs: number;
+}
+
+type Env = Readonly<Record<string, string | undefined>>;
+
+const MINUTE = 60_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const LARGEST_MESSAGE_BYTES = 1024 * 1024;
+
+const DEFAULTS: Omit<Options, "storageDir"> = {
+  inboundPolicy: "accept",
+  peerPermissions: "ask",
+  toolsets: ["mesh", "state", "team"],
+  heartbeatMs: 10_000,
+  staleMs: 30_000,
+  sweepMs: 15_000,
+  maxQueue: 1000,
+  maxHeld: 100,
+  heldExpiryMs: 5 * MINUTE,
+  offlineExpiryMs: 7 * 24 * 60 * MINUTE,
+  maxMessageBytes: 8192,
+  sendRatePerMin: 60,
+  recvRatePerMin: 120,
+  maxHops: 20,
+};
+
+function word<const T extends readonly [string, ...string[]]>(words: T): z.ZodType<T[number]> {
+  const error = `must be one of ${words.join(", ")}`;
+  return z.string({ error }).trim().toLowerCase().pipe(z.enum(words, { error }));
+}
+
+function whole(least: number, most = Number.MAX_SAFE_INTEGER): z.ZodType<number> {
+  const error = `must be a whole number ${most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`}`;
+  const digits = (value: unknown): unknown =>
+    typeof value === "string" && /^\d+$/.test(value) ? Number(value) : value;
+  return z.preprocess(digits, z.int({ error }).min(least, { error }).max(most, { error }));
+}
+
+export const policyWord = word(POLICIES);
+
+const SHAPES: { [Key in keyof Required<Options>]: z.ZodType<Options[Key]> } = {
+  name: z
+    .string({ error: "must be text" })
+    .trim()
+    .refine((name) => !nameFault(name), { error: ({ input }) => `is not usable: ${nameFault(String(input))}` }),
+  inboundPolicy: policyWord,
+  peerPermissions: word(["ask", "deny", "allow"]),
+  toolsets: z.union([word(["all"]).transform(() => TOOLSETS), z.array(word(TOOLSETS))], {
+    error: `must be "all" or a list of ${TOOLSETS.join(", ")}`,
+  }),
+  storageDir: z
+    .string({ error: "must be a path" })
+    .min(1, { error: "must be a path" })
+    .transform((path) => resolve(path.replace(/^~(?=\/|$)/, homedir))),
+  heartbeatMs: whole(10, LONGEST_TIMER_MS),
+  staleMs: whole(10),
+  sweepMs: whole(10, LONGEST_TIMER_MS),
+  maxQueue: whole(1),
+  maxHeld: whole(0),
+  heldExpiryMs: whole(1),
+  offlineExpiryMs: whole(1),
+  maxMessageBytes: whole(1, LARGEST_MESSAGE_BYTES),
+  sendRatePerMin: whole(1),
+  recvRatePerMin: whole(1),
+  maxHops: whole(1),
+};
+
+const KEYS = Object.keys(SHAPES) as (keyof Options)[];
+
+/** Never throws. A wrong value gives way to the default, except that a policy which cannot be read holds. */
+export function readOptions(given: unknown, env: Env): { options: Options; problems: string[] } {
+  const options: Options = { ...DEFAULTS, storageDir: defaultStorageDir(env) };
+  const problems: string[] = [];
+  const take = (label: string, key: keyof Options, value: unknown): void => {
+    const parsed = SHAPES[key].safeParse(value);
+    if (parsed.success) Object.assign(options, { [key]: parsed.data });
+    else problems.push(`${label} ${parsed.error.issues[0]?.message} (it is ${JSON.stringify(value)?.slice(0, 80)})`);
+    if (!parsed.success && key === "inboundPolicy") options.inboundPolicy = "hold";
+  };
+  const record = z.record(z.string(), z.unknown()).safeParse(given ?? {});
+  if (!record.success) problems.push(`the options must be an object such as {"name": "backend"}`);
+  for (const [label, value] of Object.entries(record.data ?? {})) {
+    const key = KEYS.find((known) => known.toLowerCase() === label.toLowerCase());
+    if (!key)
+      problems.push(`there is no option ${JSON.stringify(label)}; the nearest is "${nearestNames(label, KEYS, 1)[0]}"`);
+    else if (value !== undefined) take(`option "${label}"`, key, value);
+  }
+  if (env.PEERMESH_NAME && !options.name) take("PEERMESH_NAME", "name", env.PEERMESH_NAME);
+  return { options, problems };
+}

@@ -1,0 +1,59 @@
+import type { Frame } from "../mailbox/frame.js";
+import type { Disk } from "../storage/disk.js";
+import type { Paths } from "../storage/paths.js";
+
+export interface Clock {
+  now(): number;
+  /** Returns a way to cancel. A timer keeps no process alive. */
+  after(ms: number, run: () => void): () => void;
+}
+
+/** A connection to the process that has a mailbox open. Frames on it may be lost. */
+export interface Line {
+  /** Must not throw. */
+  send(frames: readonly Frame[]): void;
+  hangUp(): void;
+}
+
+export type Absence = "offline" | "not answering";
+
+export interface Network {
+  /** Gives a line only after a reply, and has the mailbox look into its drop folder. Must not throw. */
+  dial(mailbox: string, onLost: () => void): Promise<Line | Absence>;
+}
+
+/** All that a mailbox needs of the world, so that a simulation can stand in for it. */
+export interface Ports {
+  paths: Pick<Paths, "mailbox">;
+  disk: Disk;
+  clock: Clock;
+  network: Network;
+  /** Lowercase letters and digits, never the same twice. */
+  nonce(): string;
+  /** Tells the user of a fault that was worked around. Must not throw. */
+  report(problem: string): void;
+}
+
+export const systemClock: Clock = {
+  now: Date.now,
+  after(ms, run) {
+    const timer = setTimeout(run, ms).unref();
+    return () => clearTimeout(timer);
+  },
+};
+
+/** Resolves when `work` settles or the time is up, whichever comes first. */
+export function atMost(ms: number, work: Promise<unknown> | undefined, clock: Clock = systemClock): Promise<void> {
+  return new Promise((resolve) => {
+    const cancel = clock.after(ms, resolve);
+    const done = (): void => {
+      cancel();
+      resolve();
+    };
+    Promise.resolve(work).then(done, done);
+  });
+}
+
+export function pause(ms: number, clock: Clock = systemClock): Promise<void> {
+  return new Promise((resolve) => clock.after(ms, resolve));
+}

@@ -1,0 +1,31 @@
+import type { Endpoint } from "./endpoint.js";
+import type { AgentHost } from "./host.js";
+import type { Mailbox, MailboxSettings } from "./mailbox.js";
+import type { Options } from "./options.js";
+import type { Station } from "./station.js";
+
+/** What a session needs to know of a seat. */
+export interface SeatView {
+  readonly focus: object | undefined;
+  /** The name that the session in focus goes by, unless it keeps its own. */
+  readonly nameForFocus: string | undefined;
+  readonly endpoints: Endpoint[];
+  readonly mailboxes: Mailbox[];
+}
+
+/** What sessions and seats share, and how they tell the office that holds them of a change. No call throws. */
+export interface Premises {
+  readonly host: AgentHost;
+  readonly station: Station;
+  readonly options: Options;
+  readonly settings: MailboxSettings;
+  seats(): SeatView[];
+  /** The seat that has this session in focus. */
+  seatOf(session: object): SeatView | undefined;
+  /** The session's mailbox is now open in this process, or no longer. */
+  opened(session: object): void;
+  closed(session: object): void;
+  deleted(sessionId: string): void;
+  /** Mail has come or gone. */
+  changed(): void;
+}

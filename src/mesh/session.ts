@@ -1,0 +1,193 @@
+import { bury, see } from "../mailbox/inbox.js";
+import { type Incoming, merge } from "../mailbox/state.js";
+import { defaultName } from "../registry/names.js";
+import { errorText } from "../storage/errors.js";
+import { Endpoint } from "./endpoint.js";
+import { postKey, postOf } from "./envelope.js";
+import type { SessionInfo, Transcript } from "./host.js";
+import { mailboxId } from "./ids.js";
+import type { Mailbox } from "./mailbox.js";
+import { Member } from "./member.js";
+import { atMost } from "./ports.js";
+import type { Premises } from "./premises.js";
+import { Reader, type Source } from "./reader.js";
+import { Turn } from "./turn.js";
+
+const STORE_WAIT_MS = 2000;
+
+/** One session of a host as a peer: its mailbox, the way into its transcript, and its turns. */
+export class Session {
+  readonly id: string;
+  readonly endpoint: Endpoint;
+  readonly member: Member;
+  readonly turn: Turn;
+  private readonly transcript: Transcript;
+  private reader: Reader | undefined;
+  /** Post keys of the latest request to the model. */
+  private inRequest: ReadonlySet<string> = new Set();
+  private hops = 0;
+
+  /** `deskId` is the desk that it last had the focus of, in this run or an earlier one. */
+  constructor(
+    public info: SessionInfo,
+    public deskId: string | undefined,
+    private readonly premises: Premises,
+  ) {
+    const { host, station, options, settings } = premises;
+    const id = mailboxId("session", info.id);
+    const name = defaultName(host.directory, id);
+    const place = { directory: host.directory, project: settings.project, startedAt: Date.now() };
+    this.id = id;
+    this.transcript = host.transcript(info.id);
+    this.endpoint = new Endpoint(
+      {
+        id,
+        settings,
+        profile: () => ({
+          kind: "session",
+          name,
+          ...place,
+          state: this.turn.activity,
+          session: this.info,
+          desk: this.deskId,
+        }),
+        yields: true,
+        standsBy: true,
+        onOpen: (mailbox) => this.startReading(mailbox),
+        onClosing: () => this.stopReading(),
+      },
+      station,
+    );
+    this.member = new Member(
+      {
+        name: () => premises.seatOf(this)?.nameForFocus ?? name,
+        project: settings.project,
+        own: () => this.endpoint,
+        desks: () => premises.seatOf(this)?.endpoints ?? [],
+        origins: () => premises.seats().flatMap((seat) => seat.endpoints),
+        hops: () => this.hops,
+      },
+      station,
+      options,
+    );
+    this.turn = new Turn({
+      clock: station.ports.clock,
+      unread: () => this.unseen().flatMap(([, message]) => (message.wake ? postKey(id, message) : [])),
+      waiting: () =>
+        this.sources().flatMap(({ mailbox }) => [...mailbox.state.ready.keys()].map((message) => postKey(id, message))),
+      wake: (key, again) => {
+        this.transcript
+          .wake(key, again)
+          .catch((error: unknown) => host.report(`a session cannot be woken for its mail: ${errorText(error)}`));
+      },
+      onChange: () => {
+        void this.endpoint.publish();
+        void this.kick();
+      },
+    });
+  }
+
+  /** Hands over what mail can go in now. */
+  async kick(): Promise<void> {
+    await this.reader?.kick();
+  }
+
+  /** A person's prompt ends every chain of hops. */
+  prompted(): void {
+    this.hops = 0;
+    this.turn.prompted();
+  }
+
+  /** The host has a new title for it, or has left undo. */
+  updated(info: SessionInfo): void {
+    const retitled = info.title !== this.info.title;
+    this.info = info;
+    if (retitled) void this.endpoint.publish();
+    void this.kick();
+  }
+
+  requested(postKeys: Iterable<string>): void {
+    this.inRequest = new Set(postKeys);
+  }
+
+  /** The model has begun to answer the latest request. */
+  answered(): void {
+    if (this.inRequest.size === 0) return;
+    const read = this.inRequest;
+    this.inRequest = new Set();
+    for (const { mailbox } of this.sources()) {
+      const messages = [...mailbox.state.unseen].filter((message) => read.has(postKey(this.id, message)));
+      if (messages.length > 0)
+        mailbox.commit((state) => merge(messages.map(({ key }) => see(state, key)))).catch(() => {});
+    }
+  }
+
+  /** The session is deleted. Its mailbox stays open, unlisted, to say so to late senders. */
+  async bury(): Promise<void> {
+    const sources = this.sources();
+    await this.stopReading();
+    await Promise.all(sources.map(({ mailbox }) => mailbox.commit((state) => bury(state, this.id))));
+    await this.endpoint.publish();
+  }
+
+  private sources(): Source[] {
+    const { mailbox } = this.endpoint;
+    if (!mailbox || !this.reader) return [];
+    const desks = this.premises
+      .seats()
+      .flatMap((seat) => seat.mailboxes.map((desk) => ({ mailbox: desk, givesNew: seat.focus === this })));
+    return [{ mailbox, givesNew: true }, ...desks];
+  }
+
+  private unseen(): [Mailbox, Incoming][] {
+    return this.sources().flatMap(({ mailbox }) =>
+      [...mailbox.state.unseen]
+        .filter((message) => message.reader === this.id)
+        .map((message): [Mailbox, Incoming] => [mailbox, message]),
+    );
+  }
+
+  private startReading(mailbox: Mailbox): void {
+    this.reader = new Reader(
+      {
+        id: this.id,
+        sources: () => this.sources(),
+        // Whatever is stored during a turn's last step costs one more request, and a notice may cost none.
+        defers: (message) => message.notice === true && this.turn.isBusy,
+        take: (message, bind) => this.take(message, bind),
+        took: (message) => {
+          if (!message.notice) this.hops = message.hops;
+          if (message.wake) this.turn.wakeIfDue();
+        },
+      },
+      this.premises.station.ports.clock,
+    );
+    mailbox.subscribe(() => {
+      void this.kick();
+      this.premises.changed();
+    });
+    this.premises.opened(this);
+  }
+
+  private async stopReading(): Promise<void> {
+    const { reader } = this;
+    this.reader = undefined;
+    this.turn.stop();
+    await atMost(STORE_WAIT_MS, reader?.stop());
+    this.transcript.forget?.();
+    this.premises.closed(this);
+  }
+
+  private async take(message: Incoming, bind: () => Promise<void>): Promise<string | undefined> {
+    const post = postOf(this.id, message);
+    if (message.reader !== undefined && (await this.transcript.has(post.key))) {
+      await bind();
+      return undefined;
+    }
+    const outcome = await this.transcript.store(post, bind);
+    if (outcome === "stored") return undefined;
+    if (outcome === "in undo") return "the recipient's session is in undo";
+    this.premises.deleted(this.info.id);
+    return "the recipient's session is gone";
+  }
+}

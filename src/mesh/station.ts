@@ -1,0 +1,160 @@
+import { z } from "zod";
+import type { Frame } from "../mailbox/frame.js";
+import type { Host } from "../registry/entry.js";
+import { Registry, type Sighting } from "../registry/registry.js";
+import { disk } from "../storage/disk.js";
+import { currentOwner, type Owner } from "../storage/owner.js";
+import { Paths, socketFolders } from "../storage/paths.js";
+import type { Link } from "../transport/link.js";
+import { Listener } from "../transport/listener.js";
+import { AddressBook } from "./address-book.js";
+import { nonce } from "./ids.js";
+import type { Options } from "./options.js";
+import { type Ports, systemClock } from "./ports.js";
+import { Coalesced, Serial } from "./serial.js";
+import { Switchboard } from "./switchboard.js";
+
+const REMEMBERED_PROBLEMS = 20;
+const addressed = z.object({ to: z.string(), args: z.unknown() });
+
+/** Something in this process that others reach by its id. */
+export interface Tenant {
+  receive?(frame: Frame): void;
+  /** Mail may lie in its drop folder, and its registry entry may be missing or out of date. Must not throw. */
+  rouse?(): void;
+  /** Undefined says that it is on its way out, and the caller should look elsewhere. */
+  answer(method: string, args: unknown, link: Link): Promise<unknown>;
+}
+
+export interface Visit {
+  station: Station;
+  /** The last one to leave closes the station. */
+  leave(): Promise<void>;
+}
+
+const stations = new Map<string, Station>();
+const door = new Serial();
+
+/** What all mailboxes of one process share: one socket, one heartbeat, and the connections to other processes. */
+export class Station {
+  readonly tenants = new Map<string, Tenant>();
+  readonly registry: Registry;
+  readonly switchboard: Switchboard;
+  readonly addresses: AddressBook;
+  readonly ports: Ports;
+  private readonly listener: Listener;
+  private readonly visitors = new Set<{ report: (problem: string) => void }>();
+  private readonly reported = new Set<string>();
+  private readonly beating = new Coalesced(() => this.beat());
+  private heartbeat: NodeJS.Timeout | undefined;
+  private heartbeatMs = Number.POSITIVE_INFINITY;
+
+  private constructor(
+    readonly paths: Paths,
+    private readonly owner: Owner,
+    private readonly staleMs: number,
+  ) {
+    const report = (problem: string): void => this.report(problem);
+    this.registry = new Registry(paths.registry, report);
+    this.addresses = new AddressBook(this.registry, () => this.survey());
+    this.switchboard = new Switchboard(
+      this.registry,
+      { onFrame: (frame) => this.tenants.get(frame.to)?.receive?.(frame), onCall: (...call) => this.answer(...call) },
+      () => this.addresses.forget(),
+    );
+    this.listener = new Listener(socketFolders(paths, process.env), `${nonce()}.sock`, (socket) =>
+      this.switchboard.admit(socket),
+    );
+    this.ports = { paths, disk, clock: systemClock, network: this.switchboard, nonce, report };
+  }
+
+  /** Joins this process's station for the storage folder, opening it if need be. */
+  static visit(options: Options, report: (problem: string) => void): Promise<Visit> {
+    return door.run(async () => {
+      const station = stations.get(options.storageDir) ?? (await Station.open(options));
+      const visitor = { report };
+      station.visitors.add(visitor);
+      station.beatEvery(options.heartbeatMs);
+      const leave = async (): Promise<void> => {
+        if (station.visitors.delete(visitor) && station.visitors.size === 0) await station.close();
+      };
+      return { station, leave: () => door.run(leave) };
+    });
+  }
+
+  private static async open({ storageDir, staleMs }: Options): Promise<Station> {
+    const paths = new Paths(storageDir);
+    const [owner] = await Promise.all([currentOwner(), paths.prepare()]);
+    const station = new Station(paths, owner, staleMs);
+    await station.listener.bind();
+    stations.set(storageDir, station);
+    return station;
+  }
+
+  get host(): Host {
+    return { socket: this.listener.path, owner: this.owner };
+  }
+
+  /** Why others cannot reach this process, if they cannot. */
+  get unreachable(): string | undefined {
+    return this.listener.problem;
+  }
+
+  survey(): Promise<Sighting[]> {
+    return this.registry.survey({ staleMs: this.staleMs, answers: (socket) => this.switchboard.answers(socket) });
+  }
+
+  /** A fault that lasts is told once. */
+  report(problem: string): void {
+    if (this.reported.has(problem)) return;
+    if (this.reported.size >= REMEMBERED_PROBLEMS) this.reported.clear();
+    this.reported.add(problem);
+    for (const visitor of this.visitors) visitor.report(problem);
+  }
+
+  private async answer(method: string, args: unknown, link: Link): Promise<unknown> {
+    if (method === "ping") return true;
+    if (method === "dial") {
+      const tenant = this.tenants.get(String(args));
+      tenant?.rouse?.();
+      return tenant !== undefined;
+    }
+    const call = addressed.parse(args);
+    const value = await this.tenants.get(call.to)?.answer(method, call.args, link);
+    return value === undefined ? null : { value };
+  }
+
+  private beatEvery(ms: number): void {
+    if (ms >= this.heartbeatMs) return;
+    this.heartbeatMs = ms;
+    clearInterval(this.heartbeat);
+    this.heartbeat = setInterval(() => void this.beating.request(), ms).unref();
+  }
+
+  private async beat(): Promise<void> {
+    if (await this.listener.beat()) return;
+    await this.listener.bind();
+    for (const tenant of this.tenants.values()) tenant.rouse?.();
+  }
+
+  private async close(): Promise<void> {
+    stations.delete(this.paths.root);
+    clearInterval(this.heartbeat);
+    await this.beating.idle();
+    this.addresses.close();
+    this.switchboard.close();
+    await this.listener.close();
+  }
+}
+
+/** Calls a tenant of the process behind `link`. Undefined when it is not there. */
+export async function callTenant(
+  link: Link,
+  to: string,
+  method: string,
+  args: unknown,
+  timeoutMs: number,
+): Promise<{ value?: unknown } | undefined> {
+  const answer = await link.call(method, { to, args }, timeoutMs);
+  return typeof answer === "object" && answer !== null ? answer : undefined;
+}

@@ -1,0 +1,75 @@
+import type { Socket } from "node:net";
+import type { Registry } from "../registry/registry.js";
+import { isDead } from "../storage/owner.js";
+import { Link, type LinkHandlers } from "../transport/link.js";
+import type { Absence, Line, Network } from "./ports.js";
+
+export const ANSWER_MS = 1000;
+
+/** A process's connections: one to each process that it talks to, and those that others opened. */
+export class Switchboard implements Network {
+  private readonly outgoing = new Map<string, Link>();
+  private readonly all = new Set<Link>();
+
+  /** `onDoubt` is called whenever a mailbox may no longer be where it was. */
+  constructor(
+    private readonly registry: Registry,
+    private readonly handlers: LinkHandlers,
+    private readonly onDoubt: () => void,
+  ) {}
+
+  admit(socket: Socket): void {
+    this.keep(new Link(socket, this.handlers));
+  }
+
+  linkTo(socket: string): Link {
+    const standing = this.outgoing.get(socket);
+    if (standing) return standing;
+    const link = this.keep(Link.to(socket, this.handlers));
+    this.outgoing.set(socket, link);
+    link.watch(undefined, () => this.outgoing.delete(socket));
+    return link;
+  }
+
+  /** A link to the live process that the registry names for a mailbox. */
+  async holderOf(mailbox: string): Promise<{ link: Link; pid: number } | undefined> {
+    const host = (await this.registry.read(mailbox))?.host;
+    if (!host?.socket || (await isDead(host.owner))) return undefined;
+    return { link: this.linkTo(host.socket), pid: host.owner.pid };
+  }
+
+  answers(socket: string): Promise<boolean> {
+    return this.linkTo(socket)
+      .call("ping", null, ANSWER_MS)
+      .then(
+        () => true,
+        () => false,
+      );
+  }
+
+  async dial(mailbox: string, onLost: () => void): Promise<Line | Absence> {
+    const link = (await this.holderOf(mailbox))?.link;
+    const isThere = await link?.call("dial", mailbox, ANSWER_MS).catch(() => undefined);
+    if (link && isThere === true) return { send: (frames) => link.send(frames), hangUp: link.watch(mailbox, onLost) };
+    this.onDoubt();
+    return link && !link.isClosed && isThere === undefined ? "not answering" : "offline";
+  }
+
+  /** Tells everyone that a mailbox is no longer open here. */
+  announceLeft(mailbox: string): void {
+    for (const link of this.all) link.send([{ kind: "left", mailbox }]);
+  }
+
+  close(): void {
+    for (const link of this.all) link.close();
+  }
+
+  private keep(link: Link): Link {
+    this.all.add(link);
+    link.watch(undefined, () => {
+      this.all.delete(link);
+      this.onDoubt();
+    });
+    return link;
+  }
+}

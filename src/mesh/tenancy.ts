@@ -1,0 +1,109 @@
+import { ENTRY_VERSION, type Entry } from "../registry/entry.js";
+import { errorText } from "../storage/errors.js";
+import { type Lock, tryLock } from "../storage/lock.js";
+import { Mailbox, type MailboxSettings } from "./mailbox.js";
+import { Coalesced } from "./serial.js";
+import type { Station, Tenant } from "./station.js";
+
+/** Counts move with every message, so they are published at most this often. */
+const COUNTS_MS = 100;
+
+/** The part of a registry entry that a mailbox's user decides. */
+export type Profile = Omit<Entry, "version" | "id" | "policy" | "queued" | "held" | "updatedAt" | "deleted" | "host">;
+
+export interface Terms {
+  id: string;
+  settings: MailboxSettings;
+  profile(): Profile;
+  answer: Tenant["answer"];
+}
+
+/** The time for which this process holds a mailbox: its lease, the open journal and the registry entry. */
+export class Tenancy {
+  private readonly publishing = new Coalesced(() => this.write());
+  private published = "";
+  private cancelCounts: (() => void) | undefined;
+  private ended = false;
+
+  private constructor(
+    readonly mailbox: Mailbox,
+    private readonly lease: Lock,
+    private readonly terms: Terms,
+    private readonly station: Station,
+  ) {}
+
+  /** Undefined when another holds the lease. The order is: listen, register, then look into the drop folder. */
+  static async begin(terms: Terms, station: Station): Promise<Tenancy | undefined> {
+    const paths = station.paths.mailbox(terms.id);
+    await station.ports.disk.makeFolder(paths.folder);
+    const lease = await tryLock(paths.lease);
+    if (!lease) return undefined;
+    let tenancy: Tenancy | undefined;
+    try {
+      tenancy = new Tenancy(await Mailbox.open(terms.id, terms.settings, station.ports), lease, terms, station);
+      await tenancy.start();
+      return tenancy;
+    } catch (error) {
+      await (tenancy ? tenancy.end() : lease.release());
+      throw error;
+    }
+  }
+
+  /** Brings the registry entry up to date. A failure is reported, and the next change tries again. */
+  publish(): Promise<void> {
+    return this.publishing.request().catch((error: unknown) => {
+      this.station.report(`the registry entry of ${this.terms.id} cannot be written: ${errorText(error)}`);
+    });
+  }
+
+  async end(): Promise<void> {
+    await this.mailbox.close();
+    this.station.tenants.delete(this.terms.id);
+    this.ended = true;
+    this.cancelCounts?.();
+    await this.publish();
+    await this.lease.release();
+    this.station.switchboard.announceLeft(this.terms.id);
+  }
+
+  private async start(): Promise<void> {
+    const { mailbox, station, terms } = this;
+    station.tenants.set(terms.id, {
+      receive: (frame) => mailbox.receive(frame),
+      rouse: () => void this.publishAfresh().then(() => mailbox.drain()),
+      answer: terms.answer,
+    });
+    mailbox.subscribe(() => {
+      this.cancelCounts ??= station.ports.clock.after(COUNTS_MS, () => {
+        this.cancelCounts = undefined;
+        if (!this.ended) void this.publish();
+      });
+    });
+    await this.publishing.request();
+    await mailbox.start();
+  }
+
+  private async publishAfresh(): Promise<void> {
+    if (!(await this.station.registry.read(this.terms.id))) this.published = "";
+    if (!this.ended) await this.publish();
+  }
+
+  private async write(): Promise<void> {
+    const { head, ready, held } = this.mailbox.state;
+    const entry: Omit<Entry, "updatedAt"> = {
+      version: ENTRY_VERSION,
+      id: this.terms.id,
+      ...this.terms.profile(),
+      policy: head.policy ?? this.terms.settings.inboundPolicy,
+      queued: ready.size,
+      held: held.size,
+      deleted: head.deleted,
+      host: this.ended ? undefined : this.station.host,
+    };
+    const text = JSON.stringify(entry);
+    if (text === this.published) return;
+    await this.station.registry.write({ ...entry, updatedAt: Date.now() });
+    this.station.addresses.forget();
+    this.published = text;
+  }
+}
