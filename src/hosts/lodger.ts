@@ -1,0 +1,66 @@
+import type { AgentHost } from "../mesh/host.js";
+import { Office } from "../mesh/office.js";
+import { type Options, readOptions } from "../mesh/options.js";
+import { errorText } from "../storage/errors.js";
+
+const KEPT_PROBLEMS = 10;
+
+/** The mesh as it lives in a host: opened in the background, never throwing at the host, and keeping its faults. */
+export class Lodger {
+  readonly options: Options;
+  /** Set once the mesh is open. */
+  current: Office | undefined;
+  private readonly host: AgentHost;
+  private readonly reported = new Set<string>();
+  private opening: Promise<Office> | undefined;
+
+  constructor(host: AgentHost, givenOptions: unknown) {
+    const { options, problems } = readOptions(givenOptions, process.env);
+    this.options = options;
+    this.host = {
+      ...host,
+      report: (problem) => {
+        if (this.reported.has(problem)) return;
+        const [oldest] = this.reported;
+        if (oldest && this.reported.size >= KEPT_PROBLEMS) this.reported.delete(oldest);
+        this.reported.add(problem);
+        host.report(problem);
+      },
+    };
+    for (const problem of problems) this.host.report(problem);
+    void this.guard("the mesh cannot start", () => this.office());
+  }
+
+  get problems(): string[] {
+    const unreachable = this.current?.station.unreachable;
+    return [...this.reported, ...(unreachable ? [unreachable] : [])];
+  }
+
+  /** A start that failed is tried again. */
+  office(): Promise<Office> {
+    this.opening ??= Office.open(this.host, this.options).then(
+      (office) => {
+        this.current = office;
+        return office;
+      },
+      (error: unknown) => {
+        this.opening = undefined;
+        throw error;
+      },
+    );
+    return this.opening;
+  }
+
+  /** Reports a failure instead of passing it on. */
+  async guard(what: string, work: () => unknown): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      this.host.report(`${what}: ${errorText(error)}`);
+    }
+  }
+
+  close(): Promise<void> {
+    return this.guard("the mesh cannot close", async () => (await this.opening)?.close());
+  }
+}

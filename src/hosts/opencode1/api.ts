@@ -1,0 +1,61 @@
+import type { PluginInput } from "@opencode-ai/plugin";
+import { z } from "zod";
+import type { SessionInfo } from "../../mesh/host.js";
+
+export type Client = PluginInput["client"];
+
+/** The agent and model that a session runs with. A prompt that leaves them out resets them. */
+export interface Choice {
+  agent?: string;
+  model?: { providerID: string; modelID: string };
+  variant?: string;
+}
+
+export interface TextPart {
+  id?: string;
+  type: "text";
+  text: string;
+  /** Goes only to the model. */
+  synthetic?: boolean;
+  /** Goes only to the screen. */
+  ignored?: boolean;
+}
+
+/** The SDK's types lag behind the host, so what we rely on is checked. */
+export const hostSession = z.object({
+  id: z.string(),
+  title: z.string(),
+  parentID: z.string().optional(),
+  agent: z.string().optional(),
+  model: z.object({ id: z.string(), providerID: z.string(), variant: z.string().optional() }).optional(),
+  revert: z.unknown().optional(),
+});
+export type HostSession = z.infer<typeof hostSession>;
+
+export function infoOf({ id, title, parentID }: HostSession): SessionInfo {
+  return { id, title: title.slice(0, 200), parent: parentID };
+}
+
+export function choiceOf({ agent, model }: HostSession): Choice {
+  const variant = model?.variant === "default" ? undefined : model?.variant;
+  return { agent, model: model && { providerID: model.providerID, modelID: model.id }, variant };
+}
+
+/** The SDK gives failures as values. Undefined stands for 404. */
+export async function dataOf<T>(
+  request: Promise<{ data?: T; error?: unknown; response?: Response }>,
+): Promise<T | undefined> {
+  const { data, error, response } = await request;
+  if (response?.status === 404) return undefined;
+  if (!response?.ok) throw new Error(`OpenCode answered ${response?.status}: ${JSON.stringify(error)?.slice(0, 200)}`);
+  return data;
+}
+
+export async function readSession(client: Client, id: string): Promise<HostSession | undefined> {
+  const session = await dataOf(client.session.get({ path: { id } }));
+  return session && hostSession.parse(session);
+}
+
+export function toast(client: Client, message: string, variant: "info" | "warning"): void {
+  client.tui.showToast({ body: { title: "peermesh", message, variant } }).catch(() => {});
+}

@@ -1,0 +1,165 @@
+import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin";
+import { tool } from "@opencode-ai/plugin/tool";
+import { atMost } from "../../mesh/ports.js";
+import type { Session } from "../../mesh/session.js";
+import { toolsOf } from "../../tools/catalog.js";
+import { COMMANDS, runCommand } from "../../tools/commands.js";
+import { Lodger } from "../lodger.js";
+import { type Client, dataOf, infoOf, readSession, toast } from "./api.js";
+import { type EventSink, follow } from "./events.js";
+import { HostTranscript, isOurs, postKeyOf, type UserMessage } from "./transcript.js";
+
+/** How long a prompt waits, so that mail which is here goes into its first request. */
+const PROMPT_WAIT_MS = 1000;
+const CLOSE_WAIT_MS = 4000;
+
+/** Directories that a copy of this plugin already serves. Two copies of the module share nothing else. */
+const SERVED = Symbol.for("opencode-peermesh.served");
+const shared = globalThis as { [SERVED]?: Set<string> };
+
+class Bridge {
+  readonly lodger: Lodger;
+  private readonly transcripts = new Map<string, HostTranscript>();
+  private readonly running = new Set<string>();
+  /** Command results that wait for a turn to end: one stored during a turn would cost a model call. */
+  private readonly results = new Map<string, string[]>();
+  /** The commands that we added. A user's own command of the same name stays theirs. */
+  private readonly ownCommands = new Set<string>();
+
+  constructor(
+    private readonly client: Client,
+    directory: string,
+    options: unknown,
+  ) {
+    const report = (message: string): void => {
+      client.app.log({ body: { service: "peermesh", level: "warn", message: `peermesh: ${message}` } }).catch(() => {});
+      toast(client, message, "warning");
+    };
+    const describe = async (id: string) => {
+      const session = await readSession(client, id);
+      return session && infoOf(session);
+    };
+    this.lodger = new Lodger({ directory, describe, transcript: (id) => this.transcript(id), report }, options);
+  }
+
+  hooks(): Hooks {
+    const { lodger } = this;
+    return {
+      tool: this.tools(),
+      config: async (config) => {
+        config.command ??= {};
+        for (const { name, description, freeText } of COMMANDS) {
+          if (freeText || config.command[name]) continue;
+          config.command[name] = { description, template: "" };
+          this.ownCommands.add(name);
+        }
+      },
+      event: ({ event }) => lodger.guard("an event cannot be followed", () => follow(event, this.sink())),
+      "chat.message": ({ sessionID }, { message }) => this.onMessage(sessionID, message),
+      "experimental.chat.messages.transform": async (_, { messages }) => {
+        const keys = messages.flatMap(({ info, parts }) => (parts.length >= 2 && postKeyOf(info.id)) || []);
+        lodger.current?.find(messages[0]?.info.sessionID ?? "")?.requested(keys);
+      },
+      "command.execute.before": (input) => this.onCommand(input.command, input.arguments, input.sessionID),
+    };
+  }
+
+  private transcript(sessionId: string): HostTranscript {
+    const known = this.transcripts.get(sessionId) ?? new HostTranscript(this.client, sessionId);
+    this.transcripts.set(sessionId, known);
+    return known;
+  }
+
+  private async session(sessionId: string): Promise<Session> {
+    const session = await (await this.lodger.office()).session(sessionId);
+    if (this.running.has(sessionId)) session.turn.started();
+    return session;
+  }
+
+  private tools(): Record<string, ToolDefinition> {
+    const definitions = toolsOf(this.lodger.options.toolsets).map(
+      ({ name, description, args, call }): [string, ToolDefinition] => [
+        name,
+        tool({
+          description,
+          args,
+          execute: (given, { sessionID }) =>
+            call(given, { member: async () => (await this.session(sessionID)).member }),
+        }),
+      ],
+    );
+    return Object.fromEntries(definitions);
+  }
+
+  private sink(): EventSink {
+    return {
+      office: this.lodger.current,
+      running: this.running,
+      onIdle: (sessionId) => void this.showResults(sessionId),
+      onUserMessage: (sessionId, message) => this.transcript(sessionId).observe(message),
+      onPermission: (id, permissionID) => {
+        const { peerPermissions } = this.lodger.options;
+        if (peerPermissions === "ask" || !this.lodger.current?.find(id)?.turn.isPeers) return false;
+        const body = { response: peerPermissions === "allow" ? "once" : "reject" } as const;
+        const reply = () =>
+          dataOf(this.client.postSessionIdPermissionsPermissionId({ path: { id, permissionID }, body }));
+        void this.lodger.guard("a permission prompt cannot be answered", reply);
+        return true;
+      },
+    };
+  }
+
+  private async onMessage(sessionId: string, message: UserMessage): Promise<void> {
+    const transcript = this.transcript(sessionId);
+    if (isOurs(message.id)) return transcript.amend(message);
+    transcript.observe(message);
+    this.lodger.current?.find(sessionId)?.prompted();
+    const attend = async (): Promise<void> => {
+      const office = await this.lodger.office();
+      // A child session's prompt comes from its parent. It joins the mesh when it first uses one of our tools.
+      if (!office.find(sessionId) && (await readSession(this.client, sessionId))?.parentID) return;
+      const session = await office.attend(sessionId, (found) => found.prompted());
+      if (this.running.has(sessionId)) session.turn.started();
+      await session.kick();
+    };
+    await atMost(PROMPT_WAIT_MS, this.lodger.guard("this session cannot join the mesh", attend));
+  }
+
+  private async onCommand(name: string, words: string, sessionId: string): Promise<void> {
+    const command = COMMANDS.find((known) => known.name === name);
+    if (!command || !this.ownCommands.has(name)) return;
+    const text = await runCommand(command, words, async () => {
+      const office = await this.lodger.office();
+      const session = await office.attend(sessionId).catch(() => office.session(sessionId));
+      return { seat: office.seatFor(session), me: session.member, problems: this.lodger.problems };
+    });
+    this.results.set(sessionId, [...(this.results.get(sessionId) ?? []), text]);
+    if (this.running.has(sessionId)) toast(this.client, text, "info");
+    else await this.showResults(sessionId);
+    // The only way to keep the host from calling the model.
+    throw new Error(`peermesh has handled /${name}`);
+  }
+
+  private showResults(sessionId: string): Promise<void> {
+    const texts = this.results.get(sessionId) ?? [];
+    this.results.delete(sessionId);
+    return this.lodger.guard("a command's result cannot be shown", async () => {
+      for (const text of texts) if (!(await this.transcript(sessionId).show(text))) toast(this.client, text, "info");
+    });
+  }
+}
+
+export async function server({ client, directory }: PluginInput, options?: unknown): Promise<Hooks> {
+  shared[SERVED] ??= new Set();
+  const served = shared[SERVED];
+  if (served.has(directory)) return {};
+  served.add(directory);
+  const bridge = new Bridge(client, directory, options);
+  return {
+    ...bridge.hooks(),
+    dispose: async () => {
+      served.delete(directory);
+      await atMost(CLOSE_WAIT_MS, bridge.lodger.close());
+    },
+  };
+}

@@ -1,0 +1,109 @@
+import type { Post } from "../../mesh/envelope.js";
+import type { Transcript } from "../../mesh/host.js";
+import { nonce } from "../../mesh/ids.js";
+import { type Choice, type Client, choiceOf, dataOf, type HostSession, readSession, type TextPart } from "./api.js";
+
+/** The host's own ids go on in hex digits, so they cannot start like these. */
+const OURS = "msg_pm";
+const POST = `${OURS}p`;
+
+export function isOurs(messageId: string): boolean {
+  return messageId.startsWith(OURS);
+}
+
+export function postKeyOf(messageId: string): string | undefined {
+  return messageId.startsWith(POST) ? messageId.slice(POST.length) : undefined;
+}
+
+export interface UserMessage {
+  id: string;
+  agent: string;
+  model: { providerID: string; modelID: string; variant?: string };
+  time: { created: number };
+}
+
+/** The way into one session of OpenCode 1. */
+export class HostTranscript implements Transcript {
+  /** The newest message that is not ours. Its agent and model are the user's choice. */
+  private latest: UserMessage | undefined;
+  /** When posts were first stored. Repeating an id would otherwise move the message to the end. */
+  private readonly createdAt = new Map<string, number>();
+
+  constructor(
+    private readonly client: Client,
+    private readonly id: string,
+  ) {}
+
+  /** Message and parts are separate writes. */
+  async has(key: string): Promise<boolean> {
+    const message = await dataOf(this.client.session.message({ path: { id: this.id, messageID: POST + key } }));
+    if (message) this.remember(message.info.id, message.info.time.created);
+    return (message?.parts.length ?? 0) >= 2;
+  }
+
+  async store({ key, forScreen, forModel }: Post, bind: () => Promise<void>): Promise<"stored" | "in undo" | "gone"> {
+    const session = await readSession(this.client, this.id);
+    if (!session) return "gone";
+    if (session.revert) return "in undo";
+    await bind();
+    const stored = await this.write(session, POST + key, [
+      { id: `prt_pm${key}a`, type: "text", text: forScreen, ignored: true },
+      { id: `prt_pm${key}b`, type: "text", text: forModel, synthetic: true },
+    ]);
+    return stored ? "stored" : "gone";
+  }
+
+  /** Under the post's own id the host calls the model only if it is unanswered. Under a new id it always does. */
+  async wake(key: string, again: boolean): Promise<void> {
+    const session = await readSession(this.client, this.id);
+    if (!session || session.revert) return;
+    const messageID = again || !this.createdAt.has(POST + key) ? `${OURS}w${nonce()}` : POST + key;
+    await dataOf(
+      this.client.session.promptAsync({
+        path: { id: this.id },
+        body: { ...this.choice(session), messageID, parts: [] },
+      }),
+    );
+  }
+
+  /** Puts text on the screen alone. False when the session is in undo, where any write deletes the undone turns. */
+  async show(text: string): Promise<boolean> {
+    const session = await readSession(this.client, this.id);
+    return (
+      session !== undefined &&
+      !session.revert &&
+      this.write(session, `${OURS}s${nonce()}`, [{ type: "text", text, ignored: true }])
+    );
+  }
+
+  /** Sees a user message just before the host stores it. One of ours may have been overtaken by a new choice. */
+  amend(message: UserMessage): void {
+    if (this.latest) Object.assign(message, { agent: this.latest.agent, model: this.latest.model });
+    message.time.created = this.createdAt.get(message.id) ?? message.time.created;
+    if (postKeyOf(message.id)) this.remember(message.id, message.time.created);
+  }
+
+  observe(message: UserMessage): void {
+    if (message.time.created >= (this.latest?.time.created ?? 0)) this.latest = message;
+  }
+
+  forget(): void {
+    this.latest = undefined;
+  }
+
+  private remember(messageId: string, created: number): void {
+    if (this.createdAt.size >= 1000) this.createdAt.clear();
+    this.createdAt.set(messageId, created);
+  }
+
+  private choice(session: HostSession): Choice {
+    if (!this.latest) return choiceOf(session);
+    const { variant, ...model } = this.latest.model;
+    return { agent: this.latest.agent, model, variant };
+  }
+
+  private async write(session: HostSession, messageID: string, parts: TextPart[]): Promise<boolean> {
+    const body = { ...this.choice(session), messageID, noReply: true, parts };
+    return (await dataOf(this.client.session.prompt({ path: { id: this.id }, body }))) !== undefined;
+  }
+}

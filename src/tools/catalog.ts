@@ -1,0 +1,7 @@
+import type { Toolset } from "../mesh/options.js";
+import { meshTools } from "./mesh-tools.js";
+import type { Tool } from "./tool.js";
+
+export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
+  return meshTools.filter((tool) => toolsets.includes(tool.toolset));
+}

@@ -1,0 +1,101 @@
+import { POLICIES } from "../mailbox/policy.js";
+import type { Member } from "../mesh/member.js";
+import { policyWord } from "../mesh/options.js";
+import { statusText } from "../mesh/outcome.js";
+import { printable } from "../mesh/plain-text.js";
+import type { Seat } from "../mesh/seat.js";
+import { errorText } from "../storage/errors.js";
+import { inboxCommand } from "./inbox-command.js";
+import { counted, sendText, terminalsText } from "./mesh-text.js";
+
+const OUTBOX_ROWS = 30;
+
+export interface CommandContext {
+  seat: Seat;
+  /** The session that it was typed in, or the seat itself at its home screen. */
+  me: Member;
+  /** Faults that the user should know of. */
+  problems: readonly string[];
+}
+
+export interface Command {
+  name: string;
+  description: string;
+  /** Its arguments are free text, which must not pass through a host that interprets them. */
+  freeText?: boolean;
+  run(words: string, context: CommandContext): Promise<string>;
+}
+
+async function peers(_: string, { me, seat, problems }: CommandContext): Promise<string> {
+  const others = (await me.peers()).filter(
+    (peer) => !peer.parts.some((part) => seat.endpoints.some(({ id }) => id === part.id)),
+  );
+  const held = (await me.held()).length;
+  return [
+    terminalsText(others, me.name, Date.now()),
+    ...(held > 0 ? [`${counted(held, "message")} held for you: see /peers-inbox.`] : []),
+    ...problems.map((problem) => `Problem: ${printable(problem)}`),
+  ].join("\n");
+}
+
+async function name(words: string, { me, seat }: CommandContext): Promise<string> {
+  if (words === "") return `You are "${me.name}" (id ${me.id}). Use /peers-name <name> to change it.`;
+  await seat.rename(words.replace(/^(["'])(.*)\1$/, "$2").trim());
+  return `You are now "${seat.name}".`;
+}
+
+async function outbox(_: string, { me }: CommandContext): Promise<string> {
+  const { total, messages } = await me.outbox(OUTBOX_ROWS);
+  if (total === 0) return "Outbox (0 messages).";
+  const first = total - messages.length + 1;
+  return [
+    `Outbox (${counted(total, "message")}${first > 1 ? `, the latest ${messages.length}` : ""}):`,
+    ...messages.map((message, at) => `  #${first + at} → "${message.toName}" — ${statusText(message)}`),
+  ].join("\n");
+}
+
+async function send(words: string, { me }: CommandContext): Promise<string> {
+  const [, doubleQuoted, singleQuoted, bare, text] =
+    /^(?:"([^"]+)"|'([^']+)'|(\S+))(?:[ \t]*\r?\n|\s+)(.+)$/s.exec(words) ?? [];
+  if (!text) throw new Error(`Use /peers-send <to> <message>, and quote a name that has spaces.`);
+  return sendText(await me.send({ to: doubleQuoted ?? singleQuoted ?? bare, text, byPerson: true }));
+}
+
+async function policy(words: string, { me, seat }: CommandContext): Promise<string> {
+  if (words === "")
+    return `Inbound policy: ${await me.policy()}. Use /peers-policy ${POLICIES.join("|")} to change it.`;
+  const wanted = policyWord.safeParse(words).data;
+  if (!wanted)
+    throw new Error(`${JSON.stringify(words.slice(0, 40))} is no policy. Use /peers-policy ${POLICIES.join("|")}.`);
+  const before = (await me.held()).length;
+  await (me === seat.member ? seat.setPolicy(wanted) : me.setPolicy(wanted));
+  const released = before - (await me.held()).length;
+  return `Inbound policy: ${wanted}.${released > 0 ? ` It let in ${counted(released, "held message")}.` : ""}`;
+}
+
+export const COMMANDS: readonly Command[] = [
+  { name: "peers", description: "List the other sessions", run: peers },
+  { name: "list-agents", description: "List the other sessions (same as /peers)", run: peers },
+  { name: "peers-name", description: "Show or set your name: [name]", run: name },
+  {
+    name: "peers-inbox",
+    description: "Held messages: [accept|drop <n|all>]",
+    run: (words, { me }) => inboxCommand(words, me),
+  },
+  { name: "peers-outbox", description: "What became of your messages", run: outbox },
+  { name: "peers-send", description: "Write to a peer: <to> <message>", freeText: true, run: send },
+  { name: "peers-policy", description: `Show or set who gets in: [${POLICIES.join("|")}]`, run: policy },
+];
+
+/** Never rejects: a failure is text for the user. */
+export async function runCommand(
+  command: Command,
+  words: string,
+  context: () => Promise<CommandContext>,
+): Promise<string> {
+  try {
+    return await command.run(words.trim(), await context());
+  } catch (error) {
+    return `error: ${printable(errorText(error))}`;
+  }
+}

@@ -1,0 +1,89 @@
+import type { Member } from "../mesh/member.js";
+import type { HeldMessage } from "../mesh/operations.js";
+import { type SendResult, type SentMessage, statusText } from "../mesh/outcome.js";
+import { oneLine, quoted } from "../mesh/plain-text.js";
+import { isOnline, type Peer } from "../registry/roster.js";
+
+/** Rows of a listing. Its text is read by a model or fills a screen, however many peers there are. */
+const MAX_ROWS = 50;
+const TITLE_LENGTH = 60;
+
+export function duration(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / 1000));
+  if (seconds < 60) return `${seconds}s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)}m`;
+  return seconds < 86_400 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function rows(peers: readonly Peer[], row: (peer: Peer) => string): string[] {
+  const more = peers.length - MAX_ROWS;
+  return [
+    ...peers.slice(0, MAX_ROWS).map(row),
+    ...(more > 0 ? [`… and ${more} more. "peermesh list --all" shows every one.`] : []),
+  ];
+}
+
+function titleOf({ session }: Peer): string {
+  return JSON.stringify(oneLine(session?.title ?? "", TITLE_LENGTH));
+}
+
+function agentRow(peer: Peer): string {
+  const session = peer.session ? `session ${titleOf(peer)} (${oneLine(peer.session.id)})` : "(no active session)";
+  return `- "${peer.name}" (id ${peer.id}) — ${oneLine(peer.directory)} — ${session} — inbound: ${peer.policy} — ${peer.state}`;
+}
+
+export function agentsText(peers: readonly Peer[], me: Member, includeOffline: boolean): string {
+  const online = peers.filter(isOnline);
+  const offline = includeOffline
+    ? peers.filter((peer) => !isOnline(peer)).sort((a, b) => b.updatedAt - a.updatedAt)
+    : [];
+  return [
+    `${online.length} peer(s) online${online.length > 0 ? ":" : "."}`,
+    ...rows(online, agentRow),
+    ...(offline.length > 0 ? [`${offline.length} offline (mail waits for them):`, ...rows(offline, agentRow)] : []),
+    `You are "${me.name}" (id ${me.id}).`,
+  ].join("\n");
+}
+
+export function terminalsText(peers: readonly Peer[], name: string, now: number): string {
+  const terminals = peers.filter((peer) => peer.front && isOnline(peer));
+  const row = (peer: Peer): string => {
+    const title = peer.session ? [titleOf(peer)] : [];
+    const queued = peer.queued > 0 ? [`${peer.queued} queued`] : [];
+    const cells = [
+      `[${peer.state}]`,
+      peer.name,
+      ...title,
+      oneLine(peer.directory),
+      `started ${duration(now - peer.startedAt)} ago`,
+      ...queued,
+    ];
+    return `  ${cells.join("  ·  ")}`;
+  };
+  const head = `Other Opencode sessions (${terminals.length})${terminals.length > 0 ? ":" : ". Start OpenCode in another terminal to see it here."}`;
+  return [head, ...rows(terminals, row), `You are "${name}".`].join("\n");
+}
+
+export function sendText({ id, status, detail }: SendResult): string {
+  if (status === "error") return `error: ${oneLine(detail ?? "", 2000)}`;
+  const why = oneLine(detail ?? "it is with the recipient", 400);
+  const sequel = {
+    queued: " It is safe on disk; do not send it again.",
+    held: " It waits for the recipient's user.",
+    refused: " Nothing was kept.",
+    full: " Nothing was kept.",
+  };
+  return `${status}: ${why}.${status === "delivered" || status === "duplicate" ? "" : sequel[status]}\nTracking ID: ${id}`;
+}
+
+export function sentText(message: SentMessage): string {
+  return `${statusText(message)}${message.reason ? ` (${oneLine(message.reason)})` : ""}`;
+}
+
+export function heldText(label: string, message: HeldMessage, now: number): string {
+  return `  ${label} from "${message.from.name}" — ${duration(message.expiresAt - now)} left\n${quoted(message.text, "     ")}`;
+}

@@ -1,0 +1,41 @@
+import { z } from "zod";
+import { agentsText, sendText, sentText } from "./mesh-text.js";
+import { defineTool, type Tool } from "./tool.js";
+
+export const meshTools: Tool[] = [
+  defineTool({
+    name: "list_agents",
+    toolset: "mesh",
+    description: "List the other agent sessions that you can message.",
+    args: { include_offline: z.boolean().optional() },
+    async run({ include_offline = false }, context) {
+      const me = await context.member();
+      return agentsText(await me.peers(), me, include_offline);
+    },
+  }),
+  defineTool({
+    name: "send_message",
+    toolset: "mesh",
+    description:
+      "Send plain text to another agent session. Its answer arrives as a message: do not poll, and never resend one that is queued or held.",
+    args: {
+      to: z.string().optional().describe("Name or id from list_agents"),
+      message: z.string(),
+      reply_to: z.string().optional().describe("Id of the message that you answer; replaces `to`"),
+      wake: z.boolean().optional().describe("false: start no turn there"),
+    },
+    async run({ to, message, reply_to, wake }, context) {
+      const me = await context.member();
+      return sendText(await me.send({ to, text: message, replyTo: reply_to?.trim() || undefined, wake }));
+    },
+  }),
+  defineTool({
+    name: "peer_message_status",
+    toolset: "mesh",
+    description: "See what became of a message that you sent.",
+    args: { message_id: z.string().describe("Its Tracking ID") },
+    async run({ message_id }, context) {
+      return sentText(await (await context.member()).status(message_id.trim()));
+    },
+  }),
+];

@@ -1,0 +1,71 @@
+import { z } from "zod";
+import type { Member } from "../mesh/member.js";
+import type { Toolset } from "../mesh/options.js";
+import { nearestNames } from "../registry/names.js";
+import { errorText } from "../storage/errors.js";
+
+/** What a tool may ask of the host that calls it. */
+export interface ToolContext {
+  /** The calling session as a peer. Rejects when the mesh cannot be opened. */
+  member(): Promise<Member>;
+}
+
+export interface Tool {
+  name: string;
+  toolset: Toolset;
+  description: string;
+  args: z.ZodRawShape;
+  /** Checks the arguments, since no host does. Never rejects: a failure is text for the model. */
+  call(args: unknown, context: ToolContext): Promise<string>;
+}
+
+interface Definition<Shape extends z.ZodRawShape> extends Pick<Tool, "name" | "toolset" | "description"> {
+  args: Shape;
+  run(args: z.infer<z.ZodObject<Shape>>, context: ToolContext): Promise<string>;
+}
+
+/** Models send null for what they leave out, and JSON text where a list, object, number or flag is due. */
+function understood(shape: z.ZodRawShape, given: unknown): Record<string, unknown> {
+  const args: Record<string, unknown> = {};
+  for (const [key, value] of Object.entries(z.record(z.string(), z.unknown()).catch({}).parse(given))) {
+    const expected = Object.hasOwn(shape, key) ? shape[key] : undefined;
+    if (!expected) {
+      const known = Object.keys(shape);
+      if (known.length === 0) continue;
+      throw new Error(
+        `there is no argument ${JSON.stringify(key.slice(0, 64))}. Use ${nearestNames(key, known, known.length).join(", ")}.`,
+      );
+    }
+    if (value === null) continue;
+    args[key] = value;
+    if (typeof value !== "string" || z.safeParse(expected, value).success) continue;
+    try {
+      args[key] = JSON.parse(value);
+    } catch {
+      // It is plain text, and the schema will say what is wrong with it.
+    }
+  }
+  return args;
+}
+
+function checked<Shape extends z.ZodRawShape>(shape: Shape, given: unknown): z.infer<z.ZodObject<Shape>> {
+  const parsed = z.object(shape).safeParse(understood(shape, given), {
+    error: (issue) => (issue.input === undefined ? "it is required" : undefined),
+  });
+  if (parsed.success) return parsed.data;
+  const faults = parsed.error.issues.slice(0, 5).map((issue) => `argument "${issue.path.join(".")}": ${issue.message}`);
+  throw new Error(`${faults.join("; ")}. Correct it and call again.`);
+}
+
+export function defineTool<Shape extends z.ZodRawShape>({ run, ...face }: Definition<Shape>): Tool {
+  return {
+    ...face,
+    async call(args, context) {
+      try {
+        return await run(checked(face.args, args), context);
+      } catch (error) {
+        return `error: ${errorText(error)}`;
+      }
+    },
+  };
+}
