@@ -1,0 +1,157 @@
+import { clientOf, peerInfos } from "../../mesh/client-peer.js";
+import { type Guest, openGuest } from "../../mesh/guest.js";
+import { mailboxId } from "../../mesh/ids.js";
+import type { Message } from "../../mesh/operations.js";
+import { type Options, readOptions } from "../../mesh/options.js";
+import { oneLine, quoted } from "../../mesh/plain-text.js";
+import { Station } from "../../mesh/station.js";
+import { nameFault } from "../../registry/names.js";
+import { rosterOf } from "../../registry/roster.js";
+import { disk } from "../../storage/disk.js";
+import { errorText } from "../../storage/errors.js";
+import { Paths } from "../../storage/paths.js";
+import { decodeText } from "../../storage/text.js";
+import { counted, heldText, sendText, sentText } from "../../tools/mesh-text.js";
+import { print, printJson, UsageError, warn } from "./output.js";
+
+interface Flags {
+  as: string;
+  json?: boolean;
+}
+
+const SUCCESS = new Set(["delivered", "queued", "held", "duplicate"]);
+const report = (problem: string): void => warn(`peermesh: ${problem}`);
+
+/** `PEERMESH_NAME` is left out: inside a session's shell it is that session's name. */
+function optionsFor(name?: string, inboundPolicy?: string): Options {
+  const fault = name === undefined ? undefined : nameFault(name);
+  if (fault) throw new UsageError(`--as: ${fault}.`);
+  return readOptions({ name, inboundPolicy }, { ...process.env, PEERMESH_NAME: undefined }).options;
+}
+
+async function asGuest<T>(options: Options, work: (guest: Guest) => Promise<T>): Promise<T> {
+  const guest = await openGuest({ options, directory: process.cwd(), report, passing: true });
+  try {
+    return await work(guest);
+  } finally {
+    await guest.close();
+  }
+}
+
+/** A mistyped name must not leave a new mailbox behind. */
+async function asKnownGuest<T>(name: string, work: (guest: Guest) => Promise<T>): Promise<T> {
+  const options = optionsFor(name);
+  const { folder } = new Paths(options.storageDir).mailbox(mailboxId("client", name.toLowerCase()));
+  if ((await disk.list(folder)).length === 0) {
+    throw new Error(
+      `nothing has been sent or received as "${name}". Give --as the name that was used with send, listen or join.`,
+    );
+  }
+  return asGuest(options, work);
+}
+
+async function readInput(limit: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    size += chunk.length;
+    // As UTF-16, text within the limit takes up to twice as many bytes.
+    if (size > 2 * limit + 2) {
+      throw new Error(
+        `standard input is longer than the limit of ${limit.toLocaleString("en-US")} bytes. Save it to a file and send the path.`,
+      );
+    }
+  }
+  try {
+    return decodeText(Buffer.concat(chunks));
+  } catch (error) {
+    throw new Error(`standard input cannot be sent: ${errorText(error)}.`);
+  }
+}
+
+export async function list({ all = false, json }: { all?: boolean; json?: boolean }): Promise<void> {
+  const { station, leave } = await Station.visit(optionsFor(), report);
+  const peers = peerInfos(rosterOf(await station.survey().finally(leave)), all);
+  if (json) return printJson(peers);
+  if (peers.length === 0)
+    return print(all ? "No peer has joined yet." : "No peer is online. Add --all to see offline ones.");
+  const width = peers.reduce((widest, { name }) => Math.max(widest, name.length), 0);
+  const rows = peers.map(
+    ({ id, name, directory, state }) => `${name.padEnd(width)}  ${state.padEnd(10)}  ${id}  ${oneLine(directory)}`,
+  );
+  await print(rows.join("\n"));
+}
+
+export async function send(
+  to: string,
+  text: string,
+  flags: Flags & { id?: string; replyTo?: string; wake: boolean },
+): Promise<void> {
+  const options = optionsFor(flags.as);
+  const { id, replyTo, wake } = flags;
+  const attempt = async () => {
+    const body = text === "-" ? await readInput(options.maxMessageBytes) : text;
+    return asGuest(options, ({ member }) => member.send({ to, text: body, id, replyTo, wake }));
+  };
+  const result = await attempt().catch((error: unknown) => ({
+    id: id ?? "",
+    status: "error" as const,
+    detail: errorText(error),
+  }));
+  if (!SUCCESS.has(result.status)) process.exitCode = 1;
+  if (flags.json) await printJson(result);
+  else if (result.status === "error") warn(sendText(result));
+  else await print(sendText(result));
+}
+
+export async function status(id: string, flags: Flags): Promise<void> {
+  const message = await asKnownGuest(flags.as, ({ member }) => member.status(id));
+  const { receipt, final, seen } = message;
+  if (final && final !== "delivered") process.exitCode = 1;
+  await (flags.json ? printJson({ receipt, final, seen }) : print(sentText(message)));
+}
+
+export async function listen(flags: Flags & { policy?: string }): Promise<void> {
+  let stop: () => void = () => {};
+  const stopped = new Promise<void>((resolve) => {
+    stop = resolve;
+  });
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, stop);
+  process.stdout.once("error", stop);
+  const onMessage = (message: Message): Promise<void> => {
+    const { id, from, text, replyTo } = message;
+    const head = `${id} from "${from.name}"${replyTo ? `, in reply to ${replyTo}` : ""}:`;
+    return flags.json ? printJson(message) : print(`${head}\n${quoted(text.replace(/\r?\n$/, ""))}`);
+  };
+  const guest = await openGuest({
+    options: optionsFor(flags.as, flags.policy),
+    directory: process.cwd(),
+    report,
+    onMessage,
+  });
+  warn(`Listening as "${flags.as}". Ctrl-C stops.`);
+  await stopped;
+  await guest.close();
+}
+
+export async function inbox(
+  action: "accept" | "drop" | undefined,
+  id: string | undefined,
+  flags: Flags,
+): Promise<void> {
+  if (action && !id) throw new UsageError(`say which message to ${action}: its id, or "all".`);
+  await asKnownGuest(flags.as, async (guest) => {
+    const client = clientOf(guest);
+    const held = await client.held();
+    if (!action || !id) {
+      const rows = held.map((message) => heldText(message.id, message, Date.now()));
+      return flags.json ? printJson(held) : print(rows.join("\n") || "No messages are held.");
+    }
+    await client[action](id);
+    const decided = id === "all" ? held : held.filter((message) => message.id === id).slice(0, 1);
+    await (flags.json
+      ? printJson(decided)
+      : print(`${action === "accept" ? "Accepted" : "Dropped"} ${counted(decided.length, "message")}.`));
+  });
+}

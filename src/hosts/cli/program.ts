@@ -1,0 +1,73 @@
+import { createRequire } from "node:module";
+import { Argument, Command, CommanderError, Option } from "commander";
+import { POLICIES } from "../../mailbox/policy.js";
+import { errorCode, errorText } from "../../storage/errors.js";
+import * as mail from "./mail.js";
+import { UsageError, warn } from "./output.js";
+
+const JSON_HELP = "print JSON";
+
+function program(): Command {
+  const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
+  const root = new Command("peermesh")
+    .description("Messages between OpenCode sessions, scripts and you. PEERMESH_DIR names the storage folder.")
+    .version(version)
+    .showHelpAfterError("Add --help for the usage. Put -- before a text that starts with a dash.")
+    .exitOverride();
+  root
+    .command("list")
+    .description("list the peers that are online")
+    .option("--all", "offline ones too")
+    .option("--json", JSON_HELP)
+    .action(mail.list);
+  root
+    .command("send")
+    .description("send a message, and wait up to 2 s for its outcome")
+    .argument("<to>", "a name, a directory name or an id")
+    .argument("<text>", "the message, or - for standard input")
+    .option("--as <name>", "the sender", "cli")
+    .option("--id <id>", "your own message id, which makes a retry safe")
+    .option("--reply-to <id>", "the message that this answers")
+    .option("--no-wake", "start no turn in the recipient's session")
+    .option("--json", JSON_HELP)
+    .action(mail.send);
+  root
+    .command("status")
+    .description("show what became of a message")
+    .argument("<id>", "its tracking id")
+    .option("--as <name>", "the name that it was sent as", "cli")
+    .option("--json", JSON_HELP)
+    .action(mail.status);
+  root
+    .command("listen")
+    .description("print the mail for a name as it arrives")
+    .requiredOption("--as <name>", "the name to listen as")
+    .addOption(new Option("--policy <policy>", "who gets in").choices(POLICIES))
+    .option("--json", "print one JSON object a line")
+    .action(mail.listen);
+  root
+    .command("inbox")
+    .description("list, accept or drop the messages that are held for a name")
+    .addArgument(new Argument("[action]", "leave out to list them").choices(["accept", "drop"]))
+    .argument("[id]", 'a message id, or "all"')
+    .requiredOption("--as <name>", "whose inbox")
+    .option("--json", JSON_HELP)
+    .action(mail.inbox);
+  return root;
+}
+
+/** Sets the exit status: 1 for a failure, 2 for wrong usage. */
+export async function main(argv: readonly string[]): Promise<void> {
+  process.stdout.on("error", () => {});
+  try {
+    await program().parseAsync(argv);
+  } catch (error) {
+    if (errorCode(error) === "EPIPE") return;
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 ? 0 : 2;
+      return;
+    }
+    warn(`error: ${errorText(error)}`);
+    process.exitCode = error instanceof UsageError ? 2 : 1;
+  }
+}
