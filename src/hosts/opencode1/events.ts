@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Office } from "../../mesh/office.js";
 import { hostSession, infoOf } from "./api.js";
+import type { Family } from "./family.js";
 import { isOurs, type UserMessage } from "./transcript.js";
 
 const inSession = z.object({ sessionID: z.string() });
@@ -27,6 +28,7 @@ export interface EventSink {
   office: Office | undefined;
   /** What the host said of a session before the mesh had it. */
   running: Set<string>;
+  family: Family;
   onIdle(sessionId: string): void;
   onUserMessage(sessionId: string, message: UserMessage): void;
   /** True if it answers the prompt itself. */
@@ -40,6 +42,20 @@ function on<T>(shape: z.ZodType<T>, handle: (properties: T, sink: EventSink) => 
     const parsed = shape.safeParse(properties);
     if (parsed.success) handle(parsed.data, sink);
   };
+}
+
+/** A subagent's prompt holds up every session above it as well. */
+function opened({ sessionID, id }: z.infer<typeof asked>, { office, family }: EventSink): void {
+  for (const waiting of family.lineOf(sessionID)) office?.find(waiting)?.turn.asked(id);
+}
+
+function closed(
+  { sessionID, requestID }: z.infer<typeof replied>,
+  { office, family }: EventSink,
+  rejected: boolean,
+): void {
+  if (rejected) office?.find(sessionID)?.turn.broke();
+  for (const waiting of family.lineOf(sessionID)) office?.find(waiting)?.turn.replied(requestID);
 }
 
 const HANDLERS: Record<string, Handler> = {
@@ -65,23 +81,13 @@ const HANDLERS: Record<string, Handler> = {
   "message.part.updated": on(part, ({ part }, { office }) => {
     if (ANSWER_PARTS.has(part.type)) office?.find(part.sessionID)?.answered();
   }),
-  "permission.asked": on(asked, ({ sessionID, id }, sink) => {
-    if (!sink.onPermission(sessionID, id)) sink.office?.find(sessionID)?.turn.asked(id);
+  "permission.asked": on(asked, (prompt, sink) => {
+    if (!sink.onPermission(prompt.sessionID, prompt.id)) opened(prompt, sink);
   }),
-  "permission.replied": on(replied, ({ sessionID, requestID, reply }, { office }) => {
-    const turn = office?.find(sessionID)?.turn;
-    if (reply === "reject") turn?.broke();
-    turn?.replied(requestID);
-  }),
-  "question.asked": on(asked, ({ sessionID, id }, { office }) => office?.find(sessionID)?.turn.asked(id)),
-  "question.replied": on(replied, ({ sessionID, requestID }, { office }) =>
-    office?.find(sessionID)?.turn.replied(requestID),
-  ),
-  "question.rejected": on(replied, ({ sessionID, requestID }, { office }) => {
-    const turn = office?.find(sessionID)?.turn;
-    turn?.broke();
-    turn?.replied(requestID);
-  }),
+  "permission.replied": on(replied, (answer, sink) => closed(answer, sink, answer.reply === "reject")),
+  "question.asked": on(asked, opened),
+  "question.replied": on(replied, (answer, sink) => closed(answer, sink, false)),
+  "question.rejected": on(replied, (answer, sink) => closed(answer, sink, true)),
 };
 
 /** Tells the mesh what an event of OpenCode 1 means. */

@@ -7,6 +7,7 @@ import { COMMANDS, runCommand } from "../../tools/commands.js";
 import { Lodger } from "../lodger.js";
 import { type Client, dataOf, infoOf, readSession, toast } from "./api.js";
 import { type EventSink, follow } from "./events.js";
+import { Family } from "./family.js";
 import { HostTranscript, isOurs, postKeyOf, type UserMessage } from "./transcript.js";
 
 /** How long a prompt waits, so that mail which is here goes into its first request. */
@@ -21,6 +22,7 @@ class Bridge {
   readonly lodger: Lodger;
   private readonly transcripts = new Map<string, HostTranscript>();
   private readonly running = new Set<string>();
+  private readonly family = new Family((id) => this.lodger.current?.find(id)?.turn.isPeers ?? false);
   /** Command results that wait for a turn to end: one stored during a turn would cost a model call. */
   private readonly results = new Map<string, string[]>();
   /** The commands that we added. A user's own command of the same name stays theirs. */
@@ -95,11 +97,15 @@ class Bridge {
     return {
       office: this.lodger.current,
       running: this.running,
-      onIdle: (sessionId) => void this.showResults(sessionId),
+      family: this.family,
+      onIdle: (sessionId) => {
+        this.family.finished(sessionId);
+        void this.showResults(sessionId);
+      },
       onUserMessage: (sessionId, message) => this.transcript(sessionId).observe(message),
       onPermission: (id, permissionID) => {
         const { peerPermissions } = this.lodger.options;
-        if (peerPermissions === "ask" || !this.lodger.current?.find(id)?.turn.isPeers) return false;
+        if (peerPermissions === "ask" || !this.family.worksForPeer(id)) return false;
         const body = { response: peerPermissions === "allow" ? "once" : "reject" } as const;
         const reply = () =>
           dataOf(this.client.postSessionIdPermissionsPermissionId({ path: { id, permissionID }, body }));
@@ -117,7 +123,10 @@ class Bridge {
     const attend = async (): Promise<void> => {
       const office = await this.lodger.office();
       // A child session's prompt comes from its parent. It joins the mesh when it first uses one of our tools.
-      if (!office.find(sessionId) && (await readSession(this.client, sessionId))?.parentID) return;
+      const known = office.find(sessionId);
+      const parent = known ? known.info.parent : (await readSession(this.client, sessionId))?.parentID;
+      if (parent) this.family.delegated(sessionId, parent);
+      if (parent && !known) return;
       const session = await office.attend(sessionId, (found) => found.prompted());
       if (this.running.has(sessionId)) session.turn.started();
       await session.kick();

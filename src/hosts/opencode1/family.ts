@@ -1,0 +1,26 @@
+/** The subagents that are at work, each with the session that it works for. */
+export class Family {
+  private readonly tasks = new Map<string, { parent: string; forPeer: boolean }>();
+
+  constructor(private readonly runsOnMail: (sessionId: string) => boolean) {}
+
+  /** Whose task it is gets fixed here, because it may outlast the parent's turn. */
+  delegated(child: string, parent: string): void {
+    this.tasks.set(child, { parent, forPeer: this.worksForPeer(parent) });
+  }
+
+  finished(sessionId: string): void {
+    this.tasks.delete(sessionId);
+  }
+
+  /** Whether no prompt of a person's is behind the session's present turn. */
+  worksForPeer(sessionId: string): boolean {
+    return this.tasks.get(sessionId)?.forPeer ?? this.runsOnMail(sessionId);
+  }
+
+  /** The session, its parent, and so on. */
+  lineOf(sessionId: string): string[] {
+    const parent = this.tasks.get(sessionId)?.parent;
+    return [sessionId, ...(parent ? this.lineOf(parent) : [])];
+  }
+}
