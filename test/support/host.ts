@@ -59,6 +59,8 @@ export interface Host {
   toasts(): string[];
   /** The prompt line that makes the model run a shell command with this host's tool. */
   shellCall(command: string): string;
+  /** The prompt line that makes the model hand `prompt` to a subagent. */
+  subagentCall(prompt: string): string;
 
   createSession(options?: { title?: string; parent?: string }): Promise<string>;
   deleteSession(session: string): Promise<void>;
@@ -76,9 +78,12 @@ export interface Host {
   /** Undoes the user's last prompt. The transcript keeps the undone messages until the host discards them. */
   undo(session: string): Promise<void>;
   redo(session: string): Promise<void>;
+  /** The open prompts of a session and of its subagents. */
   permissions(session: string): Promise<Permission[]>;
   replyPermission(permission: Permission, reply: "once" | "always" | "reject"): Promise<void>;
 
+  /** Has the running process unload the plugin and load it again, as a change of config does. */
+  reload(): Promise<void>;
   /** SIGKILL. */
   kill(): Promise<void>;
   /** Lets the plugin shut down, as quitting a terminal does, and ends the process. */

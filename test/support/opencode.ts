@@ -52,6 +52,10 @@ export class OpenCode1 implements Host {
     return call("bash", { command, description: "Run a command" });
   }
 
+  subagentCall(prompt: string) {
+    return call("task", { prompt, description: "Delegate", subagent_type: "general" });
+  }
+
   async createSession({ title = "A session", parent }: { title?: string; parent?: string } = {}) {
     return (await this.#api<{ id: string }>("POST", "/session", { title, parentID: parent })).id;
   }
@@ -121,11 +125,18 @@ export class OpenCode1 implements Host {
 
   async permissions(session: string) {
     const open = await this.#api<{ id: string; sessionID: string }[]>("GET", "/permission");
-    return open.filter(({ sessionID }) => sessionID === session).map(({ id }) => ({ id, session }));
+    const children = await this.#api<{ id: string }[]>("GET", `/session/${session}/children`);
+    const family = [session, ...children.map((child) => child.id)];
+    return open.map(({ id, sessionID }) => ({ id, session: sessionID })).filter((one) => family.includes(one.session));
   }
 
   async replyPermission({ id }: Permission, reply: "once" | "always" | "reject") {
     await this.#api("POST", `/permission/${id}/reply`, { reply });
+  }
+
+  async reload() {
+    await this.#api("POST", "/global/dispose");
+    await this.commands();
   }
 
   kill() {
