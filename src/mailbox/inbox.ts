@@ -4,6 +4,7 @@ import { countAt } from "./rate.js";
 import { type Decision, type Incoming, type MailboxState, merge } from "./state.js";
 
 const DELETED = "the recipient's session was deleted";
+const BEHIND = "an earlier message from the same sender is held";
 
 export function ackOf(state: MailboxState, message: Progress & Pick<Mail, "from" | "epoch" | "seq" | "id">): Ack {
   const { from, epoch, seq, id, receipt, final, seen, reason } = message;
@@ -14,7 +15,7 @@ export function ackOf(state: MailboxState, message: Progress & Pick<Mail, "from"
   return ack;
 }
 
-function change(state: MailboxState, message: Incoming, patch: Partial<Incoming>): Decision {
+export function change(state: MailboxState, message: Incoming, patch: Partial<Incoming>): Decision {
   const frames = message.notice ? [] : [ackOf(state, { ...message, ...patch })];
   return { events: [["received+", message.key, patch]], frames };
 }
@@ -46,7 +47,7 @@ function admit(state: MailboxState, mail: Mail, settings: Settings): Verdict {
     return full(`the recipient takes ${settings.recvRatePerMin} messages a minute from one peer (recvRatePerMin)`);
   }
   if (verdict.receipt === "accepted" && holdsMailFrom(state, mail.from)) {
-    verdict = { receipt: "held", reason: "an earlier message from the same sender is held" };
+    verdict = { receipt: "held", reason: BEHIND };
   }
   if (verdict.receipt === "held" && state.held.size >= settings.maxHeld) {
     return full(`the recipient already holds ${state.held.size} messages (maxHeld)`);
@@ -105,6 +106,19 @@ export function accept(state: MailboxState, message: Incoming, settings: Setting
 
 export function drop(state: MailboxState, message: Incoming): Decision {
   return change(state, message, { final: "dropped", reason: "the recipient's user dropped it" });
+}
+
+/** Lets in what was held only to keep its sender's order, once nothing is held before it. */
+export function unblock(state: MailboxState, settings: Settings, now: number): Decision {
+  const decisions: Decision[] = [];
+  const blocked = new Set<string>();
+  for (const message of state.held) {
+    const { receipt } = judge(state.head.policy ?? settings.inboundPolicy, message, settings);
+    if (message.reason !== BEHIND || receipt !== "accepted" || message.expiresAt <= now) blocked.add(message.from);
+    if (blocked.has(message.from)) continue;
+    decisions.push(change(state, message, { receipt, reason: "", expiresAt: now + settings.offlineExpiryMs }));
+  }
+  return merge(decisions);
 }
 
 /** For mail that is still to come. Null gives way to the configured policy. */

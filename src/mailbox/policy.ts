@@ -14,6 +14,12 @@ export interface Limits {
   maxHops: number;
 }
 
+export function limitsOf(given: Limits): Record<keyof Limits, number> {
+  const { maxQueue, maxHeld, heldExpiryMs, offlineExpiryMs, maxMessageBytes, sendRatePerMin, recvRatePerMin, maxHops } =
+    given;
+  return { maxQueue, maxHeld, heldExpiryMs, offlineExpiryMs, maxMessageBytes, sendRatePerMin, recvRatePerMin, maxHops };
+}
+
 /** What the rules know of a mailbox besides its journal. */
 export interface Settings extends Limits {
   /** Applies unless the mailbox has a policy of its own. */

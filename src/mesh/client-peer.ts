@@ -1,6 +1,7 @@
 import type { Activity } from "../registry/entry.js";
 import { isOnline, type Peer } from "../registry/roster.js";
 import type { Guest } from "./guest.js";
+import { newMessageId } from "./ids.js";
 import type { HeldMessage } from "./operations.js";
 import type { MessageStatus, SendResult } from "./outcome.js";
 
@@ -42,6 +43,15 @@ export function peerInfos(peers: readonly Peer[], includeOffline: boolean): Peer
     .map(({ id, name, directory, state }) => ({ id, name, directory, state }));
 }
 
+function sendOptionsFault(options: unknown): string | undefined {
+  if (options === undefined || options === null) return undefined;
+  if (typeof options !== "object") return `the options of a send must be an object such as { id: "job-1" }.`;
+  const { id: _id, replyTo: _replyTo, wake, ...rest } = options as SendOptions;
+  const [unknown] = Object.keys(rest);
+  if (unknown !== undefined) return `a send has no option ${JSON.stringify(unknown)}. Use "id", "replyTo" or "wake".`;
+  return wake === undefined || typeof wake === "boolean" ? undefined : `option "wake" must be true or false.`;
+}
+
 /** The public face of a guest. */
 export function clientOf({ member, close }: Guest): Client {
   const decide = async (accept: boolean, id: string): Promise<void> => {
@@ -58,8 +68,11 @@ export function clientOf({ member, close }: Guest): Client {
     id: member.id,
     name: member.name,
     peers: async (options) => peerInfos(await member.peers(), options?.includeOffline === true),
-    send: (to, text, options) =>
-      member.send({ to, text, id: options?.id, replyTo: options?.replyTo, wake: options?.wake !== false }),
+    async send(to, text, options) {
+      const detail = sendOptionsFault(options);
+      if (detail) return { id: options?.id ?? newMessageId(), status: "error", detail };
+      return member.send({ to, text, id: options?.id, replyTo: options?.replyTo, wake: options?.wake });
+    },
     async status(id) {
       const { receipt, final, seen } = await member.status(String(id));
       return { receipt, final, seen };

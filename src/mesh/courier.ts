@@ -18,6 +18,7 @@ interface Waiter {
 export class Courier {
   private readonly routes = new Map<string, Route>();
   private readonly waiters = new Map<string, Waiter>();
+  private closed = false;
 
   constructor(
     private readonly ledger: Ledger,
@@ -35,7 +36,8 @@ export class Courier {
   post(frames: readonly Frame[]): void {
     const byPeer = new Map<string, Frame[]>();
     for (const frame of frames) if (!byPeer.get(frame.to)?.push(frame)) byPeer.set(frame.to, [frame]);
-    for (const [peer, theirs] of byPeer) this.routeTo(peer).post(theirs);
+    // A route begun after closing would outlive the lease. What it had to carry is in the journal.
+    for (const [peer, theirs] of byPeer) (this.closed ? this.routes.get(peer) : this.routeTo(peer))?.post(theirs);
   }
 
   /** The message has its place in the order when this returns. It rejects only if nothing was kept. */
@@ -83,8 +85,9 @@ export class Courier {
 
   async close(): Promise<void> {
     await this.ledger.settled().catch(() => {});
-    for (const waiter of this.waiters.values()) waiter.finish();
+    this.closed = true;
     await Promise.all([...this.routes.values()].map((route) => route.close()));
+    for (const waiter of this.waiters.values()) waiter.finish("the sender closed before the outcome was known");
   }
 
   private outcomeOf(message: Outgoing): Promise<SendResult> {

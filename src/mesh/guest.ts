@@ -1,4 +1,5 @@
 import { HANDLER, reading } from "../mailbox/opening.js";
+import { limitsOf } from "../mailbox/policy.js";
 import { defaultName } from "../registry/names.js";
 import { withLock } from "../storage/lock.js";
 import { findProject } from "../storage/project.js";
@@ -72,15 +73,20 @@ export async function openGuest({ options, directory, report, onMessage, passing
   ]);
   const name = options.name ?? defaultName(directory, mailboxId("client", directory));
   const id = mailboxId("client", name.toLowerCase());
+  const chosen = options.name !== undefined;
   const startedAt = Date.now();
   let detach: (() => Promise<void>) | undefined;
-  // A passing guest applies the policy that the name's real user had set, not the default.
-  const inboundPolicy = (passing && (await station.registry.read(id))?.policy) || options.inboundPolicy;
+  // A passing guest judges mail as the name's real user would.
+  const earlier = passing ? await station.registry.read(id) : undefined;
+  const owner = earlier?.limits && earlier;
+  const limits = passing ? owner?.limits : limitsOf(options);
+  const place = { directory: owner?.directory ?? directory, project: owner?.project ?? project };
+  const inboundPolicy = owner?.policy ?? options.inboundPolicy;
   const endpoint = new Endpoint(
     {
       id,
-      settings: { ...options, inboundPolicy, project, notices: false },
-      profile: () => ({ kind: "client", name, chosen: true, directory, project, state: "idle", startedAt, passing }),
+      settings: { ...options, ...limits, inboundPolicy, project: place.project, notices: false },
+      profile: () => ({ kind: "client", name, chosen, ...place, state: "idle", startedAt, passing, limits }),
       yields: passing === true,
       onOpen: (mailbox) =>
         mailbox.explain(
@@ -90,11 +96,13 @@ export async function openGuest({ options, directory, report, onMessage, passing
     },
     station,
   );
+  const member = new Member({ name: () => name, project, own: () => endpoint, desks: () => [] }, station, options);
   const keepAlive = setInterval(() => {}, NEVER_MS);
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => {
-    closing ??= endpoint
-      .close()
+    closing ??= member
+      .sendsPlaced()
+      .then(() => endpoint.close())
       .finally(leave)
       .finally(() => clearInterval(keepAlive));
     return closing;
@@ -116,8 +124,5 @@ export async function openGuest({ options, directory, report, onMessage, passing
       if (!closing) detach = attachHandler(mailbox, onMessage);
     });
   }
-  return {
-    member: new Member({ name: () => name, project, own: () => endpoint, desks: () => [] }, station, options),
-    close,
-  };
+  return { member, close };
 }

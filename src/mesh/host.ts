@@ -5,6 +5,7 @@ export interface SessionInfo {
   id: string;
   title: string;
   parent?: string;
+  inUndo?: boolean;
 }
 
 /** One session's transcript in a host. Each call may throw, and is then tried again. */

@@ -48,7 +48,7 @@ export class Ledger {
   state: MailboxState;
   /** The `state.version` up to which all is on disk. */
   durable: number;
-  /** Called after each batch, and for frames that had no batch to wait for. Must not throw. */
+  /** Called after each batch or repair, and for frames that had no batch to wait for. Must not throw. */
   onDurable: (frames: Frame[]) => void = () => {};
   private journal: Journal;
   private unwritten: MailboxEvent[] = [];
@@ -140,7 +140,10 @@ export class Ledger {
       this.next = undefined;
       this.unwritten = [];
       try {
-        if (!this.isBloated() || !(await this.compact())) await this.journal.append(pack(events));
+        const image = this.isBloated() ? this.image() : undefined;
+        await this.journal.append(pack(events));
+        // The image means the same as the journal now does, so it is no matter which of them a failure leaves.
+        if (image) await this.compact(image);
       } catch (error) {
         return this.fail(error);
       }
@@ -161,19 +164,17 @@ export class Ledger {
     return this.journal.size > COMPACT_FLOOR_BYTES + 2 * live;
   }
 
-  /** The snapshot holds the batch that is due, so it is written in its place. */
-  private async compact(): Promise<boolean> {
+  private image(): Buffer[] {
     const events = snapshot(this.state);
     const records: Buffer[] = [];
     for (let at = 0; at < events.length; at += SNAPSHOT_CHUNK)
       records.push(pack(events.slice(at, at + SNAPSHOT_CHUNK)));
-    try {
-      await this.journal.replace(records);
-    } catch {
-      return false;
-    }
+    return records;
+  }
+
+  private async compact(image: Buffer[]): Promise<void> {
+    await this.journal.replace(image).catch(() => {});
     this.checkSizeAt = this.journal.size + COMPACT_FLOOR_BYTES;
-    return true;
   }
 
   private fail(cause: unknown): void {
@@ -197,6 +198,7 @@ export class Ledger {
       this.state = state;
       this.durable = state.version;
       this.broken = undefined;
+      if (!this.closed) this.onDurable([]);
     })().finally(() => {
       this.repair = undefined;
     });

@@ -64,6 +64,19 @@ export class Mailbox {
     return this.ledger.commit((state) => rule(state, this.settings, this.ports.clock.now()));
   }
 
+  /** Gives what `look` sees in a state that is on disk. If that state is undone, it looks again. */
+  read<T>(look: (state: MailboxState) => T): Promise<T> {
+    const attempt = async (): Promise<T> => {
+      let seen: T | undefined;
+      await this.ledger.commit((state) => {
+        seen = look(state);
+        return merge([]);
+      });
+      return seen as T;
+    };
+    return attempt().catch(attempt);
+  }
+
   send(draft: Draft): Promise<SendResult> {
     return this.courier.send(draft);
   }
@@ -152,6 +165,7 @@ export class Mailbox {
       await this.commit((state, _, now) =>
         merge(open(state).flatMap((message) => (message.expiresAt <= now ? [inbox.expire(state, message)] : []))),
       );
+      await this.commit(inbox.unblock);
       await this.courier.giveUpOverdue();
     } catch (error) {
       this.complain("overdue mail cannot be ended", error);

@@ -60,6 +60,7 @@ function check({ text, id, replyTo }: SendRequest, limit: number): void {
 /** What a session, a terminal or a client can do on the mesh. */
 export class Member {
   private readonly addressing = new Serial();
+  private readonly lastSends = new Map<string, { mailbox: string; outcome: Promise<unknown> }>();
 
   constructor(
     private readonly identity: Identity,
@@ -86,9 +87,13 @@ export class Member {
     try {
       check(request, this.options.maxMessageBytes);
       const { outcome } = await this.addressing.run(async () => {
-        const draft = await this.draft(id, request);
+        const { draft, peer } = await this.draft(id, request);
+        // A peer's two mailboxes have a way each, and only the outcome of the last send keeps the next one behind it.
+        const last = this.lastSends.get(peer);
+        if (last && last.mailbox !== draft.to) await last.outcome.catch(() => {});
         const own = this.identity.own();
         const outcome = own.run("send", draft);
+        this.lastSends.set(peer, { mailbox: draft.to, outcome });
         if (!own.mailbox) await outcome;
         return { outcome };
       });
@@ -99,6 +104,11 @@ export class Member {
       const doubt = error instanceof NoAnswerError ? ` It may yet send this message as ${id}.` : "";
       return { id, status: "error", detail: errorText(error) + doubt };
     }
+  }
+
+  /** Resolves when each send made so far has its place in the outbox, or has failed. */
+  sendsPlaced(): Promise<void> {
+    return this.addressing.run(async () => {});
   }
 
   async status(id: string): Promise<SentMessage> {
@@ -153,12 +163,15 @@ export class Member {
       : { id, status: "queued", detail: "no outcome is known yet" };
   }
 
-  private async draft(id: string, { to, text, replyTo, wake = true, byPerson }: SendRequest): Promise<Draft> {
+  private async draft(
+    id: string,
+    { to, text, replyTo, wake = true, byPerson }: SendRequest,
+  ): Promise<{ draft: Draft; peer: string }> {
     const origin = replyTo === undefined ? undefined : await this.originOf(replyTo, to);
     const address = origin ?? (await this.addressOf(to));
     const hops = byPerson ? 1 : (this.identity.hops?.() ?? origin?.hops ?? 0) + 1;
     const letter = { name: this.name, project: this.identity.project, text, replyTo, wake, hops };
-    return { id, to: address.id, toName: address.name, letter };
+    return { draft: { id, to: address.id, toName: address.name, letter }, peer: address.peer };
   }
 
   private addressOf(to: string | undefined): Promise<Address> {
@@ -168,7 +181,7 @@ export class Member {
   }
 
   /** A reply goes to the very sender. `to` only settles which, when two used the same id. */
-  private async originOf(replyTo: string, to: string | undefined): Promise<Origin> {
+  private async originOf(replyTo: string, to: string | undefined): Promise<Origin & { peer: string }> {
     const endpoints = new Set([...this.endpoints(), ...(this.identity.origins?.() ?? [])]);
     const all = (await Promise.all([...endpoints].map((endpoint) => endpoint.run("origins", replyTo)))).flat();
     const senders = [...new Map(all.map((origin) => [origin.id, origin])).values()];
@@ -181,9 +194,9 @@ export class Member {
           : `${senders.map(({ id, name }) => `"${name}" (${id})`).join(" and ")} each sent a message ${replyTo}. Name the recipient as well.`,
       );
     }
-    await this.addressOf(origin.id).catch(async (error: unknown) => {
+    const address = await this.addressOf(origin.id).catch(async (error: unknown) => {
       if ((await this.station.registry.read(origin.id))?.deleted) throw error;
     });
-    return origin;
+    return { ...origin, peer: address?.peer ?? origin.id };
   }
 }

@@ -65,26 +65,20 @@ export class Office implements Premises {
 
   /** Puts a session on the mesh. If another process has it, calls are forwarded there. */
   async session(sessionId: string): Promise<Session> {
-    const known = this.sessions.get(sessionId);
-    if (known) return known;
-    if (!this.opening.has(sessionId)) {
-      this.opening.set(
-        sessionId,
-        this.admit(sessionId).finally(() => this.opening.delete(sessionId)),
-      );
-    }
-    const session = await (this.opening.get(sessionId) as Promise<Session>);
+    const session = await this.admitted(sessionId);
     await session.endpoint.acquire();
     return session;
   }
 
   /** A person types in this session, in this process: its mail comes here, and with no terminal the name follows. */
   async attend(sessionId: string, onFound?: (session: Session) => void): Promise<Session> {
-    const session = await this.session(sessionId);
+    const session = await this.admitted(sessionId);
     onFound?.(session);
-    await session.endpoint.claim();
-    const headless = this.allSeats.find((seat) => !seat.terminal);
-    if (!session.info.parent) await headless?.turnTo(session);
+    await session.whilePaused(async () => {
+      await session.endpoint.claim();
+      const headless = this.allSeats.find((seat) => !seat.terminal);
+      if (!session.info.parent) await headless?.turnTo(session);
+    });
     return session;
   }
 
@@ -124,6 +118,14 @@ export class Office implements Premises {
 
   private inBackground(what: string, work: Promise<unknown>): void {
     work.catch((error: unknown) => this.closing || this.host.report(`${what}: ${errorText(error)}`));
+  }
+
+  private admitted(sessionId: string): Session | Promise<Session> {
+    const known = this.sessions.get(sessionId) ?? this.opening.get(sessionId);
+    if (known) return known;
+    const opening = this.admit(sessionId).finally(() => this.opening.delete(sessionId));
+    this.opening.set(sessionId, opening);
+    return opening;
   }
 
   private async admit(sessionId: string): Promise<Session> {

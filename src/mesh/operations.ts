@@ -60,14 +60,19 @@ export const operations = {
   send: operation(draft, (mailbox, args): Promise<SendResult> => mailbox.send(args)),
 
   status: operation(z.string(), async (mailbox, id): Promise<SentMessage | null> => {
-    const message = mailbox.state.outbox.get(id);
-    return message ? sentMessageOf(message) : null;
+    return mailbox.read(({ outbox }) => {
+      const message = outbox.get(id);
+      return message ? sentMessageOf(message) : null;
+    });
   }),
 
   outbox: operation(
     z.int().positive(),
-    async ({ state }, latest): Promise<{ total: number; messages: SentMessage[] }> => {
-      return { total: state.outbox.size, messages: [...state.outbox.values()].slice(-latest).map(sentMessageOf) };
+    async (mailbox, latest): Promise<{ total: number; messages: SentMessage[] }> => {
+      return mailbox.read(({ outbox }) => ({
+        total: outbox.size,
+        messages: [...outbox.values()].slice(-latest).map(sentMessageOf),
+      }));
     },
   ),
 
@@ -78,10 +83,12 @@ export const operations = {
 
   held: operation(z.null(), async (mailbox): Promise<(HeldMessage & { key: string })[]> => {
     await mailbox.sweep();
-    return [...mailbox.state.held].map((message) => {
-      const { key, reason = "", expiresAt } = message;
-      return { ...messageOf(message), key, reason, expiresAt };
-    });
+    return mailbox.read(({ held }) =>
+      [...held].map((message) => {
+        const { key, reason = "", expiresAt } = message;
+        return { ...messageOf(message), key, reason, expiresAt };
+      }),
+    );
   }),
 
   /** Gives the keys that were still held. */
@@ -95,6 +102,7 @@ export const operations = {
           chosen.map((message) => (accept ? inbox.accept(state, message, settings, now) : inbox.drop(state, message))),
         );
       });
+      await mailbox.commit(inbox.unblock).catch(() => {});
       return chosen.map((message) => message.key);
     },
   ),

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
+import { inspect } from "node:util";
 import { z } from "zod";
 import { type Limits, POLICIES, type Policy } from "../mailbox/policy.js";
 import { nameFault, nearestNames } from "../registry/names.js";
@@ -85,6 +86,15 @@ const SHAPES: { [Key in keyof Required<Options>]: z.ZodType<Options[Key]> } = {
 
 const KEYS = Object.keys(SHAPES) as (keyof Options)[];
 
+/** As JSON where JSON can say it: the library's callers can also pass NaN, a BigInt, a function or a cycle. */
+function shown(value: unknown): string {
+  try {
+    return (typeof value === "number" ? undefined : JSON.stringify(value)) ?? inspect(value);
+  } catch {
+    return inspect(value, { breakLength: Number.POSITIVE_INFINITY });
+  }
+}
+
 /** Never throws. A wrong value gives way to the default, except that a policy which cannot be read holds. */
 export function readOptions(given: unknown, env: Env): { options: Options; problems: string[] } {
   const options: Options = { ...DEFAULTS, storageDir: defaultStorageDir(env) };
@@ -92,7 +102,7 @@ export function readOptions(given: unknown, env: Env): { options: Options; probl
   const take = (label: string, key: keyof Options, value: unknown): void => {
     const parsed = SHAPES[key].safeParse(value);
     if (parsed.success) Object.assign(options, { [key]: parsed.data });
-    else problems.push(`${label} ${parsed.error.issues[0]?.message} (it is ${JSON.stringify(value)?.slice(0, 80)})`);
+    else problems.push(`${label} ${parsed.error.issues[0]?.message} (it is ${shown(value).slice(0, 80)})`);
     if (!parsed.success && key === "inboundPolicy") options.inboundPolicy = "hold";
   };
   const record = z.record(z.string(), z.unknown()).safeParse(given ?? {});

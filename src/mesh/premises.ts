@@ -20,6 +20,7 @@ export interface Premises {
   readonly options: Options;
   readonly settings: MailboxSettings;
   seats(): SeatView[];
+  find(sessionId: string): { chainLength: number } | undefined;
   /** The seat that has this session in focus. */
   seatOf(session: object): SeatView | undefined;
   /** The session's mailbox is now open in this process, or no longer. */

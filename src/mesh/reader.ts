@@ -53,36 +53,45 @@ export class Reader {
     return this.pump.idle();
   }
 
-  private first({ mailbox, givesNew }: Source, wanted: (message: Incoming) => boolean): Incoming | undefined {
-    for (const message of mailbox.waiting()) {
-      if ((message.reader ? message.reader === this.recipient.id : givesNew) && wanted(message)) return message;
-    }
-    return undefined;
+  private mayTake({ givesNew }: Source, message: Incoming): boolean {
+    return message.reader ? message.reader === this.recipient.id : givesNew;
   }
 
-  /** One sender may have written to both a session and its name: its `seq` orders them. */
-  private next(sources: Source[]): [Mailbox, Incoming] | undefined {
-    let best: [Mailbox, Incoming] | undefined;
-    for (const source of sources) {
-      const rival = best?.[1];
-      const message = this.first(source, (candidate) =>
-        rival
-          ? candidate.from === rival.from && candidate.seq < rival.seq && !candidate.notice
-          : !this.recipient.defers?.(candidate),
-      );
-      if (message) best = [source.mailbox, message];
+  /** One sender may have written to both a session and its name. Its `seq` orders them, unless a person has chosen. */
+  private overtakes(message: Incoming, other: Source): boolean {
+    const { ready, held } = other.mailbox.state;
+    for (const open of message.hops === 0 ? [ready.keys()] : [ready.keys(), held]) {
+      for (const earlier of open) {
+        if (earlier.from !== message.from || earlier.notice || !this.mayTake(other, earlier)) continue;
+        if (earlier.seq < message.seq) return true;
+        break;
+      }
     }
-    return best;
+    return false;
+  }
+
+  private next(sources: Source[]): [Mailbox, Incoming] | undefined {
+    for (const source of sources) {
+      const passed = new Set<string>();
+      for (const message of source.mailbox.waiting()) {
+        if (passed.has(message.from) || !this.mayTake(source, message)) continue;
+        const waits =
+          this.recipient.defers?.(message) ||
+          sources.some((other) => other !== source && this.overtakes(message, other));
+        if (!waits) return [source.mailbox, message];
+        passed.add(message.from);
+      }
+    }
+    return undefined;
   }
 
   private async handOver(): Promise<void> {
     while (!this.stopped && !this.cancelRetry) {
       const sources = this.recipient.sources();
       const next = this.next(sources);
-      if (!next) return;
-      const obstacle = await this.hand(...next);
+      const obstacle = next && (await this.hand(...next));
       for (const { mailbox, givesNew } of sources) if (givesNew) mailbox.explain(obstacle);
-      if (obstacle) return;
+      if (obstacle || !next) return;
     }
   }
 

@@ -32,6 +32,7 @@ export class Route {
   private cancelTimer: (() => void) | undefined;
   private stalls = 0;
   private closing = false;
+  private checkedForDamage = false;
   private readonly attempt = new Coalesced(() => this.tryBothWays());
 
   constructor(
@@ -146,13 +147,27 @@ export class Route {
     return true;
   }
 
+  /** Two peers that never run at the same time have no line to make up for a damaged file. True if there was one. */
+  private async replaceDamaged(): Promise<boolean> {
+    const { ledger } = this.context;
+    const mails = unanswered(ledger.state, this.to).flatMap(([message, mail]) => (message.parked ? [mail] : []));
+    const damaged = mails.length > 0 ? await this.dropFolder.damagedAmong(mails) : [];
+    for (const mail of damaged) {
+      await ledger.commit(() => parked(mail.id, "copy"));
+      await this.dropFolder.putMail(mail);
+    }
+    this.checkedForDamage = true;
+    return damaged.length > 0;
+  }
+
   /** True if it put anything into the drop folder. A failure is reported, and tried again at the next sweep. */
   private async park(): Promise<boolean> {
     const { ledger, ports } = this.context;
-    const waiting = unanswered(ledger.state, this.to).filter(([message]) => !message.parked);
-    const acks = untold(ledger.state, this.to);
-    if (waiting.length + acks.length === 0) return false;
     try {
+      const replaced = !this.checkedForDamage && (await this.replaceDamaged());
+      const waiting = unanswered(ledger.state, this.to).filter(([message]) => !message.parked);
+      const acks = untold(ledger.state, this.to);
+      if (waiting.length + acks.length === 0) return replaced;
       await ledger.settled();
       for (const [, mail] of waiting) {
         const copy = this.unexposed.delete(mail.seq) ? "sole" : "copy";

@@ -1,5 +1,6 @@
 import { adoptPolicy } from "../mailbox/inbox.js";
 import type { Policy } from "../mailbox/policy.js";
+import { judgeAgain } from "../mailbox/reading.js";
 import type { Entry } from "../registry/entry.js";
 import { nameFault, sameName } from "../registry/names.js";
 import type { Sighting } from "../registry/registry.js";
@@ -133,6 +134,8 @@ export class Seat implements SeatView {
         this.provisional = false;
         session.deskId = this.desk.id;
         await session.endpoint.publish();
+      } else {
+        await Promise.all(this.mailboxes.map((mailbox) => mailbox.commit(() => adoptPolicy(null))));
       }
       this.focus = session;
       for (const mailbox of this.mailboxes) mailbox.explain(undefined);
@@ -220,6 +223,7 @@ export class Seat implements SeatView {
     for (const mailbox of [own, ...this.mailboxes]) {
       if ((mailbox.state.head.policy ?? null) === policy) continue;
       await mailbox.commit(() => adoptPolicy(policy));
+      if (mailbox !== own) await mailbox.commit(judgeAgain);
     }
   }
 }

@@ -1,4 +1,5 @@
-import { bury, see } from "../mailbox/inbox.js";
+import { bury, deliver, see } from "../mailbox/inbox.js";
+import { hush, unbind } from "../mailbox/reading.js";
 import { type Incoming, merge } from "../mailbox/state.js";
 import { defaultName } from "../registry/names.js";
 import { errorText } from "../storage/errors.js";
@@ -26,6 +27,7 @@ export class Session {
   /** Post keys of the latest request to the model. */
   private inRequest: ReadonlySet<string> = new Set();
   private hops = 0;
+  private pauses = 0;
 
   /** `deskId` is the desk that it last had the focus of, in this run or an earlier one. */
   constructor(
@@ -48,7 +50,7 @@ export class Session {
           name,
           ...place,
           state: this.turn.activity,
-          session: this.info,
+          session: { id: this.info.id, title: this.info.title, parent: this.info.parent },
           desk: this.deskId,
         }),
         yields: true,
@@ -65,7 +67,7 @@ export class Session {
         own: () => this.endpoint,
         desks: () => premises.seatOf(this)?.endpoints ?? [],
         origins: () => premises.seats().flatMap((seat) => seat.endpoints),
-        hops: () => this.hops,
+        hops: () => this.chainLength,
       },
       station,
       options,
@@ -73,8 +75,10 @@ export class Session {
     this.turn = new Turn({
       clock: station.ports.clock,
       unread: () => this.unseen().flatMap(([, message]) => (message.wake ? postKey(id, message) : [])),
-      waiting: () =>
-        this.sources().flatMap(({ mailbox }) => [...mailbox.state.ready.keys()].map((message) => postKey(id, message))),
+      hush: () => {
+        for (const { mailbox, givesNew } of this.sources())
+          mailbox.commit((state) => hush(state, id, givesNew)).catch(() => {});
+      },
       wake: (key, again) => {
         this.transcript
           .wake(key, again)
@@ -92,6 +96,22 @@ export class Session {
     await this.reader?.kick();
   }
 
+  /** Hands over nothing meanwhile: mail that waited for the name must get its place in the order first. */
+  async whilePaused(work: () => Promise<void>): Promise<void> {
+    this.pauses += 1;
+    try {
+      await work();
+    } finally {
+      this.pauses -= 1;
+      void this.kick().then(() => this.turn.wakeLater());
+    }
+  }
+
+  /** A child session goes on with its parent's chain. */
+  get chainLength(): number {
+    return Math.max(this.hops, this.premises.find(this.info.parent ?? "")?.chainLength ?? 0);
+  }
+
   /** A person's prompt ends every chain of hops. */
   prompted(): void {
     this.hops = 0;
@@ -101,6 +121,7 @@ export class Session {
   /** The host has a new title for it, or has left undo. */
   updated(info: SessionInfo): void {
     const retitled = info.title !== this.info.title;
+    if (this.info.inUndo && !info.inUndo) this.turn.undoEnded();
     this.info = info;
     if (retitled) void this.endpoint.publish();
     void this.kick();
@@ -151,9 +172,9 @@ export class Session {
     this.reader = new Reader(
       {
         id: this.id,
-        sources: () => this.sources(),
+        sources: () => (this.pauses > 0 ? [] : this.sources()),
         // Whatever is stored during a turn's last step costs one more request, and a notice may cost none.
-        defers: (message) => message.notice === true && this.turn.isBusy,
+        defers: (message) => message.notice === true && !this.turn.isAtRest,
         take: (message, bind) => this.take(message, bind),
         took: (message) => {
           if (!message.notice) this.hops = message.hops;
@@ -171,11 +192,25 @@ export class Session {
 
   private async stopReading(): Promise<void> {
     const { reader } = this;
+    const desks = this.sources().slice(1);
     this.reader = undefined;
     this.turn.stop();
-    await atMost(STORE_WAIT_MS, reader?.stop());
+    await atMost(
+      STORE_WAIT_MS,
+      reader?.stop().then(() => this.letGo(desks)),
+    );
     this.transcript.forget?.();
     this.premises.closed(this);
+  }
+
+  /** The desks stay here when the session moves to another process, so what they had begun for it is decided now. */
+  private async letGo(desks: Source[]): Promise<void> {
+    for (const { mailbox } of desks) {
+      for (const message of [...mailbox.waiting()].filter(({ reader }) => reader === this.id)) {
+        const stored = await this.transcript.has(postKey(this.id, message));
+        await mailbox.commit((state) => (stored ? deliver(state, message.key) : unbind(message)));
+      }
+    }
   }
 
   private async take(message: Incoming, bind: () => Promise<void>): Promise<string | undefined> {

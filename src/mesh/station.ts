@@ -132,8 +132,9 @@ export class Station {
   }
 
   private async beat(): Promise<void> {
-    if (await this.listener.beat()) return;
-    await this.listener.bind();
+    // Nobody can dial a tenant whose entry was removed or set aside, so it has to notice by itself.
+    if (!(await this.listener.beat())) await this.listener.bind();
+    else if (!(await this.registry.hasChanged())) return;
     for (const tenant of this.tenants.values()) tenant.rouse?.();
   }
 

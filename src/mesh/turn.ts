@@ -10,8 +10,8 @@ export interface TurnPorts {
   clock: Clock;
   /** Keys of mail that is in the transcript, asked for a turn, and has not been read. */
   unread(): string[];
-  /** Keys of mail that is still to go in. */
-  waiting(): string[];
+  /** Takes the wish for a turn away from all mail that is here. Must not throw. */
+  hush(): void;
   /** Must not throw. */
   wake(key: string, again: boolean): void;
   onChange(): void;
@@ -35,8 +35,9 @@ export class Turn {
     return this.busy ? "busy" : "idle";
   }
 
-  get isBusy(): boolean {
-    return this.busy;
+  /** Whether a write would disturb nothing. Just after a turn broke off, an undo may be on its way. */
+  get isAtRest(): boolean {
+    return !this.busy && !(this.broken && this.cancelQuiet);
   }
 
   /** Whether the turn runs on mail alone, with no prompt of a person's. */
@@ -62,7 +63,7 @@ export class Turn {
 
   /** Esc, a refused permission or a failure. Mail that is here by now starts no turn, and new mail backs off. */
   broke(): void {
-    for (const key of [...this.ports.unread(), ...this.ports.waiting()]) this.wakes.set(key, MAX_WAKES);
+    this.ports.hush();
     if (this.broken) return;
     this.broken = true;
     this.breaks += 1;
@@ -91,7 +92,7 @@ export class Turn {
   wakeIfDue(): void {
     if (this.busy || this.cancelQuiet) return;
     const unread = this.ports.unread();
-    const open = new Set([...unread, ...this.ports.waiting()]);
+    const open = new Set(unread);
     this.wakes = new Map([...this.wakes].filter(([key]) => open.has(key)));
     const due = unread.filter((key) => (this.wakes.get(key) ?? 0) < MAX_WAKES);
     const last = due.at(-1);
@@ -108,6 +109,12 @@ export class Turn {
     if (!this.cancelQuiet && this.ports.unread().length > 0) this.keepQuiet(START_MS);
   }
 
+  /** Wakes that came during an undo did nothing. */
+  undoEnded(): void {
+    this.wakes.clear();
+    this.wakeLater();
+  }
+
   stop(): void {
     this.cancelQuiet?.();
     this.cancelQuiet = undefined;
@@ -118,6 +125,7 @@ export class Turn {
     this.cancelQuiet = this.ports.clock.after(ms, () => {
       this.cancelQuiet = undefined;
       this.wakeIfDue();
+      this.ports.onChange();
     });
   }
 }

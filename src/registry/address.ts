@@ -8,6 +8,8 @@ export interface Address {
   id: string;
   name: string;
   online: boolean;
+  /** The id of the peer as it is listed. A session and its name are two mailboxes of one peer. */
+  peer: string;
 }
 
 export class AddressError extends Error {
@@ -17,12 +19,15 @@ export class AddressError extends Error {
 type Match = [peer: Peer, mailbox: string];
 
 function byName(wanted: string, peers: Peer[]): Match[] {
-  const matches = peers.flatMap((peer): Match[] => {
+  const all = peers.flatMap((peer): Match[] => {
     const mailbox = sameName(peer.name, wanted)
       ? peer.nameBox
       : peer.parts.find((part) => sameName(part.name, wanted))?.id;
     return mailbox ? [[peer, mailbox]] : [];
   });
+  // A name that was only ever sent as gives way to one that reads its mail.
+  const readers = all.filter(([peer]) => !peer.parts.some((part) => part.kind === "client" && !part.limits));
+  const matches = readers.length > 0 ? readers : all;
   // Whoever next takes a chosen name collects the mail of all its offline desks, so any of them will do.
   const interchangeable = matches.every(
     ([peer]) => !isOnline(peer) && peer.chosen && peer.parts.at(-1)?.kind === "desk",
@@ -68,7 +73,8 @@ export function resolveAddress(to: string, self: string, sightings: readonly Sig
     const { id, name, deleted } = exact.entry;
     if (deleted) throw new AddressError(`the session of "${name}" (${id}) was deleted. Name another peer.`);
     if (me.some((peer) => hasPart(peer, id))) throw toMyself();
-    return { id, name: others.find((peer) => hasPart(peer, id))?.name ?? name, online: exact.live };
+    const peer = others.find((other) => hasPart(other, id));
+    return { id, name: peer?.name ?? name, online: exact.live, peer: peer?.id ?? id };
   }
   for (const online of [true, false]) {
     const peers = others.filter((peer) => isOnline(peer) === online);
@@ -76,7 +82,7 @@ export function resolveAddress(to: string, self: string, sightings: readonly Sig
     if (named.length === 0 && byName(wanted, me).length > 0) throw toMyself();
     const matches = named.length > 0 ? named : byDirectory(wanted, peers);
     if (matches.length > 1) throw ambiguous(wanted, matches);
-    if (matches[0]) return { id: matches[0][1], name: matches[0][0].name, online };
+    if (matches[0]) return { id: matches[0][1], name: matches[0][0].name, online, peer: matches[0][0].id };
   }
   throw notFound(wanted, others);
 }

@@ -36,6 +36,8 @@ export const entry = z.object({
   hidden: z.boolean().optional(),
   /** Open for a moment, by a command that reads no mail. */
   passing: z.boolean().optional(),
+  /** Of a client that has joined: its limits, for the commands that open its mailbox in its absence. */
+  limits: z.record(z.string(), z.number()).optional(),
   deleted: z.boolean().optional(),
   /** The process that holds the lease. Absent after a clean exit. */
   host: z.object({ socket: z.string().optional(), owner }).optional(),

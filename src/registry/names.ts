@@ -6,7 +6,7 @@ const MAX_NAME = 32;
 const SUFFIX = /-[0-9a-f]{4}$/;
 
 export function sameName(a: string, b: string): boolean {
-  return a.toLowerCase() === b.toLowerCase();
+  return a.normalize().toLowerCase() === b.normalize().toLowerCase();
 }
 
 /** Says what is wrong with a name that someone chose, if anything is. */

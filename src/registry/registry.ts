@@ -10,6 +10,8 @@ import { ENTRY_VERSION, type Entry, entry, type Host } from "./entry.js";
 
 /** Files that are open at once while listing. */
 const READERS = 32;
+/** Two changes this close together may leave the same modification time. */
+const FILE_TIME_STEP_MS = 1000;
 const fromLaterRelease = z.object({ version: z.number().gt(ENTRY_VERSION) });
 
 export interface Sighting {
@@ -25,13 +27,25 @@ export interface Lookout {
 
 /** The shared folder of entries. Only the holder of a mailbox's lease writes its entry. */
 export class Registry {
+  private settledAt: number | undefined;
+
   constructor(
     private readonly folder: string,
     private readonly report: (problem: string) => void,
   ) {}
 
-  write(value: Entry): Promise<void> {
-    return writeAtomic(this.pathOf(value.id), `${JSON.stringify(value)}\n`);
+  async write(value: Entry): Promise<void> {
+    await disk.makeFolder(this.folder);
+    await writeAtomic(this.pathOf(value.id), `${JSON.stringify(value)}\n`);
+  }
+
+  /** Whether an entry may have come or gone since the last call. */
+  async hasChanged(): Promise<boolean> {
+    const before = this.settledAt;
+    const changedAt = (await stat(this.folder).catch(() => undefined))?.mtimeMs;
+    const isSettled = changedAt !== undefined && Math.abs(Date.now() - changedAt) > FILE_TIME_STEP_MS;
+    this.settledAt = isSettled ? changedAt : undefined;
+    return before === undefined || before !== changedAt;
   }
 
   /** A damaged entry is set aside and reported; its owner writes a new one. */

@@ -57,6 +57,12 @@ export class DropFolder {
     return true;
   }
 
+  /** Those of `mails` that were set aside as damaged and have not been put again. */
+  async damagedAmong(mails: readonly Mail[]): Promise<Mail[]> {
+    const names = new Set(await this.disk.list(this.folder));
+    return mails.filter((mail) => names.has(stemOf(mail) + TAKEN + DAMAGED) && !names.has(stemOf(mail) + NEW));
+  }
+
   async mailCount(): Promise<number> {
     return (await this.disk.list(this.folder)).filter((name) => name.startsWith("mail.") && name.endsWith(NEW)).length;
   }

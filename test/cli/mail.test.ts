@@ -166,3 +166,14 @@ test("the example bot answers, and the example script reports a failed build", a
   assert.equal(build.code, 3);
   assert.match((await until(() => me.messages()[1], "the report")).text, /failed with status 3:\nboom\n$/);
 });
+
+test("a one-off command from another project judges waiting mail as the name's owner would", async (t) => {
+  const env = homeEnv(scratch(t));
+  const elsewhere = { cwd: scratch(t) };
+  await (await listening(t, env, "bob", "--policy", "auto")).stop();
+  await peermesh(env, ["send", "bob", "from afar"], elsewhere);
+  assert.deepEqual(
+    (await json(env, ["inbox", "--as", "bob"], elsewhere)).map((m) => m.text),
+    ["from afar"],
+  );
+});

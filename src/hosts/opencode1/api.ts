@@ -32,8 +32,8 @@ export const hostSession = z.object({
 });
 export type HostSession = z.infer<typeof hostSession>;
 
-export function infoOf({ id, title, parentID }: HostSession): SessionInfo {
-  return { id, title: title.slice(0, 200), parent: parentID };
+export function infoOf({ id, title, parentID, revert }: HostSession): SessionInfo {
+  return { id, title: title.slice(0, 200), parent: parentID, inUndo: Boolean(revert) };
 }
 
 export function choiceOf({ agent, model }: HostSession): Choice {

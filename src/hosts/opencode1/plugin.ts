@@ -1,6 +1,6 @@
 import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin";
 import { tool } from "@opencode-ai/plugin/tool";
-import { atMost } from "../../mesh/ports.js";
+import { atMost, pause } from "../../mesh/ports.js";
 import type { Session } from "../../mesh/session.js";
 import { toolsOf } from "../../tools/catalog.js";
 import { COMMANDS, runCommand } from "../../tools/commands.js";
@@ -12,6 +12,8 @@ import { HostTranscript, isOurs, postKeyOf, type UserMessage } from "./transcrip
 
 /** How long a prompt waits, so that mail which is here goes into its first request. */
 const PROMPT_WAIT_MS = 1000;
+/** An undo first ends the turn, so the end of a turn is no time to write. */
+const UNDO_WAIT_MS = 1000;
 const CLOSE_WAIT_MS = 4000;
 
 /** Directories that a copy of this plugin already serves. Two copies of the module share nothing else. */
@@ -100,7 +102,7 @@ class Bridge {
       family: this.family,
       onIdle: (sessionId) => {
         this.family.finished(sessionId);
-        void this.showResults(sessionId);
+        if (this.results.has(sessionId)) void pause(UNDO_WAIT_MS).then(() => this.showResults(sessionId));
       },
       onUserMessage: (sessionId, message) => this.transcript(sessionId).observe(message),
       onPermission: (id, permissionID) => {
@@ -149,10 +151,11 @@ class Bridge {
     throw new Error(`peermesh has handled /${name}`);
   }
 
-  private showResults(sessionId: string): Promise<void> {
+  private async showResults(sessionId: string): Promise<void> {
+    if (this.running.has(sessionId)) return;
     const texts = this.results.get(sessionId) ?? [];
     this.results.delete(sessionId);
-    return this.lodger.guard("a command's result cannot be shown", async () => {
+    await this.lodger.guard("a command's result cannot be shown", async () => {
       for (const text of texts) if (!(await this.transcript(sessionId).show(text))) toast(this.client, text, "info");
     });
   }

@@ -42,10 +42,14 @@ export class HostTranscript implements Transcript {
   }
 
   async store({ key, forScreen, forModel }: Post, bind: () => Promise<void>): Promise<"stored" | "in undo" | "gone"> {
-    const session = await readSession(this.client, this.id);
+    let session = await readSession(this.client, this.id);
+    if (session && !session.revert) {
+      await bind();
+      // The host has no write that fails in undo, so the last look comes directly before ours.
+      session = await readSession(this.client, this.id);
+    }
     if (!session) return "gone";
     if (session.revert) return "in undo";
-    await bind();
     const stored = await this.write(session, POST + key, [
       { id: `prt_pm${key}a`, type: "text", text: forScreen, ignored: true },
       { id: `prt_pm${key}b`, type: "text", text: forModel, synthetic: true },

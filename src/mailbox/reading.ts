@@ -1,0 +1,34 @@
+import { change } from "./inbox.js";
+import { HANDLER } from "./opening.js";
+import { judge, type Settings } from "./policy.js";
+import { type Decision, type Incoming, type MailboxState, merge } from "./state.js";
+
+function amend(messages: Incoming[], patch: Partial<Incoming>): Decision {
+  return { events: messages.map(({ key }) => ["received+", key, patch]), frames: [] };
+}
+
+/** The user broke a turn off. Mail that is here for the reader by now starts no turn, in this run or a later one. */
+export function hush(state: MailboxState, reader: string, takesNew: boolean): Decision {
+  const isTheirs = (message: Incoming): boolean => (message.reader ? message.reader === reader : takesNew);
+  const messages = [...state.unseen, ...state.ready.keys()].filter((message) => message.wake && isTheirs(message));
+  return amend(messages, { wake: false });
+}
+
+/** The message is known not to be in the session that it was bound to, so another may take it. */
+export function unbind(message: Incoming): Decision {
+  return amend([message], { reader: HANDLER });
+}
+
+/** Mail that a desk let in has met a session with a stricter policy. What a person accepted stays accepted. */
+export function judgeAgain(state: MailboxState, settings: Settings, now: number): Decision {
+  const open = [...state.ready.keys()].filter((message) => message.reader === undefined && message.hops > 0);
+  return merge(
+    open.flatMap((message) => {
+      const verdict = judge(state.head.policy ?? settings.inboundPolicy, message, settings);
+      if (verdict.receipt === "accepted") return [];
+      const fate: Partial<Incoming> =
+        verdict.receipt === "held" ? { expiresAt: now + settings.heldExpiryMs } : { final: "refused" };
+      return change(state, message, { ...verdict, ...fate });
+    }),
+  );
+}
