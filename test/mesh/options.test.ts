@@ -1,0 +1,36 @@
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { test } from "node:test";
+import { join } from "../../src/client.js";
+import { mesh } from "../support/peers.js";
+
+test("join names each wrong option, with what it must be and what it is, and touches nothing", async (t) => {
+  const m = mesh(t);
+  const circular = {};
+  circular.self = circular;
+  for (const [options, why] of [
+    [{ inboundPolicy: "maybe" }, /"inboundPolicy" must be one of accept, auto, hold, refuse \(it is "maybe"\)/],
+    [{ maxQueu: 5 }, /no option "maxQueu"; the nearest is "maxQueue"/],
+    [{ maxQueue: 0, maxHops: 1.5 }, /"maxQueue".*at least 1.*"maxHops"/],
+    [{ maxQueue: Number.POSITIVE_INFINITY }, /"maxQueue".*it is Infinity/],
+    [{ maxQueue: 5n }, /"maxQueue".*it is 5n/],
+    [{ maxQueue: circular }, /"maxQueue"/],
+    [{ heartbeatMs: 2 ** 31 }, /"heartbeatMs".* to 2147483647/],
+    [{ name: "a/b" }, /cannot be a name/],
+    [{ name: "" }, /cannot be a name/],
+    [{ name: "Session-1" }, /cannot start with "session-"/],
+    [{ name: "x".repeat(33) }, /33 characters and the limit is 32/],
+    [{ onMessage: "log" }, /"onMessage" must be a function/],
+  ]) {
+    await assert.rejects(m.peer("a", options), why);
+  }
+  await assert.rejects(join("ci-bot"), /takes an object/);
+  assert.equal(existsSync(m.paths.root), false);
+});
+
+test("options read alike in other letter case and as digits in a string", async (t) => {
+  const m = mesh(t);
+  await m.peer("b", { inboundpolicy: " HOLD ", maxHeld: "1" });
+  const a = await m.peer("a");
+  assert.deepEqual([(await a.send("b", "1")).status, (await a.send("b", "2")).status], ["held", "full"]);
+});
