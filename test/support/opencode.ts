@@ -40,6 +40,11 @@ export class OpenCode1 implements Host {
     return this.#process.pid;
   }
 
+  /** What a terminal needs to attach. */
+  get address() {
+    return { url: this.#url, password: this.#password };
+  }
+
   log() {
     return this.#process.output();
   }

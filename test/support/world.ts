@@ -9,6 +9,8 @@ import { Model } from "./model.js";
 import { OpenCode1 } from "./opencode.js";
 import { seedConfigFolder } from "./opencode-setup.js";
 import { spawnGuarded } from "./process.js";
+import { Terminal, type TerminalOptions } from "./terminal.js";
+import { launchOpenCode1 } from "./terminal-opencode1.js";
 
 export class World {
   readonly root: string;
@@ -65,6 +67,19 @@ export class World {
   /** Starts a headless host in a new project of that name, or in `options.directory`. */
   async host(project: string, options: Partial<HostOptions> = {}): Promise<Host> {
     return OpenCode1.start(this, { ...options, directory: options.directory ?? (await this.project(project)) });
+  }
+
+  /** Starts the TUI in a new project of that name, in `options.directory`, or in the folder of the host it attaches to. */
+  async terminal(project: string, options: Partial<TerminalOptions> = {}) {
+    const directory = options.directory ?? options.attach?.directory ?? (await this.project(project));
+    const launch = await launchOpenCode1(this, { ...options, directory });
+    return this.oneAtATime(async () => {
+      if (this.#closed) throw new Error("The world is closed.");
+      const terminal = new Terminal(launch, { ...options, directory });
+      this.onClose(() => terminal.kill());
+      await terminal.waitFor(launch.ready, 90_000);
+      return terminal;
+    });
   }
 
   /** Starts a program that ends with the world, or with this process at the latest. */
