@@ -2,6 +2,8 @@ import type { AgentHost } from "../mesh/host.js";
 import { Office } from "../mesh/office.js";
 import { type Options, readOptions } from "../mesh/options.js";
 import { errorText } from "../storage/errors.js";
+import type { Address } from "./tui/protocol.js";
+import type { Reception } from "./tui/reception.js";
 
 const KEPT_PROBLEMS = 10;
 
@@ -12,6 +14,7 @@ export class Lodger {
   current: Office | undefined;
   private readonly host: AgentHost;
   private readonly reported = new Set<string>();
+  private reception: Promise<Reception> | undefined;
   private opening: Promise<Office> | undefined;
 
   constructor(host: AgentHost, givenOptions: unknown) {
@@ -51,6 +54,13 @@ export class Lodger {
     return this.opening;
   }
 
+  /** Where a terminal can connect. Nothing for terminals is loaded before one asks. */
+  async address(commands: () => string[]): Promise<Address | undefined> {
+    const office = await this.office();
+    this.reception ??= import("./tui/reception.js").then(({ Reception }) => new Reception(office, this, commands));
+    return (await this.reception).address;
+  }
+
   /** Reports a failure instead of passing it on. */
   async guard(what: string, work: () => unknown): Promise<void> {
     try {
@@ -61,6 +71,10 @@ export class Lodger {
   }
 
   close(): Promise<void> {
-    return this.guard("the mesh cannot close", async () => (await this.opening)?.close());
+    return this.guard("the mesh cannot close", async () => {
+      const closing = (await this.opening)?.close();
+      (await this.reception)?.close();
+      await closing;
+    });
   }
 }

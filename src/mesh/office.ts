@@ -1,3 +1,4 @@
+import { EventEmitter, once } from "node:events";
 import { errorText } from "../storage/errors.js";
 import { findProject } from "../storage/project.js";
 import { DropFolder } from "../transport/drop-folder.js";
@@ -15,6 +16,9 @@ const NO_SESSION = "the recipient has no session open, and the mail waits for it
 /** The mesh inside one directory of a host: the sessions that are in use there, and the seats that they are used from. */
 export class Office implements Premises {
   readonly station: Station;
+  /** Called when mail, a name or a focus has changed. Must not throw. */
+  onChange: () => void = () => {};
+  private readonly shown = new EventEmitter().setMaxListeners(0);
   private readonly allSeats: Seat[] = [];
   private readonly sessions = new Map<string, Session>();
   private readonly opening = new Map<string, Promise<Session>>();
@@ -33,7 +37,7 @@ export class Office implements Premises {
     const [{ root }, visit] = await Promise.all([findProject(host.directory), Station.visit(options, host.report)]);
     const office = new Office(host, options, { ...options, project: root, notices: true }, visit);
     try {
-      office.allSeats.push(await Seat.open(office));
+      office.allSeats.push(await Seat.open(office, options.name));
     } catch (error) {
       await office.close();
       throw error;
@@ -76,14 +80,71 @@ export class Office implements Premises {
     onFound?.(session);
     await session.whilePaused(async () => {
       await session.endpoint.claim();
-      const headless = this.allSeats.find((seat) => !seat.terminal);
-      if (!session.info.parent) await headless?.turnTo(session);
+      const showing = this.allSeats.filter((seat) => seat.screen === sessionId);
+      const seats = showing.length > 0 ? showing : this.allSeats.filter((seat) => !seat.terminal);
+      if (!session.info.parent) await Promise.all(seats.map((seat) => seat.turnTo(session)));
     });
     return session;
   }
 
+  /** The first terminal gets the server's own seat. `name` is the one that it was started with. */
+  async seatTerminal(name: string | undefined): Promise<Seat> {
+    const seat = this.allSeats.find(({ terminal }) => !terminal) ?? (await Seat.open(this, name));
+    seat.terminal = true;
+    if (!this.allSeats.includes(seat)) this.allSeats.push(seat);
+    else if (name && !this.options.name)
+      await seat.rename(name).catch((error: unknown) => this.host.report(errorText(error)));
+    await seat.publish();
+    return seat;
+  }
+
+  /** The terminal has closed. The server keeps one seat. */
+  async unseat(seat: Seat): Promise<void> {
+    if (this.closing) return;
+    seat.screen = undefined;
+    if (this.allSeats.length > 1) {
+      this.allSeats.splice(this.allSeats.indexOf(seat), 1);
+      return seat.close();
+    }
+    seat.terminal = false;
+    await seat.publish();
+    this.changed();
+  }
+
+  /** A terminal shows a session, or its home screen. A look at a child session leaves the name with its parent. */
+  async show(seat: Seat, sessionId: string | undefined): Promise<void> {
+    const info =
+      sessionId === undefined ? undefined : (this.find(sessionId)?.info ?? (await this.host.describe(sessionId)));
+    if (info?.parent) return;
+    seat.screen = info?.id;
+    if (!info) return seat.turnTo(undefined);
+    const session = await this.admitted(info.id);
+    await session.whilePaused(async () => seat.turnTo((await session.endpoint.acquire()) ? session : undefined));
+    this.shown.emit(info.id);
+  }
+
+  /** A terminal moves from home to a new session just after its first prompt. Resolves once its mail can follow. */
+  async arrivalAt(session: Session, signal: AbortSignal): Promise<void> {
+    const hasMail = (seat: Seat): boolean =>
+      seat.terminal && !seat.focus && seat.mailboxes.some(({ state }) => state.ready.size > 0);
+    if (!this.seatOf(session) && this.allSeats.some(hasMail))
+      await once(this.shown, session.info.id, { signal }).catch(() => {});
+  }
+
+  /** The terminal will not open a session for the mail that it has now. */
+  keepWaiting(seat: Seat): void {
+    seat.declined = seat.freshMail?.key;
+    this.changed();
+  }
+
   opened(session: object): void {
     if (!(session instanceof Session)) return;
+    for (const seat of this.allSeats.filter(({ screen, focus }) => screen === session.info.id && !focus)) {
+      this.inBackground(
+        "a name cannot be moved",
+        session.whilePaused(() => seat.turnTo(session)),
+      );
+    }
     this.inBackground(
       "waiting mail cannot be delivered",
       session.kick().then(() => session.turn.wakeLater()),
@@ -91,8 +152,9 @@ export class Office implements Premises {
   }
 
   closed(session: object): void {
-    const seat = this.seatOf(session);
-    if (seat && !this.closing) this.inBackground("a name cannot be moved", seat.turnTo(undefined));
+    for (const seat of this.allSeats) {
+      if (seat.focus === session && !this.closing) this.inBackground("a name cannot be moved", seat.turnTo(undefined));
+    }
   }
 
   deleted(sessionId: string): void {
@@ -101,9 +163,11 @@ export class Office implements Premises {
 
   changed(): void {
     for (const seat of this.allSeats) {
-      if (!seat.focus) for (const mailbox of seat.mailboxes) mailbox.explain(NO_SESSION);
+      if (!seat.focus)
+        for (const mailbox of seat.mailboxes) mailbox.explain(seat.isOpeningSession ? undefined : NO_SESSION);
       void seat.focus?.kick();
     }
+    this.onChange();
   }
 
   close(): Promise<void> {

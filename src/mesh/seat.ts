@@ -1,6 +1,7 @@
 import { adoptPolicy } from "../mailbox/inbox.js";
 import type { Policy } from "../mailbox/policy.js";
 import { judgeAgain } from "../mailbox/reading.js";
+import type { Incoming } from "../mailbox/state.js";
 import type { Entry } from "../registry/entry.js";
 import { nameFault, sameName } from "../registry/names.js";
 import type { Sighting } from "../registry/registry.js";
@@ -27,6 +28,11 @@ export class Seat implements SeatView {
   focus: Session | undefined;
   /** Whether a person can see it. */
   terminal = false;
+  /** The host's id of the session on its screen. That one is in focus, unless another process has it. */
+  screen: string | undefined;
+  /** The key of the last message that its terminal would not open a session for. */
+  declined: string | undefined;
+  private readonly startedAt = Date.now();
   /** The first has the name. Others had the same name while offline, and still have mail for it. */
   private desks: Desk[] = [];
   private readonly homeMember: Member;
@@ -37,10 +43,9 @@ export class Seat implements SeatView {
   private homePolicy: Policy | undefined;
 
   private constructor(private readonly premises: Premises) {
-    const startedAt = Date.now();
     this.user = {
       describe: (desk) => ({
-        startedAt,
+        startedAt: this.startedAt,
         focus: this.desks[0] === desk ? this.focus?.id : undefined,
         terminal: this.terminal,
         hidden: this.desks.indexOf(desk) > 0,
@@ -60,10 +65,9 @@ export class Seat implements SeatView {
   }
 
   /** Takes the configured name, else the one that was last used in this directory, else a new default name. */
-  static async open(premises: Premises): Promise<Seat> {
+  static async open(premises: Premises, name: string | undefined): Promise<Seat> {
     const seat = new Seat(premises);
     await seat.withNames(async (sightings) => {
-      const { name } = premises.options;
       const isHere = (entry: Entry): boolean => entry.directory === premises.host.directory;
       const free = freeDesks(sightings);
       const candidates = name
@@ -92,6 +96,21 @@ export class Seat implements SeatView {
   /** Who speaks for this seat. */
   get member(): Member {
     return this.focus?.member ?? this.homeMember;
+  }
+
+  /** With no session in focus: the latest mail that came in this run and wants a turn. */
+  get freshMail(): Incoming | undefined {
+    const waiting = this.focus ? [] : this.mailboxes.flatMap(({ state }) => [...state.ready.keys()]);
+    return waiting.findLast(
+      ({ wake, reader, sentAt, hops }) => wake && !reader && (sentAt >= this.startedAt || hops === 0),
+    );
+  }
+
+  /** With no session in focus: whether its terminal can be expected to open one for mail, now or when some comes. */
+  get isOpeningSession(): boolean {
+    const fresh = this.freshMail;
+    const isEmpty = this.mailboxes.every(({ state }) => state.ready.size === 0);
+    return this.terminal && !this.screen && (fresh ? fresh.key !== this.declined : isEmpty);
   }
 
   get endpoints(): Endpoint[] {

@@ -113,9 +113,9 @@ export class Session {
   }
 
   /** A person's prompt ends every chain of hops. */
-  prompted(): void {
-    this.hops = 0;
-    this.turn.prompted();
+  prompted(cause: "person" | "peer"): void {
+    if (cause === "person") this.hops = 0;
+    this.turn.prompted(cause);
   }
 
   /** The host has a new title for it, or has left undo. */
@@ -124,6 +124,7 @@ export class Session {
     if (this.info.inUndo && !info.inUndo) this.turn.undoEnded();
     this.info = info;
     if (retitled) void this.endpoint.publish();
+    this.premises.changed();
     void this.kick();
   }
 

@@ -46,8 +46,8 @@ export class Turn {
   }
 
   /** A prompt is on its way in, and its turn will read what is there. */
-  prompted(): void {
-    this.cause = "person";
+  prompted(cause: "person" | "peer"): void {
+    this.cause = cause;
     this.breaks = 0;
     if (!this.busy) this.keepQuiet(START_MS);
   }

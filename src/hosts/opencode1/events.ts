@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Office } from "../../mesh/office.js";
 import { hostSession, infoOf } from "./api.js";
+import { BEACON_EVENT, SEEK } from "./beacon.js";
 import type { Family } from "./family.js";
 import { isOurs, type UserMessage } from "./transcript.js";
 
@@ -30,6 +31,8 @@ export interface EventSink {
   running: Set<string>;
   family: Family;
   onIdle(sessionId: string): void;
+  /** A terminal asks where we are. */
+  onSeek(): void;
   onUserMessage(sessionId: string, message: UserMessage): void;
   /** True if it answers the prompt itself. */
   onPermission(sessionId: string, permissionId: string): boolean;
@@ -59,6 +62,7 @@ function closed(
 }
 
 const HANDLERS: Record<string, Handler> = {
+  [BEACON_EVENT]: on(z.object({ command: z.literal(SEEK) }), (_, sink) => sink.onSeek()),
   "session.status": on(status, ({ sessionID, status }, { office, running, onIdle }) => {
     if (status.type !== "idle") {
       running.add(sessionID);

@@ -5,7 +5,9 @@ import type { Session } from "../../mesh/session.js";
 import { toolsOf } from "../../tools/catalog.js";
 import { COMMANDS, runCommand } from "../../tools/commands.js";
 import { Lodger } from "../lodger.js";
+import { OPENING_LINE } from "../tui/protocol.js";
 import { type Client, dataOf, infoOf, readSession, toast } from "./api.js";
+import { announcement, beacon } from "./beacon.js";
 import { type EventSink, follow } from "./events.js";
 import { Family } from "./family.js";
 import { HostTranscript, isOurs, postKeyOf, type UserMessage } from "./transcript.js";
@@ -53,13 +55,17 @@ class Bridge {
       config: async (config) => {
         config.command ??= {};
         for (const { name, description, freeText } of COMMANDS) {
-          if (freeText || config.command[name]) continue;
-          config.command[name] = { description, template: "" };
+          if (config.command[name]) continue;
+          if (!freeText) config.command[name] = { description, template: "" };
           this.ownCommands.add(name);
         }
       },
       event: ({ event }) => lodger.guard("an event cannot be followed", () => follow(event, this.sink())),
-      "chat.message": ({ sessionID }, { message }) => this.onMessage(sessionID, message),
+      "chat.message": ({ sessionID }, { message, parts: [first] }) => {
+        const opensForMail = first?.type === "text" && first.text === OPENING_LINE;
+        if (opensForMail) first.synthetic = true;
+        return this.onMessage(sessionID, message, opensForMail ? "peer" : "person");
+      },
       "experimental.chat.messages.transform": async (_, { messages }) => {
         const keys = messages.flatMap(({ info, parts }) => (parts.length >= 2 && postKeyOf(info.id)) || []);
         lodger.current?.find(messages[0]?.info.sessionID ?? "")?.requested(keys);
@@ -104,6 +110,7 @@ class Bridge {
         this.family.finished(sessionId);
         if (this.results.has(sessionId)) void pause(UNDO_WAIT_MS).then(() => this.showResults(sessionId));
       },
+      onSeek: () => void this.lodger.guard("a terminal cannot connect", () => this.announce()),
       onUserMessage: (sessionId, message) => this.transcript(sessionId).observe(message),
       onPermission: (id, permissionID) => {
         const { peerPermissions } = this.lodger.options;
@@ -117,11 +124,16 @@ class Bridge {
     };
   }
 
-  private async onMessage(sessionId: string, message: UserMessage): Promise<void> {
+  private async announce(): Promise<void> {
+    const address = await this.lodger.address(() => [...this.ownCommands]);
+    if (address) await dataOf(this.client.tui.publish({ body: beacon(announcement(address)) }));
+  }
+
+  private async onMessage(sessionId: string, message: UserMessage, cause: "person" | "peer"): Promise<void> {
     const transcript = this.transcript(sessionId);
     if (isOurs(message.id)) return transcript.amend(message);
     transcript.observe(message);
-    this.lodger.current?.find(sessionId)?.prompted();
+    this.lodger.current?.find(sessionId)?.prompted(cause);
     const attend = async (): Promise<void> => {
       const office = await this.lodger.office();
       // A child session's prompt comes from its parent. It joins the mesh when it first uses one of our tools.
@@ -129,8 +141,9 @@ class Bridge {
       const parent = known ? known.info.parent : (await readSession(this.client, sessionId))?.parentID;
       if (parent) this.family.delegated(sessionId, parent);
       if (parent && !known) return;
-      const session = await office.attend(sessionId, (found) => found.prompted());
+      const session = await office.attend(sessionId, (found) => found.prompted(cause));
       if (this.running.has(sessionId)) session.turn.started();
+      await office.arrivalAt(session, AbortSignal.timeout(PROMPT_WAIT_MS));
       await session.kick();
     };
     await atMost(PROMPT_WAIT_MS, this.lodger.guard("this session cannot join the mesh", attend));
@@ -138,7 +151,7 @@ class Bridge {
 
   private async onCommand(name: string, words: string, sessionId: string): Promise<void> {
     const command = COMMANDS.find((known) => known.name === name);
-    if (!command || !this.ownCommands.has(name)) return;
+    if (!command || command.freeText || !this.ownCommands.has(name)) return;
     const text = await runCommand(command, words, async () => {
       const office = await this.lodger.office();
       const session = await office.attend(sessionId).catch(() => office.session(sessionId));

@@ -1,0 +1,82 @@
+import type { TuiPluginApi } from "@opencode-ai/plugin/tui";
+import { pause } from "../../mesh/ports.js";
+import type { Prompt } from "../tui/keys.js";
+import { OPENING_LINE } from "../tui/protocol.js";
+import type { Screen } from "../tui/screen.js";
+import { type Canvas, pageBody } from "../tui/widgets.js";
+
+/** The host's own copy of the prompt's text follows a moment later. */
+const SETTLE_MS = 50;
+const OPEN_STEPS = 100;
+
+interface KeyEvent {
+  name: string;
+  sequence: string;
+  ctrl: boolean;
+  meta: boolean;
+}
+
+function dialogsOf({ ui }: TuiPluginApi, canvas: Canvas): Screen["dialogs"] {
+  const open = <T>(size: "medium" | "large", render: (answer: (value: T) => void) => unknown): Promise<T | undefined> =>
+    new Promise((resolve) => {
+      const answer = (value: T): void => {
+        resolve(value);
+        ui.dialog.clear();
+      };
+      ui.dialog.replace(
+        () => render(answer),
+        () => setTimeout(resolve, 0, undefined),
+      );
+      ui.dialog.setSize(size);
+    });
+  return {
+    select: (title, placeholder, options) =>
+      open("large", (answer) =>
+        ui.DialogSelect({ title, placeholder, options, onSelect: ({ value }) => answer(value) }),
+      ),
+    prompt: (title) =>
+      open("large", (answer) => ui.DialogPrompt({ title, placeholder: "Your message", onConfirm: answer })),
+    page: (page) => open("large", (answer) => pageBody(canvas, page, answer)),
+  };
+}
+
+/** Only the host's own submit knows the agent and model that were picked at home. What is typed meanwhile is kept. */
+async function openSession(api: TuiPluginApi, promptOf: () => Prompt | undefined): Promise<boolean> {
+  const prompt = promptOf();
+  const isHome = (): boolean => api.route.current.name === "home";
+  if (prompt?.plainText !== "" || !isHome() || typeof api.keymap?.dispatchCommand !== "function") return false;
+  let typed = "";
+  const release = api.keymap.intercept(
+    "key",
+    ({ event, consume }: { event: KeyEvent; consume(): void }) => {
+      if (event.ctrl || event.meta) return;
+      if (event.name === "backspace") typed = [...typed].slice(0, -1).join("");
+      else if (event.name === "space") typed += " ";
+      else if (!/\p{Cc}/u.test(event.sequence)) typed += event.sequence;
+      consume();
+    },
+    { priority: 100 },
+  );
+  try {
+    prompt.setText(OPENING_LINE);
+    await pause(SETTLE_MS);
+    if (typed === "" && promptOf()?.plainText === OPENING_LINE) {
+      api.keymap.dispatchCommand("prompt.submit");
+      for (let step = 0; step < OPEN_STEPS && (isHome() || !promptOf()); step++) await pause(SETTLE_MS);
+    }
+    if (!prompt.isDestroyed && isHome()) prompt.setText(prompt.plainText.replace(OPENING_LINE, ""));
+    return !isHome();
+  } finally {
+    release();
+    if (typed !== "") promptOf()?.insertText(typed);
+  }
+}
+
+export function screenOf(api: TuiPluginApi, canvas: Canvas | undefined, promptOf: () => Prompt | undefined): Screen {
+  const hasDialogs = typeof api.ui?.dialog?.replace === "function" && typeof api.ui.DialogSelect === "function";
+  return {
+    toast: (message, variant) => api.ui?.toast?.({ title: "peermesh", message, variant }),
+    dialogs: canvas && hasDialogs ? dialogsOf(api, canvas) : undefined,
+    openSession: () => openSession(api, promptOf),
+  };
+}

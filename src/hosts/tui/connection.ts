@@ -1,0 +1,93 @@
+import { atMost } from "../../mesh/ports.js";
+import { callTenant } from "../../mesh/station.js";
+import { Link } from "../../transport/link.js";
+import { type Address, type ArgsOf, type Request, type ResultOf, requests, type View, view } from "./protocol.js";
+
+const CALL_MS = 20_000;
+const CONNECT_WAIT_MS = 5000;
+const FIRST_SEEK_MS = 250;
+/** After these, about a minute in all, the server is sought only when a command is typed. */
+const SEEKS = 8;
+
+/** A terminal's connection to the plugin in its server. It comes back by itself after a restart or reload. */
+export class Connection {
+  private line: { link: Link; tenant: string } | undefined;
+  private screen: string | null = null;
+  private waiters: (() => void)[] = [];
+  private timer: NodeJS.Timeout | undefined;
+  private seeks = 0;
+  private closed = false;
+
+  /** `seek` asks the server for its address, which then comes to `connect`. It must not throw. */
+  constructor(
+    private readonly seek: () => void,
+    private readonly onView: (view: View | undefined) => void,
+  ) {}
+
+  /** Whether the server has failed to show up for a while. */
+  get isLost(): boolean {
+    return !this.line && this.seeks > SEEKS / 2;
+  }
+
+  start(): void {
+    clearTimeout(this.timer);
+    if (this.closed || this.line || this.seeks >= SEEKS) return;
+    this.timer = setTimeout(() => this.start(), FIRST_SEEK_MS * 2 ** this.seeks++).unref();
+    this.seek();
+  }
+
+  connect({ socket, tenant }: Address): void {
+    if (this.closed || this.line?.tenant === tenant) return;
+    const link = Link.to(socket, {
+      onFrame: () => {},
+      onCall: async (_, args) => {
+        if (this.line?.link === link) this.onView(view.parse(args));
+        return null;
+      },
+    });
+    const before = this.line;
+    this.line = { link, tenant };
+    before?.link.close();
+    link.watch(undefined, () => {
+      if (this.line?.link !== link) return;
+      this.line = undefined;
+      if (this.closed) return;
+      this.onView(undefined);
+      this.timer = setTimeout(() => this.start(), FIRST_SEEK_MS).unref();
+    });
+    Promise.all([
+      this.ask("hello", { name: process.env.PEERMESH_NAME?.trim() }),
+      this.ask("show", this.screen).catch(() => {}),
+    ]).then(
+      () => {
+        this.seeks = 0;
+        for (const waiter of this.waiters.splice(0)) waiter();
+      },
+      () => link.close(),
+    );
+  }
+
+  show(sessionId: string | null): void {
+    if (sessionId === this.screen) return;
+    this.screen = sessionId;
+    if (this.line) this.ask("show", sessionId).catch(() => {});
+  }
+
+  async ask<Name extends Request>(name: Name, args: ArgsOf<Name>): Promise<ResultOf<Name>> {
+    if (!this.line) {
+      const connected = new Promise<void>((resolve) => this.waiters.push(resolve));
+      this.seek();
+      await atMost(CONNECT_WAIT_MS, connected);
+    }
+    const answer = this.line && (await callTenant(this.line.link, this.line.tenant, name, args, CALL_MS));
+    if (!answer)
+      throw new Error(`this terminal cannot reach peermesh in its OpenCode server. Run "peermesh doctor" to see why.`);
+    return requests[name].result.parse(answer.value) as ResultOf<Name>;
+  }
+
+  close(): void {
+    this.closed = true;
+    clearTimeout(this.timer);
+    this.line?.link.close();
+  }
+}

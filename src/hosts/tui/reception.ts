@@ -1,0 +1,66 @@
+import { nonce } from "../../mesh/ids.js";
+import type { Office } from "../../mesh/office.js";
+import { watchPeers } from "../../mesh/peer-watch.js";
+import { nameFault } from "../../registry/names.js";
+import type { Peer } from "../../registry/roster.js";
+import type { Link } from "../../transport/link.js";
+import { Attendant } from "./attendant.js";
+import { type Address, requests } from "./protocol.js";
+
+/** Where terminals connect to their server. A terminal is there for exactly as long as its connection. */
+export class Reception {
+  private readonly tenant = `terminals-${nonce()}`;
+  private readonly attendants = new Map<Link, Promise<Attendant>>();
+  private peers: readonly Peer[] = [];
+  private stopWatching: (() => void) | undefined;
+
+  constructor(
+    private readonly office: Office,
+    private readonly lodger: { readonly problems: string[]; guard(what: string, work: () => unknown): Promise<void> },
+    private readonly commands: () => string[],
+  ) {
+    office.station.tenants.set(this.tenant, { answer: (...call) => this.answer(...call) });
+    office.onChange = () => this.refresh();
+  }
+
+  get address(): Address | undefined {
+    const { socket } = this.office.station.host;
+    return socket === undefined ? undefined : { socket, tenant: this.tenant };
+  }
+
+  /** The terminals notice, and look for whatever takes our place. */
+  close(): void {
+    this.office.station.tenants.delete(this.tenant);
+    for (const link of this.attendants.keys()) link.close();
+  }
+
+  private refresh(): void {
+    for (const attendant of this.attendants.values()) attendant.then((ready) => ready.refresh()).catch(() => {});
+  }
+
+  private async answer(method: string, args: unknown, link: Link): Promise<unknown> {
+    if (method === "hello" && !this.attendants.has(link)) this.admit(link, requests.hello.args.parse(args).name);
+    return (await this.attendants.get(link))?.answer(method, args);
+  }
+
+  private admit(link: Link, name: string | undefined): void {
+    const { office, lodger, commands } = this;
+    const around = { office, commands, peers: () => this.peers, problems: () => lodger.problems };
+    const attendant = office
+      .seatTerminal(name && !nameFault(name) ? name : undefined)
+      .then((seat) => new Attendant(seat, link, around));
+    this.attendants.set(link, attendant);
+    this.stopWatching ??= watchPeers(office.station, (peers) => {
+      this.peers = peers;
+      this.refresh();
+    });
+    link.watch(undefined, () => {
+      this.attendants.delete(link);
+      if (this.attendants.size === 0) {
+        this.stopWatching?.();
+        this.stopWatching = undefined;
+      }
+      void lodger.guard("a closed terminal cannot be signed off", async () => office.unseat((await attendant).seat));
+    });
+  }
+}

@@ -1,0 +1,144 @@
+import { oneLine, printable } from "../../mesh/plain-text.js";
+import { errorText } from "../../storage/errors.js";
+import { COMMANDS } from "../../tools/commands.js";
+import { counted, duration } from "../../tools/mesh-text.js";
+import { Connection } from "./connection.js";
+import type { View } from "./protocol.js";
+import type { Screen } from "./screen.js";
+import type { Typed } from "./typed.js";
+
+type Dialogs = NonNullable<Screen["dialogs"]>;
+
+const TOAST_LINES = 4;
+
+function toneOf(text: string): "error" | "success" | "warning" | "info" {
+  if (/^(error|refused|full):/.test(text)) return "error";
+  if (/^(queued|held):/.test(text)) return "warning";
+  return /^(delivered|Accepted|You are now)/.test(text) ? "success" : "info";
+}
+
+/** Our part of a terminal, whatever the host: what commands do on screen, and what happens when mail comes. */
+export class Terminal {
+  readonly connection: Connection;
+  view: View | undefined;
+  private freshKey: string | undefined;
+  private opening = false;
+  private readonly told = new Set<string>();
+
+  constructor(
+    private readonly screen: Screen,
+    seek: () => void,
+    private readonly onView: (view: View | undefined) => void,
+  ) {
+    this.connection = new Connection(seek, (view) => this.update(view));
+  }
+
+  /** With no server in reach the host's own way is left, for all but free text, which must never go to it. */
+  get commands(): string[] {
+    return (
+      this.view?.commands ??
+      COMMANDS.filter(({ freeText }) => freeText || !this.connection.isLost).map(({ name }) => name)
+    );
+  }
+
+  /** Never rejects. False when it failed, and what was typed is worth keeping. */
+  async run({ name, words }: Typed): Promise<boolean> {
+    const { dialogs } = this.screen;
+    try {
+      if (dialogs && words.trim() === "") {
+        if (["peers", "list-agents", "peers-send"].includes(name) && this.view?.peers.length)
+          return await this.pickPeer(dialogs, this.view);
+        if (name === "peers-inbox") return await this.readInbox(dialogs);
+      }
+      const text = await this.connection.ask("command", { name, words });
+      const [title = "", ...rest] = text.split("\n");
+      if (!dialogs || !(title.startsWith("Outbox (") || rest.length >= TOAST_LINES)) return this.tell(text);
+      await dialogs.page({
+        title: title.replace(/[:.]$/, ""),
+        text: rest.join("\n").replace(/^ {2}/gm, "") || "Nothing has been sent.",
+      });
+      return true;
+    } catch (error) {
+      return this.tell(`error: ${errorText(error)}`);
+    }
+  }
+
+  private tell(text: string): boolean {
+    const tone = toneOf(text);
+    this.screen.toast(printable(text), tone);
+    return tone !== "error";
+  }
+
+  private async pickPeer(dialogs: Dialogs, { peers, name }: View): Promise<boolean> {
+    const choices = peers.map((peer) => ({
+      title: peer.name,
+      value: peer,
+      description: oneLine([peer.title && `"${oneLine(peer.title, 30)}"`, peer.directory].filter(Boolean).join(" · ")),
+      footer: `[${peer.state}]${peer.queued > 0 ? ` ${peer.queued} queued` : ""}`,
+    }));
+    const peer = await dialogs.select(
+      `Other Opencode sessions (${peers.length})`,
+      `You are "${name}". Pick one to write to.`,
+      choices,
+    );
+    const text = peer && (await dialogs.prompt(`Message to "${peer.name}"`));
+    if (peer && text?.trim()) this.tell(await this.connection.ask("send", { to: peer.to, text }));
+    return true;
+  }
+
+  private async readInbox(dialogs: Dialogs): Promise<boolean> {
+    let held = await this.connection.ask("held", null);
+    if (held.length === 0) return this.tell("No messages are held.");
+    while (held.length > 0) {
+      const choices = held.map((message) => ({
+        title: message.from.name,
+        value: message,
+        description: oneLine(message.text, 80),
+        footer: `${duration(message.expiresAt - Date.now())} left`,
+      }));
+      const message = await dialogs.select(`Held (${counted(held.length, "message")})`, "Pick one to read.", choices);
+      if (!message) break;
+      const { from, text, key } = message;
+      const answer = await dialogs.page({
+        title: `From "${from.name}" (${from.id})`,
+        text: printable(text),
+        keys: { a: "accept", d: "drop" },
+      });
+      if (answer) {
+        const decided = await this.connection.ask("decide", { key, accept: answer === "a" });
+        this.tell(
+          decided
+            ? `${answer === "a" ? "Accepted" : "Dropped"} the message from "${from.name}".`
+            : "error: that message is no longer held.",
+        );
+      }
+      held = await this.connection.ask("held", null);
+    }
+    return true;
+  }
+
+  private update(view: View | undefined): void {
+    const known = new Set(this.view?.held.map(({ key }) => key));
+    this.view = view;
+    this.onView(view);
+    if (!view) return;
+    for (const problem of view.problems) {
+      if (!this.told.has(problem)) this.screen.toast(printable(problem), "warning");
+      this.told.add(problem);
+    }
+    const held = view.held.findLast(({ key }) => !known.has(key));
+    if (held) this.screen.toast(`"${held.from}" sent a message that is held. Read it with /peers-inbox.`, "warning");
+    if (view.fresh && view.fresh.key !== this.freshKey) this.receive(view.fresh.from).catch(() => {});
+    this.freshKey = view.fresh?.key;
+  }
+
+  private async receive(from: string): Promise<void> {
+    if (this.opening) return;
+    this.opening = true;
+    const opened = await this.screen.openSession().catch(() => false);
+    this.opening = false;
+    if (opened || !this.view?.fresh) return;
+    this.screen.toast(`"${from}" sent a message. It waits for your next prompt.`, "info");
+    await this.connection.ask("decline", null);
+  }
+}

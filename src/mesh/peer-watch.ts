@@ -1,0 +1,37 @@
+import { type Peer, rosterOf } from "../registry/roster.js";
+import { pause } from "./ports.js";
+import { Coalesced } from "./serial.js";
+import type { Station } from "./station.js";
+
+/** A burst of changes costs one listing. */
+const SETTLE_MS = 50;
+
+/** Calls back with the roster now and after each change. A killed peer writes nothing, but its connection closes. */
+export function watchPeers(station: Station, onPeers: (peers: Peer[]) => void): () => void {
+  const links = new Map<string, () => void>();
+  let stopped = false;
+  const refresh = (): void => void listing.request().catch(() => {});
+  const listing = new Coalesced(async () => {
+    await pause(SETTLE_MS);
+    const sightings = stopped ? [] : await station.survey();
+    if (stopped) return;
+    const sockets = new Set(sightings.flatMap(({ entry, live }) => (live && entry.host?.socket) || []));
+    for (const [socket, cancel] of links) if (!sockets.has(socket) && links.delete(socket)) cancel();
+    for (const socket of sockets) {
+      if (links.has(socket)) continue;
+      const onClose = (): void => {
+        links.delete(socket);
+        refresh();
+      };
+      links.set(socket, station.switchboard.linkTo(socket).watch(undefined, onClose));
+    }
+    onPeers(rosterOf(sightings));
+  });
+  const watcher = station.registry.watch(refresh);
+  refresh();
+  return () => {
+    stopped = true;
+    watcher?.close();
+    for (const cancel of links.values()) cancel();
+  };
+}
