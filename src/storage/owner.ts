@@ -16,6 +16,7 @@ export interface Owner {
 interface ProcessState {
   start: string;
   ended: boolean;
+  stopped: boolean;
 }
 
 const LINUX = process.platform === "linux";
@@ -38,12 +39,16 @@ async function stateFromProc(pid: number): Promise<ProcessState> {
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
   const [state, threads, start] = [fields[0], Number(fields[17]), fields[19]];
   // The main thread turns zombie first, while another may still be inside a write.
-  return { start: token(start), ended: (state === "Z" || state === "X") && threads <= 1 };
+  return {
+    start: token(start),
+    ended: (state === "Z" || state === "X") && threads <= 1,
+    stopped: state === "T" || state === "t",
+  };
 }
 
 async function stateFromPs(pid: number): Promise<ProcessState> {
   const [state = "", ...start] = (await run("/bin/ps", "-o", "state=", "-o", "lstart=", "-p", `${pid}`)).split(/\s+/);
-  return { start: token(start.join("-")), ended: state.startsWith("Z") };
+  return { start: token(start.join("-")), ended: state.startsWith("Z"), stopped: state.startsWith("T") };
 }
 
 const stateOf = LINUX ? stateFromProc : stateFromPs;
@@ -103,4 +108,10 @@ export async function isDead(owner: Owner): Promise<boolean> {
   if (self.start === "") return false;
   const state = await stateOf(owner.pid).catch(() => undefined);
   return state ? state.ended || differ(owner.start, state.start) : isGone(owner.pid);
+}
+
+/** Whether a live owner is suspended, as by Ctrl-Z. False where we cannot see it. */
+export async function isStopped(owner: Owner): Promise<boolean> {
+  if (owner.namespace !== (await currentOwner()).namespace) return false;
+  return (await stateOf(owner.pid).catch(() => undefined))?.stopped ?? false;
 }

@@ -8,3 +8,11 @@ export function decodeText(bytes: Uint8Array): string {
     throw new Error(`it is not ${encoding.toUpperCase()} text. Save it as UTF-8`);
   }
 }
+
+/** Encodes `text` as `original` was encoded, its byte order mark included. */
+export function encodeLike(text: string, original: Uint8Array | undefined): Buffer {
+  const mark = Buffer.from(original?.subarray(0, 3) ?? []).toString("hex");
+  if (mark.startsWith("fffe")) return Buffer.from(`\ufeff${text}`, "utf16le");
+  if (mark.startsWith("feff")) return Buffer.from(`\ufeff${text}`, "utf16le").swap16();
+  return Buffer.from(mark === "efbbbf" ? `\ufeff${text}` : text);
+}

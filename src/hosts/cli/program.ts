@@ -53,6 +53,19 @@ function program(): Command {
     .requiredOption("--as <name>", "whose inbox")
     .option("--json", JSON_HELP)
     .action(mail.inbox);
+  root
+    .command("install")
+    .description("add this copy to OpenCode's global server and TUI config")
+    .action(async () => (await import("./install.js")).install());
+  root
+    .command("uninstall")
+    .description("take peermesh out of OpenCode's global config; stored messages stay")
+    .action(async () => (await import("./install.js")).uninstall());
+  root
+    .command("doctor")
+    .description("check config, OpenCode's version, folders, locks and peers, and say what to mend")
+    .option("--json", JSON_HELP)
+    .action(async (flags: { json?: boolean }) => (await import("./doctor.js")).doctor(flags));
   return root;
 }
 
