@@ -20,6 +20,8 @@ export interface Identity {
   own(): Endpoint;
   /** The desks whose mail it also reads. */
   desks(): Endpoint[];
+  /** Sessions that its terminal has moved on from. Their held and sent mail still concerns its user. */
+  behind?(): Endpoint[];
   /** Further mailboxes through which mail may have come to it. */
   origins?(): Endpoint[];
   /** Messages in the chain that it is acting on. Without this, `replyTo` alone makes a chain. */
@@ -112,7 +114,7 @@ export class Member {
   }
 
   async status(id: string): Promise<SentMessage> {
-    const found = (await Promise.all(this.endpoints().map((endpoint) => endpoint.run("status", id)))).find(Boolean);
+    const found = (await Promise.all(this.allEndpoints().map((endpoint) => endpoint.run("status", id)))).find(Boolean);
     if (found) return found;
     throw new Error(
       `"${this.name}" has sent no message ${JSON.stringify(id.slice(0, 130))}. Use the tracking id that the send gave.`,
@@ -121,13 +123,13 @@ export class Member {
 
   /** The latest sent messages, oldest first. */
   async outbox(latest: number): Promise<{ total: number; messages: SentMessage[] }> {
-    const boxes = await Promise.all(this.endpoints().map((endpoint) => endpoint.run("outbox", latest)));
+    const boxes = await Promise.all(this.allEndpoints().map((endpoint) => endpoint.run("outbox", latest)));
     const messages = boxes.flatMap((box) => box.messages).sort((a, b) => a.sentAt - b.sentAt);
     return { total: boxes.reduce((sum, box) => sum + box.total, 0), messages: messages.slice(-latest) };
   }
 
   async held(): Promise<Held[]> {
-    const lists = await Promise.all(this.endpoints().map((endpoint) => endpoint.run("held", null)));
+    const lists = await Promise.all(this.allEndpoints().map((endpoint) => endpoint.run("held", null)));
     return lists.flat().sort((a, b) => a.expiresAt - b.expiresAt);
   }
 
@@ -135,7 +137,7 @@ export class Member {
   async decide(accept: boolean, messages: readonly Held[]): Promise<Held[]> {
     const keys = messages.map((message) => message.key);
     const decided = (
-      await Promise.all(this.endpoints().map((endpoint) => endpoint.run("decide", { accept, keys })))
+      await Promise.all(this.allEndpoints().map((endpoint) => endpoint.run("decide", { accept, keys })))
     ).flat();
     return messages.filter((message) => decided.includes(message.key));
   }
@@ -148,6 +150,10 @@ export class Member {
     await Promise.all(
       this.endpoints().map((endpoint) => endpoint.run("setPolicy", policy).then(() => endpoint.publish())),
     );
+  }
+
+  private allEndpoints(): Endpoint[] {
+    return [...this.endpoints(), ...(this.identity.behind?.() ?? [])];
   }
 
   private endpoints(): Endpoint[] {

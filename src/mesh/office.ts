@@ -1,4 +1,5 @@
 import { EventEmitter, once } from "node:events";
+import type { Incoming } from "../mailbox/state.js";
 import { errorText } from "../storage/errors.js";
 import { findProject } from "../storage/project.js";
 import { DropFolder } from "../transport/drop-folder.js";
@@ -113,14 +114,23 @@ export class Office implements Premises {
 
   /** A terminal shows a session, or its home screen. A look at a child session leaves the name with its parent. */
   async show(seat: Seat, sessionId: string | undefined): Promise<void> {
-    const info =
-      sessionId === undefined ? undefined : (this.find(sessionId)?.info ?? (await this.host.describe(sessionId)));
-    if (info?.parent) return;
-    seat.screen = info?.id;
-    if (!info) return seat.turnTo(undefined);
-    const session = await this.admitted(info.id);
-    await session.whilePaused(async () => seat.turnTo((await session.endpoint.acquire()) ? session : undefined));
-    this.shown.emit(info.id);
+    const move = async (): Promise<void> => {
+      const root = await this.rootOf(sessionId);
+      const session = root && (await this.admitted(root));
+      await (session
+        ? session.whilePaused(async () => seat.turnTo((await session.endpoint.acquire()) ? session : undefined))
+        : seat.turnTo(undefined));
+      seat.screen = root;
+      this.changed();
+      if (root) this.shown.emit(root);
+    };
+    try {
+      await (seat.focus ? seat.focus.whilePaused(move) : move());
+    } catch (error) {
+      seat.screen = sessionId;
+      await seat.turnTo(undefined);
+      throw error;
+    }
   }
 
   /** A terminal moves from home to a new session just after its first prompt. Resolves once its mail can follow. */
@@ -161,6 +171,13 @@ export class Office implements Premises {
     this.inBackground("the senders of a deleted session's mail cannot be told", this.bury(sessionId));
   }
 
+  took(session: object, { key, name }: Incoming): void {
+    for (const seat of this.allSeats) {
+      const left = seat.behind.find((other) => other === session);
+      if (left) seat.offScreen = { key, from: name, title: left.info.title };
+    }
+  }
+
   changed(): void {
     for (const seat of this.allSeats) {
       if (!seat.focus)
@@ -182,6 +199,12 @@ export class Office implements Premises {
 
   private inBackground(what: string, work: Promise<unknown>): void {
     work.catch((error: unknown) => this.closing || this.host.report(`${what}: ${errorText(error)}`));
+  }
+
+  private async rootOf(sessionId: string | undefined): Promise<string | undefined> {
+    const info =
+      sessionId === undefined ? undefined : (this.find(sessionId)?.info ?? (await this.host.describe(sessionId)));
+    return info?.parent ? this.rootOf(info.parent) : info?.id;
   }
 
   private admitted(sessionId: string): Session | Promise<Session> {

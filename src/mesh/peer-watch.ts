@@ -27,7 +27,12 @@ export function watchPeers(station: Station, onPeers: (peers: Peer[]) => void): 
     }
     onPeers(rosterOf(sightings));
   });
-  const watcher = station.registry.watch(refresh);
+  const complain = (): void =>
+    station.report(
+      "the registry cannot be watched, so the list of peers may lag. Raise the system's limit on file watchers.",
+    );
+  const watcher = station.registry.watch((stillWatching) => (stillWatching ? refresh() : complain()));
+  if (!watcher) complain();
   refresh();
   return () => {
     stopped = true;

@@ -1,3 +1,4 @@
+import type { Incoming } from "../mailbox/state.js";
 import type { Endpoint } from "./endpoint.js";
 import type { AgentHost } from "./host.js";
 import type { Mailbox, MailboxSettings } from "./mailbox.js";
@@ -11,6 +12,7 @@ export interface SeatView {
   readonly nameForFocus: string | undefined;
   readonly endpoints: Endpoint[];
   readonly mailboxes: Mailbox[];
+  readonly behind: { endpoint: Endpoint }[];
 }
 
 /** What sessions and seats share, and how they tell the office that holds them of a change. No call throws. */
@@ -27,6 +29,7 @@ export interface Premises {
   opened(session: object): void;
   closed(session: object): void;
   deleted(sessionId: string): void;
+  took(session: object, message: Incoming): void;
   /** Mail has come or gone. */
   changed(): void;
 }

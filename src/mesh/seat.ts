@@ -32,6 +32,9 @@ export class Seat implements SeatView {
   screen: string | undefined;
   /** The key of the last message that its terminal would not open a session for. */
   declined: string | undefined;
+  /** The latest message that went into a session which its terminal has moved on from. */
+  offScreen: { key: string; from: string; title: string } | undefined;
+  private readonly visited = new Set<Session>();
   private readonly startedAt = Date.now();
   /** The first has the name. Others had the same name while offline, and still have mail for it. */
   private desks: Desk[] = [];
@@ -58,6 +61,7 @@ export class Seat implements SeatView {
         project: premises.settings.project,
         own: () => this.desk.endpoint,
         desks: () => this.endpoints,
+        behind: () => this.behind.map(({ endpoint }) => endpoint),
       },
       premises.station,
       premises.options,
@@ -113,6 +117,11 @@ export class Seat implements SeatView {
     return this.terminal && !this.screen && (fresh ? fresh.key !== this.declined : isEmpty);
   }
 
+  /** The sessions of this process that its terminal has moved on from and no other shows. */
+  get behind(): Session[] {
+    return [...this.visited].filter((session) => session.endpoint.mailbox && !this.premises.seatOf(session));
+  }
+
   get endpoints(): Endpoint[] {
     return this.desks.map((desk) => desk.endpoint);
   }
@@ -156,6 +165,7 @@ export class Seat implements SeatView {
       } else {
         await Promise.all(this.mailboxes.map((mailbox) => mailbox.commit(() => adoptPolicy(null))));
       }
+      if (this.terminal && this.focus) this.visited.add(this.focus);
       this.focus = session;
       for (const mailbox of this.mailboxes) mailbox.explain(undefined);
       await this.publish();

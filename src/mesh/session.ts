@@ -67,6 +67,7 @@ export class Session {
         own: () => this.endpoint,
         desks: () => premises.seatOf(this)?.endpoints ?? [],
         origins: () => premises.seats().flatMap((seat) => seat.endpoints),
+        behind: () => premises.seatOf(this)?.behind.map(({ endpoint }) => endpoint) ?? [],
         hops: () => this.chainLength,
       },
       station,
@@ -178,7 +179,10 @@ export class Session {
         defers: (message) => message.notice === true && !this.turn.isAtRest,
         take: (message, bind) => this.take(message, bind),
         took: (message) => {
-          if (!message.notice) this.hops = message.hops;
+          if (!message.notice) {
+            this.hops = message.hops;
+            this.premises.took(this, message);
+          }
           if (message.wake) this.turn.wakeIfDue();
         },
       },

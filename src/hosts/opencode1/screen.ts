@@ -1,5 +1,6 @@
 import type { TuiPluginApi } from "@opencode-ai/plugin/tui";
 import { pause } from "../../mesh/ports.js";
+import { holdInput } from "../tui/held-input.js";
 import type { Prompt } from "../tui/keys.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import type { Screen } from "../tui/screen.js";
@@ -7,14 +8,7 @@ import { type Canvas, pageBody } from "../tui/widgets.js";
 
 /** The host's own copy of the prompt's text follows a moment later. */
 const SETTLE_MS = 50;
-const OPEN_STEPS = 100;
-
-interface KeyEvent {
-  name: string;
-  sequence: string;
-  ctrl: boolean;
-  meta: boolean;
-}
+const OPEN_STEPS = 300;
 
 function dialogsOf({ ui }: TuiPluginApi, canvas: Canvas): Screen["dialogs"] {
   const open = <T>(size: "medium" | "large", render: (answer: (value: T) => void) => unknown): Promise<T | undefined> =>
@@ -34,8 +28,8 @@ function dialogsOf({ ui }: TuiPluginApi, canvas: Canvas): Screen["dialogs"] {
       open("large", (answer) =>
         ui.DialogSelect({ title, placeholder, options, onSelect: ({ value }) => answer(value) }),
       ),
-    prompt: (title) =>
-      open("large", (answer) => ui.DialogPrompt({ title, placeholder: "Your message", onConfirm: answer })),
+    prompt: (title, value) =>
+      open("large", (answer) => ui.DialogPrompt({ title, value, placeholder: "Your message", onConfirm: answer })),
     page: (page) => open("large", (answer) => pageBody(canvas, page, answer)),
   };
 }
@@ -45,30 +39,18 @@ async function openSession(api: TuiPluginApi, promptOf: () => Prompt | undefined
   const prompt = promptOf();
   const isHome = (): boolean => api.route.current.name === "home";
   if (prompt?.plainText !== "" || !isHome() || typeof api.keymap?.dispatchCommand !== "function") return false;
-  let typed = "";
-  const release = api.keymap.intercept(
-    "key",
-    ({ event, consume }: { event: KeyEvent; consume(): void }) => {
-      if (event.ctrl || event.meta) return;
-      if (event.name === "backspace") typed = [...typed].slice(0, -1).join("");
-      else if (event.name === "space") typed += " ";
-      else if (!/\p{Cc}/u.test(event.sequence)) typed += event.sequence;
-      consume();
-    },
-    { priority: 100 },
-  );
+  const input = holdInput(api.renderer);
   try {
     prompt.setText(OPENING_LINE);
     await pause(SETTLE_MS);
-    if (typed === "" && promptOf()?.plainText === OPENING_LINE) {
-      api.keymap.dispatchCommand("prompt.submit");
-      for (let step = 0; step < OPEN_STEPS && (isHome() || !promptOf()); step++) await pause(SETTLE_MS);
-    }
+    const submits = input.text() === "" && promptOf()?.plainText === OPENING_LINE;
+    if (submits) api.keymap.dispatchCommand("prompt.submit");
+    for (let step = 0; submits && step < OPEN_STEPS && isHome(); step++) await pause(SETTLE_MS);
     if (!prompt.isDestroyed && isHome()) prompt.setText(prompt.plainText.replace(OPENING_LINE, ""));
+    await pause(SETTLE_MS);
     return !isHome();
   } finally {
-    release();
-    if (typed !== "") promptOf()?.insertText(typed);
+    input.release(promptOf);
   }
 }
 

@@ -1,6 +1,7 @@
 import type { TuiPluginApi } from "@opencode-ai/plugin/tui";
 import { errorText } from "../../storage/errors.js";
 import { COMMANDS } from "../../tools/commands.js";
+import { type PasteEvent, pastedText, swallow } from "../tui/held-input.js";
 import { PromptKeys } from "../tui/keys.js";
 import type { View } from "../tui/protocol.js";
 import { Terminal } from "../tui/terminal.js";
@@ -77,10 +78,8 @@ function bindKeys(api: TuiPluginApi, keys: PromptKeys, terminal: Terminal): void
 }
 
 function catchPastes(api: TuiPluginApi, keys: PromptKeys): void {
-  const onPaste = (event: { bytes: Uint8Array; preventDefault(): void; stopPropagation(): void }): void => {
-    if (!keys.paste(new TextDecoder().decode(event.bytes))) return;
-    event.preventDefault();
-    event.stopPropagation();
+  const onPaste = (event: PasteEvent): void => {
+    if (keys.paste(pastedText(event))) swallow(event);
   };
   api.renderer.keyInput.on("paste", onPaste);
   api.lifecycle.onDispose(() => void api.renderer.keyInput.off("paste", onPaste));
@@ -99,7 +98,8 @@ function slashNamesOf(api: TuiPluginApi): () => string[] | undefined {
   };
   optional("list of commands", load);
   return () => {
-    load();
+    if (typeof api.keymap.getCommandEntries !== "function") return undefined;
+    optional("list of commands", load);
     const entries: PaletteEntry[] = api.keymap.getCommandEntries({ visibility: "reachable", namespace: "palette" });
     return (
       served && [

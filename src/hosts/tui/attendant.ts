@@ -80,6 +80,7 @@ export class Attendant {
     const { seat, around } = this;
     const own = seat.focus?.endpoint.mailbox;
     const states = [...(own ? [own] : []), ...seat.mailboxes].map(({ state }) => state);
+    const behind = seat.behind.flatMap(({ endpoint }) => endpoint.mailbox?.state ?? []);
     const isStuck = !seat.focus || seat.focus.info.inUndo === true;
     const fresh = seat.freshMail;
     const others = around
@@ -96,9 +97,10 @@ export class Attendant {
         title: session?.title,
         queued,
       })),
-      held: states.flatMap(({ held }) => [...held].map(({ key, name }) => ({ key, from: name }))),
+      held: [...states, ...behind].flatMap(({ held }) => [...held].map(({ key, name }) => ({ key, from: name }))),
       waiting: isStuck ? states.reduce((sum, { ready }) => sum + ready.size, 0) : 0,
       fresh: fresh && { key: fresh.key, from: fresh.name },
+      offScreen: seat.offScreen,
       problems: around.problems(),
     };
   }
@@ -107,6 +109,7 @@ export class Attendant {
     const view = this.view();
     const text = JSON.stringify(view);
     if (text === this.pushed) return;
+    this.pushed = "";
     await this.link.call("view", view, PUSH_MS);
     this.pushed = text;
   }

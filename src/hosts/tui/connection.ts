@@ -71,6 +71,7 @@ export class Connection {
     if (sessionId === this.screen) return;
     this.screen = sessionId;
     if (this.line) this.ask("show", sessionId).catch(() => {});
+    else if (this.isLost) this.seek();
   }
 
   async ask<Name extends Request>(name: Name, args: ArgsOf<Name>): Promise<ResultOf<Name>> {

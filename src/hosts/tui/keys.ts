@@ -79,8 +79,8 @@ export class PromptKeys {
   /** The host folds a long paste into a label whose text we cannot read, so ours goes in unfolded. */
   paste(pasted: string): boolean {
     const { prompt } = this;
-    if (!prompt || !/^\/peers-se(nd?)?\s/i.test(prompt.plainText || pasted)) return false;
-    prompt.insertText(pasted.replace(/\r\n?/g, "\n"));
+    if (!prompt || !/^\s*\/peers-se(nd?)?\s/i.test(prompt.plainText || pasted)) return false;
+    prompt.insertText(pasted);
     return true;
   }
 

@@ -30,6 +30,8 @@ export const view = z.object({
   waiting: z.number(),
   /** The latest of them that came while this terminal was open and wants a turn. */
   fresh: z.object({ key: z.string(), from: z.string() }).optional(),
+  /** The latest message that went into a session which this terminal has moved on from. */
+  offScreen: z.object({ key: z.string(), from: z.string(), title: z.string() }).optional(),
   problems: z.array(z.string()),
 });
 

@@ -18,7 +18,7 @@ export interface Screen {
   /** Absent in a host that has no dialogs; commands then answer in toasts. */
   dialogs?: {
     select<Value>(title: string, hint: string, choices: Choice<Value>[]): Promise<Value | undefined>;
-    prompt(title: string): Promise<string | undefined>;
+    prompt(title: string, value: string): Promise<string | undefined>;
     /** Gives the key that was pressed. */
     page(page: Page): Promise<string | undefined>;
   };

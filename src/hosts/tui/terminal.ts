@@ -81,8 +81,15 @@ export class Terminal {
       `You are "${name}". Pick one to write to.`,
       choices,
     );
-    const text = peer && (await dialogs.prompt(`Message to "${peer.name}"`));
-    if (peer && text?.trim()) this.tell(await this.connection.ask("send", { to: peer.to, text }));
+    // A message that did not leave comes back, to be changed or copied.
+    for (let text: string | undefined = ""; peer; ) {
+      text = await dialogs.prompt(`Message to "${peer.name}"`, text);
+      if (!text?.trim()) break;
+      const result = await this.connection
+        .ask("send", { to: peer.to, text })
+        .catch((error: unknown) => `error: ${errorText(error)}`);
+      if (this.tell(result)) break;
+    }
     return true;
   }
 
@@ -118,6 +125,7 @@ export class Terminal {
   }
 
   private update(view: View | undefined): void {
+    const offScreenKey = this.view?.offScreen?.key;
     const known = new Set(this.view?.held.map(({ key }) => key));
     this.view = view;
     this.onView(view);
@@ -127,7 +135,14 @@ export class Terminal {
       this.told.add(problem);
     }
     const held = view.held.findLast(({ key }) => !known.has(key));
-    if (held) this.screen.toast(`"${held.from}" sent a message that is held. Read it with /peers-inbox.`, "warning");
+    if (held) this.screen.toast(`"${held.from}" sent a message that is held.\nRead it with /peers-inbox.`, "warning");
+    const { offScreen } = view;
+    if (offScreen && offScreen.key !== offScreenKey) {
+      this.screen.toast(
+        `"${offScreen.from}" wrote to your session "${oneLine(offScreen.title, 40)}".\nOpen it with /sessions.`,
+        "info",
+      );
+    }
     if (view.fresh && view.fresh.key !== this.freshKey) this.receive(view.fresh.from).catch(() => {});
     this.freshKey = view.fresh?.key;
   }

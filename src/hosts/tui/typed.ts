@@ -9,7 +9,7 @@ export function typedCommand(
   ours: readonly string[],
   theirs: () => readonly string[] | undefined,
 ): Typed | undefined {
-  const [, head, words = ""] = /^\/([\w-]+)(?:\s+(.*))?$/s.exec(prompt) ?? [];
+  const [, head, words = ""] = /^\s*\/([\w-]+)(?:\s+(.*))?$/s.exec(prompt) ?? [];
   const wanted = head?.toLowerCase();
   if (!wanted) return undefined;
   if (ours.includes(wanted)) return { name: wanted, words };

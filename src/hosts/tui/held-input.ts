@@ -1,0 +1,72 @@
+import type { Prompt } from "./keys.js";
+
+interface Stoppable {
+  preventDefault(): void;
+  stopPropagation(): void;
+}
+
+interface KeyEvent extends Stoppable {
+  name: string;
+  sequence: string;
+  ctrl: boolean;
+  meta: boolean;
+}
+
+export interface PasteEvent extends Stoppable {
+  bytes: Uint8Array;
+}
+
+interface Emitter {
+  prependListener<Event>(name: string, listener: (event: Event) => void): unknown;
+  off<Event>(name: string, listener: (event: Event) => void): unknown;
+}
+
+/** The parts of OpenTUI's renderer that we listen to. */
+interface Renderer extends Emitter {
+  keyInput: Emitter;
+}
+
+const SPELLED: Record<string, string> = { space: " ", return: "\n" };
+
+export function swallow(event: Stoppable): void {
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+export function pastedText(event: PasteEvent): string {
+  return new TextDecoder().decode(event.bytes).replace(/\r\n?/g, "\n");
+}
+
+/** Keeps what the user types and pastes while we use the prompt. `release` puts it into the next prompt that has the keys. */
+export function holdInput(renderer: Renderer): { text(): string; release(promptOf: () => Prompt | undefined): void } {
+  let text = "";
+  const onKey = (key: KeyEvent): void => {
+    if (key.ctrl || key.meta) return;
+    if (key.name === "backspace") text = [...text].slice(0, -1).join("");
+    else text += SPELLED[key.name] ?? (/\p{Cc}/u.test(key.sequence) ? "" : key.sequence);
+    swallow(key);
+  };
+  const onPaste = (event: PasteEvent): void => {
+    text += pastedText(event);
+    swallow(event);
+  };
+  renderer.keyInput.prependListener("keypress", onKey);
+  renderer.keyInput.prependListener("paste", onPaste);
+  return {
+    text: () => text,
+    release(promptOf) {
+      renderer.keyInput.off("keypress", onKey);
+      renderer.keyInput.off("paste", onPaste);
+      const restore = (): void => {
+        const prompt = promptOf();
+        if (!prompt) return;
+        renderer.off("focused_renderable", later);
+        if (text !== "") prompt.insertText(text);
+        text = "";
+      };
+      const later = (): void => void setTimeout(restore, 0);
+      if (text !== "") renderer.prependListener("focused_renderable", later);
+      restore();
+    },
+  };
+}
