@@ -112,15 +112,18 @@ export class Terminal {
     await this.until(() => !this.shows(sought), `${sought} to leave the screen`, timeoutMs);
   }
 
-  /** Waits for any condition. A failure shows the screen. */
+  /** Waits for any condition. A failure shows the screen, and what was on it for a while, such as a toast. */
   async until<T>(condition: () => T | Promise<T>, what: string, timeoutMs = PATIENCE_MS) {
+    const seen = new Set<string>();
     const check = async () => {
+      for (const line of this.screen().split("\n")) seen.add(line);
       const value = await condition();
       if (!value && !this.running()) throw new Error(`the program exited before: ${what}\n${this.#errors}`);
       return value;
     };
     return until(check, what, timeoutMs).catch((error: Error) => {
-      throw new Error(`${error.message}\n${this.screen()}`);
+      const passed = [...seen].filter((line) => !this.shows(line)).slice(-20);
+      throw new Error([error.message, this.screen(), "Lines that came and went:", ...passed].join("\n"));
     });
   }
 
