@@ -54,10 +54,30 @@ async function openSession(api: TuiPluginApi, promptOf: () => Prompt | undefined
   }
 }
 
+/**
+ * A toast that is up while another route opens ends up beneath that route, and so does each that replaces it.
+ * One that runs out at once breaks the chain.
+ */
+function toasterOf(api: TuiPluginApi): Screen["toast"] {
+  let lastRoute: string | undefined;
+  let cleared: Promise<void> | undefined;
+  return (message, variant) => {
+    const show = (duration?: number): void => api.ui?.toast?.({ title: "peermesh", message, variant, duration });
+    const route = api.route?.current.name;
+    if (route !== (lastRoute ?? route)) {
+      show(1);
+      cleared = pause(SETTLE_MS);
+    }
+    lastRoute = route;
+    if (cleared) cleared.then(() => show()).catch(() => {});
+    else show();
+  };
+}
+
 export function screenOf(api: TuiPluginApi, canvas: Canvas | undefined, promptOf: () => Prompt | undefined): Screen {
   const hasDialogs = typeof api.ui?.dialog?.replace === "function" && typeof api.ui.DialogSelect === "function";
   return {
-    toast: (message, variant) => api.ui?.toast?.({ title: "peermesh", message, variant }),
+    toast: toasterOf(api),
     dialogs: canvas && hasDialogs ? dialogsOf(api, canvas) : undefined,
     openSession: () => openSession(api, promptOf),
   };
