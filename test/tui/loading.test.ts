@@ -58,7 +58,8 @@ test("a host without slots loses the badge and keeps the commands and mail at ho
   const terminal = await world.terminal("app", { tuiPlugin: await entryWithout(world, "slots"), options });
   const bot = await client(world, { name: "bot" });
   await terminal.until(async () => (await bot.me.peers()).length > 0, "the terminal to join");
-  await withoutTheModel(world, () => run(terminal, "/peers-send bot hello", "delivered: "));
+  await withoutTheModel(world, () => run(terminal, "/peers-send bot hello", "Tracking ID: "));
+  await bot.received("hello");
   await bot.post("app", "Hello yourself");
   await terminal.waitFor(/│ Hello yourself|waiting|waits/);
   assert.ok(!terminal.shows(BADGE), terminal.screen());
