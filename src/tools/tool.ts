@@ -1,14 +1,9 @@
 import { z } from "zod";
-import type { Member } from "../mesh/member.js";
 import type { Toolset } from "../mesh/options.js";
 import { nearestNames } from "../registry/names.js";
 import { errorText } from "../storage/errors.js";
-
-/** What a tool may ask of the host that calls it. */
-export interface ToolContext {
-  /** The calling session as a peer. Rejects when the mesh cannot be opened. */
-  member(): Promise<Member>;
-}
+import type { ToolContext } from "./context.js";
+import { jsonFailure } from "./json-result.js";
 
 export interface Tool {
   name: string;
@@ -64,7 +59,7 @@ export function defineTool<Shape extends z.ZodRawShape>({ run, ...face }: Defini
       try {
         return await run(checked(face.args, args), context);
       } catch (error) {
-        return `error: ${errorText(error)}`;
+        return face.toolset === "mesh" ? `error: ${errorText(error)}` : jsonFailure(errorText(error));
       }
     },
   };

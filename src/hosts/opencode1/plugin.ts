@@ -10,6 +10,7 @@ import { type Client, dataOf, infoOf, readSession, toast } from "./api.js";
 import { announcement, beacon } from "./beacon.js";
 import { type EventSink, follow } from "./events.js";
 import { Family } from "./family.js";
+import { configOf, toolContextOf } from "./tool-context.js";
 import { HostTranscript, isOurs, postKeyOf, type UserMessage } from "./transcript.js";
 
 /** How long a prompt waits, so that mail which is here goes into its first request. */
@@ -31,10 +32,12 @@ class Bridge {
   private readonly results = new Map<string, string[]>();
   /** The commands that we added. A user's own command of the same name stays theirs. */
   private readonly ownCommands = new Set<string>();
+  /** The host's own object, which other plugins may still add to. */
+  private config: object = {};
 
   constructor(
     private readonly client: Client,
-    directory: string,
+    private readonly directory: string,
     options: unknown,
   ) {
     const report = (message: string): void => {
@@ -53,6 +56,7 @@ class Bridge {
     return {
       tool: this.tools(),
       config: async (config) => {
+        this.config = config;
         config.command ??= {};
         for (const { name, description, freeText } of COMMANDS) {
           if (config.command[name]) continue;
@@ -93,8 +97,15 @@ class Bridge {
         tool({
           description,
           args,
-          execute: (given, { sessionID }) =>
-            call(given, { member: async () => (await this.session(sessionID)).member }),
+          execute: (given, context) =>
+            call(
+              given,
+              toolContextOf(context, {
+                directory: this.directory,
+                member: async () => (await this.session(context.sessionID)).member,
+                config: async () => configOf(this.config),
+              }),
+            ),
         }),
       ],
     );

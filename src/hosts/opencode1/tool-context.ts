@@ -1,0 +1,37 @@
+import type { ToolContext as HostContext } from "@opencode-ai/plugin";
+import { z } from "zod";
+import type { HostConfig, ToolContext } from "../../tools/context.js";
+
+const hostConfig = z.object({
+  skills: z.object({ paths: z.array(z.string()) }).catch({ paths: [] }),
+  agent: z.record(z.string(), z.unknown()).catch({}),
+});
+
+export function configOf(config: unknown): HostConfig {
+  const { skills, agent } = hostConfig.parse(config);
+  return { skillPaths: skills.paths, agents: agent };
+}
+
+/** Forks of OpenCode add `progress`, and may leave out what OpenCode has. */
+type GivenContext = Pick<HostContext, "sessionID"> & Partial<HostContext> & { progress?: unknown };
+
+export function toolContextOf(
+  given: GivenContext,
+  own: Pick<ToolContext, "directory" | "member" | "config">,
+): ToolContext {
+  return {
+    ...own,
+    sessionId: given.sessionID,
+    directory: given.directory ?? own.directory,
+    signal: given.abort ?? new AbortController().signal,
+    async allowCommand(command) {
+      if (typeof given.ask !== "function") throw new Error("this host cannot ask for permission to run a command.");
+      await given.ask({ permission: "bash", patterns: [command], always: [command], metadata: { command } });
+    },
+    progress(text) {
+      const show = async (): Promise<unknown> =>
+        typeof given.progress === "function" ? given.progress(text) : given.metadata?.({ title: text });
+      show().catch(() => {});
+    },
+  };
+}

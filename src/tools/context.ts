@@ -1,0 +1,26 @@
+import type { Member } from "../mesh/member.js";
+
+/** What the host's own config adds to the skills and agents on disk. */
+export interface HostConfig {
+  /** Further folders of skills, as the user wrote them. */
+  skillPaths: readonly string[];
+  /** Agent definitions by name, in the form of an agent file's frontmatter. */
+  agents: Readonly<Record<string, unknown>>;
+}
+
+/** What a tool may ask of the host that calls it. */
+export interface ToolContext {
+  /** The host's id of the calling session. */
+  sessionId: string;
+  /** Where that session works. */
+  directory: string;
+  /** Aborts when the user stops the turn. */
+  signal: AbortSignal;
+  /** The calling session as a peer. Rejects when the mesh cannot be opened. */
+  member(): Promise<Member>;
+  config(): Promise<HostConfig>;
+  /** Asks as the host's shell tool would for this one command. Rejects unless it may run. */
+  allowCommand(command: string): Promise<void>;
+  /** Tells the user how a long call is going, where the host can show it. Must not throw. */
+  progress(text: string): void;
+}

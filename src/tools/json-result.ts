@@ -1,0 +1,34 @@
+/** Hosts cut a result at about 50 KiB, and keep nothing of a single line that is longer. */
+const MAX_RESULT_BYTES = 48_000;
+const CHARACTERS_PER_ITEM = 8;
+const LEAST_ITEMS = 16;
+
+/** A copy whose strings have at most `length` characters, and whose lists and objects shrink in step. */
+function clipped(value: unknown, length: number): unknown {
+  const items = Math.max(LEAST_ITEMS, Math.ceil(length / CHARACTERS_PER_ITEM));
+  if (typeof value === "string") return value.length > length ? `${value.slice(0, length).toWellFormed()}…` : value;
+  if (Array.isArray(value)) return value.slice(0, items).map((item) => clipped(item, length));
+  if (typeof value !== "object" || value === null) return value;
+  const entries = Object.entries(value).slice(0, items);
+  return Object.fromEntries(entries.map(([key, item]) => [key, clipped(item, length)]));
+}
+
+/** Always valid JSON that the host passes on whole. `rest` tells where to find what had to be cut. */
+export function jsonResult(value: object, rest: string): string {
+  const fits = (text: string): boolean => Buffer.byteLength(text) <= MAX_RESULT_BYTES;
+  const whole = JSON.stringify(value);
+  if (fits(whole)) return whole;
+  const note = { truncated: `This result was cut from ${Buffer.byteLength(whole)} bytes. ${rest}` };
+  let best = JSON.stringify(note);
+  for (let low = 0, high = MAX_RESULT_BYTES; high - low > 16; ) {
+    const length = (low + high) >> 1;
+    const text = JSON.stringify(Object.assign({ ...note }, clipped(value, length), note));
+    if (fits(text)) [low, best] = [length, text];
+    else high = length;
+  }
+  return best;
+}
+
+export function jsonFailure(error: string): string {
+  return jsonResult({ success: false, error }, "");
+}
