@@ -18,8 +18,13 @@ export interface Peer
   background: boolean;
 }
 
+/** The entry whose name a mailbox goes by. `desk` is the one that has it in focus. */
+export function nameOf(own: Entry, desk: Entry | undefined): Entry {
+  return desk && (desk.chosen || desk.terminal) ? desk : own;
+}
+
 function peerOf(own: Entry, live: boolean, desk?: Entry): Peer {
-  const named = desk && (desk.chosen || desk.terminal) ? desk : own;
+  const named = nameOf(own, desk);
   const { id, directory, project, policy, session } = own;
   return {
     id,

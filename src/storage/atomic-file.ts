@@ -8,13 +8,15 @@ interface AtomicOptions {
   sync?: boolean;
   /** Default 0600. */
   mode?: number;
+  /** Where the file is built, on the same file system. Default: beside it. */
+  temp?: string;
 }
 
 /** Readers see the old file or the whole new one. Those who list the folder skip dot-files that end in `.tmp`. */
 export async function writeAtomic(path: string, data: Uint8Array | string, options: AtomicOptions = {}): Promise<void> {
   const { disk = realDisk, sync = true, mode } = options;
   const folder = dirname(path);
-  const temp = join(folder, `.${randomBytes(8).toString("hex")}.tmp`);
+  const temp = options.temp ?? join(folder, `.${randomBytes(8).toString("hex")}.tmp`);
   try {
     await disk.write(temp, data, { sync, mode });
     await moveIntoPlace(disk, temp, path);

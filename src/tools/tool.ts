@@ -19,6 +19,22 @@ interface Definition<Shape extends z.ZodRawShape> extends Pick<Tool, "name" | "t
   run(args: z.infer<z.ZodObject<Shape>>, context: ToolContext): Promise<string>;
 }
 
+function decodedJson(value: unknown): unknown {
+  try {
+    return typeof value === "string" ? JSON.parse(value) : value;
+  } catch {
+    // It is plain text, and the schema will say what is wrong with it.
+    return value;
+  }
+}
+
+/** An object, or a list of them, without the fields that are null. */
+function tidied(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map((item) => tidied(decodedJson(item)));
+  if (typeof value !== "object" || value === null) return value;
+  return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null));
+}
+
 /** Models send null for what they leave out, and JSON text where a list, object, number or flag is due. */
 function understood(shape: z.ZodRawShape, given: unknown): Record<string, unknown> {
   const args: Record<string, unknown> = {};
@@ -33,12 +49,10 @@ function understood(shape: z.ZodRawShape, given: unknown): Record<string, unknow
     }
     if (value === null) continue;
     args[key] = value;
-    if (typeof value !== "string" || z.safeParse(expected, value).success) continue;
-    try {
-      args[key] = JSON.parse(value);
-    } catch {
-      // It is plain text, and the schema will say what is wrong with it.
-    }
+    if (z.safeParse(expected, value).success) continue;
+    const decoded = decodedJson(value);
+    const readings = [decoded, tidied(decoded), typeof value === "number" ? `${value}` : value];
+    args[key] = readings.find((reading) => z.safeParse(expected, reading).success) ?? decoded;
   }
   return args;
 }

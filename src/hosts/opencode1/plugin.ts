@@ -4,6 +4,7 @@ import { atMost, pause } from "../../mesh/ports.js";
 import type { Session } from "../../mesh/session.js";
 import { toolsOf } from "../../tools/catalog.js";
 import { COMMANDS, runCommand } from "../../tools/commands.js";
+import { stateDigest } from "../../tools/state-tool.js";
 import { Lodger } from "../lodger.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { type Client, dataOf, infoOf, readSession, toast } from "./api.js";
@@ -74,6 +75,11 @@ class Bridge {
         const keys = messages.flatMap(({ info, parts }) => (parts.length >= 2 && postKeyOf(info.id)) || []);
         lodger.current?.find(messages[0]?.info.sessionID ?? "")?.requested(keys);
       },
+      "experimental.session.compacting": ({ sessionID }, { context }) =>
+        lodger.guard("the project's state cannot be summed up", async () => {
+          const digest = lodger.options.toolsets.includes("state") && (await stateDigest(this.directory, sessionID));
+          if (digest) context.push(digest);
+        }),
       "command.execute.before": (input) => this.onCommand(input.command, input.arguments, input.sessionID),
     };
   }

@@ -1,0 +1,23 @@
+import { join } from "node:path";
+import type { Actor } from "./actor.js";
+import { plainName } from "./folder.js";
+import { type Fields, isFields, wrongShape } from "./json.js";
+
+export function commitMessageFile(sessionId: string): string {
+  return join("commit-messages", `${plainName(sessionId, "a session's id")}.json`);
+}
+
+export async function getCommitMessage({ folder, sessionId }: Actor): Promise<Fields> {
+  const file = commitMessageFile(sessionId);
+  const saved = (await folder.json(file))?.value ?? {};
+  if (!isFields(saved)) throw wrongShape(folder.pathOf(file), `{"message": "…"}`);
+  return { message: null, savedAt: null, ...saved, sessionId };
+}
+
+export function saveCommitMessage(actor: Actor, message: string): Promise<string> {
+  return actor.folder.change(async (write) => {
+    const savedAt = new Date().toISOString();
+    await write.json(commitMessageFile(actor.sessionId), { ...(await getCommitMessage(actor)), message, savedAt });
+    return savedAt;
+  });
+}

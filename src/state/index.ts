@@ -1,0 +1,10 @@
+/** All of the project's state behind one import, so that none of it loads before it is used. */
+export { deleteArtifact, listArtifacts, loadArtifact, saveArtifact, skillFolder } from "./artifacts.js";
+export { commitMessageFile, getCommitMessage, saveCommitMessage } from "./commit-message.js";
+export { clearContext, digestOf } from "./context.js";
+export { StateFolder } from "./folder.js";
+export { getMemory, MEMORY_FILE, setMemory, updateMemory } from "./memory.js";
+export { getMode, listModes, modeFile, startMode, stopMode, updateMode } from "./modes.js";
+export { getNotepad, NOTEPAD_FILE, writeNotepad } from "./notepad.js";
+export { statusOf, TODOS_FILE, TodoList } from "./todo-list.js";
+export { clearTodos, createTodos, updateTodos } from "./todos.js";

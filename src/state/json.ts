@@ -1,0 +1,36 @@
+export type Fields = Record<string, unknown>;
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function without(fields: Fields, ...keys: string[]): Fields {
+  return Object.fromEntries(Object.entries(fields).filter(([key]) => !keys.includes(key)));
+}
+
+/** The runtimes' own errors name no line. */
+export async function parseJson(text: string, path: string): Promise<unknown> {
+  try {
+    return JSON.parse(text);
+  } catch (cause) {
+    const { visit, printParseErrorCode } = await import("jsonc-parser");
+    const faults: string[] = [];
+    visit(
+      text,
+      {
+        onError(code, _offset, _length, line, column) {
+          const fault = printParseErrorCode(code)
+            .replace(/\B[A-Z]/g, " $&")
+            .toLowerCase();
+          faults.push(`, line ${line + 1}, column ${column + 1}: ${fault}`);
+        },
+      },
+      { disallowComments: true },
+    );
+    throw new Error(`${path} is not valid JSON${faults[0] ?? ""}. Mend or move it; it was left as it is.`, { cause });
+  }
+}
+
+export function wrongShape(path: string, expected: string): Error {
+  return new Error(`${path} must hold ${expected}. Mend or move it; it was left as it is.`);
+}

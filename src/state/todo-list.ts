@@ -1,0 +1,107 @@
+import type { StateFolder, Writer } from "./folder.js";
+import { type Fields, isFields, wrongShape } from "./json.js";
+
+export const TODOS_FILE = "todos.json";
+
+/** A hand-edited file may have other words for `status` and `priority`, and they are kept. */
+export interface Todo extends Fields {
+  id: string;
+  content: string;
+  status: string;
+  priority: string;
+  created_at: unknown;
+  updated_at: unknown;
+  /** Session ids. */
+  created_by?: unknown;
+  owner?: unknown;
+}
+
+function word(value: unknown): string | undefined {
+  return typeof value === "string" && value.trim() ? value.trim().toLowerCase().replace(/[ -]/g, "_") : undefined;
+}
+
+export function statusOf(value: unknown): string {
+  const status = word(value) ?? "pending";
+  if (status === "canceled") return "cancelled";
+  return status === "done" ? "completed" : status;
+}
+
+export function isOpen({ status }: Todo): boolean {
+  return status !== "completed" && status !== "cancelled";
+}
+
+/** The project's todos, as read at one moment. */
+export class TodoList {
+  todos: Todo[] = [];
+
+  private constructor(
+    private readonly rest: Fields,
+    private nextId: number,
+  ) {}
+
+  /** Items with no id of their own get the same ones at every reading, until a change stores them. */
+  static async read(folder: StateFolder): Promise<TodoList> {
+    const stored = await folder.json(TODOS_FILE);
+    const file = Array.isArray(stored?.value) ? { todos: stored.value } : (stored?.value ?? {});
+    const items: unknown = isFields(file) ? (file.todos ?? []) : undefined;
+    const all = Array.isArray(items) ? items.map((item) => (typeof item === "string" ? { content: item } : item)) : [];
+    if (!isFields(file) || !Array.isArray(items) || !all.every(isFields))
+      throw wrongShape(folder.pathOf(TODOS_FILE), `{"todos": [{"content": "…"}]}`);
+    const highest = all.reduce(
+      (most, { id }) => Math.max(most, Number(/^todo-(\d{1,12})$/.exec(`${id}`)?.[1] ?? 0)),
+      0,
+    );
+    const list = new TodoList(
+      file,
+      Math.max(highest + 1, Number.isSafeInteger(file.next_id) ? Number(file.next_id) : 1),
+    );
+    const ids = new Set<string>();
+    list.todos = all.map((item) => {
+      const given = typeof item.id === "string" || typeof item.id === "number" ? `${item.id}` : "";
+      const id = given && !ids.has(given) ? given : list.newId();
+      ids.add(id);
+      return Object.assign(
+        { id, ...item },
+        {
+          id,
+          content: typeof item.content === "string" ? item.content : (JSON.stringify(item.content ?? undefined) ?? ""),
+          status: statusOf(item.status),
+          priority: word(item.priority) ?? "medium",
+          created_at: item.created_at ?? stored?.modifiedAt,
+          updated_at: item.updated_at ?? stored?.modifiedAt,
+        },
+      );
+    });
+    return list;
+  }
+
+  newId(): string {
+    return `todo-${this.nextId++}`;
+  }
+
+  /** A bare number will do for an id. */
+  find(id: string): Todo {
+    const wanted = id.trim().toLowerCase();
+    const todo =
+      this.todos.find((one) => one.id === id) ??
+      this.todos.find((one) => one.id === wanted || one.id === `todo-${wanted}`);
+    if (todo) return todo;
+    throw new Error(`there is no todo ${JSON.stringify(id.slice(0, 64))}. The action "list" shows the ids.`);
+  }
+
+  /** `todos` are the items concerned. The counts cover the whole list. */
+  report(todos: Todo[]): Fields {
+    const count = (status: string): number => this.todos.filter((todo) => todo.status === status).length;
+    return {
+      todos,
+      total: this.todos.length,
+      pending: count("pending"),
+      in_progress: count("in_progress"),
+      completed: count("completed"),
+    };
+  }
+
+  save(write: Writer): Promise<void> {
+    return write.json(TODOS_FILE, { ...this.rest, todos: this.todos, next_id: this.nextId });
+  }
+}
