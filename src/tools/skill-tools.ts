@@ -1,3 +1,42 @@
-import type { Tool } from "./tool.js";
+import { z } from "zod";
+import type { Skill } from "../skills/skill-file.js";
+import type { ToolContext } from "./context.js";
+import { jsonResult } from "./json-result.js";
+import { defineTool, type Tool } from "./tool.js";
 
-export const skillTools: Tool[] = [];
+async function skillNamed(name: string, context: ToolContext): Promise<Skill> {
+  const { findSkill } = await import("../skills/skill-search.js");
+  return findSkill(name, context.directory, (await context.config()).skillPaths);
+}
+
+export const skillTools: Tool[] = [
+  defineTool({
+    name: "loadSkill",
+    toolset: "state",
+    description: "Read a skill's instructions, and on request its scripts.",
+    args: { skillName: z.string(), loadContent: z.boolean().optional(), loadScripts: z.boolean().optional() },
+    async run({ skillName, loadContent = true, loadScripts = false }, context) {
+      const skill = await skillNamed(skillName, context);
+      const { name, description, level, metadata, path } = skill;
+      const content = loadContent ? skill.content : undefined;
+      const scripts = loadScripts ? await (await import("../skills/script-files.js")).readScripts(skill) : undefined;
+      return jsonResult({ name, description, level, content, scripts, metadata, path }, `Read the rest in ${path}.`);
+    },
+  }),
+  defineTool({
+    name: "runSkillScript",
+    toolset: "state",
+    description: "Run a file from a skill's scripts/ folder.",
+    args: {
+      skillName: z.string(),
+      scriptPath: z.string(),
+      args: z.looseObject({}).optional().describe("{a:1,b:true} gives --a 1 --b"),
+      env: z.looseObject({}).optional(),
+    },
+    async run({ skillName, ...call }, context) {
+      const { runScript } = await import("../skills/script-run.js");
+      const result = await runScript(await skillNamed(skillName, context), call, context);
+      return jsonResult(result, "Have the script write long output to a file.");
+    },
+  }),
+];

@@ -1,0 +1,54 @@
+import { open } from "node:fs/promises";
+import { basename, extname } from "node:path";
+
+const SHEBANG_BYTES = 512;
+const INTERPRETERS: Record<string, string> = {
+  ".py": "python3",
+  ".sh": "bash",
+  ".bash": "bash",
+  ".zsh": "zsh",
+  ".js": "node",
+  ".mjs": "node",
+  ".cjs": "node",
+  ".ts": "bun",
+  ".rb": "ruby",
+  ".pl": "perl",
+  ".php": "php",
+  ".ps1": "pwsh",
+};
+
+export async function interpreterOf(script: string): Promise<string[]> {
+  const file = await open(script);
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(SHEBANG_BYTES)).finally(() => file.close());
+  const line = /^\ufeff?#!(.*)/.exec(buffer.toString("utf8", 0, bytesRead))?.[1]?.trim();
+  if (line) {
+    // Without `env` in front, a permission rule such as "python3 *" applies.
+    return line.replace(/^\S*\/env\s+(?:-S\s*)?(?=\w[^\s=]*(?:\s|$))/, "").split(/\s+/);
+  }
+  const known = INTERPRETERS[extname(script).toLowerCase()];
+  if (known) return [known];
+  throw new Error(
+    `nothing says how to run ${basename(script)}. Give it a "#!" line, or one of the extensions ${Object.keys(INTERPRETERS).join(" ")}.`,
+  );
+}
+
+export function flagsOf(args: Record<string, unknown>): string[] {
+  return Object.entries(args).flatMap(([key, given]) => {
+    if (!/^-{0,2}\w[\w.-]*$/.test(key))
+      throw new Error(`${JSON.stringify(key.slice(0, 64))} is no option name. Use letters, digits, "-", "_" and ".".`);
+    const flag = key.startsWith("-") ? key : `--${key}`;
+    return [given].flat().flatMap((value: unknown) => {
+      if (value === false || value === null || value === undefined) return [];
+      if (value === true) return [flag];
+      const text = typeof value === "object" ? JSON.stringify(value) : String(value);
+      if (text.includes("\0")) throw new Error(`the value of ${flag} has a NUL character. Pass such data in a file.`);
+      return [flag, text];
+    });
+  });
+}
+
+/** For the permission prompt only. The variables come last, so that they cannot hide the program from a rule. */
+export function commandText(argv: readonly string[], env: Record<string, unknown>): string {
+  const words = argv.map((word) => (/^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`));
+  return [...words, ...(Object.keys(env).length > 0 ? ["# env", JSON.stringify(env)] : [])].join(" ");
+}

@@ -1,0 +1,69 @@
+import { readFile, realpath, stat } from "node:fs/promises";
+import { join, relative, resolve, sep } from "node:path";
+import { nearestNames } from "../registry/names.js";
+import { errorText } from "../storage/errors.js";
+import { decodeText } from "../storage/text.js";
+import type { Skill } from "./skill-file.js";
+import { filesUnder } from "./walk.js";
+
+/** For the contents of all scripts together. */
+const MAX_CONTENT_BYTES = 40_000;
+
+interface Script {
+  name: string;
+  path: string;
+  content: string | null;
+  /** Why `content` is null. */
+  omitted?: string;
+}
+
+function scriptsFolder(skill: Skill): string {
+  return join(skill.folder, "scripts");
+}
+
+/** The folder's own path is left unresolved, so a `scripts` that is itself a link contains nothing. */
+function contains(skill: Skill, real: string): boolean {
+  return real.startsWith(scriptsFolder(skill) + sep);
+}
+
+async function scriptNames(skill: Skill): Promise<string[]> {
+  const folder = scriptsFolder(skill);
+  const paths = await filesUnder(folder, (name) => !name.startsWith("."));
+  const reals = await Promise.all(paths.map((path) => realpath(path).catch(() => "")));
+  return paths.filter((_, at) => contains(skill, reals[at] ?? "")).map((path) => relative(folder, path));
+}
+
+export async function readScripts(skill: Skill): Promise<Script[]> {
+  const scripts: Script[] = [];
+  let room = MAX_CONTENT_BYTES;
+  for (const name of await scriptNames(skill)) {
+    const path = join(scriptsFolder(skill), name);
+    try {
+      const { size } = await stat(path);
+      if (size > room) throw new Error(`the scripts have more than ${MAX_CONTENT_BYTES} bytes. Read the file`);
+      const content = decodeText(await readFile(path));
+      room -= size;
+      scripts.push({ name, path, content });
+    } catch (error) {
+      scripts.push({ name, path, content: null, omitted: errorText(error) });
+    }
+  }
+  return scripts;
+}
+
+/** The real path of a script that is given from `scripts/`, from the skill's folder, or in full. */
+export async function findScript(skill: Skill, given: string): Promise<string> {
+  const shown = JSON.stringify(given.slice(0, 200));
+  const folder = scriptsFolder(skill);
+  let outside = !contains(skill, resolve(folder, given) + sep);
+  for (const base of [folder, skill.folder]) {
+    const real = await realpath(resolve(base, given)).catch(() => undefined);
+    if (!real || !(await stat(real)).isFile()) continue;
+    if (contains(skill, real)) return real;
+    outside = true;
+  }
+  if (outside) throw new Error(`${shown} leads out of ${folder}. Only a file in that folder can run.`);
+  const names = nearestNames(given, await scriptNames(skill));
+  const advice = names.length > 0 ? `The nearest names: ${names.join(", ")}.` : "This skill has no scripts.";
+  throw new Error(`there is no script ${shown} in ${folder}. ${advice}`);
+}
