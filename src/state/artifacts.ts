@@ -2,6 +2,7 @@ import { stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { Actor } from "./actor.js";
 import { plainName, type StateFolder } from "./folder.js";
+import { isShallow } from "./json.js";
 
 const DEFAULT_FILE = "artifact.json";
 /** Older tools keep their index beside the artifacts. */
@@ -49,7 +50,8 @@ async function contentOf(folder: StateFolder, file: string): Promise<unknown> {
 /** Text that is JSON already, as models send objects, is stored as that object. */
 function asData(artifact: unknown): unknown {
   try {
-    return typeof artifact === "string" && /^\s*[[{]/.test(artifact) ? JSON.parse(artifact) : artifact;
+    const data: unknown = typeof artifact === "string" && /^\s*[[{]/.test(artifact) ? JSON.parse(artifact) : artifact;
+    return isShallow(data) ? data : artifact;
   } catch {
     return artifact;
   }

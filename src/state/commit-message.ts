@@ -11,13 +11,14 @@ export async function getCommitMessage({ folder, sessionId }: Actor): Promise<Fi
   const file = commitMessageFile(sessionId);
   const saved = (await folder.json(file))?.value ?? {};
   if (!isFields(saved)) throw wrongShape(folder.pathOf(file), `{"message": "…"}`);
-  return { message: null, savedAt: null, ...saved, sessionId };
+  return { message: null, savedAt: null, ...saved, sessionId: saved.message === undefined ? null : sessionId };
 }
 
 export function saveCommitMessage(actor: Actor, message: string): Promise<string> {
   return actor.folder.change(async (write) => {
     const savedAt = new Date().toISOString();
-    await write.json(commitMessageFile(actor.sessionId), { ...(await getCommitMessage(actor)), message, savedAt });
+    const { sessionId } = actor;
+    await write.json(commitMessageFile(sessionId), { ...(await getCommitMessage(actor)), message, savedAt, sessionId });
     return savedAt;
   });
 }

@@ -14,7 +14,7 @@ export function emptyMemory(now: string): Fields {
 }
 
 function nameOf(item: unknown): string | undefined {
-  return isFields(item) && typeof item.name === "string" ? item.name.toLowerCase() : undefined;
+  return isFields(item) && typeof item.name === "string" ? item.name.trim().toLowerCase() : undefined;
 }
 
 function mergedByName(before: unknown[], patch: unknown[]): unknown[] {
@@ -39,8 +39,11 @@ function mergedFields(before: Fields, patch: Fields): Fields {
 
 function merged(before: unknown, patch: unknown): unknown {
   if (isFields(patch)) return mergedFields(isFields(before) ? before : {}, patch);
-  const isNamed = Array.isArray(patch) && patch.length > 0 && patch.every((item) => nameOf(item) !== undefined);
-  return isNamed ? mergedByName(Array.isArray(before) ? before : [], patch) : patch;
+  if (!Array.isArray(patch)) return patch;
+  const items = Array.isArray(before) ? before : [];
+  // Models fill in the whole shape, so an empty list must not erase the named items that are there.
+  const isNamed = (patch.length > 0 ? patch : items).every((item) => nameOf(item) !== undefined);
+  return isNamed ? mergedByName(items, patch) : patch;
 }
 
 /** A model often sends back the notes that it has just read, stamps and all. Those are not new. */

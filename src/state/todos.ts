@@ -26,9 +26,12 @@ export function changeTodos<T>(
   });
 }
 
+function checkContent(content: string): void {
+  if (content.trim() === "") throw new Error("a todo's content is empty. Say what is to be done.");
+}
+
 /** Whoever sets a todo in progress owns it, until it is pending again. */
 function amend(todo: Todo, input: TodoInput, sessionId: string): Todo {
-  if (input.content?.trim() === "") throw new Error("a todo's content is empty. Say what is to be done.");
   const before = todo.status;
   Object.assign(todo, without(input, ...OURS, "__proto__"), { updated_at: new Date().toISOString() });
   todo.status = statusOf(todo.status);
@@ -38,11 +41,12 @@ function amend(todo: Todo, input: TodoInput, sessionId: string): Todo {
 }
 
 export function createTodos({ folder, sessionId }: Actor, inputs: readonly TodoInput[]): Promise<Fields> {
+  for (const { content = "" } of inputs) checkContent(content);
   return changeTodos(folder, (list) => {
     const now = new Date().toISOString();
     const blank = { content: "", status: "pending", priority: "medium", created_at: now, updated_at: now };
     const created = inputs.map((input) =>
-      amend({ id: list.newId(), ...blank, created_by: sessionId }, { content: "", ...input }, sessionId),
+      amend({ id: list.newId(), ...blank, created_by: sessionId }, input, sessionId),
     );
     list.todos = [...list.todos, ...created];
     return list.report(created);
@@ -50,6 +54,7 @@ export function createTodos({ folder, sessionId }: Actor, inputs: readonly TodoI
 }
 
 export function updateTodos({ folder, sessionId }: Actor, inputs: readonly TodoInput[]): Promise<Fields> {
+  for (const { content } of inputs) if (content !== undefined) checkContent(content);
   return changeTodos(folder, (list) =>
     list.report(
       inputs.map((input) => {

@@ -1,9 +1,11 @@
 import { relative } from "node:path";
 import { z } from "zod";
+import { isShallow, MAX_DEPTH } from "../state/json.js";
 import { defineStateTool, needed } from "./state-tool.js";
 import { defineTool, type Tool } from "./tool.js";
 
-const fields = z.looseObject({});
+const TOO_DEEP = `it is nested deeper than the limit of ${MAX_DEPTH} levels`;
+const fields = z.looseObject({}).refine(isShallow, TOO_DEEP);
 
 const agentContext = defineStateTool({
   name: "agentContext",
@@ -77,7 +79,10 @@ const artifacts = defineStateTool({
   args: {
     action: z.enum(["save", "load", "list", "delete"]),
     skillName: z.string(),
-    artifact: z.union([fields, z.array(z.unknown()), z.string()]).optional(),
+    artifact: z
+      .union([z.looseObject({}), z.array(z.unknown()), z.string()])
+      .refine(isShallow, TOO_DEEP)
+      .optional(),
     filename: z.string().optional(),
   },
   async run({ action, skillName, artifact, filename }, actor, state) {
