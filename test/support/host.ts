@@ -73,6 +73,8 @@ export interface Host {
   transcript(session: string): Promise<Entry[]>;
   status(session: string): Promise<"idle" | "busy">;
   idle(session: string): Promise<void>;
+  /** Has the model summarise the session. That request offers no tools. */
+  compact(session: string): Promise<void>;
   /** Esc. */
   abort(session: string): Promise<void>;
   /** Undoes the user's last prompt. The transcript keeps the undone messages until the host discards them. */

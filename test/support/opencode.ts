@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
-import type { Entry, Host, HostOptions, Permission, PromptOptions } from "./host.js";
+import { type Entry, type Host, type HostOptions, MODELS, type Permission, type PromptOptions } from "./host.js";
 import { call } from "./model.js";
 import { binary, environment } from "./opencode-setup.js";
 import type { Guarded } from "./process.js";
@@ -112,6 +112,10 @@ export class OpenCode1 implements Host {
 
   async idle(session: string) {
     await until(async () => (await this.status(session)) === "idle", `${session} to be idle`, PATIENCE_MS);
+  }
+
+  async compact(session: string) {
+    await this.#api("POST", `/session/${session}/summarize`, { providerID: "scripted", modelID: MODELS[0] });
   }
 
   async abort(session: string) {
