@@ -15,7 +15,7 @@ const wanted = process.argv[2];
 
 if (wanted) {
   const cleanups = [];
-  const { skills, load } = await skillHost({ after: (cleanup) => cleanups.unshift(cleanup) });
+  const { skills, load } = await skillHost({ after: (cleanup) => cleanups.push(cleanup) });
   for (let n = 0; n < 1000; n++) {
     const text = `---\nname: name-${n}\ndescription: ${"Some words. ".repeat(15)}\n---\n${"A line of advice.\n".repeat(280)}`;
     put(join(skills, n === 999 ? "" : `group-${Math.floor(n / 100)}`, `folder-${n}/SKILL.md`), text);
