@@ -1,4 +1,4 @@
-import { mkdir, symlink, writeFile } from "node:fs/promises";
+import { lstat, mkdir, stat, symlink, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { disk } from "../storage/disk.js";
@@ -20,8 +20,10 @@ async function ownSdk(): Promise<string | undefined> {
  * A folder that is new because of our state gets the SDK as a link, with the files that say it is installed.
  */
 export async function settleConfigFolder(folder: string): Promise<void> {
-  const names = await disk.list(folder);
-  if (names.includes("package.json") || names.includes("node_modules")) return;
+  const link = join(folder, "node_modules", SDK);
+  // A link leads nowhere once this package has moved.
+  const isDangling = (await tolerate(lstat(link), "ENOENT")) && !(await tolerate(stat(link), "ENOENT"));
+  if (!isDangling && (await disk.list(folder)).includes("package.json")) return;
   const create = (name: string, text: string): Promise<unknown> =>
     tolerate(writeFile(join(folder, name), text, { flag: "wx" }), "EEXIST");
   const dependencies = { [SDK]: "*" };
@@ -30,7 +32,8 @@ export async function settleConfigFolder(folder: string): Promise<void> {
   const sdk = await ownSdk();
   if (!sdk) return;
   await mkdir(join(folder, "node_modules", "@opencode-ai"), { recursive: true });
-  await tolerate(symlink(sdk, join(folder, "node_modules", SDK)), "EEXIST");
+  if (isDangling) await disk.remove(link);
+  await tolerate(symlink(sdk, link), "EEXIST");
   await create("package-lock.json", `${JSON.stringify({ lockfileVersion: 3, packages: { "": { dependencies } } })}\n`);
   await create("package.json", `${JSON.stringify({ dependencies })}\n`);
 }

@@ -14,6 +14,9 @@ const MAX_NAME_BYTES = 200;
 /** The lock and the file that is being written. Git ignores it whole. */
 const WORK = ".work";
 
+/** State folders whose `.opencode` this process has looked at. */
+const settled = new Set<string>();
+
 export interface Stored<T> {
   value: T;
   modifiedAt: string;
@@ -99,8 +102,10 @@ export class StateFolder {
 
   private async prepare(): Promise<void> {
     const ignore = await this.confined(join(WORK, ".gitignore"));
-    if ((await tolerate(stat(ignore), "ENOENT"))?.size) return;
-    await settleConfigFolder(dirname(this.path));
+    const isPrepared = Boolean((await tolerate(stat(ignore), "ENOENT"))?.size);
+    if (!isPrepared || !settled.has(this.path)) await settleConfigFolder(dirname(this.path));
+    settled.add(this.path);
+    if (isPrepared) return;
     await disk.makeFolder(dirname(ignore));
     // It may be a link to nowhere.
     await disk.remove(ignore);
