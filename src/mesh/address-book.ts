@@ -1,10 +1,14 @@
 import type { FSWatcher } from "node:fs";
 import { type Address, resolveAddress } from "../registry/address.js";
+import type { Entry } from "../registry/entry.js";
 import type { Registry, Sighting } from "../registry/registry.js";
 
-/** Remembers live addresses until anything in the registry changes, so that a send need not read it. */
+/** Remembers live addresses until a change in the registry could alter one, so that a send need not read it. */
 export class AddressBook {
   private known = new Map<string, Address>();
+  private readonly bearings = new Map<string, string>();
+  /** Changed entries that are being read. */
+  private looking: Promise<unknown> | undefined;
   private watcher: FSWatcher | undefined;
 
   constructor(
@@ -13,15 +17,40 @@ export class AddressBook {
   ) {}
 
   async find(to: string, self: string): Promise<Address> {
+    if (this.looking) await this.looking;
     const key = `${self} ${to}`;
     const remembered = this.known.get(key);
     if (remembered) return remembered;
-    this.watcher ??= this.registry.watch((stillWatching) => (stillWatching ? this.forget() : this.close()));
+    this.watcher ??= this.registry.watch(
+      (id) => (id ? this.lookAt(id) : this.forget()),
+      () => this.close(),
+    );
     // An answer that was read across a change goes into the map which that change threw away.
     const { known } = this;
     const address = resolveAddress(to, self, await this.survey());
     if (address.online && this.watcher) known.set(key, address);
     return address;
+  }
+
+  /** Counts and activity move with every message, and have no bearing on an address. */
+  saw(id: string, entry: Entry | undefined): void {
+    const bearing =
+      entry &&
+      [
+        entry.name,
+        entry.chosen,
+        entry.desk,
+        entry.focus,
+        entry.terminal,
+        entry.hidden,
+        entry.passing,
+        entry.deleted,
+        !entry.limits,
+        entry.host?.socket,
+      ].join("/");
+    if (bearing === undefined || bearing !== this.bearings.get(id)) this.forget();
+    if (bearing) this.bearings.set(id, bearing);
+    else this.bearings.delete(id);
   }
 
   forget(): void {
@@ -31,6 +60,15 @@ export class AddressBook {
   close(): void {
     this.watcher?.close();
     this.watcher = undefined;
+    this.bearings.clear();
     this.forget();
+  }
+
+  private lookAt(id: string): void {
+    const looking: Promise<unknown> = Promise.all([this.looking, this.registry.read(id)]).then(([, entry]) => {
+      this.saw(id, entry);
+      if (this.looking === looking) this.looking = undefined;
+    });
+    this.looking = looking;
   }
 }

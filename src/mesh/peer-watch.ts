@@ -31,7 +31,7 @@ export function watchPeers(station: Station, onPeers: (peers: Peer[]) => void): 
     station.report(
       "the registry cannot be watched, so the list of peers may lag. Raise the system's limit on file watchers.",
     );
-  const watcher = station.registry.watch((stillWatching) => (stillWatching ? refresh() : complain()));
+  const watcher = station.registry.watch(refresh, complain);
   if (!watcher) complain();
   refresh();
   return () => {

@@ -102,8 +102,9 @@ export class Tenancy {
     };
     const text = JSON.stringify(entry);
     if (text === this.published) return;
-    await this.station.registry.write({ ...entry, updatedAt: Date.now() });
-    this.station.addresses.forget();
+    const stamped = { ...entry, updatedAt: Date.now() };
+    await this.station.registry.write(stamped);
+    this.station.addresses.saw(entry.id, stamped);
     this.published = text;
   }
 }

@@ -25,6 +25,10 @@ export interface Lookout {
   answers(socket: string): Promise<boolean>;
 }
 
+function idOf(fileName: string): string | undefined {
+  return /^(session-[a-z0-9]+)\.json$/.exec(fileName)?.[1];
+}
+
 /** The shared folder of entries. Only the holder of a mailbox's lease writes its entry. */
 export class Registry {
   private settledAt: number | undefined;
@@ -73,7 +77,7 @@ export class Registry {
   }
 
   async survey(lookout: Lookout): Promise<Sighting[]> {
-    const ids = (await disk.list(this.folder)).flatMap((name) => /^(session-[a-z0-9]+)\.json$/.exec(name)?.[1] ?? []);
+    const ids = (await disk.list(this.folder)).flatMap((name) => idOf(name) ?? []);
     const verdicts = new Map<string, Promise<boolean>>();
     const sightings: Promise<Sighting>[] = [];
     const sight = async (found: Entry): Promise<Sighting> => {
@@ -92,10 +96,13 @@ export class Registry {
     return Promise.all(sightings);
   }
 
-  /** Calls back on every change, and once more if watching fails later. Undefined if it cannot start. */
-  watch(onChange: (stillWatching: boolean) => void): FSWatcher | undefined {
+  /** Calls back on every change, with the entry's id where the system tells. Undefined if it cannot start. */
+  watch(onChange: (id: string | undefined) => void, onFailure: () => void): FSWatcher | undefined {
+    const changed = (_: unknown, name: string | null): void => {
+      if (!name?.endsWith(".tmp")) onChange(idOf(name ?? ""));
+    };
     try {
-      return watch(this.folder, { persistent: false }, () => onChange(true)).on("error", () => onChange(false));
+      return watch(this.folder, { persistent: false }, changed).on("error", onFailure);
     } catch {
       return undefined;
     }
