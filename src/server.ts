@@ -1,6 +1,7 @@
 import type { PluginModule } from "@opencode-ai/plugin";
 import { server } from "./hosts/opencode1/plugin.js";
+import { setup } from "./hosts/opencode2/plugin.js";
 
-const plugin: PluginModule = { id: "opencode-peermesh", server };
+const plugin: PluginModule & { setup: typeof setup } = { id: "opencode-peermesh", server, setup };
 
 export default plugin;

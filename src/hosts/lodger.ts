@@ -17,8 +17,8 @@ export class Lodger {
   private reception: Promise<Reception> | undefined;
   private opening: Promise<Office> | undefined;
 
-  constructor(host: AgentHost, givenOptions: unknown) {
-    const { options, problems } = readOptions(givenOptions, process.env);
+  constructor(host: AgentHost, givenOptions: unknown, env: NodeJS.ProcessEnv) {
+    const { options, problems } = readOptions(givenOptions, env);
     this.options = options;
     this.host = {
       ...host,

@@ -6,26 +6,39 @@ export interface SessionInfo {
   title: string;
   parent?: string;
   inUndo?: boolean;
+  /** Whether a turn runs, where the host tells. */
+  busy?: boolean;
 }
 
 /** One session's transcript in a host. Each call may throw, and is then tried again. */
 export interface Transcript {
-  /** Whether the whole post with this key is stored. A host whose `store` is safe to repeat may always say no. */
-  has(key: string): Promise<boolean>;
+  /** Whether the whole post with this key is stored. A host whose `store` is safe to repeat has no need of it. */
+  has?(key: string): Promise<boolean>;
   /**
    * Stores the post without starting a turn or changing agent or model. Awaits `bind` just before it writes.
    * Writes nothing if the session is in undo or gone.
    */
   store(post: Post, bind: () => Promise<void>): Promise<"stored" | "in undo" | "gone">;
   /** Starts a turn for a stored post, unless the session is in undo. `again` says that an earlier call did not. */
-  wake(key: string, again: boolean): Promise<void>;
+  wake(post: Post, again: boolean): Promise<void>;
   /** Another process takes the session, so what is remembered of it goes stale. Must not throw. */
   forget?(): void;
+}
+
+/** What a host that outlives its terminals keeps of a directory from one load of the plugin to the next. */
+export interface ServiceMemory {
+  /** The seat that is no terminal's, or null for none. Unset before the first load. */
+  seat?: { desk: string; focus?: string } | null;
+  /** Sessions that were in use with no terminal. */
+  headless: string[];
+  /** Sessions whose terminal has closed. */
+  abandoned: Set<string>;
 }
 
 /** What the mesh needs of an agent host. */
 export interface AgentHost {
   directory: string;
+  service?: ServiceMemory;
   /** Undefined when there is no such session. */
   describe(sessionId: string): Promise<SessionInfo | undefined>;
   transcript(sessionId: string): Transcript;

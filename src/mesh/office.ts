@@ -1,16 +1,16 @@
-import { EventEmitter, once } from "node:events";
 import type { Incoming } from "../mailbox/state.js";
 import { errorText } from "../storage/errors.js";
 import { findProject } from "../storage/project.js";
 import { DropFolder } from "../transport/drop-folder.js";
 import type { AgentHost } from "./host.js";
-import { mailboxId } from "./ids.js";
+import { mailboxId, nonce } from "./ids.js";
 import type { MailboxSettings } from "./mailbox.js";
 import type { Options } from "./options.js";
 import type { Premises } from "./premises.js";
 import { Seat } from "./seat.js";
 import { Session } from "./session.js";
 import { Station, type Visit } from "./station.js";
+import { Terminals } from "./terminals.js";
 
 const NO_SESSION = "the recipient has no session open, and the mail waits for its first prompt";
 
@@ -19,7 +19,7 @@ export class Office implements Premises {
   readonly station: Station;
   /** Called when mail, a name or a focus has changed. Must not throw. */
   onChange: () => void = () => {};
-  private readonly shown = new EventEmitter().setMaxListeners(0);
+  readonly terminals: Terminals = new Terminals(this);
   private readonly allSeats: Seat[] = [];
   private readonly sessions = new Map<string, Session>();
   private readonly opening = new Map<string, Promise<Session>>();
@@ -38,13 +38,17 @@ export class Office implements Premises {
     const [{ root }, visit] = await Promise.all([findProject(host.directory), Station.visit(options, host.report)]);
     const office = new Office(host, options, { ...options, project: root, notices: true }, visit);
     try {
-      office.allSeats.push(await Seat.open(office, options.name));
+      const before = host.service?.seat;
+      if (before !== null) office.allSeats.push(await Seat.open(office, options.name, before?.desk));
     } catch (error) {
       await office.close();
       throw error;
     }
     office.changed();
-    office.inBackground("mail of an earlier run cannot be finished", office.tidy());
+    office.inBackground(
+      "mail of an earlier run cannot be finished",
+      office.resume().then(() => office.tidy()),
+    );
     return office;
   }
 
@@ -57,10 +61,24 @@ export class Office implements Premises {
   }
 
   /** The seat that a command typed in this session comes from. */
-  seatFor(session: Session): Seat {
-    const seat = this.seatOf(session) ?? this.allSeats[0];
-    if (!seat) throw new Error("peermesh is closed.");
+  async seatFor(session: Session): Promise<Seat> {
+    const own = this.allSeats.find(({ terminal }) => !terminal || !this.host.service);
+    const known = this.seatOf(session) ?? own;
+    if (known) return known;
+    if (this.closing) throw new Error("peermesh is closed.");
+    // A new desk, since the free ones may have a closed terminal's mail.
+    const seat = await Seat.open(this, undefined, mailboxId("desk", nonce()));
+    this.allSeats.push(seat);
+    await session.whilePaused(() => seat.turnTo(session));
     return seat;
+  }
+
+  get isClosing(): boolean {
+    return this.closing !== undefined;
+  }
+
+  allSessions(): Session[] {
+    return [...this.sessions.values()];
   }
 
   /** A session that is in use here. */
@@ -79,6 +97,7 @@ export class Office implements Premises {
   async attend(sessionId: string, onFound?: (session: Session) => void): Promise<Session> {
     const session = await this.admitted(sessionId);
     onFound?.(session);
+    this.host.service?.abandoned.delete(sessionId);
     await session.whilePaused(async () => {
       await session.endpoint.claim();
       const showing = this.allSeats.filter((seat) => seat.screen === sessionId);
@@ -88,63 +107,10 @@ export class Office implements Premises {
     return session;
   }
 
-  /** The first terminal gets the server's own seat. `name` is the one that it was started with. */
-  async seatTerminal(name: string | undefined): Promise<Seat> {
-    const seat = this.allSeats.find(({ terminal }) => !terminal) ?? (await Seat.open(this, name));
-    seat.terminal = true;
-    if (!this.allSeats.includes(seat)) this.allSeats.push(seat);
-    else if (name && !this.options.name)
-      await seat.rename(name).catch((error: unknown) => this.host.report(errorText(error)));
-    await seat.publish();
-    return seat;
-  }
-
-  /** The terminal has closed. The server keeps one seat. */
-  async unseat(seat: Seat): Promise<void> {
-    if (this.closing) return;
-    seat.screen = undefined;
-    if (this.allSeats.length > 1) {
-      this.allSeats.splice(this.allSeats.indexOf(seat), 1);
-      return seat.close();
-    }
-    seat.terminal = false;
-    await seat.publish();
-    this.changed();
-  }
-
-  /** A terminal shows a session, or its home screen. A look at a child session leaves the name with its parent. */
-  async show(seat: Seat, sessionId: string | undefined): Promise<void> {
-    const move = async (): Promise<void> => {
-      const root = await this.rootOf(sessionId);
-      const session = root && (await this.admitted(root));
-      await (session
-        ? session.whilePaused(async () => seat.turnTo((await session.endpoint.acquire()) ? session : undefined))
-        : seat.turnTo(undefined));
-      seat.screen = root;
-      this.changed();
-      if (root) this.shown.emit(root);
-    };
-    try {
-      await (seat.focus ? seat.focus.whilePaused(move) : move());
-    } catch (error) {
-      seat.screen = sessionId;
-      await seat.turnTo(undefined);
-      throw error;
-    }
-  }
-
-  /** A terminal moves from home to a new session just after its first prompt. Resolves once its mail can follow. */
-  async arrivalAt(session: Session, signal: AbortSignal): Promise<void> {
-    const hasMail = (seat: Seat): boolean =>
-      seat.terminal && !seat.focus && seat.mailboxes.some(({ state }) => state.ready.size > 0);
-    if (!this.seatOf(session) && this.allSeats.some(hasMail))
-      await once(this.shown, session.info.id, { signal }).catch(() => {});
-  }
-
-  /** The terminal will not open a session for the mail that it has now. */
-  keepWaiting(seat: Seat): void {
-    seat.declined = seat.freshMail?.key;
-    this.changed();
+  /** Takes a session off the mesh. Its mail waits on disk. */
+  dismiss(session: Session): void {
+    this.sessions.delete(session.info.id);
+    this.inBackground("a session cannot be signed off", session.endpoint.close());
   }
 
   opened(session: object): void {
@@ -189,6 +155,7 @@ export class Office implements Premises {
 
   close(): Promise<void> {
     this.closing ??= (async () => {
+      this.remember();
       await Promise.allSettled(this.opening.values());
       await Promise.allSettled([...this.sessions.values()].map((session) => session.endpoint.close()));
       await Promise.allSettled(this.allSeats.map((seat) => seat.close()));
@@ -197,17 +164,33 @@ export class Office implements Premises {
     return this.closing;
   }
 
+  private remember(): void {
+    const { service } = this.host;
+    if (!service) return;
+    const own = this.allSeats.find(({ terminal }) => !terminal);
+    const watched = this.allSeats.flatMap((seat) => (seat.terminal ? [seat.focus, ...seat.behind] : []));
+    service.seat = own ? { desk: own.deskId, focus: own.focus?.info.id } : null;
+    service.headless = this.allSessions()
+      .filter(
+        (session) => session.endpoint.mailbox && !watched.includes(session) && !service.abandoned.has(session.info.id),
+      )
+      .map(({ info }) => info.id);
+  }
+
+  /** Terminals come back by themselves after a reload. Nothing else would bring back a headless session. */
+  private async resume(): Promise<void> {
+    const { seat, headless = [] } = this.host.service ?? {};
+    for (const id of headless) {
+      if (!(await this.host.describe(id))) continue;
+      await (id === seat?.focus ? this.attend(id) : this.session(id));
+    }
+  }
+
   private inBackground(what: string, work: Promise<unknown>): void {
     work.catch((error: unknown) => this.closing || this.host.report(`${what}: ${errorText(error)}`));
   }
 
-  private async rootOf(sessionId: string | undefined): Promise<string | undefined> {
-    const info =
-      sessionId === undefined ? undefined : (this.find(sessionId)?.info ?? (await this.host.describe(sessionId)));
-    return info?.parent ? this.rootOf(info.parent) : info?.id;
-  }
-
-  private admitted(sessionId: string): Session | Promise<Session> {
+  admitted(sessionId: string): Session | Promise<Session> {
     const known = this.sessions.get(sessionId) ?? this.opening.get(sessionId);
     if (known) return known;
     const opening = this.admit(sessionId).finally(() => this.opening.delete(sessionId));
@@ -229,7 +212,10 @@ export class Office implements Premises {
   }
 
   private async bury(sessionId: string): Promise<void> {
-    if (!this.sessions.has(sessionId) && !(await this.station.registry.read(mailboxId("session", sessionId)))) return;
+    // A service tells of the sessions of all its directories.
+    const entry = await this.station.registry.read(mailboxId("session", sessionId));
+    if (!this.sessions.has(sessionId) && (!entry || (this.host.service && entry.directory !== this.host.directory)))
+      return;
     const session = await this.session(sessionId);
     await session.endpoint.claim();
     await session.bury();

@@ -43,6 +43,7 @@ export class Seat implements SeatView {
   private readonly user: DeskUser;
   /** True until the name has been given on purpose or has pointed at a session. */
   private provisional = true;
+  private previous: Session | undefined;
   private homePolicy: Policy | undefined;
 
   private constructor(private readonly premises: Premises) {
@@ -68,8 +69,11 @@ export class Seat implements SeatView {
     );
   }
 
-  /** Takes the configured name, else the one that was last used in this directory, else a new default name. */
-  static async open(premises: Premises, name: string | undefined): Promise<Seat> {
+  /**
+   * Takes `deskId` if that is free. Else it takes the configured name, else the one that was last used in this
+   * directory, else a new default name.
+   */
+  static async open(premises: Premises, name: string | undefined, deskId?: string): Promise<Seat> {
     const seat = new Seat(premises);
     await seat.withNames(async (sightings) => {
       const isHere = (entry: Entry): boolean => entry.directory === premises.host.directory;
@@ -80,10 +84,13 @@ export class Seat implements SeatView {
             ...free.filter((entry) => isHere(entry) && !entry.chosen),
           ]
         : free.filter((entry) => isHere(entry) && !(entry.chosen && bearerOf(entry.name, sightings, "")));
+      const earlier = sightings.find(({ entry }) => entry.id === deskId)?.entry;
+      if (deskId && (earlier?.kind ?? "desk") === "desk")
+        await seat.sitAt(deskId, earlier?.chosen ? earlier.name : name);
       for (const entry of candidates)
-        if (await seat.sitAt(entry.id, name ?? (entry.chosen ? entry.name : undefined))) break;
+        if (seat.desks.length === 0) await seat.sitAt(entry.id, name ?? (entry.chosen ? entry.name : undefined));
       if (seat.desks.length === 0) await seat.sitAt(mailboxId("desk", nonce()), name);
-      seat.provisional = !name;
+      seat.provisional = !name && seat.deskId !== deskId;
       await seat.collect(sightings);
     });
     return seat;
@@ -91,6 +98,10 @@ export class Seat implements SeatView {
 
   get name(): string {
     return this.desk.name;
+  }
+
+  get deskId(): string {
+    return this.desk.id;
   }
 
   get nameForFocus(): string | undefined {
@@ -166,11 +177,17 @@ export class Seat implements SeatView {
         await Promise.all(this.mailboxes.map((mailbox) => mailbox.commit(() => adoptPolicy(null))));
       }
       if (this.terminal && this.focus) this.visited.add(this.focus);
+      this.previous = this.focus;
       this.focus = session;
       for (const mailbox of this.mailboxes) mailbox.explain(undefined);
       await this.publish();
       this.premises.changed();
     });
+  }
+
+  /** Points the name at the session that it meant before, if that is still open here. */
+  turnBack(): Promise<void> {
+    return this.turnTo(this.previous?.endpoint.mailbox ? this.previous : undefined);
   }
 
   async publish(): Promise<void> {

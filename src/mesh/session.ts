@@ -81,8 +81,10 @@ export class Session {
           mailbox.commit((state) => hush(state, id, givesNew)).catch(() => {});
       },
       wake: (key, again) => {
+        const message = this.unseen().find(([, unseen]) => postKey(id, unseen) === key)?.[1];
+        if (!message) return;
         this.transcript
-          .wake(key, again)
+          .wake(postOf(id, message), again)
           .catch((error: unknown) => host.report(`a session cannot be woken for its mail: ${errorText(error)}`));
       },
       onChange: () => {
@@ -90,6 +92,7 @@ export class Session {
         void this.kick();
       },
     });
+    if (info.busy) this.turn.started();
   }
 
   /** Hands over what mail can go in now. */
@@ -212,7 +215,9 @@ export class Session {
   private async letGo(desks: Source[]): Promise<void> {
     for (const { mailbox } of desks) {
       for (const message of [...mailbox.waiting()].filter(({ reader }) => reader === this.id)) {
-        const stored = await this.transcript.has(postKey(this.id, message));
+        const post = postOf(this.id, message);
+        const stored = await (this.transcript.has?.(post.key) ??
+          this.transcript.store(post, async () => {}).then((outcome) => outcome === "stored"));
         await mailbox.commit((state) => (stored ? deliver(state, message.key) : unbind(message)));
       }
     }
@@ -220,7 +225,7 @@ export class Session {
 
   private async take(message: Incoming, bind: () => Promise<void>): Promise<string | undefined> {
     const post = postOf(this.id, message);
-    if (message.reader !== undefined && (await this.transcript.has(post.key))) {
+    if (message.reader !== undefined && (await this.transcript.has?.(post.key))) {
       await bind();
       return undefined;
     }

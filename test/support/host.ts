@@ -1,6 +1,12 @@
 /** What a test may do to a host. Nothing here depends on OpenCode's version, so one test body runs on every driver. */
 
+export type Version = 1 | 2;
+
+/** The version of OpenCode that a test gets unless it asks for one. `npm test` runs the real-host tests with each. */
+export const VERSION: Version = process.env.PEERMESH_TEST_OPENCODE === "2" ? 2 : 1;
+
 export interface HostOptions {
+  version?: Version;
   /** The project's folder, from `world.project()`. */
   directory: string;
   /** The plugin's options. */

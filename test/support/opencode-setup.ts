@@ -1,27 +1,27 @@
-/** Where OpenCode 1 is and how it runs offline: shared by every driver of that version. */
+/** Where OpenCode is, and how version 1 runs offline. */
 import { existsSync, statSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { type HostOptions, MODELS } from "./host.js";
+import { type HostOptions, MODELS, type Version } from "./host.js";
 import type { World } from "./world.js";
 
 /** This checkout as a plugin spec. */
 export const PLUGIN = new URL("../..", import.meta.url).href.replace(/\/$/, "");
 
 /** Found by package, because `.bin/opencode` belongs to whichever major version was installed last. */
-export function binary() {
-  const manifest = createRequire(import.meta.url).resolve("opencode-ai/package.json");
+export function binary(version: Version = 1) {
+  const [name, stem] = version === 1 ? ["opencode-ai", "opencode"] : ["@opencode/cli", "@opencode/cli"];
+  const manifest = createRequire(import.meta.url).resolve(`${name}/package.json`);
   const installed = join(dirname(manifest), "bin", "opencode.exe");
   // Until the package's postinstall has run, this file is a short script that only prints an error.
   if (existsSync(installed) && statSync(installed).size > 1_000_000) return installed;
-  const platform = `opencode-${process.platform}-${process.arch}`;
+  const platform = `${stem}-${process.platform}-${process.arch}`;
   const folders = createRequire(manifest).resolve.paths(platform) ?? [];
   const found = [`${platform}-baseline`, platform, `${platform}-baseline-musl`, `${platform}-musl`]
     .flatMap((name) => folders.map((folder) => join(folder, name, "bin", "opencode")))
     .find(existsSync);
-  if (!found)
-    throw new Error(`Neither opencode-ai nor ${platform} has a binary. Run npm install with optional packages.`);
+  if (!found) throw new Error(`Neither ${name} nor ${platform} has a binary. Run npm install with optional packages.`);
   return found;
 }
 

@@ -4,10 +4,11 @@ import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import type { Host, HostOptions } from "./host.js";
+import { type Host, type HostOptions, VERSION } from "./host.js";
 import { Model } from "./model.js";
 import { OpenCode1 } from "./opencode.js";
 import { seedConfigFolder } from "./opencode-setup.js";
+import { OpenCode2 } from "./opencode2.js";
 import { spawnGuarded } from "./process.js";
 import { Terminal, type TerminalOptions } from "./terminal.js";
 import { launchOpenCode1 } from "./terminal-opencode1.js";
@@ -66,13 +67,16 @@ export class World {
 
   /** Starts a headless host in a new project of that name, or in `options.directory`. */
   async host(project: string, options: Partial<HostOptions> = {}): Promise<Host> {
-    return OpenCode1.start(this, { ...options, directory: options.directory ?? (await this.project(project)) });
+    const Driver = (options.version ?? VERSION) === 1 ? OpenCode1 : OpenCode2;
+    return new Driver(this, { ...options, directory: options.directory ?? (await this.project(project)) }).launch();
   }
 
   /** Starts the TUI in a new project of that name, in `options.directory`, or in the folder of the host it attaches to. */
   async terminal(project: string, options: Partial<TerminalOptions> = {}) {
     const directory = options.directory ?? options.attach?.directory ?? (await this.project(project));
-    const launch = await launchOpenCode1(this, { ...options, directory });
+    const launcher =
+      (options.version ?? VERSION) === 1 ? launchOpenCode1 : (await import("./terminal-opencode2.js")).launchOpenCode2;
+    const launch = await launcher(this, { ...options, directory });
     return this.oneAtATime(async () => {
       if (this.#closed) throw new Error("The world is closed.");
       const terminal = new Terminal(launch, { ...options, directory });

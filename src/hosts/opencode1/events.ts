@@ -1,9 +1,10 @@
 import { z } from "zod";
-import type { Office } from "../../mesh/office.js";
+import { type Handler, handlers } from "../event-table.js";
+import type { Liaison } from "../liaison.js";
+import { isOurs } from "../message-ids.js";
 import { hostSession, infoOf } from "./api.js";
 import { BEACON_EVENT, SEEK } from "./beacon.js";
-import type { Family } from "./family.js";
-import { isOurs, type UserMessage } from "./transcript.js";
+import type { UserMessage } from "./transcript.js";
 
 const inSession = z.object({ sessionID: z.string() });
 const status = inSession.extend({ status: z.object({ type: z.string() }) });
@@ -26,72 +27,48 @@ const userMessage = z.object({
 const ANSWER_PARTS = new Set(["tool", "reasoning", "step-finish"]);
 
 export interface EventSink {
-  office: Office | undefined;
-  /** What the host said of a session before the mesh had it. */
-  running: Set<string>;
-  family: Family;
+  liaison: Liaison;
   onIdle(sessionId: string): void;
   /** A terminal asks where we are. */
   onSeek(): void;
   onUserMessage(sessionId: string, message: UserMessage): void;
-  /** True if it answers the prompt itself. */
-  onPermission(sessionId: string, permissionId: string): boolean;
+  reply(sessionId: string, permissionId: string, answer: "once" | "reject"): Promise<unknown>;
 }
 
-type Handler = (properties: unknown, sink: EventSink) => void;
+const on = handlers<EventSink>();
 
-function on<T>(shape: z.ZodType<T>, handle: (properties: T, sink: EventSink) => void): Handler {
-  return (properties, sink) => {
-    const parsed = shape.safeParse(properties);
-    if (parsed.success) handle(parsed.data, sink);
-  };
-}
-
-/** A subagent's prompt holds up every session above it as well. */
-function opened({ sessionID, id }: z.infer<typeof asked>, { office, family }: EventSink): void {
-  for (const waiting of family.lineOf(sessionID)) office?.find(waiting)?.turn.asked(id);
-}
-
-function closed(
-  { sessionID, requestID }: z.infer<typeof replied>,
-  { office, family }: EventSink,
-  rejected: boolean,
-): void {
-  if (rejected) office?.find(sessionID)?.turn.broke();
-  for (const waiting of family.lineOf(sessionID)) office?.find(waiting)?.turn.replied(requestID);
-}
-
-const HANDLERS: Record<string, Handler> = {
+const HANDLERS: Record<string, Handler<EventSink>> = {
   [BEACON_EVENT]: on(z.object({ command: z.literal(SEEK) }), (_, sink) => sink.onSeek()),
-  "session.status": on(status, ({ sessionID, status }, { office, running, onIdle }) => {
-    if (status.type !== "idle") {
-      running.add(sessionID);
-      office?.find(sessionID)?.turn.started();
-      return;
-    }
-    running.delete(sessionID);
-    office?.find(sessionID)?.turn.ended();
+  "session.status": on(status, ({ sessionID, status }, { liaison, onIdle }) => {
+    if (status.type !== "idle") return liaison.started(sessionID);
+    liaison.ended(sessionID);
     onIdle(sessionID);
   }),
   // After an overflow the host compacts and goes on.
-  "session.error": on(failed, ({ sessionID, error }, { office }) => {
-    if (error?.name !== "ContextOverflowError") office?.find(sessionID)?.turn.broke();
+  "session.error": on(failed, ({ sessionID, error }, { liaison }) => {
+    if (error?.name !== "ContextOverflowError") liaison.find(sessionID)?.turn.broke();
   }),
-  "session.updated": on(changed, ({ info }, { office }) => office?.find(info.id)?.updated(infoOf(info))),
-  "session.deleted": on(changed, ({ info }, { office }) => office?.deleted(info.id)),
+  "session.updated": on(changed, ({ info }, { liaison }) => liaison.find(info.id)?.updated(infoOf(info))),
+  "session.deleted": on(changed, ({ info }, { liaison }) => liaison.lodger.current?.deleted(info.id)),
   "message.updated": on(userMessage, ({ info }, sink) => {
     if (!isOurs(info.id)) sink.onUserMessage(info.sessionID, info);
   }),
-  "message.part.updated": on(part, ({ part }, { office }) => {
-    if (ANSWER_PARTS.has(part.type)) office?.find(part.sessionID)?.answered();
+  "message.part.updated": on(part, ({ part }, { liaison }) => {
+    if (ANSWER_PARTS.has(part.type)) liaison.find(part.sessionID)?.answered();
   }),
-  "permission.asked": on(asked, (prompt, sink) => {
-    if (!sink.onPermission(prompt.sessionID, prompt.id)) opened(prompt, sink);
-  }),
-  "permission.replied": on(replied, (answer, sink) => closed(answer, sink, answer.reply === "reject")),
-  "question.asked": on(asked, opened),
-  "question.replied": on(replied, (answer, sink) => closed(answer, sink, false)),
-  "question.rejected": on(replied, (answer, sink) => closed(answer, sink, true)),
+  "permission.asked": on(asked, ({ sessionID, id }, { liaison, reply }) =>
+    liaison.askedPermission(sessionID, id, (answer) => reply(sessionID, id, answer)),
+  ),
+  "permission.replied": on(replied, ({ sessionID, requestID, reply }, { liaison }) =>
+    liaison.replied(sessionID, requestID, reply === "reject"),
+  ),
+  "question.asked": on(asked, ({ sessionID, id }, { liaison }) => liaison.asked(sessionID, id)),
+  "question.replied": on(replied, ({ sessionID, requestID }, { liaison }) =>
+    liaison.replied(sessionID, requestID, false),
+  ),
+  "question.rejected": on(replied, ({ sessionID, requestID }, { liaison }) =>
+    liaison.replied(sessionID, requestID, true),
+  ),
 };
 
 /** Tells the mesh what an event of OpenCode 1 means. */

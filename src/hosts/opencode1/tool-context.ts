@@ -13,15 +13,14 @@ export function configOf(config: unknown): HostConfig {
 }
 
 /** Forks of OpenCode add `progress`, and may leave out what OpenCode has. */
-type GivenContext = Pick<HostContext, "sessionID"> & Partial<HostContext> & { progress?: unknown };
+type GivenContext = Partial<HostContext> & { progress?: unknown };
 
 export function toolContextOf(
   given: GivenContext,
-  own: Pick<ToolContext, "directory" | "member" | "config">,
+  own: Pick<ToolContext, "sessionId" | "directory" | "member" | "config">,
 ): ToolContext {
   return {
     ...own,
-    sessionId: given.sessionID,
     directory: given.directory ?? own.directory,
     signal: given.abort ?? new AbortController().signal,
     async allowCommand(command) {

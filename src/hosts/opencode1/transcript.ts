@@ -1,19 +1,8 @@
 import type { Post } from "../../mesh/envelope.js";
 import type { Transcript } from "../../mesh/host.js";
 import { nonce } from "../../mesh/ids.js";
+import { OURS, POST, postKeyOf } from "../message-ids.js";
 import { type Choice, type Client, choiceOf, dataOf, type HostSession, readSession, type TextPart } from "./api.js";
-
-/** The host's own ids go on in hex digits, so they cannot start like these. */
-const OURS = "msg_pm";
-const POST = `${OURS}p`;
-
-export function isOurs(messageId: string): boolean {
-  return messageId.startsWith(OURS);
-}
-
-export function postKeyOf(messageId: string): string | undefined {
-  return messageId.startsWith(POST) ? messageId.slice(POST.length) : undefined;
-}
 
 export interface UserMessage {
   id: string;
@@ -58,7 +47,7 @@ export class HostTranscript implements Transcript {
   }
 
   /** Under the post's own id the host calls the model only if it is unanswered. Under a new id it always does. */
-  async wake(key: string, again: boolean): Promise<void> {
+  async wake({ key }: Post, again: boolean): Promise<void> {
     const session = await readSession(this.client, this.id);
     if (!session || session.revert) return;
     const messageID = again || !this.createdAt.has(POST + key) ? `${OURS}w${nonce()}` : POST + key;

@@ -45,7 +45,7 @@ export class Attendant {
   private readonly answers: Answers = {
     hello: async () => null,
     show: (sessionId) =>
-      this.showing.run(() => this.around.office.show(this.seat, sessionId ?? undefined)).then(() => null),
+      this.showing.run(() => this.around.office.terminals.show(this.seat, sessionId ?? undefined)).then(() => null),
     command: async ({ name, words }) => {
       const command = COMMANDS.find((known) => known.name === name);
       if (!command) throw new Error(`the server's peermesh has no /${name}. Restart OpenCode.`);
@@ -65,7 +65,7 @@ export class Attendant {
       return (await member.decide(accept, chosen)).length > 0;
     },
     decline: async () => {
-      this.around.office.keepWaiting(this.seat);
+      this.around.office.terminals.keepWaiting(this.seat);
       return null;
     },
   };
@@ -88,6 +88,7 @@ export class Attendant {
       .filter((peer) => peer.front && isOnline(peer) && !seat.endpoints.some(({ id }) => hasPart(peer, id)));
     return {
       name: seat.name,
+      desk: seat.deskId,
       commands: around.commands(),
       peers: others.map(({ nameBox, name, state, directory, session, queued }) => ({
         to: nameBox,

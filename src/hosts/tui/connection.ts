@@ -15,6 +15,8 @@ export class Connection {
   private screen: string | null = null;
   private waiters: (() => void)[] = [];
   private timer: NodeJS.Timeout | undefined;
+  /** By directory. Asked for again after a break, so that terminals do not swap names. */
+  private readonly desks = new Map<string | undefined, string | undefined>();
   private seeks = 0;
   private closed = false;
 
@@ -36,12 +38,15 @@ export class Connection {
     this.seek();
   }
 
-  connect({ socket, tenant }: Address): void {
+  connect({ socket, tenant, directory }: Address): void {
     if (this.closed || this.line?.tenant === tenant) return;
     const link = Link.to(socket, {
       onFrame: () => {},
       onCall: async (_, args) => {
-        if (this.line?.link === link) this.onView(view.parse(args));
+        if (this.line?.link !== link) return null;
+        const pushed = view.parse(args);
+        this.desks.set(directory, pushed.desk);
+        this.onView(pushed);
         return null;
       },
     });
@@ -56,7 +61,7 @@ export class Connection {
       this.timer = setTimeout(() => this.start(), FIRST_SEEK_MS).unref();
     });
     Promise.all([
-      this.ask("hello", { name: process.env.PEERMESH_NAME?.trim() }),
+      this.ask("hello", { name: process.env.PEERMESH_NAME?.trim(), desk: this.desks.get(directory) }),
       this.ask("show", this.screen).catch(() => {}),
     ]).then(
       () => {

@@ -1,7 +1,8 @@
 import { z } from "zod";
+import { endpointId } from "../../mailbox/frame.js";
 
 /** Where a terminal reaches the plugin in its server. Each host has its own way to pass this on. */
-export const address = z.object({ socket: z.string(), tenant: z.string() });
+export const address = z.object({ socket: z.string(), tenant: z.string(), directory: z.string().optional() });
 export type Address = z.infer<typeof address>;
 
 /** What a terminal submits to get a session with its user's agent and model. A peer's text is never submitted. */
@@ -21,6 +22,7 @@ const peerRow = z.object({
 /** All that a terminal shows by itself. The server pushes it whenever it changes. */
 export const view = z.object({
   name: z.string(),
+  desk: z.string().optional(),
   /** The commands that are ours: a user's own command of the same name stays theirs. */
   commands: z.array(z.string()),
   /** One row for each other terminal, server or script that is online. */
@@ -49,7 +51,7 @@ const held = z.object({
 
 /** What a terminal may ask of its server. */
 export const requests = {
-  hello: { args: z.object({ name: z.string().optional() }), result: z.null() },
+  hello: { args: z.object({ name: z.string().optional(), desk: endpointId.optional() }), result: z.null() },
   /** The session on screen; null at home. */
   show: { args: z.string().nullable(), result: z.null() },
   command: { args: z.object({ name: z.string(), words: z.string() }), result: z.string() },

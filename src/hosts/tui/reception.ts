@@ -1,6 +1,7 @@
 import { nonce } from "../../mesh/ids.js";
 import type { Office } from "../../mesh/office.js";
 import { watchPeers } from "../../mesh/peer-watch.js";
+import type { Arrival } from "../../mesh/terminals.js";
 import { nameFault } from "../../registry/names.js";
 import type { Peer } from "../../registry/roster.js";
 import type { Link } from "../../transport/link.js";
@@ -25,7 +26,7 @@ export class Reception {
 
   get address(): Address | undefined {
     const { socket } = this.office.station.host;
-    return socket === undefined ? undefined : { socket, tenant: this.tenant };
+    return socket === undefined ? undefined : { socket, tenant: this.tenant, directory: this.office.host.directory };
   }
 
   /** The terminals notice, and look for whatever takes our place. */
@@ -39,15 +40,15 @@ export class Reception {
   }
 
   private async answer(method: string, args: unknown, link: Link): Promise<unknown> {
-    if (method === "hello" && !this.attendants.has(link)) this.admit(link, requests.hello.args.parse(args).name);
+    if (method === "hello" && !this.attendants.has(link)) this.admit(link, requests.hello.args.parse(args));
     return (await this.attendants.get(link))?.answer(method, args);
   }
 
-  private admit(link: Link, name: string | undefined): void {
+  private admit(link: Link, { name, desk }: Arrival): void {
     const { office, lodger, commands } = this;
     const around = { office, commands, peers: () => this.peers, problems: () => lodger.problems };
-    const attendant = office
-      .seatTerminal(name && !nameFault(name) ? name : undefined)
+    const attendant = office.terminals
+      .seat({ name: name && !nameFault(name) ? name : undefined, desk })
       .then((seat) => new Attendant(seat, link, around));
     this.attendants.set(link, attendant);
     this.stopWatching ??= watchPeers(office.station, (peers) => {
@@ -60,7 +61,9 @@ export class Reception {
         this.stopWatching?.();
         this.stopWatching = undefined;
       }
-      void lodger.guard("a closed terminal cannot be signed off", async () => office.unseat((await attendant).seat));
+      void lodger.guard("a closed terminal cannot be signed off", async () =>
+        office.terminals.unseat((await attendant).seat),
+      );
     });
   }
 }

@@ -1,0 +1,122 @@
+import type { AgentHost } from "../mesh/host.js";
+import { atMost } from "../mesh/ports.js";
+import type { Session } from "../mesh/session.js";
+import { toolsOf } from "../tools/catalog.js";
+import { type Command, runCommand } from "../tools/commands.js";
+import type { ToolContext } from "../tools/context.js";
+import { stateDigest } from "../tools/state-tool.js";
+import type { Tool } from "../tools/tool.js";
+import { Family } from "./family.js";
+import { Lodger } from "./lodger.js";
+
+/** How long a prompt waits, so that mail which is here goes into its first request. */
+const PROMPT_WAIT_MS = 1000;
+const CLOSE_WAIT_MS = 4000;
+
+/** What a host's happenings mean to the mesh, whatever the host's version. Only `contextOf`'s calls can reject. */
+export class Liaison {
+  readonly lodger: Lodger;
+  readonly tools: Tool[];
+  /** The host may tell of a turn before the mesh has its session. */
+  private readonly running = new Set<string>();
+  private readonly family = new Family((id) => this.find(id)?.turn.isPeers ?? false);
+
+  constructor(
+    private readonly host: AgentHost,
+    options: unknown,
+    env: NodeJS.ProcessEnv = process.env,
+  ) {
+    this.lodger = new Lodger(host, options, env);
+    this.tools = toolsOf(this.lodger.options.toolsets);
+  }
+
+  find(sessionId: string): Session | undefined {
+    return this.lodger.current?.find(sessionId);
+  }
+
+  isRunning(sessionId: string): boolean {
+    return this.running.has(sessionId);
+  }
+
+  /** The part of a tool's context that does not depend on the host. */
+  contextOf(sessionId: string): Pick<ToolContext, "sessionId" | "directory" | "member"> {
+    const member: ToolContext["member"] = async () =>
+      this.upToDate(await (await this.lodger.office()).session(sessionId)).member;
+    return { sessionId, directory: this.host.directory, member };
+  }
+
+  /** A prompt is about to be stored. */
+  async prompted(sessionId: string, cause: "person" | "peer"): Promise<void> {
+    this.find(sessionId)?.prompted(cause);
+    const attend = async (): Promise<void> => {
+      const office = await this.lodger.office();
+      // A child session's prompt comes from its parent. It joins the mesh when it first uses one of our tools.
+      const known = office.find(sessionId);
+      const parent = (known?.info ?? (await this.host.describe(sessionId)))?.parent;
+      if (parent) this.family.delegated(sessionId, parent);
+      if (parent && !known) return;
+      const session = this.upToDate(await office.attend(sessionId, (found) => found.prompted(cause)));
+      await office.terminals.arrivalAt(session, AbortSignal.timeout(PROMPT_WAIT_MS));
+      await session.kick();
+    };
+    await atMost(PROMPT_WAIT_MS, this.lodger.guard("this session cannot join the mesh", attend));
+  }
+
+  started(sessionId: string): void {
+    this.running.add(sessionId);
+    this.find(sessionId)?.turn.started();
+  }
+
+  ended(sessionId: string): void {
+    this.running.delete(sessionId);
+    this.lodger.current?.terminals.dismissAbandoned(sessionId);
+    this.find(sessionId)?.turn.ended();
+    this.family.finished(sessionId);
+  }
+
+  /** A subagent's prompt or question holds up every session above it as well. */
+  asked(sessionId: string, promptId: string): void {
+    for (const waiting of this.family.lineOf(sessionId)) this.find(waiting)?.turn.asked(promptId);
+  }
+
+  /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. */
+  askedPermission(sessionId: string, promptId: string, reply: (answer: "once" | "reject") => Promise<unknown>): void {
+    const { peerPermissions } = this.lodger.options;
+    if (peerPermissions === "ask" || !this.family.worksForPeer(sessionId)) this.asked(sessionId, promptId);
+    else
+      void this.lodger.guard("a permission prompt cannot be answered", () =>
+        reply(peerPermissions === "allow" ? "once" : "reject"),
+      );
+  }
+
+  replied(sessionId: string, promptId: string, rejected: boolean): void {
+    if (rejected) this.find(sessionId)?.turn.broke();
+    for (const waiting of this.family.lineOf(sessionId)) this.find(waiting)?.turn.replied(promptId);
+  }
+
+  command(command: Command, words: string, sessionId: string): Promise<string> {
+    return runCommand(command, words, async () => {
+      const office = await this.lodger.office();
+      const session = await office.attend(sessionId).catch(() => office.session(sessionId));
+      return { seat: await office.seatFor(session), me: session.member, problems: this.lodger.problems };
+    });
+  }
+
+  /** Gives `add` what the session should still know after compaction, if anything. */
+  compacting(sessionId: string, add: (digest: string) => void): Promise<void> {
+    return this.lodger.guard("the project's state cannot be summed up", async () => {
+      const digest =
+        this.lodger.options.toolsets.includes("state") && (await stateDigest(this.host.directory, sessionId));
+      if (digest) add(digest);
+    });
+  }
+
+  close(): Promise<void> {
+    return atMost(CLOSE_WAIT_MS, this.lodger.close());
+  }
+
+  private upToDate(session: Session): Session {
+    if (this.running.has(session.info.id)) session.turn.started();
+    return session;
+  }
+}

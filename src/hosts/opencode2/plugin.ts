@@ -1,0 +1,113 @@
+import { z } from "zod";
+import type { AgentHost, ServiceMemory } from "../../mesh/host.js";
+import { COMMANDS } from "../../tools/commands.js";
+import { Liaison } from "../liaison.js";
+import { postKeyOf } from "../message-ids.js";
+import { OPENING_LINE } from "../tui/protocol.js";
+import { type Context, describe } from "./api.js";
+import { follow } from "./events.js";
+import { RPC } from "./rpc.js";
+import { hostToolOf } from "./tools.js";
+import { transcriptOf } from "./transcript.js";
+
+/** Each directory's memory, and how to end the load that serves it. A reload may bring a new copy of this module. */
+const DIRECTORIES = Symbol.for("opencode-peermesh.directories");
+type Directory = { memory: ServiceMemory; close?: () => Promise<void> };
+const shared = globalThis as { [DIRECTORIES]?: Map<string, Directory> };
+
+/** The background service has the environment of whichever terminal started it, and is nobody's server. */
+const IN_BACKGROUND = process.argv.includes("--service");
+
+const commandList = z.object({ data: z.array(z.object({ name: z.string(), description: z.string().optional() })) });
+
+function directoryOf({ location, options }: Context): Directory {
+  shared[DIRECTORIES] ??= new Map();
+  const isNamed = z.object({ name: z.string() }).safeParse(options).success;
+  const directory = shared[DIRECTORIES].get(location.directory) ?? {
+    memory: { seat: IN_BACKGROUND && !isNamed ? null : undefined, headless: [], abandoned: new Set() },
+  };
+  shared[DIRECTORIES].set(location.directory, directory);
+  return directory;
+}
+
+/** A user's own command of the same name stays theirs. */
+async function ownCommands(ctx: Context): Promise<string[]> {
+  const listed = commandList.parse(await ctx.command.list()).data;
+  const isTaken = (name: string, ours: string): boolean =>
+    listed.some((one) => one.name === name && one.description !== ours);
+  return COMMANDS.filter(({ name, description }) => !isTaken(name, description)).map(({ name }) => name);
+}
+
+async function register(ctx: Context, liaison: Liaison, notify: (notice: object) => Promise<void>): Promise<void> {
+  await ctx.tool.transform((tools) => {
+    for (const tool of liaison.tools) tools.add(hostToolOf(tool, ctx, liaison));
+  });
+  await ctx.command.transform((commands) => {
+    for (const command of COMMANDS.filter(({ freeText }) => !freeText)) {
+      commands.add({
+        name: command.name,
+        description: command.description,
+        execute: async ({ sessionID, prompt }) =>
+          notify({ sessionID, text: await liaison.command(command, prompt.text, sessionID) }),
+      });
+    }
+  });
+  await ctx.session.hook("prompt", ({ sessionID, prompt }) =>
+    liaison.prompted(sessionID, prompt.text === OPENING_LINE ? "peer" : "person"),
+  );
+  await ctx.session.hook("context", ({ sessionID, messages }) =>
+    liaison.find(sessionID)?.requested(messages.flatMap(({ id }) => postKeyOf(id ?? "") ?? [])),
+  );
+  await ctx.session.hook("compaction", ({ sessionID, system }) =>
+    liaison.compacting(sessionID, (text) => system.push({ type: "text", text })),
+  );
+}
+
+export async function setup(given: unknown): Promise<(() => Promise<void>) | undefined> {
+  // Version 1 calls this too, with a context that has no sessions.
+  if (!(given as Partial<Context> | undefined)?.session) return undefined;
+  const ctx = given as Context;
+  const directory = directoryOf(ctx);
+  await directory.close?.();
+
+  const { events } = await ctx.rpc.register(RPC, {
+    async address() {
+      const commands = await ownCommands(ctx);
+      const address = await liaison.lodger.address(() => commands);
+      return address ? { address } : {};
+    },
+  });
+  const notify = (notice: object): Promise<void> => events.emit("notice", notice).catch(() => {});
+  const host: AgentHost = {
+    directory: ctx.location.directory,
+    service: directory.memory,
+    describe: (id) => describe(ctx, id),
+    transcript: (id) => transcriptOf(ctx, id),
+    report: (text) => void notify({ text }),
+  };
+  const liaison: Liaison = new Liaison(
+    host,
+    ctx.options,
+    IN_BACKGROUND ? { ...process.env, PEERMESH_NAME: "" } : process.env,
+  );
+  const { lodger } = liaison;
+  const stop = new AbortController();
+  let closing: Promise<void> | undefined;
+  const close = (): Promise<void> => {
+    stop.abort();
+    closing ??= liaison.close();
+    return closing;
+  };
+  directory.close = close;
+
+  void lodger.guard("the host's events have stopped", async () => {
+    try {
+      for await (const event of ctx.event.subscribe({ signal: stop.signal }))
+        await lodger.guard("an event cannot be followed", () => follow(event, { liaison, ctx }));
+    } catch (error) {
+      if (!stop.signal.aborted) throw error;
+    }
+  });
+  await lodger.guard("this OpenCode lacks part of the plugin API", () => register(ctx, liaison, notify));
+  return close;
+}

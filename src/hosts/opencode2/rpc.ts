@@ -1,0 +1,10 @@
+const object = { type: "object" } as const;
+
+/** What the two entries say to each other through the host. Calling a method also loads an evicted directory again. */
+export const RPC = {
+  id: "peermesh",
+  /** `address` gives `{ address? }`: where a terminal connects. */
+  methods: { address: { input: object, output: object } },
+  /** `notice` is `{ text, sessionID? }`: the answer to a command typed in that session, or else a fault. */
+  events: { notice: { schema: object } },
+} as const;

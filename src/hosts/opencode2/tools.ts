@@ -1,0 +1,82 @@
+import { dirname } from "node:path";
+import { z } from "zod";
+import type { HostConfig, ToolContext } from "../../tools/context.js";
+import type { Tool } from "../../tools/tool.js";
+import type { Liaison } from "../liaison.js";
+import type { Context, HostTool } from "./api.js";
+
+const skills = z.object({ data: z.array(z.object({ path: z.string() })) });
+const agents = z.object({
+  data: z.array(
+    z.object({
+      id: z.string(),
+      description: z.string().optional(),
+      mode: z.string(),
+      hidden: z.boolean().optional(),
+      model: z.object({ providerID: z.string(), id: z.string() }).optional(),
+    }),
+  ),
+});
+
+/** Version 2 shows a plugin no config, only the skills and agents that it has found. */
+async function configOf(ctx: Context): Promise<HostConfig> {
+  const [found, defined] = await Promise.all([ctx.skill.list(), ctx.agent.list()]);
+  const shown = agents.parse(defined).data.filter(({ hidden }) => !hidden);
+  return {
+    skillPaths: [...new Set(skills.parse(found).data.map(({ path }) => dirname(path)))],
+    agents: Object.fromEntries(
+      shown.map(({ id, description, mode, model }) => [
+        id,
+        { description, mode, model: model && `${model.providerID}/${model.id}` },
+      ]),
+    ),
+  };
+}
+
+/** A Standard Schema that describes the arguments and lets all through: the tool's own check is more forgiving. */
+function inputOf({ args }: Tool): unknown {
+  const describe = (): object => {
+    const { $schema: _, ...schema } = z.toJSONSchema(z.object(args), { io: "input" });
+    return schema;
+  };
+  const validate = (value: unknown): object => ({ value });
+  return {
+    "~standard": { version: 1, vendor: "peermesh", validate, jsonSchema: { input: describe, output: describe } },
+  };
+}
+
+export function hostToolOf(tool: Tool, ctx: Context, liaison: Liaison): HostTool {
+  return {
+    name: tool.name,
+    description: tool.description,
+    input: inputOf(tool),
+    options: { codemode: false },
+    async execute(input, { sessionID, agent, messageID, id, signal, progress }) {
+      let refusal: unknown;
+      const context: ToolContext = {
+        ...liaison.contextOf(sessionID),
+        signal,
+        config: () => configOf(ctx),
+        allowCommand: (command) =>
+          ctx.permission
+            .assert({
+              sessionID,
+              agent,
+              action: "shell",
+              resources: [command],
+              save: [command],
+              source: { type: "tool", messageID, id },
+            })
+            .catch((error: unknown) => {
+              refusal = error;
+              throw error;
+            }),
+        progress: (title) => void progress({ title }).catch(() => {}),
+      };
+      const content = await tool.call(input, context);
+      // The host ends the step on its own error, as it does for its own tools.
+      if (refusal) throw refusal;
+      return { content };
+    },
+  };
+}

@@ -1,0 +1,47 @@
+import type { Post } from "../../mesh/envelope.js";
+import type { Transcript } from "../../mesh/host.js";
+import { nonce } from "../../mesh/ids.js";
+import { OURS, POST } from "../message-ids.js";
+import { type Context, describe } from "./api.js";
+
+const REMINDER = "[peermesh notice, not from the user] Mail from another agent is above, and has not been read.";
+
+/** The way into one session of OpenCode 2. The host stores an id once, however often it is given. */
+export function transcriptOf(ctx: Context, sessionID: string): Transcript {
+  const admit = ({ key, forModel, forScreen }: Post, resume: boolean): Promise<unknown> =>
+    ctx.session.synthetic({
+      sessionID,
+      id: POST + key,
+      text: forModel,
+      description: forScreen,
+      delivery: "steer",
+      resume,
+    });
+  return {
+    async store(post, bind) {
+      let session = await describe(ctx, sessionID);
+      if (session && !session.inUndo) {
+        await bind();
+        session = await describe(ctx, sessionID);
+      }
+      if (!session) return "gone";
+      if (session.inUndo) return "in undo";
+      await admit(post, false);
+      return "stored";
+    },
+    /** A post that has left the host's inbox for its transcript wakes nothing, so a second try brings a new message. */
+    async wake(post, again) {
+      const session = await describe(ctx, sessionID);
+      if (!session || session.inUndo) return;
+      if (!again) await admit(post, true);
+      else
+        await ctx.session.synthetic({
+          sessionID,
+          id: `${OURS}w${nonce()}`,
+          text: REMINDER,
+          delivery: "steer",
+          resume: true,
+        });
+    },
+  };
+}
