@@ -17,10 +17,23 @@ const INTERPRETERS: Record<string, string> = {
   ".ps1": "pwsh",
 };
 
+const SHELL = /^(ba|da|k|z)?sh$/;
+
+/** A shell takes a CR for part of a word and a byte order mark for a command, and runs on as if all were well. */
 export async function interpreterOf(script: string): Promise<string[]> {
   const file = await open(script);
   const { buffer, bytesRead } = await file.read(Buffer.alloc(SHEBANG_BYTES)).finally(() => file.close());
-  const line = /^\ufeff?#!(.*)/.exec(buffer.toString("utf8", 0, bytesRead))?.[1]?.trim();
+  const start = buffer.toString("utf8", 0, bytesRead);
+  const interpreter = interpreterFor(script, start);
+  if (SHELL.test(basename(interpreter[0] ?? "")) && /^(\ufeff|\ufffd{2}|.*\r)/.test(start))
+    throw new Error(
+      `${script} has CRLF line ends or a byte order mark, which a shell misreads. Save it as plain UTF-8 with LF line ends.`,
+    );
+  return interpreter;
+}
+
+function interpreterFor(script: string, start: string): string[] {
+  const line = /^\ufeff?#!(.*)/.exec(start)?.[1]?.trim();
   if (line) {
     // Without `env` in front, a permission rule such as "python3 *" applies.
     return line.replace(/^\S*\/env\s+(?:-S\s*)?(?=\w[^\s=]*(?:\s|$))/, "").split(/\s+/);

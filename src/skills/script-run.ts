@@ -36,7 +36,8 @@ interface ScriptResult {
 
 /** Everything is checked before the user is asked, and nothing runs before the answer. */
 export async function runScript(skill: Skill, call: ScriptCall, caller: Caller): Promise<ScriptResult> {
-  const { scriptPath, args = {}, env = {} } = call;
+  const { scriptPath, args = {} } = call;
+  const env = Object.fromEntries(Object.entries(call.env ?? {}).filter(([, value]) => value !== null));
   const script = await findScript(skill, scriptPath);
   const argv = [...(await interpreterOf(script)), script, ...flagsOf(args)];
   const environment = scriptEnvironment(env);

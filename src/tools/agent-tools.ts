@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { jsonResult } from "./json-result.js";
-import { defineTool, type Tool } from "./tool.js";
+import { blankAsEmpty, defineTool, type Tool } from "./tool.js";
 
 /** Models send null for a condition that they leave out. */
 function withoutNulls(given: unknown): unknown {
-  if (typeof given !== "object" || given === null || Array.isArray(given)) return given;
+  if (typeof given !== "object" || given === null || Array.isArray(given)) return blankAsEmpty(given);
   return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
 }
 

@@ -2,12 +2,14 @@ import { z } from "zod";
 import type { Skill } from "../skills/skill-file.js";
 import type { ToolContext } from "./context.js";
 import { jsonResult } from "./json-result.js";
-import { defineTool, type Tool } from "./tool.js";
+import { blankAsEmpty, defineTool, type Tool } from "./tool.js";
 
 async function skillNamed(name: string, context: ToolContext): Promise<Skill> {
   const { findSkill } = await import("../skills/skill-search.js");
   return findSkill(name, context.directory, (await context.config()).skillPaths);
 }
+
+const flags = z.looseObject({}, { error: 'it must be an object, such as {"out":"a","dry":true} for --out a --dry' });
 
 export const skillTools: Tool[] = [
   defineTool({
@@ -30,8 +32,8 @@ export const skillTools: Tool[] = [
     args: {
       skillName: z.string(),
       scriptPath: z.string(),
-      args: z.looseObject({}).optional().describe("{a:1,b:true} gives --a 1 --b"),
-      env: z.looseObject({}).optional(),
+      args: z.preprocess(blankAsEmpty, flags).optional().describe("{a:1,b:true} gives --a 1 --b"),
+      env: z.preprocess(blankAsEmpty, z.looseObject({})).optional(),
     },
     async run({ skillName, ...call }, context) {
       const { runScript } = await import("../skills/script-run.js");

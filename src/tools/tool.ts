@@ -51,7 +51,7 @@ function understood(shape: z.ZodRawShape, given: unknown): Record<string, unknow
     args[key] = value;
     if (z.safeParse(expected, value).success) continue;
     const decoded = decodedJson(value);
-    const readings = [decoded, tidied(decoded), typeof value === "number" ? `${value}` : value];
+    const readings = [decoded, tidied(decoded), key === "id" && typeof value === "number" ? `${value}` : value];
     args[key] = readings.find((reading) => z.safeParse(expected, reading).success) ?? decoded;
   }
   return args;
@@ -64,6 +64,11 @@ function checked<Shape extends z.ZodRawShape>(shape: Shape, given: unknown): z.i
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues.slice(0, 5).map((issue) => `argument "${issue.path.join(".")}": ${issue.message}`);
   throw new Error(`${faults.join("; ")}. Correct it and call again.`);
+}
+
+/** Models send "" or [] for an object that they have nothing to put in. */
+export function blankAsEmpty(given: unknown): unknown {
+  return given === "" || (Array.isArray(given) && given.length === 0) ? {} : given;
 }
 
 export function defineTool<Shape extends z.ZodRawShape>({ run, ...face }: Definition<Shape>): Tool {

@@ -139,3 +139,22 @@ test("a list too large for the host is cut, and keeps its counts", async (t) => 
   assert.match(truncated, /filter/);
   assert.deepEqual([total, agents[0].name], [800, "agent-0"]);
 });
+
+test("a description with colour codes, or one that YAML takes for a map, stays text", async (t) => {
+  const { list } = await setUp(t, {
+    [`${HERE}/a.md`]: file("\x1b[32mdescription: Use when: x\x1b[0m"),
+    [`${HERE}/b.md`]: file("description:", "  Use when: x", "model: opus"),
+    [`${HERE}/c.md`]: file("description: [draft: x]"),
+  });
+  assert.deepEqual(
+    (await list({ filter: "" })).agents.map(({ description }) => description),
+    ["Use when: x", "Use when: x", "[draft: x]"],
+  );
+});
+
+test("a definition that contains itself is named and hides no other", async (t) => {
+  const files = { [`${HERE}/loop.md`]: file("permission: &all", "  bash: *all"), [`${HERE}/good.md`]: "Text." };
+  const { total, problems } = await (await setUp(t, files)).list({ includeDetails: true });
+  assert.equal(total, 1);
+  assert.match(problems[0], /loop\.md.*contains itself/);
+});

@@ -121,3 +121,18 @@ test("the example skill lists a project's notes", async (t) => {
   assert.equal(await run({ tag: ["HACK"] }), "a.js:2:// HACK: two\n");
   assert.equal(await run({ tag: "XXX" }), "No notes found.\n");
 });
+
+test("a shell script that its shell would misread is refused before it runs", async (t) => {
+  const text = "#!/bin/sh\nmkdir out\n";
+  const { run, folder, directory } = await setUp(t, { crlf: text.replaceAll("\n", "\r\n"), bom: `\ufeff${text}` });
+  put(join(folder, "wide.sh"), Buffer.from(`\ufeff${text}`, "utf16le"));
+  for (const name of ["crlf", "bom", "wide.sh"]) assert.match((await run(name)).error, /UTF-8 with LF line ends/);
+  assert.equal(existsSync(join(directory, "out")) || existsSync(join(directory, "out\r")), false);
+});
+
+test("blank args and env count as left out, and a command line gets an example", async (t) => {
+  const { run } = await setUp(t, { "count.sh": 'echo "$#$A"' });
+  for (const more of [{ args: [], env: "" }, { args: "", env: [] }, { env: { A: null } }])
+    assert.equal((await run("count.sh", more)).stdout, "0\n");
+  for (const args of ["--a b", ["--a", "b"]]) assert.match((await run("count.sh", { args })).error, /such as \{"out"/);
+});
