@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { VERSION } from "../support/host.js";
 import { agent, client, occurrences, sharedHost, stored } from "../support/mesh.js";
 import { until } from "../support/scratch.js";
 
@@ -45,7 +46,7 @@ test("/peers has one row for each other server, however many sessions it has", a
   await frontend.stop();
 });
 
-test("a command during a turn is a toast at once and is posted after it, at no model call", async () => {
+test("a command during a turn is a toast at once, and in version 1 is posted after it, at no model call", async () => {
   const { host, model, run, session } = await setUp();
   const before = model.requestsOf(session).length;
   const gate = model.gate(session);
@@ -53,7 +54,8 @@ test("a command during a turn is a toast at once and is posted after it, at no m
   await gate.reached();
   assert.match(await run("peers"), /You are/);
   gate.open();
-  await until(async () => /You are/.test((await host.transcript(session)).at(-1).shown), "the result to be posted");
+  const posted = async () => /You are/.test((await host.transcript(session)).at(-1).shown);
+  if (VERSION === 1) await until(posted, "the result to be posted");
   await host.idle(session);
   assert.equal(model.requestsOf(session).length, before + 1);
 });

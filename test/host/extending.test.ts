@@ -7,7 +7,7 @@ import { PLUGIN, seedConfigFolder } from "../support/opencode-setup.js";
 
 const shared = sharedHost("backend", {
   config: {
-    plugin: [PLUGIN, `${PLUGIN}/examples/notify-plugin.mjs`],
+    plugin: [PLUGIN, `${PLUGIN}/examples/notify-plugin`],
     agent: { scout: { description: "Researches libraries", mode: "subagent", model: "scripted/other" } },
   },
 });
@@ -41,7 +41,7 @@ test("listAgents finds a Markdown agent and a configured one, each once, with a 
   const { tools } = world.model.requestsOf(session)[0];
   const offered = tools.find((tool) => tool.name === "listAgents");
   assert.match(
-    tools.find((tool) => tool.name === "task").description,
+    tools.find((tool) => /^(task|subagent)$/.test(tool.name)).description,
     /team\/critic/,
     "the host has the same name for it",
   );

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
+import { VERSION } from "../support/host.js";
 import { agent, client } from "../support/mesh.js";
 import { until } from "../support/scratch.js";
 import { World } from "../support/world.js";
@@ -14,7 +15,7 @@ test("wrong options are reported by name and stop nothing, and a wrong inboundPo
   const foot = await host.command(session, "peers");
   for (const option of Object.keys(wrong)) {
     assert.ok(foot.includes(option), foot);
-    await until(() => host.log().includes(option), `${option} in the log`);
+    if (VERSION === 1) await until(() => host.log().includes(option), `${option} in the log`);
     await until(() => host.toasts().join().includes(option), `${option} in a toast`);
   }
 

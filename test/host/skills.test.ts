@@ -54,7 +54,7 @@ test("a script waits for permission, and does not see the host's secret", async 
 test("a rejected prompt stops the script", async () => {
   const { host, mark, asked, result } = await setUp("touch mark");
   await host.replyPermission(await asked(), "reject");
-  assert.match(await result(), /rejected/);
+  assert.match(await result(), /rejected|declined/);
   assert.equal(existsSync(mark), false);
 });
 
@@ -71,8 +71,8 @@ test("Esc ends the script's process group", async () => {
 
 test("a rule that denies the command stops the script", async () => {
   const { host, session, mark } = await setUp("touch mark");
-  await host.restart({ config: { permission: { bash: { "*": "allow", "bash *": "deny" } } } });
+  await host.restart({ ask: [], deny: ["bash *"] });
   const args = { skillName: "greet", scriptPath: "run.sh", env: { A: "1" } };
-  assert.match(await host.callTool(session, "runSkillScript", args), /"success":false.*rule/);
+  assert.match(await host.callTool(session, "runSkillScript", args), /"success":false.*rule|permission denied/i);
   assert.equal(existsSync(mark), false);
 });

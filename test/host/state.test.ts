@@ -4,6 +4,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
+import { VERSION } from "../support/host.js";
 import { sharedHost } from "../support/mesh.js";
 
 const shared = sharedHost("backend", { options: { toolsets: ["mesh", "state"] } });
@@ -41,10 +42,11 @@ test("compaction is told of active modes, the session's open todos and the memor
   await writeFile(path("stopped-mode-state.json"), '{"active":false}');
   await writeFile(path("broken-state.json"), "{");
   await shared.host.compact(me.session);
-  const { messages } = shared.world.model.titleRequests.findLast((request) => request.session === me.session);
+  const { requests, titleRequests } = shared.world.model;
+  const { messages } = (VERSION === 1 ? titleRequests : requests).findLast((request) => request.session === me.session);
   const text = messages.map((message) => message.text).join("\n");
-  // The conversation names this session's todos too, so only what follows it counts.
-  const digest = text.slice(text.lastIndexOf("</conversation>"));
+  // The conversation names this session's todos too, so only the digest counts.
+  const [digest = ""] = /The project's shared state, as data.*(\n.*){3}/.exec(text) ?? [];
   for (const word of [/running-mode/, /open-work/, /kept-fact/]) assert.match(digest, word);
   assert.doesNotMatch(digest, /stopped-mode|finished-work|foreign-work/);
 });
@@ -75,6 +77,10 @@ test("after a state write the host restarts with no network, and has the commit 
 
   await host.restart({ env: { npm_config_offline: "false", npm_config_registry: url } });
   assert.deepEqual(await call("getCommitMessage"), { message: commitMessage, savedAt, sessionId: session });
+
+  assert.equal(connections.length, 0);
+  // Only version 1 has tool files, which need its SDK.
+  if (VERSION === 2) return;
 
   const folder = join(host.directory, ".opencode", "tool");
   await mkdir(folder);

@@ -15,6 +15,8 @@ export interface HostOptions {
   plugin?: string | false;
   /** Tools whose every call opens a permission prompt. */
   ask?: ("shell" | "edit")[];
+  /** Shell commands that the user's rules deny, as patterns. */
+  deny?: string[];
   env?: Record<string, string>;
   /** Merged over the generated config, in the form of the host's version. */
   config?: Record<string, unknown>;

@@ -111,7 +111,8 @@ export class Model {
   }
 
   async #serve(incoming: IncomingMessage, response: ServerResponse) {
-    const request = parse((await json(incoming)) as WireRequest, String(incoming.headers["x-session-affinity"]));
+    const session = incoming.headers["x-opencode-session-id"] ?? incoming.headers["x-session-affinity"];
+    const request = parse((await json(incoming)) as WireRequest, String(session));
     const isTitle = request.tools.length === 0;
     (isTitle ? this.titleRequests : this.requests).push(request);
     const reply = isTitle ? { text: "Scripted session" } : await this.#decide(request);

@@ -33,7 +33,7 @@ export async function seedConfigFolder(folder: string) {
   await writeFile(join(folder, "package-lock.json"), JSON.stringify({ packages: { "": { dependencies } } }));
 }
 
-function config(world: World, { plugin = PLUGIN, options = {}, ask = [], config }: HostOptions) {
+function config(world: World, { plugin = PLUGIN, options = {}, ask = [], deny, config }: HostOptions) {
   const model = { tool_call: true, limit: { context: 1_000_000, output: 8_000 } };
   return {
     enabled_providers: ["scripted"],
@@ -48,7 +48,10 @@ function config(world: World, { plugin = PLUGIN, options = {}, ask = [], config 
     small_model: `scripted/${MODELS[0]}`,
     // File snapshots run git several times a step; undoing messages works without them.
     snapshot: false,
-    permission: Object.fromEntries(ask.map((tool) => [tool === "shell" ? "bash" : tool, "ask"])),
+    permission: {
+      ...Object.fromEntries(ask.map((tool) => [tool === "shell" ? "bash" : tool, "ask"])),
+      ...(deny && { bash: Object.fromEntries([["*", "allow"], ...deny.map((pattern) => [pattern, "deny"])]) }),
+    },
     ...(plugin && { plugin: [[plugin, options]] }),
     ...config,
   };

@@ -7,7 +7,7 @@ import type { World } from "./world.js";
 /** Built-ins that would look for other hosts. */
 const SWITCHED_OFF = ["-opencode.provider.*", "-opencode.websearch.*", "-opencode.wellknown"];
 
-function config(world: World, { plugin = PLUGIN, options = {}, ask = [], config }: HostOptions) {
+function config(world: World, { plugin = PLUGIN, options = {}, ask = [], deny = [], config }: HostOptions) {
   const model = { limit: { context: 1_000_000, output: 8_000 } };
   return {
     update: "disable",
@@ -24,7 +24,10 @@ function config(world: World, { plugin = PLUGIN, options = {}, ask = [], config 
     ],
     model: `scripted/${MODELS[0]}`,
     snapshots: false,
-    permissions: ask.map((action) => ({ action, resource: "*", effect: "ask" })),
+    permissions: [
+      ...ask.map((action) => ({ action, resource: "*", effect: "ask" })),
+      ...deny.map((resource) => ({ action: "shell", resource, effect: "deny" })),
+    ],
     plugins: [...SWITCHED_OFF, ...(plugin ? [{ package: plugin, options }] : [])],
     ...config,
   };

@@ -5,6 +5,8 @@ import type { Tool } from "../../tools/tool.js";
 import type { Liaison } from "../liaison.js";
 import type { Context, HostTool } from "./api.js";
 
+const STOCK_AGENTS = ["build", "plan", "general", "explore"];
+
 const skills = z.object({ data: z.array(z.object({ path: z.string() })) });
 const agents = z.object({
   data: z.array(
@@ -21,7 +23,7 @@ const agents = z.object({
 /** Version 2 shows a plugin no config, only the skills and agents that it has found. */
 async function configOf(ctx: Context): Promise<HostConfig> {
   const [found, defined] = await Promise.all([ctx.skill.list(), ctx.agent.list()]);
-  const shown = agents.parse(defined).data.filter(({ hidden }) => !hidden);
+  const shown = agents.parse(defined).data.filter(({ id, hidden }) => !hidden && !STOCK_AGENTS.includes(id));
   return {
     skillPaths: [...new Set(skills.parse(found).data.map(({ path }) => dirname(path)))],
     agents: Object.fromEntries(

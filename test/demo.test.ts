@@ -5,12 +5,12 @@ import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { scratch, until } from "../support/scratch.js";
+import { scratch, until } from "./support/scratch.js";
 
 async function startDemo(t) {
   const home = scratch(t);
   const env = { PATH: process.env.PATH, HOME: home, PEERMESH_DIR: home, XDG_DATA_HOME: home, XDG_CONFIG_HOME: home };
-  const cwd = fileURLToPath(new URL("../..", import.meta.url));
+  const cwd = fileURLToPath(new URL("..", import.meta.url));
   const child = spawn(process.execPath, ["--import", "tsx", "examples/demo.ts"], { cwd, env });
   t.after(() => child.kill());
   const demo = { child, home, output: "", closed: once(child, "close") };
