@@ -63,11 +63,49 @@ test("each fault in the config is named, and no folder is made", async (t) => {
 test("the version of OpenCode is judged by number", async (t) => {
   const m = await machine(t);
   assert.match(await m.doctor("host"), /^warning opencode is not on PATH/);
-  const levels = { "1.2.30": "broken", "1.19.0": "ok", "v1.100.1": "ok", "3.19.0": "broken", local: "warning" };
+  const levels = {
+    "1.2.30": "broken",
+    "1.19.0": "ok",
+    "v1.100.1": "ok",
+    "3.19.0": "broken",
+    local: "warning",
+    "opencode v2.1.9": "broken",
+    "opencode v2.10.0": "ok",
+  };
   for (const [version, level] of Object.entries(levels)) {
     fs.writeFileSync(`${m.env.PATH}/opencode`, `#!/bin/sh\necho ${version}\n`, { mode: 0o755 });
     assert.equal((await m.doctor("host")).split(" ")[0], level, version);
   }
+});
+
+test("OpenCode 2 is known by its version, and is asked for nothing else", async (t) => {
+  const m = await machine(t);
+  const script = `#!/bin/sh\necho "$*" >> "$HOME/calls"\n[ "$*" = --version ] && exec "${binary(2)}" --version\n`;
+  fs.writeFileSync(`${m.env.PATH}/opencode`, script, { mode: 0o755 });
+  assert.match(await m.doctor("config", "host"), /^ok .*\nok .*\nok OpenCode 2\.\d+\.\d+ $/);
+  assert.equal(fs.readFileSync(`${m.home}/calls`, "utf8"), "--version\n");
+  assert.deepEqual(fs.readdirSync(`${m.home}/.local/state/opencode`), []);
+});
+
+test("an entry that one version ignores is broken with that version on PATH, and a warning with the other", async (t) => {
+  const m = await machine(t);
+  const write = (name, config) => fs.writeFileSync(`${m.home}/.config/opencode/${name}`, JSON.stringify(config));
+  const on = (version) => {
+    fs.writeFileSync(`${m.env.PATH}/opencode`, `#!/bin/sh\necho ${version}\n`, { mode: 0o755 });
+    return m.doctor("config");
+  };
+  write("opencode.json", { plugins: [{ package: ROOT, options: { maxHeld: -1 } }, "-opencode-peermesh"] });
+  assert.match(await on("1.19.3"), /^broken .*"plugins", which OpenCode 1 ignores/);
+  assert.match(await on("2.2.5"), /^warning .*OpenCode 1 ignores.*"maxHeld" must be.*switches off/s);
+  write("opencode.json", { plugin: [ROOT], plugins: [ROOT] });
+  assert.match(await on("2.2.5"), /^broken .*2 times/);
+  write("opencode.json", { plugin: [`${ROOT}dist/server.js`] });
+  assert.match(await on("2.2.5"), /^broken .*OpenCode 2 needs the package's folder/);
+  write("opencode.json", {});
+  write("config.json", { plugin: [ROOT] });
+  assert.match(await on("1.19.3"), /^warning .*OpenCode 2 does not read that file/);
+  await peermesh(m.env, ["install"]);
+  assert.doesNotMatch(await on("2.2.5"), /broken|warning/);
 });
 
 test("a stopped or unreachable process is found with its lease, and a killed one is no fault", async (t) => {

@@ -87,6 +87,44 @@ test("the entry moves to the list that counts, with its options", async (t) => {
   assert.deepEqual(lists(), [["old"], [], undefined]);
 });
 
+test("an entry in OpenCode 2's own list moves with its options to the list that both versions read", async (t) => {
+  const others = ["-opencode.wellknown", { package: "other", options: { x: 1 } }];
+  for (const [entry, moved] of [
+    ["opencode-peermesh", COPY],
+    [{ package: COPY }, COPY],
+    [{ options: { name: "a" }, package: "opencode-peermesh@0.1.0" }, [COPY, { name: "a" }]],
+  ]) {
+    const m = machine(t);
+    for (const [command, before, after] of [
+      ["install", { plugins: [entry] }, { plugin: [moved] }],
+      ["install", { plugin: [COPY], plugins: [entry, ...others] }, { plugin: [moved], plugins: others }],
+      ["uninstall", { plugin: [COPY], plugins: [...others, entry] }, { plugins: others }],
+    ]) {
+      m.write("opencode.json", JSON.stringify(before));
+      await m.run(command);
+      assert.deepEqual(JSON.parse(m.read("opencode.json")), after);
+    }
+  }
+});
+
+test("a list in config.json, which OpenCode 2 does not read, stays in force and gets a second entry", async (t) => {
+  const m = machine(t, { "config.json": '{"plugin": ["a", ["opencode-peermesh", {"name": "a"}]]}' });
+  await m.run("install");
+  assert.doesNotMatch((await m.run("install")).stdout, /Added|Removed|Restart/);
+  assert.deepEqual(m.list("config.json"), ["a", [COPY, { name: "a" }]]);
+  assert.deepEqual(JSON.parse(m.read("opencode.json")), { plugins: [{ package: COPY, options: { name: "a" } }] });
+  await m.run("uninstall");
+  assert.deepEqual([m.list("config.json"), JSON.parse(m.read("opencode.json"))], [["a"], {}]);
+});
+
+test("in OpenCode 2's cli.json, install takes out other copies, and uninstall this one too", async (t) => {
+  const m = machine(t, { "cli.json": JSON.stringify({ plugins: ["a", "opencode-peermesh", COPY] }) });
+  await m.run("install");
+  assert.deepEqual([JSON.parse(m.read("cli.json")), m.list("tui.json")], [{ plugins: ["a", COPY] }, [COPY]]);
+  await m.run("uninstall");
+  assert.deepEqual(JSON.parse(m.read("cli.json")), { plugins: ["a"] });
+});
+
 test("links and modes stay, also a link to a file that is yet to be made", async (t) => {
   const m = machine(t);
   fs.writeFileSync(`${m.home}/kept.json`, "// mine");
@@ -112,7 +150,7 @@ test("a file that does not parse is named with its line, and no file changes", a
   }
 });
 
-test("a read-only file stops both changes", { skip: process.geteuid() === 0 }, async (t) => {
+test("a read-only file stops both changes", async (t) => {
   const m = machine(t, { "opencode.json": "{}", "tui.json": "{}" });
   fs.chmodSync(`${m.folder}/tui.json`, 0o444);
   assert.match((await m.run("install")).stderr, /cannot write .*tui\.json/);
@@ -133,7 +171,7 @@ test("OpenCode loads the plugin after install and not after uninstall, whoever a
   const lists = () =>
     ["opencode.json", "tui.json"].map((name) => parse(fs.readFileSync(`${folder}/${name}`, "utf8")).plugin);
   const loads = async () => {
-    const host = await world.host("app", { directory, plugin: false });
+    const host = await world.host("app", { version: 1, directory, plugin: false });
     return (await host.commands().finally(() => host.stop())).includes("peers");
   };
   fs.writeFileSync(`${folder}/opencode.json`, "{}");

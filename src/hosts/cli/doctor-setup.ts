@@ -8,11 +8,25 @@ import { readOptions } from "../../mesh/options.js";
 import { oneLine } from "../../mesh/plain-text.js";
 import { errorCode, errorText } from "../../storage/errors.js";
 import { broken, type Finding, ok, warning } from "./finding.js";
-import { cautions, configFolder, type Listing, readConfig, SIDES, type Side } from "./opencode-config.js";
+import {
+  type Config,
+  cautions,
+  configFolder,
+  type Listing,
+  MAJORS,
+  type Major,
+  readConfig,
+  readersOf,
+  SIDES,
+  type Side,
+} from "./opencode-config.js";
 import { THIS_COPY } from "./plugin-spec.js";
 
 /** The oldest supported release of each major version. */
-const SUPPORTED = [{ major: 1, minor: 19 }];
+const SUPPORTED = [
+  { major: 1, minor: 19 },
+  { major: 2, minor: 2 },
+];
 const VERSION_TIMEOUT_MS = 20_000;
 const REINSTALL = "Run: peermesh install";
 const SIDE_NAMES = { server: "server", tui: "TUI" };
@@ -51,8 +65,39 @@ function optionsOf({ options }: Listing): unknown {
   return options && JSON.parse(JSON.stringify(getNodeValue(options)), fill);
 }
 
+function whyUnread({ file, key, item, spec }: Listing, major: Major, { leading }: Config): string {
+  const listed = `${file.path} lists peermesh`;
+  if (item.type === (key === "plugin" ? "object" : "array")) return `${listed} in a form that "${key}" does not take`;
+  if (major === 1 && key === "plugins") return `${listed} under "plugins", which OpenCode 1 ignores`;
+  if (major === 1) return `${listed}, but on OpenCode 1 the list in ${leading?.path} replaces that one`;
+  if (readersOf("server", { file, key }).includes(2))
+    return `${file.path} lists ${spec}, and OpenCode 2 needs the package's folder`;
+  return `${listed}, but OpenCode 2 does not read that file`;
+}
+
+/** Each version must find one entry. What troubles only the version that is not on PATH is a warning. */
+function checkCount(config: Config, onPath: Major | undefined): Finding[] {
+  const { side, ours } = config;
+  const name = `the ${SIDE_NAMES[side]} config`;
+  // Version 2 finds the TUI entry through the server's.
+  const majors: readonly Major[] = side === "server" ? MAJORS : [1];
+  const faults = new Map<string, Finding>();
+  for (const major of majors) {
+    const count = ours.filter(({ readBy }) => readBy.includes(major)).length;
+    if (count === 1) continue;
+    const unread = ours[0] ? whyUnread(ours[0], major, config) : `${name} in ${configFolder()} does not list peermesh`;
+    const text = count > 1 ? `${name} lists peermesh ${count} times` : unread;
+    if ((onPath ?? major) === major) faults.set(text, broken(text, REINSTALL));
+    else if (!faults.has(text)) faults.set(text, warning(text, `For OpenCode ${major}, run: peermesh install`));
+  }
+  return [...faults.values()];
+}
+
 /** Also gives the storage folders that the config names and this command does not use. */
-export async function checkConfig(storageDir: string): Promise<{ findings: Finding[]; otherStores: string[] }> {
+export async function checkConfig(
+  storageDir: string,
+  onPath: Major | undefined,
+): Promise<{ findings: Finding[]; otherStores: string[] }> {
   const findings: Finding[] = [];
   const otherStores = new Set<string>();
   for (const side of SIDES) {
@@ -60,18 +105,8 @@ export async function checkConfig(storageDir: string): Promise<{ findings: Findi
       findings.push(broken(errorText(error), "Mend that file in an editor."));
     });
     if (!config) continue;
-    const active = config.ours.filter((listing) => listing.active);
-    if (active.length === 0) {
-      const hidden = config.ours[0]?.file.path;
-      const text = hidden
-        ? `${hidden} lists peermesh, but the list in ${config.leading?.path} replaces that one`
-        : `the ${SIDE_NAMES[side]} config in ${configFolder()} does not list peermesh`;
-      findings.push(broken(text, REINSTALL));
-    }
-    if (active.length > 1) {
-      findings.push(broken(`the ${SIDE_NAMES[side]} config lists peermesh ${active.length} times`, REINSTALL));
-    }
-    for (const listing of active) {
+    findings.push(...checkCount(config, onPath));
+    for (const listing of config.ours.filter(({ readBy }) => readBy.length > 0)) {
       const { path } = listing.file;
       findings.push(await checkCopy(listing, side));
       if (side !== "server") continue;
@@ -88,7 +123,8 @@ export async function checkConfig(storageDir: string): Promise<{ findings: Findi
   return { findings, otherStores: [...otherStores] };
 }
 
-export async function checkHost(): Promise<Finding[]> {
+/** Asks for nothing but `--version`: most other commands of version 2 start its background service. */
+export async function checkHost(): Promise<{ finding: Finding; major?: Major }> {
   const supported = SUPPORTED.map(({ major, minor }) => `${major}.${minor} or a later ${major}.x`).join(", or ");
   const mend = `Put OpenCode ${supported} on PATH.`;
   let output: string;
@@ -97,15 +133,16 @@ export async function checkHost(): Promise<Finding[]> {
     output = (await promisify(execFile)("opencode", ["--version"], limits)).stdout;
   } catch (error) {
     // The desktop app and editors bring their own.
-    if (errorCode(error) === "ENOENT") return [warning("opencode is not on PATH, so its version is unknown", mend)];
-    return [
-      broken(`opencode --version failed or took over ${VERSION_TIMEOUT_MS} ms: ${oneLine(errorText(error))}`, mend),
-    ];
+    if (errorCode(error) === "ENOENT")
+      return { finding: warning("opencode is not on PATH, so its version is unknown", mend) };
+    const text = `opencode --version failed or took over ${VERSION_TIMEOUT_MS} ms: ${oneLine(errorText(error))}`;
+    return { finding: broken(text, mend) };
   }
   const [version, major, minor] = /(\d+)\.(\d+)\.\d+\S*/.exec(output) ?? [];
   if (!version || version.startsWith("0.0.0")) {
-    return [warning(`opencode --version names no release: ${JSON.stringify(oneLine(output))}`, mend)];
+    return { finding: warning(`opencode --version names no release: ${JSON.stringify(oneLine(output))}`, mend) };
   }
   const fits = SUPPORTED.some((oldest) => oldest.major === Number(major) && oldest.minor <= Number(minor));
-  return [fits ? ok(`OpenCode ${version}`) : broken(`OpenCode ${version} is not supported`, mend)];
+  const finding = fits ? ok(`OpenCode ${version}`) : broken(`OpenCode ${version} is not supported`, mend);
+  return { finding, major: MAJORS.find((known) => known === Number(major)) };
 }

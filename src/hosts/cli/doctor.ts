@@ -17,12 +17,13 @@ export async function doctor({ json }: { json?: boolean }): Promise<void> {
   };
   const storageDir = defaultStorageDir(process.env);
   const stores = [storageDir];
+  const host = await checkHost();
   await run("config", async () => {
-    const config = await checkConfig(storageDir);
+    const config = await checkConfig(storageDir, host.major);
     stores.push(...config.otherStores);
     return config.findings;
   });
-  await run("host", checkHost);
+  await run("host", async () => [host.finding]);
   for (const store of stores) {
     const paths = new Paths(store);
     const survey = new Survey(paths);

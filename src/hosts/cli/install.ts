@@ -2,7 +2,17 @@ import type { Node } from "jsonc-parser";
 import { printable } from "../../mesh/plain-text.js";
 import { errorText } from "../../storage/errors.js";
 import { append, lineEndOf, member, parseJsonc, remove, replace, sourceOf } from "./jsonc.js";
-import { type Config, cautions, type Listing, pluginList, readConfig, specNode } from "./opencode-config.js";
+import {
+  type Config,
+  cautions,
+  type Key,
+  type Listing,
+  type Place,
+  pluginList,
+  readConfig,
+  readersOf,
+  specNode,
+} from "./opencode-config.js";
 import { print, warn } from "./output.js";
 import { THIS_COPY } from "./plugin-spec.js";
 import { type Change, type SettingsFile, saveSettings } from "./settings-file.js";
@@ -24,25 +34,38 @@ function firstHome({ side, files }: Config, server: Config): SettingsFile {
   return side === "tui" && hasOldKeys ? jsonc : json;
 }
 
-function itemAt(text: string, index: number): Node {
-  return pluginList(text)?.children?.[index] as Node;
-}
-
 function without(text: string, listings: Listing[]): string {
-  return listings.reduceRight((rest, { index }) => remove(rest, itemAt(rest, index)), text);
+  return listings.reduceRight(
+    (rest, { key, index }) => remove(rest, pluginList(rest, key)?.children?.[index] as Node),
+    text,
+  );
 }
 
-/** A list that has become empty goes too, unless it holds a comment or keeps an earlier file's list out of use. */
-function tidied(text: string, file: SettingsFile, { files }: Config): string {
-  const list = pluginList(text);
-  if (!list?.parent || !/^"plugin"\s*:\s*\[\s*\]$/.test(sourceOf(text, list.parent))) return text;
+/** A list that has become empty goes too, unless it holds a comment or keeps an earlier list out of use. */
+function tidied(text: string, { file, key }: Place, { files }: Config): string {
+  const list = pluginList(text, key);
+  if (!list?.parent || !/^"plugins?"\s*:\s*\[\s*\]$/.test(sourceOf(text, list.parent))) return text;
   const rest = remove(text, list);
-  const earlier = files.slice(0, files.indexOf(file)).map((other) => other.text);
-  return [rest, ...earlier].some(pluginList) ? text : rest;
+  const earlier = key === "plugin" ? files.slice(0, files.indexOf(file)).map((other) => other.text) : [];
+  return [rest, ...earlier].some((other) => pluginList(other, key)) ? text : rest;
+}
+
+/** `tidy` names the lists that may go when they become empty. */
+function takenOut(text: string, here: Listing[], tidy: Key[], config: Config): string {
+  const places = here.filter(({ key }) => tidy.includes(key));
+  return places.reduce((rest, place) => tidied(rest, place, config), without(text, here));
+}
+
+function within(file: SettingsFile, listings: Listing[]): Listing[] {
+  return listings.filter((listing) => listing.file === file);
 }
 
 function optionsText({ file, options }: Listing): string | undefined {
-  return options && sourceOf(file.text, options);
+  return options && sourceOf(file.text, options).replace(/\r\n?/g, "\n");
+}
+
+function removal({ spec, key, file }: Listing): string {
+  return `Removed ${spec} from "${key}" in ${file.path}`;
 }
 
 function droppedOptions(listings: Listing[], kept?: string): string[] {
@@ -51,41 +74,67 @@ function droppedOptions(listings: Listing[], kept?: string): string[] {
     .map((listing) => `these options went with their entry in ${listing.file.path}: ${optionsText(listing)}`);
 }
 
-function planInstall(config: Config, server: Config): Plan {
-  const { ours } = config;
+function added(text: string, key: Key, options: string | undefined): string {
   const spec = JSON.stringify(THIS_COPY);
-  const withOptions = ours.filter(({ options }) => options);
-  const donor = withOptions.at(-1) ?? ours.at(-1);
-  const stays = donor?.active ? donor : undefined;
-  const home = stays?.file ?? config.leading ?? firstHome(config, server);
-  const options = donor && optionsText(donor);
-  const leaving = ours.filter((listing) => listing !== stays);
+  const pair = key === "plugin" ? `[${spec}, ${options}]` : `{ "package": ${spec}, "options": ${options} }`;
+  const item = options ? pair.replaceAll("\n", lineEndOf(text)) : spec;
+  const list = pluginList(text, key);
+  return list ? append(text, list, item) : append(text, parseJsonc(text) as Node, `"${key}": [${item}]`);
+}
 
-  const placed = (text: string): string => {
-    if (stays?.spec === THIS_COPY) return text;
-    if (stays) return replace(text, specNode(stays.item) as Node, spec);
-    const item = options ? `[${spec}, ${options.replace(/\r\n?|\n/g, lineEndOf(text))}]` : spec;
-    const list = pluginList(text);
-    return list ? append(text, list, item) : append(text, parseJsonc(text) as Node, `"plugin": [${item}]`);
-  };
-  const changes = config.files.map((file) => {
-    const here = leaving.filter((listing) => listing.file === file);
-    return { file, text: without(file === home ? placed(file.text) : file.text, here) };
+/** One place as a rule. Version 2 finds the TUI entry by itself, but needs a server entry outside config.json. */
+function placesFor(config: Config, server: Config, donor: Listing | undefined): Place[] {
+  const file = (donor?.readBy.includes(1) ? donor.file : config.leading) ?? firstHome(config, server);
+  const home: Place = { file, key: "plugin" };
+  if (config.side === "tui" || readersOf("server", home).includes(2)) return [home];
+  return [
+    home,
+    {
+      file: config.ours.filter(({ readBy }) => readBy.includes(2)).at(-1)?.file ?? firstHome(config, server),
+      key: "plugins",
+    },
+  ];
+}
+
+function planInstall(config: Config, server: Config): Plan {
+  // What version 2 copied from tui.json does no harm while it names this copy.
+  const ours = config.ours.filter(
+    ({ key, spec }) => !(config.side === "tui" && key === "plugins" && spec === THIS_COPY),
+  );
+  const donor = ours.filter(({ options }) => options).at(-1) ?? ours.filter(({ readBy }) => readBy.includes(1)).at(-1);
+  const options = donor && optionsText(donor);
+  const homes = placesFor(config, server, donor).map(({ file, key }) => {
+    const here = ours.filter((one) => one.file === file && one.key === key && one.readBy.length > 0);
+    return { file, key, stays: here.filter((one) => optionsText(one) === options).at(-1) };
   });
-  const verb = !stays ? "Added to" : stays.spec === THIS_COPY ? "Already in" : `Replaced ${stays.spec} in`;
+  const leaving = ours.filter((listing) => !homes.some(({ stays }) => stays === listing));
+
+  const placed = (file: SettingsFile): string => {
+    const home = homes.find((one) => one.file === file);
+    if (!home || home.stays?.spec === THIS_COPY) return file.text;
+    if (home.stays) return replace(file.text, specNode(home.stays.item) as Node, JSON.stringify(THIS_COPY));
+    return added(file.text, home.key, options);
+  };
+  const arrivals = homes.map(({ file, stays }) => {
+    const verb = !stays ? "Added to" : stays.spec === THIS_COPY ? "Already in" : `Replaced ${stays.spec} in`;
+    return `${verb} ${file.path}`;
+  });
   return {
-    changes,
-    lines: [`${verb} ${home.path}`, ...leaving.map(({ spec, file }) => `Removed ${spec} from ${file.path}`)],
+    changes: config.files.map((file) => ({
+      file,
+      text: takenOut(placed(file), within(file, leaving), ["plugins"], config),
+    })),
+    lines: [...arrivals, ...leaving.map(removal)],
     warnings: [...droppedOptions(leaving, options), ...cautions(config).map(({ text, mend }) => `${text}. ${mend}`)],
   };
 }
 
 function planUninstall(config: Config): Plan {
-  const changes = config.files.flatMap((file) => {
-    const here = config.ours.filter((listing) => listing.file === file);
-    return here.length > 0 ? [{ file, text: tidied(without(file.text, here), file, config) }] : [];
-  });
-  const lines = config.ours.map(({ spec, file }) => `Removed ${spec} from ${file.path}`);
+  const changes = config.files.map((file) => ({
+    file,
+    text: takenOut(file.text, within(file, config.ours), ["plugin", "plugins"], config),
+  }));
+  const lines = config.ours.map(removal);
   return { changes, lines, warnings: droppedOptions(config.ours) };
 }
 

@@ -1,6 +1,6 @@
 /** The plugin lists in OpenCode's global config. */
 import { homedir } from "node:os";
-import { isAbsolute, join } from "node:path";
+import { basename, isAbsolute, join } from "node:path";
 import type { Node } from "jsonc-parser";
 import { lineAt, member, parseJsonc } from "./jsonc.js";
 import { PACKAGE, type Source, sourceOfSpec } from "./plugin-spec.js";
@@ -9,27 +9,46 @@ import { readSettings, type SettingsFile } from "./settings-file.js";
 export const SIDES = ["server", "tui"] as const;
 export type Side = (typeof SIDES)[number];
 
-/** In the order in which OpenCode reads them. A later server list replaces an earlier one; TUI lists add up. */
-const FILE_NAMES = { server: ["config.json", "opencode.json", "opencode.jsonc"], tui: ["tui.json", "tui.jsonc"] };
+export const MAJORS = [1, 2] as const;
+export type Major = (typeof MAJORS)[number];
+/** Both versions read `plugin`; only version 2 reads `plugins`, and after the other. */
+export type Key = "plugin" | "plugins";
+
+/**
+ * Each file's lists and the versions that read them, in the order of reading. Lists add up, except that on version 1
+ * a later server list replaces an earlier one. Version 2 copies tui.json to cli.json once, with our entry.
+ */
+const FILES: Record<Side, Record<string, Partial<Record<Key, Major[]>>>> = {
+  server: {
+    "config.json": { plugin: [1], plugins: [] },
+    "opencode.json": { plugin: [1, 2], plugins: [2] },
+    "opencode.jsonc": { plugin: [1, 2], plugins: [2] },
+  },
+  tui: { "cli.json": { plugins: [2] }, "tui.json": { plugin: [1] }, "tui.jsonc": { plugin: [1] } },
+};
 const RIVAL = "opencode-plugin-peers";
 
-export interface Listing {
+export interface Place {
   file: SettingsFile;
-  /** Its place in the file's list. */
+  key: Key;
+}
+
+export interface Listing extends Place {
+  /** Its place in that list. */
   index: number;
   spec: string;
   source: Source;
   item: Node;
   options: Node | undefined;
-  /** False in a list that a later file replaces. */
-  active: boolean;
+  /** The versions of OpenCode that load it. */
+  readBy: Major[];
 }
 
 export interface Config {
   side: Side;
   /** Missing ones too. */
   files: SettingsFile[];
-  /** The last file that has a list. */
+  /** The last file that has a `plugin` list. */
   leading: SettingsFile | undefined;
   listings: Listing[];
   ours: Listing[];
@@ -47,45 +66,65 @@ export function configFolder(): string {
   return join(chosen && isAbsolute(chosen) ? chosen : join(homedir(), ".config"), "opencode");
 }
 
-export function pluginList(text: string): Node | undefined {
-  return member(parseJsonc(text), "plugin");
+export function pluginList(text: string, key: Key): Node | undefined {
+  return member(parseJsonc(text), key);
 }
 
-/** An item is a spec, or `[spec, options]`. */
+/** An item is a spec, `[spec, options]` or `{package, options}`. */
 export function specNode(item: Node): Node | undefined {
+  if (item.type === "object") return member(item, "package");
   return item.type === "array" ? item.children?.[0] : item;
+}
+
+export function readersOf(side: Side, { file, key }: Place): Major[] {
+  return FILES[side][basename(file.path)]?.[key] ?? [];
+}
+
+async function listingsAt(side: Side, place: Place, leading: SettingsFile | undefined): Promise<Listing[]> {
+  const { file, key } = place;
+  const list = pluginList(file.text, key);
+  if (list && list.type !== "array") {
+    throw new Error(`cannot read ${file.path}: line ${lineAt(file.text, list.offset)}: "${key}" must be a list`);
+  }
+  const listings: Listing[] = [];
+  for (const [index, item] of (list?.children ?? []).entries()) {
+    const spec: unknown = specNode(item)?.value;
+    if (typeof spec !== "string") continue;
+    const source = await sourceOfSpec(spec, configFolder());
+    const options = item.type === "object" ? member(item, "options") : item.children?.[1];
+    const fits = item.type !== (key === "plugin" ? "object" : "array");
+    const loads = { 1: side === "tui" || file === leading, 2: !source.copy || source.copy.folder === source.path };
+    const readBy = readersOf(side, place).filter((major) => fits && loads[major]);
+    listings.push({ file, key, index, spec, source, item, options, readBy });
+  }
+  return listings;
 }
 
 /** Throws if one of the files cannot be read. */
 export async function readConfig(side: Side): Promise<Config> {
-  const folder = configFolder();
-  const files = await Promise.all(FILE_NAMES[side].map((name) => readSettings(join(folder, name))));
-  const leading = files.filter((file) => pluginList(file.text)).at(-1);
-  const listings: Listing[] = [];
-  for (const file of files) {
-    const list = pluginList(file.text);
-    if (list && list.type !== "array") {
-      throw new Error(`cannot read ${file.path}: line ${lineAt(file.text, list.offset)}: "plugin" must be a list`);
-    }
-    const active = side === "tui" || file === leading;
-    for (const [index, item] of (list?.children ?? []).entries()) {
-      const spec: unknown = specNode(item)?.value;
-      if (typeof spec !== "string") continue;
-      const source = await sourceOfSpec(spec, folder);
-      listings.push({ file, index, spec, source, item, options: item.children?.[1], active });
-    }
+  const files: SettingsFile[] = [];
+  const places: Place[] = [];
+  for (const [name, lists] of Object.entries(FILES[side])) {
+    const file = await readSettings(join(configFolder(), name));
+    files.push(file);
+    places.push(...(Object.keys(lists) as Key[]).map((key) => ({ file, key })));
   }
+  const leading = places.filter(({ file, key }) => key === "plugin" && pluginList(file.text, key)).at(-1)?.file;
+  const listings = (await Promise.all(places.map((place) => listingsAt(side, place, leading)))).flat();
   return { side, files, leading, listings, ours: listings.filter(({ source }) => source.name === PACKAGE) };
 }
 
 /** What is amiss in the config and is for its user to decide. */
 export function cautions({ files, listings }: Config): Caution[] {
   const found: Caution[] = [];
-  for (const { file, spec, source, active } of listings) {
-    if (!active || source.name === PACKAGE) continue;
+  for (const { file, key, spec, source, readBy } of listings) {
+    if (readBy.length === 0 || source.name === PACKAGE) continue;
     if (source.name === RIVAL) {
       const text = `${file.path} also lists ${RIVAL}, whose tools and commands have the same names as ours`;
-      found.push({ text, mend: `Take ${JSON.stringify(spec)} out of "plugin".` });
+      found.push({ text, mend: `Take ${JSON.stringify(spec)} out of "${key}".` });
+    } else if (readBy.includes(2) && (spec === "-*" || spec === `-${PACKAGE}`)) {
+      const text = `${file.path} lists ${spec}, with which OpenCode 2 switches off a peermesh that is listed before it`;
+      found.push({ text, mend: `Take it out of "${key}".` });
     } else if (source.gone) {
       const text = `${file.path} lists ${source.path}, which does not exist`;
       found.push({ text, mend: "If that was a copy of peermesh, take it out and move its options over." });

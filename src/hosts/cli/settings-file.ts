@@ -57,6 +57,8 @@ async function prepare({ file, text }: Change): Promise<Step> {
   // A rename would get past a read-only file, which its user has asked us not to change.
   await tolerate(access(target, constants.W_OK), "ENOENT");
   const mode = ((await tolerate(stat(target), "ENOENT"))?.mode ?? 0o600) & 0o7777;
+  // Root passes the check of access.
+  if ((mode & 0o222) === 0) throw new Error("it is read-only");
   const { bytes } = file;
   if (Buffer.compare((await disk.read(target)) ?? Buffer.of(), bytes ?? Buffer.of()) !== 0) {
     throw new Error("another program changed it meanwhile");
