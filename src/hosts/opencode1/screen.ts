@@ -1,14 +1,11 @@
 import type { TuiPluginApi } from "@opencode-ai/plugin/tui";
 import { pause } from "../../mesh/ports.js";
-import { holdInput } from "../tui/held-input.js";
 import type { Prompt } from "../tui/keys.js";
-import { OPENING_LINE } from "../tui/protocol.js";
+import { openSession } from "../tui/opening.js";
 import type { Screen } from "../tui/screen.js";
 import { type Canvas, pageBody } from "../tui/widgets.js";
 
-/** The host's own copy of the prompt's text follows a moment later. */
-const SETTLE_MS = 50;
-const OPEN_STEPS = 300;
+const CLEAR_MS = 50;
 
 function dialogsOf({ ui }: TuiPluginApi, canvas: Canvas): Screen["dialogs"] {
   const open = <T>(size: "medium" | "large", render: (answer: (value: T) => void) => unknown): Promise<T | undefined> =>
@@ -34,26 +31,6 @@ function dialogsOf({ ui }: TuiPluginApi, canvas: Canvas): Screen["dialogs"] {
   };
 }
 
-/** Only the host's own submit knows the agent and model that were picked at home. What is typed meanwhile is kept. */
-async function openSession(api: TuiPluginApi, promptOf: () => Prompt | undefined): Promise<boolean> {
-  const prompt = promptOf();
-  const isHome = (): boolean => api.route.current.name === "home";
-  if (prompt?.plainText !== "" || !isHome() || typeof api.keymap?.dispatchCommand !== "function") return false;
-  const input = holdInput(api.renderer);
-  try {
-    prompt.setText(OPENING_LINE);
-    await pause(SETTLE_MS);
-    const submits = input.text() === "" && promptOf()?.plainText === OPENING_LINE;
-    if (submits) api.keymap.dispatchCommand("prompt.submit");
-    for (let step = 0; submits && step < OPEN_STEPS && isHome(); step++) await pause(SETTLE_MS);
-    if (!prompt.isDestroyed && isHome()) prompt.setText(prompt.plainText.replace(OPENING_LINE, ""));
-    await pause(SETTLE_MS);
-    return !isHome();
-  } finally {
-    input.release(promptOf);
-  }
-}
-
 /**
  * A toast that is up while another route opens ends up beneath that route, and so does each that replaces it.
  * One that runs out at once breaks the chain.
@@ -66,7 +43,7 @@ function toasterOf(api: TuiPluginApi): Screen["toast"] {
     const route = api.route?.current.name;
     if (route !== (lastRoute ?? route)) {
       show(1);
-      cleared = pause(SETTLE_MS);
+      cleared = pause(CLEAR_MS);
     }
     lastRoute = route;
     if (cleared) cleared.then(() => show()).catch(() => {});
@@ -79,6 +56,13 @@ export function screenOf(api: TuiPluginApi, canvas: Canvas | undefined, promptOf
   return {
     toast: toasterOf(api),
     dialogs: canvas && hasDialogs ? dialogsOf(api, canvas) : undefined,
-    openSession: () => openSession(api, promptOf),
+    openSession: async () =>
+      typeof api.keymap?.dispatchCommand === "function" &&
+      openSession({
+        renderer: api.renderer,
+        promptOf,
+        isHome: () => api.route.current.name === "home",
+        submit: () => api.keymap.dispatchCommand("prompt.submit"),
+      }),
   };
 }

@@ -1,11 +1,10 @@
 import type { TuiPluginApi } from "@opencode-ai/plugin/tui";
-import { errorText } from "../../storage/errors.js";
 import { COMMANDS } from "../../tools/commands.js";
-import { type PasteEvent, pastedText, swallow } from "../tui/held-input.js";
+import { catchPastes } from "../tui/held-input.js";
 import { PromptKeys } from "../tui/keys.js";
 import type { View } from "../tui/protocol.js";
 import { Terminal } from "../tui/terminal.js";
-import { loadToolkit, type Toolkit } from "../tui/toolkit.js";
+import { loadToolkit, optional, type Toolkit } from "../tui/toolkit.js";
 import { badge, type Canvas, sidebar, type Tone } from "../tui/widgets.js";
 import { announced, BEACON_EVENT, beacon, SEEK } from "./beacon.js";
 import { screenOf } from "./screen.js";
@@ -23,16 +22,6 @@ interface PaletteEntry {
   command: { slashName?: string; slashAliases?: string[] };
 }
 
-/** A host that lacks an API loses that feature only. */
-function optional(feature: string, setUp: () => void): void {
-  try {
-    setUp();
-  } catch (error) {
-    // The TUI keeps this in its own console.
-    console.warn(`peermesh: no ${feature} in this host: ${errorText(error)}`);
-  }
-}
-
 function followRoute(api: TuiPluginApi, kit: Toolkit, terminal: Terminal): void {
   const stop = kit.createRoot((dispose) => {
     kit.createEffect(() => {
@@ -48,7 +37,7 @@ function followRoute(api: TuiPluginApi, kit: Toolkit, terminal: Terminal): void 
   api.lifecycle.onDispose(stop);
 }
 
-function bindKeys(api: TuiPluginApi, keys: PromptKeys, terminal: Terminal): void {
+function bindKeys(api: TuiPluginApi, keys: PromptKeys): void {
   const bound = (command: string, cmd: () => boolean): unknown[] =>
     api.tuiConfig.keybinds.get(command).map(({ key }: { key: unknown }) => ({ key, cmd }));
   const layer = api.keymap.registerLayer({
@@ -68,21 +57,9 @@ function bindKeys(api: TuiPluginApi, keys: PromptKeys, terminal: Terminal): void
     category: "Peers",
     namespace: "palette",
     slashName: name,
-    run: () => {
-      const { prompt } = keys;
-      if (prompt?.plainText === "") keys.fill(prompt, `/${name} `);
-      else void terminal.run({ name, words: "" });
-    },
+    run: () => keys.pick(name),
   }));
   api.lifecycle.onDispose(api.keymap.registerLayer({ commands }));
-}
-
-function catchPastes(api: TuiPluginApi, keys: PromptKeys): void {
-  const onPaste = (event: PasteEvent): void => {
-    if (keys.paste(pastedText(event))) swallow(event);
-  };
-  api.renderer.keyInput.on("paste", onPaste);
-  api.lifecycle.onDispose(() => void api.renderer.keyInput.off("paste", onPaste));
 }
 
 /** The host's commands are in its keymap, and the user's, with skills and MCP prompts, on its server. */
@@ -127,8 +104,8 @@ export async function tui(api: TuiPluginApi): Promise<void> {
     slashNames: slashNamesOf(api),
   });
 
-  optional("single Enter", () => bindKeys(api, keys, terminal));
-  optional("whole pastes", () => catchPastes(api, keys));
+  optional("single Enter", () => bindKeys(api, keys));
+  optional("whole pastes", () => api.lifecycle.onDispose(catchPastes(api.renderer, keys)));
   if (!canvas) return;
   optional("badge or sidebar", () => {
     const slots = {

@@ -79,6 +79,21 @@ export class Connection {
     else if (this.isLost) this.seek();
   }
 
+  /** The session on screen has only now come to exist in the server. */
+  created(sessionId: string): void {
+    if (this.line && sessionId === this.screen) this.ask("show", sessionId).catch(() => {});
+  }
+
+  /** Another server is in charge from now on. The old one hears no more of what is on screen. */
+  moveOn(): void {
+    const before = this.line;
+    this.line = undefined;
+    before?.link.close();
+    this.onView(undefined);
+    this.seeks = 0;
+    this.start();
+  }
+
   async ask<Name extends Request>(name: Name, args: ArgsOf<Name>): Promise<ResultOf<Name>> {
     if (!this.line) {
       const connected = new Promise<void>((resolve) => this.waiters.push(resolve));

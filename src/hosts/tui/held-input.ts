@@ -1,4 +1,4 @@
-import type { Prompt } from "./keys.js";
+import type { Prompt, PromptKeys } from "./keys.js";
 
 interface Stoppable {
   preventDefault(): void;
@@ -12,29 +12,39 @@ interface KeyEvent extends Stoppable {
   meta: boolean;
 }
 
-export interface PasteEvent extends Stoppable {
+interface PasteEvent extends Stoppable {
   bytes: Uint8Array;
 }
 
 interface Emitter {
   prependListener<Event>(name: string, listener: (event: Event) => void): unknown;
+  on<Event>(name: string, listener: (event: Event) => void): unknown;
   off<Event>(name: string, listener: (event: Event) => void): unknown;
 }
 
 /** The parts of OpenTUI's renderer that we listen to. */
-interface Renderer extends Emitter {
+export interface Renderer extends Emitter {
   keyInput: Emitter;
 }
 
 const SPELLED: Record<string, string> = { space: " ", return: "\n" };
 
-export function swallow(event: Stoppable): void {
+function swallow(event: Stoppable): void {
   event.preventDefault();
   event.stopPropagation();
 }
 
-export function pastedText(event: PasteEvent): string {
+function pastedText(event: PasteEvent): string {
   return new TextDecoder().decode(event.bytes).replace(/\r\n?/g, "\n");
+}
+
+/** Offers each paste to `keys` before the prompt gets it, until the returned function is called. */
+export function catchPastes({ keyInput }: Renderer, keys: PromptKeys): () => void {
+  const onPaste = (event: PasteEvent): void => {
+    if (keys.paste(pastedText(event))) swallow(event);
+  };
+  keyInput.on("paste", onPaste);
+  return () => void keyInput.off("paste", onPaste);
 }
 
 /** Keeps what the user types and pastes while we use the prompt. `release` puts it into the next prompt that has the keys. */

@@ -84,7 +84,14 @@ export class PromptKeys {
     return true;
   }
 
-  fill(prompt: Prompt, text: string): void {
+  /** The row of a command that takes free text was picked: an empty prompt gets its start. */
+  pick(name: string): void {
+    const { prompt } = this;
+    if (prompt?.plainText === "") this.fill(prompt, `/${name} `);
+    else void this.terminal.run({ name, words: "" });
+  }
+
+  private fill(prompt: Prompt, text: string): void {
     prompt.setText(text);
     prompt.gotoBufferEnd();
   }

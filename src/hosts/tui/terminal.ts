@@ -50,17 +50,22 @@ export class Terminal {
           return await this.pickPeer(dialogs, this.view);
         if (name === "peers-inbox") return await this.readInbox(dialogs);
       }
-      const text = await this.connection.ask("command", { name, words });
-      const [title = "", ...rest] = text.split("\n");
-      if (!dialogs || !(title.startsWith("Outbox (") || rest.length >= TOAST_LINES)) return this.tell(text);
-      await dialogs.page({
-        title: title.replace(/[:.]$/, ""),
-        text: rest.join("\n").replace(/^ {2}/gm, "") || "Nothing has been sent.",
-      });
-      return true;
+      return await this.answer(await this.connection.ask("command", { name, words }));
     } catch (error) {
       return this.tell(`error: ${errorText(error)}`);
     }
+  }
+
+  /** Shows a command's result: a short one in a toast, a long one on a page. False if it is an error. */
+  async answer(text: string): Promise<boolean> {
+    const { dialogs } = this.screen;
+    const [title = "", ...rest] = text.split("\n");
+    if (!dialogs || !(title.startsWith("Outbox (") || rest.length >= TOAST_LINES)) return this.tell(text);
+    await dialogs.page({
+      title: title.replace(/[:.]$/, ""),
+      text: rest.join("\n").replace(/^ {2}/gm, "") || "Nothing has been sent.",
+    });
+    return true;
   }
 
   private tell(text: string): boolean {

@@ -1,3 +1,5 @@
+import { errorText } from "../../storage/errors.js";
+
 /** The parts of Solid and OpenTUI that we use. The host supplies both, so they are no dependencies of ours. */
 export interface Toolkit {
   /** A prop given by a getter, and children given by a function, follow the signals that they read. */
@@ -18,5 +20,15 @@ export async function loadToolkit(): Promise<Toolkit | undefined> {
     return { ...solid, ...runtime } as Toolkit;
   } catch {
     return undefined;
+  }
+}
+
+/** A host that lacks an API loses that feature only. */
+export function optional(feature: string, setUp: () => void): void {
+  try {
+    setUp();
+  } catch (error) {
+    // The TUI keeps this in its own console.
+    console.warn(`peermesh: no ${feature} in this host: ${errorText(error)}`);
   }
 }
