@@ -55,6 +55,7 @@ export class Liaison {
       const parent = (known?.info ?? (await this.host.describe(sessionId)))?.parent;
       if (parent) this.family.delegated(sessionId, parent);
       if (parent && !known) return;
+      await office.terminals.claimOn(sessionId, AbortSignal.timeout(PROMPT_WAIT_MS / 2));
       const session = this.upToDate(await office.attend(sessionId, (found) => found.prompted(cause)));
       await office.terminals.arrivalAt(session, AbortSignal.timeout(PROMPT_WAIT_MS));
       await session.kick();

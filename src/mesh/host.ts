@@ -25,6 +25,13 @@ export interface Transcript {
   forget?(): void;
 }
 
+export interface TurnSoFar {
+  /** Post keys of the request that the model is answering. */
+  inRequest: ReadonlySet<string>;
+  isPeers: boolean;
+  hops: number;
+}
+
 /** What a host that outlives its terminals keeps of a directory from one load of the plugin to the next. */
 export interface ServiceMemory {
   /** The seat that is no terminal's, or null for none. Unset before the first load. */
@@ -33,6 +40,7 @@ export interface ServiceMemory {
   headless: string[];
   /** Sessions whose terminal has closed. */
   abandoned: Set<string>;
+  turns: Map<string, TurnSoFar>;
 }
 
 /** What the mesh needs of an agent host. */

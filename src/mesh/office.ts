@@ -7,6 +7,7 @@ import { mailboxId, nonce } from "./ids.js";
 import type { MailboxSettings } from "./mailbox.js";
 import type { Options } from "./options.js";
 import type { Premises } from "./premises.js";
+import { remember, resume } from "./reload.js";
 import { Seat } from "./seat.js";
 import { Session } from "./session.js";
 import { Station, type Visit } from "./station.js";
@@ -19,6 +20,8 @@ export class Office implements Premises {
   readonly station: Station;
   /** Called when mail, a name or a focus has changed. Must not throw. */
   onChange: () => void = () => {};
+  /** Resolves once the sessions of a service's last load are back. Never rejects. */
+  resumed: Promise<void> = Promise.resolve();
   readonly terminals: Terminals = new Terminals(this);
   private readonly allSeats: Seat[] = [];
   private readonly sessions = new Map<string, Session>();
@@ -39,15 +42,16 @@ export class Office implements Premises {
     const office = new Office(host, options, { ...options, project: root, notices: true }, visit);
     try {
       const before = host.service?.seat;
-      if (before !== null) office.allSeats.push(await Seat.open(office, options.name, before?.desk));
+      if (before !== null) office.allSeats.push(await Seat.open(office, { name: options.name, desk: before?.desk }));
     } catch (error) {
       await office.close();
       throw error;
     }
     office.changed();
+    office.resumed = resume(office);
     office.inBackground(
       "mail of an earlier run cannot be finished",
-      office.resume().then(() => office.tidy()),
+      office.resumed.then(() => office.tidy()),
     );
     return office;
   }
@@ -67,7 +71,7 @@ export class Office implements Premises {
     if (known) return known;
     if (this.closing) throw new Error("peermesh is closed.");
     // A new desk, since the free ones may have a closed terminal's mail.
-    const seat = await Seat.open(this, undefined, mailboxId("desk", nonce()));
+    const seat = await Seat.open(this, { desk: mailboxId("desk", nonce()) });
     this.allSeats.push(seat);
     await session.whilePaused(() => seat.turnTo(session));
     return seat;
@@ -153,37 +157,17 @@ export class Office implements Premises {
     this.onChange();
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
+    // Or what has not come back yet would be forgotten.
+    await this.resumed;
     this.closing ??= (async () => {
-      this.remember();
+      remember(this);
       await Promise.allSettled(this.opening.values());
       await Promise.allSettled([...this.sessions.values()].map((session) => session.endpoint.close()));
       await Promise.allSettled(this.allSeats.map((seat) => seat.close()));
       await this.visit.leave();
     })();
     return this.closing;
-  }
-
-  private remember(): void {
-    const { service } = this.host;
-    if (!service) return;
-    const own = this.allSeats.find(({ terminal }) => !terminal);
-    const watched = this.allSeats.flatMap((seat) => (seat.terminal ? [seat.focus, ...seat.behind] : []));
-    service.seat = own ? { desk: own.deskId, focus: own.focus?.info.id } : null;
-    service.headless = this.allSessions()
-      .filter(
-        (session) => session.endpoint.mailbox && !watched.includes(session) && !service.abandoned.has(session.info.id),
-      )
-      .map(({ info }) => info.id);
-  }
-
-  /** Terminals come back by themselves after a reload. Nothing else would bring back a headless session. */
-  private async resume(): Promise<void> {
-    const { seat, headless = [] } = this.host.service ?? {};
-    for (const id of headless) {
-      if (!(await this.host.describe(id))) continue;
-      await (id === seat?.focus ? this.attend(id) : this.session(id));
-    }
   }
 
   private inBackground(what: string, work: Promise<unknown>): void {
@@ -207,6 +191,8 @@ export class Office implements Premises {
     const known = info ?? earlier?.session;
     if (!known) throw new Error(`the host has no session ${sessionId}.`);
     const session = new Session(known, earlier?.desk, this);
+    const turn = this.host.service?.turns.get(sessionId);
+    if (turn && known === info && info.busy) session.carryOn(turn);
     this.sessions.set(sessionId, session);
     return session;
   }

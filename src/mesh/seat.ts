@@ -70,13 +70,18 @@ export class Seat implements SeatView {
   }
 
   /**
-   * Takes `deskId` if that is free. Else it takes the configured name, else the one that was last used in this
+   * Takes the wished desk if that is free. Else it takes the configured name, else the one that was last used in this
    * directory, else a new default name.
    */
-  static async open(premises: Premises, name: string | undefined, deskId?: string): Promise<Seat> {
+  static async open(premises: Premises, wish: { name?: string; desk?: string; terminal?: boolean }): Promise<Seat> {
+    const { name, desk: deskId, terminal = false } = wish;
     const seat = new Seat(premises);
+    seat.terminal = terminal;
     await seat.withNames(async (sightings) => {
-      const isHere = (entry: Entry): boolean => entry.directory === premises.host.directory;
+      // A service's terminals and its headless sessions do not inherit from each other, nor a named one from any.
+      const isKin = (entry: Entry): boolean =>
+        !premises.host.service || (!name && Boolean(entry.terminal) === terminal);
+      const isHere = (entry: Entry): boolean => entry.directory === premises.host.directory && isKin(entry);
       const free = freeDesks(sightings);
       const candidates = name
         ? [
@@ -186,8 +191,9 @@ export class Seat implements SeatView {
   }
 
   /** Points the name at the session that it meant before, if that is still open here. */
-  turnBack(): Promise<void> {
-    return this.turnTo(this.previous?.endpoint.mailbox ? this.previous : undefined);
+  async turnBack(): Promise<void> {
+    await this.turnTo(this.previous?.endpoint.mailbox ? this.previous : undefined);
+    this.previous = undefined;
   }
 
   async publish(): Promise<void> {

@@ -5,7 +5,7 @@ import { defaultName } from "../registry/names.js";
 import { errorText } from "../storage/errors.js";
 import { Endpoint } from "./endpoint.js";
 import { postKey, postOf } from "./envelope.js";
-import type { SessionInfo, Transcript } from "./host.js";
+import type { SessionInfo, Transcript, TurnSoFar } from "./host.js";
 import { mailboxId } from "./ids.js";
 import type { Mailbox } from "./mailbox.js";
 import { Member } from "./member.js";
@@ -130,6 +130,17 @@ export class Session {
     if (retitled) void this.endpoint.publish();
     this.premises.changed();
     void this.kick();
+  }
+
+  get turnSoFar(): TurnSoFar {
+    return { inRequest: this.inRequest, isPeers: this.turn.isPeers, hops: this.hops };
+  }
+
+  /** The plugin was loaded again during this turn. */
+  carryOn({ inRequest, isPeers, hops }: TurnSoFar): void {
+    this.inRequest = inRequest;
+    this.hops = hops;
+    this.turn.prompted(isPeers ? "peer" : "person");
   }
 
   requested(postKeys: Iterable<string>): void {

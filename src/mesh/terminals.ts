@@ -3,6 +3,7 @@ import { sameName } from "../registry/names.js";
 import { errorText } from "../storage/errors.js";
 import type { Office } from "./office.js";
 import { Seat } from "./seat.js";
+import { Serial } from "./serial.js";
 import type { Session } from "./session.js";
 
 export interface Arrival {
@@ -14,22 +15,28 @@ export interface Arrival {
 
 /** An office's terminals: their coming and going, and what each has on screen. */
 export class Terminals {
+  private readonly arrivals = new Serial();
   private readonly shown = new EventEmitter().setMaxListeners(0);
 
   constructor(private readonly office: Office) {}
 
-  /** The first terminal gets the server's own seat, unless that is a headless session's in a service. */
-  async seat({ name, desk }: Arrival): Promise<Seat> {
+  /** One at a time, or two that come back together could take each other's desks. */
+  seat(arrival: Arrival): Promise<Seat> {
+    return this.arrivals.run(() => this.office.resumed.then(() => this.findSeat(arrival)));
+  }
+
+  /** A server's first terminal gets its seat. In a service that seat is for headless sessions, and goes if it has none. */
+  private async findSeat({ name, desk }: Arrival): Promise<Seat> {
     const { office } = this;
     const { host, options } = office;
     const seats = office.seats();
     const own = seats.find(({ terminal, focus }) => !terminal && !(focus && host.service));
     const renames = own && name && !options.name && !sameName(name, own.name) ? name : undefined;
     // An unused seat may have taken the desk of another terminal, with that one's mail.
-    const fits = own && (own.focus || (desk ? own.deskId === desk : !renames));
+    const fits = own && !host.service && (own.focus || (desk ? own.deskId === desk : !renames));
     if (own && !fits) await this.remove(own);
     const configured = seats.some((seat) => sameName(seat.name, options.name ?? "")) ? undefined : options.name;
-    const seat = own && fits ? own : await Seat.open(office, name ?? configured, desk);
+    const seat = own && fits ? own : await Seat.open(office, { name: name ?? configured, desk, terminal: true });
     seat.terminal = true;
     if (seat !== own) seats.push(seat);
     else if (renames && !desk) await seat.rename(renames).catch((error: unknown) => host.report(errorText(error)));
@@ -98,6 +105,13 @@ export class Terminals {
       seat.terminal && !seat.focus && seat.mailboxes.some(({ state }) => state.ready.size > 0);
     if (!this.office.seatOf(session) && this.office.seats().some(hasMail))
       await once(this.shown, session.info.id, { signal }).catch(() => {});
+  }
+
+  /** A new session's first prompt may be a terminal's, and then must not draw a service's headless name and mail. */
+  async claimOn(sessionId: string, signal: AbortSignal): Promise<void> {
+    const seats = this.office.seats();
+    const isOpen = seats.some(({ terminal }) => !terminal) && seats.some(({ terminal, screen }) => terminal && !screen);
+    if (isOpen && !this.office.find(sessionId)) await once(this.shown, sessionId, { signal }).catch(() => {});
   }
 
   /** The terminal will not open a session for the mail that it has now. */

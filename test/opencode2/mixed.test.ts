@@ -52,3 +52,21 @@ test("a headless session gets a burst once and in order across hot reloads, with
     "one idle peer",
   );
 });
+
+test("reloads during a turn that mail started cost no further model request", async (t) => {
+  const world = await World.create(t);
+  const host = await world.host("app", { version: 2 });
+  const { session, id } = await agent(host);
+  const bot = await client(world);
+  const before = world.model.requests.length;
+  const gate = world.model.gate(session);
+  const sent = await bot.post(id, "think");
+  await gate.reached();
+  await host.reload();
+  await host.reload();
+  await until(async () => (await bot.peer(id)).state === "busy", "the session to be back");
+  gate.open();
+  await bot.seen(sent);
+  await until(async () => (await bot.peer(id)).state === "idle", "the turn to end");
+  assert.equal(world.model.requests.length, before + 1);
+});

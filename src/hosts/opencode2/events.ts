@@ -46,7 +46,7 @@ const HANDLERS: Record<string, Handler<Sink>> = {
   ),
   "form.created": on(z.object({ form: prompt }), ({ form }, { liaison }) => liaison.asked(form.sessionID, form.id)),
   "form.replied": on(prompt, ({ sessionID, id }, { liaison }) => liaison.replied(sessionID, id, false)),
-  "form.cancelled": on(prompt, ({ sessionID, id }, { liaison }) => liaison.replied(sessionID, id, false)),
+  "form.cancelled": on(prompt, ({ sessionID, id }, { liaison }) => liaison.replied(sessionID, id, true)),
 };
 
 /** Tells the mesh what an event of OpenCode 2 means. Those of other directories name sessions that we do not have. */

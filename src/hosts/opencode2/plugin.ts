@@ -24,7 +24,12 @@ function directoryOf({ location, options }: Context): Directory {
   shared[DIRECTORIES] ??= new Map();
   const isNamed = z.object({ name: z.string() }).safeParse(options).success;
   const directory = shared[DIRECTORIES].get(location.directory) ?? {
-    memory: { seat: IN_BACKGROUND && !isNamed ? null : undefined, headless: [], abandoned: new Set() },
+    memory: {
+      seat: IN_BACKGROUND && !isNamed ? null : undefined,
+      headless: [],
+      abandoned: new Set(),
+      turns: new Map(),
+    },
   };
   shared[DIRECTORIES].set(location.directory, directory);
   return directory;
