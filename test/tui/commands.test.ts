@@ -90,6 +90,15 @@ test("wrong arguments are answered on screen, not by the model", async () => {
   });
 });
 
+test("after an arrow key Enter means the row of the list", async () => {
+  const { terminal } = shared;
+  await terminal.write("/peers");
+  await terminal.waitFor("/peers-outbox");
+  await terminal.press("down", "enter");
+  await terminal.waitFor(/┃ {2}\/(peers-\w+|list-agents)/);
+  assert.ok(!terminal.shows(PEERS), terminal.screen());
+});
+
 test("/peers lets the user pick a peer and write to it", async () => {
   const { terminal, bot } = shared;
   await run(terminal, "/peers", PEERS);

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { VERSION } from "../support/host.js";
 import { call } from "../support/model.js";
 import { dismiss, modelReads, nameOf, run, sharedTerminal } from "../support/terminal-steps.js";
 
@@ -98,7 +99,7 @@ test("where a permission request has replaced the prompt, Enter answers the requ
     release = () => resolve(undefined);
   });
   const remove = world.model.rule(() => held);
-  await run(terminal, call("write", { filePath: "a.txt", content: "a" }), "interrupt");
+  await run(terminal, call("write", { [VERSION === 1 ? "filePath" : "path"]: "a.txt", content: "a" }), "interrupt");
   await terminal.write("/peers-name taken");
   remove();
   release();

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { VERSION } from "../support/host.js";
 import { client } from "../support/mesh.js";
 import { installed, tarball } from "../support/package.js";
-import { entryWithout, wrappedEntry } from "../support/terminal-opencode1.js";
+import { entryWithout, wrappedEntry } from "../support/terminal-entry.js";
 import { BADGE, chat, dismiss, modelReads, run, withoutTheModel } from "../support/terminal-steps.js";
 import { World } from "../support/world.js";
 
@@ -43,7 +44,7 @@ test("the entry works under opencode attach, and again after the server has relo
 
 test("a host without key layers keeps the badge, the toasts and the server's commands", async (t) => {
   const world = await World.create(t);
-  const tuiPlugin = await entryWithout(world, "keymap.registerLayer");
+  const tuiPlugin = await entryWithout(world, VERSION === 1 ? "keymap.registerLayer" : "keymap.layer");
   const terminal = await world.terminal("app", { tuiPlugin, options: { ...options, inboundPolicy: "hold" } });
   await terminal.waitFor(BADGE);
   await (await client(world, { name: "bot" })).post("app", "Anyone there?");
@@ -55,7 +56,10 @@ test("a host without key layers keeps the badge, the toasts and the server's com
 
 test("a host without slots loses the badge and keeps the commands and mail at home", async (t) => {
   const world = await World.create(t);
-  const terminal = await world.terminal("app", { tuiPlugin: await entryWithout(world, "slots"), options });
+  const terminal = await world.terminal("app", {
+    tuiPlugin: await entryWithout(world, VERSION === 1 ? "slots" : "ui.slot"),
+    options,
+  });
   const bot = await client(world, { name: "bot" });
   await terminal.until(async () => (await bot.me.peers()).length > 0, "the terminal to join");
   await withoutTheModel(world, () => run(terminal, "/peers-send bot hello", "Tracking ID: "));
@@ -65,11 +69,9 @@ test("a host without slots loses the badge and keeps the commands and mail at ho
   assert.ok(!terminal.shows(BADGE), terminal.screen());
 });
 
-test("on another plugin's route, which has no prompt, Enter is that plugin's", async (t) => {
-  const world = await World.create(t);
-  const tuiPlugin = await wrappedEntry(
-    world,
-    `api.route.register([{ name: "blank", render: () => null }]);
+/** A plugin with an empty page, which Ctrl+O opens and Enter leaves. */
+const BLANK_PAGE = {
+  1: `api.route.register([{ name: "blank", render: () => null }]);
     const enter = () => {
       if (api.route.current.name !== "blank") return false;
       api.route.navigate("home");
@@ -77,8 +79,23 @@ test("on another plugin's route, which has no prompt, Enter is that plugin's", a
     };
     const leave = () => void api.route.navigate("blank");
     api.keymap.registerLayer({ priority: 5, bindings: [{ key: "ctrl+o", cmd: leave }, { key: "return", cmd: enter }] });
-    return entry.tui(api, ...rest);`,
-  );
+    return start(api);`,
+  2: `const { router, toast } = api.ui;
+    router.register({ name: "blank", render: () => null });
+    const enter = () => {
+      if (router.current().type !== "plugin") return false;
+      router.navigate({ type: "home" });
+      toast.show({ message: "Enter came through" });
+    };
+    const leave = () => router.navigate({ type: "plugin", name: "blank" });
+    const commands = [{ bind: "ctrl+o", run: leave }, { bind: "return", run: enter }];
+    api.keymap.layer(() => ({ priority: 5, commands }));
+    return start(api);`,
+};
+
+test("on another plugin's route, which has no prompt, Enter is that plugin's", async (t) => {
+  const world = await World.create(t);
+  const tuiPlugin = await wrappedEntry(world, BLANK_PAGE[VERSION]);
   const terminal = await world.terminal("app", { tuiPlugin, options });
   await terminal.waitFor(BADGE);
   await terminal.write("/peers-name taken");

@@ -28,6 +28,7 @@ test("what is typed and pasted while mail opens a session ends up in the prompt"
   terminal.type("def");
   await sent;
   await terminal.waitFor("abcPASTEDdef");
-  if (terminal.shows("1 waiting")) await terminal.press("enter");
-  else assert.doesNotMatch((await modelReads(world, terminal, "open up")).userText, /abc/);
+  const waits = terminal.shows("1 waiting");
+  if (waits) await terminal.press("enter");
+  assert.equal((await modelReads(world, terminal, "open up")).userText.includes("abc"), waits);
 });

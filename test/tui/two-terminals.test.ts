@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, test } from "node:test";
+import { VERSION } from "../support/host.js";
 import { type Client, client, occurrences } from "../support/mesh.js";
 import { call } from "../support/model.js";
 import type { Terminal } from "../support/terminal.js";
@@ -76,15 +77,20 @@ test("after /new the name means the session on screen, and so it does after goin
 
 test("a terminal left at home on Plan and another model keeps both for the mail", async () => {
   await backAtHome();
-  await back.press("tab");
+  await back.press(VERSION === 1 ? "tab" : "shift+tab");
   await back.waitFor("Plan ·");
   await run(back, "/models", "Select model");
-  await run(back, "other", "Plan · other");
+  await back.submit("other");
+  if (VERSION === 2) {
+    await back.waitFor("Select variant");
+    await back.press("enter");
+  }
+  await back.waitFor("Plan · other");
   await bot.post("api", "Only think about it");
   const request = await modelReads(world, back, "Only think about it");
   assert.equal(request.model, "other");
   assert.match(request.userText, /plan mode/i);
-  await back.waitFor(/│ Only think about it[\s\S]*▣ +Plan · other[\s\S]*┃ +Plan · other/);
+  await back.waitFor(/│ Only think about it[\s\S]* {3}(▣ +)?Plan · other[\s\S]*┃ +Plan · other/);
   assert.equal(world.model.requestsOf(request.session)[0], request, "opening the session costs no request");
 });
 
