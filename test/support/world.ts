@@ -12,6 +12,7 @@ import { OpenCode2 } from "./opencode2.js";
 import { spawnGuarded } from "./process.js";
 import { Terminal, type TerminalOptions } from "./terminal.js";
 import { launchOpenCode1 } from "./terminal-opencode1.js";
+import { launchOpenCode2 } from "./terminal-opencode2.js";
 
 export class World {
   readonly root: string;
@@ -74,8 +75,7 @@ export class World {
   /** Starts the TUI in a new project of that name, in `options.directory`, or in the folder of the host it attaches to. */
   async terminal(project: string, options: Partial<TerminalOptions> = {}) {
     const directory = options.directory ?? options.attach?.directory ?? (await this.project(project));
-    const launcher =
-      (options.version ?? VERSION) === 1 ? launchOpenCode1 : (await import("./terminal-opencode2.js")).launchOpenCode2;
+    const launcher = (options.version ?? VERSION) === 1 ? launchOpenCode1 : launchOpenCode2;
     const launch = await launcher(this, { ...options, directory });
     return this.oneAtATime(async () => {
       if (this.#closed) throw new Error("The world is closed.");
