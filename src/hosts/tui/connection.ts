@@ -9,14 +9,21 @@ const FIRST_SEEK_MS = 250;
 /** After these, about a minute in all, the server is sought only when a command is typed. */
 const SEEKS = 8;
 
+/**
+ * This terminal's desk in each directory. It is asked for again after a break, so that terminals do not swap names,
+ * and it belongs to the process because a host may load this entry anew when its server comes back.
+ */
+const DESKS = Symbol.for("opencode-peermesh.desks");
+const shared = globalThis as { [DESKS]?: Map<string | undefined, string | undefined> };
+shared[DESKS] ??= new Map();
+const desks = shared[DESKS];
+
 /** A terminal's connection to the plugin in its server. It comes back by itself after a restart or reload. */
 export class Connection {
   private line: { link: Link; tenant: string } | undefined;
   private screen: string | null = null;
   private waiters: (() => void)[] = [];
   private timer: NodeJS.Timeout | undefined;
-  /** By directory. Asked for again after a break, so that terminals do not swap names. */
-  private readonly desks = new Map<string | undefined, string | undefined>();
   private seeks = 0;
   private closed = false;
 
@@ -45,7 +52,7 @@ export class Connection {
       onCall: async (_, args) => {
         if (this.line?.link !== link) return null;
         const pushed = view.parse(args);
-        this.desks.set(directory, pushed.desk);
+        desks.set(directory, pushed.desk);
         this.onView(pushed);
         return null;
       },
@@ -61,7 +68,7 @@ export class Connection {
       this.timer = setTimeout(() => this.start(), FIRST_SEEK_MS).unref();
     });
     Promise.all([
-      this.ask("hello", { name: process.env.PEERMESH_NAME?.trim(), desk: this.desks.get(directory) }),
+      this.ask("hello", { name: process.env.PEERMESH_NAME?.trim(), desk: desks.get(directory) }),
       this.ask("show", this.screen).catch(() => {}),
     ]).then(
       () => {
