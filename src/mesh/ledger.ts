@@ -3,7 +3,6 @@ import { reopen } from "../mailbox/opening.js";
 import { apply, type Decision, emptyState, type MailboxEvent, type MailboxState, snapshot } from "../mailbox/state.js";
 import { errorText } from "../storage/errors.js";
 import { Journal } from "../storage/journal.js";
-import { pack, unpack } from "../transport/codec.js";
 import type { Ports } from "./ports.js";
 
 const COMPACT_FLOOR_BYTES = 1024 * 1024;
@@ -30,13 +29,17 @@ interface Loaded {
   lossy: boolean;
 }
 
+function recordOf(events: MailboxEvent[]): Buffer {
+  return Buffer.from(JSON.stringify(events));
+}
+
 async function load(id: string, ports: Ports): Promise<Loaded> {
   const { journal, records, loss } = await Journal.open(ports.paths.mailbox(id).journal, ports.disk);
   if (loss?.kind === "damaged") {
     ports.report(`a journal is damaged. What could be read goes on, and the file is kept as ${loss.keptAt}.`);
   }
   const state = emptyState(id);
-  for (const record of records) for (const event of unpack(record) as MailboxEvent[]) apply(state, event);
+  for (const record of records) for (const event of JSON.parse(record.toString()) as MailboxEvent[]) apply(state, event);
   return { journal, state, lossy: loss !== undefined };
 }
 
@@ -128,7 +131,7 @@ export class Ledger {
     if (this.next) return;
     this.next = new Batch();
     this.next.done.catch(() => {});
-    if (!this.writing) queueMicrotask(() => void this.writeOn());
+    if (!this.writing) this.ports.clock.soon(() => void this.writeOn());
   }
 
   private async writeOn(): Promise<void> {
@@ -141,7 +144,7 @@ export class Ledger {
       this.unwritten = [];
       try {
         const image = this.isBloated() ? this.image() : undefined;
-        await this.journal.append(pack(events));
+        await this.journal.append(recordOf(events));
         // The image means the same as the journal now does, so it is no matter which of them a failure leaves.
         if (image) await this.compact(image);
       } catch (error) {
@@ -168,7 +171,7 @@ export class Ledger {
     const events = snapshot(this.state);
     const records: Buffer[] = [];
     for (let at = 0; at < events.length; at += SNAPSHOT_CHUNK)
-      records.push(pack(events.slice(at, at + SNAPSHOT_CHUNK)));
+      records.push(recordOf(events.slice(at, at + SNAPSHOT_CHUNK)));
     return records;
   }
 

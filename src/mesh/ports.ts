@@ -6,6 +6,8 @@ export interface Clock {
   now(): number;
   /** Returns a way to cancel. A timer keeps no process alive. */
   after(ms: number, run: () => void): () => void;
+  /** Runs once the input that is here already has been handled, with no wait for a timer. */
+  soon(run: () => void): void;
 }
 
 /** A connection to the process that has a mailbox open. Frames on it may be lost. */
@@ -36,6 +38,7 @@ export interface Ports {
 
 export const systemClock: Clock = {
   now: Date.now,
+  soon: (run) => void setImmediate(run),
   after(ms, run) {
     const timer = setTimeout(run, ms).unref();
     return () => clearTimeout(timer);
