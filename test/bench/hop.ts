@@ -1,0 +1,83 @@
+/** One message from process to process: peermesh, the floor and JetStream take turns, round after round. */
+import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { join as joinMesh } from "opencode-peermesh/client";
+import { startNats } from "../support/nats.js";
+import { type Pair, startPair } from "./hop-pair.js";
+import { median, type Row } from "./row.js";
+
+const ROUNDS = 9;
+const IN_FLIGHT = 32;
+const HISTORY = 100_000;
+const megabytes = (bytes: number) => `${(bytes / 1e6).toFixed(1)} MB`;
+
+function journalBytes(folder: string) {
+  const boxes = join(folder, "mailboxes");
+  return Math.max(...readdirSync(boxes).map((id) => statSync(join(boxes, id, "journal")).size));
+}
+
+async function reopening(storageDir: string) {
+  const start = performance.now();
+  const peer = await joinMesh({ name: "in", storageDir });
+  const ms = performance.now() - start;
+  await peer.close();
+  return ms;
+}
+
+/** The median delay of lone messages, and the median rate of the rounds, for each pair. */
+export async function race<Name extends string>(pairs: Record<Name, Pair>, burst = 3000) {
+  const runs = Object.entries<Pair>(pairs).map(([name, pair]) => ({ name, pair, delays: [], rates: [] }));
+  for (const { pair } of runs) await pair.run({ count: burst, inFlight: IN_FLIGHT });
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const { pair, delays } of runs) delays.push(...(await pair.run({ count: 100, inFlight: 1 })).delays);
+    for (const { pair, rates } of runs) rates.push((await pair.run({ count: burst, inFlight: IN_FLIGHT })).rate);
+  }
+  const figures = runs.map(({ name, delays, rates }) => [name, { ms: median(delays), rate: median(rates) }]);
+  return Object.fromEntries(figures) as Record<Name, { ms: number; rate: number }>;
+}
+
+export async function measure(): Promise<Row[]> {
+  const root = mkdtempSync(join(tmpdir(), "pm-"));
+  const nats = await startNats(root);
+  try {
+    const pair = (carrier: string, name = carrier) =>
+      startPair(carrier, { folder: join(root, name), natsUrl: nats.url });
+    const pairs = {
+      ours: await pair("peermesh"),
+      floor: await pair("floor"),
+      stream: await pair("jetstream"),
+      aged: await pair("peermesh", "aged"),
+    };
+    const half = await pairs.aged.run({ count: HISTORY / 2, inFlight: IN_FLIGHT });
+    const whole = await pairs.aged.run({ count: HISTORY / 2, inFlight: IN_FLIGHT });
+    const { ours, floor, stream, aged } = await race(pairs);
+    for (const one of Object.values(pairs)) await one.stop();
+    const note =
+      `recipient's memory ${megabytes(half.rss)} at 50,000 and ${megabytes(whole.rss)} at 100,000; ` +
+      `largest journal ${megabytes(journalBytes(join(root, "aged")))}; ` +
+      `reopened in ${(await reopening(join(root, "aged"))).toFixed(0)} ms`;
+    const delay = { measure: "send to onMessage", unit: "ms", ours: ours.ms };
+    const rate = { measure: "delivered per second", unit: "/s", ours: ours.rate };
+    const old = { baseline: "a new mailbox" };
+    return [
+      { ...delay, base: floor.ms, baseline: "the floor", target: { atMost: 1.5 } },
+      { ...delay, base: stream.ms, baseline: "JetStream" },
+      { ...rate, base: floor.rate, baseline: "the floor", target: { atLeast: 0.25 } },
+      { ...rate, base: stream.rate, baseline: "JetStream", target: { atLeast: 1 } },
+      { ...delay, ...old, measure: "delay after 100,000", ours: aged.ms, base: ours.ms, target: { atMost: 1.2 } },
+      {
+        ...rate,
+        ...old,
+        measure: "rate after 100,000",
+        ours: aged.rate,
+        base: ours.rate,
+        target: { atLeast: 1 / 1.2 },
+        note,
+      },
+    ];
+  } finally {
+    await nats.end("SIGKILL");
+    rmSync(root, { recursive: true, force: true });
+  }
+}
