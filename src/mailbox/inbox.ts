@@ -16,7 +16,9 @@ export function ackOf(state: MailboxState, message: Progress & Pick<Mail, "from"
 }
 
 export function change(state: MailboxState, message: Incoming, patch: Partial<Incoming>): Decision {
-  const frames = message.notice ? [] : [ackOf(state, { ...message, ...patch })];
+  const { from, epoch, seq, id } = message;
+  const { receipt = message.receipt, final = message.final, seen = message.seen, reason = message.reason } = patch;
+  const frames = message.notice ? [] : [ackOf(state, { from, epoch, seq, id, receipt, final, seen, reason })];
   return { events: [["received+", message.key, patch]], frames };
 }
 
@@ -77,10 +79,27 @@ export function receive(state: MailboxState, mail: Mail, settings: Settings, now
   }
   if (isEarly(state, mail)) return merge([]);
   const { id, from, epoch, seq, name, project, replyTo, wake, hops, sentAt } = mail;
-  const fate = fateOf(state, mail, settings, now);
-  const text = fate.final ? "" : mail.text;
-  const message: Incoming = { key, id, from, epoch, seq, name, project, text, wake, hops, sentAt, told: 0, ...fate };
-  if (replyTo) message.replyTo = replyTo;
+  const { receipt, final, reason, expiresAt } = fateOf(state, mail, settings, now);
+  const text = final ? "" : mail.text;
+  const message: Incoming = {
+    key,
+    id,
+    from,
+    epoch,
+    seq,
+    name,
+    project,
+    text,
+    replyTo,
+    wake,
+    hops,
+    sentAt,
+    expiresAt,
+    told: 0,
+    receipt,
+    final,
+    reason,
+  };
   return { events: [["received", message]], frames: [ackOf(state, message)] };
 }
 

@@ -15,7 +15,25 @@ const GRACE_MS = 2000;
 
 function mailOf(state: MailboxState, message: Outgoing, letter: Letter, prev: number): Mail {
   const { id, to, seq, sentAt, expiresAt } = message;
-  return { kind: "mail", from: state.id, to, epoch: state.head.epoch, seq, prev, id, sentAt, expiresAt, ...letter };
+  const { name, project, text, replyTo, wake, hops } = letter;
+  const { epoch } = state.head;
+  return {
+    kind: "mail",
+    from: state.id,
+    to,
+    epoch,
+    seq,
+    prev,
+    id,
+    sentAt,
+    expiresAt,
+    name,
+    project,
+    text,
+    replyTo,
+    wake,
+    hops,
+  };
 }
 
 /** A send that was refused or full kept nothing, so its id may be used again. */

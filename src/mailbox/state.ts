@@ -154,6 +154,39 @@ function forgetOldest<T>(messages: Map<string, T>, open: number, forget: (messag
   }
 }
 
+/** Records are copied field by field, so that all have one shape, which the engine handles much faster. */
+function outgoingOf(given: Outgoing): Outgoing {
+  const { id, to, toName, seq, sentAt, expiresAt, receipt, final, seen, reason, letter, parked } = given;
+  return { id, to, toName, seq, sentAt, expiresAt, receipt, final, seen, reason, letter, parked };
+}
+
+function incomingOf(given: Incoming): Incoming {
+  const { key, id, from, epoch, seq, name, project, text, replyTo, wake, hops, sentAt, expiresAt } = given;
+  const { told, receipt, final, seen, reason, reader, notice } = given;
+  return {
+    key,
+    id,
+    from,
+    epoch,
+    seq,
+    name,
+    project,
+    text,
+    replyTo,
+    wake,
+    hops,
+    sentAt,
+    expiresAt,
+    told,
+    receipt,
+    final,
+    seen,
+    reason,
+    reader,
+    notice,
+  };
+}
+
 function applySent(state: MailboxState, message: Outgoing): void {
   const pair = pairOf(state, message.to);
   state.outbox.delete(message.id);
@@ -172,7 +205,7 @@ function applyReceived(state: MailboxState, message: Incoming): void {
   if (!message.notice) {
     const pair = pairOf(state, message.from);
     pair.cursors.set(message.epoch, message.seq);
-    state.inboxById.set(message.id, [...(state.inboxById.get(message.id) ?? []), message]);
+    if (!state.inboxById.get(message.id)?.push(message)) state.inboxById.set(message.id, [message]);
     if (!message.final) pair.receiveRate = counted(pair.receiveRate, message.sentAt);
   }
   indexIncoming(state, message);
@@ -194,7 +227,7 @@ export function apply(state: MailboxState, event: MailboxEvent): void {
       Object.assign(state.head, event[1]);
       break;
     case "sent":
-      applySent(state, { ...event[1] });
+      applySent(state, outgoingOf(event[1]));
       break;
     case "sent+": {
       const message = state.outbox.get(event[1]);
@@ -202,7 +235,7 @@ export function apply(state: MailboxState, event: MailboxEvent): void {
       break;
     }
     case "received":
-      applyReceived(state, { ...event[1] });
+      applyReceived(state, incomingOf(event[1]));
       break;
     case "received+": {
       const message = state.inbox.get(event[1]);
@@ -217,14 +250,14 @@ export function apply(state: MailboxState, event: MailboxEvent): void {
   }
 }
 
-/** Events that rebuild this state. Pairs come last, because replaying messages moves cursors and rates. */
+/** Events that rebuild this state, to be serialised at once. Pairs come last, because replaying messages moves cursors and rates. */
 export function snapshot(state: MailboxState): MailboxEvent[] {
-  const events: MailboxEvent[] = [["head", { ...state.head }]];
-  for (const message of state.outbox.values()) events.push(["sent", { ...message }]);
-  for (const message of state.inbox.values()) if (!state.ready.has(message)) events.push(["received", { ...message }]);
-  for (const message of state.ready.keys()) events.push(["received", { ...message }]);
+  const events: MailboxEvent[] = [["head", state.head]];
+  for (const message of state.outbox.values()) events.push(["sent", message]);
+  for (const message of state.inbox.values()) if (!state.ready.has(message)) events.push(["received", message]);
+  for (const message of state.ready.keys()) events.push(["received", message]);
   for (const [peer, pair] of state.pairs) {
-    events.push(["pair", peer, structuredClone(pair.sendRate), structuredClone(pair.receiveRate), [...pair.cursors]]);
+    events.push(["pair", peer, pair.sendRate, pair.receiveRate, [...pair.cursors]]);
   }
   return events;
 }

@@ -60,13 +60,20 @@ export class Courier {
     return isDecided(message) ? resultOf(message, undefined) : this.outcomeOf(message);
   }
 
-  async acknowledge(ack: Ack): Promise<void> {
+  acknowledge(ack: Ack): Promise<void> {
     const waiter = this.waiters.get(ack.id);
-    await this.ledger.commit((state) =>
+    const recorded = this.ledger.commit((state) =>
       acknowledge(state, ack, waiter !== undefined, this.settings, this.ports.clock.now()),
     );
-    const message = this.ledger.state.outbox.get(ack.id);
-    if (message?.seq === ack.seq && (isDecided(message) || ack.obstacle)) waiter?.finish(ack.obstacle);
+    if (!waiter) return recorded;
+    const answer = (): void => {
+      const message = this.ledger.state.outbox.get(ack.id);
+      if (message?.seq === ack.seq && (isDecided(message) || ack.obstacle)) waiter.finish(ack.obstacle);
+    };
+    // A delivery stays true whatever becomes of our disk, and the recipient repeats it until we confirm.
+    if (ack.final !== "delivered" || !this.ledger.isSound) return recorded.then(answer);
+    answer();
+    return recorded;
   }
 
   /** Stops waiting for mail that is overdue. */

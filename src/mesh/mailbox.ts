@@ -1,4 +1,4 @@
-import type { Frame, Mail } from "../mailbox/frame.js";
+import { type Ack, type Frame, keyOf, type Mail } from "../mailbox/frame.js";
 import * as inbox from "../mailbox/inbox.js";
 import { type Draft, patienceEndsAt } from "../mailbox/outbox.js";
 import type { Settings } from "../mailbox/policy.js";
@@ -13,6 +13,10 @@ import { Coalesced } from "./serial.js";
 
 export type MailboxSettings = Settings & { sweepMs: number };
 export type Rule = (state: MailboxState, settings: Settings, now: number) => Decision;
+
+function isReceipt(frame: Frame): frame is Ack {
+  return frame.kind === "ack" && frame.receipt === "accepted" && !frame.final;
+}
 
 /** The driver of one open mailbox: it feeds the rules and carries out what they decide. Its opener holds the lease. */
 export class Mailbox {
@@ -84,7 +88,7 @@ export class Mailbox {
   /** A frame that cannot be recorded is not answered, so its sender repeats it. */
   receive(frame: Frame): void {
     if (frame.kind === "mail" && inbox.isEarly(this.state, frame)) return;
-    this.takeIn(frame).catch(() => {});
+    this.takeIn(frame)?.catch(() => {});
   }
 
   /** Accepted messages that are on disk and in nobody's hand, in order. */
@@ -125,21 +129,27 @@ export class Mailbox {
     await this.ledger.close();
   }
 
-  private async takeIn(frame: Frame): Promise<void> {
-    if (frame.kind === "ack") await this.courier.acknowledge(frame);
-    else if (frame.kind === "confirm") this.ledger.note((state) => inbox.told(state, frame));
-    else if (!this.closed) await this.commit((state, settings, now) => inbox.receive(state, frame, settings, now));
+  private takeIn(frame: Frame): Promise<void> | undefined {
+    if (frame.kind === "ack") return this.courier.acknowledge(frame);
+    if (frame.kind === "confirm") this.ledger.note((state) => inbox.told(state, frame));
+    else if (!this.closed) return this.commit((state, settings, now) => inbox.receive(state, frame, settings, now));
+    return undefined;
   }
 
   private act(frames: Frame[]): void {
-    if (this.obstacle) {
-      for (const frame of frames)
-        if (frame.kind === "ack" && frame.receipt === "accepted" && !frame.final) frame.obstacle = this.obstacle;
-    }
-    this.courier.post(frames);
+    const receipts = frames.filter(isReceipt);
+    this.courier.post(receipts.length > 0 ? frames.filter((frame) => !isReceipt(frame)) : frames);
+    if (receipts.length > 0) this.ports.clock.soon(() => this.postReceipts(receipts));
     const { heldExpiryMs, offlineExpiryMs } = this.settings;
     this.sweepWithin(Math.min(heldExpiryMs, offlineExpiryMs));
     for (const listener of [...this.listeners]) listener();
+  }
+
+  /** A reader that was quick has made the receipt needless: the final ack follows. */
+  private postReceipts(receipts: Ack[]): void {
+    const open = receipts.filter((ack) => !this.state.inbox.get(keyOf(ack.to, ack))?.final);
+    if (this.obstacle) for (const ack of open) ack.obstacle = this.obstacle;
+    this.courier.post(open);
   }
 
   /** An idle mailbox has no timer. */
