@@ -5,6 +5,7 @@ import { defaultName } from "../registry/names.js";
 import { errorText } from "../storage/errors.js";
 import { Endpoint } from "./endpoint.js";
 import { postKey, postOf } from "./envelope.js";
+import { handIn } from "./handing.js";
 import type { SessionInfo, Transcript, TurnSoFar } from "./host.js";
 import { mailboxId } from "./ids.js";
 import type { Mailbox } from "./mailbox.js";
@@ -235,12 +236,7 @@ export class Session {
   }
 
   private async take(message: Incoming, bind: () => Promise<void>): Promise<string | undefined> {
-    const post = postOf(this.id, message);
-    if (message.reader !== undefined && (await this.transcript.has?.(post.key))) {
-      await bind();
-      return undefined;
-    }
-    const outcome = await this.transcript.store(post, bind);
+    const outcome = await handIn(this.transcript, this.id, message, bind);
     if (outcome === "stored") return undefined;
     if (outcome === "in undo") return "the recipient's session is in undo";
     this.premises.deleted(this.info.id);

@@ -1,0 +1,141 @@
+import type { Limits } from "../../src/mailbox/policy.js";
+import type { MailboxState } from "../../src/mailbox/state.js";
+import type { Post } from "../../src/mesh/envelope.js";
+import type { MessageStatus, SendResult } from "../../src/mesh/outcome.js";
+import type { Stage } from "./stage.js";
+
+/** One call of `send`. Calls may share an id, and each has a text of its own. */
+export interface Attempt {
+  number: number;
+  id: string;
+  from: string;
+  to: string;
+  text: string;
+  start: { elapsed: number; wall: number };
+  stored?: true;
+  /** What its sender was told that rules out a delivery. */
+  denied?: string;
+}
+
+interface Story {
+  attempts: Attempt[];
+  /** The sender was told that it is on disk. */
+  promised?: true;
+  /** The sender was told that the recipient has it. */
+  received?: true;
+  userDropped?: true;
+  userReordered?: true;
+}
+
+/** Holds all that users were told against what the transcripts show, then and for the rest of the run. */
+export class Checks {
+  readonly attempts: Attempt[] = [];
+  private readonly stories = new Map<string, Story>();
+  private readonly latestStored = new Map<string, Attempt>();
+  private readonly postKeys = new Set<string>();
+
+  constructor(
+    private readonly stage: Stage,
+    private readonly limits: Limits,
+  ) {}
+
+  begin(id: string, from: string, to: string, padding: number): Attempt {
+    const { clock } = this.stage;
+    const number = this.attempts.length;
+    const text = `<${number}>${"x".repeat(padding)}`;
+    const attempt = { number, id, from, to, text, start: { elapsed: clock.elapsed, wall: clock.now() } };
+    this.attempts.push(attempt);
+    this.storyOf(id).attempts.push(attempt);
+    return attempt;
+  }
+
+  userChose(id: string, choice: "userDropped" | "userReordered"): void {
+    this.storyOf(id)[choice] = true;
+  }
+
+  stored(session: string, { key, forModel }: Post): void {
+    const { stage } = this;
+    const attempt = this.attempts[Number(/<(\d+)>/.exec(forModel)?.[1])];
+    stage.trace(() => `${session} stores ${attempt?.id ?? forModel}`);
+    if (this.postKeys.has(key)) return stage.violate(`twice: ${attempt?.id ?? "a notice"} is stored again`);
+    this.postKeys.add(key);
+    if (forModel.startsWith("[peermesh notice")) return this.notice(forModel);
+    if (attempt?.to !== session || !forModel.includes(`\n${attempt.text}\n`))
+      return stage.violate(`garbled: ${session} got a text that nobody sent it`);
+    const { id, from, number, denied } = attempt;
+    if (this.isStored(id)) stage.violate(`twice: ${id} is stored again`);
+    if (denied) stage.violate(`untrue: ${id} is stored after its sender was told "${denied}"`);
+    attempt.stored = true;
+    const latest = this.latestStored.get(from + session);
+    if (latest && latest.number > number) stage.violate(`order: ${id} is stored after ${latest.id}`);
+    if (!this.storyOf(id).userReordered) this.latestStored.set(from + session, attempt);
+  }
+
+  result(attempt: Attempt, { status }: Pick<SendResult, "status">): void {
+    const story = this.storyOf(attempt.id);
+    this.stage.count(`send ${status}`, attempt.id);
+    if (status === "delivered" && !attempt.stored) this.stage.violate(`untrue: ${attempt.id} is not "delivered"`);
+    if (["refused", "full", "error", "duplicate"].includes(status)) this.deny(attempt, status);
+    if (status === "duplicate" && story.attempts[0] === attempt)
+      this.stage.violate(`untrue: ${attempt.id} is no "duplicate"`);
+    if (status === "held") story.received = true;
+    if (status !== "error") story.promised = true;
+  }
+
+  /** Call it before asking for the status. The function that it gives takes the answer. */
+  asking(id: string): (status: MessageStatus | null) => void {
+    const { stage, limits } = this;
+    const story = this.storyOf(id);
+    const { promised } = story;
+    const attempts = [...story.attempts];
+    return (status) => {
+      stage.trace(() => `status of ${id}: ${status?.receipt}/${status?.final}`);
+      if (!status) return promised && stage.violate(`lost: the sender of ${id} knows nothing of it`);
+      const { receipt, final } = status;
+      story.promised = true;
+      if (receipt === "accepted" || receipt === "held") story.received = true;
+      if (final === "delivered" && !this.isStored(id)) stage.violate(`untrue: ${id} is not "delivered"`);
+      if (final === "dropped" && !story.userDropped) stage.violate(`untrue: nobody "dropped" ${id}`);
+      if (final && final !== "delivered" && final !== "unknown") for (const each of attempts) this.deny(each, final);
+      if (final !== "expired" && final !== "unknown") return;
+      const due = Math.min(limits.offlineExpiryMs, limits.heldExpiryMs);
+      if (story.attempts.every(({ start }) => stage.clock.spanSince(start) < due))
+        stage.violate(`lost: ${id} is "${final}" before its time ran out`);
+    };
+  }
+
+  /** Once all is quiet, the two sides of a message have to tell the same story. */
+  finish(id: string, status: MessageStatus | null, recipient: MailboxState): void {
+    const { stage } = this;
+    const known = recipient.inboxById.get(id)?.at(-1);
+    if (status) stage.count(`final ${status.final}`, id);
+    if (!known && this.storyOf(id).received) stage.violate(`lost: the recipient of ${id} had it and has it no more`);
+    if (!status && this.isStored(id)) stage.violate(`untrue: ${id} is stored and its sender has no record of it`);
+    if (known && known.final !== "refused" && status?.final !== known.final)
+      stage.violate(`untrue: ${id} is ${known.final} at its recipient and ${status?.final} at its sender`);
+  }
+
+  private notice(text: string): void {
+    this.stage.count("notice");
+    const [, id, final] = /Your message (\S+) .* was not delivered \((\w+)/.exec(text) ?? [];
+    if (!id || !final) return;
+    // A refused id may be used again, and a notice does not say which use it means.
+    const { attempts } = this.storyOf(id);
+    for (const attempt of final === "refused" ? attempts.slice(0, 1) : attempts) this.deny(attempt, final);
+  }
+
+  private deny(attempt: Attempt, word: string): void {
+    attempt.denied = word;
+    if (attempt.stored) this.stage.violate(`untrue: ${attempt.id} is stored and its sender is told "${word}"`);
+  }
+
+  private isStored(id: string): boolean {
+    return this.storyOf(id).attempts.some(({ stored }) => stored);
+  }
+
+  private storyOf(id: string): Story {
+    const story = this.stories.get(id) ?? { attempts: [] };
+    this.stories.set(id, story);
+    return story;
+  }
+}

@@ -1,0 +1,108 @@
+import { handIn } from "../../src/mesh/handing.js";
+import { Mailbox, type MailboxSettings } from "../../src/mesh/mailbox.js";
+import type { Ports } from "../../src/mesh/ports.js";
+import { Reader } from "../../src/mesh/reader.js";
+import { Paths } from "../../src/storage/paths.js";
+import type { SimDisk } from "./disk.js";
+import type { SimHost } from "./host.js";
+import type { SimNetwork } from "./network.js";
+import { SimProcess } from "./process.js";
+import type { Stage } from "./stage.js";
+
+const paths = new Paths("/sim");
+
+export interface Machine {
+  stage: Stage;
+  disk: SimDisk;
+  network: SimNetwork;
+  settings: MailboxSettings;
+}
+
+/** A session and the processes that hold its lease in turn. They open and close in the order of `Tenancy`. */
+export class Peer {
+  /** The holder of the lease. */
+  process: SimProcess | undefined;
+  open: { mailbox: Mailbox; reader: Reader } | undefined;
+  /** Those that gave the lease up live on, so that whatever they left running can do its harm. */
+  private readonly processes: SimProcess[] = [];
+  private nonces = 0;
+
+  constructor(
+    readonly id: string,
+    readonly host: SimHost,
+    private readonly machine: Machine,
+  ) {}
+
+  async start(): Promise<void> {
+    if (this.process) return;
+    const { stage, disk, network, settings } = this.machine;
+    const process = new SimProcess(`${this.id.slice(-1)}${this.processes.length + 1}`, stage);
+    this.process = process;
+    this.processes.push(process);
+    stage.trace(() => `${process.name} starts`);
+    const ports: Ports = {
+      paths,
+      disk: disk.portOf(process),
+      clock: process,
+      network: network.portOf(process),
+      nonce: () => `${process.name}n${++this.nonces}`,
+      report: (problem) => {
+        if (problem.includes("damaged")) stage.violate(`a crash was taken for damage: ${problem}`);
+        stage.trace(() => `${process.name} reports: ${problem}`);
+      },
+    };
+    let mailbox: Mailbox;
+    try {
+      await ports.disk.makeFolder(paths.mailbox(this.id).folder);
+      mailbox = await Mailbox.open(this.id, settings, ports);
+    } catch (error) {
+      if (!String(error).includes("EIO")) throw error;
+      stage.count("opening failed", process.name);
+      return this.vacate(stage.random.spread(1, 500));
+    }
+    network.listen(this.id, process, mailbox);
+    await mailbox.start();
+    const reader = this.readerOf(mailbox, process);
+    this.open = { mailbox, reader };
+    mailbox.subscribe(() => void reader.kick());
+    void reader.kick();
+  }
+
+  /** Closes in good order. Another process opens the mailbox after `gapMs`. */
+  async handOver(gapMs: number): Promise<void> {
+    const { open } = this;
+    if (!open) return;
+    this.open = undefined;
+    this.machine.stage.trace(() => `${this.process?.name} closes`);
+    await open.reader.stop();
+    await open.mailbox.close();
+    this.machine.stage.count("handover", this.process?.name);
+    this.vacate(gapMs);
+  }
+
+  kill(gapMs: number): void {
+    for (const process of this.processes) process.alive = false;
+    if (this.process) this.vacate(gapMs);
+  }
+
+  private vacate(gapMs: number): void {
+    this.process = this.open = undefined;
+    this.machine.network.leave(this.id);
+    this.machine.stage.clock.after(gapMs, () => void this.start());
+  }
+
+  private readerOf(mailbox: Mailbox, process: SimProcess): Reader {
+    const transcript = this.host.portOf(process);
+    return new Reader(
+      {
+        id: this.id,
+        sources: () => [{ mailbox, givesNew: true }],
+        take: async (message, bind) => {
+          const outcome = await handIn(transcript, this.id, message, bind);
+          return outcome === "stored" ? undefined : outcome;
+        },
+      },
+      process,
+    );
+  }
+}
