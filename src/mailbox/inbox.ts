@@ -63,6 +63,14 @@ function admit(state: MailboxState, mail: Mail, settings: Settings): Verdict {
 function fateOf(state: MailboxState, mail: Mail, settings: Settings, now: number): Progress & { expiresAt: number } {
   const expiresAt = Math.min(mail.expiresAt, mail.sentAt + settings.offlineExpiryMs);
   if (state.head.deleted) return { receipt: "pending", final: "dropped", reason: DELETED, expiresAt };
+  if (expiresAt <= now && mail.sentAt < (state.head.since ?? 0)) {
+    return {
+      receipt: "pending",
+      final: "unknown",
+      reason: "the recipient's records do not reach back to it",
+      expiresAt,
+    };
+  }
   if (expiresAt <= now) return { receipt: "pending", final: "expired", reason: "it arrived too late", expiresAt };
   const verdict = admit(state, mail, settings);
   if (verdict.receipt === "accepted") return { receipt: "accepted", expiresAt };

@@ -14,7 +14,7 @@ export interface Opening {
 /** What must be on disk before a mailbox that was just read may be used. */
 export function reopen(state: MailboxState, { epoch, lossy }: Opening, now: number): Decision {
   const decision = merge([]);
-  if (!state.head.epoch) decision.events.push(["head", { epoch }]);
+  if (!state.head.epoch) decision.events.push(["head", { epoch, since: now }]);
   if (lossy) decision.events.push(["head", { seq: Math.max(state.head.seq + 2 ** 20, Math.floor(now) * 1000) }]);
   if (!state.head.reading && !lossy) return decision;
   // A handler was cut off, or the record of a delivery may be lost: any waiting message may have been handed over.

@@ -50,6 +50,8 @@ export interface Head {
   epoch: string;
   /** The last `seq` given out. One counter serves all recipients; `prev` chains each pair. */
   seq: number;
+  /** When the journal was begun. An earlier one may have been cleared away. */
+  since?: number;
   policy?: Policy | null;
   /** A reader that leaves no record of what it has begun is attached. */
   reading?: boolean;

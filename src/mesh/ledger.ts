@@ -39,7 +39,8 @@ async function load(id: string, ports: Ports): Promise<Loaded> {
     ports.report(`a journal is damaged. What could be read goes on, and the file is kept as ${loss.keptAt}.`);
   }
   const state = emptyState(id);
-  for (const record of records) for (const event of JSON.parse(record.toString()) as MailboxEvent[]) apply(state, event);
+  for (const record of records)
+    for (const event of JSON.parse(record.toString()) as MailboxEvent[]) apply(state, event);
   return { journal, state, lossy: loss !== undefined };
 }
 

@@ -8,6 +8,7 @@ import { Paths, socketFolders } from "../storage/paths.js";
 import type { Link } from "../transport/link.js";
 import { Listener } from "../transport/listener.js";
 import { AddressBook } from "./address-book.js";
+import { clearAway, DAY_MS } from "./clearing.js";
 import { nonce } from "./ids.js";
 import type { Options } from "./options.js";
 import { type Ports, systemClock } from "./ports.js";
@@ -46,6 +47,8 @@ export class Station {
   private readonly visitors = new Set<{ report: (problem: string) => void }>();
   private readonly reported = new Set<string>();
   private readonly beating = new Coalesced(() => this.beat());
+  private clearedAt = 0;
+  private clearing: Promise<void> | undefined;
   private heartbeat: NodeJS.Timeout | undefined;
   private heartbeatMs = Number.POSITIVE_INFINITY;
 
@@ -132,6 +135,10 @@ export class Station {
   }
 
   private async beat(): Promise<void> {
+    if (Date.now() - this.clearedAt > DAY_MS) {
+      this.clearedAt = Date.now();
+      this.clearing = clearAway(this.paths, this.registry, () => this.visitors.size > 0).catch(() => {});
+    }
     // Nobody can dial a tenant whose entry was removed or set aside, so it has to notice by itself.
     if (!(await this.listener.beat())) await this.listener.bind();
     else if (!(await this.registry.hasChanged())) return;
@@ -142,6 +149,7 @@ export class Station {
     stations.delete(this.paths.root);
     clearInterval(this.heartbeat);
     await this.beating.idle();
+    await this.clearing;
     this.addresses.close();
     this.switchboard.close();
     await this.listener.close();

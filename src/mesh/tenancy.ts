@@ -1,5 +1,5 @@
 import { ENTRY_VERSION, type Entry } from "../registry/entry.js";
-import { errorText } from "../storage/errors.js";
+import { errorText, tolerate } from "../storage/errors.js";
 import { type Lock, tryLock } from "../storage/lock.js";
 import { Mailbox, type MailboxSettings } from "./mailbox.js";
 import { Coalesced } from "./serial.js";
@@ -36,7 +36,8 @@ export class Tenancy {
   static async begin(terms: Terms, station: Station): Promise<Tenancy | undefined> {
     const paths = station.paths.mailbox(terms.id);
     await station.ports.disk.makeFolder(paths.folder);
-    const lease = await tryLock(paths.lease);
+    // The folder may have been cleared away just now, which to the caller is a holder on its way out.
+    const lease = await tolerate(tryLock(paths.lease), "ENOENT");
     if (!lease) return undefined;
     let tenancy: Tenancy | undefined;
     try {
@@ -98,6 +99,7 @@ export class Tenancy {
       queued: ready.size,
       held: held.size,
       deleted: head.deleted,
+      mailLifeMs: Math.max(this.terms.settings.offlineExpiryMs, this.terms.settings.heldExpiryMs),
       host: this.ended ? undefined : this.station.host,
     };
     const text = JSON.stringify(entry);

@@ -39,6 +39,8 @@ export const entry = z.object({
   /** Of a client that has joined: its limits, for the commands that open its mailbox in its absence. */
   limits: z.record(z.string(), z.number()).optional(),
   deleted: z.boolean().optional(),
+  /** The longest that mail lives in it after its last change. */
+  mailLifeMs: z.number().optional(),
   /** The process that holds the lease. Absent after a clean exit. */
   host: z.object({ socket: z.string().optional(), owner }).optional(),
 });

@@ -108,7 +108,7 @@ export class Registry {
     }
   }
 
-  private pathOf(id: string): string {
+  pathOf(id: string): string {
     return join(this.folder, `${id}.json`);
   }
 }

@@ -35,11 +35,13 @@ export class Paths {
   readonly registry: string;
   readonly mailboxes: string;
   readonly namesLock: string;
+  readonly sockets: string;
 
   constructor(readonly root: string) {
     this.registry = join(root, "registry");
     this.mailboxes = join(root, "mailboxes");
     this.namesLock = join(root, "names.lock");
+    this.sockets = resolve(root, "run");
   }
 
   /** Throws unless `id` is a single file name: ids come from peers. */
@@ -76,7 +78,7 @@ export function socketFolders(paths: Paths, env: Env): string[] {
   const runtime = absolute(env.XDG_RUNTIME_DIR);
   const own = `peermesh-${process.geteuid?.()}`;
   const candidates = new Set([
-    resolve(paths.root, "run"),
+    paths.sockets,
     ...(runtime ? [join(runtime, "peermesh")] : []),
     join(absolute(env.TMPDIR) ?? absolute(env.TMP) ?? absolute(env.TEMP) ?? "/tmp", own),
     join("/tmp", own),

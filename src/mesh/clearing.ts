@@ -1,0 +1,83 @@
+/** Clears away what dead peers have left. Nothing is removed that was not seen to be old, so racing mail stays. */
+import { once } from "node:events";
+import { lstat, rmdir } from "node:fs/promises";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { endpointId } from "../mailbox/frame.js";
+import type { Entry } from "../registry/entry.js";
+import type { Registry } from "../registry/registry.js";
+import { disk } from "../storage/disk.js";
+import { errorCode, tolerate } from "../storage/errors.js";
+import { tryLock } from "../storage/lock.js";
+import type { Paths } from "../storage/paths.js";
+
+export const DAY_MS = 24 * 60 * 60_000;
+/** A chosen name and a strict policy are a person's settings, and outlast the mail. */
+const SETTINGS_MS = 90 * DAY_MS;
+
+async function isOlder(path: string, ms: number): Promise<boolean> {
+  const stats = await tolerate(lstat(path), "ENOENT");
+  return !stats || Date.now() - stats.mtimeMs > ms;
+}
+
+async function allOlder(paths: string[], ms: number): Promise<boolean> {
+  for (const path of paths) if (!(await isOlder(path, ms))) return false;
+  return true;
+}
+
+async function filesIn(folder: string): Promise<string[]> {
+  return (await disk.list(folder)).map((name) => join(folder, name));
+}
+
+function patienceOf(entry: Entry | undefined): number {
+  const isPlain = entry?.policy === "accept" && !entry.chosen;
+  return Math.max(entry?.mailLifeMs ?? SETTINGS_MS, isPlain ? DAY_MS : SETTINGS_MS);
+}
+
+async function clearMailbox(id: string, paths: Paths, registry: Registry): Promise<void> {
+  const { folder, journal, lease, drop } = paths.mailbox(id);
+  const entryPath = registry.pathOf(id);
+  if (!(await allOlder([journal, entryPath], DAY_MS))) return;
+  const entry = await registry.read(id);
+  // An entry that is there and cannot be read is a later release's.
+  if (!entry && (await disk.read(entryPath))) return;
+  const ms = patienceOf(entry);
+  if (!(await allOlder([journal, entryPath], ms))) return;
+  const lock = await tryLock(lease);
+  if (!lock) return;
+  try {
+    const dropped = await filesIn(drop);
+    if (!(await allOlder([journal, entryPath, ...dropped], ms))) return;
+    for (const path of dropped) await disk.remove(path);
+    await tolerate(rmdir(drop), "ENOENT");
+    await disk.remove(entryPath);
+    await disk.remove(journal);
+  } finally {
+    await lock.release();
+  }
+  await rmdir(folder);
+}
+
+/** A stopped process still accepts connections. */
+async function isRefused(path: string): Promise<boolean> {
+  const socket = connect(path);
+  return once(socket, "connect")
+    .then(
+      () => false,
+      (error: unknown) => errorCode(error) === "ECONNREFUSED",
+    )
+    .finally(() => socket.destroy());
+}
+
+/** What cannot be removed now is left for the next time. */
+export async function clearAway(paths: Paths, registry: Registry, isWanted: () => boolean): Promise<void> {
+  for (const id of await disk.list(paths.mailboxes)) {
+    if (isWanted() && endpointId.safeParse(id).success) await clearMailbox(id, paths, registry).catch(() => {});
+  }
+  for (const path of await filesIn(paths.registry)) {
+    if (path.endsWith(".tmp") && (await isOlder(path, DAY_MS))) await disk.remove(path);
+  }
+  for (const path of await filesIn(paths.sockets)) {
+    if (path.endsWith(".sock") && (await isOlder(path, DAY_MS)) && (await isRefused(path))) await disk.remove(path);
+  }
+}
