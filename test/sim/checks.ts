@@ -57,21 +57,19 @@ export class Checks {
     const { stage } = this;
     const attempt = this.attempts[Number(/<(\d+)>/.exec(forModel)?.[1])];
     stage.trace(() => `${session} stores ${attempt?.id ?? forModel}`);
-    if (this.postKeys.has(key)) return stage.violate(`twice: ${attempt?.id ?? "a notice"} is stored again`);
+    if (this.postKeys.has(key)) stage.violate(`twice: ${attempt?.id ?? "a notice"} is stored again`);
+    else if (forModel.startsWith("[peermesh notice")) this.notice(forModel);
+    else if (attempt?.to === session && forModel.includes(`\n${attempt.text}\n`)) this.arrived(attempt);
+    else stage.violate(`garbled: ${session} got a text that nobody sent it`);
     this.postKeys.add(key);
-    if (forModel.startsWith("[peermesh notice")) return this.notice(forModel);
-    if (attempt?.to !== session || !forModel.includes(`\n${attempt.text}\n`))
-      return stage.violate(`garbled: ${session} got a text that nobody sent it`);
-    const { id, from, number, denied } = attempt;
-    if (this.isStored(id)) stage.violate(`twice: ${id} is stored again`);
-    if (denied) stage.violate(`untrue: ${id} is stored after its sender was told "${denied}"`);
-    attempt.stored = true;
-    const latest = this.latestStored.get(from + session);
-    if (latest && latest.number > number) stage.violate(`order: ${id} is stored after ${latest.id}`);
-    if (!this.storyOf(id).userReordered) this.latestStored.set(from + session, attempt);
   }
 
-  result(attempt: Attempt, { status }: Pick<SendResult, "status">): void {
+  result(attempt: Attempt, { status, detail }: Omit<SendResult, "id">): void {
+    // An error that owns up to its doubt claims nothing either way.
+    if (status === "error" && detail?.includes("may yet")) {
+      this.stage.count("send in doubt", attempt.id);
+      return;
+    }
     const story = this.storyOf(attempt.id);
     this.stage.count(`send ${status}`, attempt.id);
     if (status === "delivered" && !attempt.stored) this.stage.violate(`untrue: ${attempt.id} is not "delivered"`);
@@ -111,8 +109,22 @@ export class Checks {
     if (status) stage.count(`final ${status.final}`, id);
     if (!known && this.storyOf(id).received) stage.violate(`lost: the recipient of ${id} had it and has it no more`);
     if (!status && this.isStored(id)) stage.violate(`untrue: ${id} is stored and its sender has no record of it`);
-    if (known && known.final !== "refused" && status?.final !== known.final)
+    // A sender that took its mail back unread has a proof that the recipient lacks.
+    const knowsBetter = known?.final === "unknown" && status?.final === "expired";
+    // A refused id may have been used again.
+    if (known && known.final !== "refused" && !knowsBetter && status?.final !== known.final)
       stage.violate(`untrue: ${id} is ${known.final} at its recipient and ${status?.final} at its sender`);
+  }
+
+  private arrived(attempt: Attempt): void {
+    const { stage } = this;
+    const { id, from, to, number, denied } = attempt;
+    if (this.isStored(id)) stage.violate(`twice: ${id} is stored again`);
+    if (denied) stage.violate(`untrue: ${id} is stored after its sender was told "${denied}"`);
+    attempt.stored = true;
+    const latest = this.latestStored.get(from + to);
+    if (latest && latest.number > number) stage.violate(`order: ${id} is stored after ${latest.id}`);
+    if (!this.storyOf(id).userReordered) this.latestStored.set(from + to, attempt);
   }
 
   private notice(text: string): void {

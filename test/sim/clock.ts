@@ -49,7 +49,10 @@ export class SimClock {
     return new Promise((resolve, reject) => {
       const turn = (): void => {
         const task = isOver() ? undefined : this.tasks.pop();
-        if (!task) return resolve();
+        if (!task) {
+          resolve();
+          return;
+        }
         this.elapsed = task.at;
         this.steps += 1;
         try {

@@ -6,6 +6,11 @@ import type { Stage } from "./stage.js";
 /** Longer than a checksum: whether a hole changes anything must not hang on a journal's random salt. */
 const HOLE_BYTES = 32;
 
+/** Blanks the parts of file names that the product takes from real randomness and the real date. */
+export function withoutChance(text: string): string {
+  return text.replace(/\.[0-9a-f]{16}\.tmp|-\d{8}T\w+(-\d+)?/g, "*");
+}
+
 class File {
   chunks: Buffer[] = [];
   /** What a power cut is sure to leave. */
@@ -70,7 +75,7 @@ export class SimDisk {
     const wait = (): Promise<void> =>
       process.pause(stage.strikes("diskLags") ? random.spread(5, 900) : random.spread(0.02, 1));
     const log = (what: string, path: string): void =>
-      stage.trace(() => `${process.name} disk ${what} ${path.replace(/\.[0-9a-f]{16}\.tmp|-\d{8}T\w+(-\d+)?/g, "*")}`);
+      stage.trace(() => `${process.name} disk ${what} ${withoutChance(path)}`);
     const failure = (): Error => {
       stage.count("failed write", process.name);
       return Object.assign(new Error("EIO: simulated"), { code: "EIO" });

@@ -3,7 +3,7 @@ import { Mailbox, type MailboxSettings } from "../../src/mesh/mailbox.js";
 import type { Ports } from "../../src/mesh/ports.js";
 import { Reader } from "../../src/mesh/reader.js";
 import { Paths } from "../../src/storage/paths.js";
-import type { SimDisk } from "./disk.js";
+import { type SimDisk, withoutChance } from "./disk.js";
 import type { SimHost } from "./host.js";
 import type { SimNetwork } from "./network.js";
 import { SimProcess } from "./process.js";
@@ -47,8 +47,10 @@ export class Peer {
       network: network.portOf(process),
       nonce: () => `${process.name}n${++this.nonces}`,
       report: (problem) => {
-        if (problem.includes("damaged")) stage.violate(`a crash was taken for damage: ${problem}`);
-        stage.trace(() => `${process.name} reports: ${problem}`);
+        stage.trace(() => `${process.name} reports: ${withoutChance(problem)}`);
+        // Only a hole in the last record cannot be told from damage.
+        const isExcused = problem.includes("a journal is damaged") && stage.counts["unsynced write holed"];
+        if (problem.includes("is damaged") && !isExcused) stage.violate("damage: a file did not survive a crash");
       },
     };
     let mailbox: Mailbox;

@@ -24,8 +24,10 @@ export class Users {
     const project = this.stage.random.pick(["here", "here", "elsewhere"]);
     const letter = { name: "peer", project, text: attempt.text, wake: true, hops: 1 };
     this.stage.trace(() => `${from.process?.name} is asked to send ${id} to ${to}`);
-    const result = await perform(from.open.mailbox, "send", { id, to, toName: "peer", letter }).catch(diskTrouble);
-    this.checks.result(attempt, result ?? { status: "error" });
+    const result = await perform(from.open.mailbox, "send", { id, to, toName: "peer", letter }).catch(
+      (error: unknown) => diskTrouble(error) ?? { status: "error" as const, detail: String(error) },
+    );
+    this.checks.result(attempt, result);
   }
 
   async repeat(from: Peer): Promise<void> {

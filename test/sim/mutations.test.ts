@@ -1,0 +1,57 @@
+import assert from "node:assert/strict";
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { scratch } from "../support/scratch.js";
+import { repo, simulation, summaryOf } from "./command.js";
+
+const MUTATIONS = [
+  {
+    without: "the gap check",
+    file: "src/mailbox/inbox.ts",
+    text: "return mail.prev > cursorOf(state, mail);",
+    becomes: "return false;",
+    harm: /^(lost|order):/,
+  },
+  {
+    without: "the fsync before sending",
+    file: "src/mesh/ledger.ts",
+    text: "await this.journal.append(",
+    becomes: "this.onDurable(batch.frames.splice(0)); await this.journal.append(",
+    harm: /^(lost|untrue|twice|stuck):/,
+  },
+  {
+    without: "the look before a repeat",
+    file: "src/mesh/handing.ts",
+    text: "await transcript.has?.(post.key)",
+    becomes: "false",
+    harm: /^twice:/,
+  },
+  {
+    without: "the sync of a drop folder's new name",
+    file: "src/storage/atomic-file.ts",
+    text: "if (sync) await disk.syncFolder(folder);",
+    becomes: "",
+    harm: /^(lost|untrue|stuck):/,
+  },
+];
+
+for (const { without, file, text, becomes, harm } of MUTATIONS) {
+  test(`the simulation catches a product without ${without}`, async (t) => {
+    const copy = scratch(t);
+    for (const part of ["src", "test/sim", "package.json"])
+      cpSync(join(repo, part), join(copy, part), { recursive: true });
+    symlinkSync(join(repo, "node_modules"), join(copy, "node_modules"));
+    const pieces = readFileSync(join(copy, file), "utf8").split(text);
+    assert.equal(pieces.length, 2, `${file} must hold this exactly once: ${text}`);
+    writeFileSync(join(copy, file), pieces.join(becomes));
+
+    const [failure] = (await summaryOf(["--seeds=1000", "--workers=1", "--max-failures=1"], copy)).failures;
+    assert.ok(failure, "no seed noticed");
+    t.diagnostic(`seed ${failure.seed}: ${failure.violation}`);
+    assert.match(failure.violation, harm);
+    const [mutant, real] = await Promise.all([copy, repo].map((root) => simulation([`--seed=${failure.seed}`], root)));
+    assert.ok(mutant.failed && mutant.output.endsWith(`${failure.violation}\n`), "the replay fails in the same way");
+    assert.equal(real.failed, false, "the real product passes that seed");
+  });
+}
