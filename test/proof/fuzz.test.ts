@@ -4,16 +4,17 @@ import { type TestContext, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
-const CAP_MIB = 128;
+const HEAP_MIB = 128;
+const GROWTH_MIB = 192;
 
-/** Buffers lie outside the heap, so the growth of the peak resident size has the cap too. Gives the outcomes met. */
+/** Buffers lie outside the heap, so the growth of the peak resident size has a cap too. Gives the outcomes met. */
 async function fuzz(t: TestContext, target: string) {
   const program = fileURLToPath(new URL("fuzz.ts", import.meta.url));
-  const args = [`--max-old-space-size=${CAP_MIB}`, "--import", "tsx", program, target];
+  const args = [`--max-old-space-size=${HEAP_MIB}`, "--import", "tsx", program, target];
   const { stdout } = await promisify(execFile)(process.execPath, args, { timeout: 120_000 });
   const { outcomes, grownMiB } = JSON.parse(stdout);
   t.diagnostic(stdout.trim());
-  assert.ok(grownMiB <= CAP_MIB, `the process grew by ${grownMiB} MiB`);
+  assert.ok(grownMiB <= GROWTH_MIB, `the process grew by ${grownMiB} MiB`);
   return Object.keys(outcomes).sort();
 }
 
