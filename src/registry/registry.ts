@@ -1,6 +1,5 @@
 import { type FSWatcher, watch } from "node:fs";
 import { stat } from "node:fs/promises";
-import { join } from "node:path";
 import { z } from "zod";
 import { writeAtomic } from "../storage/atomic-file.js";
 import { disk } from "../storage/disk.js";
@@ -25,6 +24,13 @@ export interface Lookout {
   answers(socket: string): Promise<boolean>;
 }
 
+interface Reading {
+  text: string;
+  entry: Entry;
+}
+
+const utf8 = new TextDecoder();
+
 function idOf(fileName: string): string | undefined {
   return /^(session-[a-z0-9]+)\.json$/.exec(fileName)?.[1];
 }
@@ -32,6 +38,8 @@ function idOf(fileName: string): string | undefined {
 /** The shared folder of entries. Only the holder of a mailbox's lease writes its entry. */
 export class Registry {
   private settledAt: number | undefined;
+  /** The entries of the last survey. A file is always read, but the same text is not parsed and checked again. */
+  private known = new Map<string, Reading>();
 
   constructor(
     private readonly folder: string,
@@ -52,48 +60,29 @@ export class Registry {
     return before === undefined || before !== changedAt;
   }
 
-  /** A damaged entry is set aside and reported; its owner writes a new one. */
+  /** A damaged entry is set aside and reported; its owner writes a new one. Callers share the entry, and leave it be. */
   async read(id: string): Promise<Entry | undefined> {
-    const path = this.pathOf(id);
-    let value: unknown;
-    try {
-      const bytes = await disk.read(path);
-      if (!bytes) return undefined;
-      value = JSON.parse(new TextDecoder().decode(bytes));
-    } catch (error) {
-      if (!(error instanceof SyntaxError)) {
-        this.report(`the registry entry ${path} cannot be read: ${errorText(error)}`);
-        return undefined;
-      }
-    }
-    const parsed = entry.safeParse(value);
-    if (parsed.data?.id === id) return parsed.data;
-    if (!fromLaterRelease.safeParse(value).success && (await disk.rename(path, `${path}.damaged`).catch(() => false))) {
-      this.report(
-        `a registry entry is damaged and was set aside as ${path}.damaged. Its peer registers again by itself.`,
-      );
-    }
-    return undefined;
+    return (await this.reading(id))?.entry;
   }
 
   async survey(lookout: Lookout): Promise<Sighting[]> {
-    const ids = (await disk.list(this.folder)).flatMap((name) => idOf(name) ?? []);
-    const verdicts = new Map<string, Promise<boolean>>();
-    const sightings: Promise<Sighting>[] = [];
-    const sight = async (found: Entry): Promise<Sighting> => {
-      const socket = found.host?.socket;
-      if (!found.host || !socket) return { entry: found, live: false };
-      if (!verdicts.has(socket)) verdicts.set(socket, isLive(found.host, socket, lookout));
-      return { entry: found, live: (await verdicts.get(socket)) === true };
-    };
+    const names = await disk.list(this.folder);
+    const found = new Map<string, Reading>();
+    const verdicts = new Map<string | undefined, Promise<boolean>>();
     const readOn = async (): Promise<void> => {
-      for (let id = ids.pop(); id; id = ids.pop()) {
-        const found = await this.read(id);
-        if (found) sightings.push(sight(found));
+      for (let name = names.pop(); name; name = names.pop()) {
+        const id = idOf(name);
+        const reading = id && (await this.reading(id));
+        if (!reading) continue;
+        found.set(id, reading);
+        const { host } = reading.entry;
+        if (host?.socket && !verdicts.has(host.socket)) verdicts.set(host.socket, isLive(host, host.socket, lookout));
       }
     };
-    await Promise.all(Array.from({ length: Math.min(READERS, ids.length) }, readOn));
-    return Promise.all(sightings);
+    await Promise.all(Array.from({ length: Math.min(READERS, names.length) }, readOn));
+    this.known = found;
+    const live = new Map(await Promise.all([...verdicts].map(async ([socket, is]) => [socket, await is] as const)));
+    return Array.from(found.values(), ({ entry }) => ({ entry, live: live.get(entry.host?.socket) === true }));
   }
 
   /** Calls back on every change, with the entry's id where the system tells. Undefined if it cannot start. */
@@ -109,7 +98,34 @@ export class Registry {
   }
 
   pathOf(id: string): string {
-    return join(this.folder, `${id}.json`);
+    return `${this.folder}/${id}.json`;
+  }
+
+  private async reading(id: string): Promise<Reading | undefined> {
+    const path = this.pathOf(id);
+    let text = "";
+    let value: unknown;
+    try {
+      const bytes = await disk.read(path);
+      if (!bytes) return undefined;
+      text = utf8.decode(bytes);
+      const known = this.known.get(id);
+      if (known?.text === text) return known;
+      value = JSON.parse(text);
+    } catch (error) {
+      if (!(error instanceof SyntaxError)) {
+        this.report(`the registry entry ${path} cannot be read: ${errorText(error)}`);
+        return undefined;
+      }
+    }
+    const parsed = entry.safeParse(value);
+    if (parsed.data?.id === id) return { text, entry: parsed.data };
+    if (!fromLaterRelease.safeParse(value).success && (await disk.rename(path, `${path}.damaged`).catch(() => false))) {
+      this.report(
+        `a registry entry is damaged and was set aside as ${path}.damaged. Its peer registers again by itself.`,
+      );
+    }
+    return undefined;
   }
 }
 

@@ -23,7 +23,7 @@ export function nameOf(own: Entry, desk: Entry | undefined): Entry {
   return desk && (desk.chosen || desk.terminal) ? desk : own;
 }
 
-function peerOf(own: Entry, live: boolean, desk?: Entry): Peer {
+function peerOf(own: Entry, live: boolean, desk?: Entry, background = false): Peer {
   const named = nameOf(own, desk);
   const { id, directory, project, policy, session } = own;
   return {
@@ -41,7 +41,7 @@ function peerOf(own: Entry, live: boolean, desk?: Entry): Peer {
     updatedAt: Math.max(own.updatedAt, desk?.updatedAt ?? 0),
     parts: desk ? [own, desk] : [own],
     front: own.kind !== "session" || desk !== undefined,
-    background: false,
+    background,
   };
 }
 
@@ -62,12 +62,15 @@ export function rosterOf(sightings: readonly Sighting[]): Peer[] {
     const inFocus = desk?.focus === entry.id;
     if (inFocus) merged.add(desk.id);
     const background = entry.session?.parent !== undefined || (desk?.terminal === true && !inFocus);
-    peers.push({ ...peerOf(entry, live, inFocus ? desk : undefined), background });
+    peers.push(peerOf(entry, live, inFocus ? desk : undefined, background));
   }
   for (const { entry, live } of shown)
     if (entry.kind === "desk" && !merged.has(entry.id)) peers.push(peerOf(entry, live));
   const order = (peer: Peer): string => `${peer.state === "offline" ? 1 : 0}${peer.name.toLowerCase()} ${peer.id}`;
-  return peers.sort((a, b) => (order(a) < order(b) ? -1 : 1));
+  return peers
+    .map((peer) => ({ peer, key: order(peer) }))
+    .sort((a, b) => (a.key < b.key ? -1 : 1))
+    .map(({ peer }) => peer);
 }
 
 export function isOnline(peer: Peer): boolean {

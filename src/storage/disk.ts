@@ -1,5 +1,5 @@
-import { constants, write } from "node:fs";
-import { mkdir, open, readdir, readFile, rename, unlink } from "node:fs/promises";
+import { constants, readFile, write } from "node:fs";
+import { mkdir, open, readdir, rename, unlink } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { tolerate } from "./errors.js";
 
@@ -36,6 +36,13 @@ const SYNC_ON_WRITE = process.platform === "linux" ? (constants.O_DSYNC ?? 0) : 
 function writeFrom(fd: number, bytes: Uint8Array, offset: number): Promise<number> {
   return new Promise((done, fail) => {
     write(fd, bytes, offset, bytes.length - offset, null, (error, count) => (error ? fail(error) : done(count)));
+  });
+}
+
+/** The callback form needs no FileHandle, which costs more than reading a small file does. */
+function read(path: string): Promise<Buffer | undefined> {
+  return new Promise((done, fail) => {
+    readFile(path, (error, bytes) => (error && error.code !== "ENOENT" ? fail(error) : done(bytes)));
   });
 }
 
@@ -76,7 +83,7 @@ async function makeFolder(path: string): Promise<void> {
 }
 
 export const disk: Disk = {
-  read: (path) => tolerate(readFile(path), "ENOENT"),
+  read,
   list: async (folder) => (await tolerate(readdir(folder), "ENOENT")) ?? [],
   makeFolder,
   openAppend,
