@@ -33,6 +33,11 @@ export class Courier {
     }
   }
 
+  /** A repair may have undone answers, so that a route which had come to rest owes something again. */
+  recheck(): void {
+    if (!this.closed) for (const peer of this.ledger.state.pairs.keys()) this.routeTo(peer).recheck();
+  }
+
   post(frames: readonly Frame[]): void {
     const byPeer = new Map<string, Frame[]>();
     for (const frame of frames) if (!byPeer.get(frame.to)?.push(frame)) byPeer.set(frame.to, [frame]);

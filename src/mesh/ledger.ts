@@ -8,6 +8,7 @@ import type { Ports } from "./ports.js";
 const COMPACT_FLOOR_BYTES = 1024 * 1024;
 const RECORD_BYTES = 250;
 const SNAPSHOT_CHUNK = 200;
+const MEND_RETRY_MS = 1000;
 
 export class DiskError extends Error {
   override name = "DiskError";
@@ -54,6 +55,8 @@ export class Ledger {
   durable: number;
   /** Called after each batch or repair, and for frames that had no batch to wait for. Must not throw. */
   onDurable: (frames: Frame[]) => void = () => {};
+  /** Called when the state has been read back after a failed write. Must not throw. */
+  onRepaired: () => void = () => {};
   private journal: Journal;
   private unwritten: MailboxEvent[] = [];
   private next: Batch | undefined;
@@ -186,12 +189,18 @@ export class Ledger {
     this.broken = new DiskError(
       `${journal} cannot be written (${errorText(cause)}). Make room on that disk and try again.`,
     );
-    this.writing?.reject(this.broken);
+    const doubt = `${this.broken.message} The write could not be taken back either, so it may yet take effect.`;
+    this.writing?.reject(this.journal.isInDoubt ? new DiskError(doubt) : this.broken);
     this.next?.reject(this.broken);
     this.writing = this.next = undefined;
     this.unwritten = [];
     this.ports.report(this.broken.message);
-    if (!this.closed) this.mend().catch(() => {});
+    this.keepMending();
+  }
+
+  private keepMending(): void {
+    if (this.closed || !this.broken) return;
+    this.mend().catch(() => this.ports.clock.after(MEND_RETRY_MS, () => this.keepMending()));
   }
 
   private mend(): Promise<void> {
@@ -202,7 +211,9 @@ export class Ledger {
       this.state = state;
       this.durable = state.version;
       this.broken = undefined;
-      if (!this.closed) this.onDurable([]);
+      if (this.closed) return;
+      this.onRepaired();
+      this.onDurable([]);
     })().finally(() => {
       this.repair = undefined;
     });

@@ -40,6 +40,7 @@ export class Mailbox {
     this.courier = new Courier(ledger, settings, ports);
     this.dropFolder = new DropFolder(ports.paths.mailbox(ledger.state.id).drop, ports.disk);
     ledger.onDurable = (frames) => this.act(frames);
+    ledger.onRepaired = () => this.courier.recheck();
   }
 
   static async open(id: string, settings: MailboxSettings, ports: Ports): Promise<Mailbox> {
@@ -105,10 +106,11 @@ export class Mailbox {
     if (obstacle === this.obstacle) return;
     this.obstacle = obstacle;
     if (!obstacle) return;
-    const frames = [...this.state.ready.keys()]
-      .filter((message) => !message.notice)
-      .map((message) => inbox.ackOf(this.state, message));
-    this.commit(() => ({ events: [], frames })).catch(() => {});
+    // Read inside the rule: during a repair, `this.state` still has mail that never reached the disk.
+    this.commit((state) => ({
+      events: [],
+      frames: [...state.ready.keys()].filter(({ notice }) => !notice).map((message) => inbox.ackOf(state, message)),
+    })).catch(() => {});
   }
 
   /** Never rejects. */

@@ -58,6 +58,13 @@ export class Route {
     if (!this.cancelTimer) this.watchForStall();
   }
 
+  /** By timer and not at once: a disk that keeps failing must not make a busy loop. */
+  recheck(): void {
+    if (this.cancelTimer) return;
+    if (this.line) this.watchForStall();
+    else this.setTimer(this.context.sweepMs, () => this.reach());
+  }
+
   reach(): void {
     if (!this.closing) void this.attempt.request();
   }

@@ -99,6 +99,11 @@ export class Journal {
     return this.extent.size;
   }
 
+  /** The record of a failed append could not be cut off, so the next open may find it. */
+  get isInDoubt(): boolean {
+    return this.mustCut;
+  }
+
   /** Resolves once the record is durable. After a failure the record is cut off again, and later appends work. */
   async append(record: Uint8Array): Promise<void> {
     this.assertOpen();

@@ -125,6 +125,8 @@ function largePackets() {
     "deep maps": () => filled(hex(""), "81a161"),
     "a list that claims 4 billion items": () => filled(listOf(0xffffffff), "00"),
     "lists in lists that each claim the whole packet": () => filled(Buffer.alloc(5 * 1000, listOf(4_000_000)), "00"),
+    "4 million empty maps": () => filled(listOf(MAX_PACKET_BYTES - 5), "80"),
+    "2 million empty buffers": () => filled(listOf((MAX_PACKET_BYTES - 6) / 2), "c400"),
   };
   for (const [what, body] of Object.entries(bodies)) {
     console.error(what);
