@@ -2,7 +2,7 @@ import { type FSWatcher, watch } from "node:fs";
 import { stat } from "node:fs/promises";
 import { z } from "zod";
 import { writeAtomic } from "../storage/atomic-file.js";
-import { disk } from "../storage/disk.js";
+import { disk, readLineFile } from "../storage/disk.js";
 import { errorText } from "../storage/errors.js";
 import { isDead } from "../storage/owner.js";
 import { ENTRY_VERSION, type Entry, entry, type Host } from "./entry.js";
@@ -28,8 +28,6 @@ interface Reading {
   text: string;
   entry: Entry;
 }
-
-const utf8 = new TextDecoder();
 
 function idOf(fileName: string): string | undefined {
   return /^(session-[a-z0-9]+)\.json$/.exec(fileName)?.[1];
@@ -103,15 +101,14 @@ export class Registry {
 
   private async reading(id: string): Promise<Reading | undefined> {
     const path = this.pathOf(id);
-    let text = "";
+    let text: string | undefined;
     let value: unknown;
     try {
-      const bytes = await disk.read(path);
-      if (!bytes) return undefined;
-      text = utf8.decode(bytes);
+      text = await readLineFile(path);
+      if (text === undefined) return undefined;
       const known = this.known.get(id);
       if (known?.text === text) return known;
-      value = JSON.parse(text);
+      value = JSON.parse(text.replace(/^\ufeff/, ""));
     } catch (error) {
       if (!(error instanceof SyntaxError)) {
         this.report(`the registry entry ${path} cannot be read: ${errorText(error)}`);
@@ -119,7 +116,7 @@ export class Registry {
       }
     }
     const parsed = entry.safeParse(value);
-    if (parsed.data?.id === id) return { text, entry: parsed.data };
+    if (text && parsed.data?.id === id) return { text, entry: parsed.data };
     if (!fromLaterRelease.safeParse(value).success && (await disk.rename(path, `${path}.damaged`).catch(() => false))) {
       this.report(
         `a registry entry is damaged and was set aside as ${path}.damaged. Its peer registers again by itself.`,

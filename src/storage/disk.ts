@@ -1,4 +1,4 @@
-import { constants, readFile, write } from "node:fs";
+import { close, constants, open as openFd, read as readFd, readFile, write } from "node:fs";
 import { mkdir, open, readdir, rename, unlink } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { tolerate } from "./errors.js";
@@ -33,6 +33,9 @@ export interface Disk {
 // O_DSYNC makes a durable append one trip to the thread pool. On macOS it does not flush the drive's cache.
 const SYNC_ON_WRITE = process.platform === "linux" ? (constants.O_DSYNC ?? 0) : 0;
 
+const SHORT_LINE_BYTES = 1024;
+const NEWLINE = 0x0a;
+
 function writeFrom(fd: number, bytes: Uint8Array, offset: number): Promise<number> {
   return new Promise((done, fail) => {
     write(fd, bytes, offset, bytes.length - offset, null, (error, count) => (error ? fail(error) : done(count)));
@@ -43,6 +46,25 @@ function writeFrom(fd: number, bytes: Uint8Array, offset: number): Promise<numbe
 function read(path: string): Promise<Buffer | undefined> {
   return new Promise((done, fail) => {
     readFile(path, (error, bytes) => (error && error.code !== "ENOENT" ? fail(error) : done(bytes)));
+  });
+}
+
+/**
+ * The text of a file that is meant to be one short line, in two waits for the thread pool instead of four. A first
+ * read that does not give a whole line is not trusted. Undefined if the file is missing.
+ */
+export function readLineFile(path: string): Promise<string | undefined> {
+  return new Promise((done, fail) => {
+    openFd(path, "r", (refusal, fd) => {
+      if (refusal) return refusal.code === "ENOENT" ? done(undefined) : fail(refusal);
+      const buffer = Buffer.allocUnsafe(SHORT_LINE_BYTES);
+      readFd(fd, buffer, 0, buffer.length, 0, (error, count) => {
+        close(fd, () => {});
+        if (error) fail(error);
+        else if (count < buffer.length && buffer[count - 1] === NEWLINE) done(buffer.toString("utf8", 0, count));
+        else done(read(path).then((bytes) => bytes?.toString()));
+      });
+    });
   });
 }
 
