@@ -5,6 +5,8 @@ import { type Carrier, MESSAGE_BYTES } from "./carrier.js";
 export interface Run {
   count: number;
   inFlight: number;
+  /** After each acknowledgement, so that the next message meets a carrier at rest. */
+  pauseMs?: number;
 }
 
 const [name, role, place] = process.argv.slice(2);
@@ -26,13 +28,12 @@ if (role === "in") {
   });
 } else {
   const send = await carrier.sender(JSON.parse(place));
-  process.on("message", async ({ count, inFlight }: Run) => {
+  process.on("message", async ({ count, inFlight, pauseMs }: Run) => {
     let left = count;
     const lane = async () => {
       while (left-- > 0) {
         await send(String(now()).padEnd(MESSAGE_BYTES));
-        // A lone message meets a carrier at rest.
-        if (inFlight === 1) await sleep(2);
+        if (pauseMs) await sleep(pauseMs);
       }
     };
     await Promise.all(Array.from({ length: inFlight }, lane));

@@ -27,14 +27,19 @@ async function reopening(storageDir: string) {
 
 /** The median delay of lone messages, and the median rate of the rounds, for each pair. */
 export async function race<Name extends string>(pairs: Record<Name, Pair>, burst = 3000) {
-  const runs = Object.entries<Pair>(pairs).map(([name, pair]) => ({ name, pair, delays: [], rates: [] }));
+  const runs = Object.entries<Pair>(pairs).map(([name, pair]) => ({ name, pair, delays: [], atRest: [], rates: [] }));
   for (const { pair } of runs) await pair.run({ count: burst, inFlight: IN_FLIGHT });
   for (let round = 0; round < ROUNDS; round++) {
     for (const { pair, delays } of runs) delays.push(...(await pair.run({ count: 100, inFlight: 1 })).delays);
+    for (const { pair, atRest } of runs)
+      atRest.push(...(await pair.run({ count: 100, inFlight: 1, pauseMs: 2 })).delays);
     for (const { pair, rates } of runs) rates.push((await pair.run({ count: burst, inFlight: IN_FLIGHT })).rate);
   }
-  const figures = runs.map(({ name, delays, rates }) => [name, { ms: median(delays), rate: median(rates) }]);
-  return Object.fromEntries(figures) as Record<Name, { ms: number; rate: number }>;
+  const figures = runs.map(({ name, delays, atRest, rates }) => [
+    name,
+    { ms: median(delays), restMs: median(atRest), rate: median(rates) },
+  ]);
+  return Object.fromEntries(figures) as Record<Name, { ms: number; restMs: number; rate: number }>;
 }
 
 export async function measure(): Promise<Row[]> {
@@ -62,6 +67,14 @@ export async function measure(): Promise<Row[]> {
     const old = { baseline: "a new mailbox" };
     return [
       { ...delay, base: floor.ms, baseline: "the floor", target: { atMost: 1.5 } },
+      {
+        ...delay,
+        measure: "the same after a pause",
+        ours: ours.restMs,
+        base: floor.restMs,
+        baseline: "the floor",
+        target: { atMost: 1.5 },
+      },
       { ...delay, base: stream.ms, baseline: "JetStream" },
       { ...rate, base: floor.rate, baseline: "the floor", target: { atLeast: 0.25 } },
       { ...rate, base: stream.rate, baseline: "JetStream", target: { atLeast: 1 } },
