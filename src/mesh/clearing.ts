@@ -29,6 +29,11 @@ async function filesIn(folder: string): Promise<string[]> {
   return (await disk.list(folder)).map((name) => join(folder, name));
 }
 
+/** Those stay until the user deletes them. */
+function isDamaged(path: string): boolean {
+  return path.endsWith(".damaged");
+}
+
 function patienceOf(entry: Entry | undefined): number {
   const isPlain = entry?.policy === "accept" && !entry.chosen;
   return Math.max(entry?.mailLifeMs ?? SETTINGS_MS, isPlain ? DAY_MS : SETTINGS_MS);
@@ -48,13 +53,14 @@ async function clearMailbox(id: string, paths: Paths, registry: Registry): Promi
   try {
     const dropped = await filesIn(drop);
     if (!(await allOlder([journal, entryPath, ...dropped], ms))) return;
-    for (const path of dropped) await disk.remove(path);
-    await tolerate(rmdir(drop), "ENOENT");
+    for (const path of dropped) if (!isDamaged(path)) await disk.remove(path);
+    if (!(await filesIn(drop)).every(isDamaged)) return;
     await disk.remove(entryPath);
     await disk.remove(journal);
   } finally {
     await lock.release();
   }
+  await tolerate(rmdir(drop), "ENOENT");
   await rmdir(folder);
 }
 

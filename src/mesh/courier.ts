@@ -97,6 +97,7 @@ export class Courier {
 
   async close(): Promise<void> {
     await this.ledger.settled().catch(() => {});
+    for (const [peer, pair] of this.ledger.state.pairs) if (pair.untold.size > 0) this.routeTo(peer);
     this.closed = true;
     await Promise.all([...this.routes.values()].map((route) => route.close()));
     for (const waiter of this.waiters.values()) waiter.finish("the sender closed before the outcome was known");

@@ -90,7 +90,10 @@ export class Tenancy {
   }
 
   private async write(): Promise<void> {
-    const { head, ready, held } = this.mailbox.state;
+    const { head, ready, held, awaited } = this.mailbox.state;
+    const { offlineExpiryMs, heldExpiryMs, notices } = this.terms.settings;
+    // Sent mail that expires leaves a notice, which lives as long again.
+    const lives = notices && awaited.size > 0 ? 2 : 1;
     const entry: Omit<Entry, "updatedAt"> = {
       version: ENTRY_VERSION,
       id: this.terms.id,
@@ -99,7 +102,7 @@ export class Tenancy {
       queued: ready.size,
       held: held.size,
       deleted: head.deleted,
-      mailLifeMs: Math.max(this.terms.settings.offlineExpiryMs, this.terms.settings.heldExpiryMs),
+      mailLifeMs: Math.max(lives * offlineExpiryMs, heldExpiryMs),
       host: this.ended ? undefined : this.station.host,
     };
     const text = JSON.stringify(entry);

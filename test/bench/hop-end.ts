@@ -5,6 +5,8 @@ import { type Carrier, MESSAGE_BYTES } from "./carrier.js";
 export interface Run {
   count: number;
   inFlight: number;
+  /** Moves both ends, warm as they are, to this new folder first. */
+  folder?: string;
   /** After each acknowledgement, so that the next message meets a carrier at rest. */
   pauseMs?: number;
 }
@@ -17,18 +19,21 @@ process.on("disconnect", () => process.exit());
 
 if (role === "in") {
   let [expected, first, delays] = [0, 0, [] as number[]];
-  process.on("message", ({ count }: Run) => {
-    [expected, delays] = [count, []];
-    tell({});
-  });
-  await carrier.receive(JSON.parse(place), (text) => {
+  const onText = (text: string) => {
     const [at, sent] = [now(), Number(text)];
     if (delays.push(at - sent) === 1) first = sent;
     if (delays.length === expected) tell({ delays, ms: at - first, rss: process.memoryUsage.rss() });
+  };
+  await carrier.receive(JSON.parse(place), onText);
+  process.on("message", async ({ count, folder }: Run) => {
+    if (folder) await carrier.receive({ ...JSON.parse(place), folder }, onText);
+    [expected, delays] = [count, []];
+    tell({});
   });
 } else {
-  const send = await carrier.sender(JSON.parse(place));
-  process.on("message", async ({ count, inFlight, pauseMs }: Run) => {
+  let send = await carrier.sender(JSON.parse(place));
+  process.on("message", async ({ count, inFlight, pauseMs, folder }: Run) => {
+    if (folder) send = await carrier.sender({ ...JSON.parse(place), folder });
     let left = count;
     const lane = async () => {
       while (left-- > 0) {

@@ -26,10 +26,12 @@ async function reopening(storageDir: string) {
 }
 
 /** The median delay of lone messages, and the median rate of the rounds, for each pair. */
-export async function race<Name extends string>(pairs: Record<Name, Pair>, burst = 3000) {
+export async function race<Name extends string>(pairs: Record<Name, Pair>, beforeRound?: (round: number) => unknown) {
+  const burst = 3000;
   const runs = Object.entries<Pair>(pairs).map(([name, pair]) => ({ name, pair, delays: [], atRest: [], rates: [] }));
   for (const { pair } of runs) await pair.run({ count: burst, inFlight: IN_FLIGHT });
   for (let round = 0; round < ROUNDS; round++) {
+    await beforeRound?.(round);
     for (const { pair, delays } of runs) delays.push(...(await pair.run({ count: 100, inFlight: 1 })).delays);
     for (const { pair, atRest } of runs)
       atRest.push(...(await pair.run({ count: 100, inFlight: 1, pauseMs: 2 })).delays);
@@ -54,9 +56,12 @@ export async function measure(): Promise<Row[]> {
       stream: await pair("jetstream"),
       aged: await pair("peermesh", "aged"),
     };
+    await pairs.ours.run({ count: HISTORY / 5, inFlight: IN_FLIGHT });
     const half = await pairs.aged.run({ count: HISTORY / 2, inFlight: IN_FLIGHT });
     const whole = await pairs.aged.run({ count: HISTORY / 2, inFlight: IN_FLIGHT });
-    const { ours, floor, stream, aged } = await race(pairs);
+    const { ours, floor, stream, aged } = await race(pairs, (round) =>
+      pairs.ours.run({ count: IN_FLIGHT, inFlight: IN_FLIGHT, folder: join(root, `new-${round}`) }),
+    );
     for (const one of Object.values(pairs)) await one.stop();
     const note =
       `recipient's memory ${megabytes(half.rss)} at 50,000 and ${megabytes(whole.rss)} at 100,000; ` +

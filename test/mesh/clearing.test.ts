@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, rmSync, utimesSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { finalOf, mesh, textsOf } from "../support/peers.js";
@@ -43,6 +43,17 @@ test("a chosen name goes after 90 days, and can be used again", async (t) => {
   assert.deepEqual(await tidy.peers({ includeOffline: true }), []);
   await peer("old");
   assert.equal((await tidy.send("old", "hello")).status, "delivered");
+});
+
+test("a damaged file stays when its mailbox is cleared away", async (t) => {
+  const { paths, peer, absent, entryPath } = mesh(t);
+  const { id } = await absent("old");
+  await (await peer("sender")).send("old", "hello");
+  writeFileSync(join(paths.mailbox(id).drop, "mail.damaged"), "");
+  age(paths.root, 91);
+  await peer("tidy", { heartbeatMs: 10 });
+  await until(() => !existsSync(entryPath(id)), "the entry to go");
+  assert.deepEqual(readdirSync(paths.mailbox(id).drop), ["mail.damaged"]);
 });
 
 test("late mail from before a mailbox was cleared is unknown, since it may have been delivered", async (t) => {
