@@ -1,11 +1,11 @@
 import { type Client, clientOf } from "./mesh/client-peer.js";
 import { openGuest } from "./mesh/guest.js";
-import type { Message } from "./mesh/operations.js";
 import { type Options, readOptions } from "./mesh/options.js";
+import type { Message } from "./mesh/outcome.js";
 
 export type { Client, PeerInfo, SendOptions } from "./mesh/client-peer.js";
-export type { HeldMessage, Message } from "./mesh/operations.js";
-export type { MessageStatus, SendResult } from "./mesh/outcome.js";
+export type { HeldMessage } from "./mesh/operations.js";
+export type { Message, MessageStatus, SendResult } from "./mesh/outcome.js";
 
 export interface JoinOptions extends Partial<Omit<Options, "toolsets">> {
   /** Gets one message at a time, which is delivered when the call resolves. If it throws, it is called again later. */

@@ -8,15 +8,19 @@ import { stateDigest } from "../tools/state-tool.js";
 import type { Tool } from "../tools/tool.js";
 import { Family } from "./family.js";
 import { Lodger } from "./lodger.js";
+import { OpenCalls } from "./open-calls.js";
 
 /** How long a prompt waits, so that mail which is here goes into its first request. */
 const PROMPT_WAIT_MS = 1000;
 const CLOSE_WAIT_MS = 4000;
 
+export type CommonContext = Pick<ToolContext, "sessionId" | "directory" | "member" | "kept">;
+
 /** What a host's happenings mean to the mesh, whatever the host's version. Only `contextOf`'s calls can reject. */
 export class Liaison {
   readonly lodger: Lodger;
   readonly tools: Tool[];
+  readonly calls = new OpenCalls();
   /** The host may tell of a turn before the mesh has its session. */
   private readonly running = new Set<string>();
   private readonly family = new Family((id) => this.find(id)?.turn.isPeers ?? false);
@@ -39,10 +43,15 @@ export class Liaison {
   }
 
   /** The part of a tool's context that does not depend on the host. */
-  contextOf(sessionId: string): Pick<ToolContext, "sessionId" | "directory" | "member"> {
+  contextOf(sessionId: string, callId?: string, signal?: AbortSignal): CommonContext {
     const member: ToolContext["member"] = async () =>
       this.upToDate(await (await this.lodger.office()).session(sessionId)).member;
-    return { sessionId, directory: this.host.directory, member };
+    return {
+      sessionId,
+      directory: this.host.directory,
+      member,
+      kept: () => this.calls.kept(sessionId, callId, signal),
+    };
   }
 
   /** A prompt is about to be stored. */
@@ -70,6 +79,7 @@ export class Liaison {
 
   ended(sessionId: string): void {
     this.running.delete(sessionId);
+    this.calls.turnEnded(sessionId);
     this.lodger.current?.terminals.dismissAbandoned(sessionId);
     this.find(sessionId)?.turn.ended();
     this.family.finished(sessionId);

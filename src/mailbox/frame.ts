@@ -15,18 +15,29 @@ export type Final = z.infer<typeof final>;
 /** Every frame concerns one message, which its sender's `epoch` and `seq` identify. */
 const about = { from: endpointId, to: endpointId, epoch: z.string().regex(/^[a-z0-9]{1,32}$/), seq: count };
 
-const mail = z.object({
-  kind: z.literal("mail"),
-  ...about,
-  /** The `seq` that has to be taken in before this one; 0 when none has. */
-  prev: count,
-  id: messageId,
+/** What a sender writes. */
+export const letter = z.object({
   name: peerName,
   project: z.string(),
   text: z.string(),
   replyTo: messageId.optional(),
   wake: z.boolean(),
   hops: count,
+  /** The sender waits for a reply. */
+  waits: z.boolean().optional(),
+  /** The sender wants to hear when the turn that reads it has ended. */
+  notify: z.boolean().optional(),
+  /** Between a session and its own child, where no inbound policy applies. */
+  kin: z.boolean().optional(),
+});
+
+const mail = z.object({
+  kind: z.literal("mail"),
+  ...about,
+  /** The `seq` that has to be taken in before this one; 0 when none has. */
+  prev: count,
+  id: messageId,
+  ...letter.shape,
   sentAt: z.number(),
   expiresAt: z.number(),
 });
@@ -49,6 +60,7 @@ const confirm = z.object({ kind: z.literal("confirm"), ...about, stage: count })
 
 export const frameShapes = [mail, ack, confirm] as const;
 
+export type Letter = z.infer<typeof letter>;
 export type Mail = z.infer<typeof mail>;
 export type Ack = z.infer<typeof ack>;
 export type Confirm = z.infer<typeof confirm>;

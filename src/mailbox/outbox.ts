@@ -1,7 +1,7 @@
-import { type Ack, type Confirm, type Mail, type Progress, stageOf } from "./frame.js";
+import { type Ack, type Confirm, type Letter, type Mail, type Progress, stageOf } from "./frame.js";
 import type { Settings } from "./policy.js";
 import { countAt } from "./rate.js";
-import { type Decision, type Letter, type MailboxEvent, type MailboxState, merge, type Outgoing } from "./state.js";
+import { type Decision, type MailboxEvent, type MailboxState, merge, type Outgoing } from "./state.js";
 
 export interface Draft {
   id: string;
@@ -15,7 +15,7 @@ const GRACE_MS = 2000;
 
 function mailOf(state: MailboxState, message: Outgoing, letter: Letter, prev: number): Mail {
   const { id, to, seq, sentAt, expiresAt } = message;
-  const { name, project, text, replyTo, wake, hops } = letter;
+  const { name, project, text, replyTo, wake, hops, waits, notify, kin } = letter;
   const { epoch } = state.head;
   return {
     kind: "mail",
@@ -33,6 +33,9 @@ function mailOf(state: MailboxState, message: Outgoing, letter: Letter, prev: nu
     replyTo,
     wake,
     hops,
+    waits,
+    notify,
+    kin,
   };
 }
 

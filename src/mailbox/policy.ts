@@ -32,7 +32,8 @@ export interface Settings extends Limits {
 export type Verdict =
   { receipt: "accepted"; reason?: undefined } | { receipt: "held" | "refused" | "full"; reason: string };
 
-export function judge(policy: Policy, mail: Pick<Mail, "project" | "hops">, settings: Settings): Verdict {
+export function judge(chosen: Policy, mail: Pick<Mail, "project" | "hops" | "kin">, settings: Settings): Verdict {
+  const policy = mail.kin ? "accept" : chosen;
   if (policy === "refuse") return { receipt: "refused", reason: "the recipient's inbound policy is refuse" };
   if (policy === "hold") return { receipt: "held", reason: "the recipient's inbound policy is hold" };
   if (policy === "auto" && mail.project !== settings.project) {

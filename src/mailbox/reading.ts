@@ -19,6 +19,17 @@ export function unbind(message: Incoming): Decision {
   return amend([message], { reader: HANDLER });
 }
 
+/** A send call has returned this reply to its caller, so it needs neither a reader nor a turn. */
+export function answer(state: MailboxState, key: string, reader: string | undefined): Decision {
+  const message = state.inbox.get(key);
+  if (!message || message.final) return merge([]);
+  return change(state, message, { final: "delivered", wake: false, ...(reader && { reader }) });
+}
+
+export function notified(message: Incoming): Decision {
+  return amend([message], { notify: false });
+}
+
 /** Mail that a desk let in has met a session with a stricter policy. What a person accepted stays accepted. */
 export function judgeAgain(state: MailboxState, settings: Settings, now: number): Decision {
   const open = [...state.ready.keys()].filter((message) => message.reader === undefined && message.hops > 0);

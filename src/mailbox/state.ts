@@ -1,11 +1,15 @@
-import { type Frame, type Mail, type Progress, stageOf } from "./frame.js";
+import { type Frame, type Letter, type Mail, type Progress, stageOf } from "./frame.js";
 import type { Policy } from "./policy.js";
 import { counted, type RateWindow } from "./rate.js";
 
 /** Finished messages that a mailbox remembers in each direction, for status, `reply_to` and repeated ids. */
 export const HISTORY = 10_000;
 
-export type Letter = Pick<Mail, "name" | "project" | "text" | "replyTo" | "wake" | "hops">;
+/** Sent messages whose text a mailbox keeps for the log, and how many characters of each. */
+export const SAID = 200;
+const SAID_LENGTH = 8192;
+
+export type Said = Pick<Mail, "id" | "name" | "text" | "replyTo">;
 
 export interface Outgoing extends Progress {
   id: string;
@@ -66,11 +70,15 @@ export interface MailboxState {
   version: number;
   outbox: Map<string, Outgoing>;
   inbox: Map<string, Incoming>;
+  /** At least the last `SAID`. */
+  said: Said[];
   pairs: Map<string, Pair>;
   inboxById: Map<string, Incoming[]>;
   awaited: Set<Outgoing>;
   held: Set<Incoming>;
   unseen: Set<Incoming>;
+  /** Delivered, with a sender that has yet to hear of the end of the turn. */
+  watched: Set<Incoming>;
   /** In order of acceptance, each with the version that accepted it. */
   ready: Map<Incoming, number>;
 }
@@ -81,6 +89,7 @@ export type MailboxEvent =
   | ["sent+", string, Partial<Outgoing>]
   | ["received", Incoming]
   | ["received+", string, Partial<Incoming>]
+  | ["said", Said[]]
   | ["pair", string, RateWindow, RateWindow, [string, number][]];
 
 /** The events go to the journal as one unit. The frames leave only after that is on disk. */
@@ -105,11 +114,13 @@ export function emptyState(id: string): MailboxState {
     version: 0,
     outbox: new Map(),
     inbox: new Map(),
+    said: [],
     pairs: new Map(),
     inboxById: new Map(),
     awaited: new Set(),
     held: new Set(),
     unseen: new Set(),
+    watched: new Set(),
     ready: new Map(),
   };
 }
@@ -141,6 +152,7 @@ function indexIncoming(state: MailboxState, message: Incoming): void {
   else if (!state.ready.has(message)) state.ready.set(message, state.version);
   include(state.held, message, !final && receipt === "held");
   include(state.unseen, message, final === "delivered" && !message.seen && Boolean(message.reader));
+  if (message.notify !== undefined) include(state.watched, message, message.notify && final === "delivered");
   if (!message.notice) include(pairOf(state, message.from).untold, message, message.told < stageOf(message));
   if (final) message.text = "";
 }
@@ -164,7 +176,7 @@ function outgoingOf(given: Outgoing): Outgoing {
 
 function incomingOf(given: Incoming): Incoming {
   const { key, id, from, epoch, seq, name, project, text, replyTo, wake, hops, sentAt, expiresAt } = given;
-  const { told, receipt, final, seen, reason, reader, notice } = given;
+  const { told, receipt, final, seen, reason, reader, notice, waits, notify, kin } = given;
   return {
     key,
     id,
@@ -186,6 +198,9 @@ function incomingOf(given: Incoming): Incoming {
     reason,
     reader,
     notice,
+    waits,
+    notify,
+    kin,
   };
 }
 
@@ -197,6 +212,11 @@ function applySent(state: MailboxState, message: Outgoing): void {
   if (message.seq > 0) {
     pair.sendRate = counted(pair.sendRate, message.sentAt);
     pair.lastSent = message;
+  }
+  if (message.letter) {
+    const { name, text, replyTo } = message.letter;
+    const kept = state.said.push({ id: message.id, name, text: text.slice(0, SAID_LENGTH), replyTo });
+    if (kept >= 2 * SAID) state.said.splice(0, SAID);
   }
   indexOutgoing(state, message);
   forgetOldest(state.outbox, state.awaited.size, (old) => Boolean(old.final));
@@ -214,6 +234,7 @@ function applyReceived(state: MailboxState, message: Incoming): void {
   forgetOldest(state.inbox, state.ready.size + state.held.size, (old) => {
     if (!old.final || state.pairs.get(old.from)?.untold.has(old)) return false;
     state.unseen.delete(old);
+    state.watched.delete(old);
     const namesakes = state.inboxById.get(old.id)?.filter((other) => other !== old) ?? [];
     if (namesakes.length > 0) state.inboxById.set(old.id, namesakes);
     else state.inboxById.delete(old.id);
@@ -244,6 +265,9 @@ export function apply(state: MailboxState, event: MailboxEvent): void {
       if (message) indexIncoming(state, Object.assign(message, event[2]));
       break;
     }
+    case "said":
+      state.said = [...event[1]];
+      break;
     case "pair": {
       const record: PairRecord = { sendRate: event[2], receiveRate: event[3], cursors: new Map(event[4]) };
       Object.assign(pairOf(state, event[1]), record);
@@ -258,6 +282,7 @@ export function snapshot(state: MailboxState): MailboxEvent[] {
   for (const message of state.outbox.values()) events.push(["sent", message]);
   for (const message of state.inbox.values()) if (!state.ready.has(message)) events.push(["received", message]);
   for (const message of state.ready.keys()) events.push(["received", message]);
+  events.push(["said", state.said.slice(-SAID)]);
   for (const [peer, pair] of state.pairs) {
     events.push(["pair", peer, pair.sendRate, pair.receiveRate, [...pair.cursors]]);
   }

@@ -19,6 +19,8 @@ export interface SendOptions {
   replyTo?: string;
   /** False starts no turn in the recipient's session. */
   wake?: boolean;
+  /** Waits this long, at most 600, for the reply. It is then the result's `reply` and skips `onMessage`. */
+  waitSeconds?: number;
 }
 
 export interface Client {
@@ -46,9 +48,10 @@ export function peerInfos(peers: readonly Peer[], includeOffline: boolean): Peer
 function sendOptionsFault(options: unknown): string | undefined {
   if (options === undefined || options === null) return undefined;
   if (typeof options !== "object") return `the options of a send must be an object such as { id: "job-1" }.`;
-  const { id: _id, replyTo: _replyTo, wake, ...rest } = options as SendOptions;
+  const { id: _id, replyTo: _replyTo, waitSeconds: _waitSeconds, wake, ...rest } = options as SendOptions;
   const [unknown] = Object.keys(rest);
-  if (unknown !== undefined) return `a send has no option ${JSON.stringify(unknown)}. Use "id", "replyTo" or "wake".`;
+  if (unknown !== undefined)
+    return `a send has no option ${JSON.stringify(unknown)}. Use "id", "replyTo", "wake" or "waitSeconds".`;
   return wake === undefined || typeof wake === "boolean" ? undefined : `option "wake" must be true or false.`;
 }
 
@@ -71,7 +74,8 @@ export function clientOf({ member, close }: Guest): Client {
     async send(to, text, options) {
       const detail = sendOptionsFault(options);
       if (detail) return { id: options?.id ?? newMessageId(), status: "error", detail };
-      return member.send({ to, text, id: options?.id, replyTo: options?.replyTo, wake: options?.wake });
+      const { id, replyTo, wake, waitSeconds: seconds } = options ?? {};
+      return member.send({ to, text, id, replyTo, wake, wait: seconds === undefined ? undefined : { seconds } });
     },
     async status(id) {
       const { receipt, final, seen } = await member.status(String(id));

@@ -4,12 +4,13 @@ import { defaultName } from "../registry/names.js";
 import { withLock } from "../storage/lock.js";
 import { findProject } from "../storage/project.js";
 import { Endpoint } from "./endpoint.js";
+import { tellIdle } from "./idle-notice.js";
 import { mailboxId } from "./ids.js";
 import type { Mailbox } from "./mailbox.js";
 import { Member } from "./member.js";
 import { bearerOf, NameTakenError } from "./naming.js";
-import { type Message, messageOf } from "./operations.js";
 import type { Options } from "./options.js";
+import { type Message, messageOf } from "./outcome.js";
 import { atMost, systemClock } from "./ports.js";
 import { Reader } from "./reader.js";
 import { Station } from "./station.js";
@@ -34,7 +35,11 @@ export interface Guest {
 }
 
 /** Returns a way to stop, which waits a while for the message in hand. */
-function attachHandler(mailbox: Mailbox, onMessage: (message: Message) => unknown): () => Promise<void> {
+function attachHandler(
+  mailbox: Mailbox,
+  member: Member,
+  onMessage: (message: Message) => unknown,
+): () => Promise<void> {
   const sources = [{ mailbox, givesNew: true }];
   let marked: Promise<void> | undefined;
   const reader = new Reader(
@@ -50,6 +55,7 @@ function attachHandler(mailbox: Mailbox, onMessage: (message: Message) => unknow
         await onMessage(messageOf(message));
         return undefined;
       },
+      took: () => tellIdle(member, mailbox, () => true),
     },
     systemClock,
   );
@@ -121,7 +127,7 @@ export async function openGuest({ options, directory, report, onMessage, passing
   // The caller gets its peer before the handler, which may well use it, gets waiting mail.
   if (mailbox && onMessage) {
     setImmediate(() => {
-      if (!closing) detach = attachHandler(mailbox, onMessage);
+      if (!closing) detach = attachHandler(mailbox, member, onMessage);
     });
   }
   return { member, close };

@@ -1,3 +1,4 @@
+import type { Crew } from "./crew.js";
 import type { Post } from "./envelope.js";
 
 export interface SessionInfo {
@@ -47,6 +48,7 @@ export interface ServiceMemory {
 export interface AgentHost {
   directory: string;
   service?: ServiceMemory;
+  crew: Crew;
   /** Undefined when there is no such session. */
   describe(sessionId: string): Promise<SessionInfo | undefined>;
   transcript(sessionId: string): Transcript;

@@ -163,10 +163,11 @@ export class Ledger {
 
   private isBloated(): boolean {
     if (this.journal.size < this.checkSizeAt) return false;
-    const { inbox, outbox, held, ready, awaited } = this.state;
+    const { inbox, outbox, held, ready, awaited, said } = this.state;
     let live = (inbox.size + outbox.size) * RECORD_BYTES;
     for (const message of [...held, ...ready.keys()]) live += Buffer.byteLength(message.text);
     for (const message of awaited) live += Buffer.byteLength(message.letter?.text ?? "");
+    for (const { text } of said) live += Buffer.byteLength(text);
     this.checkSizeAt = this.journal.size + COMPACT_FLOOR_BYTES;
     return this.journal.size > COMPACT_FLOOR_BYTES + 2 * live;
   }

@@ -9,6 +9,7 @@ import { Courier } from "./courier.js";
 import { DiskError, Ledger } from "./ledger.js";
 import type { SendResult } from "./outcome.js";
 import type { Ports } from "./ports.js";
+import { Replies } from "./replies.js";
 import { Coalesced } from "./serial.js";
 
 export type MailboxSettings = Settings & { sweepMs: number };
@@ -22,6 +23,7 @@ function isReceipt(frame: Frame): frame is Ack {
 export class Mailbox {
   /** Messages that a reader has in hand. They neither expire nor go to another reader. */
   readonly inHand = new Set<string>();
+  readonly replies: Replies;
   private readonly courier: Courier;
   private readonly dropFolder: DropFolder;
   private readonly listeners = new Set<() => void>();
@@ -39,6 +41,10 @@ export class Mailbox {
   ) {
     this.courier = new Courier(ledger, settings, ports);
     this.dropFolder = new DropFolder(ports.paths.mailbox(ledger.state.id).drop, ports.disk);
+    this.replies = new Replies(
+      { state: () => this.state, accepted: () => this.waiting(true), onRelease: () => this.announce() },
+      ports.clock,
+    );
     ledger.onDurable = (frames) => this.act(frames);
     ledger.onRepaired = () => this.courier.recheck();
   }
@@ -93,11 +99,11 @@ export class Mailbox {
   }
 
   /** Accepted messages that are on disk and in nobody's hand, in order. */
-  *waiting(): Generator<Incoming> {
+  *waiting(claimedToo = false): Generator<Incoming> {
     if (!this.ledger.isSound || this.closed) return;
     for (const [message, version] of this.state.ready) {
       if (version > this.ledger.durable) return;
-      if (!this.inHand.has(message.key)) yield message;
+      if (!this.inHand.has(message.key) && (claimedToo || !this.replies.isClaimed(message))) yield message;
     }
   }
 
@@ -125,6 +131,7 @@ export class Mailbox {
 
   async close(): Promise<void> {
     this.closed = true;
+    this.replies.close();
     this.sweepTimer?.cancel();
     await Promise.all([this.draining.idle(), this.sweeping.idle()]);
     await this.courier.close();
@@ -144,6 +151,11 @@ export class Mailbox {
     if (receipts.length > 0) this.ports.clock.soon(() => this.postReceipts(receipts));
     const { heldExpiryMs, offlineExpiryMs } = this.settings;
     this.sweepWithin(Math.min(heldExpiryMs, offlineExpiryMs));
+    this.announce();
+  }
+
+  private announce(): void {
+    this.replies.changed();
     for (const listener of [...this.listeners]) listener();
   }
 

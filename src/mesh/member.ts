@@ -1,4 +1,3 @@
-import { messageId } from "../mailbox/frame.js";
 import type { Draft } from "../mailbox/outbox.js";
 import type { Policy } from "../mailbox/policy.js";
 import { type Address, AddressError } from "../registry/address.js";
@@ -6,15 +5,21 @@ import { hasPart, nameOf, type Peer, rosterOf } from "../registry/roster.js";
 import { errorText } from "../storage/errors.js";
 import { isDead } from "../storage/owner.js";
 import { NoAnswerError } from "../transport/link.js";
+import { Ask, type Asker } from "./ask.js";
+import { fanOut, groupResult, isToGroup } from "./broadcast.js";
 import type { Endpoint } from "./endpoint.js";
 import { mailboxId, newMessageId } from "./ids.js";
 import type { HeldMessage, Origin } from "./operations.js";
 import type { Options } from "./options.js";
-import type { SendResult, SentMessage } from "./outcome.js";
+import { type SendResult, type SentMessage, standingOf } from "./outcome.js";
+import { checkRequest, type SendRequest } from "./send-request.js";
 import { Serial } from "./serial.js";
 import type { Station } from "./station.js";
+import { endWait } from "./wait-graph.js";
 
-export interface Identity {
+type Kinship = Pick<Address, "peer" | "parent">;
+
+export interface Identity extends Asker {
   name(): string;
   project: string;
   /** The mailbox that it sends from. */
@@ -27,37 +32,19 @@ export interface Identity {
   origins?(): Endpoint[];
   /** Messages in the chain that it is acting on. Without this, `replyTo` alone makes a chain. */
   hops?(): number;
-}
-
-export interface SendRequest {
-  to?: string;
-  text: string;
-  id?: string;
-  replyTo?: string;
-  wake?: boolean;
-  /** A person wrote it, so it begins a chain. */
-  byPerson?: boolean;
+  /** Whether that peer is its own parent or child. */
+  isKin?(other: Kinship): boolean;
 }
 
 export type Held = HeldMessage & { key: string };
 
-function check({ text, id, replyTo }: SendRequest, limit: number): void {
-  if (typeof text !== "string") throw new Error("the message must be text.");
-  const bytes = Buffer.byteLength(text);
-  if (bytes > limit) {
-    const [size, most] = [bytes, limit].map((count) => count.toLocaleString("en-US"));
-    throw new Error(`the message is ${size} bytes and the limit is ${most}. Save it to a file and send the path.`);
-  }
-  if (text.trim() === "") throw new Error("the message is empty. Give it some text.");
-  if (!text.isWellFormed())
-    throw new Error("the message holds half a Unicode character. Was it cut in the middle of one?");
-  for (const given of [id, replyTo]) {
-    if (given !== undefined && !messageId.safeParse(given).success) {
-      throw new Error(
-        `${JSON.stringify(given)?.slice(0, 80)} is not a message id: use up to 128 letters, digits and . _ : -, starting with a letter or digit.`,
-      );
-    }
-  }
+interface Placed {
+  outcome: Promise<SendResult>;
+}
+
+function failureOf(id: string, error: unknown): SendResult {
+  const doubt = error instanceof NoAnswerError ? ` It may yet send this message as ${id}.` : "";
+  return { id, status: "error", detail: errorText(error) + doubt };
 }
 
 /** What a session, a terminal or a client can do on the mesh. */
@@ -97,24 +84,16 @@ export class Member {
   async send(request: SendRequest): Promise<SendResult> {
     const id = request.id ?? newMessageId();
     try {
-      check(request, this.options.maxMessageBytes);
-      const { outcome } = await this.addressing.run(async () => {
-        const { draft, peer } = await this.draft(id, request);
-        // A peer's two mailboxes have a way each, and only the outcome of the last send keeps the next one behind it.
-        const last = this.lastSends.get(peer);
-        if (last && last.mailbox !== draft.to) await last.outcome.catch(() => {});
-        const own = this.identity.own();
-        const outcome = own.run("send", draft);
-        this.lastSends.set(peer, { mailbox: draft.to, outcome });
-        if (!own.mailbox) await outcome;
-        return { outcome };
-      });
+      checkRequest(request, this.options.maxMessageBytes);
+      const { outcome } = await this.addressing.run(() =>
+        isToGroup(request) ? this.placeAll(id, request) : this.place(id, request),
+      );
       const result = await outcome;
       // Nobody else knows an id that we made: the duplicate is our own forward, repeated after its holder went.
-      return result.status === "duplicate" && !request.id ? await this.afterRepeat(id) : result;
+      if (result.status !== "duplicate" || request.id || result.results) return result;
+      return { ...result, detail: undefined, ...standingOf(await this.status(id)) };
     } catch (error) {
-      const doubt = error instanceof NoAnswerError ? ` It may yet send this message as ${id}.` : "";
-      return { id, status: "error", detail: errorText(error) + doubt };
+      return failureOf(id, error);
     }
   }
 
@@ -170,23 +149,43 @@ export class Member {
     return [...new Set([this.identity.own(), ...this.identity.desks()])];
   }
 
-  private async afterRepeat(id: string): Promise<SendResult> {
-    const { receipt, final, reason } = await this.status(id);
-    if (final === "delivered") return { id, status: final };
-    if (final && final !== "unknown") return { id, status: "refused", detail: reason };
-    return receipt === "held"
-      ? { id, status: receipt, detail: reason }
-      : { id, status: "queued", detail: "no outcome is known yet" };
+  /** Resolves once the message has its place in the order. */
+  private async place(id: string, request: SendRequest): Promise<Placed> {
+    const { draft, peer } = await this.draft(id, request);
+    // A peer's two mailboxes have a way each, and only the outcome of the last send keeps the next one behind it.
+    const last = this.lastSends.get(peer);
+    if (last && last.mailbox !== draft.to) await last.outcome.catch(() => {});
+    const { wait } = request;
+    const ask = wait?.seconds ? await Ask.begin(draft, wait, this.identity, this.station.paths) : undefined;
+    if (ask?.isWaiting) draft.letter.waits = true;
+    const own = this.identity.own();
+    const sent = own.run("send", draft);
+    this.lastSends.set(peer, { mailbox: draft.to, outcome: sent });
+    if (!own.mailbox) await sent.catch(() => {});
+    return { outcome: ask ? ask.answer(sent) : sent };
   }
 
-  private async draft(
-    id: string,
-    { to, text, replyTo, wake = true, byPerson }: SendRequest,
-  ): Promise<{ draft: Draft; peer: string }> {
+  private async placeAll(id: string, request: SendRequest): Promise<Placed> {
+    const outcomes = [];
+    for (const [peer, partId] of fanOut(id, request, await this.peers(), this.identity.project)) {
+      const placed = this.place(partId, { ...request, to: peer.nameBox });
+      const to = { id: peer.id, name: peer.name };
+      const outcome = placed.then((one) => one.outcome).catch((error: unknown) => failureOf(partId, error));
+      outcomes.push(outcome.then((result) => ({ ...result, to })));
+      await placed.catch(() => {});
+    }
+    return { outcome: Promise.all(outcomes).then((results) => groupResult(id, results)) };
+  }
+
+  private async draft(id: string, request: SendRequest): Promise<{ draft: Draft; peer: string }> {
+    const { to, text, replyTo, wake = true, notify, byPerson, report } = request;
     const origin = replyTo === undefined ? undefined : await this.originOf(replyTo, to);
     const address = origin ?? (await this.addressOf(to));
-    const hops = byPerson ? 1 : (this.identity.hops?.() ?? origin?.hops ?? 0) + 1;
-    const letter = { name: this.name, project: this.identity.project, text, replyTo, wake, hops };
+    if (replyTo && origin?.waits) await endWait(this.station.paths, origin.id, replyTo);
+    const chain = byPerson ? 0 : (this.identity.hops?.() ?? origin?.hops ?? 0);
+    const hops = report ? Math.max(chain, 1) : chain + 1;
+    const kin = this.identity.isKin?.(address) || undefined;
+    const letter = { name: this.name, project: this.identity.project, text, replyTo, wake, hops, notify, kin };
     return { draft: { id, to: address.id, toName: address.name, letter }, peer: address.peer };
   }
 
@@ -197,7 +196,7 @@ export class Member {
   }
 
   /** A reply goes to the very sender. `to` only settles which, when two used the same id. */
-  private async originOf(replyTo: string, to: string | undefined): Promise<Origin & { peer: string }> {
+  private async originOf(replyTo: string, to: string | undefined): Promise<Origin & Kinship> {
     const endpoints = new Set([...this.endpoints(), ...(this.identity.origins?.() ?? [])]);
     const all = (await Promise.all([...endpoints].map((endpoint) => endpoint.run("origins", replyTo)))).flat();
     const senders = [...new Map(all.map((origin) => [origin.id, origin])).values()];
@@ -213,6 +212,6 @@ export class Member {
     const address = await this.addressOf(origin.id).catch(async (error: unknown) => {
       if ((await this.station.registry.read(origin.id))?.deleted) throw error;
     });
-    return { ...origin, peer: address?.peer ?? origin.id };
+    return { ...origin, peer: address?.peer ?? origin.id, parent: address?.parent };
   }
 }

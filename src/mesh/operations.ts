@@ -1,17 +1,12 @@
 import { z } from "zod";
-import { endpointId, messageId, peerName } from "../mailbox/frame.js";
+import { endpointId, letter, messageId, peerName } from "../mailbox/frame.js";
 import * as inbox from "../mailbox/inbox.js";
 import { POLICIES, type Policy } from "../mailbox/policy.js";
+import { answer } from "../mailbox/reading.js";
 import { type Incoming, merge } from "../mailbox/state.js";
 import type { Mailbox } from "./mailbox.js";
-import { type SendResult, type SentMessage, sentMessageOf } from "./outcome.js";
-
-export interface Message {
-  id: string;
-  from: { id: string; name: string };
-  text: string;
-  replyTo?: string;
-}
+import { type Message, messageOf, type SendResult, type SentMessage, sentMessageOf } from "./outcome.js";
+import type { Answer } from "./replies.js";
 
 export interface HeldMessage extends Message {
   reason: string;
@@ -23,10 +18,7 @@ export interface Origin {
   id: string;
   name: string;
   hops: number;
-}
-
-export function messageOf({ id, from, name, text, replyTo }: Incoming): Message {
-  return { id, from: { id: from, name }, text, ...(replyTo ? { replyTo } : {}) };
+  waits?: boolean;
 }
 
 function operation<Args, Result>(
@@ -41,19 +33,7 @@ export interface Operation<Args, Result> {
   run(mailbox: Mailbox, args: Args): Promise<Result>;
 }
 
-const draft = z.object({
-  id: messageId,
-  to: endpointId,
-  toName: peerName,
-  letter: z.object({
-    name: peerName,
-    project: z.string(),
-    text: z.string(),
-    replyTo: messageId.optional(),
-    wake: z.boolean(),
-    hops: z.int().nonnegative(),
-  }),
-});
+const draft = z.object({ id: messageId, to: endpointId, toName: peerName, letter });
 
 /** What can be asked of a mailbox, in its own process or from another. Each is safe to repeat. */
 export const operations = {
@@ -78,8 +58,23 @@ export const operations = {
 
   /** Ids are the senders' own, so two of them may have used the same. */
   origins: operation(z.string(), async ({ state }, id): Promise<Origin[]> => {
-    return (state.inboxById.get(id) ?? []).map(({ from, name, hops }) => ({ id: from, name, hops }));
+    return (state.inboxById.get(id) ?? []).map(({ from, name, hops, waits }) => ({ id: from, name, hops, waits }));
   }),
+
+  awaitReply: operation(
+    z.object({ id: messageId, ms: z.number().min(0).max(60_000) }),
+    (mailbox, { id, ms }): Promise<Answer> => mailbox.replies.look(id, ms),
+  ),
+
+  /** `key` names the reply that the caller has. Any other goes on as ordinary mail. */
+  endWait: operation(
+    z.object({ id: messageId, key: z.string().optional(), reader: endpointId.optional() }),
+    async (mailbox, { id, key, reader }): Promise<null> => {
+      if (key) await mailbox.commit((state) => answer(state, key, reader));
+      mailbox.replies.release(id);
+      return null;
+    },
+  ),
 
   held: operation(z.null(), async (mailbox): Promise<(HeldMessage & { key: string })[]> => {
     await mailbox.sweep();

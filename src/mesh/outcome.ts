@@ -1,12 +1,28 @@
 import type { Final, Receipt } from "../mailbox/frame.js";
-import type { Outgoing } from "../mailbox/state.js";
+import type { Incoming, Outgoing } from "../mailbox/state.js";
 
 export type SendStatus = "delivered" | "queued" | "held" | "refused" | "full" | "duplicate" | "error";
+
+export interface Message {
+  id: string;
+  from: { id: string; name: string };
+  text: string;
+  replyTo?: string;
+}
 
 export interface SendResult {
   id: string;
   status: SendStatus;
   detail?: string;
+  /** Of a send that waited: the reply, or why the wait ended without one. */
+  reply?: Message;
+  noReply?: string;
+  /** Of a send to a group: one for each peer. */
+  results?: (SendResult & { to: { id: string; name: string } })[];
+}
+
+export function messageOf({ id, from, name, text, replyTo }: Incoming): Message {
+  return { id, from: { id: from, name }, text, ...(replyTo ? { replyTo } : {}) };
 }
 
 export interface MessageStatus {
@@ -47,6 +63,15 @@ export function resultOf(message: Outgoing, delay: string | undefined): SendResu
       ? "the recipient has it on disk and has not taken it in yet"
       : "the recipient is not answering";
   return { id, status: "queued", detail: delay ?? fallback };
+}
+
+/** The result of a send as it stands now. */
+export function standingOf({ id, receipt, final, reason }: SentMessage): SendResult {
+  if (final === "delivered") return { id, status: final };
+  if (final && final !== "unknown") return { id, status: "refused", detail: reason };
+  return receipt === "held"
+    ? { id, status: receipt, detail: reason }
+    : { id, status: "queued", detail: reason ?? "no outcome is known yet" };
 }
 
 export function duplicateOf(message: Outgoing): SendResult {

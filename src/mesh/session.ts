@@ -7,6 +7,7 @@ import { Endpoint } from "./endpoint.js";
 import { postKey, postOf } from "./envelope.js";
 import { handIn } from "./handing.js";
 import type { SessionInfo, Transcript, TurnSoFar } from "./host.js";
+import { tellIdle } from "./idle-notice.js";
 import { mailboxId } from "./ids.js";
 import type { Mailbox } from "./mailbox.js";
 import { Member } from "./member.js";
@@ -27,6 +28,8 @@ export class Session {
   private reader: Reader | undefined;
   /** Post keys of the latest request to the model. */
   private inRequest: ReadonlySet<string> = new Set();
+  /** Post keys of replies that are in tool results, and so in the next request. */
+  private given: string[] = [];
   private hops = 0;
   private pauses = 0;
 
@@ -40,6 +43,7 @@ export class Session {
     const id = mailboxId("session", info.id);
     const name = defaultName(host.directory, id);
     const place = { directory: host.directory, project: settings.project, startedAt: Date.now() };
+    const parentId = info.parent && mailboxId("session", info.parent);
     this.id = id;
     this.transcript = host.transcript(info.id);
     this.endpoint = new Endpoint(
@@ -70,6 +74,11 @@ export class Session {
         origins: () => premises.seats().flatMap((seat) => seat.endpoints),
         behind: () => premises.seatOf(this)?.behind.map(({ endpoint }) => endpoint) ?? [],
         hops: () => this.chainLength,
+        isKin: ({ peer, parent }) => parent === info.id || peer === parentId,
+        wasGiven: (reply) => {
+          this.hops = reply.hops;
+          this.given.push(postKey(id, reply));
+        },
       },
       station,
       options,
@@ -92,6 +101,7 @@ export class Session {
         void this.endpoint.publish();
         void this.kick();
       },
+      onEnd: () => this.tellIdle(),
     });
     if (info.busy) this.turn.started();
   }
@@ -145,7 +155,7 @@ export class Session {
   }
 
   requested(postKeys: Iterable<string>): void {
-    this.inRequest = new Set(postKeys);
+    this.inRequest = new Set([...postKeys, ...this.given]);
   }
 
   /** The model has begun to answer the latest request. */
@@ -153,6 +163,7 @@ export class Session {
     if (this.inRequest.size === 0) return;
     const read = this.inRequest;
     this.inRequest = new Set();
+    this.given = this.given.filter((key) => !read.has(key));
     for (const { mailbox } of this.sources()) {
       const messages = [...mailbox.state.unseen].filter((message) => read.has(postKey(this.id, message)));
       if (messages.length > 0)
@@ -175,6 +186,11 @@ export class Session {
       .seats()
       .flatMap((seat) => seat.mailboxes.map((desk) => ({ mailbox: desk, givesNew: seat.focus === this })));
     return [{ mailbox, givesNew: true }, ...desks];
+  }
+
+  private tellIdle(): void {
+    for (const { mailbox } of this.sources())
+      tellIdle(this.member, mailbox, ({ seen, reader }) => seen === true && reader === this.id);
   }
 
   private unseen(): [Mailbox, Incoming][] {
@@ -208,6 +224,7 @@ export class Session {
       this.premises.changed();
     });
     this.premises.opened(this);
+    if (this.turn.isAtRest) this.tellIdle();
   }
 
   private async stopReading(): Promise<void> {

@@ -15,6 +15,7 @@ export interface TurnPorts {
   /** Must not throw. */
   wake(key: string, again: boolean): void;
   onChange(): void;
+  onEnd(): void;
 }
 
 /** Follows a session's turns, and decides when mail starts one. */
@@ -77,6 +78,7 @@ export class Turn {
     this.cause = undefined;
     this.questions.clear();
     this.ports.onChange();
+    this.ports.onEnd();
     this.wakeIfDue();
   }
 

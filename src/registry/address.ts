@@ -10,6 +10,8 @@ export interface Address {
   online: boolean;
   /** The id of the peer as it is listed. A session and its name are two mailboxes of one peer. */
   peer: string;
+  /** Of a child session: the host's id of its parent. */
+  parent?: string;
 }
 
 export class AddressError extends Error {
@@ -74,7 +76,13 @@ export function resolveAddress(to: string, self: string, sightings: readonly Sig
     if (deleted) throw new AddressError(`the session of "${name}" (${id}) was deleted. Name another peer.`);
     if (me.some((peer) => hasPart(peer, id))) throw toMyself();
     const peer = others.find((other) => hasPart(other, id));
-    return { id, name: peer?.name ?? name, online: exact.live, peer: peer?.id ?? id };
+    return {
+      id,
+      name: peer?.name ?? name,
+      online: exact.live,
+      peer: peer?.id ?? id,
+      parent: exact.entry.session?.parent,
+    };
   }
   for (const online of [true, false]) {
     const peers = others.filter((peer) => isOnline(peer) === online);
@@ -82,7 +90,8 @@ export function resolveAddress(to: string, self: string, sightings: readonly Sig
     if (named.length === 0 && byName(wanted, me).length > 0) throw toMyself();
     const matches = named.length > 0 ? named : byDirectory(wanted, peers);
     if (matches.length > 1) throw ambiguous(wanted, matches);
-    if (matches[0]) return { id: matches[0][1], name: matches[0][0].name, online, peer: matches[0][0].id };
+    const [peer, id] = matches[0] ?? [];
+    if (peer && id) return { id, name: peer.name, online, peer: peer.id, parent: peer.session?.parent };
   }
   throw notFound(wanted, others);
 }

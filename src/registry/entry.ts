@@ -4,7 +4,7 @@ import { POLICIES } from "../mailbox/policy.js";
 
 export const ENTRY_VERSION = 1;
 
-const owner = z.object({ pid: z.int().positive(), start: z.string(), boot: z.string(), namespace: z.string() });
+export const owner = z.object({ pid: z.int().positive(), start: z.string(), boot: z.string(), namespace: z.string() });
 
 /**
  * What others may know of a mailbox. It outlives the process, which is how an offline peer can be addressed.

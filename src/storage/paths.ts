@@ -36,11 +36,13 @@ export class Paths {
   readonly mailboxes: string;
   readonly namesLock: string;
   readonly sockets: string;
+  readonly waits: string;
 
   constructor(readonly root: string) {
     this.registry = join(root, "registry");
     this.mailboxes = join(root, "mailboxes");
     this.namesLock = join(root, "names.lock");
+    this.waits = join(root, "waits");
     this.sockets = resolve(root, "run");
   }
 

@@ -1,13 +1,23 @@
 import type { Toolset } from "../mesh/options.js";
 import { agentTools } from "./agent-tools.js";
 import { meshTools } from "./mesh-tools.js";
+import { planTools } from "./plan-tools.js";
+import { reserveTools } from "./reserve-tools.js";
 import { skillTools } from "./skill-tools.js";
 import { stateTools } from "./state-tools.js";
 import { todoTools } from "./todo-tools.js";
 import type { Tool } from "./tool.js";
+import { workerTools } from "./worker-tools.js";
 
 export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
-  return [...meshTools, ...stateTools, ...todoTools, ...skillTools, ...agentTools].filter((tool) =>
-    toolsets.includes(tool.toolset),
-  );
+  return [
+    ...meshTools,
+    ...stateTools,
+    ...todoTools,
+    ...skillTools,
+    ...agentTools,
+    ...reserveTools,
+    ...workerTools,
+    ...planTools,
+  ].filter((tool) => toolsets.includes(tool.toolset));
 }

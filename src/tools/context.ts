@@ -18,6 +18,8 @@ export interface ToolContext {
   signal: AbortSignal;
   /** The calling session as a peer. Rejects when the mesh cannot be opened. */
   member(): Promise<Member>;
+  /** Resolves once the call is over: true if its result is in the transcript. Never rejects. */
+  kept(): Promise<boolean>;
   config(): Promise<HostConfig>;
   /** Asks as the host's shell tool would for this one command. Rejects unless it may run. */
   allowCommand(command: string): Promise<void>;

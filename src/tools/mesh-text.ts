@@ -19,7 +19,7 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-function rows(peers: readonly Peer[], row: (peer: Peer) => string): string[] {
+function rows<T>(peers: readonly T[], row: (peer: T) => string): string[] {
   const more = peers.length - MAX_ROWS;
   return [
     ...peers.slice(0, MAX_ROWS).map(row),
@@ -68,7 +68,11 @@ export function terminalsText(peers: readonly Peer[], name: string, now: number)
   return [head, ...rows(terminals, row), `You are "${name}".`].join("\n");
 }
 
-export function sendText({ id, status, detail }: SendResult): string {
+export function sendText({ id, status, detail, noReply, results }: SendResult): string {
+  if (results) {
+    const row = (one: (typeof results)[number]): string => `- "${one.to.name}": ${sendText(one).replace("\n", " ")}`;
+    return [`${status}: ${detail}.`, ...rows(results, row)].join("\n");
+  }
   if (status === "error") return `error: ${oneLine(detail ?? "", 2000)}`;
   const why = oneLine(detail ?? "it is with the recipient", 400);
   const sequel = {
@@ -77,7 +81,9 @@ export function sendText({ id, status, detail }: SendResult): string {
     refused: " Nothing was kept.",
     full: " Nothing was kept.",
   };
-  return `${status}: ${why}.${status === "delivered" || status === "duplicate" ? "" : sequel[status]}\nTracking ID: ${id}`;
+  const later = status === "refused" || status === "full" ? "" : " A later reply comes as a message.";
+  const wait = noReply ? `\nNo reply: ${oneLine(noReply, 2000)}.${later}` : "";
+  return `${status}: ${why}.${status === "delivered" || status === "duplicate" ? "" : sequel[status]}\nTracking ID: ${id}${wait}`;
 }
 
 export function sentText(message: SentMessage): string {

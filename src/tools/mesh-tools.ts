@@ -1,4 +1,7 @@
 import { z } from "zod";
+import { envelopeOf } from "../mesh/envelope.js";
+import { nonce } from "../mesh/ids.js";
+import { MAX_WAIT_SECONDS } from "../mesh/send-request.js";
 import { agentsText, sendText, sentText } from "./mesh-text.js";
 import { defineTool, type Tool } from "./tool.js";
 
@@ -19,14 +22,23 @@ export const meshTools: Tool[] = [
     description:
       "Send plain text to another agent session. Its answer arrives as a message: do not poll, and never resend one that is queued or held.",
     args: {
-      to: z.string().optional().describe("Name or id from list_agents"),
+      to: z.string().optional().describe("Name or id from list_agents, @project or @all"),
       message: z.string(),
       reply_to: z.string().optional().describe("Id of the message that you answer; replaces `to`"),
       wake: z.boolean().optional().describe("false: start no turn there"),
+      wait_seconds: z.number().min(0).max(MAX_WAIT_SECONDS).optional().describe("Wait for the reply and return it"),
+      notify_when_idle: z.boolean().optional().describe("Hear when the turn that read it ends"),
     },
-    async run({ to, message, reply_to, wake }, context) {
-      const me = await context.member();
-      return sendText(await me.send({ to, text: message, replyTo: reply_to?.trim() || undefined, wake }));
+    async run({ to, message, reply_to, wake, wait_seconds: seconds = 0, notify_when_idle }, { member, signal, kept }) {
+      const result = await (await member()).send({
+        to,
+        text: message,
+        replyTo: reply_to?.trim() || undefined,
+        wake,
+        wait: { seconds, signal, kept },
+        notify: notify_when_idle || undefined,
+      });
+      return result.reply ? `${sendText(result)}\n${envelopeOf(result.reply, nonce())}` : sendText(result);
     },
   }),
   defineTool({

@@ -1,9 +1,10 @@
 import { clientOf, peerInfos } from "../../mesh/client-peer.js";
 import { type Guest, openGuest } from "../../mesh/guest.js";
 import { mailboxId } from "../../mesh/ids.js";
-import type { Message } from "../../mesh/operations.js";
 import { type Options, readOptions } from "../../mesh/options.js";
+import type { Message, SendResult } from "../../mesh/outcome.js";
 import { oneLine, quoted } from "../../mesh/plain-text.js";
+import { waitFault } from "../../mesh/send-request.js";
 import { Station } from "../../mesh/station.js";
 import { nameFault } from "../../registry/names.js";
 import { rosterOf } from "../../registry/roster.js";
@@ -50,6 +51,11 @@ async function asKnownGuest<T>(name: string, work: (guest: Guest) => Promise<T>)
   return asGuest(options, work);
 }
 
+function messageText({ id, from, text, replyTo }: Message): string {
+  const head = `${id} from "${from.name}"${replyTo ? `, in reply to ${replyTo}` : ""}:`;
+  return `${head}\n${quoted(text.replace(/\r?\n$/, ""))}`;
+}
+
 async function readInput(limit: number): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
@@ -86,23 +92,26 @@ export async function list({ all = false, json }: { all?: boolean; json?: boolea
 export async function send(
   to: string,
   text: string,
-  flags: Flags & { id?: string; replyTo?: string; wake: boolean },
+  flags: Flags & { id?: string; replyTo?: string; wake: boolean; wait?: string },
 ): Promise<void> {
   const options = optionsFor(flags.as);
   const { id, replyTo, wake } = flags;
+  const wait = flags.wait === undefined ? undefined : { seconds: Number(flags.wait) };
+  const fault = wait && waitFault(wait.seconds);
+  if (fault) throw new UsageError(`--wait: ${fault}`);
   const attempt = async () => {
     const body = text === "-" ? await readInput(options.maxMessageBytes) : text;
-    return asGuest(options, ({ member }) => member.send({ to, text: body, id, replyTo, wake }));
+    return asGuest(options, ({ member }) => member.send({ to, text: body, id, replyTo, wake, wait }));
   };
-  const result = await attempt().catch((error: unknown) => ({
+  const result: SendResult = await attempt().catch((error: unknown) => ({
     id: id ?? "",
     status: "error" as const,
     detail: errorText(error),
   }));
-  if (!SUCCESS.has(result.status)) process.exitCode = 1;
+  if (!SUCCESS.has(result.status) || result.noReply) process.exitCode = 1;
   if (flags.json) await printJson(result);
   else if (result.status === "error") warn(sendText(result));
-  else await print(sendText(result));
+  else await print(result.reply ? `${sendText(result)}\n${messageText(result.reply)}` : sendText(result));
 }
 
 export async function status(id: string, flags: Flags): Promise<void> {
@@ -119,11 +128,8 @@ export async function listen(flags: Flags & { policy?: string }): Promise<void> 
   });
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, stop);
   process.stdout.once("error", stop);
-  const onMessage = (message: Message): Promise<void> => {
-    const { id, from, text, replyTo } = message;
-    const head = `${id} from "${from.name}"${replyTo ? `, in reply to ${replyTo}` : ""}:`;
-    return flags.json ? printJson(message) : print(`${head}\n${quoted(text.replace(/\r?\n$/, ""))}`);
-  };
+  const onMessage = (message: Message): Promise<void> =>
+    flags.json ? printJson(message) : print(messageText(message));
   const guest = await openGuest({
     options: optionsFor(flags.as, flags.policy),
     directory: process.cwd(),

@@ -23,11 +23,12 @@ function program(): Command {
   root
     .command("send")
     .description("send a message, and wait up to 2 s for its outcome")
-    .argument("<to>", "a name, a directory name or an id")
+    .argument("<to>", "a name, a directory name, an id, @project or @all")
     .argument("<text>", "the message, or - for standard input")
     .option("--as <name>", "the sender", "cli")
     .option("--id <id>", "your own message id, which makes a retry safe")
     .option("--reply-to <id>", "the message that this answers")
+    .option("--wait <seconds>", "wait for the reply, and print it")
     .option("--no-wake", "start no turn in the recipient's session")
     .option("--json", JSON_HELP)
     .action(mail.send);

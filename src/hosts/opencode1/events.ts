@@ -12,7 +12,13 @@ const asked = inSession.extend({ id: z.string() });
 const replied = inSession.extend({ requestID: z.string(), reply: z.string().optional() });
 const failed = inSession.extend({ error: z.object({ name: z.string() }).optional() });
 const changed = z.object({ info: hostSession });
-const part = z.object({ part: inSession.extend({ type: z.string() }) });
+const part = z.object({
+  part: inSession.extend({
+    type: z.string(),
+    callID: z.string().optional(),
+    state: z.object({ status: z.string() }).optional(),
+  }),
+});
 const userMessage = z.object({
   info: inSession.extend({
     id: z.string(),
@@ -55,6 +61,9 @@ const HANDLERS: Record<string, Handler<EventSink>> = {
   }),
   "message.part.updated": on(part, ({ part }, { liaison }) => {
     if (ANSWER_PARTS.has(part.type)) liaison.find(part.sessionID)?.answered();
+    const status = part.state?.status;
+    if (part.callID && (status === "completed" || status === "error"))
+      liaison.calls.finished(part.sessionID, part.callID, status === "completed");
   }),
   "permission.asked": on(asked, ({ sessionID, id }, { liaison, reply }) =>
     liaison.askedPermission(sessionID, id, (answer) => reply(sessionID, id, answer)),

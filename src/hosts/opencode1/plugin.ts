@@ -6,8 +6,10 @@ import { isOurs, postKeyOf } from "../message-ids.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { type Client, dataOf, infoOf, readSession, toast } from "./api.js";
 import { announcement, beacon } from "./beacon.js";
+import { crewOf } from "./crew.js";
 import { type EventSink, follow } from "./events.js";
 import { configOf, toolContextOf } from "./tool-context.js";
+import { toolHooks } from "./tool-hooks.js";
 import { HostTranscript } from "./transcript.js";
 
 /** An undo first ends the turn, so the end of a turn is no time to write. */
@@ -40,7 +42,16 @@ class Bridge {
       const session = await readSession(client, id);
       return session && infoOf(session);
     };
-    this.liaison = new Liaison({ directory, describe, transcript: (id) => this.transcript(id), report }, options);
+    this.liaison = new Liaison(
+      {
+        directory,
+        describe,
+        transcript: (id) => this.transcript(id),
+        report,
+        crew: crewOf(client, directory, () => this.config),
+      },
+      options,
+    );
   }
 
   hooks(): Hooks {
@@ -48,6 +59,7 @@ class Bridge {
     const sink = this.sink();
     return {
       tool: this.tools(),
+      ...toolHooks(liaison),
       config: async (config) => {
         this.config = config;
         config.command ??= {};
@@ -89,8 +101,7 @@ class Bridge {
       {
         description,
         args,
-        execute: (given, context) =>
-          call(given, toolContextOf(context, { ...this.liaison.contextOf(context.sessionID), config })),
+        execute: (given, context) => call(given, toolContextOf(context, this.liaison, config)),
       },
     ]);
     return Object.fromEntries(definitions);

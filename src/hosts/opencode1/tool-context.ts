@@ -1,6 +1,7 @@
 import type { ToolContext as HostContext } from "@opencode-ai/plugin";
 import { z } from "zod";
 import type { HostConfig, ToolContext } from "../../tools/context.js";
+import type { Liaison } from "../liaison.js";
 
 const hostConfig = z.object({
   skills: z.object({ paths: z.array(z.string()) }).catch({ paths: [] }),
@@ -13,14 +14,13 @@ export function configOf(config: unknown): HostConfig {
 }
 
 /** Forks of OpenCode add `progress`, and may leave out what OpenCode has. */
-type GivenContext = Partial<HostContext> & { progress?: unknown };
+type GivenContext = Partial<HostContext> & { sessionID: string; callID?: string; progress?: unknown };
 
-export function toolContextOf(
-  given: GivenContext,
-  own: Pick<ToolContext, "sessionId" | "directory" | "member" | "config">,
-): ToolContext {
+export function toolContextOf(given: GivenContext, liaison: Liaison, config: ToolContext["config"]): ToolContext {
+  const own = liaison.contextOf(given.sessionID, given.callID, given.abort);
   return {
     ...own,
+    config,
     directory: given.directory ?? own.directory,
     signal: given.abort ?? new AbortController().signal,
     async allowCommand(command) {

@@ -33,6 +33,8 @@ const HANDLERS: Record<string, Handler<Sink>> = {
   "session.execution.failed": brokenOff,
   "session.execution.interrupted": brokenOff,
   "session.step.streamed": on(inSession, ({ sessionID }, { liaison }) => liaison.find(sessionID)?.answered()),
+  "session.tool.success": on(prompt, ({ sessionID, id }, { liaison }) => liaison.calls.finished(sessionID, id, true)),
+  "session.tool.failed": on(prompt, ({ sessionID, id }, { liaison }) => liaison.calls.finished(sessionID, id, false)),
   "session.renamed": changed,
   "session.revert.staged": changed,
   "session.revert.cleared": changed,

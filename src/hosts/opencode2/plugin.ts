@@ -5,8 +5,10 @@ import { Liaison } from "../liaison.js";
 import { postKeyOf } from "../message-ids.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { type Context, describe } from "./api.js";
+import { crewOf } from "./crew.js";
 import { follow } from "./events.js";
 import { RPC } from "./rpc.js";
+import { registerToolHooks } from "./tool-hooks.js";
 import { hostToolOf } from "./tools.js";
 import { transcriptOf } from "./transcript.js";
 
@@ -57,6 +59,7 @@ async function register(ctx: Context, liaison: Liaison, notify: (notice: object)
       });
     }
   });
+  await registerToolHooks(ctx, liaison);
   await ctx.session.hook("prompt", ({ sessionID, prompt }) =>
     liaison.prompted(sessionID, prompt.text === OPENING_LINE ? "peer" : "person"),
   );
@@ -86,6 +89,7 @@ export async function setup(given: unknown): Promise<(() => Promise<void>) | und
   const host: AgentHost = {
     directory: ctx.location.directory,
     service: directory.memory,
+    crew: crewOf(ctx),
     describe: (id) => describe(ctx, id),
     transcript: (id) => transcriptOf(ctx, id),
     report: (text) => void notify({ text }),

@@ -1,0 +1,102 @@
+import type { Draft } from "../mailbox/outbox.js";
+import type { Incoming } from "../mailbox/state.js";
+import { errorText } from "../storage/errors.js";
+import type { Paths } from "../storage/paths.js";
+import type { Endpoint } from "./endpoint.js";
+import { messageOf, type SendResult, standingOf } from "./outcome.js";
+import type { Answer } from "./replies.js";
+import type { Wait } from "./send-request.js";
+import { beginWait, endWait } from "./wait-graph.js";
+
+/** Shorter than a forwarded call may take. */
+const LOOK_MS = 4000;
+
+export interface Asker {
+  own(): Endpoint;
+  desks(): Endpoint[];
+  /** Set for a session, which counts a reply that it was given as part of its turn. */
+  wasGiven?(reply: Incoming): void;
+}
+
+/** One send call's wait for its reply. */
+export class Ask {
+  private readonly own: Endpoint;
+  private readonly until: number;
+  private ring: string[] | undefined;
+
+  private constructor(
+    private readonly id: string,
+    private readonly wait: Wait,
+    private readonly asker: Asker,
+    private readonly paths: Paths,
+  ) {
+    this.own = asker.own();
+    this.until = Date.now() + wait.seconds * 1000;
+  }
+
+  /** Comes before the question leaves. */
+  static async begin({ id, to, toName }: Draft, wait: Wait, asker: Asker, paths: Paths): Promise<Ask> {
+    const ask = new Ask(id, wait, asker, paths);
+    const from = [ask.own, ...asker.desks()].map((endpoint) => endpoint.id);
+    await ask.own.run("awaitReply", { id, ms: 0 });
+    ask.ring = await beginWait(paths, id, { from, to, toName, until: ask.until });
+    return ask;
+  }
+
+  get isWaiting(): boolean {
+    return !this.ring;
+  }
+
+  /** The reply may come first: a handler that answers has not finished with the question. Rejects as `outcome` does. */
+  async answer(outcome: Promise<SendResult>): Promise<SendResult> {
+    const stop = new AbortController();
+    outcome.catch(() => stop.abort());
+    const ending = await this.look(AbortSignal.any([stop.signal, ...(this.wait.signal ? [this.wait.signal] : [])]));
+    await endWait(this.paths, this.own.id, this.id);
+    if (typeof ending !== "string") return this.handOver(ending);
+    await this.end();
+    const first = await outcome;
+    const sent = first.status === "queued" || first.status === "held" ? await this.standing() : undefined;
+    return { ...(sent && sent.status !== first.status ? sent : first), noReply: ending };
+  }
+
+  /** The reply, or why there is none. */
+  private async look(signal: AbortSignal): Promise<Incoming | string> {
+    const { id, ring } = this;
+    if (ring) {
+      const circle = ring.map((name) => `"${name}"`).join(", who waits for ");
+      return `waiting would deadlock: you asked ${circle}, who waits for you. Answer first`;
+    }
+    const stopped = new Promise<Answer>((resolve) => signal.addEventListener("abort", () => resolve({})));
+    try {
+      while (!signal.aborted && Date.now() < this.until) {
+        const ms = Math.max(1, Math.min(LOOK_MS, this.until - Date.now()));
+        const { reply, failed } = await Promise.race([this.own.run("awaitReply", { id, ms }), stopped]);
+        if (reply) return reply;
+        if (failed) return "the message was not delivered, as far as is known";
+      }
+    } catch (error) {
+      return `the wait broke off (${errorText(error)})`;
+    }
+    return signal.aborted ? "the wait was stopped" : `none came within ${this.wait.seconds} s`;
+  }
+
+  private async handOver(reply: Incoming): Promise<SendResult> {
+    const isHeld = (await this.standing())?.status === "held";
+    if (this.wait.kept) void this.wait.kept().then((kept) => this.end(kept ? reply : undefined));
+    else await this.end(reply);
+    return { id: this.id, status: isHeld ? "held" : "delivered", reply: messageOf(reply) };
+  }
+
+  private async standing(): Promise<SendResult | undefined> {
+    const sent = await this.own.run("status", this.id).catch(() => null);
+    return sent ? standingOf(sent) : undefined;
+  }
+
+  /** A reply that is not named here, or cannot be recorded, goes on as ordinary mail. */
+  private async end(reply?: Incoming): Promise<void> {
+    const reader = this.asker.wasGiven && this.own.id;
+    if (reply) this.asker.wasGiven?.(reply);
+    await this.own.run("endWait", { id: this.id, key: reply?.key, reader }).catch(() => {});
+  }
+}

@@ -1,0 +1,2 @@
+/** How a host starts and stops child sessions. */
+export type Crew = object;

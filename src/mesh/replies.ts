@@ -1,0 +1,87 @@
+import type { Incoming, MailboxState } from "../mailbox/state.js";
+import type { Clock } from "./ports.js";
+
+/** How long a caller that may have died in another process keeps its reply from the reader. */
+const BETWEEN_LOOKS_MS = 5000;
+const HAND_OVER_MS = 30_000;
+
+export interface Answer {
+  reply?: Incoming;
+  /** The question has ended undelivered, so no reply will come. */
+  failed?: true;
+}
+
+interface Source {
+  state(): MailboxState;
+  /** Accepted mail that is on disk and in nobody's hand. */
+  accepted(): Iterable<Incoming>;
+  /** Replies may now go to the reader. */
+  onRelease(): void;
+}
+
+/** Keeps the replies that send calls wait for away from a mailbox's reader. */
+export class Replies {
+  /** By the id of the question: how to cancel the lapse of the claim. */
+  private readonly claims = new Map<string, () => void>();
+  private readonly lookers = new Set<() => void>();
+
+  constructor(
+    private readonly source: Source,
+    private readonly clock: Clock,
+  ) {}
+
+  isClaimed({ replyTo }: Incoming): boolean {
+    return replyTo !== undefined && this.claims.has(replyTo);
+  }
+
+  /** Claims the replies to `id` and waits up to `ms` for one. The claim lapses unless another look follows. */
+  look(id: string, ms: number): Promise<Answer> {
+    this.claim(id, ms + BETWEEN_LOOKS_MS);
+    return new Promise((resolve) => {
+      const finish = (answer: Answer): void => {
+        cancel();
+        this.lookers.delete(check);
+        if (answer.reply) this.claim(id, HAND_OVER_MS);
+        resolve(answer);
+      };
+      const check = (): void => {
+        const answer = this.claims.has(id) ? this.answerTo(id) : {};
+        if (answer) finish(answer);
+      };
+      const cancel = this.clock.after(ms, () => finish({}));
+      this.lookers.add(check);
+      if (ms === 0) finish({});
+      else check();
+    });
+  }
+
+  release(id: string): void {
+    this.claims.get(id)?.();
+    if (this.claims.delete(id)) this.source.onRelease();
+  }
+
+  /** The mailbox has changed on disk. */
+  changed(): void {
+    for (const check of this.lookers) check();
+  }
+
+  close(): void {
+    for (const cancel of this.claims.values()) cancel();
+    this.claims.clear();
+    this.changed();
+  }
+
+  private claim(id: string, ms: number): void {
+    this.claims.get(id)?.();
+    this.claims.set(
+      id,
+      this.clock.after(ms, () => this.release(id)),
+    );
+  }
+
+  private answerTo(id: string): Answer | undefined {
+    for (const reply of this.source.accepted()) if (reply.replyTo === id) return { reply: { ...reply } };
+    const final = this.source.state().outbox.get(id)?.final;
+    return final && final !== "delivered" ? { failed: true } : undefined;
+  }
+}

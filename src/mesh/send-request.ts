@@ -1,0 +1,51 @@
+import { messageId } from "../mailbox/frame.js";
+
+export const MAX_WAIT_SECONDS = 600;
+
+export interface Wait {
+  /** 0 is no wait. */
+  seconds: number;
+  signal?: AbortSignal;
+  /** Says whether the caller has put the result where it lasts. Without it, returning the reply delivers it. */
+  kept?(): Promise<boolean>;
+}
+
+export interface SendRequest {
+  to?: string;
+  text: string;
+  id?: string;
+  replyTo?: string;
+  wake?: boolean;
+  wait?: Wait;
+  notify?: boolean;
+  /** A person wrote it, so it begins a chain. */
+  byPerson?: boolean;
+  /** It reports on work that the recipient started, and counts no hop. */
+  report?: boolean;
+}
+
+export function waitFault(seconds: unknown): string | undefined {
+  if (typeof seconds === "number" && seconds >= 0 && seconds <= MAX_WAIT_SECONDS) return undefined;
+  return `a wait must be a number of seconds from 0 to ${MAX_WAIT_SECONDS}. A later reply comes as ordinary mail.`;
+}
+
+export function checkRequest({ text, id, replyTo, wait }: SendRequest, limit: number): void {
+  const fault = wait && waitFault(wait.seconds);
+  if (fault) throw new Error(fault);
+  if (typeof text !== "string") throw new Error("the message must be text.");
+  const bytes = Buffer.byteLength(text);
+  if (bytes > limit) {
+    const [size, most] = [bytes, limit].map((count) => count.toLocaleString("en-US"));
+    throw new Error(`the message is ${size} bytes and the limit is ${most}. Save it to a file and send the path.`);
+  }
+  if (text.trim() === "") throw new Error("the message is empty. Give it some text.");
+  if (!text.isWellFormed())
+    throw new Error("the message holds half a Unicode character. Was it cut in the middle of one?");
+  for (const given of [id, replyTo]) {
+    if (given !== undefined && !messageId.safeParse(given).success) {
+      throw new Error(
+        `${JSON.stringify(given)?.slice(0, 80)} is not a message id: use up to 128 letters, digits and . _ : -, starting with a letter or digit.`,
+      );
+    }
+  }
+}

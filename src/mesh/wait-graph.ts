@@ -1,0 +1,57 @@
+/** Who waits for whose reply, as one file for each wait, so that a ring is seen by whoever would close it. */
+import { join } from "node:path";
+import { z } from "zod";
+import { owner } from "../registry/entry.js";
+import { disk } from "../storage/disk.js";
+import { withLock } from "../storage/lock.js";
+import { currentOwner, isDead } from "../storage/owner.js";
+import type { Paths } from "../storage/paths.js";
+import { digest } from "./ids.js";
+
+/** `from` has every mailbox of the asker, its own first. */
+const edge = z.object({ from: z.array(z.string()), to: z.string(), toName: z.string(), until: z.number(), owner });
+type Edge = z.infer<typeof edge>;
+
+function pathOf({ waits }: Paths, asker: string, id: string): string {
+  return join(waits, `${digest(24, asker, id)}.json`);
+}
+
+async function liveEdge(path: string): Promise<Edge | undefined> {
+  const found = await disk
+    .read(path)
+    .then((bytes) => edge.parse(JSON.parse(String(bytes))))
+    .catch(() => undefined);
+  if (found && found.until > Date.now() && !(await isDead(found.owner))) return found;
+  await disk.remove(path);
+  return undefined;
+}
+
+/** The names along the way by which `last` leads to one of `goal`. */
+function wayBack(last: Omit<Edge, "owner">, goal: string[], unused: Set<Edge>): string[] | undefined {
+  if (goal.includes(last.to)) return [];
+  for (const next of unused) {
+    if (!next.from.includes(last.to)) continue;
+    unused.delete(next);
+    const rest = wayBack(next, goal, unused);
+    if (rest) return [last.toName, ...rest];
+  }
+  return undefined;
+}
+
+/** Records the wait, unless it would close a ring: then it gives the names of the others in that ring. */
+export async function beginWait(paths: Paths, id: string, wait: Omit<Edge, "owner">): Promise<string[] | undefined> {
+  await disk.makeFolder(paths.waits);
+  return withLock(join(paths.waits, "lock"), async () => {
+    const names = (await disk.list(paths.waits)).filter((name) => name.endsWith(".json"));
+    const edges = await Promise.all(names.map((name) => liveEdge(join(paths.waits, name))));
+    const ring = wayBack(wait, wait.from, new Set(edges.flatMap((one) => one ?? [])));
+    const text = JSON.stringify({ ...wait, owner: await currentOwner() });
+    if (!ring) await disk.write(pathOf(paths, wait.from[0] ?? "", id), text, { sync: false });
+    return ring;
+  });
+}
+
+/** The one who replies calls it too, since its next question may come before the asker has stopped waiting. */
+export function endWait(paths: Paths, asker: string, id: string): Promise<void> {
+  return disk.remove(pathOf(paths, asker, id)).catch(() => {});
+}
