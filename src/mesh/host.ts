@@ -6,6 +6,8 @@ export interface SessionInfo {
   id: string;
   title: string;
   parent?: string;
+  /** A child session that `spawn_agent` started. */
+  worker?: true;
   inUndo?: boolean;
   /** Whether a turn runs, where the host tells. */
   busy?: boolean;

@@ -26,7 +26,9 @@ export const entry = z.object({
   held: z.number(),
   startedAt: z.number(),
   updatedAt: z.number(),
-  session: z.object({ id: z.string(), title: z.string(), parent: z.string().optional() }).optional(),
+  session: z
+    .object({ id: z.string(), title: z.string(), parent: z.string().optional(), worker: z.literal(true).optional() })
+    .optional(),
   /** Of a session: the desk that it last had the focus of. */
   desk: endpointId.optional(),
   focus: endpointId.optional(),
