@@ -14,6 +14,13 @@ export interface Todo extends Fields {
   /** Session ids. */
   created_by?: unknown;
   owner?: unknown;
+  completed_by?: unknown;
+  completed_at?: unknown;
+  depends_on?: unknown;
+}
+
+export interface Report extends Fields {
+  todos: readonly Todo[];
 }
 
 function word(value: unknown): string | undefined {
@@ -32,7 +39,8 @@ export function isOpen({ status }: Todo): boolean {
 
 /** The project's todos, as read at one moment. */
 export class TodoList {
-  todos: Todo[] = [];
+  private all: readonly Todo[] = [];
+  private byId = new Map<string, Todo>();
 
   private constructor(
     private readonly rest: Fields,
@@ -75,22 +83,33 @@ export class TodoList {
     return list;
   }
 
+  get todos(): readonly Todo[] {
+    return this.all;
+  }
+
+  set todos(todos: readonly Todo[]) {
+    this.all = todos;
+    this.byId = new Map(todos.map((todo) => [todo.id, todo]));
+  }
+
   newId(): string {
     return `todo-${this.nextId++}`;
   }
 
   /** A bare number will do for an id. */
-  find(id: string): Todo {
+  lookUp(id: string): Todo | undefined {
     const wanted = id.trim().toLowerCase();
-    const todo =
-      this.todos.find((one) => one.id === id) ??
-      this.todos.find((one) => one.id === wanted || one.id === `todo-${wanted}`);
+    return this.byId.get(id) ?? this.byId.get(wanted) ?? this.byId.get(`todo-${wanted}`);
+  }
+
+  find(id: string): Todo {
+    const todo = this.lookUp(id);
     if (todo) return todo;
     throw new Error(`there is no todo ${JSON.stringify(id.slice(0, 64))}. The action "list" shows the ids.`);
   }
 
   /** `todos` are the items concerned. The counts cover the whole list. */
-  report(todos: Todo[]): Fields {
+  report(todos: readonly Todo[]): Report {
     const count = (status: string): number => this.todos.filter((todo) => todo.status === status).length;
     return {
       todos,
@@ -104,4 +123,17 @@ export class TodoList {
   save(write: Writer): Promise<void> {
     return write.json(TODOS_FILE, { ...this.rest, todos: this.todos, next_id: this.nextId });
   }
+}
+
+/** Nothing is stored if `change` throws. */
+export function changeTodos<T>(
+  folder: StateFolder,
+  change: (list: TodoList, write: Writer) => T | Promise<T>,
+): Promise<T> {
+  return folder.change(async (write) => {
+    const list = await TodoList.read(folder);
+    const result = await change(list, write);
+    await list.save(write);
+    return result;
+  });
 }

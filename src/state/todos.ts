@@ -1,29 +1,19 @@
 import type { Actor } from "./actor.js";
-import type { StateFolder, Writer } from "./folder.js";
+import { checkUnclaimed } from "./claims.js";
+import { settleDependencies } from "./dependencies.js";
 import { type Fields, without } from "./json.js";
-import { statusOf, type Todo, TodoList } from "./todo-list.js";
+import { changeTodos, type Report, statusOf, type Todo } from "./todo-list.js";
 
 /** Fields that only we set. */
-const OURS = ["id", "created_at", "updated_at", "created_by", "owner"];
+const OURS = ["id", "created_at", "updated_at", "created_by", "owner", "completed_by", "completed_at"];
 
 export interface TodoInput extends Fields {
+  /** Of a new todo: a label for `depends_on` in the same call. It is not stored. */
   id?: string;
   content?: string;
   status?: string;
   priority?: string;
-}
-
-/** Nothing is stored if `change` throws. */
-export function changeTodos<T>(
-  folder: StateFolder,
-  change: (list: TodoList, write: Writer) => T | Promise<T>,
-): Promise<T> {
-  return folder.change(async (write) => {
-    const list = await TodoList.read(folder);
-    const result = await change(list, write);
-    await list.save(write);
-    return result;
-  });
+  depends_on?: readonly string[];
 }
 
 function checkContent(content: string): void {
@@ -37,10 +27,16 @@ function amend(todo: Todo, input: TodoInput, sessionId: string): Todo {
   todo.status = statusOf(todo.status);
   if (todo.status === "in_progress" && before !== "in_progress") todo.owner = sessionId;
   if (todo.status === "pending") delete todo.owner;
+  if (todo.status === "completed" && before !== "completed")
+    Object.assign(todo, { completed_by: sessionId, completed_at: todo.updated_at });
+  if (todo.status !== "completed") {
+    delete todo.completed_by;
+    delete todo.completed_at;
+  }
   return todo;
 }
 
-export function createTodos({ folder, sessionId }: Actor, inputs: readonly TodoInput[]): Promise<Fields> {
+export function createTodos({ folder, sessionId }: Actor, inputs: readonly TodoInput[]): Promise<Report> {
   for (const { content = "" } of inputs) checkContent(content);
   return changeTodos(folder, (list) => {
     const now = new Date().toISOString();
@@ -49,20 +45,39 @@ export function createTodos({ folder, sessionId }: Actor, inputs: readonly TodoI
       amend({ id: list.newId(), ...blank, created_by: sessionId }, input, sessionId),
     );
     list.todos = [...list.todos, ...created];
+    settleDependencies(
+      created,
+      list,
+      inputs.map(({ id }) => id),
+    );
     return list.report(created);
   });
 }
 
-export function updateTodos({ folder, sessionId }: Actor, inputs: readonly TodoInput[]): Promise<Fields> {
+/** An update that only sets a todo in progress is a claim, and must not seem to win one that is taken. */
+function isBid(input: TodoInput): boolean {
+  return input.status === "in_progress" && Object.keys(without(input, "id", "status")).length === 0;
+}
+
+export function updateTodos(actor: Actor, inputs: readonly TodoInput[]): Promise<Report> {
   for (const { content } of inputs) if (content !== undefined) checkContent(content);
-  return changeTodos(folder, (list) =>
-    list.report(
-      inputs.map((input) => {
-        if (input.id === undefined) throw new Error(`each todo to update needs its "id".`);
-        return amend(list.find(input.id), input, sessionId);
-      }),
-    ),
-  );
+  return changeTodos(actor.folder, async (list) => {
+    const updated: Todo[] = [];
+    for (const input of inputs) {
+      if (input.id === undefined) throw new Error(`each todo to update needs its "id".`);
+      const todo = list.find(input.id);
+      if (isBid(input)) {
+        await checkUnclaimed(todo, actor, `Use the action "claim" to get another.`);
+        todo.owner = actor.sessionId;
+      }
+      updated.push(amend(todo, input, actor.sessionId));
+    }
+    settleDependencies(
+      updated.filter((_, index) => inputs[index]?.depends_on),
+      list,
+    );
+    return list.report(updated);
+  });
 }
 
 export function clearTodos({ folder, rival }: Actor): Promise<Fields> {

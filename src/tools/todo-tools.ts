@@ -9,28 +9,38 @@ const todo = z.looseObject({
   content: z.string().optional(),
   status: status.optional(),
   priority: z.enum(["high", "medium", "low"]).optional(),
+  depends_on: z.array(z.string()).optional(),
 });
 
 export const todoTools: Tool[] = [
   defineStateTool({
     name: "taskTodos",
-    description: "The task list that all sessions of this project share. create adds to it.",
+    description:
+      "The task list that all sessions of this project share. create adds to it; depends_on takes ids, also those given in the same call. claim takes id, or else the best ready todo, for you alone; release gives it back.",
     args: {
-      action: z.enum(["create", "update", "list", "get", "clear"]),
+      action: z.enum(["create", "update", "list", "get", "clear", "claim", "release"]),
       todos: z.array(todo).min(1).max(1000).optional(),
       id: z.string().optional(),
       status: status.optional(),
     },
-    async run({ action, todos, id, status }, actor, state) {
+    async run({ action, todos, id, status }, actor, state, context) {
       const report = async (): Promise<object> => {
         if (action === "create") return state.createTodos(actor, needed(todos, "todos", action));
         if (action === "clear") return state.clearTodos(actor);
+        if (action === "release") return state.releaseTodos(actor, id);
+        if (action === "claim") {
+          // Off the mesh every owner looks dead, this one included.
+          await context.member();
+          return state.claimTodo(actor, id);
+        }
         if (action === "update") {
           const inputs = todos ?? [{ id: needed(id, "id", action), status: needed(status, "status", action) }];
-          return state.updateTodos(
+          const updated = await state.updateTodos(
             actor,
             inputs.map((input) => ({ id, ...(status && { status }), ...input })),
           );
+          const { tellCreators } = await import("./todo-notice.js");
+          return { ...updated, warning: await tellCreators(updated.todos, context) };
         }
         const list = await state.TodoList.read(actor.folder);
         if (action === "get") return list.report([list.find(needed(id, "id", action))]);
