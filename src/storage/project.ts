@@ -58,3 +58,11 @@ export async function findProject(directory: string): Promise<Project> {
     if (folder === dirname(folder)) return { root: start, worktree: start, git: false };
   }
 }
+
+/** The branch that is checked out in a working tree, or the start of its commit. Never throws. */
+export async function branchOf(worktree: string): Promise<string | undefined> {
+  const gitDir = await gitDirOf(worktree);
+  const head = gitDir ? await readSmall(join(gitDir, "HEAD")) : "";
+  // A repository that keeps its refs in tables has a placeholder here.
+  return /^ref: refs\/heads\/([^.].*)/.exec(head)?.[1] ?? /^[0-9a-f]{7}/.exec(head)?.[0];
+}

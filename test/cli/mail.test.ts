@@ -177,3 +177,18 @@ test("a one-off command from another project judges waiting mail as the name's o
     ["from afar"],
   );
 });
+
+test("send --wait prints the reply, also under a name that a listener has, and fails when none comes", async (t) => {
+  const env = homeEnv(scratch(t));
+  const [ann, bob] = [await listening(t, env, "ann", "--json"), await listening(t, env, "bob", "--json")];
+  const asked = peermesh(env, ["send", "bob", "which port?", "--as", "ann", "--wait", "60"]);
+  const { id } = await until(() => bob.messages()[0], "the question");
+  await peermesh(env, ["send", "ann", "8080", "--as", "bob", "--reply-to", id]);
+  const { code, stdout } = await asked;
+  assert.equal(code, 0);
+  assert.match(stdout, /from "bob", in reply to msg-\w+:\n.*8080\n$/);
+  assert.deepEqual(ann.messages(), []);
+  const unanswered = await peermesh(env, ["send", "bob", "hello?", "--wait", "0.1"]);
+  assert.deepEqual([unanswered.code, /No reply: none came within 0.1 s/.test(unanswered.stdout)], [1, true]);
+  assert.equal((await peermesh(env, ["send", "bob", "hello?", "--wait", "soon"])).code, 2);
+});
