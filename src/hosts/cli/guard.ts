@@ -1,0 +1,37 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { Registry } from "../../registry/registry.js";
+import { StateFolder } from "../../state/folder.js";
+import { errorText } from "../../storage/errors.js";
+import { defaultStorageDir, Paths } from "../../storage/paths.js";
+import { findProject } from "../../storage/project.js";
+import { clashesOf, clashTexts } from "../../team/guard.js";
+import { rivalsIn } from "../../team/reservation-peers.js";
+import { warn } from "./output.js";
+
+/** Both ends of a move count. In a hook, git's environment names the index that is being committed. */
+async function stagedPaths(tree: string): Promise<string[]> {
+  const args = ["diff", "--cached", "--name-only", "--no-renames", "-z"];
+  try {
+    const { stdout } = await promisify(execFile)("git", args, { cwd: tree, maxBuffer: 1 << 28 });
+    return stdout.split("\0").filter(Boolean);
+  } catch (cause) {
+    throw new Error(`git cannot list the staged files: ${errorText(cause).trim()}`, { cause });
+  }
+}
+
+/** Fails if a staged file is reserved by a live session other than the committer. */
+export async function guard(): Promise<void> {
+  const { worktree, git } = await findProject(process.cwd());
+  if (!git) throw new Error(`${worktree} is not in a git repository. Run peermesh guard where you commit.`);
+  const { env } = process;
+  const sessionId = env.PEERMESH_SESSION || env.OPENCODE_SESSION_ID || "";
+  const registry = new Registry(new Paths(defaultStorageDir(env)).registry, (problem) => warn(`peermesh: ${problem}`));
+  const viewer = { folder: await StateFolder.of(worktree), sessionId, rival: rivalsIn(registry, [sessionId]) };
+  const clashes = await clashesOf(viewer, worktree, await stagedPaths(worktree));
+  for (const text of clashTexts(clashes.filter(({ binds }) => !binds))) warn(`warning: ${text}`);
+  const binding = clashTexts(clashes.filter(({ binds }) => binds));
+  if (binding.length === 0) return;
+  const wayOut = "Ask the holder to release them, or leave them out with git restore --staged.";
+  throw new Error(["this commit has files that a peer has reserved.", ...binding, wayOut].join("\n"));
+}

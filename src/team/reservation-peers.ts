@@ -1,0 +1,49 @@
+import { mailboxId } from "../mesh/ids.js";
+import type { Registry } from "../registry/registry.js";
+import { nameOf } from "../registry/roster.js";
+import { isDead } from "../storage/owner.js";
+
+const MAX_DEPTH = 16;
+const KEPT_LINES = 4096;
+
+export interface Kin {
+  parent?: string;
+  worker?: boolean;
+}
+
+/** Session ids are unique across projects, and a session's parent never changes. */
+const lines = new Map<string, readonly string[]>();
+
+/** The session, then those that it acts for as a subagent, as far as `learnLine` has found them. */
+export function lineOf(sessionId: string): readonly string[] {
+  return lines.get(sessionId) ?? [sessionId];
+}
+
+/** The session that answers for this one's edits. */
+export function principalOf(sessionId: string): string {
+  return lineOf(sessionId).at(-1) ?? sessionId;
+}
+
+/** A worker has a parent too, but acts for itself. */
+export async function learnLine(sessionId: string, kinOf: (id: string) => Promise<Kin | undefined>): Promise<void> {
+  if (lines.has(sessionId)) return;
+  const line = [sessionId];
+  for (let kin = await kinOf(sessionId); kin?.parent && !kin.worker && line.length < MAX_DEPTH; ) {
+    line.push(kin.parent);
+    kin = await kinOf(kin.parent);
+  }
+  const [oldest] = lines.keys();
+  if (oldest && lines.size >= KEPT_LINES) lines.delete(oldest);
+  lines.set(sessionId, line);
+}
+
+/** `Actor.rival` for one who need not be on the mesh. Those in `line` are no rivals. */
+export function rivalsIn(registry: Registry, line: readonly string[]): (id: unknown) => Promise<string | undefined> {
+  return async (sessionId) => {
+    if (typeof sessionId !== "string" || line.includes(sessionId)) return undefined;
+    const entry = await registry.read(mailboxId("session", sessionId));
+    if (!entry?.host || entry.deleted || (await isDead(entry.host.owner).catch(() => false))) return undefined;
+    const desk = entry.desk === undefined ? undefined : await registry.read(entry.desk);
+    return nameOf(entry, desk?.focus === entry.id ? desk : undefined).name;
+  };
+}
