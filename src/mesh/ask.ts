@@ -83,6 +83,8 @@ export class Ask {
 
   private async handOver(reply: Incoming): Promise<SendResult> {
     const isHeld = (await this.standing())?.status === "held";
+    // The host may make its next request before it tells of the stored result.
+    this.asker.wasGiven?.(reply);
     if (this.wait.kept) void this.wait.kept().then((kept) => this.end(kept ? reply : undefined));
     else await this.end(reply);
     return { id: this.id, status: isHeld ? "held" : "delivered", reply: messageOf(reply) };
@@ -96,7 +98,6 @@ export class Ask {
   /** A reply that is not named here, or cannot be recorded, goes on as ordinary mail. */
   private async end(reply?: Incoming): Promise<void> {
     const reader = this.asker.wasGiven && this.own.id;
-    if (reply) this.asker.wasGiven?.(reply);
     await this.own.run("endWait", { id: this.id, key: reply?.key, reader }).catch(() => {});
   }
 }
