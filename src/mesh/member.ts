@@ -66,6 +66,10 @@ export class Member {
     return this.identity.name();
   }
 
+  get project(): string {
+    return this.identity.project;
+  }
+
   /** The others, offline ones too. */
   async peers(): Promise<Peer[]> {
     return rosterOf(await this.station.survey()).filter((peer) => !hasPart(peer, this.id));

@@ -1,3 +1,4 @@
+import { mailboxId } from "../mesh/ids.js";
 import type { Member } from "../mesh/member.js";
 import type { HeldMessage } from "../mesh/operations.js";
 import { type SendResult, type SentMessage, statusText } from "../mesh/outcome.js";
@@ -5,7 +6,7 @@ import { oneLine, quoted } from "../mesh/plain-text.js";
 import { isOnline, type Peer } from "../registry/roster.js";
 
 /** Rows of a listing. Its text is read by a model or fills a screen, however many peers there are. */
-const MAX_ROWS = 50;
+export const MAX_ROWS = 50;
 const TITLE_LENGTH = 60;
 
 export function duration(ms: number): string {
@@ -31,20 +32,33 @@ function titleOf({ session }: Peer): string {
   return JSON.stringify(oneLine(session?.title ?? "", TITLE_LENGTH));
 }
 
-function agentRow(peer: Peer): string {
+function agentRow(peer: Peer, notes: readonly string[]): string {
   const session = peer.session ? `session ${titleOf(peer)} (${oneLine(peer.session.id)})` : "(no active session)";
-  return `- "${peer.name}" (id ${peer.id}) — ${oneLine(peer.directory)} — ${session} — inbound: ${peer.policy} — ${peer.state}`;
+  return `- "${peer.name}" (id ${peer.id}) — ${oneLine(peer.directory)} — ${session} — inbound: ${peer.policy} — ${[peer.state, ...notes].join(" — ")}`;
 }
 
-export function agentsText(peers: readonly Peer[], me: Member, includeOffline: boolean): string {
+/** `presence` has further notes by peer id. */
+export function agentsText(
+  peers: readonly Peer[],
+  me: Member,
+  includeOffline: boolean,
+  presence: ReadonlyMap<string, string[]>,
+): string {
+  const parentNotes = ({ session }: Peer): string[] => {
+    if (!session?.parent) return [];
+    const id = mailboxId("session", session.parent);
+    const parent = id === me.id ? "you" : `"${peers.find((peer) => peer.id === id)?.name ?? id}"`;
+    return [`${session.worker ? "worker" : "subagent"} of ${parent}`];
+  };
+  const row = (peer: Peer): string => agentRow(peer, [...parentNotes(peer), ...(presence.get(peer.id) ?? [])]);
   const online = peers.filter(isOnline);
   const offline = includeOffline
     ? peers.filter((peer) => !isOnline(peer)).sort((a, b) => b.updatedAt - a.updatedAt)
     : [];
   return [
     `${online.length} peer(s) online${online.length > 0 ? ":" : "."}`,
-    ...rows(online, agentRow),
-    ...(offline.length > 0 ? [`${offline.length} offline (mail waits for them):`, ...rows(offline, agentRow)] : []),
+    ...rows(online, row),
+    ...(offline.length > 0 ? [`${offline.length} offline (mail waits for them):`, ...rows(offline, row)] : []),
     `You are "${me.name}" (id ${me.id}).`,
   ].join("\n");
 }

@@ -2,7 +2,8 @@ import { z } from "zod";
 import { envelopeOf } from "../mesh/envelope.js";
 import { nonce } from "../mesh/ids.js";
 import { MAX_WAIT_SECONDS } from "../mesh/send-request.js";
-import { agentsText, sendText, sentText } from "./mesh-text.js";
+import { isOnline } from "../registry/roster.js";
+import { agentsText, MAX_ROWS, sendText, sentText } from "./mesh-text.js";
 import { defineTool, type Tool } from "./tool.js";
 
 export const meshTools: Tool[] = [
@@ -13,7 +14,13 @@ export const meshTools: Tool[] = [
     args: { include_offline: z.boolean().optional() },
     async run({ include_offline = false }, context) {
       const me = await context.member();
-      return agentsText(await me.peers(), me, include_offline);
+      const [peers, { presenceOf }] = await Promise.all([me.peers(), import("../team/presence.js")]);
+      return agentsText(
+        peers,
+        me,
+        include_offline,
+        await presenceOf(peers.filter(isOnline).slice(0, MAX_ROWS), me.project),
+      );
     },
   }),
   defineTool({

@@ -67,13 +67,14 @@ export function sidebar(canvas: Canvas): unknown {
       label(canvas, "text", "Peers", { attributes: BOLD }),
       ...view.peers
         .slice(0, SIDEBAR_ROWS)
-        .map(({ name, state }) =>
+        .flatMap(({ name, state, notes }) => [
           row(canvas, [
             label(canvas, STATE_TONES[state] ?? "muted", "• "),
             label(canvas, "text", cut(name, 22)),
             label(canvas, "muted", ` ${state}`),
           ]),
-        ),
+          ...notes.map((note) => label(canvas, "muted", `  ${cut(note, 34)}`)),
+        ]),
       ...(more > 0 ? [label(canvas, "muted", `and ${more} more: /peers`)] : []),
       ...(view.peers.length === 0 ? [label(canvas, "muted", "None online")] : []),
       ...(view.held.length > 0 ? [label(canvas, "warning", `${view.held.length} held: /peers-inbox`)] : []),

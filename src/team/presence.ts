@@ -1,0 +1,72 @@
+import { type FSWatcher, watch } from "node:fs";
+import { dirname, join } from "node:path";
+import { oneLine } from "../mesh/plain-text.js";
+import type { Peer } from "../registry/roster.js";
+import { claimedTodos } from "../state/claims.js";
+import { StateFolder } from "../state/folder.js";
+import { branchOf, findProject } from "../storage/project.js";
+import { inForce, RESERVATIONS_FILE, storedReservations } from "./reservations.js";
+
+const NOTE_LENGTH = 80;
+const NAMED = 3;
+
+function someOf(label: string, items: string[]): string[] {
+  if (items.length === 0) return [];
+  const more = items.length > NAMED ? ` and ${items.length - NAMED} more` : "";
+  return [`${label} ${oneLine(items.slice(0, NAMED).join(", "), NOTE_LENGTH)}${more}`];
+}
+
+/** By peer id: the branch of each of these live peers, and the claims and reservations of those in `project`. Never rejects. */
+export async function presenceOf(peers: readonly Peer[], project: string): Promise<Map<string, string[]>> {
+  const directories = [...new Set(peers.map(({ directory }) => directory))];
+  const folder = await StateFolder.of(project);
+  // Only the listed peers' are shown, and those are known to live.
+  const viewer = { sessionId: "", rival: async () => "" };
+  const [branches, claims, reserved] = await Promise.all([
+    Promise.all(directories.map(async (directory) => branchOf((await findProject(directory)).worktree))),
+    claimedTodos(folder).catch(() => undefined),
+    storedReservations(folder)
+      .then((all) => inForce(all, viewer))
+      .catch(() => []),
+  ]);
+  const notesOf = (peer: Peer): string[] => {
+    const branch = branches[directories.indexOf(peer.directory)];
+    const id = peer.project === project ? (peer.session?.id ?? peer.id) : "";
+    return [
+      ...someOf("branch", branch ? [branch] : []),
+      ...someOf("todo", claims?.get(id)?.map((todo) => `${todo.id}: ${todo.content}`) ?? []),
+      ...someOf(
+        "reserved",
+        reserved.flatMap(({ sessionId, pattern }) => (sessionId === id ? pattern : [])),
+      ),
+    ];
+  };
+  return new Map(peers.map((peer) => [peer.id, notesOf(peer)]));
+}
+
+/** Calls back when claims or reservations may have changed. A folder that is not there yet is waited for. */
+export function watchPresence(project: string, onChange: () => void): () => void {
+  const state = join(project, ".opencode", "state");
+  const folders = [project, dirname(state), state, dirname(join(state, RESERVATIONS_FILE))];
+  let watchers: FSWatcher[] = [];
+  const stop = (): void => {
+    for (const watcher of watchers.splice(0)) watcher.close();
+  };
+  const arm = (): void => {
+    stop();
+    watchers = folders.flatMap((folder, depth) => {
+      const changed = (_: unknown, name: string | null): void => {
+        if (join(folder, name ?? "") === folders[depth + 1]) arm();
+        else if (depth < 2 || !name?.endsWith(".json")) return;
+        onChange();
+      };
+      try {
+        return watch(folder, { persistent: false }, changed).on("error", () => {});
+      } catch {
+        return [];
+      }
+    });
+  };
+  arm();
+  return stop;
+}
