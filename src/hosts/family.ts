@@ -1,12 +1,16 @@
-/** The subagents that are at work, each with the session that it works for. */
+/** The subagents and workers that are at work, each with the session that it works for. */
 export class Family {
   private readonly tasks = new Map<string, { parent: string; forPeer: boolean }>();
 
-  constructor(private readonly runsOnMail: (sessionId: string) => boolean) {}
+  /** A worker's turns on mail are no task of its parent's, but `employerOf` still names that parent. */
+  constructor(
+    private readonly runsOnMail: (sessionId: string) => boolean,
+    private readonly employerOf: (sessionId: string) => string | undefined,
+  ) {}
 
   /** Whose task it is gets fixed here, because it may outlast the parent's turn. */
-  delegated(child: string, parent: string): void {
-    this.tasks.set(child, { parent, forPeer: this.worksForPeer(parent) });
+  delegated(child: string, parent: string, forPeer = this.worksForPeer(parent)): void {
+    this.tasks.set(child, { parent, forPeer });
   }
 
   finished(sessionId: string): void {
@@ -20,7 +24,7 @@ export class Family {
 
   /** The session, its parent, and so on. */
   lineOf(sessionId: string): string[] {
-    const parent = this.tasks.get(sessionId)?.parent;
+    const parent = this.tasks.get(sessionId)?.parent ?? this.employerOf(sessionId);
     return [sessionId, ...(parent ? this.lineOf(parent) : [])];
   }
 }

@@ -1,5 +1,6 @@
 import type { AgentHost } from "../mesh/host.js";
 import { atMost } from "../mesh/ports.js";
+import { Serial } from "../mesh/serial.js";
 import type { Session } from "../mesh/session.js";
 import { toolsOf } from "../tools/catalog.js";
 import { type Command, runCommand } from "../tools/commands.js";
@@ -7,6 +8,7 @@ import type { ToolContext } from "../tools/context.js";
 import { stateDigest } from "../tools/state-tool.js";
 import type { Tool } from "../tools/tool.js";
 import { Family } from "./family.js";
+import { Foreman, findAnywhere } from "./foreman.js";
 import { Lodger } from "./lodger.js";
 import { OpenCalls } from "./open-calls.js";
 
@@ -14,16 +16,21 @@ import { OpenCalls } from "./open-calls.js";
 const PROMPT_WAIT_MS = 1000;
 const CLOSE_WAIT_MS = 4000;
 
-export type CommonContext = Pick<ToolContext, "sessionId" | "directory" | "member" | "kept">;
+export type CommonContext = Pick<ToolContext, "sessionId" | "directory" | "member" | "kept" | "workers">;
 
 /** What a host's happenings mean to the mesh, whatever the host's version. Only `contextOf`'s calls can reject. */
 export class Liaison {
   readonly lodger: Lodger;
   readonly tools: Tool[];
+  readonly foreman: Foreman;
+  private readonly hiring = new Serial();
   readonly calls = new OpenCalls();
   /** The host may tell of a turn before the mesh has its session. */
   private readonly running = new Set<string>();
-  private readonly family = new Family((id) => this.find(id)?.turn.isPeers ?? false);
+  private readonly family = new Family(
+    (id) => this.find(id)?.turn.isPeers ?? false,
+    (id) => this.employerOf(id),
+  );
 
   constructor(
     private readonly host: AgentHost,
@@ -31,6 +38,7 @@ export class Liaison {
     env: NodeJS.ProcessEnv = process.env,
   ) {
     this.lodger = new Lodger(host, options, env);
+    this.foreman = new Foreman(host.directory, this.lodger, this.family);
     this.tools = toolsOf(this.lodger.options.toolsets);
   }
 
@@ -43,7 +51,7 @@ export class Liaison {
   }
 
   /** The part of a tool's context that does not depend on the host. */
-  contextOf(sessionId: string, callId?: string, signal?: AbortSignal): CommonContext {
+  contextOf(sessionId: string, callId?: string, signal?: AbortSignal, agent?: string): CommonContext {
     const member: ToolContext["member"] = async () =>
       this.upToDate(await (await this.lodger.office()).session(sessionId)).member;
     return {
@@ -51,18 +59,28 @@ export class Liaison {
       directory: this.host.directory,
       member,
       kept: () => this.calls.kept(sessionId, callId, signal),
+      workers: {
+        spawn: (order) =>
+          this.hiring.run(async () => {
+            signal?.throwIfAborted();
+            return (await import("./employer.js")).spawn(this.foreman, sessionId, agent, order);
+          }),
+        interrupt: async (worker) => (await import("./employer.js")).interrupt(this.foreman, sessionId, worker),
+      },
     };
   }
 
   /** A prompt is about to be stored. */
   async prompted(sessionId: string, cause: "person" | "peer"): Promise<void> {
+    // A worker's task is no person's word: it goes on with the chain of hops that it was given.
+    if (this.foreman.isStarting(sessionId)) return this.find(sessionId)?.turn.prompted(cause);
     this.find(sessionId)?.prompted(cause);
     const attend = async (): Promise<void> => {
       const office = await this.lodger.office();
       // A child session's prompt comes from its parent. It joins the mesh when it first uses one of our tools.
       const known = office.find(sessionId);
       const parent = (known?.info ?? (await this.host.describe(sessionId)))?.parent;
-      if (parent) this.family.delegated(sessionId, parent);
+      if (parent && !known?.info.worker) this.family.delegated(sessionId, parent);
       if (parent && !known) return;
       await office.terminals.claimOn(sessionId, AbortSignal.timeout(PROMPT_WAIT_MS / 2));
       const session = this.upToDate(await office.attend(sessionId, (found) => found.prompted(cause)));
@@ -74,20 +92,26 @@ export class Liaison {
 
   started(sessionId: string): void {
     this.running.add(sessionId);
+    this.foreman.started(sessionId);
     this.find(sessionId)?.turn.started();
   }
 
   ended(sessionId: string): void {
     this.running.delete(sessionId);
     this.calls.turnEnded(sessionId);
-    this.lodger.current?.terminals.dismissAbandoned(sessionId);
+    for (const promptId of this.find(sessionId)?.turn.openPrompts ?? [])
+      for (const above of this.above(sessionId)) above.turn.replied(promptId);
+    const reporting = this.foreman.ended(sessionId);
+    if (reporting) void reporting.then(() => this.lodger.current?.terminals.dismissAbandoned());
+    else this.lodger.current?.terminals.dismissAbandoned(sessionId);
     this.find(sessionId)?.turn.ended();
     this.family.finished(sessionId);
   }
 
-  /** A subagent's prompt or question holds up every session above it as well. */
+  /** A child's prompt or question holds up every session above it as well. */
   asked(sessionId: string, promptId: string): void {
-    for (const waiting of this.family.lineOf(sessionId)) this.find(waiting)?.turn.asked(promptId);
+    this.find(sessionId)?.turn.asked(promptId);
+    for (const above of this.above(sessionId)) above.turn.asked(promptId, this.employerOf(sessionId) !== undefined);
   }
 
   /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. */
@@ -102,7 +126,8 @@ export class Liaison {
 
   replied(sessionId: string, promptId: string, rejected: boolean): void {
     if (rejected) this.find(sessionId)?.turn.broke();
-    for (const waiting of this.family.lineOf(sessionId)) this.find(waiting)?.turn.replied(promptId);
+    if (rejected) this.foreman.refused(sessionId);
+    for (const waiting of [this.find(sessionId), ...this.above(sessionId)]) waiting?.turn.replied(promptId);
   }
 
   command(command: Command, words: string, sessionId: string): Promise<string> {
@@ -123,7 +148,21 @@ export class Liaison {
   }
 
   close(): Promise<void> {
+    this.foreman.close();
     return atMost(CLOSE_WAIT_MS, this.lodger.close());
+  }
+
+  private employerOf(sessionId: string): string | undefined {
+    const info = this.find(sessionId)?.info;
+    return info?.worker && info.parent;
+  }
+
+  /** The parent of a worker with a worktree is in another directory. */
+  private above(sessionId: string): Session[] {
+    return this.family
+      .lineOf(sessionId)
+      .slice(1)
+      .flatMap((id) => this.find(id) ?? findAnywhere(id) ?? []);
   }
 
   private upToDate(session: Session): Session {

@@ -1,10 +1,14 @@
+import { realpath } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import type { Incoming } from "../mailbox/state.js";
 import { errorText } from "../storage/errors.js";
+import { withLock } from "../storage/lock.js";
 import { findProject } from "../storage/project.js";
 import { DropFolder } from "../transport/drop-folder.js";
 import type { AgentHost } from "./host.js";
 import { mailboxId, nonce } from "./ids.js";
 import type { MailboxSettings } from "./mailbox.js";
+import { bearerOf, NameTakenError } from "./naming.js";
 import type { Options } from "./options.js";
 import type { Premises } from "./premises.js";
 import { remember, resume } from "./reload.js";
@@ -14,6 +18,11 @@ import { Station, type Visit } from "./station.js";
 import { Terminals } from "./terminals.js";
 
 const NO_SESSION = "the recipient has no session open, and the mail waits for its first prompt";
+
+/** The folder that holds the workers' worktrees. */
+export function worktreesIn({ storageDir }: Options): string {
+  return join(storageDir, "worktrees");
+}
 
 /** The mesh inside one directory of a host: the sessions that are in use there, and the seats that they are used from. */
 export class Office implements Premises {
@@ -32,17 +41,30 @@ export class Office implements Premises {
     readonly host: AgentHost,
     readonly options: Options,
     readonly settings: MailboxSettings,
+    /** Whether the directory is in a worker's worktree. The host's own name has no place there. */
+    readonly isWorkshop: boolean,
     private readonly visit: Visit,
   ) {
     this.station = visit.station;
   }
 
   static async open(host: AgentHost, options: Options): Promise<Office> {
-    const [{ root }, visit] = await Promise.all([findProject(host.directory), Station.visit(options, host.report)]);
-    const office = new Office(host, options, { ...options, project: root, notices: true }, visit);
+    const [{ root, worktree }, yard, visit] = await Promise.all([
+      findProject(host.directory),
+      realpath(worktreesIn(options)).catch(() => undefined),
+      Station.visit(options, host.report),
+    ]);
+    const office = new Office(
+      host,
+      options,
+      { ...options, project: root, notices: true },
+      dirname(worktree) === yard,
+      visit,
+    );
     try {
       const before = host.service?.seat;
-      if (before !== null) office.allSeats.push(await Seat.open(office, { name: options.name, desk: before?.desk }));
+      if (before !== null && !office.isWorkshop)
+        office.allSeats.push(await Seat.open(office, { name: options.name, desk: before?.desk }));
     } catch (error) {
       await office.close();
       throw error;
@@ -94,6 +116,19 @@ export class Office implements Premises {
   async session(sessionId: string): Promise<Session> {
     const session = await this.admitted(sessionId);
     await session.endpoint.acquire();
+    return session;
+  }
+
+  /** Puts a child session on the mesh as a worker. Throws if a live peer has the name. */
+  async enlist(sessionId: string, name: string): Promise<Session> {
+    const session = await this.admitted(sessionId);
+    await withLock(this.station.paths.namesLock, async () => {
+      const bearer = bearerOf(name, await this.station.survey(), session.id);
+      if (bearer) throw new NameTakenError(name, bearer);
+      session.employAs(name);
+      await session.endpoint.claim();
+      await session.endpoint.publish();
+    });
     return session;
   }
 
@@ -191,6 +226,7 @@ export class Office implements Premises {
     const known = info ?? earlier?.session;
     if (!known) throw new Error(`the host has no session ${sessionId}.`);
     const session = new Session(known, earlier?.desk, this);
+    if (earlier?.session?.worker) session.employAs(earlier.name);
     const turn = this.host.service?.turns.get(sessionId);
     if (turn && known === info && info.busy) session.carryOn(turn);
     this.sessions.set(sessionId, session);

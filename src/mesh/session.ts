@@ -24,6 +24,9 @@ export class Session {
   readonly endpoint: Endpoint;
   readonly member: Member;
   readonly turn: Turn;
+  /** The mailbox of a child session's parent. */
+  readonly parentId: string | undefined;
+  private workerName: string | undefined;
   private readonly transcript: Transcript;
   private reader: Reader | undefined;
   /** Post keys of the latest request to the model. */
@@ -45,6 +48,7 @@ export class Session {
     const place = { directory: host.directory, project: settings.project, startedAt: Date.now() };
     const parentId = info.parent && mailboxId("session", info.parent);
     this.id = id;
+    this.parentId = parentId;
     this.transcript = host.transcript(info.id);
     this.endpoint = new Endpoint(
       {
@@ -52,10 +56,11 @@ export class Session {
         settings,
         profile: () => ({
           kind: "session",
-          name,
+          name: this.workerName ?? name,
+          chosen: this.info.worker,
           ...place,
           state: this.turn.activity,
-          session: { id: this.info.id, title: this.info.title, parent: this.info.parent },
+          session: { id: this.info.id, title: this.info.title, parent: this.info.parent, worker: this.info.worker },
           desk: this.deskId,
         }),
         yields: true,
@@ -67,7 +72,7 @@ export class Session {
     );
     this.member = new Member(
       {
-        name: () => premises.seatOf(this)?.nameForFocus ?? name,
+        name: () => premises.seatOf(this)?.nameForFocus ?? this.workerName ?? name,
         project: settings.project,
         own: () => this.endpoint,
         desks: () => premises.seatOf(this)?.endpoints ?? [],
@@ -106,6 +111,16 @@ export class Session {
     if (info.busy) this.turn.started();
   }
 
+  /** Only the mesh knows a worker from any other child session. */
+  employAs(name: string): void {
+    this.workerName = name;
+    this.info = { ...this.info, worker: true };
+  }
+
+  continueChain(hops: number): void {
+    this.hops = hops;
+  }
+
   /** Hands over what mail can go in now. */
   async kick(): Promise<void> {
     await this.reader?.kick();
@@ -137,7 +152,7 @@ export class Session {
   updated(info: SessionInfo): void {
     const retitled = info.title !== this.info.title;
     if (this.info.inUndo && !info.inUndo) this.turn.undoEnded();
-    this.info = info;
+    this.info = { ...info, worker: this.info.worker };
     if (retitled) void this.endpoint.publish();
     this.premises.changed();
     void this.kick();

@@ -23,7 +23,8 @@ export class Turn {
   private busy = false;
   /** Whose prompt the present turn holds. */
   private cause: "person" | "peer" | undefined;
-  private readonly questions = new Set<string>();
+  /** Open prompts, each with whether it is a worker's and so outlasts the turn. */
+  private readonly questions = new Map<string, boolean>();
   private wakes = new Map<string, number>();
   private broken = false;
   private breaks = 0;
@@ -76,15 +77,19 @@ export class Turn {
     if (!this.broken) this.breaks = 0;
     this.busy = false;
     this.cause = undefined;
-    this.questions.clear();
+    for (const [id, outlasts] of this.questions) if (!outlasts) this.questions.delete(id);
     this.ports.onChange();
     this.ports.onEnd();
     this.wakeIfDue();
   }
 
-  asked(id: string): void {
-    this.questions.add(id);
+  asked(id: string, outlasts = false): void {
+    this.questions.set(id, outlasts);
     this.ports.onChange();
+  }
+
+  get openPrompts(): string[] {
+    return [...this.questions.keys()];
   }
 
   replied(id: string): void {

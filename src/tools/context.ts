@@ -1,4 +1,5 @@
 import type { Member } from "../mesh/member.js";
+import type { Workers } from "../team/workers.js";
 
 /** What the host's own config adds to the skills and agents on disk. */
 export interface HostConfig {
@@ -20,6 +21,8 @@ export interface ToolContext {
   member(): Promise<Member>;
   /** Resolves once the call is over: true if its result is in the transcript. Never rejects. */
   kept(): Promise<boolean>;
+  /** Only a host that can start sessions has them. */
+  workers?: Workers;
   config(): Promise<HostConfig>;
   /** Asks as the host's shell tool would for this one command. Rejects unless it may run. */
   allowCommand(command: string): Promise<void>;

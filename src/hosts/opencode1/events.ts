@@ -10,11 +10,18 @@ const inSession = z.object({ sessionID: z.string() });
 const status = inSession.extend({ status: z.object({ type: z.string() }) });
 const asked = inSession.extend({ id: z.string() });
 const replied = inSession.extend({ requestID: z.string(), reply: z.string().optional() });
-const failed = inSession.extend({ error: z.object({ name: z.string() }).optional() });
+const failed = inSession.extend({
+  error: z.object({ name: z.string(), data: z.object({ message: z.string() }).optional().catch(undefined) }).optional(),
+});
 const changed = z.object({ info: hostSession });
 const part = z.object({
   part: inSession.extend({
     type: z.string(),
+    id: z.string().default(""),
+    messageID: z.string().default(""),
+    text: z.string().optional(),
+    /** Of text parts, only the model's have it. */
+    time: z.unknown().optional(),
     callID: z.string().optional(),
     state: z.object({ status: z.string() }).optional(),
   }),
@@ -52,7 +59,10 @@ const HANDLERS: Record<string, Handler<EventSink>> = {
   }),
   // After an overflow the host compacts and goes on.
   "session.error": on(failed, ({ sessionID, error }, { liaison }) => {
-    if (error?.name !== "ContextOverflowError") liaison.find(sessionID)?.turn.broke();
+    if (error?.name === "ContextOverflowError") return;
+    liaison.find(sessionID)?.turn.broke();
+    const cause = error?.data?.message ?? error?.name ?? "the host gave no cause";
+    liaison.foreman.brokeOff(sessionID, error?.name === "MessageAbortedError" ? undefined : cause);
   }),
   "session.updated": on(changed, ({ info }, { liaison }) => liaison.find(info.id)?.updated(infoOf(info))),
   "session.deleted": on(changed, ({ info }, { liaison }) => liaison.lodger.current?.deleted(info.id)),
@@ -61,6 +71,8 @@ const HANDLERS: Record<string, Handler<EventSink>> = {
   }),
   "message.part.updated": on(part, ({ part }, { liaison }) => {
     if (ANSWER_PARTS.has(part.type)) liaison.find(part.sessionID)?.answered();
+    if (part.type === "text" && part.time)
+      liaison.foreman.said(part.sessionID, part.messageID, part.id, part.text ?? "");
     const status = part.state?.status;
     if (part.callID && (status === "completed" || status === "error"))
       liaison.calls.finished(part.sessionID, part.callID, status === "completed");

@@ -17,7 +17,7 @@ export function configOf(config: unknown): HostConfig {
 type GivenContext = Partial<HostContext> & { sessionID: string; callID?: string; progress?: unknown };
 
 export function toolContextOf(given: GivenContext, liaison: Liaison, config: ToolContext["config"]): ToolContext {
-  const own = liaison.contextOf(given.sessionID, given.callID, given.abort);
+  const own = liaison.contextOf(given.sessionID, given.callID, given.abort, given.agent);
   return {
     ...own,
     config,

@@ -1,6 +1,68 @@
-import type { Crew } from "../../mesh/crew.js";
+import { z } from "zod";
+import type { Crew, Model, Rule } from "../../mesh/crew.js";
+import { nonce } from "../../mesh/ids.js";
+import { OURS } from "../message-ids.js";
 import type { Context } from "./api.js";
 
-export function crewOf(_ctx: Context): Crew {
-  return {};
+type Named = { sessionID: string };
+
+interface Children {
+  create(input: {
+    parentID: string;
+    title: string;
+    agent: string;
+    model?: Model;
+    location: { directory: string };
+    permissions: Rule[];
+  }): Promise<{ id: string }>;
+  prompt(input: Named & { id: string; text: string; resume: boolean }): Promise<unknown>;
+  context(input: Named): Promise<unknown>;
+  interrupt(input: Named): Promise<unknown>;
+  remove(input: Named): Promise<unknown>;
+}
+
+const rules = z.array(z.object({ action: z.string(), resource: z.string(), effect: z.enum(["allow", "ask", "deny"]) }));
+const model = z.object({ providerID: z.string(), id: z.string(), variant: z.string().optional() });
+const ruledSession = z.object({ agent: z.string().nullish(), model: model.nullish(), permissions: rules.nullish() });
+const messages = z.array(z.object({ model: model.optional().catch(undefined) }));
+const agentList = z.object({
+  data: z.array(z.object({ id: z.string(), hidden: z.boolean().optional(), permissions: rules })),
+});
+
+export function crewOf(ctx: Context): Crew {
+  const sessions = ctx.session as Context["session"] & Children;
+  /** A session that runs on the default model names it only in its answers. */
+  const lastModel = async (sessionID: string): Promise<Model | undefined> =>
+    messages.parse(await sessions.context({ sessionID })).findLast((message) => message.model)?.model;
+  return {
+    async standing(sessionID, calling) {
+      const [found, listed] = await Promise.all([sessions.get({ sessionID }), ctx.agent.list()]);
+      const session = ruledSession.parse(found);
+      return {
+        agent: calling ?? session.agent ?? "",
+        model: session.model ?? (await lastModel(sessionID)),
+        rules: session.permissions ?? [],
+        agents: agentList
+          .parse(listed)
+          .data.map(({ id, hidden, permissions }) => ({ name: id, hidden: hidden === true, rules: permissions })),
+      };
+    },
+    async create({ parent, title, directory, agent, model, rules }) {
+      const location = { directory };
+      return (await sessions.create({ parentID: parent, title, agent, model, location, permissions: rules })).id;
+    },
+    async start({ id: sessionID }, text, ready) {
+      // The host stores an id once, so the second call only starts the turn.
+      const prompt = { sessionID, id: `${OURS}t${nonce()}`, text };
+      await sessions.prompt({ ...prompt, resume: false });
+      await ready();
+      await sessions.prompt({ ...prompt, resume: true });
+    },
+    async interrupt({ id }) {
+      await sessions.interrupt({ sessionID: id });
+    },
+    async remove({ id }) {
+      await sessions.remove({ sessionID: id });
+    },
+  };
 }

@@ -21,10 +21,18 @@ const changed = on(inSession, ({ sessionID }, { liaison, ctx }) => {
   });
 });
 
-const brokenOff = on(inSession.extend({ reason: z.string().optional() }), ({ sessionID, reason }, { liaison }) => {
+const said = inSession.extend({ assistantMessageID: z.string(), ordinal: z.number(), text: z.string() });
+const broken = inSession.extend({
+  reason: z.string().optional(),
+  error: z.object({ message: z.string() }).optional().catch(undefined),
+});
+
+const brokenOff = on(broken, ({ sessionID, reason, error }, { liaison }) => {
   // Mail keeps its wish for a turn when it was the host that stopped.
   if (reason === undefined || reason === "user") liaison.find(sessionID)?.turn.broke();
-  if (reason !== "shutdown") liaison.ended(sessionID);
+  if (reason === "shutdown") return;
+  liaison.foreman.brokeOff(sessionID, error?.message);
+  liaison.ended(sessionID);
 });
 
 const HANDLERS: Record<string, Handler<Sink>> = {
@@ -33,6 +41,9 @@ const HANDLERS: Record<string, Handler<Sink>> = {
   "session.execution.failed": brokenOff,
   "session.execution.interrupted": brokenOff,
   "session.step.streamed": on(inSession, ({ sessionID }, { liaison }) => liaison.find(sessionID)?.answered()),
+  "session.text.ended": on(said, ({ sessionID, assistantMessageID, ordinal, text }, { liaison }) =>
+    liaison.foreman.said(sessionID, assistantMessageID, `${ordinal}`, text),
+  ),
   "session.tool.success": on(prompt, ({ sessionID, id }, { liaison }) => liaison.calls.finished(sessionID, id, true)),
   "session.tool.failed": on(prompt, ({ sessionID, id }, { liaison }) => liaison.calls.finished(sessionID, id, false)),
   "session.renamed": changed,

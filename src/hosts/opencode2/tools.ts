@@ -56,7 +56,7 @@ export function hostToolOf(tool: Tool, ctx: Context, liaison: Liaison): HostTool
     async execute(input, { sessionID, agent, messageID, id, signal, progress }) {
       let refusal: unknown;
       const context: ToolContext = {
-        ...liaison.contextOf(sessionID, id, signal),
+        ...liaison.contextOf(sessionID, id, signal, agent),
         signal,
         config: () => configOf(ctx),
         allowCommand: (command) =>
