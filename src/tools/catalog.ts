@@ -1,7 +1,6 @@
 import type { Toolset } from "../mesh/options.js";
 import { agentTools } from "./agent-tools.js";
 import { meshTools } from "./mesh-tools.js";
-import { planTools } from "./plan-tools.js";
 import { reserveTools } from "./reserve-tools.js";
 import { skillTools } from "./skill-tools.js";
 import { stateTools } from "./state-tools.js";
@@ -18,6 +17,5 @@ export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
     ...agentTools,
     ...reserveTools,
     ...workerTools,
-    ...planTools,
   ].filter((tool) => toolsets.includes(tool.toolset));
 }

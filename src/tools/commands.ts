@@ -87,6 +87,9 @@ export const COMMANDS: readonly Command[] = [
   { name: "peers-policy", description: `Show or set who gets in: [${POLICIES.join("|")}]`, run: policy },
 ];
 
+/** It needs a session of the host, so each host adds it by itself, and only with the toolset `team`. */
+export const PLAN_COMMAND = { name: "plan", description: "Plan work for the team: [:FILE] [requirement]" };
+
 /** Never rejects: a failure is text for the user. */
 export async function runCommand(
   command: Command,

@@ -1,13 +1,15 @@
 import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin";
 import { pause } from "../../mesh/ports.js";
-import { COMMANDS } from "../../tools/commands.js";
+import { COMMANDS, PLAN_COMMAND } from "../../tools/commands.js";
 import { Liaison } from "../liaison.js";
 import { isOurs, postKeyOf } from "../message-ids.js";
+import { PlanDoor } from "../plan.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { type Client, dataOf, infoOf, readSession, toast } from "./api.js";
 import { announcement, beacon } from "./beacon.js";
 import { crewOf } from "./crew.js";
 import { type EventSink, follow } from "./events.js";
+import { configurePlan, planHostOf } from "./plan.js";
 import { configOf, toolContextOf } from "./tool-context.js";
 import { toolHooks } from "./tool-hooks.js";
 import { HostTranscript } from "./transcript.js";
@@ -21,6 +23,7 @@ const shared = globalThis as { [SERVED]?: Set<string> };
 
 class Bridge {
   readonly liaison: Liaison;
+  private readonly plans: PlanDoor | undefined;
   private readonly transcripts = new Map<string, HostTranscript>();
   /** Command results that wait for a turn to end: one stored during a turn would cost a model call. */
   private readonly results = new Map<string, string[]>();
@@ -52,6 +55,12 @@ class Bridge {
       },
       options,
     );
+    const planHost = planHostOf(
+      client,
+      (id) => this.transcript(id).currentChoice(),
+      (id, text) => this.tell(id, text),
+    );
+    this.plans = PlanDoor.open(this.liaison.lodger, directory, planHost);
   }
 
   hooks(): Hooks {
@@ -68,6 +77,7 @@ class Bridge {
           if (!freeText) config.command[name] = { description, template: "" };
           this.ownCommands.add(name);
         }
+        if (this.plans && configurePlan(config)) this.ownCommands.add(PLAN_COMMAND.name);
       },
       event: ({ event }) => liaison.lodger.guard("an event cannot be followed", () => follow(event, sink)),
       "chat.message": async ({ sessionID }, { message, parts: [first] }) => {
@@ -127,13 +137,19 @@ class Bridge {
 
   private async onCommand(name: string, words: string, sessionId: string): Promise<void> {
     const command = COMMANDS.find((known) => known.name === name);
-    if (!command || command.freeText || !this.ownCommands.has(name)) return;
-    const text = await this.liaison.command(command, words, sessionId);
+    if (command?.freeText || !this.ownCommands.has(name)) return;
+    const text = await (command
+      ? this.liaison.command(command, words, sessionId)
+      : this.plans?.command(sessionId, words));
+    if (text) await this.tell(sessionId, text);
+    // The only way to keep the host from calling the model.
+    throw new Error(`peermesh has handled /${name}`);
+  }
+
+  private async tell(sessionId: string, text: string): Promise<void> {
     this.results.set(sessionId, [...(this.results.get(sessionId) ?? []), text]);
     if (this.liaison.isRunning(sessionId)) toast(this.client, text, "info");
     else await this.showResults(sessionId);
-    // The only way to keep the host from calling the model.
-    throw new Error(`peermesh has handled /${name}`);
   }
 
   private async showResults(sessionId: string): Promise<void> {

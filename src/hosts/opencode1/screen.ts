@@ -25,8 +25,8 @@ function dialogsOf({ ui }: TuiPluginApi, canvas: Canvas): Screen["dialogs"] {
       open("large", (answer) =>
         ui.DialogSelect({ title, placeholder, options, onSelect: ({ value }) => answer(value) }),
       ),
-    prompt: (title, value) =>
-      open("large", (answer) => ui.DialogPrompt({ title, value, placeholder: "Your message", onConfirm: answer })),
+    prompt: (title, value, placeholder = "Your message") =>
+      open("large", (answer) => ui.DialogPrompt({ title, value, placeholder, onConfirm: answer })),
     page: (page) => open("large", (answer) => pageBody(canvas, page, answer)),
   };
 }
@@ -56,13 +56,17 @@ export function screenOf(api: TuiPluginApi, canvas: Canvas | undefined, promptOf
   return {
     toast: toasterOf(api),
     dialogs: canvas && hasDialogs ? dialogsOf(api, canvas) : undefined,
-    openSession: async () =>
+    isFree: () => promptOf()?.plainText === "",
+    openSession: async (line) =>
       typeof api.keymap?.dispatchCommand === "function" &&
-      openSession({
-        renderer: api.renderer,
-        promptOf,
-        isHome: () => api.route.current.name === "home",
-        submit: () => api.keymap.dispatchCommand("prompt.submit"),
-      }),
+      openSession(
+        {
+          renderer: api.renderer,
+          promptOf,
+          isHome: () => api.route.current.name === "home",
+          submit: () => api.keymap.dispatchCommand("prompt.submit"),
+        },
+        line,
+      ),
   };
 }

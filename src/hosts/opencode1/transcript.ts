@@ -69,6 +69,12 @@ export class HostTranscript implements Transcript {
     );
   }
 
+  /** The agent and model that the session's next turn would have. */
+  async currentChoice(): Promise<Choice> {
+    const session = await readSession(this.client, this.id);
+    return session ? this.choice(session) : {};
+  }
+
   /** Sees a user message just before the host stores it. One of ours may have been overtaken by a new choice. */
   amend(message: UserMessage): void {
     if (this.latest) Object.assign(message, { agent: this.latest.agent, model: this.latest.model });

@@ -1,12 +1,13 @@
 import { z } from "zod";
 import type { AgentHost, ServiceMemory } from "../../mesh/host.js";
-import { COMMANDS } from "../../tools/commands.js";
+import { COMMANDS, PLAN_COMMAND } from "../../tools/commands.js";
 import { Liaison } from "../liaison.js";
 import { postKeyOf } from "../message-ids.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { type Context, describe } from "./api.js";
 import { crewOf } from "./crew.js";
 import { follow } from "./events.js";
+import { registerPlan } from "./plan.js";
 import { RPC } from "./rpc.js";
 import { registerToolHooks } from "./tool-hooks.js";
 import { hostToolOf } from "./tools.js";
@@ -42,7 +43,8 @@ async function ownCommands(ctx: Context): Promise<string[]> {
   const listed = commandList.parse(await ctx.command.list()).data;
   const isTaken = (name: string, ours: string): boolean =>
     listed.some((one) => one.name === name && one.description !== ours);
-  return COMMANDS.filter(({ name, description }) => !isTaken(name, description)).map(({ name }) => name);
+  const offered = listed.some(({ name }) => name === PLAN_COMMAND.name) ? [...COMMANDS, PLAN_COMMAND] : COMMANDS;
+  return offered.filter(({ name, description }) => !isTaken(name, description)).map(({ name }) => name);
 }
 
 async function register(ctx: Context, liaison: Liaison, notify: (notice: object) => Promise<void>): Promise<void> {
@@ -69,6 +71,7 @@ async function register(ctx: Context, liaison: Liaison, notify: (notice: object)
   await ctx.session.hook("compaction", ({ sessionID, system }) =>
     liaison.compacting(sessionID, (text) => system.push({ type: "text", text })),
   );
+  await registerPlan(ctx, liaison.lodger, (sessionID, text) => notify({ sessionID, text }));
 }
 
 export async function setup(given: unknown): Promise<(() => Promise<void>) | undefined> {

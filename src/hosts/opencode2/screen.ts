@@ -12,7 +12,7 @@ function dialogsOf({ ui: { dialog } }: TuiContext, canvas: Canvas): Screen["dial
   };
   return {
     select: (title, placeholder, options) => large(dialog.select({ title, placeholder, options })),
-    prompt: (title, value) => large(dialog.prompt({ title, value, placeholder: "Your message" })),
+    prompt: (title, value, placeholder = "Your message") => large(dialog.prompt({ title, value, placeholder })),
     page: (page) =>
       large(
         new Promise((resolve) => {
@@ -33,13 +33,17 @@ export function screenOf(ctx: TuiContext, canvas: Canvas | undefined, promptOf: 
   return {
     toast: (message, variant) => ctx.ui.toast?.show({ title: "peermesh", message, variant }),
     dialogs: canvas && typeof ctx.ui.dialog?.select === "function" ? dialogsOf(ctx, canvas) : undefined,
-    openSession: async () =>
+    isFree: () => promptOf()?.plainText === "",
+    openSession: async (line) =>
       typeof ctx.keymap?.dispatch === "function" &&
-      openSession({
-        renderer: ctx.renderer,
-        promptOf,
-        isHome: () => ctx.ui.router.current().type === "home",
-        submit: () => ctx.keymap.dispatch("prompt.submit"),
-      }),
+      openSession(
+        {
+          renderer: ctx.renderer,
+          promptOf,
+          isHome: () => ctx.ui.router.current().type === "home",
+          submit: () => ctx.keymap.dispatch("prompt.submit"),
+        },
+        line,
+      ),
   };
 }

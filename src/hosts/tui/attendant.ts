@@ -2,15 +2,17 @@ import type { Office } from "../../mesh/office.js";
 import type { Seat } from "../../mesh/seat.js";
 import { Coalesced, Serial } from "../../mesh/serial.js";
 import { hasPart, isOnline, type Peer } from "../../registry/roster.js";
-import { COMMANDS, runCommand } from "../../tools/commands.js";
+import { COMMANDS, PLAN_COMMAND, runCommand } from "../../tools/commands.js";
 import { sendText } from "../../tools/mesh-text.js";
 import type { Link } from "../../transport/link.js";
+import type { PlanDoor } from "../plan.js";
 import { type ArgsOf, type Request, type ResultOf, requests, type View } from "./protocol.js";
 
 const PUSH_MS = 5000;
 
 export interface Surroundings {
   office: Office;
+  plans: PlanDoor | undefined;
   peers(): readonly Peer[];
   problems(): string[];
   commands(): string[];
@@ -47,6 +49,12 @@ export class Attendant {
     show: (sessionId) =>
       this.showing.run(() => this.around.office.terminals.show(this.seat, sessionId ?? undefined)).then(() => null),
     command: async ({ name, words }) => {
+      const { plans } = this.around;
+      if (plans && name === PLAN_COMMAND.name) {
+        if (!this.seat.screen) return "error: a plan needs a session, and none could be opened. Try again.";
+        await this.attend();
+        return plans.command(this.seat.screen, words);
+      }
       const command = COMMANDS.find((known) => known.name === name);
       if (!command) throw new Error(`the server's peermesh has no /${name}. Restart OpenCode.`);
       return runCommand(command, words, async () => {
@@ -97,11 +105,13 @@ export class Attendant {
         directory,
         title: session?.title,
         queued,
+        notes: [],
       })),
       held: [...states, ...behind].flatMap(({ held }) => [...held].map(({ key, name }) => ({ key, from: name }))),
       waiting: isStuck ? states.reduce((sum, { ready }) => sum + ready.size, 0) : 0,
       fresh: fresh && { key: fresh.key, from: fresh.name },
       offScreen: seat.offScreen,
+      plan: seat.screen ? around.plans?.draftOf(seat.screen) : undefined,
       problems: around.problems(),
     };
   }

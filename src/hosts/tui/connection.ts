@@ -38,6 +38,10 @@ export class Connection {
     return !this.line && this.seeks > SEEKS / 2;
   }
 
+  get isHome(): boolean {
+    return this.screen === null;
+  }
+
   start(): void {
     clearTimeout(this.timer);
     if (this.closed || this.line || this.seeks >= SEEKS) return;

@@ -53,7 +53,7 @@ export class PromptKeys {
     }
     prompt.setText("");
     void this.terminal.run(typed).then((succeeded) => {
-      if (!succeeded && typed.name === "peers-send" && !prompt.isDestroyed && prompt.plainText === "")
+      if (!succeeded && ["peers-send", "plan"].includes(typed.name) && !prompt.isDestroyed && prompt.plainText === "")
         this.fill(prompt, text);
     });
     return true;
@@ -79,7 +79,9 @@ export class PromptKeys {
   /** The host folds a long paste into a label whose text we cannot read, so ours goes in unfolded. */
   paste(pasted: string): boolean {
     const { prompt } = this;
-    if (!prompt || !/^\s*\/peers-se(nd?)?\s/i.test(prompt.plainText || pasted)) return false;
+    const text = prompt?.plainText || pasted;
+    const isPlan = /^\s*\/plan[\s:]/i.test(text) && this.terminal.commands.includes("plan");
+    if (!prompt || !(isPlan || /^\s*\/peers-se(nd?)?\s/i.test(text))) return false;
     prompt.insertText(pasted);
     return true;
   }

@@ -1,7 +1,6 @@
 import { pause } from "../../mesh/ports.js";
 import { holdInput, type Renderer } from "./held-input.js";
 import type { Prompt } from "./keys.js";
-import { OPENING_LINE } from "./protocol.js";
 
 /** The host's own copy of the prompt's text follows a moment later. */
 const SETTLE_MS = 50;
@@ -15,17 +14,19 @@ interface Home {
 }
 
 /** Only the host's own submit knows the agent and model that were picked at home. What is typed meanwhile is kept. */
-export async function openSession({ renderer, promptOf, isHome, submit }: Home): Promise<boolean> {
+export async function openSession({ renderer, promptOf, isHome, submit }: Home, line: string): Promise<boolean> {
+  // A dialog that has just closed gives the keys back a moment later.
+  if (!promptOf()) await pause(SETTLE_MS);
   const prompt = promptOf();
   if (prompt?.plainText !== "" || !isHome()) return false;
   const input = holdInput(renderer);
   try {
-    prompt.setText(OPENING_LINE);
+    prompt.setText(line);
     await pause(SETTLE_MS);
-    const submits = input.text() === "" && promptOf()?.plainText === OPENING_LINE;
+    const submits = input.text() === "" && promptOf()?.plainText === line;
     if (submits) submit();
     for (let step = 0; submits && step < OPEN_STEPS && isHome(); step++) await pause(SETTLE_MS);
-    if (!prompt.isDestroyed && isHome()) prompt.setText(prompt.plainText.replace(OPENING_LINE, ""));
+    if (!prompt.isDestroyed && isHome()) prompt.setText(prompt.plainText.replace(line, ""));
     await pause(SETTLE_MS);
     return !isHome();
   } finally {

@@ -9,6 +9,9 @@ export type Address = z.infer<typeof address>;
 export const OPENING_LINE =
   "[peermesh] This session was opened for mail from another agent. The user has written nothing.";
 
+/** The words of the /plan that a terminal submits at home: they make a session, with no model call. */
+export const PLAN_OPENING = "(new session)";
+
 const peerRow = z.object({
   /** What to write to. */
   to: z.string(),
@@ -17,6 +20,8 @@ const peerRow = z.object({
   directory: z.string(),
   title: z.string().optional(),
   queued: z.number(),
+  /** Its branch, claimed todo and reserved files, in short. */
+  notes: z.array(z.string()).default([]),
 });
 
 /** All that a terminal shows by itself. The server pushes it whenever it changes. */
@@ -34,6 +39,8 @@ export const view = z.object({
   fresh: z.object({ key: z.string(), from: z.string() }).optional(),
   /** The latest message that went into a session which this terminal has moved on from. */
   offScreen: z.object({ key: z.string(), from: z.string(), title: z.string() }).optional(),
+  /** The open plan of the session on screen. `key` is new for each draft, and absent while the planner works. */
+  plan: z.object({ file: z.string(), key: z.string().optional() }).optional(),
   problems: z.array(z.string()),
 });
 

@@ -5,6 +5,7 @@ import type { Arrival } from "../../mesh/terminals.js";
 import { nameFault } from "../../registry/names.js";
 import type { Peer } from "../../registry/roster.js";
 import type { Link } from "../../transport/link.js";
+import { PlanDoor } from "../plan.js";
 import { Attendant } from "./attendant.js";
 import { type Address, requests } from "./protocol.js";
 
@@ -46,7 +47,13 @@ export class Reception {
 
   private admit(link: Link, { name, desk }: Arrival): void {
     const { office, lodger, commands } = this;
-    const around = { office, commands, peers: () => this.peers, problems: () => lodger.problems };
+    const around = {
+      office,
+      commands,
+      plans: PlanDoor.of(lodger),
+      peers: () => this.peers,
+      problems: () => lodger.problems,
+    };
     const attendant = office.terminals
       .seat({ name: name && !nameFault(name) ? name : undefined, desk })
       .then((seat) => new Attendant(seat, link, around));

@@ -18,10 +18,12 @@ export interface Screen {
   /** Absent in a host that has no dialogs; commands then answer in toasts. */
   dialogs?: {
     select<Value>(title: string, hint: string, choices: Choice<Value>[]): Promise<Value | undefined>;
-    prompt(title: string, value: string): Promise<string | undefined>;
+    prompt(title: string, value: string, placeholder?: string): Promise<string | undefined>;
     /** Gives the key that was pressed. */
     page(page: Page): Promise<string | undefined>;
   };
-  /** At home, opens a session with the user's agent and model. False if that would disturb the user. */
-  openSession(): Promise<boolean>;
+  /** Whether the prompt has the keys and is empty. */
+  isFree(): boolean;
+  /** At home, submits a fixed line to open a session with the user's agent and model. False if that would disturb. */
+  openSession(line: string): Promise<boolean>;
 }

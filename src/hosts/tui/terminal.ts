@@ -1,9 +1,10 @@
 import { oneLine, printable } from "../../mesh/plain-text.js";
 import { errorText } from "../../storage/errors.js";
-import { COMMANDS } from "../../tools/commands.js";
+import { COMMANDS, PLAN_COMMAND } from "../../tools/commands.js";
 import { counted, duration } from "../../tools/mesh-text.js";
 import { Connection } from "./connection.js";
-import type { View } from "./protocol.js";
+import { PlanDialogs } from "./plan-dialogs.js";
+import { OPENING_LINE, type View } from "./protocol.js";
 import type { Screen } from "./screen.js";
 import type { Typed } from "./typed.js";
 
@@ -14,13 +15,14 @@ const TOAST_LINES = 4;
 function toneOf(text: string): "error" | "success" | "warning" | "info" {
   if (/^(error|refused|full):/.test(text)) return "error";
   if (/^(queued|held):/.test(text)) return "warning";
-  return /^(delivered|Accepted|You are now)/.test(text) ? "success" : "info";
+  return /^(delivered|Accepted|Approved|You are now)/.test(text) ? "success" : "info";
 }
 
 /** Our part of a terminal, whatever the host: what commands do on screen, and what happens when mail comes. */
 export class Terminal {
   readonly connection: Connection;
   view: View | undefined;
+  private readonly plans: PlanDialogs;
   private freshKey: string | undefined;
   private opening = false;
   private readonly told = new Set<string>();
@@ -31,6 +33,7 @@ export class Terminal {
     private readonly onView: (view: View | undefined) => void,
   ) {
     this.connection = new Connection(seek, (view) => this.update(view));
+    this.plans = new PlanDialogs(screen, this.connection, (text) => this.tell(text));
   }
 
   /** With no server in reach the host's own way is left, for all but free text, which must never go to it. */
@@ -45,6 +48,7 @@ export class Terminal {
   async run({ name, words }: Typed): Promise<boolean> {
     const { dialogs } = this.screen;
     try {
+      if (name === PLAN_COMMAND.name) return await this.plans.run(words);
       if (dialogs && words.trim() === "") {
         if (["peers", "list-agents", "peers-send"].includes(name) && this.view?.peers.length)
           return await this.pickPeer(dialogs, this.view);
@@ -134,6 +138,7 @@ export class Terminal {
     const known = new Set(this.view?.held.map(({ key }) => key));
     this.view = view;
     this.onView(view);
+    this.plans.update(view?.plan);
     if (!view) return;
     for (const problem of view.problems) {
       if (!this.told.has(problem)) this.screen.toast(printable(problem), "warning");
@@ -155,7 +160,7 @@ export class Terminal {
   private async receive(from: string): Promise<void> {
     if (this.opening) return;
     this.opening = true;
-    const opened = await this.screen.openSession().catch(() => false);
+    const opened = await this.screen.openSession(OPENING_LINE).catch(() => false);
     this.opening = false;
     if (opened || !this.view?.fresh) return;
     this.screen.toast(`"${from}" sent a message. It waits for your next prompt.`, "info");

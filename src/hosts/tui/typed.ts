@@ -9,6 +9,8 @@ export function typedCommand(
   ours: readonly string[],
   theirs: () => readonly string[] | undefined,
 ): Typed | undefined {
+  const withFile = /^\s*\/plan(:.*)$/is.exec(prompt)?.[1];
+  if (withFile && ours.includes("plan")) return { name: "plan", words: withFile };
   const [, head, words = ""] = /^\s*\/([\w-]+)(?:\s+(.*))?$/s.exec(prompt) ?? [];
   const wanted = head?.toLowerCase();
   if (!wanted) return undefined;

@@ -1,0 +1,40 @@
+import type { Plans } from "../team/plan.js";
+import type { PlanHost } from "../team/planner.js";
+import type { Lodger } from "./lodger.js";
+import { PLAN_OPENING } from "./tui/protocol.js";
+
+const doors = new WeakMap<object, PlanDoor>();
+
+/** The way to a directory's plans, for the host's command and for terminals. Nothing loads before the first /plan. */
+export class PlanDoor {
+  private loading: Promise<Plans> | undefined;
+  private plans: Plans | undefined;
+
+  private constructor(private readonly load: () => Promise<Plans>) {}
+
+  /** Undefined without the toolset `team`. */
+  static open(lodger: Lodger, directory: string, host: PlanHost): PlanDoor | undefined {
+    if (!lodger.options.toolsets.includes("team")) return undefined;
+    const door = new PlanDoor(async () => {
+      const { Plans } = await import("../team/plan.js");
+      return new Plans(host, directory, () => lodger.current?.onChange?.());
+    });
+    doors.set(lodger, door);
+    return door;
+  }
+
+  static of(lodger: object): PlanDoor | undefined {
+    return doors.get(lodger);
+  }
+
+  draftOf(sessionId: string): ReturnType<Plans["draftOf"]> {
+    return this.plans?.draftOf(sessionId);
+  }
+
+  async command(sessionId: string, words: string): Promise<string> {
+    if (words.trim() === PLAN_OPENING) return "This session was opened for a plan.";
+    this.loading ??= this.load();
+    this.plans = await this.loading;
+    return this.plans.command(sessionId, words);
+  }
+}

@@ -1,0 +1,78 @@
+import { oneLine } from "../../mesh/plain-text.js";
+import { errorText } from "../../storage/errors.js";
+import { PLAN_COMMAND } from "../../tools/commands.js";
+import type { Connection } from "./connection.js";
+import { PLAN_OPENING, type View } from "./protocol.js";
+import type { Screen } from "./screen.js";
+
+type Dialogs = NonNullable<Screen["dialogs"]>;
+
+const ONLY_A_FILE = /^(?::(?:"[^"]+"|[^\s"]+))?$/;
+const SHOW = /^(?::(?:"[^"]+"|[^\s"]+)\s+)?show$/i;
+
+/** /plan in a terminal: dialogs that end in the same words as a user could type. */
+export class PlanDialogs {
+  private plan: View["plan"];
+  /** The planner was last seen at work. */
+  private awaited = false;
+
+  constructor(
+    private readonly screen: Screen,
+    private readonly connection: Connection,
+    private readonly tell: (text: string) => boolean,
+  ) {}
+
+  /** A new draft opens by itself, unless the user is typing or in another dialog. */
+  update(plan: View["plan"]): void {
+    const isNew = this.awaited && plan?.key !== undefined;
+    this.plan = plan;
+    this.awaited = plan !== undefined && plan.key === undefined;
+    const { dialogs } = this.screen;
+    if (isNew && dialogs && this.screen.isFree())
+      this.review(dialogs, "show").catch((error: unknown) => this.tell(`error: ${errorText(error)}`));
+  }
+
+  /** False when it failed. */
+  async run(typed: string): Promise<boolean> {
+    const { dialogs } = this.screen;
+    let words = typed.trim();
+    if (dialogs && words === "" && this.plan) words = "show";
+    if (dialogs && ONLY_A_FILE.test(words)) {
+      const requirement = await dialogs.prompt("What should be planned?", "", "Your requirement");
+      if (!requirement?.trim()) return true;
+      words = `${words} ${requirement}`.trim();
+    }
+    if (this.connection.isHome) await this.screen.openSession(`/${PLAN_COMMAND.name} ${PLAN_OPENING}`);
+    return dialogs && SHOW.test(words) ? this.review(dialogs, words) : this.tell(await this.ask(words));
+  }
+
+  private ask(words: string): Promise<string> {
+    return this.connection.ask("command", { name: PLAN_COMMAND.name, words });
+  }
+
+  private async review(dialogs: Dialogs, show: string): Promise<boolean> {
+    for (;;) {
+      const shown = await this.ask(show);
+      if (shown.startsWith("error:")) return this.tell(shown);
+      const [title = "", ...lines] = shown.split("\n");
+      const keys = { a: "approve", c: "ask for changes", q: "quit" };
+      const key = await dialogs.page({ title, text: lines.join("\n"), keys });
+      if (key === undefined) return this.tell("The plan stays open. /plan shows it again.");
+      const words = await this.wordsFor(dialogs, key);
+      if (words) return this.tell(await this.ask(words));
+    }
+  }
+
+  private async wordsFor(dialogs: Dialogs, key: string): Promise<string | undefined> {
+    if (key === "q") return "quit";
+    if (key === "c") {
+      const changes = await dialogs.prompt("What should change?", "", "Your changes");
+      return changes?.trim() && `revise ${changes}`;
+    }
+    // The page may have opened under the user's fingers, so one letter starts no work.
+    return dialogs.select(`Approve ${oneLine(this.plan?.file ?? "the plan", 50)}?`, "", [
+      { title: "Start work", value: "approve" },
+      { title: "Back to the plan", value: "" },
+    ]);
+  }
+}

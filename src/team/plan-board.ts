@@ -1,0 +1,29 @@
+import { createHash } from "node:crypto";
+import { createTodos, StateFolder, TodoList } from "../state/index.js";
+import { isOpen } from "../state/todo-list.js";
+import type { Step } from "./plan-steps.js";
+
+/** Puts the steps on the board in one write, and gives their ids. The todos' `plan` mark outlives a restart. */
+export async function postSteps(
+  directory: string,
+  sessionId: string,
+  file: string,
+  steps: readonly Step[],
+): Promise<string[]> {
+  const digest = createHash("sha256").update(JSON.stringify(steps)).digest("hex").slice(0, 12);
+  const folder = await StateFolder.of(directory);
+  const { todos } = await TodoList.read(folder);
+  if (todos.some((todo) => isOpen(todo) && String(todo.plan).endsWith(`#${digest}`)))
+    throw new Error(`the steps of ${file} are on the board already. Tell a session to work the board.`);
+  const label = (number: number): string => `step ${number}`;
+  const created = await createTodos(
+    { folder, sessionId, rival: async () => undefined },
+    steps.map(({ number, text, needs }) => ({
+      id: label(number),
+      content: text,
+      depends_on: needs.map(label),
+      plan: `${file}#${digest}`,
+    })),
+  );
+  return created.todos.map(({ id }) => id);
+}

@@ -1,3 +1,0 @@
-import type { Tool } from "./tool.js";
-
-export const planTools: Tool[] = [];
