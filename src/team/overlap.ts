@@ -98,7 +98,15 @@ function charactersAgree(x: string, y: string): boolean {
   return x[0] === "=" && y[0] === "[" ? charactersAgree(y, x) : true;
 }
 
-function formsOf({ pattern, kind, base }: Extent): Name[][] {
+const forms = new WeakMap<Extent, Name[][]>();
+
+function formsOf(extent: Extent): Name[][] {
+  const found = forms.get(extent) ?? parsed(extent);
+  forms.set(extent, found);
+  return found;
+}
+
+function parsed({ pattern, kind, base }: Extent): Name[][] {
   const start = base === "." ? [] : base.split("/").map(literalName);
   if (kind !== "glob") return [[...start, ANY_DEPTH]];
   return alternativesOf(below(pattern, base)).map((glob) => [...start, ...glob.split("/").map(globName)]);

@@ -1,6 +1,17 @@
 import type { Hooks } from "@opencode-ai/plugin";
 import type { Liaison } from "../liaison.js";
+import { ToolWatch } from "../tool-watch.js";
 
-export function toolHooks(_liaison: Liaison): Pick<Hooks, "tool.execute.before" | "tool.execute.after" | "shell.env"> {
-  return {};
+export function toolHooks(liaison: Liaison): Pick<Hooks, "tool.execute.before" | "tool.execute.after" | "shell.env"> {
+  const watch = new ToolWatch(liaison);
+  return {
+    "tool.execute.before": ({ tool, sessionID }, { args }) => watch.before({ tool, sessionId: sessionID, args }),
+    "tool.execute.after": async ({ tool, sessionID, args }, result) => {
+      const notes = await watch.after({ tool, sessionId: sessionID, args });
+      if (notes && typeof result?.output === "string") result.output += `\n\n${notes}`;
+    },
+    "shell.env": async ({ sessionID }, { env }) => {
+      if (sessionID) Object.assign(env, watch.shellEnv(sessionID));
+    },
+  };
 }

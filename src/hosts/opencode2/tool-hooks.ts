@@ -1,4 +1,62 @@
+import { homedir } from "node:os";
 import type { Liaison } from "../liaison.js";
+import { ToolWatch } from "../tool-watch.js";
 import type { Context } from "./api.js";
 
-export async function registerToolHooks(_ctx: Context, _liaison: Liaison): Promise<void> {}
+interface Execution {
+  tool: string;
+  sessionID: string;
+  input: unknown;
+}
+
+interface Outcome extends Execution {
+  /** Absent after a failure. */
+  result?: { content?: string | object[] };
+}
+
+type Env = Record<string, string | undefined>;
+
+interface Hookable {
+  tool: {
+    hook(name: "execute.before", run: (event: Execution) => Promise<void>): Promise<unknown>;
+    hook(name: "execute.after", run: (event: Outcome) => Promise<void>): Promise<unknown>;
+  };
+  shell: { hook(name: "create.before", run: (event: { env: Env }) => void): Promise<unknown> };
+}
+
+/**
+ * The hook is not told the session. The shell tool puts OPENCODE_SESSION_ID into this same object after the hook and
+ * before the spawn, so each variable is worked out when it is read. Parallel commands cannot be mixed up that way.
+ */
+function addSessionVariables(env: Env, watch: ToolWatch): void {
+  for (const name of Object.keys(watch.shellEnv(""))) {
+    let given: string | undefined;
+    Object.defineProperty(env, name, {
+      enumerable: true,
+      configurable: true,
+      get: () => given ?? watch.shellEnv(env.OPENCODE_SESSION_ID ?? "")[name],
+      set(value: string) {
+        given = value;
+      },
+    });
+  }
+}
+
+export async function registerToolHooks(ctx: Context, liaison: Liaison): Promise<void> {
+  const { tool: tools, shell } = ctx as unknown as Hookable;
+  const watch = new ToolWatch(liaison, (path) => path.replace(/^~(?=\/|$)/, homedir));
+  await tools.hook("execute.before", ({ tool, sessionID, input }) =>
+    watch.before({ tool, sessionId: sessionID, args: input }),
+  );
+  await tools.hook("execute.after", async (event) => {
+    const { tool, sessionID, input, result } = event;
+    const text = result && (await watch.after({ tool, sessionId: sessionID, args: input }));
+    if (!text) return;
+    const { content = [] } = result;
+    event.result = {
+      ...result,
+      content: typeof content === "string" ? `${content}\n\n${text}` : [...content, { type: "text", text }],
+    };
+  });
+  await shell.hook("create.before", ({ env }) => addSessionVariables(env, watch));
+}

@@ -1,0 +1,43 @@
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import { z } from "zod";
+import { writeAtomic } from "../storage/atomic-file.js";
+import { disk } from "../storage/disk.js";
+import { LockTimeoutError, withLock } from "../storage/lock.js";
+
+const RECENT_MS = 10 * 60_000;
+/** With 256 pages, this bounds the folder without a sweep. */
+const EDITS_PER_PAGE = 32;
+const LOCK_WAIT_MS = 100;
+
+const page = z.array(z.object({ file: z.string(), sessionId: z.string(), at: z.number() }));
+
+export type RecentEdit = z.infer<typeof page>[number];
+
+async function recentOn(path: string): Promise<RecentEdit[]> {
+  const text = (await disk.read(path))?.toString();
+  try {
+    return page.parse(JSON.parse(text ?? "[]")).filter(({ at }) => Date.now() - at < RECENT_MS);
+  } catch {
+    // Pages are not synced, so a power cut may tear one. It held only hints.
+    return [];
+  }
+}
+
+/** Records an edit of a real path in the mesh's storage, and gives other sessions' recent edits of it. */
+export async function logEdit(storageDir: string, file: string, sessionId: string): Promise<RecentEdit[]> {
+  const folder = join(storageDir, "edits");
+  const path = join(folder, createHash("sha256").update(file).digest("hex").slice(0, 2));
+  const enter = async (): Promise<RecentEdit[]> => {
+    const others = (await recentOn(path)).filter((edit) => edit.file !== file || edit.sessionId !== sessionId);
+    const edits = [...others, { file, sessionId, at: Date.now() }].slice(-EDITS_PER_PAGE);
+    await writeAtomic(path, JSON.stringify(edits), { sync: false });
+    return others.filter((edit) => edit.file === file);
+  };
+  await disk.makeFolder(folder);
+  return withLock(`${path}.lock`, enter, { timeoutMs: LOCK_WAIT_MS }).catch((error: unknown) => {
+    // Losing another's hint is better than holding up an edit.
+    if (error instanceof LockTimeoutError) return enter();
+    throw error;
+  });
+}
