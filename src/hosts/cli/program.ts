@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { Argument, Command, CommanderError, Option } from "commander";
 import { POLICIES } from "../../mailbox/policy.js";
 import { errorCode, errorText } from "../../storage/errors.js";
+import type { LogFlags } from "./log.js";
 import * as mail from "./mail.js";
 import { UsageError, warn } from "./output.js";
 
@@ -54,6 +55,22 @@ function program(): Command {
     .requiredOption("--as <name>", "whose inbox")
     .option("--json", JSON_HELP)
     .action(mail.inbox);
+  root
+    .command("log")
+    .description("show the latest messages of all peers as threads, with their statuses")
+    .option("--follow", "go on printing messages and changes of status")
+    .option("--grep <text>", "only threads that hold this text, in any case")
+    .option("--peer <name>", "only threads that this name or id takes part in")
+    .option("--json", "print JSON; with --follow, one object a line")
+    .action(async (flags: LogFlags) => (await import("./log.js")).log(flags));
+  root
+    .command("watch")
+    .description("show this project's peers, todos, reservations and mail as they change")
+    .action(async () => (await import("./watch.js")).watch());
+  root
+    .command("guard")
+    .description("fail if a staged file is reserved by another session; for a pre-commit hook")
+    .action(async () => (await import("./guard.js")).guard());
   root
     .command("install")
     .description("add this copy to OpenCode's global server and TUI config")
