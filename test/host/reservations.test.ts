@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { CLI } from "../support/cli.js";
 import { type Host, VERSION } from "../support/host.js";
-import { call } from "../support/model.js";
+import { call, type ModelMessage } from "../support/model.js";
+import { until } from "../support/scratch.js";
 import { World } from "../support/world.js";
 
 /** OpenCode offers its patch tool, in place of write and edit, only to models with such a name. */
@@ -98,4 +99,16 @@ test("a holder in another process binds until it is killed", async () => {
   await other.kill();
   await write(peer, "c.txt");
   assert.equal(await readFile(at("c.txt"), "utf8"), "new\n");
+});
+
+test("a worker is a peer of its own, whom its parent's reservation stops", async () => {
+  const { session, stopped } = await holderOf("d.txt");
+  await host.callTool(session, "spawn_agent", { prompt: `\n${call("write", { [PATH]: "d.txt", content: "new\n" })}` });
+  const isRefusal = ({ role, text }: ModelMessage) => role === "tool" && text.includes("d.txt is reserved");
+  const refusal = await until(
+    () => world.model.requests.flatMap(({ messages }) => messages).find(isRefusal),
+    "a refusal",
+  );
+  assert.match(refusal.text.replaceAll('\\"', '"'), stopped);
+  assert.equal(await readFile(at("d.txt"), "utf8"), "old\n");
 });
