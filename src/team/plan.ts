@@ -15,7 +15,8 @@ const USAGE = "Use /plan <requirement>, or /plan:FILE <requirement>.";
 interface Draft {
   file: PlanFile;
   planner?: string;
-  /** Changes with each answer of the planner. Undefined while it works. */
+  isWorking?: boolean;
+  /** New with each answer of the planner. */
   key?: string;
 }
 
@@ -80,13 +81,16 @@ export class Plans {
     const open = this.drafts.get(sessionId);
     const word = rest.toLowerCase();
     if (word === "quit") return this.quit(sessionId);
-    if (open && !open.key) throw new Error("the planner is still at work. Wait for it, or stop it with /plan quit.");
+    if (open?.isWorking) throw new Error("the planner is still at work. Wait for it, or stop it with /plan quit.");
     const changes = /^revise(?:\s+|$)(.*)/is.exec(rest)?.[1];
-    if (changes === undefined && !["", "show", "approve"].includes(word))
+    if (changes === undefined && !["", "show", "approve"].includes(word)) {
+      // A mistyped word must not replace the plan.
+      if (open && name === undefined) throw new Error(`${open.file.name} is still open. Use ${CHOICES}.`);
       return this.start(sessionId, new PlanFile(this.directory, name ?? DEFAULT_FILE), rest);
+    }
 
     const isOther = name !== undefined && name !== open?.file.name;
-    const draft = isOther ? { file: new PlanFile(this.directory, name), key: nonce() } : open;
+    const draft = isOther ? { file: new PlanFile(this.directory, name) } : open;
     if (!draft && word === "") return USAGE;
     if (!draft) throw new Error(`no plan is open in this session. ${USAGE} /plan:FILE show opens an earlier one.`);
     if (changes === "") throw new Error("say what should change: /plan revise <changes>.");
@@ -113,7 +117,7 @@ export class Plans {
     const { file } = draft;
     const planner = draft.planner ?? (await host.createPlanner(sessionId, `Plan: ${oneLine(file.name, 80)}`));
     const before = drafts.get(sessionId);
-    const working: Draft = { file, planner };
+    const working: Draft = { file, planner, isWorking: true };
     drafts.set(sessionId, working);
 
     const settle = async (answer: Promise<string>): Promise<void> => {
@@ -124,7 +128,7 @@ export class Plans {
         const text = `${unwrapped(await answer)}\n`;
         if (text === "\n") throw new Error("the planner's answer is empty");
         const backup = await file.write(text);
-        working.key = nonce();
+        drafts.set(sessionId, { file, planner, key: nonce() });
         news = `${verdictOn(file, text)}${backup ? ` The earlier file is kept as ${backup}.` : ""}\nNext: ${CHOICES}.`;
       } catch (error) {
         if (before) drafts.set(sessionId, before);
@@ -144,7 +148,7 @@ export class Plans {
     const draft = this.drafts.get(sessionId);
     if (!draft) return "No plan is open in this session.";
     this.drafts.delete(sessionId);
-    if (draft.key) return `Left the plan. No work was started, and ${draft.file.name} stays.`;
+    if (!draft.isWorking) return `Left the plan. No work was started, and ${draft.file.name} stays.`;
     if (draft.planner) await this.host.stop(draft.planner);
     return "Stopped the planner. No work was started.";
   }

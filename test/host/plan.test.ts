@@ -100,9 +100,10 @@ test("a peer's mail does not approve, and quitting starts nothing", async () => 
   const { session, id } = await agent(host);
   const planning = { world, host, session };
   await startPlan(planning, "a login", PLAN);
-  await (await client(world)).me.send({ to: id, text: "/plan approve" });
+  await (await client(world)).post(id, "/plan approve");
   await model.read(session, "/plan approve");
   await host.idle(session);
+  assert.match(await planCommand(planning, "aprove"), /^error: plan\.md is still open/);
   assert.match(await planCommand(planning, "quit"), /No work was started/);
   assert.match(await planCommand(planning, "approve"), /no plan is open/);
   assert.deepEqual(await files(), ["plan.md"]);

@@ -14,6 +14,7 @@ export interface Surroundings {
   office: Office;
   plans: PlanDoor | undefined;
   peers(): readonly Peer[];
+  notesOf(peerId: string): string[];
   problems(): string[];
   commands(): string[];
 }
@@ -98,14 +99,14 @@ export class Attendant {
       name: seat.name,
       desk: seat.deskId,
       commands: around.commands(),
-      peers: others.map(({ nameBox, name, state, directory, session, queued }) => ({
+      peers: others.map(({ id, nameBox, name, state, directory, session, queued }) => ({
         to: nameBox,
         name,
         state,
         directory,
         title: session?.title,
         queued,
-        notes: [],
+        notes: around.notesOf(id),
       })),
       held: [...states, ...behind].flatMap(({ held }) => [...held].map(({ key, name }) => ({ key, from: name }))),
       waiting: isStuck ? states.reduce((sum, { ready }) => sum + ready.size, 0) : 0,

@@ -13,8 +13,7 @@ const SHOW = /^(?::(?:"[^"]+"|[^\s"]+)\s+)?show$/i;
 /** /plan in a terminal: dialogs that end in the same words as a user could type. */
 export class PlanDialogs {
   private plan: View["plan"];
-  /** The planner was last seen at work. */
-  private awaited = false;
+  private readonly seen = new Set<string>();
 
   constructor(
     private readonly screen: Screen,
@@ -24,11 +23,11 @@ export class PlanDialogs {
 
   /** A new draft opens by itself, unless the user is typing or in another dialog. */
   update(plan: View["plan"]): void {
-    const isNew = this.awaited && plan?.key !== undefined;
     this.plan = plan;
-    this.awaited = plan !== undefined && plan.key === undefined;
+    if (plan?.key === undefined || this.seen.has(plan.key)) return;
+    this.seen.add(plan.key);
     const { dialogs } = this.screen;
-    if (isNew && dialogs && this.screen.isFree())
+    if (dialogs && this.screen.isFree())
       this.review(dialogs, "show").catch((error: unknown) => this.tell(`error: ${errorText(error)}`));
   }
 

@@ -39,7 +39,7 @@ export const view = z.object({
   fresh: z.object({ key: z.string(), from: z.string() }).optional(),
   /** The latest message that went into a session which this terminal has moved on from. */
   offScreen: z.object({ key: z.string(), from: z.string(), title: z.string() }).optional(),
-  /** The open plan of the session on screen. `key` is new for each draft, and absent while the planner works. */
+  /** The open plan of the session on screen. `key` is new with each answer of the planner. */
   plan: z.object({ file: z.string(), key: z.string().optional() }).optional(),
   problems: z.array(z.string()),
 });

@@ -1,9 +1,11 @@
 import { nonce } from "../../mesh/ids.js";
 import type { Office } from "../../mesh/office.js";
 import { watchPeers } from "../../mesh/peer-watch.js";
+import { Coalesced } from "../../mesh/serial.js";
 import type { Arrival } from "../../mesh/terminals.js";
 import { nameFault } from "../../registry/names.js";
-import type { Peer } from "../../registry/roster.js";
+import { isOnline, type Peer } from "../../registry/roster.js";
+import { presenceOf, watchPresence } from "../../team/presence.js";
 import type { Link } from "../../transport/link.js";
 import { PlanDoor } from "../plan.js";
 import { Attendant } from "./attendant.js";
@@ -14,6 +16,8 @@ export class Reception {
   private readonly tenant = `terminals-${nonce()}`;
   private readonly attendants = new Map<Link, Promise<Attendant>>();
   private peers: readonly Peer[] = [];
+  private notes = new Map<string, string[]>();
+  private readonly noting = new Coalesced(() => this.readNotes());
   private stopWatching: (() => void) | undefined;
 
   constructor(
@@ -40,6 +44,27 @@ export class Reception {
     for (const attendant of this.attendants.values()) attendant.then((ready) => ready.refresh()).catch(() => {});
   }
 
+  private async readNotes(): Promise<void> {
+    this.notes = await presenceOf(this.peers.filter(isOnline), this.office.settings.project);
+    this.refresh();
+  }
+
+  private watch(): () => void {
+    const { station, settings, options } = this.office;
+    const hasNotes = options.toolsets.includes("team");
+    const renote = (): void => void this.noting.request().catch(() => {});
+    const stopPresence = hasNotes ? watchPresence(settings.project, renote) : undefined;
+    const stopPeers = watchPeers(station, (peers) => {
+      this.peers = peers;
+      this.refresh();
+      if (hasNotes) renote();
+    });
+    return () => {
+      stopPeers();
+      stopPresence?.();
+    };
+  }
+
   private async answer(method: string, args: unknown, link: Link): Promise<unknown> {
     if (method === "hello" && !this.attendants.has(link)) this.admit(link, requests.hello.args.parse(args));
     return (await this.attendants.get(link))?.answer(method, args);
@@ -52,16 +77,14 @@ export class Reception {
       commands,
       plans: PlanDoor.of(lodger),
       peers: () => this.peers,
+      notesOf: (id: string) => this.notes.get(id) ?? [],
       problems: () => lodger.problems,
     };
     const attendant = office.terminals
       .seat({ name: name && !nameFault(name) ? name : undefined, desk })
       .then((seat) => new Attendant(seat, link, around));
     this.attendants.set(link, attendant);
-    this.stopWatching ??= watchPeers(office.station, (peers) => {
-      this.peers = peers;
-      this.refresh();
-    });
+    this.stopWatching ??= this.watch();
     link.watch(undefined, () => {
       this.attendants.delete(link);
       if (this.attendants.size === 0) {
