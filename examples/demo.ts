@@ -3,10 +3,10 @@
  * Every line of output is read back from the hosts, and a step that does not go as told ends the run with status 1.
  */
 import assert from "node:assert/strict";
-import { styleText } from "node:util";
 import type { Host } from "../test/support/host.js";
 import { until } from "../test/support/scratch.js";
-import { World } from "../test/support/world.js";
+import type { World } from "../test/support/world.js";
+import { show, stage, step } from "./stage.js";
 
 interface Agent {
   name: string;
@@ -15,17 +15,6 @@ interface Agent {
 }
 
 const PATIENCE_MS = 30_000;
-const colour = process.stdout.isTTY && !process.env.NO_COLOR;
-const paint = (style: Parameters<typeof styleText>[0], text: string) => (colour ? styleText(style, text) : text);
-
-let steps = 0;
-const step = (title: string) => console.log(`\n${paint("bold", `${++steps}. ${title}`)}`);
-
-/** Prints what an agent did and, below it, what came of that. */
-function show({ name }: Agent, action: string, result = "") {
-  console.log(`   ${paint(name === "frontend" ? "cyan" : "magenta", name.padEnd(8))}  ${action}`);
-  for (const line of result.split("\n").filter(Boolean)) console.log(" ".repeat(15) + paint("dim", line));
-}
 
 async function start(world: World, name: string): Promise<Agent> {
   const host = await world.host(name, { options: { name } });
@@ -105,10 +94,7 @@ async function surviveAKill(world: World, frontend: Agent, backend: Agent) {
   await confirm(frontend, id);
 }
 
-async function demo(world: World) {
-  console.log(paint("bold", "opencode-peermesh: two real OpenCode processes exchange messages"));
-  console.log("The model is scripted and runs on this machine, so no API key is needed.");
-  console.log(`Everything happens in ${world.root}, which is removed at the end.`);
+await stage("two real OpenCode processes exchange messages", async (world) => {
   step("Start");
   const frontend = await start(world, "frontend");
   const backend = await start(world, "backend");
@@ -120,21 +106,5 @@ async function demo(world: World) {
   await holdAndAccept(world, frontend, backend);
   step("Mail survives a killed recipient");
   await surviveAKill(world, frontend, backend);
-  console.log(`\n${paint("green", "Done.")} Every message arrived exactly once.`);
-}
-
-const interrupted = new Promise<number>((resolve) => {
-  process
-    .on("SIGINT", () => resolve(130))
-    .on("SIGTERM", () => resolve(143))
-    .on("SIGHUP", () => resolve(129));
-  process.stdout.on("error", () => resolve(141));
+  return "Every message arrived exactly once.";
 });
-const world = await World.create();
-const status = await Promise.race([interrupted, demo(world).then(() => 0)]).catch((error: Error) => {
-  console.error(`\nThe demo failed: ${error.message}`);
-  return 1;
-});
-await world.close();
-// After an interrupt, a step may still be waiting for a host that is gone.
-process.exit(status);

@@ -1,9 +1,8 @@
 import type { Draft } from "../mailbox/outbox.js";
 import type { Policy } from "../mailbox/policy.js";
 import { type Address, AddressError } from "../registry/address.js";
-import { hasPart, nameOf, type Peer, rosterOf } from "../registry/roster.js";
+import { hasPart, type Peer, rosterOf } from "../registry/roster.js";
 import { errorText } from "../storage/errors.js";
-import { isDead } from "../storage/owner.js";
 import { NoAnswerError } from "../transport/link.js";
 import { Ask, type Asker } from "./ask.js";
 import { fanOut, groupResult, isToGroup } from "./broadcast.js";
@@ -75,13 +74,8 @@ export class Member {
     return rosterOf(await this.station.survey()).filter((peer) => !hasPart(peer, this.id));
   }
 
-  /** The name of a host's session that has neither closed nor died. A late heartbeat proves neither. Never rejects. */
-  async nameOfLiving(sessionId: string): Promise<string | undefined> {
-    const { registry } = this.station;
-    const entry = await registry.read(mailboxId("session", sessionId));
-    if (!entry?.host || entry.deleted || (await isDead(entry.host.owner).catch(() => false))) return undefined;
-    const desk = entry.desk === undefined ? undefined : await registry.read(entry.desk);
-    return nameOf(entry, desk?.focus === entry.id ? desk : undefined).name;
+  nameOfLiving(sessionId: string): Promise<string | undefined> {
+    return this.station.registry.nameOfLiving(mailboxId("session", sessionId));
   }
 
   /** Never rejects. Sends keep the order of their calls, whether or not each is awaited. */

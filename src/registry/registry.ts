@@ -6,6 +6,7 @@ import { disk, readLineFile } from "../storage/disk.js";
 import { errorText } from "../storage/errors.js";
 import { isDead } from "../storage/owner.js";
 import { ENTRY_VERSION, type Entry, entry, type Host } from "./entry.js";
+import { nameOf } from "./roster.js";
 
 /** Files that are open at once while listing. */
 const READERS = 32;
@@ -61,6 +62,14 @@ export class Registry {
   /** A damaged entry is set aside and reported; its owner writes a new one. Callers share the entry, and leave it be. */
   async read(id: string): Promise<Entry | undefined> {
     return (await this.reading(id))?.entry;
+  }
+
+  /** The name of a mailbox whose user has neither closed nor died. A late heartbeat proves neither. Never rejects. */
+  async nameOfLiving(id: string): Promise<string | undefined> {
+    const entry = await this.read(id);
+    if (!entry?.host || entry.deleted || (await isDead(entry.host.owner).catch(() => false))) return undefined;
+    const desk = entry.desk === undefined ? undefined : await this.read(entry.desk);
+    return nameOf(entry, desk?.focus === entry.id ? desk : undefined).name;
   }
 
   async survey(lookout: Lookout): Promise<Sighting[]> {

@@ -1,7 +1,5 @@
 import { mailboxId } from "../mesh/ids.js";
 import type { Registry } from "../registry/registry.js";
-import { nameOf } from "../registry/roster.js";
-import { isDead } from "../storage/owner.js";
 
 const MAX_DEPTH = 16;
 const KEPT_LINES = 4096;
@@ -41,9 +39,6 @@ export async function learnLine(sessionId: string, kinOf: (id: string) => Promis
 export function rivalsIn(registry: Registry, line: readonly string[]): (id: unknown) => Promise<string | undefined> {
   return async (sessionId) => {
     if (typeof sessionId !== "string" || line.includes(sessionId)) return undefined;
-    const entry = await registry.read(mailboxId("session", sessionId));
-    if (!entry?.host || entry.deleted || (await isDead(entry.host.owner).catch(() => false))) return undefined;
-    const desk = entry.desk === undefined ? undefined : await registry.read(entry.desk);
-    return nameOf(entry, desk?.focus === entry.id ? desk : undefined).name;
+    return registry.nameOfLiving(mailboxId("session", sessionId));
   };
 }

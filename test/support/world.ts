@@ -63,7 +63,7 @@ export class World {
 
   async git(cwd: string, ...args: string[]) {
     const identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"];
-    await promisify(execFile)("git", [...identity, ...args], { cwd, env: this.env });
+    return (await promisify(execFile)("git", [...identity, ...args], { cwd, env: this.env })).stdout;
   }
 
   /** Starts a headless host in a new project of that name, or in `options.directory`. */
