@@ -38,6 +38,9 @@ export class Foreman {
     readonly family: Family,
   ) {
     foremen.set(directory, this);
+    for (const [id, shift] of shifts)
+      if (shift.directory === directory)
+        void lodger.guard("a worker cannot be followed", () => this.catchUp(id, shift));
   }
 
   /** Puts a new child session on the mesh as a worker whose first turn is about to begin. */
@@ -45,7 +48,7 @@ export class Foreman {
     const worker = await (await this.lodger.office()).enlist(sessionId, name);
     worker.continueChain(parent.chainLength);
     this.family.delegated(sessionId, parent.info.id, forPeer);
-    shifts.set(sessionId, {});
+    shifts.set(sessionId, { directory: this.directory });
     return worker;
   }
 
@@ -61,7 +64,9 @@ export class Foreman {
   }
 
   started(sessionId: string): void {
-    if (this.worker(sessionId)) shifts.set(sessionId, Object.assign(shifts.get(sessionId) ?? {}, { begun: true }));
+    const shift = this.shift(sessionId);
+    if (shift) shift.begun = true;
+    else if (this.worker(sessionId)) shifts.set(sessionId, { directory: this.directory, begun: true });
   }
 
   said(sessionId: string, message: string, part: string, text: string): void {
@@ -89,12 +94,11 @@ export class Foreman {
 
   /** Gives the sending of the report, if one is due. That never rejects. */
   ended(sessionId: string): Promise<void> | undefined {
-    const worker = this.worker(sessionId);
-    const shift = shifts.get(sessionId);
-    if (!worker || !shift?.begun) return undefined;
+    const shift = this.shift(sessionId);
+    if (!shift?.begun) return undefined;
     shifts.delete(sessionId);
     if (shift.onStop) return void shift.onStop();
-    return this.lodger.guard(`worker "${worker.member.name}" cannot report`, () => this.report(worker, shift));
+    return this.lodger.guard("a worker cannot report", () => this.report(sessionId, shift));
   }
 
   /** Ends the worker's turn with `interrupt`, and with no report. False if it was in none. */
@@ -130,11 +134,25 @@ export class Foreman {
   }
 
   private shift(sessionId: string): Shift | undefined {
-    return this.worker(sessionId) && shifts.get(sessionId);
+    const shift = shifts.get(sessionId);
+    return shift?.directory === this.directory ? shift : undefined;
   }
 
-  private async report({ member, parentId }: Session, shift: Shift): Promise<void> {
-    const place = this.lodger.current?.isWorkshop
+  /** A turn may have begun or ended between two loads of the plugin, where no event tells of it. */
+  private async catchUp(sessionId: string, shift: Shift): Promise<void> {
+    const info = await (await this.lodger.office()).host.describe(sessionId);
+    if (shifts.get(sessionId) !== shift) return;
+    if (!info) return this.forget(sessionId);
+    if (info.busy) return this.started(sessionId);
+    if (!shift.begun) return;
+    shift.failure ??= "has ended its turn during a reload of the plugin, so its answer may be missing";
+    await this.ended(sessionId);
+  }
+
+  private async report(sessionId: string, shift: Shift): Promise<void> {
+    const office = await this.lodger.office();
+    const { member, parentId } = await office.session(sessionId);
+    const place = office.isWorkshop
       ? await (await import("../team/worktree.js")).whereabouts(this.directory)
       : undefined;
     const text = reportOf(shift, place, this.lodger.options.maxMessageBytes);

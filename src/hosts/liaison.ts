@@ -27,6 +27,7 @@ export class Liaison {
   readonly calls = new OpenCalls();
   /** The host may tell of a turn before the mesh has its session. */
   private readonly running = new Set<string>();
+  private readonly refused = new Set<string>();
   private readonly family = new Family(
     (id) => this.find(id)?.turn.isPeers ?? false,
     (id) => this.employerOf(id),
@@ -48,6 +49,11 @@ export class Liaison {
 
   isRunning(sessionId: string): boolean {
     return this.running.has(sessionId);
+  }
+
+  /** Whether a permission or question was refused in the present turn. */
+  wasRefused(sessionId: string): boolean {
+    return this.refused.has(sessionId);
   }
 
   /** The part of a tool's context that does not depend on the host. */
@@ -98,6 +104,7 @@ export class Liaison {
 
   ended(sessionId: string): void {
     this.running.delete(sessionId);
+    this.refused.delete(sessionId);
     this.calls.turnEnded(sessionId);
     for (const promptId of this.find(sessionId)?.turn.openPrompts ?? [])
       for (const above of this.above(sessionId)) above.turn.replied(promptId);
@@ -125,8 +132,11 @@ export class Liaison {
   }
 
   replied(sessionId: string, promptId: string, rejected: boolean): void {
-    if (rejected) this.find(sessionId)?.turn.broke();
-    if (rejected) this.foreman.refused(sessionId);
+    if (rejected) {
+      this.refused.add(sessionId);
+      this.find(sessionId)?.turn.broke();
+      this.foreman.refused(sessionId);
+    }
     for (const waiting of [this.find(sessionId), ...this.above(sessionId)]) waiting?.turn.replied(promptId);
   }
 

@@ -1,5 +1,6 @@
 /** One turn of a worker, as far as it has come. */
 export interface Shift {
+  directory: string;
   /** Unset until the host has started the turn. */
   begun?: boolean;
   /** The text parts of its latest message that has any. */

@@ -82,6 +82,19 @@ test("a Plan session's worker cannot edit, whatever agent it names, and a read-o
   }
 });
 
+test("a rule of the parent's session binds its worker", async () => {
+  const { host, session, spawn, heard } = await setUp();
+  const [path, body] =
+    VERSION === 1
+      ? [`/session/${session}`, { permission: [{ permission: "edit", pattern: "*secret*", action: "deny" }] }]
+      : [`/api/session/${session}`, { permissions: [{ action: "edit", resource: "*secret*", effect: "deny" }] }];
+  await (host as unknown as { api(...request: unknown[]): Promise<unknown> }).api("PATCH", path, body);
+  const files = ["open.txt", "secret.txt"].map((name) => join(host.directory, name));
+  await spawn({ prompt: files.map(write).join("\n"), agent: "general" });
+  await heard("Your worker");
+  assert.deepEqual(files.map(existsSync), [true, false]);
+});
+
 test("bad orders are refused: a taken or bad name, an unknown agent, a worker's worker, someone else's worker", async () => {
   const { world, model, use, spawn, heard } = await setUp();
   const bot = await client(world);
@@ -111,12 +124,12 @@ test("eight work at once, and an interrupt makes room", async () => {
 });
 
 test("a worker's permission prompt shows its idle parent as needing the user, until the worker is stopped", async () => {
-  const { world, host, id, use, spawn } = await setUp();
+  const { world, host, session, id, use, spawn } = await setUp();
   const bot = await client(world);
   const state = (wanted: string) => until(async () => (await bot.peer(id))?.state === wanted, wanted, PATIENCE_MS);
   const { name } = await spawn({ prompt: host.shellCall("touch never"), worktree: true });
   await state("needs user");
-  await use("list_agents", {}).catch(() => {});
+  await host.prompt(session, "A turn of the parent's ends meanwhile");
   await state("needs user");
   await use("interrupt_agent", { agent_id: name });
   await state("idle");
@@ -184,7 +197,7 @@ test("an interrupt ends a worker's question, and frees its todo and its files", 
   const worker = await spawn({ prompt: steps.join("\n") });
   await heard("Which way?");
   const attempts = async () => [
-    (await use("taskTodos", { action: "claim" })).success,
+    (await use("taskTodos", { action: "claim" })).todos?.length === 1,
     (await use("reserve_files", { paths: ["held.txt"] })).success,
   ];
   assert.deepEqual(await attempts(), [false, false]);
@@ -192,6 +205,21 @@ test("an interrupt ends a worker's question, and frees its todo and its files", 
   assert.deepEqual(await attempts(), [true, true]);
   assert.equal(await host.status(worker.session_id), "idle");
   assert.equal(model.requestsOf(worker.session_id).length, 3);
+});
+
+test("a worker that is at work during a reload still reports, under its name", async () => {
+  const { host, model, session, spawn, answering, heard } = await setUp();
+  let resolve = (_: Reply) => {};
+  const promise = new Promise<Reply>((settle) => {
+    resolve = settle;
+  });
+  answering("steady", () => promise);
+  const worker = await spawn({ prompt: "Wait", name: "steady" });
+  await model.read(worker.session_id, "Wait");
+  await host.reload();
+  await host.prompt(session, "Still here");
+  resolve({ text: "done" });
+  assert.match(await heard("Your worker"), /from "steady"/);
 });
 
 test("both schemas take at most 900 bytes of a request", async (t) => {

@@ -12,11 +12,12 @@ interface Children {
     title: string;
     agent: string;
     model?: Model;
-    location: { directory: string };
     permissions: Rule[];
   }): Promise<{ id: string }>;
   prompt(input: Named & { id: string; text: string; resume: boolean }): Promise<unknown>;
   context(input: Named): Promise<unknown>;
+  move(input: Named & { directory: string }): Promise<unknown>;
+  wait(input: Named): Promise<unknown>;
   interrupt(input: Named): Promise<unknown>;
   remove(input: Named): Promise<unknown>;
 }
@@ -47,11 +48,15 @@ export function crewOf(ctx: Context): Crew {
           .data.map(({ id, hidden, permissions }) => ({ name: id, hidden: hidden === true, rules: permissions })),
       };
     },
-    async create({ parent, title, directory, agent, model, rules }) {
-      const location = { directory };
-      return (await sessions.create({ parentID: parent, title, agent, model, location, permissions: rules })).id;
+    async create({ parent, title, agent, model, rules }) {
+      return (await sessions.create({ parentID: parent, title, agent, model, permissions: rules })).id;
     },
-    async start({ id: sessionID }, text, ready) {
+    async start({ id: sessionID, directory }, text, ready) {
+      // A child is born in its parent's directory, whatever location it is given.
+      if (directory !== ctx.location.directory) {
+        await sessions.move({ sessionID, directory });
+        await sessions.wait({ sessionID });
+      }
       // The host stores an id once, so the second call only starts the turn.
       const prompt = { sessionID, id: `${OURS}t${nonce()}`, text };
       await sessions.prompt({ ...prompt, resume: false });

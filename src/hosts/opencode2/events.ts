@@ -30,7 +30,8 @@ const broken = inSession.extend({
 const brokenOff = on(broken, ({ sessionID, reason, error }, { liaison }) => {
   // Mail keeps its wish for a turn when it was the host that stopped.
   if (reason === undefined || reason === "user") liaison.find(sessionID)?.turn.broke();
-  if (reason === "shutdown") return;
+  // The host gives the same reason for a turn that ends on a refused permission.
+  if (reason === "shutdown" && !liaison.wasRefused(sessionID)) return;
   liaison.foreman.brokeOff(sessionID, error?.message);
   liaison.ended(sessionID);
 });
