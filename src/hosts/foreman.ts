@@ -1,3 +1,4 @@
+import { newMessageId } from "../mesh/ids.js";
 import { oneLine } from "../mesh/plain-text.js";
 import { atMost } from "../mesh/ports.js";
 import type { Session } from "../mesh/session.js";
@@ -48,7 +49,7 @@ export class Foreman {
     const worker = await (await this.lodger.office()).enlist(sessionId, name);
     worker.continueChain(parent.chainLength);
     this.family.delegated(sessionId, parent.info.id, forPeer);
-    shifts.set(sessionId, { directory: this.directory });
+    shifts.set(sessionId, { id: newMessageId(), directory: this.directory });
     return worker;
   }
 
@@ -66,7 +67,8 @@ export class Foreman {
   started(sessionId: string): void {
     const shift = this.shift(sessionId);
     if (shift) shift.begun = true;
-    else if (this.worker(sessionId)) shifts.set(sessionId, { directory: this.directory, begun: true });
+    else if (this.worker(sessionId))
+      shifts.set(sessionId, { id: newMessageId(), directory: this.directory, begun: true });
   }
 
   said(sessionId: string, message: string, part: string, text: string): void {
@@ -98,7 +100,15 @@ export class Foreman {
     if (!shift?.begun) return undefined;
     shifts.delete(sessionId);
     if (shift.onStop) return void shift.onStop();
-    return this.lodger.guard("a worker cannot report", () => this.report(sessionId, shift));
+    return this.lodger.guard("a worker cannot report", () =>
+      this.report(sessionId, shift).catch(async (error: unknown) => {
+        const successor = foremen.get(this.directory);
+        if (successor === this || shifts.has(sessionId)) throw error;
+        // The plugin is being unloaded, and its next load takes over.
+        shifts.set(sessionId, shift);
+        await successor?.ended(sessionId);
+      }),
+    );
   }
 
   /** Ends the worker's turn with `interrupt`, and with no report. False if it was in none. */
@@ -156,7 +166,7 @@ export class Foreman {
       ? await (await import("../team/worktree.js")).whereabouts(this.directory)
       : undefined;
     const text = reportOf(shift, place, this.lodger.options.maxMessageBytes);
-    const { status, detail } = await member.send({ to: parentId, text, report: true });
+    const { status, detail } = await member.send({ to: parentId, text, report: true, id: shift.id });
     if (status === "error") throw new Error(detail);
   }
 }

@@ -1,6 +1,8 @@
 /** One turn of a worker, as far as it has come. */
 export interface Shift {
   directory: string;
+  /** Of its report, which may be sent again after a reload. */
+  id: string;
   /** Unset until the host has started the turn. */
   begun?: boolean;
   /** The text parts of its latest message that has any. */
