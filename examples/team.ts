@@ -108,7 +108,7 @@ await stage("a team plans, splits the work and merges it", async (world) => {
     const { result } = yield* use("lead", "taskTodos", { action: "list" }, /load test/);
     const ids = JSON.parse(result).todos.map(({ id }) => id);
     for (const [name, script] of Object.entries(WORKERS)) {
-      const done = cast(world, ({ userText }) => userText.startsWith(`You are "${name}"`), script(host, ids));
+      const done = cast(world, ({ userText }) => userText.includes(`You are "${name}"`), script(host, ids));
       if (name !== "perf") working.push(done);
       done.catch(() => {});
       const args = { name, prompt: "Take your step from the board.", worktree: true };

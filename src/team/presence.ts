@@ -1,5 +1,5 @@
-import { type FSWatcher, watch } from "node:fs";
 import { dirname, join } from "node:path";
+import { FolderWatch } from "../mesh/folder-watch.js";
 import { oneLine } from "../mesh/plain-text.js";
 import type { Peer } from "../registry/roster.js";
 import { claimedTodos } from "../state/claims.js";
@@ -48,25 +48,18 @@ export async function presenceOf(peers: readonly Peer[], project: string): Promi
 export function watchPresence(project: string, onChange: () => void): () => void {
   const state = join(project, ".opencode", "state");
   const folders = [project, dirname(state), state, dirname(join(state, RESERVATIONS_FILE))];
-  let watchers: FSWatcher[] = [];
-  const stop = (): void => {
-    for (const watcher of watchers.splice(0)) watcher.close();
+  const watch = new FolderWatch(
+    (folder, name) => {
+      const depth = folders.indexOf(folder);
+      const isOnTheWay = join(folder, name ?? "") === folders[depth + 1];
+      if (isOnTheWay) addAll();
+      if (isOnTheWay || (depth >= 2 && name?.endsWith(".json"))) onChange();
+    },
+    () => {},
+  );
+  const addAll = (): void => {
+    for (const folder of folders) watch.add(folder);
   };
-  const arm = (): void => {
-    stop();
-    watchers = folders.flatMap((folder, depth) => {
-      const changed = (_: unknown, name: string | null): void => {
-        if (join(folder, name ?? "") === folders[depth + 1]) arm();
-        else if (depth < 2 || !name?.endsWith(".json")) return;
-        onChange();
-      };
-      try {
-        return watch(folder, { persistent: false }, changed).on("error", () => {});
-      } catch {
-        return [];
-      }
-    });
-  };
-  arm();
-  return stop;
+  addAll();
+  return () => watch.close();
 }

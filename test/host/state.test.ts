@@ -4,8 +4,6 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
-import { readOptions } from "../../src/mesh/options.js";
-import { toolsOf } from "../../src/tools/catalog.js";
 import { VERSION } from "../support/host.js";
 import { sharedHost } from "../support/mesh.js";
 
@@ -53,19 +51,14 @@ test("compaction is told of active modes, the session's open todos and the memor
   assert.doesNotMatch(digest, /stopped-mode|finished-work|foreign-work/);
 });
 
-test("the schemas of the mesh and state tools take at most 7,000 bytes of a request, and 9,000 with the team's", async (t) => {
+test("the schemas of the mesh and state tools take at most 7,000 bytes of a request", async (t) => {
   const { session, call } = await newSession();
   await call("getCommitMessage");
-  for (const [names, limit] of [
-    [OUR_TOOLS, 7000],
-    [toolsOf(readOptions({}, {}).options.toolsets).map(({ name }) => name), 9000],
-  ] as const) {
-    const tools = shared.world.model.requestsOf(session)[0].tools.filter(({ name }) => names.includes(name));
-    const bytes = Buffer.byteLength(JSON.stringify(tools.map((tool) => ({ type: "function", function: tool }))));
-    t.diagnostic(`${tools.length} tools, ${bytes} bytes`);
-    assert.equal(tools.length, names.length);
-    assert.ok(bytes <= limit, `${bytes} bytes`);
-  }
+  const tools = shared.world.model.requestsOf(session)[0].tools.filter(({ name }) => OUR_TOOLS.includes(name));
+  const bytes = Buffer.byteLength(JSON.stringify(tools.map((tool) => ({ type: "function", function: tool }))));
+  t.diagnostic(`${tools.length} tools, ${bytes} bytes`);
+  assert.equal(tools.length, OUR_TOOLS.length);
+  assert.ok(bytes <= 7000, `${bytes} bytes`);
 });
 
 test("after a state write the host restarts with no network, and has the commit message and a user's tool", async (t) => {

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { readOptions } from "../../src/mesh/options.js";
+import { toolsOf } from "../../src/tools/catalog.js";
 import { agent, client, occurrences, sharedHost, stored, trackingId } from "../support/mesh.js";
 import { call } from "../support/model.js";
 import { until } from "../support/scratch.js";
@@ -182,4 +184,14 @@ test("two sessions that answer each other stop at maxHops, and a person's prompt
   assert.match(await status(trackingId(held.output)), /receipt: held/);
   await host.command(other.session, "peers-inbox", "drop all");
   assert.match(await send({ to: other.id, message: "a new topic" }), /^delivered/);
+});
+
+test("the schemas of the default toolsets take at most 9,000 bytes of a request", async (t) => {
+  const names = toolsOf(readOptions({}, {}).options.toolsets).map(({ name }) => name);
+  const { session } = await agent(shared.host);
+  const tools = shared.world.model.requestsOf(session)[0].tools.filter(({ name }) => names.includes(name));
+  const bytes = Buffer.byteLength(JSON.stringify(tools.map((tool) => ({ type: "function", function: tool }))));
+  t.diagnostic(`${tools.length} tools, ${bytes} bytes`);
+  assert.equal(tools.length, names.length);
+  assert.ok(bytes <= 9000, `${bytes} bytes`);
 });

@@ -14,14 +14,14 @@ test("list_agents and the sidebar show a peer's branch, todo and files, and anot
   await terminal.submit("Hello");
   await terminal.waitFor("branch login");
 
-  await host.callTool(other.session, "taskTodos", { action: "create", todos: [{ id: "t1", content: "Fix login" }] });
+  await host.callTool(other.session, "taskTodos", { action: "create", todos: [{ content: "Fix login" }] });
   await host.callTool(other.session, "taskTodos", { action: "claim" });
   await host.callTool(other.session, "reserve_files", { paths: ["src/auth/**"] });
-  await terminal.waitFor(/todo t1: Fix login[\s\S]*reserved src\/auth\/\*\*/);
+  await terminal.waitFor(/todo todo-1: Fix login[\s\S]*reserved src\/auth\/\*\*/);
   const row = (list: string) => list.split("\n").find((line) => line.includes(other.id));
   assert.match(
     row(await host.callTool(busy.session, "list_agents")),
-    /branch login — todo t1: Fix login — reserved src\/auth\/\*\*$/,
+    /branch login — todo todo-1: Fix login — reserved src\/auth\/\*\*$/,
   );
 
   const elsewhere = await world.host("other");
