@@ -38,7 +38,14 @@ test("the model is offered the three tools with their arguments", async () => {
   const { tools } = model.requestsOf(session)[0];
   const argumentsOf = (name) => Object.keys(tools.find((tool) => tool.name === name).parameters.properties).sort();
   assert.deepEqual(argumentsOf("list_agents"), ["include_offline"]);
-  assert.deepEqual(argumentsOf("send_message"), ["message", "reply_to", "to", "wake"]);
+  assert.deepEqual(argumentsOf("send_message"), [
+    "message",
+    "notify_when_idle",
+    "reply_to",
+    "to",
+    "wait_seconds",
+    "wake",
+  ]);
   assert.deepEqual(argumentsOf("peer_message_status"), ["message_id"]);
 });
 
@@ -48,7 +55,8 @@ test("list_agents describes the others, and the offline ones only when asked", a
   await bot.me.close();
   const list = await host.callTool(other.session, "list_agents");
   assert.match(list, /^\d+ peer\(s\) online:/);
-  const row = `- "${name}" (id ${id}) — ${host.directory} — session "Add login form" (${session}) — inbound: accept — idle`;
+  await shared.world.git(host.directory, "branch", "--move", "trunk");
+  const row = `- "${name}" (id ${id}) — ${host.directory} — session "Add login form" (${session}) — inbound: accept — idle — branch trunk`;
   assert.ok(list.split("\n").includes(row), list);
   assert.equal(occurrences(list, other.id), 1);
   assert.ok(!list.includes(`"${bot.name}"`), list);
