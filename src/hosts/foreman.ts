@@ -1,12 +1,15 @@
 import { newMessageId } from "../mesh/ids.js";
 import { oneLine } from "../mesh/plain-text.js";
-import { atMost } from "../mesh/ports.js";
+import { atMost, pause } from "../mesh/ports.js";
 import type { Session } from "../mesh/session.js";
 import { reportOf, type Shift } from "../team/worker-report.js";
 import type { Family } from "./family.js";
 import type { Lodger } from "./lodger.js";
 
 const STOP_WAIT_MS = 5000;
+/** Long enough for a rate limit's minute to pass. */
+const REPORT_TRIES = 15;
+const REPORT_RETRY_MS = 5000;
 
 /** A worktree has a plugin instance of its own, and a reload brings another, perhaps from a new copy of this module. */
 const SITE = Symbol.for("opencode-peermesh.workers");
@@ -161,12 +164,18 @@ export class Foreman {
 
   private async report(sessionId: string, shift: Shift): Promise<void> {
     const office = await this.lodger.office();
-    const { member, parentId } = await office.session(sessionId);
+    const worker = await office.session(sessionId);
+    const { member, parentId, parentsQuestion: replyTo } = worker;
+    worker.parentsQuestion = undefined;
     const place = office.isWorkshop
       ? await (await import("../team/worktree.js")).whereabouts(this.directory)
       : undefined;
     const text = reportOf(shift, place, this.lodger.options.maxMessageBytes);
-    const { status, detail } = await member.send({ to: parentId, text, report: true, id: shift.id });
-    if (status === "error") throw new Error(detail);
+    for (let tries = 1; ; tries++) {
+      const { status, detail } = await member.send({ to: parentId, replyTo, text, report: true, id: shift.id });
+      if (status === "full" && tries < REPORT_TRIES) await pause(REPORT_RETRY_MS);
+      else if (status === "error" || status === "full" || status === "refused") throw new Error(detail);
+      else return;
+    }
   }
 }

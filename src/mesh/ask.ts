@@ -71,8 +71,9 @@ export class Ask {
     try {
       while (!signal.aborted && Date.now() < this.until) {
         const ms = Math.max(1, Math.min(LOOK_MS, this.until - Date.now()));
-        const { reply, failed } = await Promise.race([this.own.run("awaitReply", { id, ms }), stopped]);
+        const { reply, failed, held } = await Promise.race([this.own.run("awaitReply", { id, ms }), stopped]);
         if (reply) return reply;
+        if (held) return "one has come, and is held until your user accepts it";
         if (failed) return "the message was not delivered, as far as is known";
       }
     } catch (error) {

@@ -166,7 +166,9 @@ export class Member {
   private async placeAll(id: string, request: SendRequest): Promise<Placed> {
     const outcomes = [];
     for (const [peer, partId] of fanOut(id, request, await this.peers(), this.identity.project)) {
-      const placed = this.place(partId, { ...request, to: peer.nameBox });
+      // A worker that has finished, or was stopped, is set going only by mail to itself.
+      const isDone = peer.session?.worker && peer.state === "idle";
+      const placed = this.place(partId, { ...request, to: peer.nameBox, wake: request.wake !== false && !isDone });
       const to = { id: peer.id, name: peer.name };
       const outcome = placed.then((one) => one.outcome).catch((error: unknown) => failureOf(partId, error));
       outcomes.push(outcome.then((result) => ({ ...result, to })));

@@ -9,6 +9,8 @@ export interface Answer {
   reply?: Incoming;
   /** The question has ended undelivered, so no reply will come. */
   failed?: true;
+  /** A reply is here, and held for the user. */
+  held?: true;
 }
 
 interface Source {
@@ -81,6 +83,7 @@ export class Replies {
 
   private answerTo(id: string): Answer | undefined {
     for (const reply of this.source.accepted()) if (reply.replyTo === id) return { reply: { ...reply } };
+    for (const { replyTo } of this.source.state().held) if (replyTo === id) return { held: true };
     const final = this.source.state().outbox.get(id)?.final;
     return final && final !== "delivered" ? { failed: true } : undefined;
   }

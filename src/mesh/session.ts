@@ -24,6 +24,8 @@ export class Session {
   readonly endpoint: Endpoint;
   readonly member: Member;
   readonly turn: Turn;
+  /** The latest question that its model has read and its parent waits on. Whoever answers it unsets it. */
+  parentsQuestion: string | undefined;
   /** The mailbox of a child session's parent. */
   readonly parentId: string | undefined;
   private workerName: string | undefined;
@@ -181,6 +183,8 @@ export class Session {
     this.given = this.given.filter((key) => !read.has(key));
     for (const { mailbox } of this.sources()) {
       const messages = [...mailbox.state.unseen].filter((message) => read.has(postKey(this.id, message)));
+      this.parentsQuestion =
+        messages.findLast(({ waits, from }) => waits && from === this.parentId)?.id ?? this.parentsQuestion;
       if (messages.length > 0)
         mailbox.commit((state) => merge(messages.map(({ key }) => see(state, key)))).catch(() => {});
     }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Actor } from "./actor.js";
 import { checkUnclaimed } from "./claims.js";
 import { settleDependencies } from "./dependencies.js";
@@ -54,9 +55,9 @@ export function createTodos({ folder, sessionId }: Actor, inputs: readonly TodoI
   });
 }
 
-/** An update that only sets a todo in progress is a claim, and must not seem to win one that is taken. */
-function isBid(input: TodoInput): boolean {
-  return input.status === "in_progress" && Object.keys(without(input, "id", "status")).length === 0;
+/** An update that changes nothing but to set a todo in progress is a claim, and must not seem to win a taken one. */
+function isBid(input: TodoInput, todo: Todo): boolean {
+  return Object.entries(without(input, "id", "status")).every(([key, value]) => isDeepStrictEqual(todo[key], value));
 }
 
 export function updateTodos(actor: Actor, inputs: readonly TodoInput[]): Promise<Report> {
@@ -66,9 +67,9 @@ export function updateTodos(actor: Actor, inputs: readonly TodoInput[]): Promise
     for (const input of inputs) {
       if (input.id === undefined) throw new Error(`each todo to update needs its "id".`);
       const todo = list.find(input.id);
-      if (isBid(input)) {
-        await checkUnclaimed(todo, actor, `Use the action "claim" to get another.`);
-        todo.owner = actor.sessionId;
+      if (input.status === "in_progress") {
+        if (isBid(input, todo)) await checkUnclaimed(todo, actor, `Use the action "claim" to get another.`);
+        if (todo.status !== "in_progress" || !(await actor.rival(todo.owner))) todo.owner = actor.sessionId;
       }
       updated.push(amend(todo, input, actor.sessionId));
     }

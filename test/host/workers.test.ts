@@ -229,3 +229,17 @@ test("both schemas take at most 900 bytes of a request", async (t) => {
   t.diagnostic(`${bytes} bytes`);
   assert.ok(tools.length === 2 && bytes <= 900, `${bytes}`);
 });
+
+test("a worker's report answers its parent's question, and a group's mail leaves an idle worker idle", async () => {
+  const { host, model, session, spawn, answering, heard } = await setUp();
+  let turns = 0;
+  answering("sage", () => ({ text: `wisdom ${++turns}` }));
+  const worker = await spawn({ prompt: "Think", name: "sage" });
+  await heard("wisdom 1");
+  assert.match(await host.callTool(session, "send_message", { to: "@project", message: "News" }), /"sage": delivered/);
+  assert.match(
+    await host.callTool(session, "send_message", { to: "sage", message: "More?", wait_seconds: 60 }),
+    /wisdom 2/,
+  );
+  assert.equal(model.requestsOf(worker.session_id).length, 2);
+});

@@ -149,3 +149,14 @@ test("@project and @all reach each live peer once, in order, with a status for e
   assert.deepEqual([near.texts(), far.texts()], [["one", "two", "three"], ["two"]]);
   assert.match((await me.send("@team", "no")).detail, /Use @project or @all/);
 });
+
+test("a wait ends, and says so, when the reply is held", async (t) => {
+  const { peer } = mesh(t);
+  const [asker, oracle] = [await peer("asker", { inboundPolicy: "hold" }), await peer("oracle")];
+  const asked = asker.send("oracle", "well?", { ...WAIT, id: "q" });
+  await textsOf(oracle, 1);
+  await oracle.send(undefined, "yes", { replyTo: "q" });
+  assert.match((await asked).noReply, /is held/);
+  await asker.accept("all");
+  assert.deepEqual(await textsOf(asker, 1), ["yes"]);
+});

@@ -68,6 +68,8 @@ test("only its owner releases a claim, and setting it in progress does not win i
     assert.equal((await p.todos("claim", { id: wanted })).todos[0].owner, "ses_one");
   refused(await p.todos("release", { id }, OTHER), /claimed by ".+" \(ses_one\)/);
   refused(await p.todos("update", { id, status: "in_progress" }, OTHER), /claimed by/);
+  const { content } = (await p.todos("get", { id })).todos[0];
+  refused(await p.todos("update", { todos: [{ id, content, status: "in_progress" }] }, OTHER), /claimed by/);
   const [freed] = (await p.todos("release", { id })).todos;
   assert.deepEqual([freed.status, freed.owner], ["pending", undefined]);
   await p.todos("claim", { id }, OTHER);
