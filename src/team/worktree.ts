@@ -1,13 +1,12 @@
 /** A worker's own checkout. Git is never forced here, so it refuses whatever would lose work. */
-import { execFile } from "node:child_process";
 import { copyFile, mkdir, realpath, symlink } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
-import { promisify } from "node:util";
 import { nonce } from "../mesh/ids.js";
 import { oneLine } from "../mesh/plain-text.js";
 import { settleConfigFolder } from "../state/config-folder.js";
 import { disk } from "../storage/disk.js";
 import { errorText, tolerate } from "../storage/errors.js";
+import { git as runGit } from "../storage/git.js";
 import { findProject } from "../storage/project.js";
 
 export interface Worktree {
@@ -21,9 +20,9 @@ export interface Worktree {
 
 async function git(cwd: string, ...args: string[]): Promise<string> {
   try {
-    return (await promisify(execFile)("git", args, { cwd, timeout: 300_000, maxBuffer: 1 << 26 })).stdout.trim();
+    return (await runGit(cwd, args)).toString().trim();
   } catch (cause) {
-    throw new Error(oneLine((cause as { stderr?: string }).stderr || errorText(cause), 300), { cause });
+    throw new Error(oneLine(errorText(cause), 300), { cause });
   }
 }
 

@@ -1,5 +1,6 @@
 import type { Toolset } from "../mesh/options.js";
 import { agentTools } from "./agent-tools.js";
+import { loopTools } from "./loop-tools.js";
 import { meshTools } from "./mesh-tools.js";
 import { reserveTools } from "./reserve-tools.js";
 import { skillTools } from "./skill-tools.js";
@@ -17,5 +18,6 @@ export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
     ...agentTools,
     ...reserveTools,
     ...workerTools,
+    ...loopTools,
   ].filter((tool) => toolsets.includes(tool.toolset));
 }

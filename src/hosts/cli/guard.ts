@@ -1,8 +1,7 @@
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
 import { Registry } from "../../registry/registry.js";
 import { StateFolder } from "../../state/folder.js";
 import { errorText } from "../../storage/errors.js";
+import { fieldsOf, git as runGit } from "../../storage/git.js";
 import { defaultStorageDir, Paths } from "../../storage/paths.js";
 import { findProject } from "../../storage/project.js";
 import { clashesOf, clashTexts } from "../../team/guard.js";
@@ -13,8 +12,7 @@ import { warn } from "./output.js";
 async function stagedPaths(tree: string): Promise<string[]> {
   const args = ["diff", "--cached", "--name-only", "--no-renames", "-z"];
   try {
-    const { stdout } = await promisify(execFile)("git", args, { cwd: tree, maxBuffer: 1 << 28 });
-    return stdout.split("\0").filter(Boolean);
+    return fieldsOf(await runGit(tree, args));
   } catch (cause) {
     throw new Error(`git cannot list the staged files: ${errorText(cause).trim()}`, { cause });
   }
