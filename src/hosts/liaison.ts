@@ -16,7 +16,7 @@ import { OpenCalls } from "./open-calls.js";
 const PROMPT_WAIT_MS = 1000;
 const CLOSE_WAIT_MS = 4000;
 
-export type CommonContext = Pick<ToolContext, "sessionId" | "directory" | "member" | "kept" | "workers">;
+export type CommonContext = Pick<ToolContext, "sessionId" | "directory" | "member" | "kept" | "workers" | "observes">;
 
 /** What a host's happenings mean to the mesh, whatever the host's version. Only `contextOf`'s calls can reject. */
 export class Liaison {
@@ -64,6 +64,7 @@ export class Liaison {
       sessionId,
       directory: this.host.directory,
       member,
+      observes: true,
       kept: () => this.calls.kept(sessionId, callId, signal),
       workers: {
         spawn: (order) =>

@@ -23,6 +23,8 @@ export interface ToolContext {
   kept(): Promise<boolean>;
   /** Only a host that can start sessions has them. */
   workers?: Workers;
+  /** The host sees the exit code of each command, so the loop counts only observed passes. */
+  observes?: true;
   config(): Promise<HostConfig>;
   /** Asks as the host's shell tool would for this one command. Rejects unless it may run. */
   allowCommand(command: string): Promise<void>;
