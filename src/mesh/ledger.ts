@@ -1,6 +1,14 @@
 import type { Frame } from "../mailbox/frame.js";
 import { reopen } from "../mailbox/opening.js";
-import { apply, type Decision, emptyState, type MailboxEvent, type MailboxState, snapshot } from "../mailbox/state.js";
+import {
+  apply,
+  type Decision,
+  emptyState,
+  type MailboxEvent,
+  type MailboxState,
+  SAID,
+  snapshot,
+} from "../mailbox/state.js";
 import { errorText } from "../storage/errors.js";
 import { Journal } from "../storage/journal.js";
 import type { Ports } from "./ports.js";
@@ -167,7 +175,7 @@ export class Ledger {
     let live = (inbox.size + outbox.size) * RECORD_BYTES;
     for (const message of [...held, ...ready.keys()]) live += Buffer.byteLength(message.text);
     for (const message of awaited) live += Buffer.byteLength(message.letter?.text ?? "");
-    for (const { text } of said) live += Buffer.byteLength(text);
+    for (const { text } of said.slice(-SAID)) live += Buffer.byteLength(text);
     this.checkSizeAt = this.journal.size + COMPACT_FLOOR_BYTES;
     return this.journal.size > COMPACT_FLOOR_BYTES + 2 * live;
   }

@@ -72,7 +72,7 @@ test("in a terminal, watch fits each size and gives the screen back", async (t) 
   );
   t.after(() => terminal.kill());
   const whole = (hidden: number, wide: number) =>
-    RegExp(`^peermesh watch[^]*\\(${hidden} not shown\\)\n +todo-1 [^宽\n]*宽{${wide}}…[^]*Mail.*$`);
+    RegExp(`^peermesh watch[^]*\\(${hidden} not shown\\).*\n +todo-1 [^宽\n]*宽{${wide}}…[^]*Mail.*$`);
   await terminal.waitFor(whole(37, 25));
   // The emulator keeps the cells that are now out of sight, so only the first cut of a line counts.
   terminal.resize(50, 12);

@@ -53,9 +53,9 @@ test("list_agents describes the others, and the offline ones only when asked", a
   const { host, bot, session, id, name } = await setUp();
   const other = await agent(host);
   await bot.me.close();
+  await shared.world.git(host.directory, "branch", "--move", "trunk");
   const list = await host.callTool(other.session, "list_agents");
   assert.match(list, /^\d+ peer\(s\) online:/);
-  await shared.world.git(host.directory, "branch", "--move", "trunk");
   const row = `- "${name}" (id ${id}) — ${host.directory} — session "Add login form" (${session}) — inbound: accept — idle — branch trunk`;
   assert.ok(list.split("\n").includes(row), list);
   assert.equal(occurrences(list, other.id), 1);

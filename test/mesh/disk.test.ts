@@ -115,12 +115,14 @@ test("compaction bounds a journal, and keeps statuses, held mail, waiting mail a
   const [a, b] = [await m.peer("a"), await m.peer("b", { inboundPolicy: "auto" })];
   await (await m.peer("far", { cwd: "far" })).send("b", "\ufeffheld");
   await a.send("away", "waiting", { id: "waiting" });
-  for (const batch of numbered(30)) {
+  for (const batch of numbered(75)) {
     await Promise.all(numbered(20, `${batch}-`).map((id) => a.send("b", "x".repeat(8000), { id })));
   }
-  await textsOf(b, 600);
+  await textsOf(b, 1500);
   await Promise.all([a.close(), b.close()]);
-  for (const { id } of [a, b]) assert.ok(statSync(m.paths.mailbox(id).journal).size < 3e6);
+  // Of 12 MB, the sender keeps its last 200 texts for the log.
+  const size = ({ id }) => statSync(m.paths.mailbox(id).journal).size;
+  assert.ok(size(a) < 6.5e6 && size(b) < 3e6, `${size(a)} and ${size(b)} bytes`);
   const [a2, b2] = [await m.peer("a"), await m.peer("b")];
   assert.equal((await a2.status("m0-0")).final, "delivered");
   assert.equal((await a2.send("b", "again", { id: "m0-0" })).status, "duplicate");

@@ -1,5 +1,7 @@
 import type { ToolContext as HostContext } from "@opencode-ai/plugin";
 import { z } from "zod";
+import { without } from "../../state/json.js";
+import { PLANNER } from "../../team/planner.js";
 import type { HostConfig, ToolContext } from "../../tools/context.js";
 import type { Liaison } from "../liaison.js";
 
@@ -10,7 +12,7 @@ const hostConfig = z.object({
 
 export function configOf(config: unknown): HostConfig {
   const { skills, agent } = hostConfig.parse(config);
-  return { skillPaths: skills.paths, agents: agent };
+  return { skillPaths: skills.paths, agents: without(agent, PLANNER) };
 }
 
 /** Forks of OpenCode add `progress`, and may leave out what OpenCode has. */
