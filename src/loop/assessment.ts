@@ -1,0 +1,73 @@
+/** All the findings on the tree as it is now. */
+import { codeFindings } from "./code-findings.js";
+import { requiredCommandsOf } from "./commands.js";
+import { contentOf, type Standing, standings, workIn } from "./evidence.js";
+import type { Finding } from "./finding.js";
+import { type Boundary, boundaryOf, policyFindings } from "./policy.js";
+import type { Trace } from "./trace.js";
+import type { Change, Tree } from "./tree.js";
+
+export const LEVELS: readonly Finding["level"][] = ["forbidden", "required", "risk"];
+
+export interface Assessment {
+  /** The gravest first. */
+  findings: Finding[];
+  changed: string[];
+  standings: Standing[];
+  boundary: Boundary;
+}
+
+/** Paths that were staged or committed since the start, even if the working copy has been put back. */
+async function stagedSince({ workspace, record }: Trace): Promise<string[]> {
+  const staged = record.staged && (await workspace.staged());
+  if (!record.staged || !staged || staged === record.staged) return [];
+  const [since, fromBaseline] = await Promise.all([
+    workspace.differences(record.staged, staged),
+    workspace.differences(record.baseline, staged),
+  ]);
+  const differing = new Set(fromBaseline.map(({ path }) => path));
+  return since.map(({ path }) => path).filter((path) => differing.has(path));
+}
+
+async function changedScripts({ record }: Trace, now: Tree): Promise<Finding[]> {
+  const present = new Map((await requiredCommandsOf(now)).map(({ command, definition }) => [command, definition]));
+  return record.commands
+    .filter(({ command, definition }) => present.get(command) !== definition)
+    .map(({ command }) => ({
+      kind: "regression",
+      level: "required",
+      message: `The script behind \`${command}\` was ${present.has(command) ? "changed" : "removed"} after the loop began.`,
+    }));
+}
+
+/** Of a rename, only one side may be the agent's. */
+function among(changes: readonly Change[], paths: ReadonlySet<string>): Change[] {
+  return changes.flatMap((change): Change | [] => {
+    if (paths.has(change.path)) return change;
+    return change.from && paths.has(change.from) ? { path: change.from, kind: "deleted" } : [];
+  });
+}
+
+export async function assess(trace: Trace, binding: boolean, snapshot?: Tree): Promise<Assessment> {
+  const { workspace, record } = trace;
+  const [before, now, staged, boundary] = await Promise.all([
+    workspace.tree(record.baseline),
+    snapshot ?? workspace.snapshot(),
+    stagedSince(trace),
+    boundaryOf(trace),
+  ]);
+  const work = await workIn(trace, record, now.id);
+  const paths = new Set(work.map(({ path }) => path));
+  const changed = [...new Set([...paths, ...staged])];
+  const evidence = standings(record, contentOf(work), binding);
+  const ofCode =
+    paths.size === 0
+      ? []
+      : await Promise.all([
+          now.changesSince(before).then((changes) => codeFindings(before, now, among(changes, paths))),
+          changedScripts(trace, now),
+        ]);
+  const findings = [...policyFindings(boundary, changed), ...ofCode.flat(), ...evidence.flatMap((one) => one.findings)];
+  findings.sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
+  return { findings, changed, standings: evidence, boundary };
+}

@@ -1,0 +1,80 @@
+/** What to do about the findings. */
+import { type Assessment, LEVELS } from "./assessment.js";
+import type { Finding } from "./finding.js";
+import type { TraceRecord } from "./trace.js";
+
+type Action =
+  | "start-agent"
+  | "run-tests"
+  | "add-or-update-tests"
+  | "repair-contracts"
+  | "expand-context"
+  | "replan"
+  | "ready-for-review";
+
+interface Advice {
+  action: Action;
+  reason: string;
+  command?: string;
+}
+
+export interface Guidance {
+  nextAction: Advice & { blocking: boolean };
+  blocking: boolean;
+  requiredCommands: string[];
+  mustInspect: string[];
+  allowedEditGlobs: string[];
+  avoidEditGlobs: string[];
+  missingEvidence: string[];
+}
+
+export const BEGIN: Advice = {
+  action: "start-agent",
+  reason: "Nothing has changed yet. Read mustInspect, edit within allowedEditGlobs, run requiredCommands, evaluate.",
+};
+
+export function blockers({ findings }: Assessment, failOn: Finding["level"] = "required"): Finding[] {
+  return findings.filter(({ level }) => LEVELS.indexOf(level) <= LEVELS.indexOf(failOn));
+}
+
+export function adviceOn(finding: Finding, { standings }: Assessment, { traceId }: TraceRecord): Advice {
+  const advise = (action: Action, remedy: string, command?: string): Advice => ({
+    action,
+    reason: `${finding.message} ${remedy}`,
+    ...(command && { command }),
+  });
+  const standing = standings.find(({ findings }) => findings.includes(finding));
+  if (standing?.fails) return advise("run-tests", "Mend the cause and run it again.", standing.command);
+  if (standing?.pass) return advise("run-tests", "Have it observed.", `peermesh loop verify ${traceId}`);
+  if (standing) return advise("run-tests", "Run it at the top of the repository.", standing.command);
+  if (finding.kind === "regression") return advise("add-or-update-tests", "Restore what checked the code before.");
+  if (finding.kind !== "policy") return advise("repair-contracts", "Mend it.");
+  if (finding.level === "forbidden") return advise("replan", "Put it back as it was, and do the task without it.");
+  return advise(
+    "expand-context",
+    "Put it back, or call start_loop with the same task and one more line that names this file.",
+  );
+}
+
+function allClear({ findings, standings }: Assessment): Advice {
+  let reason = "Every required command was seen to pass on the present content.";
+  if (findings.length > 0) reason = `Nothing blocks, but ${findings.length} finding(s) remain. ${findings[0]?.message}`;
+  else if (standings.length === 0) reason = "Nothing blocks. The repository defines no command, so nothing was run.";
+  return { action: "ready-for-review", reason };
+}
+
+/** The loop blocks exactly when there is `advice`, and is otherwise ready for review. */
+export function guidanceOf(record: TraceRecord, assessment: Assessment, advice: Advice | undefined): Guidance {
+  const blocking = advice !== undefined;
+  const requiredCommands = record.commands.map(({ command }) => command);
+  const unproven = assessment.standings.filter(({ command, pass }) => !pass && requiredCommands.includes(command));
+  return {
+    nextAction: { ...(advice ?? allClear(assessment)), blocking },
+    blocking,
+    requiredCommands,
+    mustInspect: record.contract.mustInspect,
+    allowedEditGlobs: record.contract.allowedEditGlobs,
+    avoidEditGlobs: assessment.boundary.avoidEditGlobs,
+    missingEvidence: unproven.map(({ command }) => command),
+  };
+}

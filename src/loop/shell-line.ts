@@ -1,0 +1,96 @@
+/** Which required commands a line of shell really ran. Whatever is not understood counts for nothing. */
+import { realpath } from "node:fs/promises";
+import { resolve } from "node:path";
+
+const TOKEN =
+  /[ \t]*(?:(&&)\s*|(\d?>&\d|(?:&|\d)?>>?[ \t]*\/dev\/null|<[ \t]*\/dev\/null)(?=\s|&&|$)|((?:&|\d)?>>?)|((?:'[^']*'|"[^"$`\\]*"|[^\s'"\\$`;&|<>(){}#])+))/y;
+const MAX_LINE = 20_000;
+/** These end the shell, or change what the words after them mean. */
+const MEDDLERS = new Set(
+  "exit return logout exec eval source . export unset set alias hash trap pushd popd builtin command declare typeset readonly enable shopt time ! cd".split(
+    " ",
+  ),
+);
+const HARMLESS_VARIABLE = /^(CI|NO_COLOR|FORCE_COLOR|PYTHONDONTWRITEBYTECODE|PYTHONUNBUFFERED)=/;
+
+interface Link {
+  words: string[];
+  writesFile: boolean;
+}
+
+export interface Reading {
+  /** The required commands that an exit code of 0 vouches for. */
+  commands: string[];
+  /** The line runs nothing but required commands, so what changed meanwhile is their doing. */
+  isPure: boolean;
+  /** The one that ran last, if it is a required one. */
+  last?: string;
+}
+
+/** The links of an `&&` chain of simple commands. */
+function chainOf(line: string): Link[] | undefined {
+  if (line.length > MAX_LINE) return undefined;
+  const text = line.trim().replace(/;$/, "").trimEnd();
+  let link: Link = { words: [], writesFile: false };
+  const links = [link];
+  let isTarget = false;
+  for (TOKEN.lastIndex = 0; TOKEN.lastIndex < text.length; ) {
+    const token = TOKEN.exec(text);
+    if (!token) return undefined;
+    const [, and, , redirect, word] = token;
+    if (and) {
+      link = { words: [], writesFile: false };
+      links.push(link);
+    } else if (redirect) link.writesFile = true;
+    else if (word && !isTarget) link.words.push(word.replace(/'([^']*)'|"([^"]*)"/g, "$1$2"));
+    isTarget = Boolean(redirect);
+  }
+  return links.every(({ words }) => words.length > 0) ? links : undefined;
+}
+
+/** One spelling for the ways to write a command. `bun test` is not `bun run test`. */
+function spelling(given: string[]): string[] {
+  const first = given.findIndex((word) => !HARMLESS_VARIABLE.test(word));
+  const [program = "", ...args] = given.slice(Math.max(first, 0));
+  if (/^python3?$/.test(program) && args[0] === "-m") return args[1] === "pytest" ? args.slice(1) : ["python", ...args];
+  if (!["npm", "pnpm", "yarn"].includes(program)) return [program, ...args];
+  const rest = args.filter((word) => word !== "--silent" && word !== "-s");
+  if (rest[0] === "run" || rest[0] === "run-script") return [program, "run", ...rest.slice(1)];
+  if (rest[0] === "test" || rest[0] === "t") return [program, "run", "test", ...rest.slice(1)];
+  const isScript = program !== "npm" && /^(lint|build|typecheck|type-check)$/.test(rest[0] ?? "");
+  return isScript ? [program, "run", ...rest] : [program, ...args];
+}
+
+/** Each command with its folder, as a key, up to the first link that cannot be followed. */
+async function follow(line: string, cwd: string): Promise<{ keys: string[]; isPlain: boolean; isWhole: boolean }> {
+  const links = chainOf(line);
+  const keys: string[] = [];
+  let folder = cwd;
+  for (const { words } of links ?? []) {
+    const [program = "", target = ""] = words;
+    if (program === "cd" && words.length === 2 && !/^[-~]/.test(target)) folder = resolve(folder, target);
+    else if (/^(source|\.)$/.test(program) && words.length === 2 && target.endsWith("/bin/activate")) continue;
+    else if (MEDDLERS.has(program) || words.every((word) => /^\w+=/.test(word)))
+      return { keys, isPlain: false, isWhole: false };
+    else keys.push(JSON.stringify([await realpath(folder).catch(() => folder), ...spelling(words)]));
+  }
+  return { keys, isPlain: Boolean(links?.every(({ writesFile }) => !writesFile)), isWhole: Boolean(links) };
+}
+
+export async function readLine(line: string, cwd: string, root: string, required: string[]): Promise<Reading> {
+  if (required.includes(line.trim()) && (await realpath(cwd).catch(() => cwd)) === root)
+    return { commands: [line.trim()], isPure: true, last: line.trim() };
+  const ran = await follow(line, cwd);
+  const reading: Reading = { commands: [], isPure: false };
+  // After `exit 0` or `trap`, the exit code says nothing of the links before it either.
+  if (!ran.isWhole) return reading;
+  const known = new Set<string>();
+  for (const command of required) {
+    const { keys, isWhole } = await follow(command, root);
+    if (!isWhole || keys.length === 0 || !keys.every((key) => ran.keys.includes(key))) continue;
+    reading.commands.push(command);
+    for (const key of keys) known.add(key);
+    if (keys.at(-1) === ran.keys.at(-1)) reading.last = command;
+  }
+  return { ...reading, isPure: ran.isPlain && ran.keys.every((key) => known.has(key)) };
+}
