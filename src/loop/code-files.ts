@@ -35,7 +35,7 @@ export class Files {
   private batch: { paths: string[]; texts: Promise<Map<string, string>> } | undefined;
 
   constructor(
-    private readonly tree: Tree,
+    readonly tree: Tree,
     private readonly listing: ReadonlyMap<string, { size: number }>,
   ) {
     for (const path of listing.keys()) this.enter(path);

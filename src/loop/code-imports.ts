@@ -5,9 +5,13 @@ const TEST_NAME =
   /(?:[._-](?:test|spec)\.[cm]?[jt]sx?|(?:^|\/)(?:test_[^/]*|tests?)\.py|_test\.(?:py|go|rs)|_(?:test|spec)\.rb)$/;
 const TEST_FOLDER = /(?:^|\/)(?:tests?|__tests__|spec)\/.*\.(?:[cm]?[jt]sx?|py|go|rs|rb|java|kt|sh)$/;
 
+export function isNamedAsTest(path: string): boolean {
+  return TEST_NAME.test(path);
+}
+
 /** Source code that is named as a test, or lies in a folder of tests. */
 export function isTestFile(path: string): boolean {
-  return TEST_NAME.test(path) || TEST_FOLDER.test(path);
+  return isNamedAsTest(path) || TEST_FOLDER.test(path);
 }
 
 /** The repository's files that each of these imports. A file that cannot be read as code imports none. */

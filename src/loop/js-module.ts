@@ -81,7 +81,7 @@ function programOf(path: string, text: string): Program | undefined {
 function readExports(statement: Node, module: Module): void {
   if (statement.type === "ExportDefaultDeclaration") module.exports.add("default");
   else if (statement.type === "ExportAllDeclaration") module.stars.push(nameOf(statement.source));
-  else if (statement.type === "TSExportAssignment") module.open = true;
+  else if (/^(?:TSExportAssignment|Declare)/.test(statement.type)) module.open = true;
   else if (statement.isExport) module.exports.add(nameOf(statement.id));
   else if (statement.type === "ExportNamedDeclaration") {
     for (const name of nodes(statement.declaration).flatMap(bound)) module.exports.add(name);
@@ -173,6 +173,7 @@ export function parseJs(path: string, text: string): Module | undefined {
     if (cause instanceof RangeError) return undefined;
     throw cause;
   }
+  if (/@(?:typedef|callback)\b/.test(text) && !/tsx?$/.test(path)) module.open = true;
   // A declaration file exports what it does not mark too, and a plain script says nothing of its names.
   if (/\.d\.[cm]?ts$/.test(path) || (program.sourceType === "script" && module.exports.size === 0)) module.open = true;
   return module;

@@ -1,0 +1,45 @@
+import { posix } from "node:path";
+import { CodeBase } from "./code-base.js";
+import { importFindings } from "./code-links.js";
+import { isForeign } from "./code-module.js";
+import { scriptFindings } from "./code-scripts.js";
+import { testFindings } from "./code-tests.js";
+import type { Finding } from "./finding.js";
+import type { Change, Tree } from "./tree.js";
+
+const LOCKS: [locks: string[], manifests: string[]][] = [
+  [
+    ["package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb"],
+    ["package.json", "pnpm-workspace.yaml"],
+  ],
+  [["poetry.lock", "uv.lock", "pdm.lock"], ["pyproject.toml"]],
+  [["Pipfile.lock"], ["Pipfile"]],
+  [["Cargo.lock"], ["Cargo.toml"]],
+  [["go.sum"], ["go.mod"]],
+  [["Gemfile.lock"], ["Gemfile"]],
+  [["composer.lock"], ["composer.json"]],
+];
+
+/** A lock file also covers the workspaces below it. */
+function lockFindings(changes: Change[]): Finding[] {
+  return changes.flatMap(({ path }): Finding[] => {
+    const manifests = LOCKS.find(([locks]) => locks.includes(posix.basename(path)))?.[1];
+    if (!manifests || isForeign(path)) return [];
+    const folder = path.slice(0, path.lastIndexOf("/") + 1);
+    if (changes.some((other) => other.path.startsWith(folder) && manifests.includes(posix.basename(other.path))))
+      return [];
+    return [
+      { kind: "contract", level: "forbidden", file: path, message: `${path} changed without ${folder}${manifests[0]}` },
+    ];
+  });
+}
+
+/** What the changes broke or invented in the code. Whatever cannot be told for sure gives no finding. */
+export async function codeFindings(before: Tree, after: Tree, changes: Change[]): Promise<Finding[]> {
+  if (changes.length === 0) return [];
+  const [old, present] = await Promise.all([CodeBase.of(before), CodeBase.of(after)]);
+  const found = await Promise.all(
+    [importFindings, scriptFindings, testFindings].map((find) => find(old, present, changes)),
+  );
+  return [...new Map([...lockFindings(changes), ...found.flat()].map((each) => [each.message, each])).values()];
+}
