@@ -16,6 +16,8 @@ export interface EndpointRole extends Omit<Terms, "answer"> {
   yields: boolean;
   /** Whether to take the mailbox when its holder goes. */
   standsBy?: boolean;
+  /** Calls that it answers besides the mailbox's operations, by name. */
+  calls?: ReadonlyMap<string, (args: unknown, link: Link) => Promise<unknown>>;
   onOpen?(mailbox: Mailbox): void;
   /** Resolves once nothing more will be taken from the mailbox. */
   onClosing?(): Promise<void>;
@@ -141,6 +143,8 @@ export class Endpoint {
   }
 
   private async answer(method: string, args: unknown, link: Link): Promise<unknown> {
+    const call = this.role.calls?.get(method);
+    if (call) return call(args, link);
     if (method !== YIELD) return this.tenancy && performChecked(this.tenancy.mailbox, method, args);
     if (!this.role.yields) return false;
     await this.release();

@@ -3,7 +3,7 @@ import { limitsOf } from "../mailbox/policy.js";
 import { defaultName } from "../registry/names.js";
 import { withLock } from "../storage/lock.js";
 import { findProject } from "../storage/project.js";
-import { Endpoint } from "./endpoint.js";
+import { Endpoint, type EndpointRole } from "./endpoint.js";
 import { tellIdle } from "./idle-notice.js";
 import { mailboxId } from "./ids.js";
 import type { Mailbox } from "./mailbox.js";
@@ -14,9 +14,17 @@ import { type Message, messageOf } from "./outcome.js";
 import { atMost, systemClock } from "./ports.js";
 import { Reader } from "./reader.js";
 import { Station } from "./station.js";
+import type { Profile } from "./tenancy.js";
 
 const HANDLER_WAIT_MS = 2000;
 const NEVER_MS = 2 ** 31 - 1;
+
+/** An agent that reads the mailbox in its own way, and hears of its sent mail that failed. */
+export interface GuestAgent extends Pick<EndpointRole, "calls"> {
+  /** Its name if the options choose none. */
+  defaultName: string;
+  profile(): Pick<Profile, "state" | "agentPid">;
+}
 
 export interface GuestTerms {
   options: Options;
@@ -25,11 +33,13 @@ export interface GuestTerms {
   onMessage?(message: Message): unknown;
   /** Here for one command: it reads no mail, is not listed as online, and shares the name with whoever has it. */
   passing?: boolean;
+  agent?: GuestAgent;
 }
 
 /** A peer that is no session of a host. Its mailbox belongs to its name. */
 export interface Guest {
   member: Member;
+  endpoint: Endpoint;
   /** Safe to repeat. */
   close(): Promise<void>;
 }
@@ -72,12 +82,13 @@ function attachHandler(
 }
 
 /** The process stays alive until `close`. */
-export async function openGuest({ options, directory, report, onMessage, passing }: GuestTerms): Promise<Guest> {
+export async function openGuest(terms: GuestTerms): Promise<Guest> {
+  const { options, directory, report, onMessage, passing, agent } = terms;
   const [{ root: project }, { station, leave }] = await Promise.all([
     findProject(directory),
     Station.visit(options, report),
   ]);
-  const name = options.name ?? defaultName(directory, mailboxId("client", directory));
+  const name = options.name ?? agent?.defaultName ?? defaultName(directory, mailboxId("client", directory));
   const id = mailboxId("client", name.toLowerCase());
   const chosen = options.name !== undefined;
   const startedAt = Date.now();
@@ -91,8 +102,19 @@ export async function openGuest({ options, directory, report, onMessage, passing
   const endpoint = new Endpoint(
     {
       id,
-      settings: { ...options, ...limits, inboundPolicy, project: place.project, notices: false },
-      profile: () => ({ kind: "client", name, chosen, ...place, state: "idle", startedAt, passing, limits }),
+      settings: { ...options, ...limits, inboundPolicy, project: place.project, notices: agent !== undefined },
+      profile: () => ({
+        kind: "client",
+        name,
+        chosen,
+        ...place,
+        state: "idle",
+        startedAt,
+        passing,
+        limits,
+        ...agent?.profile(),
+      }),
+      calls: agent?.calls,
       yields: passing === true,
       onOpen: (mailbox) =>
         mailbox.explain(
@@ -130,5 +152,5 @@ export async function openGuest({ options, directory, report, onMessage, passing
       if (!closing) detach = attachHandler(mailbox, member, onMessage);
     });
   }
-  return { member, close };
+  return { member, endpoint, close };
 }

@@ -12,7 +12,11 @@ export function newMessageId(): string {
   return `msg-${nonce()}`;
 }
 
-/** The same owner always gets the same mailbox, which is why an id survives restarts. */
+/**
+ * The same owner always gets the same mailbox, which is why an id survives restarts.
+ * An agent outside OpenCode has no session id of a host, and uses the id of its mailbox as one.
+ */
 export function mailboxId(kind: "session" | "desk" | "client", owner: string): string {
+  if (kind === "session" && /^session-[0-9a-f]{12}$/.test(owner)) return owner;
   return `session-${digest(12, kind, owner)}`;
 }

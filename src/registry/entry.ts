@@ -40,6 +40,8 @@ export const entry = z.object({
   passing: z.boolean().optional(),
   /** Of a client that has joined: its limits, for the commands that open its mailbox in its absence. */
   limits: z.record(z.string(), z.number()).optional(),
+  /** Of an MCP server: the pid of the agent that started it, by which that agent's hooks find it. */
+  agentPid: z.int().optional(),
   deleted: z.boolean().optional(),
   /** The longest that mail lives in it after its last change. */
   mailLifeMs: z.number().optional(),

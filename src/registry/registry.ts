@@ -67,7 +67,8 @@ export class Registry {
   /** The name of a mailbox whose user has neither closed nor died. A late heartbeat proves neither. Never rejects. */
   async nameOfLiving(id: string): Promise<string | undefined> {
     const entry = await this.read(id);
-    if (!entry?.host || entry.deleted || (await isDead(entry.host.owner).catch(() => false))) return undefined;
+    if (!entry?.host || entry.deleted || entry.passing) return undefined;
+    if (await isDead(entry.host.owner).catch(() => false)) return undefined;
     const desk = entry.desk === undefined ? undefined : await this.read(entry.desk);
     return nameOf(entry, desk?.focus === entry.id ? desk : undefined).name;
   }

@@ -71,6 +71,11 @@ export function blankAsEmpty(given: unknown): unknown {
   return given === "" || (Array.isArray(given) && given.length === 0) ? {} : given;
 }
 
+export function jsonSchemaOf({ args }: Tool): Record<string, unknown> {
+  const { $schema: _, ...schema } = z.toJSONSchema(z.object(args), { io: "input" });
+  return schema;
+}
+
 export function defineTool<Shape extends z.ZodRawShape>({ run, ...face }: Definition<Shape>): Tool {
   return {
     ...face,

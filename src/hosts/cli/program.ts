@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { Argument, Command, CommanderError, Option } from "commander";
 import { POLICIES } from "../../mailbox/policy.js";
 import { errorCode, errorText } from "../../storage/errors.js";
+import type { McpFlags } from "../mcp/server.js";
 import type { LogFlags } from "./log.js";
 import * as mail from "./mail.js";
 import { UsageError, warn } from "./output.js";
@@ -71,6 +72,17 @@ function program(): Command {
     .command("guard")
     .description("fail if a staged file is reserved by another session; for a pre-commit hook")
     .action(async () => (await import("./guard.js")).guard());
+  root
+    .command("mcp")
+    .description("serve the tools to another agent over MCP on standard input and output")
+    .option("--name <name>", "its name as a peer")
+    .option("--toolsets <list>", 'separated by commas, or "all"', "mesh,state,team,loop")
+    .action(async (flags: McpFlags) => (await import("../mcp/server.js")).serve(flags, version));
+  root
+    .command("hook")
+    .description("hand waiting mail to Claude Code, Codex CLI or Gemini CLI, which run this as a hook")
+    .option("--wait", "wait for mail, then wake an idle Claude Code")
+    .action(async (flags: { wait?: boolean }) => (await import("../mcp/hook.js")).hook(flags));
   root
     .command("install")
     .description("add this copy to OpenCode's global server and TUI config")

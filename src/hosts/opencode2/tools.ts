@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { z } from "zod";
 import type { HostConfig, ToolContext } from "../../tools/context.js";
-import type { Tool } from "../../tools/tool.js";
+import { jsonSchemaOf, type Tool } from "../../tools/tool.js";
 import type { Liaison } from "../liaison.js";
 import type { Context, HostTool } from "./api.js";
 
@@ -36,11 +36,8 @@ async function configOf(ctx: Context): Promise<HostConfig> {
 }
 
 /** A Standard Schema that describes the arguments and lets all through: the tool's own check is more forgiving. */
-function inputOf({ args }: Tool): unknown {
-  const describe = (): object => {
-    const { $schema: _, ...schema } = z.toJSONSchema(z.object(args), { io: "input" });
-    return schema;
-  };
+function inputOf(tool: Tool): unknown {
+  const describe = (): object => jsonSchemaOf(tool);
   const validate = (value: unknown): object => ({ value });
   return {
     "~standard": { version: 1, vendor: "peermesh", validate, jsonSchema: { input: describe, output: describe } },

@@ -1,0 +1,81 @@
+import { type Guest, type GuestAgent, openGuest } from "../../mesh/guest.js";
+import { tellIdle } from "../../mesh/idle-notice.js";
+import { digest, mailboxId } from "../../mesh/ids.js";
+import type { Member } from "../../mesh/member.js";
+import { NameTakenError } from "../../mesh/naming.js";
+import type { Options } from "../../mesh/options.js";
+import { defaultName } from "../../registry/names.js";
+import { Registry } from "../../registry/registry.js";
+import { Paths } from "../../storage/paths.js";
+import type { Link } from "../../transport/link.js";
+import { agentPid } from "./agent-process.js";
+import { hookCall, OFFER, WRITTEN } from "./hook-call.js";
+import { Tray } from "./tray.js";
+import { Turns } from "./turns.js";
+
+const MAX_NAMESAKES = 64;
+
+export interface Terms {
+  options: Options;
+  directory: string;
+  /** The kind of agent, as its MCP client calls itself. */
+  client: string;
+  report(problem: string): void;
+}
+
+/** The agent behind an MCP connection, as a peer. */
+export interface McpPeer {
+  member: Member;
+  tray: Tray;
+  /** The agent asks for mail. Without hooks, that is the only sign that it is done with the last. */
+  asks(): void;
+  close(): Promise<void>;
+}
+
+/** The names for this kind of agent here. First come those that this very agent had before it restarted its server. */
+async function defaultNames({ options, directory, client, report }: Terms, pid: number): Promise<string[]> {
+  const names = Array.from({ length: MAX_NAMESAKES }, (_, n) =>
+    defaultName(directory, digest(4, "mcp", directory, client, `${n}`)),
+  );
+  const registry = new Registry(new Paths(options.storageDir).registry, report);
+  const entries = await Promise.all(names.map((name) => registry.read(mailboxId("client", name.toLowerCase()))));
+  return [...new Set([...names.filter((_, n) => entries[n]?.agentPid === pid), ...names])];
+}
+
+async function openUnderFreeName(terms: Terms, pid: number, agent: Omit<GuestAgent, "defaultName">): Promise<Guest> {
+  const { name } = terms.options;
+  for (const defaultName of name ? [name] : await defaultNames(terms, pid)) {
+    try {
+      return await openGuest({ ...terms, agent: { ...agent, defaultName } });
+    } catch (error) {
+      if (name || !(error instanceof NameTakenError)) throw error;
+    }
+  }
+  throw new Error(`${MAX_NAMESAKES} agents of this kind already run in ${terms.directory}. Give this one a --name.`);
+}
+
+export async function joinAsAgent(terms: Terms): Promise<McpPeer> {
+  const pid = await agentPid();
+  let turns: Turns | undefined;
+  const { member, endpoint, close } = await openUnderFreeName(terms, pid, {
+    profile: () => ({ state: turns?.state ?? "idle", agentPid: pid }),
+    calls: new Map<string, (args: unknown, link: Link) => Promise<unknown>>([
+      [OFFER, async (args, link) => turns?.offer(hookCall.parse(args), link)],
+      [WRITTEN, async (_, link) => turns?.written(link)],
+    ]),
+  });
+  const { mailbox } = endpoint;
+  if (!mailbox) throw new Error(`the mailbox of "${member.name}" closed as it was opened. Start the server again.`);
+  const tray = new Tray(mailbox);
+  const turnEnded = (): void => tellIdle(member, mailbox, () => true);
+  turns = new Turns(tray, terms.options.maxHops, (state) => {
+    void endpoint.publish();
+    if (state === "idle") turnEnded();
+  });
+  return {
+    member,
+    tray,
+    asks: () => (turns.areKnown ? undefined : turnEnded()),
+    close: () => tray.recorded().then(close),
+  };
+}

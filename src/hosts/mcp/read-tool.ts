@@ -1,0 +1,30 @@
+import { z } from "zod";
+import { systemClock } from "../../mesh/ports.js";
+import { MAX_WAIT_SECONDS } from "../../mesh/send-request.js";
+import { defineTool, type Tool } from "../../tools/tool.js";
+import type { McpPeer } from "./peer.js";
+
+/** Clients cut a long result short, and what they cut would count as delivered. */
+const READ_BYTES = 9500;
+
+export function readTool(peer: () => Promise<McpPeer>): Tool {
+  return defineTool({
+    name: "read_messages",
+    toolset: "mesh",
+    description: "Get the messages that other agents have sent you. Each is given once.",
+    args: { wait_seconds: z.number().min(0).max(MAX_WAIT_SECONDS).optional().describe("Wait this long for the first") },
+    async run({ wait_seconds: seconds = 0 }, { signal, kept }) {
+      const { tray, asks } = await peer();
+      asks();
+      const timeUp = new AbortController();
+      const cancel = systemClock.after(seconds * 1000, () => timeUp.abort());
+      const over = AbortSignal.any([signal, timeUp.signal]);
+      while (seconds > 0 && !over.aborted && !tray.hasMail) await tray.until(() => tray.hasMail, over);
+      cancel();
+      if (signal.aborted || !tray.hasMail) return seconds > 0 ? `No message came within ${seconds} s.` : "No messages.";
+      const batch = await tray.take(READ_BYTES, true);
+      void kept().then(batch.settle);
+      return batch.text;
+    },
+  });
+}

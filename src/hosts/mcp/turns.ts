@@ -1,0 +1,82 @@
+import type { Activity } from "../../registry/entry.js";
+import type { Link } from "../../transport/link.js";
+import type { HookCall } from "./hook-call.js";
+import type { Batch, Tray } from "./tray.js";
+
+/** A CLI may overrule a hook that holds a turn open too often, and the mail would be lost with its output. */
+const MAX_CONTINUATIONS = 5;
+
+/** An agent's turns as its hooks tell of them, and which mail each hook gets. */
+export class Turns {
+  state: Activity = "idle";
+  /** Whether a hook has ever called. */
+  areKnown = false;
+  private startedByMail = 0;
+  private continuations = 0;
+  /** Mail that the agent was told to fetch, which is no reason for a further turn. */
+  private announced = new Set<string>();
+  private waiter: AbortController | undefined;
+  private readonly offers = new WeakMap<Link, Batch>();
+
+  constructor(
+    private readonly tray: Tray,
+    private readonly maxTurns: number,
+    private readonly onChange: (state: Activity) => void,
+  ) {}
+
+  async offer({ moment, bytes, continued }: HookCall, link: Link): Promise<string> {
+    this.areKnown = true;
+    if (moment === "prompt") this.startedByMail = 0;
+    if (moment === "end" && !continued) this.continuations = 0;
+    if (moment === "wait" && !(await this.wait(link))) return "";
+    if (moment === "end" && !(this.mayStart() && this.continuations++ < MAX_CONTINUATIONS)) {
+      this.become("idle");
+      return "";
+    }
+    if (moment === "end" || moment === "wait") this.startedByMail++;
+    this.become("busy");
+    if (!this.tray.hasMail) return "";
+    const known = this.announced;
+    const taking = this.tray.take(bytes, false);
+    this.announced = new Set(this.tray.waiting().map(({ key }) => key));
+    const batch = await taking;
+    this.offers.set(link, batch);
+    link.watch(undefined, () => {
+      if (!this.offers.delete(link)) return;
+      this.announced = known;
+      void batch.settle(false);
+      if (moment === "end" || moment === "wait") this.become("idle");
+    });
+    return batch.text;
+  }
+
+  async written(link: Link): Promise<void> {
+    const batch = this.offers.get(link);
+    this.offers.delete(link);
+    await batch?.settle(true);
+  }
+
+  private mayStart(): boolean {
+    return (
+      this.startedByMail < this.maxTurns &&
+      this.tray.waiting().some(({ wake, key }) => wake && !this.announced.has(key))
+    );
+  }
+
+  /** False if the hook has gone, or a later one has taken its place. */
+  private async wait(link: Link): Promise<boolean> {
+    const waiter = new AbortController();
+    this.waiter?.abort();
+    this.waiter = waiter;
+    link.watch(undefined, () => waiter.abort());
+    const isDue = (): boolean => this.state === "idle" && this.mayStart();
+    while (!waiter.signal.aborted && !isDue()) await this.tray.until(isDue, waiter.signal);
+    return !waiter.signal.aborted;
+  }
+
+  private become(state: Activity): void {
+    this.state = state;
+    this.onChange(state);
+    this.tray.changed();
+  }
+}

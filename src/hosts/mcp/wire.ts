@@ -1,0 +1,93 @@
+import type { JSONRPCMessage, RequestId } from "@modelcontextprotocol/server";
+import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { z } from "zod";
+import { systemClock } from "../../mesh/ports.js";
+
+/** For this long, a cancellation may have crossed the answer on its way. */
+const CROSSING_MS = 2000;
+const CLIENT_KEY = "io.modelcontextprotocol/clientInfo";
+
+const named = z.object({ name: z.string() }).optional();
+const greeting = z.object({ clientInfo: named, _meta: z.object({ [CLIENT_KEY]: named }).optional() });
+
+interface Listener {
+  /** A request has come from a client of this name. */
+  onRequest(client: string, method: string): void;
+  onEnd(): void;
+}
+
+/** The SDK's transport, which also tells whether an answer has really left. */
+export class Wire extends StdioServerTransport {
+  private readonly unanswered = new Map<RequestId, (wasWritten: boolean) => void>();
+  private readonly crossing = new Map<unknown, () => void>();
+  private readonly writes = new Set<Promise<unknown>>();
+
+  constructor(private readonly listener: Listener) {
+    super();
+  }
+
+  /** True once the request's result is written out. `onCrossed` is called if the client cancels it just too late. */
+  written(id: RequestId, signal: AbortSignal, onCrossed: () => void): Promise<boolean> {
+    if (signal.aborted) return Promise.resolve(false);
+    return new Promise((resolve) => {
+      const abort = (): void => {
+        if (this.unanswered.delete(id)) resolve(false);
+      };
+      signal.addEventListener("abort", abort, { once: true });
+      this.unanswered.set(id, (wasWritten) => {
+        signal.removeEventListener("abort", abort);
+        resolve(wasWritten);
+        if (wasWritten && signal.aborted) onCrossed();
+        else if (wasWritten) this.crossing.set(id, onCrossed);
+        systemClock.after(CROSSING_MS, () => this.crossing.delete(id));
+      });
+    });
+  }
+
+  /** Resolves when no answer is on its way out. */
+  async flushed(): Promise<void> {
+    await Promise.allSettled(this.writes);
+  }
+
+  override start(): Promise<void> {
+    const { onmessage } = this;
+    this.onmessage = (message) => {
+      this.overhear(message);
+      onmessage?.(message);
+    };
+    return super.start();
+  }
+
+  override async send(message: JSONRPCMessage): Promise<void> {
+    const id = "method" in message ? undefined : message.id;
+    const settle = id === undefined ? undefined : this.unanswered.get(id);
+    if (id === undefined || !settle) return super.send(message);
+    this.unanswered.delete(id);
+    // The SDK is content once the stream has buffered it.
+    const write = super.send(message).then(() => new Promise((done) => process.stdout.write("", done)));
+    const settled = write.then(
+      (error) => settle(!error && "result" in message),
+      () => settle(false),
+    );
+    this.writes.add(settled);
+    await settled;
+    this.writes.delete(settled);
+    await write;
+  }
+
+  override async close(): Promise<void> {
+    await super.close();
+    this.listener.onEnd();
+  }
+
+  private overhear(message: JSONRPCMessage): void {
+    if (!("method" in message)) return;
+    if ("id" in message) {
+      const { clientInfo, _meta } = greeting.safeParse(message.params).data ?? {};
+      this.listener.onRequest((clientInfo ?? _meta?.[CLIENT_KEY])?.name ?? "", message.method);
+    } else if (message.method === "notifications/cancelled") {
+      this.crossing.get(message.params?.requestId)?.();
+      this.crossing.delete(message.params?.requestId);
+    }
+  }
+}
