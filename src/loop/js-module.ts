@@ -5,6 +5,7 @@ type Program = ReturnType<typeof parse>["program"];
 type Node = NonNullable<Program["body"][number]["extra"]> & { type: string };
 
 const TEST_CALL = /^([xf]?)(test|it|specify|describe|suite|context)((?:\.\w+)*)$/;
+const FOCUS = /^(?:f(?:it|describe)\b|(?:test|it|describe|suite|context)\b.*\.only\b)/;
 const TEST_MODIFIERS =
   /^(?:\.(?:skip|todo|fixme|only|each|for|concurrent|serial|sequential|parallel|describe|skipIf|runIf|failing|fails))*$/;
 
@@ -137,14 +138,16 @@ function skips(call: Node): boolean {
   );
 }
 
-function readTest(call: Node, above: readonly Node[], text: string, module: Module): void {
+function readTest(call: Node, above: readonly Node[], text: string, module: Module, focused: Set<number>): void {
   const [, , word, modifiers = ""] = TEST_CALL.exec(dotted(call.callee)) ?? [];
   if (!word || !/^(?:test|it|specify)$/.test(word) || !TEST_MODIFIERS.test(modifiers)) return;
   if (modifiers.includes("describe") || above.at(-1)?.callee === call) return;
   const [title, ...rest] = nodes(call.arguments);
   if (!title || (rest.length === 0 && !modifiers.includes("todo"))) return;
   const code = (node?: Node): string => (node ? text.slice(Number(node.start), Number(node.end)) : "");
-  const skipped = [call, ...above].some((each) => each.type === "CallExpression" && skips(each));
+  const calls = [call, ...above].filter((each) => each.type === "CallExpression");
+  const skipped = calls.some(skips);
+  if (calls.some((each) => FOCUS.test(dotted(each.callee)))) focused.add(module.tests.length);
   module.tests.push({ name: literal(title) ?? code(title), skipped, body: code(rest.at(-1)).replace(/\s+/g, "") });
 }
 
@@ -154,10 +157,11 @@ export function parseJs(path: string, text: string): Module | undefined {
   if (!program) return undefined;
   const module = emptyModule();
   const above: Node[] = [];
+  const focused = new Set<number>();
   const visit = (node: Node): void => {
     if (above.length === 1) readExports(node, module);
     readImport(node, above, module);
-    if (node.type === "CallExpression") readTest(node, above, text, module);
+    if (node.type === "CallExpression") readTest(node, above, text, module, focused);
     const parent = above.at(-1);
     const bare =
       node.type === "Identifier" && node.name === "exports" && parent?.property !== node && parent?.key !== node;
@@ -173,6 +177,7 @@ export function parseJs(path: string, text: string): Module | undefined {
     if (cause instanceof RangeError) return undefined;
     throw cause;
   }
+  for (const [at, each] of module.tests.entries()) each.skipped ||= focused.size > 0 && !focused.has(at);
   if (/@(?:typedef|callback)\b/.test(text) && !/tsx?$/.test(path)) module.open = true;
   // A declaration file exports what it does not mark too, and a plain script says nothing of its names.
   if (/\.d\.[cm]?ts$/.test(path) || (program.sourceType === "script" && module.exports.size === 0)) module.open = true;
