@@ -1,7 +1,9 @@
 import type { AgentHost } from "../mesh/host.js";
+import { mailboxId } from "../mesh/ids.js";
 import { atMost } from "../mesh/ports.js";
 import { Serial } from "../mesh/serial.js";
 import type { Session } from "../mesh/session.js";
+import type { Kin } from "../team/reservation-peers.js";
 import { toolsOf } from "../tools/catalog.js";
 import { type Command, runCommand } from "../tools/commands.js";
 import type { ToolContext } from "../tools/context.js";
@@ -18,7 +20,7 @@ const CLOSE_WAIT_MS = 4000;
 
 export type CommonContext = Pick<ToolContext, "sessionId" | "directory" | "member" | "kept" | "workers" | "observes">;
 
-/** What a host's happenings mean to the mesh, whatever the host's version. Only `contextOf`'s calls can reject. */
+/** What a host's happenings mean to the mesh, whatever the host's version. Only `kinOf` and `contextOf`'s calls can reject. */
 export class Liaison {
   readonly lodger: Lodger;
   readonly tools: Tool[];
@@ -45,6 +47,15 @@ export class Liaison {
 
   find(sessionId: string): Session | undefined {
     return this.lodger.current?.find(sessionId);
+  }
+
+  /** Only the registry knows a worker that this process has not met. */
+  async kinOf(sessionId: string): Promise<Kin | undefined> {
+    const { station } = await this.lodger.office();
+    const info = this.find(sessionId)?.info ?? (await this.host.describe(sessionId));
+    if (!info?.parent || info.worker) return info;
+    const entry = await station.registry.read(mailboxId("session", sessionId));
+    return { parent: info.parent, worker: entry?.session?.worker };
   }
 
   isRunning(sessionId: string): boolean {

@@ -1,12 +1,18 @@
-import { isAbsolute, sep } from "node:path";
+import { isAbsolute, resolve, sep } from "node:path";
 import { atMost } from "../mesh/ports.js";
 import { isFields } from "../state/json.js";
 import { editWatcher } from "./edit-watcher.js";
 import type { Liaison } from "./liaison.js";
-import type { Edit, ToolCall, Watcher } from "./tool-watcher.js";
+import { loopWatcher } from "./loop-watcher.js";
+import type { AfterCommand, Edit, ShellCommand, ToolCall, Watcher } from "./tool-watcher.js";
 
 /** After this long a tool goes on without the watchers that have not answered. */
 const PATIENCE_MS = 2000;
+/** A command's watchers may have to hash a large working tree. */
+const COMMAND_PATIENCE_MS = 10_000;
+/** Version 1 does not tell of a call that failed, so its entry stays until newer ones push it out. */
+const KEPT_COMMANDS = 256;
+const SHELL_TOOLS = new Set(["bash", "shell"]);
 const FILE_TOOLS = new Set(["write", "edit", "multiedit"]);
 const PATCH_TOOLS = new Set(["patch", "apply_patch"]);
 /** Lines of content start with "+" or "-". Version 2 also takes a header that is indented. */
@@ -19,37 +25,74 @@ function spelledPaths({ tool, args }: ToolCall): string[] {
   return args.patchText.split("\n").flatMap((line) => PATCH_HEADER.exec(line)?.[1]?.trim() ?? []);
 }
 
+const keyOf = ({ sessionId, callId }: ToolCall): string => `${sessionId} ${callId}`;
+
 /** Tells watchers what the host's own tools do, whatever the host's version. */
 export class ToolWatch {
   private readonly watchers: Watcher[];
+  private readonly commands = new Map<string, AfterCommand[]>();
 
   /** `expand` is what the host does to a path before it resolves it. */
   constructor(
     private readonly liaison: Liaison,
     private readonly expand: (path: string) => string = (path) => path,
   ) {
-    this.watchers = liaison.lodger.options.toolsets.includes("team") ? [editWatcher(liaison)] : [];
+    const { toolsets } = liaison.lodger.options;
+    this.watchers = [
+      ...(toolsets.includes("team") ? [editWatcher(liaison)] : []),
+      ...(toolsets.includes("loop") ? [loopWatcher(liaison)] : []),
+    ];
   }
 
   /** Rejects only to stop the tool. */
   async before(call: ToolCall): Promise<void> {
     const edit = this.editOf(call);
-    const [objection] = await this.gather("an edit went ahead unchecked", async (watcher) => {
+    const [objection] = await this.gather("an edit went ahead unchecked", this.watchers, async (watcher) => {
       await watcher.beforeCall?.(call);
       return edit && watcher.beforeEdit?.(edit);
     });
     if (objection) throw new Error(objection);
+    await this.beforeCommand(call);
   }
 
-  /** For a call that succeeded: text to add to its result, or "". Never rejects. */
-  async after(call: ToolCall): Promise<string> {
+  /** For a call that returned, given its result's metadata: text to add to that result, or "". Never rejects. */
+  async after(call: ToolCall, metadata: unknown): Promise<string> {
     const edit = this.editOf(call);
-    if (!edit) return "";
-    return (await this.gather("an edit cannot be followed", async (watcher) => watcher.afterEdit?.(edit))).join("\n");
+    const notes = edit
+      ? this.gather("an edit cannot be followed", this.watchers, async (watcher) => watcher.afterEdit?.(edit))
+      : this.afterCommand(call, metadata);
+    return (await notes).join("\n");
   }
 
   shellEnv(sessionId: string): Record<string, string> {
     return Object.assign({}, ...this.watchers.map((watcher) => watcher.shellEnv?.(sessionId)));
+  }
+
+  private async beforeCommand(call: ToolCall): Promise<void> {
+    const asked = this.commandOf(call);
+    const watchers = this.watchers.filter((watcher) => watcher.beforeCommand);
+    if (!asked || watchers.length === 0) return;
+    this.commands.delete(keyOf(call));
+    const ask = async (watcher: Watcher): Promise<AfterCommand | undefined> => watcher.beforeCommand?.(asked);
+    const afters = await this.gather("a command went ahead unobserved", watchers, ask, COMMAND_PATIENCE_MS);
+    if (afters.length === 0) return;
+    const [oldest] = this.commands.keys();
+    if (oldest && this.commands.size >= KEPT_COMMANDS) this.commands.delete(oldest);
+    this.commands.set(keyOf(call), afters);
+  }
+
+  private async afterCommand(call: ToolCall, metadata: unknown): Promise<string[]> {
+    const afters = this.commands.get(keyOf(call));
+    if (!afters) return [];
+    this.commands.delete(keyOf(call));
+    const exitCode = isFields(metadata) && typeof metadata.exit === "number" ? metadata.exit : undefined;
+    return this.gather("a command cannot be followed", afters, (after) => after(exitCode), COMMAND_PATIENCE_MS);
+  }
+
+  private commandOf({ sessionId, tool, args }: ToolCall): ShellCommand | undefined {
+    if (!SHELL_TOOLS.has(tool) || !isFields(args) || typeof args.command !== "string") return undefined;
+    const folder = typeof args.workdir === "string" ? this.expand(args.workdir) : ".";
+    return { sessionId, command: args.command, cwd: resolve(this.liaison.contextOf(sessionId).directory, folder) };
   }
 
   private editOf(call: ToolCall): Edit | undefined {
@@ -60,21 +103,25 @@ export class ToolWatch {
     return { sessionId, paths: spelled.map((path) => (isAbsolute(path) ? path : directory + sep + path)) };
   }
 
-  private async gather(
+  /** Gives only the answers that came in time. */
+  private async gather<Asked, Answer>(
     fault: string,
-    ask: (watcher: Watcher) => Promise<string | string[] | undefined>,
-  ): Promise<string[]> {
+    all: readonly Asked[],
+    ask: (one: Asked) => Promise<Answer | Answer[] | undefined>,
+    patienceMs = PATIENCE_MS,
+  ): Promise<Answer[]> {
     const { lodger } = this.liaison;
-    const answers: string[][] = [];
-    let waiting = this.watchers.length;
-    const asked = this.watchers.map(async (watcher, index) => {
+    const answers: Answer[][] = [];
+    let waiting = all.length;
+    const asked = all.map(async (one, index) => {
       await lodger.guard(fault, async () => {
-        answers[index] = [(await ask(watcher)) ?? []].flat();
+        const answer = (await ask(one)) ?? [];
+        answers[index] = Array.isArray(answer) ? answer : [answer];
       });
       waiting--;
     });
-    await atMost(PATIENCE_MS, Promise.all(asked));
-    if (waiting > 0) await lodger.guard(fault, () => Promise.reject(new Error(`no answer came in ${PATIENCE_MS} ms.`)));
+    await atMost(patienceMs, Promise.all(asked));
+    if (waiting > 0) await lodger.guard(fault, () => Promise.reject(new Error(`no answer came in ${patienceMs} ms.`)));
     return answers.flat();
   }
 }

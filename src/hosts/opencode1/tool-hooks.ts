@@ -5,9 +5,10 @@ import { ToolWatch } from "../tool-watch.js";
 export function toolHooks(liaison: Liaison): Pick<Hooks, "tool.execute.before" | "tool.execute.after" | "shell.env"> {
   const watch = new ToolWatch(liaison);
   return {
-    "tool.execute.before": ({ tool, sessionID }, { args }) => watch.before({ tool, sessionId: sessionID, args }),
-    "tool.execute.after": async ({ tool, sessionID, args }, result) => {
-      const notes = await watch.after({ tool, sessionId: sessionID, args });
+    "tool.execute.before": ({ tool, sessionID, callID }, { args }) =>
+      watch.before({ tool, sessionId: sessionID, callId: callID, args }),
+    "tool.execute.after": async ({ tool, sessionID, callID, args }, result) => {
+      const notes = await watch.after({ tool, sessionId: sessionID, callId: callID, args }, result?.metadata);
       if (notes && typeof result?.output === "string") result.output += `\n\n${notes}`;
     },
     "shell.env": async ({ sessionID }, { env }) => {

@@ -4,6 +4,7 @@ import { ToolWatch } from "../tool-watch.js";
 import type { Context } from "./api.js";
 
 interface Execution {
+  id: string;
   tool: string;
   sessionID: string;
   input: unknown;
@@ -11,7 +12,7 @@ interface Execution {
 
 interface Outcome extends Execution {
   /** Absent after a failure. */
-  result?: { content?: string | object[] };
+  result?: { content?: string | object[]; metadata?: unknown };
 }
 
 type Env = Record<string, string | undefined>;
@@ -45,12 +46,13 @@ function addSessionVariables(env: Env, watch: ToolWatch): void {
 export async function registerToolHooks(ctx: Context, liaison: Liaison): Promise<void> {
   const { tool: tools, shell } = ctx as unknown as Hookable;
   const watch = new ToolWatch(liaison, (path) => path.replace(/^~(?=\/|$)/, homedir));
-  await tools.hook("execute.before", ({ tool, sessionID, input }) =>
-    watch.before({ tool, sessionId: sessionID, args: input }),
+  await tools.hook("execute.before", ({ id, tool, sessionID, input }) =>
+    watch.before({ tool, sessionId: sessionID, callId: id, args: input }),
   );
   await tools.hook("execute.after", async (event) => {
-    const { tool, sessionID, input, result } = event;
-    const text = result && (await watch.after({ tool, sessionId: sessionID, args: input }));
+    const { id, tool, sessionID, input, result } = event;
+    const text =
+      result && (await watch.after({ tool, sessionId: sessionID, callId: id, args: input }, result.metadata));
     if (!text) return;
     const { content = [] } = result;
     event.result = {
