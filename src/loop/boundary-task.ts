@@ -20,7 +20,9 @@ export function wishOf(task: string): string {
 
 /** The folders above a path, outermost first. */
 export function foldersOf(path: string): string[] {
-  return Array.from(path.matchAll(/\//g), ({ index }) => path.slice(0, index));
+  const folders: string[] = [];
+  for (let at = path.indexOf("/"); at >= 0; at = path.indexOf("/", at + 1)) folders.push(path.slice(0, at));
+  return folders;
 }
 
 /** The paths that a task spells out. A folder needs a slash, since "build" and "docs" are also words. */

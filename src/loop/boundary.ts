@@ -56,7 +56,7 @@ export interface BoundaryInput {
 
 export function allowedGlobs({ task, type, paths, mustInspect, mentions, named, zones }: BoundaryInput): string[] {
   // With nothing to go by, any boundary would be a guess that blocks honest work.
-  if (mustInspect.length + named.fresh.length + named.folders.length === 0) return ["**"];
+  if (paths.length === 0 || mustInspect.length + named.fresh.length + named.folders.length === 0) return ["**"];
   const kind = type === "auto" ? typeOf(task) : type;
   const isOpen = (path: string): boolean => !isAvoided(zones, path);
   const dependencies = isAboutDependencies(task) || named.files.some((path) => LOCK.test(path));

@@ -18,7 +18,7 @@ const WEIGHT = {
   test: 0.4,
   coChange: 0.3,
   subject: 0.2,
-  activity: 0.4,
+  activity: 0.2,
 };
 
 type Scores = Map<string, number>;
@@ -141,9 +141,8 @@ export async function rankFiles(input: RankInput): Promise<string[]> {
   for (const [path, score] of coChange) add(scores, path, WEIGHT.coChange * score);
   for (const [path, score] of subject) if (scores.has(path)) add(scores, path, WEIGHT.subject * score);
   for (const [path, score] of activity) if (scores.has(path)) add(scores, path, WEIGHT.activity * score);
-  const ranked = best(scores, scores.size)
-    .map(([path]) => path)
-    .filter(eligible);
+  await paced(scores.keys(), (path) => eligible(path) || scores.delete(path));
+  const ranked = best(scores, MAX_FILES).map(([path]) => path);
   const ownTests = ranked.slice(0, 2).flatMap((path) => [path, tests.get(path) ?? path]);
-  return [...new Set([...named, ...ownTests, ...ranked.slice(0, MAX_FILES)])].slice(0, MAX_FILES);
+  return [...new Set([...named, ...ownTests, ...ranked])].slice(0, MAX_FILES);
 }

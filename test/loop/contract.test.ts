@@ -118,6 +118,6 @@ test("globs match odd names literally", async (t) => {
 test("an empty repository is open to any work", async (t) => {
   const { git } = await repository(t);
   const tree = new Tree(git, (await git(["write-tree"])).toString().trim());
-  const { mustInspect, allowedEditGlobs } = await contractFor(tree, "Write a parser", "feature", undefined);
+  const { mustInspect, allowedEditGlobs } = await contractFor(tree, "Write parser.py", "feature", undefined);
   assert.deepEqual([mustInspect, allowedEditGlobs], [[], ["**"]]);
 });
