@@ -179,7 +179,12 @@ export function parseJs(path: string, text: string): Module | undefined {
   }
   for (const [at, each] of module.tests.entries()) each.skipped ||= focused.size > 0 && !focused.has(at);
   if (/@(?:typedef|callback)\b/.test(text) && !/tsx?$/.test(path)) module.open = true;
-  // A declaration file exports what it does not mark too, and a plain script says nothing of its names.
-  if (/\.d\.[cm]?ts$/.test(path) || (program.sourceType === "script" && module.exports.size === 0)) module.open = true;
+  // A declaration file also exports what it does not mark.
+  if (/\.d\.[cm]?ts$/.test(path)) module.open = true;
+  if (program.sourceType === "script" && module.exports.size === 0) {
+    // A script can export through a wrapper. One that does not still loads as an empty object.
+    module.open ||= /\b(?:module|define|this)\b/.test(text);
+    if (!/tsx?$/.test(path)) module.exports.add("default");
+  }
   return module;
 }

@@ -4,7 +4,7 @@ import { emptyModule, type Module } from "./code-module.js";
 type Node = ReturnType<typeof parser.parse>["topNode"];
 
 const MAKES_NAMES =
-  /\b(?:globals|locals|vars)\(\)|\bexec\(|\bsys\.modules\[|\b__path__\b|\bglobal_enum\b|\._convert_\(/;
+  /\b(?:globals|locals|vars)\(\)|\bexec\(|\bsys\.modules\[|\b(?:__path__|meta_path)\b|\bglobal_enum\b|\._convert_\(/;
 const SKIP_MARK = /\b(?:mark|unittest)\.skip\b|^@skip\b|\bskip[iI]f\(\s*True\b/;
 const SKIP_CALL = /^(?:pytest\.skip|self\.skipTest|raise\s+(?:unittest\.)?SkipTest)\b/;
 
@@ -21,9 +21,22 @@ interface Scope {
   inFunction: boolean;
 }
 
+/** The grammar knows no bare `yield`, and no tuple after `with … as`. */
+function withinGrammar(source: string): string {
+  return `${source}\n`.replace(/\byield(?=[ \t]*[\r\n#)])/g, "yield 0").replace(
+    / as \((\w[\w, ]*)\):/g,
+    (_, names: string) =>
+      ` as ${names
+        .split(",")
+        .filter((name) => name.trim())
+        .join(", _ as ")}:`,
+  );
+}
+
 /** Undefined if it does not parse. */
-export function parsePython(text: string): Module | undefined {
-  const tree = parser.parse(text.endsWith("\n") ? text : `${text}\n`);
+export function parsePython(source: string): Module | undefined {
+  const text = withinGrammar(source);
+  const tree = parser.parse(text);
   for (const cursor = tree.cursor(); cursor.next(); ) if (cursor.type.isError) return undefined;
   const module = emptyModule();
   const code = (node: Node | null): string => (node ? text.slice(node.from, node.to) : "");

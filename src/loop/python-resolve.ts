@@ -4,6 +4,8 @@ import type { Target } from "./code-module.js";
 import { declaredIn, MANIFEST, mayProvide, STANDARD } from "./python-packages.js";
 
 const FORMS = ["/__init__.py", ".py", "/__init__.pyi", ".pyi"];
+/** A package that does this may serve modules that have no file. */
+const IMPORT_HOOK = /\b(?:meta_path|__path__|declare_namespace)\b|\bsys\.modules\[/;
 
 export class PythonResolver {
   private homes: Map<string, Set<string>> | undefined;
@@ -12,6 +14,14 @@ export class PythonResolver {
   constructor(private readonly files: Files) {}
 
   async resolve(from: string, source: string): Promise<Target> {
+    const target = await this.locate(from, source);
+    if (target?.kind !== "missing") return target;
+    const packages = foldersAbove(target.candidates[0] ?? "").map((folder) => posix.join(folder, "__init__.py"));
+    const texts = await Promise.all(packages.map(this.files.text));
+    return texts.some((text) => IMPORT_HOOK.test(text ?? "")) ? undefined : target;
+  }
+
+  private async locate(from: string, source: string): Promise<Target> {
     const dots = /^\.*/.exec(source)?.[0].length ?? 0;
     const parts = source.slice(dots).split(".").filter(Boolean);
     if (dots > 0)

@@ -92,6 +92,12 @@ const scripts = (check: string): Edits => ({ "package.json": manifest({ scripts:
 
 table("JS and TypeScript", JS, [
   [
+    "a file's last export removed",
+    /^contract.*"add"/,
+    { "src/math.ts": "const add = 1;" },
+    { "src/math.ts": "export const { add } = make();" },
+  ],
+  [
     "a lock file changed alone",
     /^contract forbidden: package-lock.json changed without package.json/,
     { "package-lock.json": "{ }" },
@@ -252,6 +258,12 @@ const cases = (text: string): Edits => ({ "tests/test_cart.py": text });
 const entry = (target: string): Edits => ({ "pyproject.toml": `${PROJECT}[project.scripts]\nshop = "${target}"\n` });
 
 table("Python", PYTHON, [
+  [
+    "a module that no import hook can serve",
+    /^hallucination.*shop.six/,
+    py("import shop.six\ndef f():\n    with a() as (b, c):\n        yield\n"),
+    { ...py("import shop.six\n"), "src/shop/__init__.py": "sys.meta_path.append(Finder())\n" },
+  ],
   [
     "a lock file changed alone",
     /^contract.*uv.lock/,
