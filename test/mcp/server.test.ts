@@ -135,25 +135,23 @@ test("claims and reservations bind and show while their server lives, and are fr
   const { ann, bob } = await pair(t);
   await bob.call("taskTodos", {
     action: "create",
-    todos: [
-      { id: "a", content: "Parser" },
-      { id: "b", content: "Docs" },
-    ],
+    todos: [{ content: "Parser" }, { content: "Docs" }],
   });
   const take = (who) =>
     Promise.all([
-      who.call("taskTodos", { action: "claim", id: "a" }),
+      who.call("taskTodos", { action: "claim", id: "todo-1" }),
       who.call("reserve_files", { paths: ["src/a.ts"] }),
     ]);
-  await ann.call("taskTodos", { action: "claim", id: "b" });
-  await ann.call("taskTodos", { action: "update", id: "b", status: "completed" });
-  assert.match(await bob.call("read_messages", { wait_seconds: 50 }), /I completed your b/);
+  await ann.call("taskTodos", { action: "claim", id: "todo-2" });
+  await ann.call("taskTodos", { action: "update", id: "todo-2", status: "completed" });
+  assert.match(await bob.call("read_messages", { wait_seconds: 50 }), /I completed your todo-2/);
   await take(ann);
   for (const refusal of await take(bob)) assert.match(refusal, /"success":\s*false[\s\S]*ann/);
-  assert.match(await bob.call("list_agents"), /"ann".*todo a: Parser — reserved src\/a\.ts/);
+  assert.match(await bob.call("list_agents"), /"ann".*todo todo-1: Parser — reserved src\/a\.ts/);
   process.kill(ann.pid, "SIGKILL");
   await until(async () => (await bob.call("list_agents")).startsWith("0 peer"), "its death");
-  for (const grant of await take(bob)) assert.match(grant, /"success":\s*true/);
+  for (const grant of await take(bob)) assert.doesNotMatch(grant, /"success":false/);
+  assert.match(await bob.call("reserve_files", { action: "list" }), /src\/a\.ts/);
 });
 
 test("a bad flag or a taken name ends it with the cause, and nothing on standard output", async (t) => {

@@ -3,11 +3,18 @@ import { Argument, Command, CommanderError, Option } from "commander";
 import { POLICIES } from "../../mailbox/policy.js";
 import { errorCode, errorText } from "../../storage/errors.js";
 import type { McpFlags } from "../mcp/server.js";
+import { AGENT_CLIS, type AgentCli } from "./agent-clis.js";
 import type { LogFlags } from "./log.js";
+import type { VerifyFlags } from "./loop.js";
 import * as mail from "./mail.js";
+import type { OrchestrateFlags } from "./orchestrate.js";
 import { UsageError, warn } from "./output.js";
 
 const JSON_HELP = "print JSON";
+
+function agentArgument(): Argument {
+  return new Argument("[agent]", "leave out for OpenCode").choices(AGENT_CLIS);
+}
 
 function program(): Command {
   const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
@@ -84,13 +91,40 @@ function program(): Command {
     .option("--wait", "wait for mail, then wake an idle Claude Code")
     .action(async (flags: { wait?: boolean }) => (await import("../mcp/hook.js")).hook(flags));
   root
+    .command("loop")
+    .description("work on a trace of the edit loop")
+    .command("verify")
+    .description("run a trace's required commands, and record their exit codes")
+    .argument("<traceId>", "as the loop's start gave it")
+    .option("--repo <dir>", "the repository, if not this one")
+    .option("--timeout <seconds>", "for each command")
+    .option("--json", JSON_HELP)
+    .action(async (traceId: string, flags: VerifyFlags) => (await import("./loop.js")).verify(traceId, flags));
+  root
+    .command("orchestrate")
+    .description("have an agent do a task, and repair its work until the loop's checks pass")
+    .argument("<task>", "what is to be done")
+    .option("--executor <name>", "the agent that does it", "opencode")
+    .option("--max-loops <count>", "the most rounds of work", "3")
+    .option("--repo <dir>", "the repository, if not this one")
+    .option("--model <model>", "as provider/model")
+    .action(async (task: string, flags: OrchestrateFlags) =>
+      (await import("./orchestrate.js")).orchestrate(task, flags),
+    );
+  root
     .command("install")
-    .description("add this copy to OpenCode's global server and TUI config")
-    .action(async () => (await import("./install.js")).install());
+    .description("add this copy to OpenCode's global server and TUI config, or to another agent's settings")
+    .addArgument(agentArgument())
+    .action(async (agent?: AgentCli) =>
+      agent ? (await import("./install-agent.js")).install(agent) : (await import("./install.js")).install(),
+    );
   root
     .command("uninstall")
-    .description("take peermesh out of OpenCode's global config; stored messages stay")
-    .action(async () => (await import("./install.js")).uninstall());
+    .description("take peermesh out of OpenCode's global config, or another agent's settings; stored messages stay")
+    .addArgument(agentArgument())
+    .action(async (agent?: AgentCli) =>
+      agent ? (await import("./install-agent.js")).uninstall(agent) : (await import("./install.js")).uninstall(),
+    );
   root
     .command("doctor")
     .description("check config, OpenCode's version, folders, locks and peers, and say what to mend")

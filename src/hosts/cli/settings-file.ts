@@ -1,4 +1,4 @@
-/** Another program's JSON or JSONC settings, saved the way its user keeps them. */
+/** Another program's settings, saved the way its user keeps them. */
 import { constants } from "node:fs";
 import { access, readlink, realpath, stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
@@ -12,8 +12,9 @@ export interface SettingsFile {
   path: string;
   /** What was on disk. Undefined if the file is missing. */
   bytes: Buffer | undefined;
-  /** Always holds an object: a missing or blank file reads as an empty one. */
+  /** Of JSON, always holds an object: a missing or blank file reads as an empty one. */
   text: string;
+  checked(text: string): string;
 }
 
 export interface Change {
@@ -27,15 +28,18 @@ interface Step {
   undo(): Promise<void>;
 }
 
-/** Throws with the path, and the line where there is one. */
-export async function readSettings(path: string): Promise<SettingsFile> {
+function asJsonObject(text: string): string {
+  const root = parseJsonc(text);
+  if (root && root.type !== "object") throw new Error(`line ${lineAt(text, root.offset)}: { expected`);
+  const end = lineEndOf(text);
+  return root ? text : `${text}${/[^\r\n]$/.test(text) ? end : ""}{${end}}${end}`;
+}
+
+/** Throws with the path, and the line where there is one. `checked` gives the text to edit, or throws. */
+export async function readSettings(path: string, checked = asJsonObject): Promise<SettingsFile> {
   try {
     const bytes = await disk.read(path);
-    const text = bytes ? decodeText(bytes) : "";
-    const root = parseJsonc(text);
-    if (root && root.type !== "object") throw new Error(`line ${lineAt(text, root.offset)}: { expected`);
-    const end = lineEndOf(text);
-    return { path, bytes, text: root ? text : `${text}${/[^\r\n]$/.test(text) ? end : ""}{${end}}${end}` };
+    return { path, bytes, text: checked(bytes ? decodeText(bytes) : ""), checked };
   } catch (cause) {
     throw new Error(`cannot read ${path}: ${errorText(cause)}`, { cause });
   }
@@ -50,7 +54,7 @@ async function targetOf(path: string): Promise<string> {
 }
 
 async function prepare({ file, text }: Change): Promise<Step> {
-  parseJsonc(text);
+  file.checked(text);
   const target = await targetOf(file.path);
   await disk.makeFolder(dirname(target));
   await access(dirname(target), constants.W_OK);

@@ -22,6 +22,8 @@ export interface Batch {
 /** The mail of an agent that has to come and fetch it. */
 export class Tray {
   private readonly lookers = new Set<() => void>();
+  /** Those of the lookers that would take mail at once, so that a sender does well to wait for the outcome. */
+  private readonly takers = new Set<() => void>();
   private readonly recording = new Set<Promise<void>>();
   /** Results that the client may have thrown away. */
   private repeats: string[] = [];
@@ -50,18 +52,22 @@ export class Tray {
   }
 
   /** Resolves once `isReady` holds or the signal aborts. */
-  until(isReady: () => boolean, signal: AbortSignal): Promise<void> {
+  until(isReady: () => boolean, signal: AbortSignal, takesMail = true): Promise<void> {
     return new Promise((resolve) => {
       const look = (): void => {
         if (!signal.aborted && !isReady()) return;
         this.lookers.delete(look);
+        this.takers.delete(look);
         signal.removeEventListener("abort", look);
-        if (this.lookers.size === 0 && !this.hasMail) this.mailbox.explain(NOT_ASKING);
+        if (this.takers.size === 0 && !this.hasMail) this.mailbox.explain(NOT_ASKING);
         resolve();
       };
       this.lookers.add(look);
       signal.addEventListener("abort", look);
-      this.mailbox.explain(undefined);
+      if (takesMail) {
+        this.takers.add(look);
+        this.mailbox.explain(undefined);
+      }
       look();
     });
   }
@@ -124,6 +130,6 @@ export class Tray {
   private release(messages: Incoming[]): void {
     for (const { key } of messages) this.mailbox.inHand.delete(key);
     this.changed();
-    if (this.lookers.size === 0) this.mailbox.explain(NOT_ASKING);
+    if (this.takers.size === 0) this.mailbox.explain(NOT_ASKING);
   }
 }

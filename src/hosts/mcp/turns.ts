@@ -70,7 +70,10 @@ export class Turns {
     this.waiter = waiter;
     link.watch(undefined, () => waiter.abort());
     const isDue = (): boolean => this.state === "idle" && this.mayStart();
-    while (!waiter.signal.aborted && !isDue()) await this.tray.until(isDue, waiter.signal);
+    while (!waiter.signal.aborted && !isDue()) {
+      const { state } = this;
+      await this.tray.until(() => this.state !== state || isDue(), waiter.signal, state === "idle");
+    }
     return !waiter.signal.aborted;
   }
 
