@@ -7,7 +7,7 @@ import { lineOf } from "../team/reservation-peers.js";
 import { liveReservations } from "../team/reservations.js";
 import type { Finding } from "./finding.js";
 import { addStep, revise, type Trace } from "./trace.js";
-import { isOurState } from "./workspace.js";
+import { isOurState, LOOP_FOLDER } from "./workspace.js";
 
 export interface Boundary {
   avoidEditGlobs: string[];
@@ -66,6 +66,7 @@ function within({ workspace }: Trace, files: readonly string[]): string[] {
 export async function objectionToEdit(trace: Trace, paths: readonly string[]): Promise<string | undefined> {
   const [boundary, files] = await Promise.all([boundaryOf(trace), Promise.all(paths.map(filesBehind))]);
   const reasons = within(trace, files.flat()).flatMap((path) => {
+    if (path.includes(`.opencode/state/${LOOP_FOLDER}/`)) return `${oneLine(path)} is the loop's own record.`;
     const objection = !isOurState(path) && boundary.objection(path);
     return objection ? `${oneLine(path)} ${objection}.` : [];
   });
