@@ -1,6 +1,6 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
-import { stripVTControlCharacters } from "node:util";
+import { promisify, stripVTControlCharacters } from "node:util";
 import { oneLine } from "../../mesh/plain-text.js";
 import { isFields } from "../../state/json.js";
 import { errorText } from "../../storage/errors.js";
@@ -43,6 +43,24 @@ function describe(event: unknown): string | undefined {
   return `${at(event, "part", "tool")} ${subject ?? ""}${error ? `: ${error}` : ""}`;
 }
 
+/** The processes that `pid` has started, at any depth. None where there is no `ps`. */
+async function descendantsOf(pid: number | undefined): Promise<number[]> {
+  const listing = promisify(execFile)("ps", ["-A", "-o", "pid=", "-o", "ppid="], { timeout: GRACE_MS });
+  const { stdout } = await listing.catch(() => ({ stdout: "" }));
+  const rows = [...stdout.matchAll(/(\d+) +(\d+)/g)].map(([, id, parent]) => [Number(id), Number(parent)] as const);
+  const found = new Set(pid ? [pid] : []);
+  for (const known of found) for (const [id, parent] of rows) if (parent === known) found.add(id);
+  return [...found].slice(1);
+}
+
+function terminate(pid: number): void {
+  try {
+    process.kill(pid, "SIGTERM");
+  } catch {
+    // It has ended by itself.
+  }
+}
+
 /** One session of the `opencode` on PATH, with a process for each turn. */
 export class OpenCodeRun {
   sessionId: string | undefined;
@@ -63,8 +81,8 @@ export class OpenCodeRun {
     if (this.major === 2) args.push("--standalone");
     if (model) args.push(`--model=${model}`);
     if (this.sessionId) args.push(`--session=${this.sessionId}`);
-    // OpenCode takes its folder from PWD where that is set.
-    const child = spawn("opencode", args, { cwd, env: { ...process.env, ...env, PWD: cwd } });
+    // OpenCode takes its folder from PWD where that is set. Detached, it gets Ctrl-C only through us.
+    const child = spawn("opencode", args, { cwd, detached: true, env: { ...process.env, ...env, PWD: cwd } });
     let failure: string | undefined;
     let lastWords = "";
     createInterface(child.stdout).on("line", (line) => {
@@ -85,9 +103,12 @@ export class OpenCodeRun {
     child.stdin.on("error", () => {}).end(prompt);
 
     const timers: NodeJS.Timeout[] = [];
+    // Version 1 leaves its shell commands running, and once it is gone nothing shows that they were its own.
+    let leftovers: Promise<number[]> | undefined;
     const stop = (): void => {
-      child.kill("SIGINT");
-      timers.push(setTimeout(() => child.kill("SIGKILL"), GRACE_MS));
+      leftovers = descendantsOf(child.pid).finally(() => {
+        if (child.kill("SIGINT")) timers.push(setTimeout(() => child.kill("SIGKILL"), GRACE_MS));
+      });
     };
     signal.addEventListener("abort", stop);
     const status = await new Promise<number | string | null>((done, fail) => {
@@ -100,6 +121,7 @@ export class OpenCodeRun {
       child.stdout.destroy();
       child.stderr.destroy();
     });
+    for (const pid of (await leftovers) ?? []) terminate(pid);
     signal.throwIfAborted();
     if (status !== 0) throw new Error(`opencode run failed (${status}): ${oneLine(failure ?? lastWords, 500)}`);
     if (!this.sessionId) throw new Error(`opencode run named no session. ${lastWords}`);
