@@ -111,8 +111,7 @@ export async function recordCommand(trace: Trace, execution: Execution): Promise
     const isSame = reading.isPure && (await learnOutputs(trace, record, treeBefore, treeAfter));
     const after = contentOf(await workIn(trace, record, treeAfter));
     for (const command of reading.commands) {
-      // The last link of a chain saw what the links before it changed.
-      const sawAfter = isSame || (!reading.isPure && command === reading.last);
+      const sawAfter = isSame || reading.late.includes(command);
       addRun(record, { command, outcome, observed: true, content: sawAfter ? after : before });
     }
   });

@@ -37,7 +37,7 @@ export function blockers({ findings }: Assessment, failOn: Finding["level"] = "r
   return findings.filter(({ level }) => LEVELS.indexOf(level) <= LEVELS.indexOf(failOn));
 }
 
-export function adviceOn(finding: Finding, { standings }: Assessment, { traceId }: TraceRecord): Advice {
+export function adviceOn(finding: Finding, { standings, boundary }: Assessment, { traceId }: TraceRecord): Advice {
   const advise = (action: Action, remedy: string, command?: string): Advice => ({
     action,
     reason: `${finding.message} ${remedy}`,
@@ -49,6 +49,8 @@ export function adviceOn(finding: Finding, { standings }: Assessment, { traceId 
   if (standing) return advise("run-tests", "Run it at the top of the repository.", standing.command);
   if (finding.kind === "regression") return advise("add-or-update-tests", "Restore what checked the code before.");
   if (finding.kind !== "policy") return advise("repair-contracts", "Mend it.");
+  if (finding.file && boundary.isReserved(finding.file))
+    return advise("replan", "The change may be the holder's own. Ask it before you touch the file.");
   if (finding.level === "forbidden") return advise("replan", "Put it back as it was, and do the task without it.");
   return advise(
     "expand-context",

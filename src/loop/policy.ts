@@ -14,6 +14,7 @@ export interface Boundary {
   /** Why a path is to be avoided, if it is. */
   objection(path: string): string | undefined;
   allows(path: string): boolean;
+  isReserved(path: string): boolean;
 }
 
 export function literalGlob(path: string): string {
@@ -44,6 +45,7 @@ export async function boundaryOf({ actor, workspace, record }: Trace): Promise<B
       const glob = avoided(path);
       return glob && `matches ${oneLine(glob)} in avoidEditGlobs`;
     },
+    isReserved: (path) => reserved.some((one) => covers(one, path)),
     allows: (path) => allowed(path) !== undefined,
   };
 }

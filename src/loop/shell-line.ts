@@ -23,8 +23,8 @@ export interface Reading {
   commands: string[];
   /** The line runs nothing but required commands, so what changed meanwhile is their doing. */
   isPure: boolean;
-  /** The one that ran last, if it is a required one. */
-  last?: string;
+  /** Those that came after other work in the line, and so saw the tree as it is at its end. */
+  late: string[];
 }
 
 /** The links of an `&&` chain of simple commands. */
@@ -66,10 +66,11 @@ async function follow(line: string, cwd: string): Promise<{ keys: string[]; isPl
   const links = chainOf(line);
   const keys: string[] = [];
   let folder = cwd;
-  for (const { words } of links ?? []) {
+  for (const { words, writesFile } of links ?? []) {
     const [program = "", target = ""] = words;
     if (program === "cd" && words.length === 2 && !/^[-~]/.test(target)) folder = resolve(folder, target);
     else if (/^(source|\.)$/.test(program) && words.length === 2 && target.endsWith("/bin/activate")) continue;
+    else if (program === "echo" && !writesFile) continue;
     else if (MEDDLERS.has(program) || words.every((word) => /^\w+=/.test(word)))
       return { keys, isPlain: false, isWhole: false };
     else keys.push(JSON.stringify([await realpath(folder).catch(() => folder), ...spelling(words)]));
@@ -79,18 +80,26 @@ async function follow(line: string, cwd: string): Promise<{ keys: string[]; isPl
 
 export async function readLine(line: string, cwd: string, root: string, required: string[]): Promise<Reading> {
   if (required.includes(line.trim()) && (await realpath(cwd).catch(() => cwd)) === root)
-    return { commands: [line.trim()], isPure: true, last: line.trim() };
+    return { commands: [line.trim()], isPure: true, late: [] };
   const ran = await follow(line, cwd);
-  const reading: Reading = { commands: [], isPure: false };
+  const reading: Reading = { commands: [], isPure: false, late: [] };
   // After `exit 0` or `trap`, the exit code says nothing of the links before it either.
   if (!ran.isWhole) return reading;
-  const known = new Set<string>();
+  const found = new Map<string, string[]>();
   for (const command of required) {
     const { keys, isWhole } = await follow(command, root);
     if (!isWhole || keys.length === 0 || !keys.every((key) => ran.keys.includes(key))) continue;
-    reading.commands.push(command);
-    for (const key of keys) known.add(key);
-    if (keys.at(-1) === ran.keys.at(-1)) reading.last = command;
+    found.set(command, keys);
   }
-  return { ...reading, isPure: ran.isPlain && ran.keys.every((key) => known.has(key)) };
+  const known = new Set([...found.values()].flat());
+  const isOther = ran.keys.map((key) => !known.has(key));
+  for (const [command, keys] of found) {
+    const at = ran.keys.lastIndexOf(keys.at(-1) ?? "");
+    const isLate = isOther.slice(0, at).includes(true);
+    // Between `git stash` and `git stash pop`, it ran on a tree that we never saw.
+    if (isLate && isOther.slice(at).includes(true)) continue;
+    reading.commands.push(command);
+    if (isLate) reading.late.push(command);
+  }
+  return { ...reading, isPure: ran.isPlain && !isOther.includes(true) };
 }

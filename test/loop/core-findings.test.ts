@@ -158,6 +158,7 @@ test("only a line that really runs the required command counts", async (t) => {
   const ignored = [
     ...["npm test || true", "npm test | tail", "echo npm test", "npm test; true", "npm test\ntrue", "npm test &"],
     ...["cd src && npm test", "npm test -- one", "exit 0 && npm test", "! npm test", "true # && npm test"],
+    "git stash && npm test && git stash pop",
     ...["echo 'a && npm test'", "PATH=. npm test", "export PATH=. && npm test", "true || false && npm test"],
   ];
   for (const line of counted) assert.deepEqual(await shop.observe(line, 0), ["npm test"], line);
