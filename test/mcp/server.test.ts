@@ -88,7 +88,7 @@ test("a cancelled read or wait loses nothing", async (t) => {
   assert.match(await ann.call("read_messages", { wait_seconds: 50 }), /\nLate\n/);
 });
 
-test("a result that crossed its cancellation is given again, and the server ends with its input", async (t) => {
+test("a result that crossed its cancellation is given again, but only once, and the server ends with its input", async (t) => {
   const env = homeEnv(scratch(t));
   const { child, send, answer, read } = await bare(t, env, "bob");
   await peermesh(env, ["send", "bob", "Crossed"]);
@@ -97,7 +97,10 @@ test("a result that crossed its cancellation is given again, and the server ends
   send({ method: "notifications/cancelled", params: { requestId: 1 } });
   read(2);
   assert.match((await answer(2)).result.content[0].text, /cancelled call[\s\S]*\nCrossed\n/);
-  read(3, { wait_seconds: 600 });
+  send({ method: "notifications/cancelled", params: { requestId: 2 } });
+  read(3);
+  assert.equal((await answer(3)).result.content[0].text, "No messages.");
+  read(4, { wait_seconds: 600 });
   child.stdin.end();
   assert.deepEqual(await once(child, "exit"), [0, null]);
 });

@@ -21,6 +21,9 @@ export class Wire extends StdioServerTransport {
   private readonly unanswered = new Map<RequestId, (wasWritten: boolean) => void>();
   private readonly crossing = new Map<unknown, () => void>();
   private readonly writes = new Set<Promise<unknown>>();
+  /** Some clients cancel every request once they are done with it, which says nothing of a lost result. */
+  private alwaysCancels = false;
+  private lastResult = { wasCancelled: false };
 
   constructor(private readonly listener: Listener) {
     super();
@@ -38,7 +41,7 @@ export class Wire extends StdioServerTransport {
         signal.removeEventListener("abort", abort);
         resolve(wasWritten);
         if (wasWritten && signal.aborted) onCrossed();
-        else if (wasWritten) this.crossing.set(id, onCrossed);
+        else if (wasWritten) this.crossing.set(id, this.unlessHabit(onCrossed));
         systemClock.after(CROSSING_MS, () => this.crossing.delete(id));
       });
     });
@@ -80,10 +83,22 @@ export class Wire extends StdioServerTransport {
     this.listener.onEnd();
   }
 
+  /** Two results in a row that are cancelled late show the habit. */
+  private unlessHabit(onCrossed: () => void): () => void {
+    const [previous, result] = [this.lastResult, { wasCancelled: false }];
+    this.lastResult = result;
+    return () => {
+      result.wasCancelled = true;
+      this.alwaysCancels ||= previous.wasCancelled;
+      if (!this.alwaysCancels) onCrossed();
+    };
+  }
+
   private overhear(message: JSONRPCMessage): void {
     if (!("method" in message)) return;
     if ("id" in message) {
       const { clientInfo, _meta } = greeting.safeParse(message.params).data ?? {};
+      this.alwaysCancels ||= clientInfo?.name === "opencode";
       this.listener.onRequest((clientInfo ?? _meta?.[CLIENT_KEY])?.name ?? "", message.method);
     } else if (message.method === "notifications/cancelled") {
       this.crossing.get(message.params?.requestId)?.();
