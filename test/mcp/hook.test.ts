@@ -136,3 +136,21 @@ test("with no peer a hook is silent and makes no files, and bad input never give
   assert.deepEqual([bad.code, bad.stdout], [1, ""]);
   assert.match(bad.stderr, /JSON on standard input/);
 });
+
+test("mail starts twenty turns at most, until a person prompts", async (t) => {
+  const { send, hook } = await scene(t);
+  const prompt = (text: string) => hook({ ...claude, hook_event_name: "UserPromptSubmit", prompt: text });
+  const round = async () => {
+    await send("Again");
+    return (await hook(stop()))?.reason;
+  };
+  let reason = "";
+  for (let n = 0; n < 20; n++) {
+    reason = await round();
+    assert.match(reason, /\nAgain\n/);
+  }
+  await prompt(reason);
+  assert.equal(await round(), undefined);
+  await prompt("Go on");
+  assert.match(await round(), /\nAgain\n/);
+});
