@@ -1,4 +1,3 @@
-import { mailboxId } from "../mesh/ids.js";
 import type { Editor } from "../team/edit-rule.js";
 import { type Kin, learnLine, lineOf, principalOf, rivalsIn } from "../team/reservation-peers.js";
 import type { Liaison } from "./liaison.js";
@@ -13,13 +12,7 @@ export function editWatcher(liaison: Liaison): Watcher {
   const { storageDir } = lodger.options;
   const rule = () => import("../team/edit-rule.js");
 
-  const kinOf = async (sessionId: string): Promise<Kin | undefined> => {
-    const { host, station } = await lodger.office();
-    const info = liaison.find(sessionId)?.info ?? (await host.describe(sessionId));
-    if (!info?.parent || info.worker) return info;
-    const entry = await station.registry.read(mailboxId("session", sessionId));
-    return { parent: info.parent, worker: entry?.session?.worker };
-  };
+  const kinOf = (sessionId: string): Promise<Kin | undefined> => liaison.kinOf(sessionId);
 
   const editorOf = async (sessionId: string): Promise<Editor> => {
     const [{ station, host }] = await Promise.all([lodger.office(), learnLine(sessionId, kinOf)]);

@@ -1,5 +1,8 @@
 import type { Toolset } from "../mesh/options.js";
 import { agentTools } from "./agent-tools.js";
+import { checklistTools } from "./checklist-tools.js";
+import { fetchTools } from "./fetch-tools.js";
+import { jobTools } from "./job-tools.js";
 import { loopTools } from "./loop-tools.js";
 import { meshTools } from "./mesh-tools.js";
 import { reserveTools } from "./reserve-tools.js";
@@ -19,5 +22,8 @@ export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
     ...reserveTools,
     ...workerTools,
     ...loopTools,
+    ...jobTools,
+    ...fetchTools,
+    ...checklistTools,
   ].filter((tool) => toolsets.includes(tool.toolset));
 }

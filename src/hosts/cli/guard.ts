@@ -1,12 +1,9 @@
-import { Registry } from "../../registry/registry.js";
-import { StateFolder } from "../../state/folder.js";
 import { errorText } from "../../storage/errors.js";
 import { fieldsOf, git as runGit } from "../../storage/git.js";
-import { defaultStorageDir, Paths } from "../../storage/paths.js";
 import { findProject } from "../../storage/project.js";
 import { clashesOf, clashTexts } from "../../team/guard.js";
-import { rivalsIn } from "../../team/reservation-peers.js";
 import { warn } from "./output.js";
+import { shellActor } from "./shell-actor.js";
 
 /** Both ends of a move count. In a hook, git's environment names the index that is being committed. */
 async function stagedPaths(tree: string): Promise<string[]> {
@@ -22,10 +19,8 @@ async function stagedPaths(tree: string): Promise<string[]> {
 export async function guard(): Promise<void> {
   const { worktree, git } = await findProject(process.cwd());
   if (!git) throw new Error(`${worktree} is not in a git repository. Run peermesh guard where you commit.`);
-  const { env } = process;
-  const sessionId = env.PEERMESH_SESSION || env.OPENCODE_SESSION_ID || "";
-  const registry = new Registry(new Paths(defaultStorageDir(env)).registry, (problem) => warn(`peermesh: ${problem}`));
-  const viewer = { folder: await StateFolder.of(worktree), sessionId, rival: rivalsIn(registry, [sessionId]) };
+  const viewer = await shellActor(worktree);
+  const { sessionId } = viewer;
   const clashes = await clashesOf(viewer, worktree, await stagedPaths(worktree));
   for (const text of clashTexts(clashes.filter(({ binds }) => !binds))) warn(`warning: ${text}`);
   const binding = clashTexts(clashes.filter(({ binds }) => binds));

@@ -1,10 +1,7 @@
-import { type Caller, type CommandRun, evaluate, verifyTrace } from "../../loop/index.js";
+import { type CommandRun, evaluate, verifyTrace } from "../../loop/index.js";
 import { oneLine, printable } from "../../mesh/plain-text.js";
-import { Registry } from "../../registry/registry.js";
-import { StateFolder } from "../../state/folder.js";
-import { defaultStorageDir, Paths } from "../../storage/paths.js";
-import { rivalsIn } from "../../team/reservation-peers.js";
-import { print, printJson, UsageError, warn } from "./output.js";
+import { print, printJson, UsageError } from "./output.js";
+import { shellActor } from "./shell-actor.js";
 
 const MAX_TIMEOUT_SECONDS = 86_400;
 const MAX_SHOWN_FINDINGS = 30;
@@ -15,15 +12,6 @@ export interface VerifyFlags {
   /** Seconds, for each command. */
   timeout?: string;
   json?: boolean;
-}
-
-async function shellCaller(): Promise<Caller> {
-  const { env } = process;
-  const directory = process.cwd();
-  const sessionId = env.PEERMESH_SESSION || env.OPENCODE_SESSION_ID || "";
-  const registry = new Registry(new Paths(defaultStorageDir(env)).registry, (problem) => warn(`peermesh: ${problem}`));
-  const actor = { folder: await StateFolder.of(directory), sessionId, rival: rivalsIn(registry, [sessionId]) };
-  return { actor, directory, binding: true };
 }
 
 function timeoutOf(seconds: string | undefined): number | undefined {
@@ -42,7 +30,8 @@ async function show({ command, passed, stopped, exitCode, stdout, stderr, durati
 /** Exits with 0 if every required command passed. What else blocks the loop is shown, and left to `finalize`. */
 export async function verify(traceId: string, { repo, timeout, json }: VerifyFlags = {}): Promise<void> {
   const timeoutMs = timeoutOf(timeout);
-  const caller = await shellCaller();
+  const directory = process.cwd();
+  const caller = { actor: await shellActor(directory), directory, binding: true };
   // A command has a process group of its own, which the terminal's signals do not reach.
   const stopper = new AbortController();
   const stop = (): void => stopper.abort();

@@ -6,12 +6,9 @@ import { firstPrompt, repairPrompt } from "../../loop/orchestrate-prompts.js";
 import { markOf } from "../../loop/orchestrated.js";
 import { Workspace } from "../../loop/workspace.js";
 import { oneLine, printable } from "../../mesh/plain-text.js";
-import { Registry } from "../../registry/registry.js";
-import { StateFolder } from "../../state/folder.js";
-import { defaultStorageDir, Paths } from "../../storage/paths.js";
-import { rivalsIn } from "../../team/reservation-peers.js";
 import { OpenCodeRun } from "./orchestrate-opencode.js";
 import { print, UsageError, warn } from "./output.js";
+import { shellActor } from "./shell-actor.js";
 
 const DEFAULT_LOOPS = 3;
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -36,14 +33,6 @@ interface Job {
 /** The work goes on, and the exit status stays true, when nobody reads. */
 function show(line: string): void {
   print(printable(line)).catch(() => {});
-}
-
-async function callerIn(directory: string): Promise<Caller> {
-  const { env } = process;
-  const sessionId = "orchestrate";
-  const registry = new Registry(new Paths(defaultStorageDir(env)).registry, (problem) => warn(`peermesh: ${problem}`));
-  const actor = { folder: await StateFolder.of(directory), sessionId, rival: rivalsIn(registry, [sessionId]) };
-  return { actor, directory, binding: true };
 }
 
 async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): Promise<void> {
@@ -93,7 +82,8 @@ export async function orchestrate(task: string, flags: OrchestrateFlags): Promis
     throw new UsageError(`--max-loops must be a whole number from 1 up, not ${JSON.stringify(flags.maxLoops)}.`);
   if (!task.trim()) throw new UsageError("the task is empty. Say in a sentence what is to be done.");
   const opencode = await OpenCodeRun.find();
-  const caller = await callerIn((await Workspace.at(process.cwd(), repo)).root);
+  const { root } = await Workspace.at(process.cwd(), repo);
+  const caller = { actor: await shellActor(root, "orchestrate"), directory: root, binding: true };
 
   const stopping = new AbortController();
   const stop = (name: (typeof SIGNALS)[number]): void => {
