@@ -20,7 +20,6 @@ export async function guard(): Promise<void> {
   const { worktree, git } = await findProject(process.cwd());
   if (!git) throw new Error(`${worktree} is not in a git repository. Run peermesh guard where you commit.`);
   const viewer = await shellActor(worktree);
-  const { sessionId } = viewer;
   const clashes = await clashesOf(viewer, worktree, await stagedPaths(worktree));
   for (const text of clashTexts(clashes.filter(({ binds }) => !binds))) warn(`warning: ${text}`);
   const binding = clashTexts(clashes.filter(({ binds }) => binds));
