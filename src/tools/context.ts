@@ -9,6 +9,16 @@ export interface HostConfig {
   agents: Readonly<Record<string, unknown>>;
 }
 
+/** What a tool is about to do. Paths are absolute. */
+export type Need =
+  /** `text` is shown, each of `commands` is judged, and the answer "always" saves `always`. */
+  | { to: "run"; text: string; commands: string[]; always: string[] }
+  /** The host is asked only about the folders outside the project. */
+  | { to: "enter"; folders: string[] }
+  /** Reservations and the loop's boundary have their say as well. */
+  | { to: "write"; path: string }
+  | { to: "fetch"; url: string };
+
 /** What a tool may ask of the host that calls it. */
 export interface ToolContext {
   /** The host's id of the calling session. */
@@ -26,8 +36,8 @@ export interface ToolContext {
   /** The host sees the exit code of each command, so the loop counts only observed passes. */
   observes?: true;
   config(): Promise<HostConfig>;
-  /** Asks as the host's shell tool would for this one command. Rejects unless it may run. */
-  allowCommand(command: string): Promise<void>;
+  /** Asks as the host's own tools would. Rejects unless it is allowed. */
+  allow(need: Need): Promise<void>;
   /** Tells the user how a long call is going, where the host can show it. Must not throw. */
   progress(text: string): void;
 }

@@ -37,7 +37,9 @@ export const skillTools: Tool[] = [
     },
     async run({ skillName, ...call }, context) {
       const { runScript } = await import("../skills/script-run.js");
-      const result = await runScript(await skillNamed(skillName, context), call, context);
+      const allowCommand = (text: string): Promise<void> =>
+        context.allow({ to: "run", text, commands: [text], always: [text] });
+      const result = await runScript(await skillNamed(skillName, context), call, { ...context, allowCommand });
       return jsonResult(result, "Have the script write long output to a file.");
     },
   }),

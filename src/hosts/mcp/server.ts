@@ -141,7 +141,7 @@ class Connection {
       },
       config: async () => ({ skillPaths: [], agents: {} }),
       // MCP has no way to ask for one command: the client's consent to the call covers it.
-      allowCommand: async () => {},
+      allow: async () => {},
       progress: (message) => {
         const progressToken = _meta?.progressToken;
         if (progressToken === undefined) return;

@@ -1,9 +1,13 @@
+import { relative } from "node:path";
 import type { ToolContext as HostContext } from "@opencode-ai/plugin";
 import { z } from "zod";
 import { without } from "../../state/json.js";
 import { PLANNER } from "../../team/planner.js";
 import type { HostConfig, ToolContext } from "../../tools/context.js";
 import type { Liaison } from "../liaison.js";
+import { allow } from "../permission.js";
+
+const PURPOSES = { run: "run a command", enter: "leave the project", write: "write a file", fetch: "fetch a page" };
 
 const hostConfig = z.object({
   skills: z.object({ paths: z.array(z.string()) }).catch({ paths: [] }),
@@ -20,15 +24,25 @@ type GivenContext = Partial<HostContext> & { sessionID: string; callID?: string;
 
 export function toolContextOf(given: GivenContext, liaison: Liaison, config: ToolContext["config"]): ToolContext {
   const own = liaison.contextOf(given.sessionID, given.callID, given.abort, given.agent);
+  const directory = given.directory ?? own.directory;
   return {
     ...own,
     config,
-    directory: given.directory ?? own.directory,
+    directory,
     signal: given.abort ?? new AbortController().signal,
-    async allowCommand(command) {
-      if (typeof given.ask !== "function") throw new Error("this host cannot ask for permission to run a command.");
-      await given.ask({ permission: "bash", patterns: [command], always: [command], metadata: { command } });
-    },
+    allow: (need) =>
+      allow(need, liaison, {
+        sessionId: given.sessionID,
+        callId: given.callID ?? "",
+        directory,
+        root: given.worktree ?? directory,
+        ruleName: (path) => relative(given.worktree ?? directory, path),
+        async ask(question) {
+          if (typeof given.ask !== "function")
+            throw new Error(`this host cannot ask for permission to ${PURPOSES[need.to]}.`);
+          await given.ask(question);
+        },
+      }),
     progress(text) {
       const show = async (): Promise<unknown> =>
         typeof given.progress === "function" ? given.progress(text) : given.metadata?.({ title: text });

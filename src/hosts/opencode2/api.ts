@@ -52,6 +52,7 @@ interface Assertion {
   action: string;
   resources: string[];
   save: string[];
+  metadata: Record<string, unknown>;
   source: { type: "tool"; messageID: string; id: string };
 }
 
@@ -62,7 +63,7 @@ export interface HostEvent {
 }
 
 export interface Context {
-  location: { directory: string };
+  location: { directory: string; project?: { directory: string } };
   options: unknown;
   session: {
     get(input: { sessionID: string }): Promise<unknown>;

@@ -1,8 +1,9 @@
-import { dirname } from "node:path";
+import { dirname, relative } from "node:path";
 import { z } from "zod";
 import type { HostConfig, ToolContext } from "../../tools/context.js";
 import { jsonSchemaOf, type Tool } from "../../tools/tool.js";
 import type { Liaison } from "../liaison.js";
+import { allow } from "../permission.js";
 import type { Context, HostTool } from "./api.js";
 
 const STOCK_AGENTS = ["build", "plan", "general", "explore"];
@@ -51,25 +52,35 @@ export function hostToolOf(tool: Tool, ctx: Context, liaison: Liaison): HostTool
     input: inputOf(tool),
     options: { codemode: false },
     async execute(input, { sessionID, agent, messageID, id, signal, progress }) {
+      const { directory, project } = ctx.location;
       let refusal: unknown;
       const context: ToolContext = {
         ...liaison.contextOf(sessionID, id, signal, agent),
         signal,
         config: () => configOf(ctx),
-        allowCommand: (command) =>
-          ctx.permission
-            .assert({
-              sessionID,
-              agent,
-              action: "shell",
-              resources: [command],
-              save: [command],
-              source: { type: "tool", messageID, id },
-            })
-            .catch((error: unknown) => {
-              refusal = error;
-              throw error;
-            }),
+        allow: (need) =>
+          allow(need, liaison, {
+            sessionId: sessionID,
+            callId: id,
+            directory,
+            root: project?.directory ?? directory,
+            ruleName: (path, isOutside) => (isOutside ? path : relative(directory, path)),
+            ask: ({ permission, patterns, always, metadata }) =>
+              ctx.permission
+                .assert({
+                  sessionID,
+                  agent,
+                  action: permission === "bash" ? "shell" : permission,
+                  resources: patterns,
+                  save: always,
+                  metadata,
+                  source: { type: "tool", messageID, id },
+                })
+                .catch((error: unknown) => {
+                  refusal = error;
+                  throw error;
+                }),
+          }),
         progress: (title) => void progress({ title }).catch(() => {}),
       };
       const content = await tool.call(input, context);
