@@ -1,3 +1,17 @@
-import type { Tool } from "./tool.js";
+import { z } from "zod";
+import { allowFetch } from "./permission.js";
+import { defineTool, type Tool } from "./tool.js";
 
-export const fetchTools: Tool[] = [];
+export const fetchTools: Tool[] = [
+  defineTool({
+    name: "fetch_url",
+    toolset: "jobs",
+    description:
+      "Reads an http or https page as Markdown, after its JavaScript has run if Chromium is installed. A long page comes in parts: the result gives the next offset.",
+    args: { url: z.string(), offset: z.number().min(0).multipleOf(1).optional() },
+    async run({ url, offset = 0 }, context) {
+      const { fetchPage } = await import("../jobs/fetch.js");
+      return fetchPage(url, { offset, allow: (target) => allowFetch(context, target), signal: context.signal });
+    },
+  }),
+];

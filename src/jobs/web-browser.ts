@@ -1,0 +1,86 @@
+import { constants } from "node:fs";
+import { access, mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { delimiter, isAbsolute, join } from "node:path";
+import { runProcess } from "./process.js";
+import { MAX_PAGE_BYTES } from "./web-request.js";
+
+const NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
+const RENDER_SECONDS = 30;
+const FLAGS = [
+  "--headless",
+  "--dump-dom",
+  // The page's timers run ahead by this much, and stand still while it waits for the network.
+  "--virtual-time-budget=5000",
+  // Ends a page that never stops loading, also when the host has died.
+  "--timeout=20000",
+  "--blink-settings=imagesEnabled=false",
+  "--disable-gpu",
+  "--mute-audio",
+  "--no-first-run",
+  "--password-store=basic",
+  "--use-mock-keychain",
+  "--disable-background-networking",
+  "--disable-breakpad",
+  "--disable-client-side-phishing-detection",
+  "--disable-component-update",
+  "--disable-default-apps",
+  "--disable-domain-reliability",
+  "--disable-extensions",
+  "--disable-sync",
+  "--disable-features=MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,Translate,AutofillServerCommunication",
+  "--no-pings",
+  // A proxy and WebRTC's UDP would each go round the resolver's rules.
+  "--no-proxy-server",
+  "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+];
+
+async function findChromium(): Promise<string> {
+  const folders = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
+  for (const path of NAMES.flatMap((name) => folders.map((folder) => join(folder, name)))) {
+    const usable = await access(path, constants.X_OK).then(
+      () => true,
+      () => false,
+    );
+    if (usable) return path;
+  }
+  throw new Error("no Chromium is on PATH");
+}
+
+/** The flags leave some of Chromium's own requests on. Under these rules only the page's host and port resolve. */
+function confinement({ hostname, port, protocol }: URL): string {
+  if (!/^[\w.:[\]-]+$/.test(hostname)) throw new Error("Chromium cannot be confined to a host with such a name");
+  const place = `${hostname}:${port || (protocol === "https:" ? 443 : 80)}`;
+  return `--host-resolver-rules=MAP ${place} ${place}, MAP * ~NOTFOUND`;
+}
+
+/** The page's HTML after its scripts have run. Rejects with the reason why there is none. */
+export async function render(url: URL, signal: AbortSignal): Promise<string> {
+  const program = await findChromium();
+  const profile = await mkdtemp(join(tmpdir(), "pm-web-"));
+  try {
+    // Chromium refuses to start as root with its sandbox on.
+    const sandbox = process.getuid?.() === 0 ? ["--no-sandbox"] : [];
+    const argv = [program, ...FLAGS, ...sandbox, confinement(url), `--user-data-dir=${profile}`, url.href];
+    const { exitCode, stdout, stderr, stopped } = await runProcess(argv, {
+      cwd: profile,
+      env: { PATH: process.env.PATH ?? "", HOME: profile, TMPDIR: profile, LANG: "C.UTF-8" },
+      timeoutMs: RENDER_SECONDS * 1000,
+      maxOutputBytes: 2 * MAX_PAGE_BYTES,
+      signal,
+    });
+    if (stopped) throw new Error(`Chromium did not finish within ${RENDER_SECONDS} s`);
+    if (exitCode !== 0) {
+      const lines = stderr.trim().split("\n");
+      const said = (lines.find((line) => /FATAL|sandbox/.test(line)) ?? lines.at(-1) ?? "").slice(0, 200);
+      throw new Error(`Chromium failed with exit code ${exitCode}${said && ` (${said})`}`);
+    }
+    if (Buffer.byteLength(stdout) > MAX_PAGE_BYTES)
+      throw new Error(`the page that Chromium built is larger than ${MAX_PAGE_BYTES} bytes`);
+    if (!stdout.trim() || /<body[^>]{0,200} class="(neterror|ssl)\b/.test(stdout))
+      throw new Error("Chromium could not load the page, or the page sent it to another host");
+    return stdout;
+  } finally {
+    await rm(profile, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
+  }
+}
