@@ -23,30 +23,41 @@ interface Asker {
   ask(question: Question): Promise<void>;
 }
 
-async function outsideOf({ directory, root }: Asker, paths: string[]): Promise<string[]> {
-  const spelled = root === dirname(root) ? [directory] : [directory, root];
-  const homes = [...spelled, ...(await Promise.all(spelled.map((home) => landingOf(home))))];
-  return paths.filter((path) => homes.every((home) => pathIn(home, path) === undefined));
+/** Gives a path as the host spells it, which may reach the project through a link; undefined if it is outside. */
+async function insideOf({ directory, root }: Asker): Promise<(path: string) => string | undefined> {
+  const homes = root === dirname(root) ? [directory] : [directory, root];
+  const real = await Promise.all(homes.map((home) => landingOf(home)));
+  return (path) =>
+    homes.flatMap((home, index) => {
+      const inner = pathIn(home, path) ?? pathIn(real[index] ?? home, path);
+      return inner === undefined ? [] : join(home, inner);
+    })[0];
 }
 
 async function enter(asker: Asker, folders: string[]): Promise<void> {
-  const directories = await outsideOf(asker, [...new Set(folders)]);
+  const inside = await insideOf(asker);
+  const directories = [...new Set(folders)].filter((folder) => !inside(folder));
+  if (directories.length === 0) return;
   const patterns = directories.map((folder) => join(folder, "*"));
-  if (patterns.length > 0)
-    await asker.ask({
-      permission: "external_directory",
-      patterns,
-      always: patterns,
-      metadata: { directories, patterns },
-    });
+  await asker.ask({
+    permission: "external_directory",
+    patterns,
+    always: patterns,
+    metadata: { directories, patterns },
+  });
 }
 
-async function write(asker: Asker, liaison: Liaison, path: string): Promise<void> {
+async function write(asker: Asker, liaison: Liaison, paths: string[]): Promise<void> {
   const { sessionId, callId } = asker;
-  await new ToolWatch(liaison).before({ tool: "write", sessionId, callId, args: { path } });
-  await enter(asker, [dirname(path)]);
-  const name = asker.ruleName(path, (await outsideOf(asker, [path])).length > 0);
-  await asker.ask({ permission: "edit", patterns: [name], always: ["*"], metadata: { filepath: path } });
+  const watch = new ToolWatch(liaison);
+  const call = { tool: "write", sessionId, callId, args: { path: paths[0] } };
+  await watch.before(call);
+  await enter(asker, paths.map(dirname));
+  const inside = await insideOf(asker);
+  const patterns = [...new Set(paths.map((path) => asker.ruleName(inside(path) ?? path, !inside(path))))];
+  await asker.ask({ permission: "edit", patterns, always: ["*"], metadata: { filepath: paths.at(-1) } });
+  // A job may write long after its call has returned, so the edit is recorded once it is allowed.
+  await watch.after(call, undefined);
 }
 
 /** Puts the questions that the host's own shell, write and fetch tools put. */
@@ -59,7 +70,7 @@ export async function allow(need: Need, liaison: Liaison, asker: Asker): Promise
     case "enter":
       return enter(asker, need.folders);
     case "write":
-      return write(asker, liaison, need.path);
+      return write(asker, liaison, need.paths);
     case "fetch":
       return asker.ask({ permission: "webfetch", patterns: [need.url], always: ["*"], metadata: { url: need.url } });
   }

@@ -15,8 +15,8 @@ export type Need =
   | { to: "run"; text: string; commands: string[]; always: string[] }
   /** The host is asked only about the folders outside the project. */
   | { to: "enter"; folders: string[] }
-  /** Reservations and the loop's boundary have their say as well. */
-  | { to: "write"; path: string }
+  /** One file, by each of its names. Reservations and the loop's boundary have their say as well. */
+  | { to: "write"; paths: string[] }
   | { to: "fetch"; url: string };
 
 /** What a tool may ask of the host that calls it. */
