@@ -25,7 +25,9 @@ export async function toMarkdown(html: string, url: URL, scripted: boolean, sign
     };
     const timer = setTimeout(finish, CONVERT_SECONDS * 1000, `it took more than ${CONVERT_SECONDS} s`);
     signal.addEventListener("abort", finish);
-    thread.on("error", finish).on("message", (conversion: Conversion) => {
+    // A thread's error can overtake the messages that it posted before, and its exit cannot.
+    thread.on("error", (error) => thread.once("exit", () => finish(error)));
+    thread.on("message", (conversion: Conversion) => {
       best = conversion;
       if (conversion.isMarkdown) finish();
     });

@@ -1,5 +1,6 @@
 /** All of the project's state behind one import, so that none of it loads before it is used. */
 export { deleteArtifact, listArtifacts, loadArtifact, saveArtifact, skillFolder } from "./artifacts.js";
+export { updateChecklist, writeChecklist } from "./checklist.js";
 export { claimedTodos, claimTodo, releaseClaimsOf, releaseTodos } from "./claims.js";
 export { commitMessageFile, getCommitMessage, saveCommitMessage } from "./commit-message.js";
 export { clearContext, digestOf } from "./context.js";

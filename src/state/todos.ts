@@ -3,7 +3,7 @@ import type { Actor } from "./actor.js";
 import { checkUnclaimed } from "./claims.js";
 import { settleDependencies } from "./dependencies.js";
 import { type Fields, without } from "./json.js";
-import { changeTodos, type Report, statusOf, type Todo } from "./todo-list.js";
+import { changeTodos, type Report, statusOf, type Todo, type TodoList } from "./todo-list.js";
 
 /** Fields that only we set. */
 const OURS = ["id", "created_at", "updated_at", "created_by", "owner", "completed_by", "completed_at"];
@@ -22,7 +22,7 @@ function checkContent(content: string): void {
 }
 
 /** Whoever sets a todo in progress owns it, until it is pending again. */
-function amend(todo: Todo, input: TodoInput, sessionId: string): Todo {
+export function amend(todo: Todo, input: TodoInput, sessionId: string): Todo {
   const before = todo.status;
   Object.assign(todo, without(input, ...OURS, "__proto__"), { updated_at: new Date().toISOString() });
   todo.status = statusOf(todo.status);
@@ -37,14 +37,17 @@ function amend(todo: Todo, input: TodoInput, sessionId: string): Todo {
   return todo;
 }
 
+/** Takes an id from `list`, and does not add the todo to it. */
+export function newTodo(list: TodoList, input: TodoInput, sessionId: string): Todo {
+  const now = new Date().toISOString();
+  const blank = { content: "", status: "pending", priority: "medium", created_at: now, updated_at: now };
+  return amend({ id: list.newId(), ...blank, created_by: sessionId }, input, sessionId);
+}
+
 export function createTodos({ folder, sessionId }: Actor, inputs: readonly TodoInput[]): Promise<Report> {
   for (const { content = "" } of inputs) checkContent(content);
   return changeTodos(folder, (list) => {
-    const now = new Date().toISOString();
-    const blank = { content: "", status: "pending", priority: "medium", created_at: now, updated_at: now };
-    const created = inputs.map((input) =>
-      amend({ id: list.newId(), ...blank, created_by: sessionId }, input, sessionId),
-    );
+    const created = inputs.map((input) => newTodo(list, input, sessionId));
     list.todos = [...list.todos, ...created];
     settleDependencies(
       created,

@@ -117,7 +117,7 @@ test("a long text comes whole in parts, and one that is too large or broken off 
     "/long": answer(long, "text/plain"),
     "/endless": (_, response) => response.write("x".repeat(6 << 20)),
     "/broken": (_, response) => response.write("start", () => response.socket.end()),
-    "/deep": answer(`${"<span>".repeat(20_000)}bottom`),
+    "/deep": answer(`${"<span>".repeat(150_000)}bottom`),
   });
   let whole = "";
   for (let offset = "0"; offset; ) {
