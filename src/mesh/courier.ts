@@ -56,12 +56,14 @@ export class Courier {
         return merge([]);
       }
       const decision = send(state, draft, this.settings, this.ports.clock.now());
+      const [event] = decision.events;
+      if (event?.[0] === "sent") record = event[1];
       for (const mail of decision.frames) this.routeTo(draft.to).expect(mail.seq);
       return decision;
     });
-    const message = record ?? this.ledger.state.outbox.get(draft.id);
-    if (!message) throw new Error(`${draft.id} is missing from the outbox`);
-    if (repeated) return duplicateOf(message);
+    if (!record) throw new Error(`${draft.id} is missing from the outbox`);
+    if (repeated) return duplicateOf(record);
+    const message = this.latest(record);
     return isDecided(message) ? resultOf(message, undefined) : this.outcomeOf(message);
   }
 
@@ -103,6 +105,12 @@ export class Courier {
     for (const waiter of this.waiters.values()) waiter.finish("the sender closed before the outcome was known");
   }
 
+  /** Another send has its id only if this one was refused. */
+  private latest(message: Outgoing): Outgoing {
+    const current = this.ledger.state.outbox.get(message.id) ?? message;
+    return current.seq === message.seq ? current : { ...message, final: "refused" };
+  }
+
   private outcomeOf(message: Outgoing): Promise<SendResult> {
     const { id, to } = message;
     return new Promise((resolve) => {
@@ -112,7 +120,7 @@ export class Courier {
         finish: (delay) => {
           cancel();
           if (this.waiters.get(id) === waiter) this.waiters.delete(id);
-          const current = this.ledger.state.outbox.get(id) ?? message;
+          const current = this.latest(message);
           const absence = current.receipt === "pending" ? this.routeTo(to).absence : undefined;
           resolve(resultOf(current, delay ?? (absence && `the recipient is ${absence}`)));
         },

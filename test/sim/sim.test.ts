@@ -34,3 +34,8 @@ test("a seed does not depend on those that ran before it in its process", async 
   const [whole, split] = await Promise.all([1, 2].map((workers) => summaryOf(["--seeds=10", `--workers=${workers}`])));
   assert.deepEqual(split, whole);
 });
+
+test("a refused send does not report the outcome of a later one with its id", async () => {
+  const { output } = await simulation(["--seed=57641"]);
+  assert.match(output, /seed 57641: passed/);
+});
