@@ -7,6 +7,7 @@ import type { Kin } from "../team/reservation-peers.js";
 import { toolsOf } from "../tools/catalog.js";
 import { type Command, runCommand } from "../tools/commands.js";
 import type { ToolContext } from "../tools/context.js";
+import type { JobContext, ShellCustoms } from "../tools/job-context.js";
 import { stateDigest } from "../tools/state-tool.js";
 import type { Tool } from "../tools/tool.js";
 import { Family } from "./family.js";
@@ -18,13 +19,18 @@ import { OpenCalls } from "./open-calls.js";
 const PROMPT_WAIT_MS = 1000;
 const CLOSE_WAIT_MS = 4000;
 
-export type CommonContext = Pick<ToolContext, "sessionId" | "directory" | "member" | "kept" | "workers" | "observes">;
+export type CommonContext = Pick<
+  JobContext,
+  "jobs" | "shell" | "sessionId" | "directory" | "member" | "kept" | "workers" | "observes"
+>;
 
 /** What a host's happenings mean to the mesh, whatever the host's version. Only `kinOf` and `contextOf`'s calls can reject. */
 export class Liaison {
   readonly lodger: Lodger;
   readonly tools: Tool[];
   readonly foreman: Foreman;
+  /** Set by whatever watches the host's own tools. */
+  shell: ShellCustoms | undefined;
   private readonly hiring = new Serial();
   readonly calls = new OpenCalls();
   /** The host may tell of a turn before the mesh has its session. */
@@ -76,6 +82,8 @@ export class Liaison {
       directory: this.host.directory,
       member,
       observes: true,
+      jobs: this.lodger.jobs,
+      shell: this.shell,
       kept: () => this.calls.kept(sessionId, callId, signal),
       workers: {
         spawn: (order) =>

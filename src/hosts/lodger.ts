@@ -2,6 +2,7 @@ import type { AgentHost } from "../mesh/host.js";
 import { Office } from "../mesh/office.js";
 import { type Options, readOptions } from "../mesh/options.js";
 import { errorText } from "../storage/errors.js";
+import { Jobs } from "../tools/job-context.js";
 import type { Address } from "./tui/protocol.js";
 import type { Reception } from "./tui/reception.js";
 
@@ -10,6 +11,7 @@ const KEPT_PROBLEMS = 10;
 /** The mesh as it lives in a host: opened in the background, never throwing at the host, and keeping its faults. */
 export class Lodger {
   readonly options: Options;
+  readonly jobs: Jobs;
   /** Set once the mesh is open. */
   current: Office | undefined;
   private readonly host: AgentHost;
@@ -30,6 +32,7 @@ export class Lodger {
         host.report(problem);
       },
     };
+    this.jobs = new Jobs(options.storageDir, this.host.report);
     for (const problem of problems) this.host.report(problem);
     void this.guard("the mesh cannot start", () => this.office());
   }
@@ -44,6 +47,7 @@ export class Lodger {
     this.opening ??= Office.open(this.host, this.options).then(
       (office) => {
         this.current = office;
+        office.onSessionEnd = (sessionId) => this.jobs.endSession(sessionId);
         return office;
       },
       (error: unknown) => {
@@ -72,6 +76,8 @@ export class Lodger {
 
   close(): Promise<void> {
     return this.guard("the mesh cannot close", async () => {
+      // Jobs end first, since their owners are told through the mesh.
+      await this.jobs.close();
       const closing = (await this.opening)?.close();
       (await this.reception)?.close();
       await closing;

@@ -30,7 +30,7 @@ const keyOf = ({ sessionId, callId }: ToolCall): string => `${sessionId} ${callI
 /** Tells watchers what the host's own tools do, whatever the host's version. */
 export class ToolWatch {
   private readonly watchers: Watcher[];
-  private readonly commands = new Map<string, AfterCommand[]>();
+  private readonly commands = new Map<string, AfterCommand>();
 
   /** `expand` is what the host does to a path before it resolves it. */
   constructor(
@@ -42,6 +42,7 @@ export class ToolWatch {
       ...(toolsets.includes("team") ? [editWatcher(liaison)] : []),
       ...(toolsets.includes("loop") ? [loopWatcher(liaison)] : []),
     ];
+    liaison.shell = this;
   }
 
   /** Rejects only to stop the tool. */
@@ -68,25 +69,29 @@ export class ToolWatch {
     return Object.assign({}, ...this.watchers.map((watcher) => watcher.shellEnv?.(sessionId)));
   }
 
+  /** Tells the watchers of a command that is about to run. Neither this nor what it gives rejects. */
+  async observe(command: ShellCommand): Promise<AfterCommand> {
+    const ask = async (watcher: Watcher): Promise<AfterCommand | undefined> => watcher.beforeCommand?.(command);
+    const afters = await this.gather("a command went ahead unobserved", this.watchers, ask, COMMAND_PATIENCE_MS);
+    return (code) => this.gather("a command cannot be followed", afters, (after) => after(code), COMMAND_PATIENCE_MS);
+  }
+
   private async beforeCommand(call: ToolCall): Promise<void> {
     const asked = this.commandOf(call);
-    const watchers = this.watchers.filter((watcher) => watcher.beforeCommand);
-    if (!asked || watchers.length === 0) return;
+    if (!asked || !this.watchers.some((watcher) => watcher.beforeCommand)) return;
     this.commands.delete(keyOf(call));
-    const ask = async (watcher: Watcher): Promise<AfterCommand | undefined> => watcher.beforeCommand?.(asked);
-    const afters = await this.gather("a command went ahead unobserved", watchers, ask, COMMAND_PATIENCE_MS);
-    if (afters.length === 0) return;
+    const after = await this.observe(asked);
     const [oldest] = this.commands.keys();
     if (oldest && this.commands.size >= KEPT_COMMANDS) this.commands.delete(oldest);
-    this.commands.set(keyOf(call), afters);
+    this.commands.set(keyOf(call), after);
   }
 
   private async afterCommand(call: ToolCall, metadata: unknown): Promise<string[]> {
-    const afters = this.commands.get(keyOf(call));
-    if (!afters) return [];
+    const after = this.commands.get(keyOf(call));
+    if (!after) return [];
     this.commands.delete(keyOf(call));
     const exitCode = isFields(metadata) && typeof metadata.exit === "number" ? metadata.exit : undefined;
-    return this.gather("a command cannot be followed", afters, (after) => after(exitCode), COMMAND_PATIENCE_MS);
+    return after(exitCode);
   }
 
   private commandOf({ sessionId, tool, args }: ToolCall): ShellCommand | undefined {

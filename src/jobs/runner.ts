@@ -95,6 +95,10 @@ export class Runner {
     }
   }
 
+  get hasExited(): boolean {
+    return this.#hasExited;
+  }
+
   /** Throws if the program cannot get it. */
   write(text: string): void {
     const { stdin } = this.child;

@@ -179,6 +179,11 @@ export class Member {
 
   private async draft(id: string, request: SendRequest): Promise<{ draft: Draft; peer: string }> {
     const { to, text, replyTo, wake = true, notify, byPerson, report } = request;
+    if (request.toSelf) {
+      const hops = Math.min(this.identity.hops?.() ?? 0, this.options.maxHops);
+      const letter = { name: this.name, project: this.identity.project, text, wake, hops, kin: true };
+      return { draft: { id, to: this.id, toName: this.name, letter }, peer: this.id };
+    }
     const origin = replyTo === undefined ? undefined : await this.originOf(replyTo, to);
     const address = origin ?? (await this.addressOf(to));
     if (replyTo && origin?.waits) await endWait(this.station.paths, origin.id, replyTo);

@@ -29,6 +29,8 @@ export class Office implements Premises {
   readonly station: Station;
   /** Called when mail, a name or a focus has changed. Must not throw. */
   onChange: () => void = () => {};
+  /** Called when a session is deleted or dismissed. Must not throw. */
+  onSessionEnd: (sessionId: string) => void = () => {};
   /** Resolves once the sessions of a service's last load are back. Never rejects. */
   resumed: Promise<void> = Promise.resolve();
   readonly terminals: Terminals = new Terminals(this);
@@ -149,6 +151,7 @@ export class Office implements Premises {
   /** Takes a session off the mesh. Its mail waits on disk. */
   dismiss(session: Session): void {
     this.sessions.delete(session.info.id);
+    this.onSessionEnd(session.info.id);
     this.inBackground("a session cannot be signed off", session.endpoint.close());
   }
 
@@ -173,6 +176,7 @@ export class Office implements Premises {
   }
 
   deleted(sessionId: string): void {
+    this.onSessionEnd(sessionId);
     this.inBackground("the senders of a deleted session's mail cannot be told", this.bury(sessionId));
   }
 

@@ -22,6 +22,8 @@ export interface SendRequest {
   byPerson?: boolean;
   /** It reports on work that the recipient started, and counts no hop. */
   report?: boolean;
+  /** It goes to the sender's own mailbox, in place of `to`. It passes any policy and counts no hop. */
+  toSelf?: boolean;
 }
 
 export function waitFault(seconds: unknown): string | undefined {

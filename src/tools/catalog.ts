@@ -22,7 +22,7 @@ export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
     ...reserveTools,
     ...workerTools,
     ...loopTools,
-    ...jobTools,
+    ...(toolsets.includes("jobs") ? jobTools() : []),
     ...fetchTools,
     ...checklistTools,
   ].filter((tool) => toolsets.includes(tool.toolset));

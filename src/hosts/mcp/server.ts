@@ -12,6 +12,7 @@ import { atMost } from "../../mesh/ports.js";
 import { nearestNames } from "../../registry/names.js";
 import { errorText } from "../../storage/errors.js";
 import { toolsOf } from "../../tools/catalog.js";
+import { type JobContext, Jobs } from "../../tools/job-context.js";
 import { jsonSchemaOf, type Tool } from "../../tools/tool.js";
 import { workerTools } from "../../tools/worker-tools.js";
 import { UsageError, warn } from "../cli/output.js";
@@ -44,6 +45,7 @@ class Connection {
   readonly ended: Promise<void>;
   private readonly directory = process.cwd();
   private readonly tools: Tool[];
+  private readonly jobs: Jobs;
   private readonly calls = new Set<Promise<string>>();
   private client = "";
   private joining: Promise<McpPeer> | undefined;
@@ -53,6 +55,7 @@ class Connection {
     private readonly options: Options,
     private readonly insistsOnName: boolean,
   ) {
+    this.jobs = new Jobs(options.storageDir, report);
     this.tools = toolsOf(options.toolsets).filter((tool) => !workerTools.includes(tool));
     if (options.toolsets.includes("mesh")) this.tools.push(readTool(() => this.peer()));
     let onEnd = (): void => {};
@@ -109,6 +112,7 @@ class Connection {
   /** Calls were aborted with the connection, and get a moment to end what they started. */
   async close(): Promise<void> {
     await atMost(PARTING_MS, Promise.all([...this.calls, this.wire.flushed()]));
+    await this.jobs.close();
     this.isOver = true;
     await (await this.joining?.catch(() => undefined))?.close();
   }
@@ -130,7 +134,8 @@ class Connection {
     let text = "";
     let kept: Promise<boolean> | undefined;
     let steps = 0;
-    const call = tool.call(args, {
+    const context: JobContext = {
+      jobs: this.jobs,
       sessionId: peer?.member.id ?? `mcp-${process.pid}`,
       directory: this.directory,
       signal,
@@ -149,7 +154,8 @@ class Connection {
           () => {},
         );
       },
-    });
+    };
+    const call = tool.call(args, context);
     this.calls.add(call);
     text = await call;
     this.calls.delete(call);

@@ -1,0 +1,161 @@
+import { stat } from "node:fs/promises";
+import { resolve } from "node:path";
+import type { Job, Order } from "../jobs/job.js";
+import type { JobTable } from "../jobs/job-table.js";
+import { type Wait, waitOn } from "../jobs/job-wait.js";
+import { OutputFile, openOutput } from "../jobs/output-file.js";
+import type { OutputSearch } from "../jobs/output-search.js";
+import { oneLine } from "../mesh/plain-text.js";
+import type { JobContext } from "./job-context.js";
+import { jsonResult } from "./json-result.js";
+import { allowInput, allowWrite } from "./permission.js";
+
+/** Less than this is only what came in during the search's last step. */
+const NOTEWORTHY_MISS_BYTES = 64 * 1024;
+
+export interface Patience {
+  seconds: number;
+  pattern?: string;
+}
+
+export interface Start extends Patience, Omit<Order, "env" | "file"> {
+  /** Rejects unless it may run. */
+  allow(): Promise<void>;
+  env?: Record<string, string>;
+  outputPath?: string;
+  /** The call returns at once, unless it has a pattern to wait for. */
+  inBackground?: boolean;
+  /** An interactive shell's first line, which `allow` covers. */
+  firstLine?: string;
+  /** The command as a shell line, for the loop to observe. */
+  line?: string;
+}
+
+type Searcher = (job: Job, from: number) => OutputSearch | undefined;
+
+function tableOf({ jobs }: JobContext): Promise<JobTable> {
+  if (!jobs) throw new Error("this host cannot run jobs.");
+  return jobs.table();
+}
+
+/** A bad pattern fails here, before anything has run. */
+async function searcherFor(pattern: string | undefined): Promise<Searcher> {
+  if (!pattern) return () => undefined;
+  const { OutputSearch, outputMatcher } = await import("../jobs/output-search.js");
+  const matches = outputMatcher(pattern);
+  return (job, from) => new OutputSearch(job.spool, matches, from);
+}
+
+function checkAborted({ signal }: JobContext): void {
+  if (signal.aborted) throw new Error("the call was aborted.");
+}
+
+async function resultOf(job: Job, search?: OutputSearch, more: object = {}, notes: string[] = []): Promise<string> {
+  const missed = search && !search.matched ? search.missed : 0;
+  const slow = `wait_for_pattern was too slow for this much output, and ${missed} bytes were not searched. Use a plainer pattern, or export the output and grep it.`;
+  const note = [...notes, ...job.faults, ...(missed > NOTEWORTHY_MISS_BYTES ? [slow] : [])].join(" ") || undefined;
+  const result = { ...(await job.collect()), wait_matched: search?.matched, ...more, note };
+  return jsonResult(result, "job_output with output_path exports the output.");
+}
+
+/** An aborted call's result reaches nobody, so it takes no output and tells of no end. */
+async function awaited(job: Job, context: JobContext, wait: Omit<Wait, "signal">): Promise<void> {
+  await waitOn(job, { ...wait, signal: context.signal });
+  checkAborted(context);
+}
+
+export async function folderOf(context: JobContext, given: string | undefined): Promise<string> {
+  const cwd = resolve(context.directory, given ?? ".");
+  if ((await stat(cwd).catch(() => undefined))?.isDirectory()) return cwd;
+  throw new Error(`cwd ${JSON.stringify(cwd.slice(0, 500))} is not a folder. Create it, or leave cwd out.`);
+}
+
+export async function startJob(context: JobContext, start: Start): Promise<string> {
+  const { allow, outputPath, inBackground, firstLine, line, seconds, pattern, ...order } = start;
+  const { sessionId, shell, signal } = context;
+  const [table, searcher, member] = await Promise.all([tableOf(context), searcherFor(pattern), context.member()]);
+  await allow();
+  const path = outputPath ? await allowWrite(context, outputPath) : undefined;
+  const after = line ? await shell?.observe({ sessionId, command: line, cwd: order.cwd }) : undefined;
+  checkAborted(context);
+  const file = path ? new OutputFile(await openOutput(path)) : undefined;
+  const env = { ...process.env, PWD: order.cwd, ...shell?.shellEnv(sessionId), ...order.env };
+  context.progress(oneLine(order.title, 80));
+  return table.start(sessionId, member, { ...order, env, file }, async (job) => {
+    if (firstLine) await job.type(firstLine, async () => {});
+    const search = searcher(job, 0);
+    if (search || !inBackground) await waitOn(job, { ms: seconds * 1000, signal, search });
+    // Nobody would learn its id.
+    if (signal.aborted) await job.kill();
+    const { status, exit_code } = job.report;
+    const notes = (await after?.(status === "exited" ? (exit_code ?? undefined) : undefined)) ?? [];
+    if (job.isRunning) notes.push("It goes on as a job. A message will tell you of its end, so do not poll.");
+    return resultOf(job, search, { output_path: path }, notes);
+  });
+}
+
+/** With no line it only reads. */
+export async function typeInto(
+  context: JobContext,
+  tool: string,
+  id: string,
+  line: string | undefined,
+  { seconds, pattern }: Patience,
+): Promise<string> {
+  const job = (await tableOf(context)).find(context.sessionId, id);
+  if (line === undefined) return readJob(context, id, { seconds, pattern });
+  const { argv, judgedAs = argv, cwd, source } = job.order;
+  if (source !== undefined) throw new Error(`${id} takes no input. Read it with job_output.`);
+  if (job.order.tool !== tool) throw new Error(`${id} was started by ${job.order.tool}. Write to it with that tool.`);
+  if (!job.isRunning)
+    throw new Error(`${id} has ended with code ${job.report.exit_code}. Read it with job_output, or start a new job.`);
+  const searcher = await searcherFor(pattern);
+  const text = line.replace(/\n$/, "");
+  return job.attend(async () => {
+    const from = await job.type(text, async (earlier) => {
+      await allowInput(context, text, { argv: [...judgedAs], cwd, earlier });
+      checkAborted(context);
+    });
+    const search = searcher(job, from);
+    await awaited(job, context, { ms: seconds * 1000, search, answerAfter: from });
+    return resultOf(job, search);
+  });
+}
+
+interface Reading extends Patience {
+  wait?: boolean;
+  kill?: boolean;
+  outputPath?: string;
+}
+
+export async function readJob(context: JobContext, id: string, reading: Reading): Promise<string> {
+  const { seconds, pattern, wait, kill, outputPath } = reading;
+  const job = (await tableOf(context)).find(context.sessionId, id);
+  const search = (await searcherFor(pattern))(job, job.seen);
+  const path = outputPath ? await allowWrite(context, outputPath) : undefined;
+  return job.attend(async () => {
+    if (kill) await job.kill();
+    if (wait || search) await awaited(job, context, { ms: seconds * 1000, search });
+    if (!path) return resultOf(job, search);
+    const file = await openOutput(path);
+    try {
+      await file.truncate();
+      const { bytes, dropped } = await job.spool.copyTo(file);
+      const notes = dropped > 0 ? [`The first ${dropped} bytes are no longer kept.`] : [];
+      return await resultOf(job, search, { output_path: path, exported_bytes: bytes }, notes);
+    } finally {
+      await file.close();
+    }
+  });
+}
+
+export async function listJobs(context: JobContext): Promise<string> {
+  const jobs = (await tableOf(context)).list(context.sessionId).map((job) => ({
+    ...job.report,
+    tool: job.order.tool,
+    command: oneLine(job.order.title, 100),
+    seconds: Math.round(((job.endedAt ?? Date.now()) - job.startedAt) / 1000),
+    unread_bytes: job.spool.size - job.seen,
+  }));
+  return jsonResult({ jobs }, "");
+}
