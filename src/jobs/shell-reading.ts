@@ -85,8 +85,14 @@ function readBash(script: string, depth: number): Reading {
 
 export function readScript(script: string, dialect: Dialect, depth = 0): Reading {
   // A shell drops a NUL from its input, and so would run other words than were judged.
-  if (script.includes("\0")) return { ...emptyReading(), fault: "it holds a NUL character" };
-  return dialect === "bash" ? readBash(script, depth) : readPieces(script);
+  if (script.includes("\0"))
+    return { ...readScript(script.replaceAll("\0", ""), dialect, depth), fault: "it holds a NUL character" };
+  try {
+    return dialect === "bash" ? readBash(script, depth) : readPieces(script);
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    return { ...emptyReading(), fault: "it nests too deeply" };
+  }
 }
 
 export function readProgram(argv: readonly string[]): Reading {

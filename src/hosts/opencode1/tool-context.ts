@@ -6,6 +6,7 @@ import { PLANNER } from "../../team/planner.js";
 import type { HostConfig, ToolContext } from "../../tools/context.js";
 import type { Liaison } from "../liaison.js";
 import { allow } from "../permission.js";
+import { assertNotDenied } from "./denial.js";
 
 const PURPOSES = { run: "run a command", enter: "leave the project", write: "write a file", fetch: "fetch a page" };
 
@@ -40,6 +41,7 @@ export function toolContextOf(given: GivenContext, liaison: Liaison, config: Too
         async ask(question) {
           if (typeof given.ask !== "function")
             throw new Error(`this host cannot ask for permission to ${PURPOSES[need.to]}.`);
+          await assertNotDenied(liaison, given, question);
           await given.ask(question);
         },
       }),
