@@ -33,8 +33,10 @@ async function readHtml(source: string, { url, cut }: Download, signal: AbortSig
   let rendered: string | undefined;
   try {
     if (cut) throw new Error("the page is incomplete");
-    rendered = await render(url, signal);
+    const { html, settled } = await render(url, signal);
+    rendered = html;
     notes.push("Rendered by Chromium.");
+    if (!settled) notes.push("The page did not come to rest in time, so what it builds after loading is missing.");
     const hosts = foreignScriptHosts(rendered, url);
     if (hosts.length > 0) notes.push(`Scripts from other hosts were not loaded: ${hosts.join(", ")}.`);
   } catch (error) {

@@ -6,14 +6,14 @@ import { runProcess } from "./process.js";
 import { MAX_PAGE_BYTES } from "./web-request.js";
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
-const RENDER_SECONDS = 30;
+const RENDER_SECONDS = 20;
+/** The page's timers run ahead by this much. They stand still while it waits for the network, for ever if need be. */
+const SETTLE = "--virtual-time-budget=5000";
 const FLAGS = [
   "--headless",
   "--dump-dom",
-  // The page's timers run ahead by this much, and stand still while it waits for the network.
-  "--virtual-time-budget=5000",
-  // Ends a page that never stops loading, also when the host has died.
-  "--timeout=20000",
+  // Takes what there is of a page that never stops loading.
+  "--timeout=15000",
   "--blink-settings=imagesEnabled=false",
   "--disable-gpu",
   "--mute-audio",
@@ -54,14 +54,14 @@ function confinement({ hostname, port, protocol }: URL): string {
   return `--host-resolver-rules=MAP ${place} ${place}, MAP * ~NOTFOUND`;
 }
 
-/** The page's HTML after its scripts have run. Rejects with the reason why there is none. */
-export async function render(url: URL, signal: AbortSignal): Promise<string> {
+/** Nothing if Chromium ran out of time. */
+async function dump(url: URL, flags: readonly string[], signal: AbortSignal): Promise<string | undefined> {
   const program = await findChromium();
   const profile = await mkdtemp(join(tmpdir(), "pm-web-"));
   try {
     // Chromium refuses to start as root with its sandbox on.
     const sandbox = process.getuid?.() === 0 ? ["--no-sandbox"] : [];
-    const argv = [program, ...FLAGS, ...sandbox, confinement(url), `--user-data-dir=${profile}`, url.href];
+    const argv = [program, ...FLAGS, ...flags, ...sandbox, confinement(url), `--user-data-dir=${profile}`, url.href];
     const { exitCode, stdout, stderr, stopped } = await runProcess(argv, {
       cwd: profile,
       env: { PATH: process.env.PATH ?? "", HOME: profile, TMPDIR: profile, LANG: "C.UTF-8" },
@@ -69,7 +69,7 @@ export async function render(url: URL, signal: AbortSignal): Promise<string> {
       maxOutputBytes: 2 * MAX_PAGE_BYTES,
       signal,
     });
-    if (stopped) throw new Error(`Chromium did not finish within ${RENDER_SECONDS} s`);
+    if (stopped) return undefined;
     if (exitCode !== 0) {
       const lines = stderr.trim().split("\n");
       const said = (lines.find((line) => /FATAL|sandbox/.test(line)) ?? lines.at(-1) ?? "").slice(0, 200);
@@ -83,4 +83,12 @@ export async function render(url: URL, signal: AbortSignal): Promise<string> {
   } finally {
     await rm(profile, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
   }
+}
+
+/** The page's HTML after its scripts have run. Rejects with the reason why there is none. */
+export async function render(url: URL, signal: AbortSignal): Promise<{ html: string; settled: boolean }> {
+  const settled = await dump(url, [SETTLE], signal);
+  const html = settled ?? (await dump(url, [], signal));
+  if (html === undefined) throw new Error(`Chromium did not finish in two tries of ${RENDER_SECONDS} s`);
+  return { html, settled: settled !== undefined };
 }

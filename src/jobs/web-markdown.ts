@@ -1,7 +1,7 @@
 import { Worker } from "node:worker_threads";
 import { errorText } from "../storage/errors.js";
 
-const CONVERT_SECONDS = 15;
+const CONVERT_SECONDS = 10;
 
 export interface Conversion {
   text: string;

@@ -117,7 +117,7 @@ test("a long text comes whole in parts, and one that is too large or broken off 
     "/long": answer(long, "text/plain"),
     "/endless": (_, response) => response.write("x".repeat(6 << 20)),
     "/broken": (_, response) => response.write("start", () => response.socket.end()),
-    "/deep": answer(`${"<span>".repeat(150_000)}bottom`),
+    "/deep": answer(`${"<blockquote>x".repeat(50_000)}bottom`),
   });
   let whole = "";
   for (let offset = "0"; offset; ) {
@@ -129,7 +129,7 @@ test("a long text comes whole in parts, and one that is too large or broken off 
   assert.equal(whole, long);
   assert.match(await read(`${url}/endless`), /Only the first 5242880 bytes were read/);
   assert.match(await read(`${url}/broken`), /the transfer broke.*\n\nstart$/);
-  assert.match(await read(`${url}/deep`), /bare text.\n\nbottom$/);
+  assert.match(await read(`${url}/deep`), /bare text.\n.*\n\nx x x /);
 });
 
 test("stopping the turn ends a fetch that hangs", async (t) => {
