@@ -131,10 +131,11 @@ test("Esc kills the command that the call started and leaves earlier jobs, which
   await allEnded(earlier.pids);
 });
 
-test("a job that prints 500 MB does not fill the host's memory", async () => {
+test("a job that prints 800 MB does not fill the host's memory", async () => {
   const { host, session } = await setUp();
-  const { start, peak } = await flood(host, session, 5e8);
-  assert.ok(peak - start < 250, `from ${start} to ${peak} MiB`);
+  const { start, peak } = await flood(host, session, 8e8);
+  // Reads that the host has not yet collected can come to some 300 MiB. Keeping the output would take 763.
+  assert.ok(peak - start < 600, `from ${start} to ${peak} MiB`);
 });
 
 test("a reload ends the jobs, and their session is told", async () => {

@@ -76,7 +76,7 @@ test("a pattern matches across reads and escapes, by line and letter case, and n
   const split = await typed(String.raw`printf 'a\nREA'; sleep 0.3; printf '\e[1mDY> '`, "^READY> $");
   assert.deepEqual([split.wait_matched, split.output], [true, "a\nREADY> "]);
   assert.equal((await typed("seq 200000", "^100000\\n100001$")).wait_matched, true);
-  const nested = await typed("printf 'a%.0s' {1..5000}; echo '!' DONE", "(a+)+$|done", 3);
+  const nested = await typed("printf 'a%.0s' {1..5000}; echo '!' DONE", "(a+)+[bc]|done", 3);
   assert.deepEqual([nested.wait_matched, nested.status], [false, "running"]);
 });
 
