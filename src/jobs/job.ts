@@ -89,8 +89,11 @@ export class Job {
     if (preamble) runner.write(preamble);
     if (source !== undefined) runner.endInput(source);
     this.#ended = runner.ended.then((code) => this.finish(code));
-    void runner.gone.then(() => {
+    void this.order.file?.add(NOTHING);
+    void runner.gone.then(async () => {
       this.isGone = true;
+      await this.#ended;
+      await this.order.file?.close();
     });
   }
 
@@ -112,9 +115,9 @@ export class Job {
   }
 
   /** Lines go one at a time, so each is judged knowing all before it. Gives where the output stood. */
-  type(line: string, allow: (earlier: string[]) => Promise<void>): Promise<number> {
+  type(line: string, allow: (earlier: readonly string[]) => Promise<void>): Promise<number> {
     return this.#typing.run(async () => {
-      await allow([...this.typed]);
+      await allow(this.typed);
       (await this.#runner)?.write(`${line}\n`);
       this.typed.push(line);
       return this.spool.size;
@@ -162,7 +165,6 @@ export class Job {
     const rest = Buffer.concat([this.#held.stdout, this.#held.stderr]);
     this.#held.stdout = this.#held.stderr = NOTHING;
     await this.store(rest);
-    await this.order.file?.close();
     this.#exitCode = exitCode;
     this.endedAt = Date.now();
     this.changed();

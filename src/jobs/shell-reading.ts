@@ -14,6 +14,7 @@ import {
 } from "./shell-words.js";
 
 const MAX_SHELLS_DEEP = 8;
+const MAX_OPEN = 32;
 
 /** Adds what follows from a command's words: the paths that it names and the script that it hands on. */
 function follow(reading: Reading, words: readonly string[], depth: number): void {
@@ -105,18 +106,39 @@ export function readProgram(argv: readonly string[]): Reading {
   return reading;
 }
 
+function extended(open: string[], next: string): string[] {
+  return [next, ...open.map((start) => `${start}\n${next}`)];
+}
+
+/** By a job's list of typed lines, which only grows: how many were read, and what they left open. */
+const openSoFar = new WeakMap<readonly string[], { count: number; open: string[] }>();
+
+/** Another program's lines are no shell syntax, so only a mark at the end continues them. */
+function openStarts(earlier: readonly string[], dialect: Dialect, isShell: boolean): string[] {
+  const goesOn = (text: string): boolean =>
+    isShell && dialect === "bash" ? Boolean(readScript(text, dialect).isUnfinished) : /[`\\]$/.test(text);
+  const known = openSoFar.get(earlier) ?? { count: 0, open: [] };
+  const open = earlier.slice(known.count).reduce((starts, next) => extended(starts, next).filter(goesOn), known.open);
+  openSoFar.set(earlier, { count: earlier.length, open });
+  return open;
+}
+
 /**
  * Nobody can tell whether the shell or one of its programs took an earlier line. So `line` is read by itself and as
  * the rest of every command that may still be open, and it has a fault only if none of those readings can stand.
  */
-export function readInput(line: string, earlier: readonly string[], dialect: Dialect): Reading {
-  const goesOn = (text: string): boolean =>
-    dialect === "bash" ? Boolean(readScript(text, dialect).isUnfinished) : /[`\\]$/.test(text);
-  const extended = (open: string[], next: string): string[] => [next, ...open.map((start) => `${start}\n${next}`)];
-  const open = earlier.reduce<string[]>((starts, next) => extended(starts, next).filter(goesOn), []);
+export function readInput(line: string, earlier: readonly string[], dialect: Dialect, isShell = true): Reading {
+  const open = openStarts(earlier, dialect, isShell);
+  if (isShell && open.length > MAX_OPEN)
+    return {
+      ...readScript(line, dialect),
+      fault: "too many earlier lines have left a command open. Start a new shell",
+    };
   const readings = extended(open, line).map((text) => readScript(text, dialect));
   const all = emptyReading();
-  for (const reading of readings) merge(all, reading);
+  // Nothing of one line runs while its command is open, and the line that closes it is judged with all of it.
+  for (const [at, reading] of readings.entries())
+    if (at === 0 || !reading.isUnfinished || line.includes("\n")) merge(all, reading);
   // A shell runs the whole lines that stand before or after a broken one.
   if (readings.some(({ fault }) => fault)) for (const part of line.split("\n")) merge(all, readScript(part, dialect));
   if (readings.every(({ fault, isUnfinished }) => fault && !isUnfinished)) all.fault = readings[0]?.fault;

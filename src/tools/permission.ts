@@ -60,7 +60,7 @@ export function allowPython(context: ToolContext, code: string, cwd: string): Pr
 
 export async function allowInput(context: ToolContext, line: string, { argv, cwd, earlier }: Listener): Promise<void> {
   const shell = shellIn(argv);
-  const reading = (await reader()).readInput(line, earlier, shell?.dialect ?? "bash");
+  const reading = (await reader()).readInput(line, earlier, shell?.dialect ?? "bash", Boolean(shell));
   if (shell && reading.fault)
     reading.fault += ". Input for a shell must be shell syntax; start any other interactive program with Run";
   // The job's own folder was allowed when it started.

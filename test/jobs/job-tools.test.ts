@@ -167,3 +167,14 @@ test("pwsh is offered only where it is on PATH", async (t) => {
   writeFileSync(join(folder, "pwsh"), "", { mode: 0o755 });
   assert.ok((await names()).includes("pwsh"));
 });
+
+test("output_path also gets what a child writes after the program's end", async (t) => {
+  const { json, at } = await setUp(t);
+  await json("Run", {
+    command: "sh",
+    args: ["-c", "(sleep 1.5; echo late) & echo early"],
+    output_path: "out",
+    ...LONG,
+  });
+  await until(() => readFileSync(at("out"), "utf8") === "early\nlate\n", "both lines");
+});

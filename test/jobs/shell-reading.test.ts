@@ -56,6 +56,13 @@ test("a typed line is read alone and as the end of what may be open", () => {
   assert.ok(readInput("done", ["true"], "bash").fault);
 });
 
+test("an open line is not asked for again, a program's lines are not joined, and a shell's are bounded", () => {
+  assert.deepEqual(commandsOf(readInput("echo 1", ["read name", "O'Neil"], "bash")), ["echo 1"]);
+  const blocks = Array.from({ length: 40 }, () => "if x > 1:");
+  assert.deepEqual(commandsOf(readInput("mark x", blocks, "bash", false)), ["mark x"]);
+  assert.match(readInput("mark x", blocks, "bash").fault, /Start a new shell/);
+});
+
 test("PowerShell is cut wherever a command could start", () => {
   for (const script of ["a; mark x", "$v = mark x", 'echo "$(mark x)"', "if ($a) { mark x }", "& 'mark' x", "ma`rk x"])
     assert.ok(readScript(script, "other").commands.has("mark x"), script);
