@@ -7,7 +7,8 @@ export type { Client, PeerInfo, SendOptions } from "./mesh/client-peer.js";
 export type { HeldMessage } from "./mesh/operations.js";
 export type { Message, MessageStatus, SendResult } from "./mesh/outcome.js";
 
-export interface JoinOptions extends Partial<Omit<Options, "toolsets">> {
+export interface JoinOptions extends Partial<Omit<Options, "toolsets" | "nats">> {
+  nats?: Partial<NonNullable<Options["nats"]>>;
   /** Gets one message at a time, which is delivered when the call resolves. If it throws, it is called again later. */
   onMessage?(message: Message): unknown;
 }

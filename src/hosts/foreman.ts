@@ -51,6 +51,7 @@ export class Foreman {
   async enlist(sessionId: string, name: string, parent: Session, forPeer: boolean): Promise<Session> {
     const worker = await (await this.lodger.office()).enlist(sessionId, name);
     worker.continueChain(parent.chainLength);
+    worker.hasFarMail = parent.hasFarMail;
     this.family.delegated(sessionId, parent.info.id, forPeer);
     shifts.set(sessionId, { id: newMessageId(), directory: this.directory });
     return worker;

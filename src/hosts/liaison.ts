@@ -144,7 +144,8 @@ export class Liaison {
   /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. */
   askedPermission(sessionId: string, promptId: string, reply: (answer: "once" | "reject") => Promise<unknown>): void {
     const { peerPermissions } = this.lodger.options;
-    if (peerPermissions === "ask" || !this.family.worksForPeer(sessionId)) this.asked(sessionId, promptId);
+    const isFar = peerPermissions === "allow" && this.family.lineOf(sessionId).some((id) => this.find(id)?.hasFarMail);
+    if (peerPermissions === "ask" || isFar || !this.family.worksForPeer(sessionId)) this.asked(sessionId, promptId);
     else
       void this.lodger.guard("a permission prompt cannot be answered", () =>
         reply(peerPermissions === "allow" ? "once" : "reject"),

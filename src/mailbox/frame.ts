@@ -5,6 +5,17 @@ export const endpointId = z.string().regex(/^session-[a-z0-9]{1,40}$/);
 export const messageId = z.string().regex(/^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$/);
 export const peerName = z.string().regex(/^[A-Za-z0-9 _-]{1,32}$/);
 
+export const machineName = z.string().regex(/^[a-z0-9][a-z0-9-]{0,31}$/);
+
+/** An id or a name, with `@machine` after it if it is another machine's. */
+export const anyId = z.string().regex(/^session-[a-z0-9]{1,40}(@[a-z0-9-]{1,32})?$/);
+export const anyName = z.string().regex(/^[A-Za-z0-9 _-]{1,32}(@[a-z0-9-]{1,32})?$/);
+
+export function machineOf(idOrName: string): string | undefined {
+  const at = idOrName.indexOf("@");
+  return at < 0 ? undefined : idOrName.slice(at + 1);
+}
+
 const receipt = z.enum(["pending", "accepted", "held", "refused", "full"]);
 const final = z.enum(["delivered", "refused", "dropped", "expired", "unknown"]);
 const count = z.int().nonnegative();
@@ -17,7 +28,7 @@ const about = { from: endpointId, to: endpointId, epoch: z.string().regex(/^[a-z
 
 /** What a sender writes. */
 export const letter = z.object({
-  name: peerName,
+  name: anyName,
   project: z.string(),
   text: z.string(),
   replyTo: messageId.optional(),

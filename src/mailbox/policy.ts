@@ -1,4 +1,4 @@
-import type { Mail } from "./frame.js";
+import { type Mail, machineOf } from "./frame.js";
 
 export const POLICIES = ["accept", "auto", "hold", "refuse"] as const;
 export type Policy = (typeof POLICIES)[number];
@@ -25,6 +25,8 @@ export interface Settings extends Limits {
   /** Applies unless the mailbox has a policy of its own. */
   inboundPolicy: Policy;
   project: string;
+  /** The machines whose mail need not be held. */
+  trust?: readonly string[];
   /** Whether mail that ends undelivered is reported in the sender's own inbox. */
   notices: boolean;
 }
@@ -32,10 +34,21 @@ export interface Settings extends Limits {
 export type Verdict =
   { receipt: "accepted"; reason?: undefined } | { receipt: "held" | "refused" | "full"; reason: string };
 
-export function judge(chosen: Policy, mail: Pick<Mail, "project" | "hops" | "kin">, settings: Settings): Verdict {
+export function judge(
+  chosen: Policy,
+  mail: Pick<Mail, "from" | "project" | "hops" | "kin">,
+  settings: Settings,
+): Verdict {
   const policy = mail.kin ? "accept" : chosen;
   if (policy === "refuse") return { receipt: "refused", reason: "the recipient's inbound policy is refuse" };
   if (policy === "hold") return { receipt: "held", reason: "the recipient's inbound policy is hold" };
+  const machine = machineOf(mail.from);
+  if (machine && !settings.trust?.includes(machine)) {
+    return {
+      receipt: "held",
+      reason: `the recipient holds mail from machine "${machine}", which is not in its nats.trust`,
+    };
+  }
   if (policy === "auto" && mail.project !== settings.project) {
     return { receipt: "held", reason: "the recipient holds mail from other projects" };
   }

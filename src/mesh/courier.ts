@@ -1,11 +1,12 @@
-import type { Ack, Frame } from "../mailbox/frame.js";
+import { type Ack, type Frame, machineOf } from "../mailbox/frame.js";
 import { acknowledge, canRecall, type Draft, giveUp, patienceEndsAt, send, wasSent } from "../mailbox/outbox.js";
 import type { Settings } from "../mailbox/policy.js";
 import { merge, type Outgoing } from "../mailbox/state.js";
+import { FarRoute } from "./far-route.js";
 import type { Ledger } from "./ledger.js";
 import { duplicateOf, isDecided, resultOf, type SendResult } from "./outcome.js";
 import type { Absence, Ports } from "./ports.js";
-import { Route } from "./route.js";
+import { Route, type Way } from "./route.js";
 
 export const SEND_WAIT_MS = 2000;
 
@@ -16,7 +17,7 @@ interface Waiter {
 
 /** The outgoing side of a mailbox: sends, their outcomes, and a route to each peer. */
 export class Courier {
-  private readonly routes = new Map<string, Route>();
+  private readonly routes = new Map<string, Way>();
   private readonly waiters = new Map<string, Waiter>();
   private closed = false;
 
@@ -90,7 +91,7 @@ export class Courier {
     await Promise.all(
       overdue.map(async (message) => {
         const mail = { from: ledger.state.id, epoch: ledger.state.head.epoch, seq: message.seq };
-        const recalled = canRecall(message) && (await this.routeTo(message.to).dropFolder.recall(mail));
+        const recalled = canRecall(message) && (await this.routeTo(message.to).recall(mail));
         await ledger.commit((state) => giveUp(state, message.id, recalled, settings, ports.clock.now()));
         this.waiters.get(message.id)?.finish();
       }),
@@ -130,18 +131,19 @@ export class Courier {
   }
 
   /** One that is only slow keeps its two seconds. */
-  private onAbsent(to: string, absence: Absence): void {
-    if (absence !== "offline") return;
+  private onAbsent(to: string, absence: Absence | "unreachable"): void {
+    if (absence === "not answering") return;
     for (const [id, waiter] of this.waiters) {
-      if (waiter.to === to && this.ledger.state.outbox.get(id)?.parked) waiter.finish();
+      const message = waiter.to === to ? this.ledger.state.outbox.get(id) : undefined;
+      if (absence === "offline" ? message?.parked : message?.receipt === "pending") waiter.finish();
     }
   }
 
-  private routeTo(peer: string): Route {
+  private routeTo(peer: string): Way {
     let route = this.routes.get(peer);
     if (!route) {
       const { ledger, ports, settings } = this;
-      route = new Route(peer, {
+      route = new (machineOf(peer) ? FarRoute : Route)(peer, {
         ledger,
         ports,
         sweepMs: settings.sweepMs,

@@ -102,7 +102,14 @@ export async function openGuest(terms: GuestTerms): Promise<Guest> {
   const endpoint = new Endpoint(
     {
       id,
-      settings: { ...options, ...limits, inboundPolicy, project: place.project, notices: agent !== undefined },
+      settings: {
+        ...options,
+        ...limits,
+        ...(owner?.trust && { trust: owner.trust }),
+        inboundPolicy,
+        project: place.project,
+        notices: agent !== undefined,
+      },
       profile: () => ({
         kind: "client",
         name,

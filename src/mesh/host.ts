@@ -33,6 +33,7 @@ export interface TurnSoFar {
   inRequest: ReadonlySet<string>;
   isPeers: boolean;
   hops: number;
+  hasFarMail: boolean;
 }
 
 /** What a host that outlives its terminals keeps of a directory from one load of the plugin to the next. */

@@ -98,6 +98,25 @@ export class Mailbox {
     this.takeIn(frame)?.catch(() => {});
   }
 
+  /** False leaves the frames with the server, which brings them again: their predecessor may be on its way. */
+  async takeRelayed(frames: Frame[]): Promise<boolean> {
+    if (this.closed) return false;
+    let isWhole = this.ledger.isSound;
+    const taken = frames.map((frame) => {
+      if (frame.kind !== "mail" || !inbox.isEarly(this.state, frame)) return this.takeIn(frame);
+      if (frame.expiresAt > this.ports.clock.now()) isWhole = false;
+      return undefined;
+    });
+    return Promise.all(taken).then(
+      () => isWhole,
+      () => false,
+    );
+  }
+
+  relayIsBack(): void {
+    if (!this.closed) this.courier.resume();
+  }
+
   /** Accepted messages that are on disk and in nobody's hand, in order. */
   *waiting(claimedToo = false): Generator<Incoming> {
     if (!this.ledger.isSound || this.closed) return;

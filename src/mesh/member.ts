@@ -1,12 +1,14 @@
+import { machineOf } from "../mailbox/frame.js";
 import type { Draft } from "../mailbox/outbox.js";
 import type { Policy } from "../mailbox/policy.js";
 import { type Address, AddressError } from "../registry/address.js";
-import { hasPart, type Peer, rosterOf } from "../registry/roster.js";
+import { hasPart, type Peer } from "../registry/roster.js";
 import { errorText } from "../storage/errors.js";
 import { NoAnswerError } from "../transport/link.js";
 import { Ask, type Asker } from "./ask.js";
 import { fanOut, groupResult, isToGroup } from "./broadcast.js";
 import type { Endpoint } from "./endpoint.js";
+import { addressAnywhere } from "./far-address.js";
 import { mailboxId, newMessageId } from "./ids.js";
 import type { HeldMessage, Origin } from "./operations.js";
 import type { Options } from "./options.js";
@@ -15,6 +17,9 @@ import { checkRequest, type SendRequest } from "./send-request.js";
 import { Serial } from "./serial.js";
 import type { Station } from "./station.js";
 import { endWait } from "./wait-graph.js";
+
+/** It has to fit a NATS server's default limit. */
+const FAR_MESSAGE_BYTES = 512 * 1024;
 
 type Kinship = Pick<Address, "peer" | "parent">;
 
@@ -71,7 +76,7 @@ export class Member {
 
   /** The others, offline ones too. */
   async peers(): Promise<Peer[]> {
-    return rosterOf(await this.station.survey()).filter((peer) => !hasPart(peer, this.id));
+    return (await this.station.roster(this.options)).filter((peer) => !hasPart(peer, this.id));
   }
 
   nameOfLiving(sessionId: string): Promise<string | undefined> {
@@ -186,6 +191,7 @@ export class Member {
     }
     const origin = replyTo === undefined ? undefined : await this.originOf(replyTo, to);
     const address = origin ?? (await this.addressOf(to));
+    if (machineOf(address.id)) checkRequest(request, FAR_MESSAGE_BYTES);
     if (replyTo && origin?.waits) await endWait(this.station.paths, origin.id, replyTo);
     const chain = byPerson ? 0 : (this.identity.hops?.() ?? origin?.hops ?? 0);
     const hops = report ? Math.max(chain, 1) : chain + 1;
@@ -197,7 +203,13 @@ export class Member {
   private addressOf(to: string | undefined): Promise<Address> {
     if (typeof to !== "string" || to.trim() === "")
       throw new AddressError("name the recipient, or the message that this replies to.");
-    return this.station.addresses.find(to, this.id);
+    const { station, options } = this;
+    return addressAnywhere(
+      to,
+      (name) => station.addresses.find(name, this.id),
+      station.relayFor(options),
+      options.nats,
+    );
   }
 
   /** A reply goes to the very sender. `to` only settles which, when two used the same id. */
@@ -215,7 +227,7 @@ export class Member {
       );
     }
     const address = await this.addressOf(origin.id).catch(async (error: unknown) => {
-      if ((await this.station.registry.read(origin.id))?.deleted) throw error;
+      if (!machineOf(origin.id) && (await this.station.registry.read(origin.id))?.deleted) throw error;
     });
     return { ...origin, peer: address?.peer ?? origin.id, parent: address?.parent };
   }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { endpointId, letter, messageId, peerName } from "../mailbox/frame.js";
+import { anyId, anyName, endpointId, letter, messageId } from "../mailbox/frame.js";
 import * as inbox from "../mailbox/inbox.js";
 import { POLICIES, type Policy } from "../mailbox/policy.js";
 import { answer } from "../mailbox/reading.js";
@@ -33,7 +33,7 @@ export interface Operation<Args, Result> {
   run(mailbox: Mailbox, args: Args): Promise<Result>;
 }
 
-const draft = z.object({ id: messageId, to: endpointId, toName: peerName, letter });
+const draft = z.object({ id: messageId, to: anyId, toName: anyName, letter });
 
 /** What can be asked of a mailbox, in its own process or from another. Each is safe to repeat. */
 export const operations = {

@@ -5,6 +5,8 @@ import { z } from "zod";
 import { type Limits, POLICIES, type Policy } from "../mailbox/policy.js";
 import { nameFault, nearestNames } from "../registry/names.js";
 import { defaultStorageDir } from "../storage/paths.js";
+import type { NatsSettings } from "../transport/nats/settings.js";
+import { readNats } from "./nats-option.js";
 
 export const TOOLSETS = ["mesh", "state", "team", "jobs", "loop"] as const;
 export type Toolset = (typeof TOOLSETS)[number];
@@ -18,9 +20,12 @@ export interface Options extends Limits {
   heartbeatMs: number;
   staleMs: number;
   sweepMs: number;
+  nats?: NatsSettings;
 }
 
 type Env = Readonly<Record<string, string | undefined>>;
+
+type PlainKey = Exclude<keyof Options, "nats">;
 
 const MINUTE = 60_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -57,7 +62,7 @@ function whole(least: number, most = Number.MAX_SAFE_INTEGER): z.ZodType<number>
 
 export const policyWord = word(POLICIES);
 
-const SHAPES: { [Key in keyof Required<Options>]: z.ZodType<Options[Key]> } = {
+const SHAPES: { [Key in PlainKey]: z.ZodType<Options[Key]> } = {
   name: z
     .string({ error: "must be text" })
     .trim()
@@ -84,7 +89,7 @@ const SHAPES: { [Key in keyof Required<Options>]: z.ZodType<Options[Key]> } = {
   maxHops: whole(1),
 };
 
-const KEYS = Object.keys(SHAPES) as (keyof Options)[];
+const KEYS = [...Object.keys(SHAPES), "nats"] as (keyof Options)[];
 
 /** As JSON where JSON can say it: the library's callers can also pass NaN, a BigInt, a function or a cycle. */
 function shown(value: unknown): string {
@@ -99,7 +104,7 @@ function shown(value: unknown): string {
 export function readOptions(given: unknown, env: Env): { options: Options; problems: string[] } {
   const options: Options = { ...DEFAULTS, storageDir: defaultStorageDir(env) };
   const problems: string[] = [];
-  const take = (label: string, key: keyof Options, value: unknown): void => {
+  const take = (label: string, key: PlainKey, value: unknown): void => {
     const parsed = SHAPES[key].safeParse(value);
     if (parsed.success) Object.assign(options, { [key]: parsed.data });
     else problems.push(`${label} ${parsed.error.issues[0]?.message} (it is ${shown(value).slice(0, 80)})`);
@@ -107,12 +112,17 @@ export function readOptions(given: unknown, env: Env): { options: Options; probl
   };
   const record = z.record(z.string(), z.unknown()).safeParse(given ?? {});
   if (!record.success) problems.push(`the options must be an object such as {"name": "backend"}`);
+  let givenNats: unknown;
   for (const [label, value] of Object.entries(record.data ?? {})) {
     const key = KEYS.find((known) => known.toLowerCase() === label.toLowerCase());
     if (!key)
       problems.push(`there is no option ${JSON.stringify(label)}; the nearest is "${nearestNames(label, KEYS, 1)[0]}"`);
+    else if (key === "nats") givenNats = value;
     else if (value !== undefined) take(`option "${label}"`, key, value);
   }
   if (env.PEERMESH_NAME && !options.name) take("PEERMESH_NAME", "name", env.PEERMESH_NAME);
+  const { nats, fault } = readNats(givenNats, env);
+  if (nats) options.nats = nats;
+  if (fault) problems.push(fault);
   return { options, problems };
 }

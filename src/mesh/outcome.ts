@@ -1,4 +1,4 @@
-import type { Final, Receipt } from "../mailbox/frame.js";
+import { type Final, machineOf, type Receipt } from "../mailbox/frame.js";
 import type { Incoming, Outgoing } from "../mailbox/state.js";
 
 export type SendStatus = "delivered" | "queued" | "held" | "refused" | "full" | "duplicate" | "error";
@@ -39,8 +39,25 @@ export interface SentMessage extends MessageStatus {
   reason?: string;
 }
 
-export function sentMessageOf({ id, toName, sentAt, receipt, final, seen, reason }: Outgoing): SentMessage {
-  return { id, toName, sentAt, receipt, final: final ?? null, seen: seen === true, reason: reason || undefined };
+/** Where mail for another machine is, until its recipient answers. */
+function whereabouts({ to, receipt, final, parked }: Outgoing): string | undefined {
+  if (receipt !== "pending" || final || !machineOf(to)) return undefined;
+  return parked
+    ? "it waits on the NATS server for the recipient"
+    : "it is only in the local outbox, and leaves when this peer runs and reaches the NATS server";
+}
+
+export function sentMessageOf(message: Outgoing): SentMessage {
+  const { id, toName, sentAt, receipt, final, seen, reason } = message;
+  return {
+    id,
+    toName,
+    sentAt,
+    receipt,
+    final: final ?? null,
+    seen: seen === true,
+    reason: reason || whereabouts(message),
+  };
 }
 
 export function statusText({ receipt, final, seen }: MessageStatus): string {
@@ -62,7 +79,7 @@ export function resultOf(message: Outgoing, delay: string | undefined): SendResu
     receipt === "accepted"
       ? "the recipient has it on disk and has not taken it in yet"
       : "the recipient is not answering";
-  return { id, status: "queued", detail: delay ?? fallback };
+  return { id, status: "queued", detail: whereabouts(message) ?? delay ?? fallback };
 }
 
 /** The result of a send as it stands now. */

@@ -1,5 +1,6 @@
-import { type Peer, rosterOf } from "../registry/roster.js";
+import { inOrder, type Peer, rosterOf } from "../registry/roster.js";
 import { pause } from "./ports.js";
+import type { Relay } from "./relay.js";
 import { Coalesced } from "./serial.js";
 import type { Station } from "./station.js";
 
@@ -7,7 +8,7 @@ import type { Station } from "./station.js";
 const SETTLE_MS = 50;
 
 /** Calls back with the roster now and after each change. A killed peer writes nothing, but its connection closes. */
-export function watchPeers(station: Station, onPeers: (peers: Peer[]) => void): () => void {
+export function watchPeers(station: Station, onPeers: (peers: Peer[]) => void, relay?: Relay): () => void {
   const links = new Map<string, () => void>();
   let stopped = false;
   const refresh = (): void => void listing.request().catch(() => {});
@@ -25,7 +26,7 @@ export function watchPeers(station: Station, onPeers: (peers: Peer[]) => void): 
       };
       links.set(socket, station.switchboard.linkTo(socket).watch(undefined, onClose));
     }
-    onPeers(rosterOf(sightings));
+    onPeers(inOrder([...rosterOf(sightings), ...(relay?.abroad.peers() ?? [])]));
   });
   const complain = (): void =>
     station.report(
@@ -33,10 +34,12 @@ export function watchPeers(station: Station, onPeers: (peers: Peer[]) => void): 
     );
   const watcher = station.registry.watch(refresh, complain);
   if (!watcher) complain();
+  relay?.listeners.add(refresh);
   refresh();
   return () => {
     stopped = true;
     watcher?.close();
+    relay?.listeners.delete(refresh);
     for (const cancel of links.values()) cancel();
   };
 }

@@ -24,12 +24,20 @@ export interface Network {
   dial(mailbox: string, onLost: () => void): Promise<Line | Absence>;
 }
 
+/** The way to mailboxes on other machines. */
+export interface RelayPort {
+  /** Resolves once the server has stored the frames. */
+  publish(mailbox: string, frames: readonly Frame[]): Promise<void>;
+  isOnline(mailbox: string): boolean;
+}
+
 /** All that a mailbox needs of the world, so that a simulation can stand in for it. */
 export interface Ports {
   paths: Pick<Paths, "mailbox">;
   disk: Disk;
   clock: Clock;
   network: Network;
+  relay?: RelayPort;
   /** Lowercase letters and digits, never the same twice. */
   nonce(): string;
   /** Tells the user of a fault that was worked around. Must not throw. */

@@ -1,4 +1,4 @@
-import { type Confirm, type Frame, stageOf } from "../mailbox/frame.js";
+import { type Confirm, type Frame, type Mail, stageOf } from "../mailbox/frame.js";
 import { told, untold } from "../mailbox/inbox.js";
 import { parked, resend, unanswered } from "../mailbox/outbox.js";
 import { merge } from "../mailbox/state.js";
@@ -18,12 +18,25 @@ export interface RouteContext {
   ports: Ports;
   sweepMs: number;
   /** Mail is parked for `to`, and a further try of its socket has failed. */
-  onAbsent(to: string, absence: Absence): void;
+  onAbsent(to: string, absence: Absence | "unreachable"): void;
+}
+
+/** What a courier needs of the way to one peer. */
+export interface Way {
+  readonly absence?: Absence | undefined;
+  /** Mail with this `seq` has just been made. */
+  expect(seq: number): void;
+  post(frames: readonly Frame[]): void;
+  reach(): void;
+  recheck(): void;
+  /** True only if the recipient has not read the mail and now never will. */
+  recall(mail: Pick<Mail, "from" | "epoch" | "seq">): Promise<boolean>;
+  close(): Promise<void>;
 }
 
 /** Carries what one mailbox owes another: over a line while there is one, else into the other's drop folder. */
-export class Route {
-  readonly dropFolder: DropFolder;
+export class Route implements Way {
+  private readonly dropFolder: DropFolder;
   absence: Absence | undefined;
   private line: Line | undefined;
   /** Mail that was made in this run and has been on no line: parking it makes the sole copy. */
@@ -63,6 +76,10 @@ export class Route {
     if (this.cancelTimer) return;
     if (this.line) this.watchForStall();
     else this.setTimer(this.context.sweepMs, () => this.reach());
+  }
+
+  recall(mail: Pick<Mail, "from" | "epoch" | "seq">): Promise<boolean> {
+    return this.dropFolder.recall(mail);
   }
 
   reach(): void {

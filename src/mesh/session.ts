@@ -1,3 +1,4 @@
+import { machineOf } from "../mailbox/frame.js";
 import { bury, deliver, see } from "../mailbox/inbox.js";
 import { hush, unbind } from "../mailbox/reading.js";
 import { type Incoming, merge } from "../mailbox/state.js";
@@ -26,6 +27,8 @@ export class Session {
   readonly turn: Turn;
   /** The latest question that its model has read and its parent waits on. Whoever answers it unsets it. */
   parentsQuestion: string | undefined;
+  /** It, or the session that started it, has had mail from another machine since a person's last prompt. */
+  hasFarMail = false;
   /** The mailbox of a child session's parent. */
   readonly parentId: string | undefined;
   private workerName: string | undefined;
@@ -83,7 +86,7 @@ export class Session {
         hops: () => this.chainLength,
         isKin: ({ peer, parent }) => parent === info.id || peer === parentId,
         wasGiven: (reply) => {
-          this.hops = reply.hops;
+          this.follow(reply);
           this.given.push(postKey(id, reply));
         },
       },
@@ -100,6 +103,7 @@ export class Session {
       wake: (key, again) => {
         const message = this.unseen().find(([, unseen]) => postKey(id, unseen) === key)?.[1];
         if (!message) return;
+        this.hasFarMail ||= this.unseen().some(([, { from }]) => machineOf(from));
         this.transcript
           .wake(postOf(id, message), again)
           .catch((error: unknown) => host.report(`a session cannot be woken for its mail: ${errorText(error)}`));
@@ -146,7 +150,7 @@ export class Session {
 
   /** A person's prompt ends every chain of hops. */
   prompted(cause: "person" | "peer"): void {
-    if (cause === "person") this.hops = 0;
+    if (cause === "person") [this.hops, this.hasFarMail] = [0, false];
     this.turn.prompted(cause);
   }
 
@@ -161,11 +165,12 @@ export class Session {
   }
 
   get turnSoFar(): TurnSoFar {
-    return { inRequest: this.inRequest, isPeers: this.turn.isPeers, hops: this.hops };
+    return { inRequest: this.inRequest, isPeers: this.turn.isPeers, hops: this.hops, hasFarMail: this.hasFarMail };
   }
 
   /** The plugin was loaded again during this turn. */
-  carryOn({ inRequest, isPeers, hops }: TurnSoFar): void {
+  carryOn({ inRequest, isPeers, hops, hasFarMail }: TurnSoFar): void {
+    this.hasFarMail = hasFarMail;
     this.inRequest = inRequest;
     this.hops = hops;
     this.turn.prompted(isPeers ? "peer" : "person");
@@ -207,6 +212,11 @@ export class Session {
     return [{ mailbox, givesNew: true }, ...desks];
   }
 
+  private follow({ hops, from }: Incoming): void {
+    this.hops = hops;
+    this.hasFarMail ||= machineOf(from) !== undefined;
+  }
+
   private tellIdle(): void {
     for (const { mailbox } of this.sources())
       tellIdle(this.member, mailbox, ({ seen, reader }) => seen === true && reader === this.id);
@@ -230,7 +240,7 @@ export class Session {
         take: (message, bind) => this.take(message, bind),
         took: (message) => {
           if (!message.notice) {
-            this.hops = message.hops;
+            this.follow(message);
             this.premises.took(this, message);
           }
           if (message.wake) this.turn.wakeIfDue();

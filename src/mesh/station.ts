@@ -2,16 +2,19 @@ import { z } from "zod";
 import type { Frame } from "../mailbox/frame.js";
 import type { Host } from "../registry/entry.js";
 import { Registry, type Sighting } from "../registry/registry.js";
+import { inOrder, type Peer, rosterOf } from "../registry/roster.js";
 import { disk } from "../storage/disk.js";
 import { currentOwner, type Owner } from "../storage/owner.js";
 import { Paths, socketFolders } from "../storage/paths.js";
 import type { Link } from "../transport/link.js";
 import { Listener } from "../transport/listener.js";
+import { type NatsSettings, natsProblem } from "../transport/nats/settings.js";
 import { AddressBook } from "./address-book.js";
 import { clearAway, DAY_MS } from "./clearing.js";
 import { nonce } from "./ids.js";
 import type { Options } from "./options.js";
 import { type Ports, systemClock } from "./ports.js";
+import type { Relay } from "./relay.js";
 import { Coalesced, Serial } from "./serial.js";
 import { Switchboard } from "./switchboard.js";
 
@@ -33,6 +36,10 @@ export interface Visit {
   leave(): Promise<void>;
 }
 
+function relayKey({ url, credsFile, machine }: NatsSettings): string {
+  return JSON.stringify([url, credsFile, machine]);
+}
+
 const stations = new Map<string, Station>();
 const door = new Serial();
 
@@ -47,6 +54,7 @@ export class Station {
   private readonly visitors = new Set<{ report: (problem: string) => void }>();
   private readonly reported = new Set<string>();
   private readonly beating = new Coalesced(() => this.beat());
+  private readonly relays = new Map<string, Relay>();
   private clearedAt = 0;
   private clearing: Promise<void> | undefined;
   private heartbeat: NodeJS.Timeout | undefined;
@@ -77,6 +85,7 @@ export class Station {
       const station = stations.get(options.storageDir) ?? (await Station.open(options));
       const visitor = { report };
       station.visitors.add(visitor);
+      if (options.nats && !station.relayFor(options)) await station.openRelay(options.nats, options);
       station.beatEvery(options.heartbeatMs);
       const leave = async (): Promise<void> => {
         if (station.visitors.delete(visitor) && station.visitors.size === 0) await station.close();
@@ -107,6 +116,17 @@ export class Station {
     return this.registry.survey({ staleMs: this.staleMs, answers: (socket) => this.switchboard.answers(socket) });
   }
 
+  relayFor({ nats }: Pick<Options, "nats">): Relay | undefined {
+    return nats && this.relays.get(relayKey(nats));
+  }
+
+  /** Local peers, and those of other machines as far as they are known. */
+  async roster(options: Pick<Options, "nats">): Promise<Peer[]> {
+    const relay = this.relayFor(options);
+    const [sightings] = await Promise.all([this.survey(), relay?.ready()]);
+    return relay ? inOrder([...rosterOf(sightings), ...relay.abroad.peers()]) : rosterOf(sightings);
+  }
+
   /** A fault that lasts is told once. */
   report(problem: string): void {
     if (this.reported.has(problem)) return;
@@ -127,6 +147,15 @@ export class Station {
     return value === undefined ? null : { value };
   }
 
+  private async openRelay(nats: NatsSettings, options: Options): Promise<void> {
+    try {
+      const { Relay } = await import("./relay.js");
+      this.relays.set(relayKey(nats), new Relay(nats, options, this.ports.report));
+    } catch (error) {
+      this.report(natsProblem(nats, error).join(" "));
+    }
+  }
+
   private beatEvery(ms: number): void {
     if (ms >= this.heartbeatMs) return;
     this.heartbeatMs = ms;
@@ -139,6 +168,7 @@ export class Station {
       this.clearedAt = Date.now();
       this.clearing = clearAway(this.paths, this.registry, () => this.visitors.size > 0).catch(() => {});
     }
+    for (const relay of this.relays.values()) relay.beat();
     // Nobody can dial a tenant whose entry was removed or set aside, so it has to notice by itself.
     if (!(await this.listener.beat())) await this.listener.bind();
     else if (!(await this.registry.hasChanged())) return;
@@ -149,7 +179,7 @@ export class Station {
     stations.delete(this.paths.root);
     clearInterval(this.heartbeat);
     await this.beating.idle();
-    await this.clearing;
+    await Promise.all([this.clearing, ...[...this.relays.values()].map((relay) => relay.close())]);
     this.addresses.close();
     this.switchboard.close();
     await this.listener.close();

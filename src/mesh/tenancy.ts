@@ -1,7 +1,9 @@
 import { ENTRY_VERSION, type Entry } from "../registry/entry.js";
 import { errorText, tolerate } from "../storage/errors.js";
 import { type Lock, tryLock } from "../storage/lock.js";
+import type { NatsSettings } from "../transport/nats/settings.js";
 import { Mailbox, type MailboxSettings } from "./mailbox.js";
+import type { Relay } from "./relay.js";
 import { Coalesced } from "./serial.js";
 import type { Station, Tenant } from "./station.js";
 
@@ -13,7 +15,7 @@ export type Profile = Omit<Entry, "version" | "id" | "policy" | "queued" | "held
 
 export interface Terms {
   id: string;
-  settings: MailboxSettings;
+  settings: MailboxSettings & { nats?: NatsSettings };
   profile(): Profile;
   answer: Tenant["answer"];
 }
@@ -23,6 +25,7 @@ export class Tenancy {
   private readonly publishing = new Coalesced(() => this.write());
   private published = "";
   private cancelCounts: (() => void) | undefined;
+  private moveOut: (() => Promise<void>) | undefined;
   private ended = false;
 
   private constructor(
@@ -30,6 +33,7 @@ export class Tenancy {
     private readonly lease: Lock,
     private readonly terms: Terms,
     private readonly station: Station,
+    private readonly relay: Relay | undefined,
   ) {}
 
   /** Undefined when another holds the lease. The order is: listen, register, then look into the drop folder. */
@@ -41,7 +45,14 @@ export class Tenancy {
     if (!lease) return undefined;
     let tenancy: Tenancy | undefined;
     try {
-      tenancy = new Tenancy(await Mailbox.open(terms.id, terms.settings, station.ports), lease, terms, station);
+      const { settings } = terms;
+      const relay = station.relayFor(settings);
+      const mailbox = await Mailbox.open(
+        terms.id,
+        { trust: settings.nats?.trust, ...settings },
+        { ...station.ports, relay },
+      );
+      tenancy = new Tenancy(mailbox, lease, terms, station, relay);
       await tenancy.start();
       return tenancy;
     } catch (error) {
@@ -59,6 +70,7 @@ export class Tenancy {
 
   async end(): Promise<void> {
     await this.mailbox.close();
+    await this.moveOut?.();
     this.station.tenants.delete(this.terms.id);
     this.ended = true;
     this.cancelCounts?.();
@@ -80,6 +92,7 @@ export class Tenancy {
         if (!this.ended) void this.publish();
       });
     });
+    this.moveOut = this.relay?.admit(terms.id, mailbox);
     await this.publishing.request();
     await mailbox.start();
   }
@@ -102,6 +115,7 @@ export class Tenancy {
       queued: ready.size,
       held: held.size,
       deleted: head.deleted,
+      trust: this.mailbox.settings.trust?.slice(),
       mailLifeMs: Math.max(lives * offlineExpiryMs, heldExpiryMs),
       host: this.ended ? undefined : this.station.host,
     };
@@ -110,6 +124,7 @@ export class Tenancy {
     const stamped = { ...entry, updatedAt: Date.now() };
     await this.station.registry.write(stamped);
     this.station.addresses.saw(entry.id, stamped);
+    this.relay?.announce(stamped);
     this.published = text;
   }
 }

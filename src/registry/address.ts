@@ -18,6 +18,8 @@ export class AddressError extends Error {
   override name = "AddressError";
 }
 
+export class NoSuchPeerError extends AddressError {}
+
 type Match = [peer: Peer, mailbox: string];
 
 function byName(wanted: string, peers: Peer[]): Match[] {
@@ -59,7 +61,7 @@ function notFound(wanted: string, others: Peer[]): AddressError {
     others.map((peer) => peer.name),
   ).map((name) => `"${name}"`);
   const hint = names.length > 0 ? `The nearest names are ${names.join(", ")}.` : "No other peer has joined yet.";
-  return new AddressError(`no peer is called ${JSON.stringify(wanted.slice(0, 64))}. ${hint}`);
+  return new NoSuchPeerError(`no peer is called ${JSON.stringify(wanted.slice(0, 64))}. ${hint}`);
 }
 
 /** Finds the mailbox that `to` means when the mailbox `self` says it. Throws `AddressError`. */

@@ -42,6 +42,8 @@ export const entry = z.object({
   limits: z.record(z.string(), z.number()).optional(),
   /** Of an MCP server: the pid of the agent that started it, by which that agent's hooks find it. */
   agentPid: z.int().optional(),
+  /** The machines whose mail it lets in, for the same commands. */
+  trust: z.array(z.string()).optional(),
   deleted: z.boolean().optional(),
   /** The longest that mail lives in it after its last change. */
   mailLifeMs: z.number().optional(),

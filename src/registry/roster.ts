@@ -16,6 +16,8 @@ export interface Peer
   front: boolean;
   /** A child session, or one that a terminal has moved on from. */
   background: boolean;
+  /** Set for a peer of another machine. */
+  machine?: string;
 }
 
 /** The entry whose name a mailbox goes by. `desk` is the one that has it in focus. */
@@ -45,7 +47,6 @@ function peerOf(own: Entry, live: boolean, desk?: Entry, background = false): Pe
   };
 }
 
-/** Live peers first, then by name. */
 export function rosterOf(sightings: readonly Sighting[]): Peer[] {
   const shown = sightings.filter(({ entry }) => !entry.hidden && !entry.deleted);
   const byId = new Map(shown.map((sighting) => [sighting.entry.id, sighting]));
@@ -66,6 +67,11 @@ export function rosterOf(sightings: readonly Sighting[]): Peer[] {
   }
   for (const { entry, live } of shown)
     if (entry.kind === "desk" && !merged.has(entry.id)) peers.push(peerOf(entry, live));
+  return inOrder(peers);
+}
+
+/** Live peers first, then by name. */
+export function inOrder(peers: Peer[]): Peer[] {
   const order = (peer: Peer): string => `${peer.state === "offline" ? 1 : 0}${peer.name.toLowerCase()} ${peer.id}`;
   return peers
     .map((peer) => ({ peer, key: order(peer) }))

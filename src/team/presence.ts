@@ -18,7 +18,7 @@ function someOf(label: string, items: string[]): string[] {
 
 /** By peer id: the branch of each of these live peers, and the claims and reservations of those in `project`. Never rejects. */
 export async function presenceOf(peers: readonly Peer[], project: string): Promise<Map<string, string[]>> {
-  const directories = [...new Set(peers.map(({ directory }) => directory))];
+  const directories = [...new Set(peers.flatMap(({ directory, machine }) => (machine ? [] : directory)))];
   const folder = await StateFolder.of(project);
   // Only the listed peers' are shown, and those are known to live.
   const viewer = { sessionId: "", rival: async () => "" };
@@ -30,7 +30,7 @@ export async function presenceOf(peers: readonly Peer[], project: string): Promi
       .catch(() => []),
   ]);
   const notesOf = (peer: Peer): string[] => {
-    const branch = branches[directories.indexOf(peer.directory)];
+    const branch = peer.machine ? undefined : branches[directories.indexOf(peer.directory)];
     const id = peer.project === project ? (peer.session?.id ?? peer.id) : "";
     return [
       ...someOf("branch", branch ? [branch] : []),

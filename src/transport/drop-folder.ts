@@ -3,7 +3,7 @@ import type { Ack, Frame, Mail } from "../mailbox/frame.js";
 import { writeAtomic } from "../storage/atomic-file.js";
 import type { Disk } from "../storage/disk.js";
 import { errorText } from "../storage/errors.js";
-import { BadPacketError, encodePackets, PacketReader } from "./packet.js";
+import { decodeFrames, encodePackets } from "./packet.js";
 
 /**
  * A file arrives as NEW. One rename decides who gets it: the recipient's to TAKEN, or the sender's to VOID.
@@ -22,16 +22,6 @@ export interface Parcel {
 
 function stemOf({ from, epoch, seq }: Pick<Mail, "from" | "epoch" | "seq">): string {
   return `mail.${from}.${epoch}.${String(seq).padStart(16, "0")}`;
-}
-
-function decode(bytes: Buffer): Frame[] {
-  const frames: Frame[] = [];
-  const reader = new PacketReader();
-  reader.push(bytes, (packet) => {
-    if (packet.kind === "mail" || packet.kind === "ack") frames.push(packet);
-  });
-  if (bytes.length === 0 || !reader.isAtBoundary) throw new BadPacketError("it ends inside a packet");
-  return frames;
 }
 
 /** Where frames wait on disk for a mailbox whose socket does not answer. */
@@ -90,7 +80,7 @@ export class DropFolder {
     const bytes = await this.disk.read(path);
     if (!bytes) return undefined;
     try {
-      const frames = decode(bytes);
+      const frames = decodeFrames(bytes);
       if (path.endsWith(VOID)) for (const frame of frames) if (frame.kind === "mail") frame.expiresAt = 0;
       return { frames, discard: () => this.disk.remove(path) };
     } catch (error) {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { frameShapes } from "../mailbox/frame.js";
+import { type Frame, frameShapes } from "../mailbox/frame.js";
 import { pack, unpack } from "./codec.js";
 
 const VERSION = 1;
@@ -91,4 +91,15 @@ export class PacketReader {
     this.buffered = bytes.length - at;
     this.chunks = this.buffered > 0 ? [bytes.subarray(at)] : [];
   }
+}
+
+/** The mail and acks in bytes that were stored whole. Throws `BadPacketError`. */
+export function decodeFrames(bytes: Buffer): Frame[] {
+  const frames: Frame[] = [];
+  const reader = new PacketReader();
+  reader.push(bytes, (packet) => {
+    if (packet.kind === "mail" || packet.kind === "ack") frames.push(packet);
+  });
+  if (bytes.length === 0 || !reader.isAtBoundary) throw new BadPacketError("it ends inside a packet");
+  return frames;
 }

@@ -7,6 +7,7 @@ import { getNodeValue } from "jsonc-parser";
 import { readOptions } from "../../mesh/options.js";
 import { oneLine } from "../../mesh/plain-text.js";
 import { errorCode, errorText } from "../../storage/errors.js";
+import type { NatsSettings } from "../../transport/nats/settings.js";
 import { broken, type Finding, ok, warning } from "./finding.js";
 import {
   type Config,
@@ -97,8 +98,9 @@ function checkCount(config: Config, onPath: Major | undefined): Finding[] {
 export async function checkConfig(
   storageDir: string,
   onPath: Major | undefined,
-): Promise<{ findings: Finding[]; otherStores: string[] }> {
+): Promise<{ findings: Finding[]; otherStores: string[]; servers: NatsSettings[] }> {
   const findings: Finding[] = [];
+  const servers: NatsSettings[] = [];
   const otherStores = new Set<string>();
   for (const side of SIDES) {
     const config = await readConfig(side).catch((error: unknown) => {
@@ -111,6 +113,7 @@ export async function checkConfig(
       findings.push(await checkCopy(listing, side));
       if (side !== "server") continue;
       const { options, problems } = readOptions(optionsOf(listing), { ...process.env, PEERMESH_NAME: undefined });
+      if (options.nats) servers.push(options.nats);
       const mend = `Correct it there. ${join(THIS_COPY, "docs", "options.md")} lists the options.`;
       findings.push(...problems.map((problem) => broken(`${path}: ${problem}`, mend)));
       if ((await real(options.storageDir)) === (await real(storageDir))) continue;
@@ -120,7 +123,7 @@ export async function checkConfig(
     }
     findings.push(...cautions(config).map(({ text, mend, fatal }) => (fatal ? broken : warning)(text, mend)));
   }
-  return { findings, otherStores: [...otherStores] };
+  return { findings, otherStores: [...otherStores], servers };
 }
 
 /** Asks for nothing but `--version`: most other commands of version 2 start its background service. */

@@ -2,9 +2,11 @@ import { printable } from "../../mesh/plain-text.js";
 import { errorText } from "../../storage/errors.js";
 import { defaultStorageDir, Paths } from "../../storage/paths.js";
 import { counted } from "../../tools/mesh-text.js";
+import type { NatsSettings } from "../../transport/nats/settings.js";
 import { checkConfig, checkHost } from "./doctor-setup.js";
 import { checkFolders, Survey } from "./doctor-store.js";
 import { broken, type Finding } from "./finding.js";
+import { checkNats } from "./nats.js";
 import { print, printJson } from "./output.js";
 
 export async function doctor({ json }: { json?: boolean }): Promise<void> {
@@ -17,13 +19,16 @@ export async function doctor({ json }: { json?: boolean }): Promise<void> {
   };
   const storageDir = defaultStorageDir(process.env);
   const stores = [storageDir];
+  const servers: NatsSettings[] = [];
   const host = await checkHost();
   await run("config", async () => {
     const config = await checkConfig(storageDir, host.major);
     stores.push(...config.otherStores);
+    servers.push(...config.servers);
     return config.findings;
   });
   await run("host", async () => [host.finding]);
+  await run("nats", () => checkNats(servers));
   for (const store of stores) {
     const paths = new Paths(store);
     const survey = new Survey(paths);

@@ -7,7 +7,6 @@ import { oneLine, quoted } from "../../mesh/plain-text.js";
 import { waitFault } from "../../mesh/send-request.js";
 import { Station } from "../../mesh/station.js";
 import { nameFault } from "../../registry/names.js";
-import { rosterOf } from "../../registry/roster.js";
 import { disk } from "../../storage/disk.js";
 import { errorText } from "../../storage/errors.js";
 import { Paths } from "../../storage/paths.js";
@@ -27,7 +26,9 @@ const report = (problem: string): void => warn(`peermesh: ${problem}`);
 function optionsFor(name?: string, inboundPolicy?: string): Options {
   const fault = name === undefined ? undefined : nameFault(name);
   if (fault) throw new UsageError(`--as: ${fault}.`);
-  return readOptions({ name, inboundPolicy }, { ...process.env, PEERMESH_NAME: undefined }).options;
+  const { options, problems } = readOptions({ name, inboundPolicy }, { ...process.env, PEERMESH_NAME: undefined });
+  for (const problem of problems) report(problem);
+  return options;
 }
 
 async function asGuest<T>(options: Options, work: (guest: Guest) => Promise<T>): Promise<T> {
@@ -77,8 +78,9 @@ async function readInput(limit: number): Promise<string> {
 }
 
 export async function list({ all = false, json }: { all?: boolean; json?: boolean }): Promise<void> {
-  const { station, leave } = await Station.visit(optionsFor(), report);
-  const peers = peerInfos(rosterOf(await station.survey().finally(leave)), all);
+  const options = optionsFor();
+  const { station, leave } = await Station.visit(options, report);
+  const peers = peerInfos(await station.roster(options).finally(leave), all);
   if (json) return printJson(peers);
   if (peers.length === 0)
     return print(all ? "No peer has joined yet." : "No peer is online. Add --all to see offline ones.");

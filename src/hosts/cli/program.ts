@@ -126,6 +126,11 @@ function program(): Command {
       agent ? (await import("./install-agent.js")).uninstall(agent) : (await import("./install.js")).uninstall(),
     );
   root
+    .command("nats-setup")
+    .description("make the streams of these machines on the server in PEERMESH_NATS_URL, as its administrator")
+    .argument("<machines...>")
+    .action(async (machines: string[]) => (await import("./nats.js")).natsSetup(machines));
+  root
     .command("doctor")
     .description("check config, OpenCode's version, folders, locks and peers, and say what to mend")
     .option("--json", JSON_HELP)

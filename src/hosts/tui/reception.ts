@@ -54,11 +54,15 @@ export class Reception {
     const hasNotes = options.toolsets.includes("team");
     const renote = (): void => void this.noting.request().catch(() => {});
     const stopPresence = hasNotes ? watchPresence(settings.project, renote) : undefined;
-    const stopPeers = watchPeers(station, (peers) => {
-      this.peers = peers;
-      this.refresh();
-      if (hasNotes) renote();
-    });
+    const stopPeers = watchPeers(
+      station,
+      (peers) => {
+        this.peers = peers;
+        this.refresh();
+        if (hasNotes) renote();
+      },
+      station.relayFor(this.office.options),
+    );
     return () => {
       stopPeers();
       stopPresence?.();

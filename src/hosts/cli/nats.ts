@@ -1,0 +1,42 @@
+import { machineWord, readNats } from "../../mesh/nats-option.js";
+import { type NatsSettings, natsProblem, shownUrl } from "../../transport/nats/settings.js";
+import type { Uplink } from "../../transport/nats/uplink.js";
+import { broken, type Finding, ok } from "./finding.js";
+import { print, UsageError } from "./output.js";
+
+async function withUplink(nats: NatsSettings, work: (uplink: Uplink) => Promise<void>): Promise<void> {
+  const uplink = await (await import("../../transport/nats/uplink.js")).Uplink.open(nats);
+  await work(uplink).finally(() => uplink.close());
+}
+
+/** Makes the streams that machines with narrow permissions cannot make for themselves. */
+export async function natsSetup(given: string[]): Promise<void> {
+  const machines = given.map((name) => {
+    const { data, error } = machineWord.safeParse(name);
+    if (data) return data;
+    throw new UsageError(`the machine ${JSON.stringify(name)} ${error?.issues[0]?.message}.`);
+  });
+  const { nats, fault } = readNats({ machine: machines[0] }, process.env);
+  if (!process.env.PEERMESH_NATS_URL)
+    throw new UsageError("set PEERMESH_NATS_URL to the server, with its administrator's credentials.");
+  if (!nats) throw new UsageError(`${fault}.`);
+  await withUplink(nats, async (uplink) => {
+    for (const machine of machines) await uplink.provide(machine);
+  }).catch((error: unknown) => {
+    throw new Error(natsProblem(nats, error).join(" "));
+  });
+  await print(`${shownUrl(nats.url)} is ready for ${machines.join(", ")}.`);
+}
+
+/** For `doctor`: the environment's server, and those that OpenCode's config names. */
+export async function checkNats(configured: readonly NatsSettings[]): Promise<Finding[]> {
+  const { nats, fault } = readNats(undefined, process.env);
+  const all = new Map([...configured, ...(nats ? [nats] : [])].map((one) => [`${one.url} ${one.machine}`, one]));
+  const checks = [...all.values()].map((one) =>
+    withUplink(one, (uplink) => uplink.announce("doctor", "")).then(
+      () => ok(`${shownUrl(one.url)} takes this machine as "${one.machine}"`),
+      (error: unknown) => broken(...natsProblem(one, error)),
+    ),
+  );
+  return [...(fault ? [broken(fault, "Correct that variable.")] : []), ...(await Promise.all(checks))];
+}

@@ -1,0 +1,107 @@
+import { type Ack, type Frame, keyOf, stageOf } from "../mailbox/frame.js";
+import { told, untold } from "../mailbox/inbox.js";
+import { parked, unanswered } from "../mailbox/outbox.js";
+import { merge } from "../mailbox/state.js";
+import { atMost } from "./ports.js";
+import type { RouteContext, Way } from "./route.js";
+import { Coalesced } from "./serial.js";
+
+const FIRST_RETRY_MS = 250;
+const PARTING_MS = 3500;
+
+/** Carries what a mailbox owes one on another machine. The server's stream is its drop folder. */
+export class FarRoute implements Way {
+  /** Answers to repeats, and obstacles: acks that the ledger does not count as owed. */
+  private readonly acks = new Map<string, Ack>();
+  private readonly pushing = new Coalesced(() => this.push());
+  private cancelTimer: (() => void) | undefined;
+  private retryMs = FIRST_RETRY_MS;
+  private repeats = false;
+  private closing = false;
+
+  constructor(
+    private readonly to: string,
+    private readonly context: RouteContext,
+  ) {}
+
+  expect(): void {}
+
+  post(frames: readonly Frame[]): void {
+    for (const frame of frames) if (frame.kind === "ack") this.acks.set(keyOf(frame.to, frame), frame);
+    if (frames.some(({ kind }) => kind !== "confirm")) this.reach();
+  }
+
+  reach(): void {
+    if (!this.closing) void this.pushing.request();
+  }
+
+  recheck(): void {
+    this.setTimer(this.context.sweepMs);
+  }
+
+  /** What the server has may yet be read. */
+  async recall(): Promise<boolean> {
+    return false;
+  }
+
+  async close(): Promise<void> {
+    this.closing = true;
+    this.cancelTimer?.();
+    await atMost(PARTING_MS, this.pushing.request(), this.context.ports.clock);
+  }
+
+  private async push(): Promise<void> {
+    const { ledger, ports, sweepMs, onAbsent } = this.context;
+    const { to } = this;
+    const mails = unanswered(ledger.state, to).flatMap(([message, mail]) =>
+      !message.parked || this.repeats ? mail : [],
+    );
+    for (const ack of untold(ledger.state, to)) {
+      const key = keyOf(to, ack);
+      if (stageOf(ack) > stageOf(this.acks.get(key) ?? { receipt: "pending" })) this.acks.set(key, ack);
+    }
+    const acks = [...this.acks.values()];
+    this.acks.clear();
+    this.repeats = false;
+    if (mails.length + acks.length === 0) return this.watch(sweepMs);
+    try {
+      if (!ports.relay) throw new Error("NATS is off in this process");
+      await ledger.settled();
+      await ports.relay.publish(to, [...mails, ...acks]);
+    } catch {
+      onAbsent(to, "unreachable");
+      this.retryMs = Math.min(2 * this.retryMs, sweepMs);
+      return ports.relay && this.setTimer(this.retryMs);
+    }
+    this.retryMs = FIRST_RETRY_MS;
+    ledger.note((state) =>
+      merge([
+        ...mails.flatMap(({ id, seq }) => (state.outbox.get(id)?.seq === seq ? parked(id, "copy") : [])),
+        ...acks.map((ack) => told(state, { ...ack, from: ack.to, stage: stageOf(ack) })),
+      ]),
+    );
+    if (!ports.relay.isOnline(to)) onAbsent(to, "offline");
+    this.watch(sweepMs);
+  }
+
+  /** A server can lose what it has not synced, so mail that a live peer leaves unanswered goes again. */
+  private watch(ms: number): void {
+    const { ledger, ports } = this.context;
+    const oldest = (): unknown => ledger.state.pairs.get(this.to)?.unanswered.values().next().value?.seq;
+    const before = oldest();
+    if (before === undefined || this.cancelTimer) return;
+    this.setTimer(ms, () => {
+      this.repeats = oldest() === before && ports.relay?.isOnline(this.to) === true;
+    });
+  }
+
+  private setTimer(ms: number, first?: () => void): void {
+    this.cancelTimer?.();
+    if (this.closing) return;
+    this.cancelTimer = this.context.ports.clock.after(ms, () => {
+      this.cancelTimer = undefined;
+      first?.();
+      this.reach();
+    });
+  }
+}

@@ -1,0 +1,237 @@
+import { join } from "node:path";
+import { z } from "zod";
+import type { Frame } from "../mailbox/frame.js";
+import { Abroad, noticeOf } from "../registry/abroad.js";
+import type { Entry } from "../registry/entry.js";
+import { writeAtomic } from "../storage/atomic-file.js";
+import { disk } from "../storage/disk.js";
+import { isRefusal, type NatsSettings, natsProblem } from "../transport/nats/settings.js";
+import { Uplink } from "../transport/nats/uplink.js";
+import { DAY_MS } from "./clearing.js";
+import { framesOf, parcelsOf } from "./customs.js";
+import { nonce } from "./ids.js";
+import type { Options } from "./options.js";
+import { atMost, pause, type RelayPort } from "./ports.js";
+import { Coalesced } from "./serial.js";
+
+const FIRST_RETRY_MS = 200;
+const LAST_RETRY_MS = 5000;
+const WAIT_MS = 3000;
+const ECHO_MS = 10_000;
+const pairs = z.array(z.tuple([z.string(), z.string()]));
+
+/** A mailbox that is open here and takes mail from other machines. */
+export interface Resident {
+  /** True once the frames are on disk. Must not reject. */
+  takeRelayed(frames: Frame[]): Promise<boolean>;
+  /** The server can be reached again. Must not throw. */
+  relayIsBack(): void;
+}
+
+/** A process's way to other machines. It keeps a connection up, and after each break does all its set-up again. */
+export class Relay implements RelayPort {
+  readonly abroad: Abroad;
+  readonly listeners = new Set<() => void>();
+  private readonly process = `process-${nonce()}`;
+  private readonly residents = new Map<string, { resident: Resident; stop?: Promise<(() => void) | undefined> }>();
+  private readonly notices = new Map<string, string>();
+  private readonly untold = new Set<string>();
+  private readonly telling = new Coalesced(() => this.tell());
+  private readonly echoes = new Map<string, () => void>();
+  private readonly file: string;
+  private readonly firstTry: Promise<void>;
+  private uplink: Uplink | undefined;
+  private nodes: string[] = [];
+  private complained = false;
+  /** How far our clock is ahead of the server's. */
+  private skew = 0;
+  private toldAllAt = 0;
+  private badFrames = 0;
+  private closed = false;
+
+  constructor(
+    private readonly settings: NatsSettings,
+    private readonly options: Pick<Options, "heartbeatMs" | "staleMs" | "storageDir">,
+    private readonly report: (problem: string) => void,
+  ) {
+    this.abroad = new Abroad(settings.machine, options.staleMs);
+    this.file = join(options.storageDir, "abroad.json");
+    this.firstTry = new Promise((tried) => void this.recall().then(() => this.stayConnected(tried)));
+  }
+
+  /** Resolves once the first try to connect has ended, or soon. */
+  ready(): Promise<void> {
+    return atMost(WAIT_MS, this.firstTry);
+  }
+
+  isOnline(mailbox: string): boolean {
+    return this.abroad.isOnline(mailbox);
+  }
+
+  async publish(to: string, frames: readonly Frame[]): Promise<void> {
+    if (!this.uplink) await this.ready();
+    const { uplink } = this;
+    if (!uplink) throw new Error("the NATS server cannot be reached");
+    const [mailbox = "", machine = ""] = to.split("@");
+    for (const parcel of parcelsOf(frames)) await uplink.publish(machine, mailbox, parcel);
+  }
+
+  /** Returns a way to move out. */
+  admit(id: string, resident: Resident): () => Promise<void> {
+    this.residents.set(id, { resident });
+    if (this.uplink) this.consume(id, this.uplink);
+    return async () => {
+      const stop = this.residents.get(id)?.stop;
+      this.residents.delete(id);
+      (await stop)?.();
+    };
+  }
+
+  announce(entry: Entry): void {
+    const text = noticeOf(entry, this.process);
+    if (this.notices.get(entry.id) === text) return;
+    this.notices.set(entry.id, text);
+    this.untold.add(entry.id);
+    void this.telling.request();
+  }
+
+  /** The process's heartbeat. One that does not come back shows a connection that only seems to work. */
+  beat(): void {
+    const { uplink } = this;
+    if (this.abroad.age(Date.now())) this.changed();
+    if (!uplink || this.residents.size === 0) return;
+    this.echo(uplink).catch(() => uplink.close());
+    if (Date.now() - this.toldAllAt > DAY_MS) this.tellAll();
+  }
+
+  async close(): Promise<void> {
+    if (this.untold.size > 0) await this.ready();
+    await atMost(WAIT_MS, this.telling.request());
+    this.closed = true;
+    await this.remember();
+    await this.uplink?.close();
+  }
+
+  private async stayConnected(tried: () => void): Promise<void> {
+    for (let retryMs = FIRST_RETRY_MS; !this.closed; retryMs = Math.min(2 * retryMs, LAST_RETRY_MS)) {
+      let uplink: Uplink | undefined;
+      try {
+        uplink = await Uplink.open(this.settings, this.nodes);
+        if (!this.closed) await this.settleIn(uplink);
+        tried();
+        retryMs = FIRST_RETRY_MS;
+        if (!this.closed) await uplink.closed();
+      } catch (error) {
+        if (!this.complained && !this.closed) this.report(natsProblem(this.settings, error).join(" "));
+        this.complained = true;
+      }
+      this.uplink = undefined;
+      await uplink?.close();
+      if (this.abroad.age(Number.POSITIVE_INFINITY)) this.changed();
+      tried();
+      await pause(retryMs * (0.5 + Math.random()));
+    }
+  }
+
+  private async settleIn(uplink: Uplink): Promise<void> {
+    this.nodes = uplink.nodes;
+    // Until our own word comes back, the server's clock is unknown and what is stored is not all here.
+    let stored: [string, string, number][] | undefined = [];
+    const own = `${this.settings.machine}.${this.process}`;
+    await uplink.watch((key, text, at) => {
+      if (key === own && this.echoes.has(text)) {
+        this.skew = Date.now() - at;
+        this.echoes.get(text)?.();
+      } else if (stored) stored.push([key, text, at]);
+      else if (this.abroad.hear(key, text, at + this.skew)) this.changed();
+    });
+    await this.echo(uplink);
+    this.abroad.forget();
+    for (const [key, text, at] of stored) this.abroad.hear(key, text, at + this.skew);
+    stored = undefined;
+    this.uplink = uplink;
+    this.complained = false;
+    this.tellAll();
+    for (const id of this.residents.keys()) this.consume(id, uplink);
+    for (const { resident } of this.residents.values()) resident.relayIsBack();
+    this.changed();
+    void this.remember();
+  }
+
+  private async echo(uplink: Uplink): Promise<void> {
+    const text = JSON.stringify({ everyMs: this.options.heartbeatMs, nonce: nonce() });
+    const heard = new Promise<void>((resolve) => this.echoes.set(text, resolve)).then(() => this.echoes.delete(text));
+    try {
+      await uplink.announce(this.process, text);
+      await atMost(ECHO_MS, heard);
+      if (this.echoes.has(text)) throw new Error("what was written to its bucket did not come back");
+    } finally {
+      this.echoes.delete(text);
+    }
+  }
+
+  private consume(id: string, uplink: Uplink): void {
+    const place = this.residents.get(id);
+    if (!place) return;
+    place.stop = uplink
+      .consume(id, async (machine, bytes) => {
+        const frames = framesOf(bytes, machine, id);
+        if (!frames) this.countBadFrame(machine);
+        return !frames || place.resident.takeRelayed(frames);
+      })
+      .catch((error: unknown) => this.giveUp(uplink, error));
+  }
+
+  private giveUp(uplink: Uplink, error: unknown): undefined {
+    if (this.uplink === uplink && !this.closed && isRefusal(error))
+      this.report(natsProblem(this.settings, error).join(" "));
+    void uplink.close();
+    return undefined;
+  }
+
+  private countBadFrame(machine: string): void {
+    this.badFrames += 1;
+    if (!/^10*$/.test(String(this.badFrames))) return;
+    const sender = JSON.stringify(machine.slice(0, 32));
+    this.report(
+      `bad frames from the network, dropped so far: ${this.badFrames}. The latest came from machine ${sender}.`,
+    );
+  }
+
+  private tellAll(): void {
+    this.toldAllAt = Date.now();
+    for (const id of this.notices.keys()) this.untold.add(id);
+    void this.telling.request();
+  }
+
+  private async tell(): Promise<void> {
+    const { uplink } = this;
+    if (!uplink) return;
+    const told = [...this.untold].map(async (id) => {
+      const text = this.notices.get(id) ?? "";
+      await uplink.announce(id, text);
+      if (this.notices.get(id) !== text) return;
+      this.untold.delete(id);
+      // Another process may have the mailbox next, and its word must stand.
+      if (!this.residents.has(id)) this.notices.delete(id);
+    });
+    await Promise.all(told).catch((error: unknown) => this.giveUp(uplink, error));
+  }
+
+  private changed(): void {
+    for (const listener of this.listeners) listener();
+  }
+
+  /** Known peers can be written to while the server is away. The file is a cache, so its faults do not matter. */
+  private async recall(): Promise<void> {
+    try {
+      for (const [key, text] of pairs.parse(JSON.parse(String(await disk.read(this.file)))))
+        this.abroad.hear(key, text, 0);
+    } catch {}
+  }
+
+  private async remember(): Promise<void> {
+    if (this.uplink)
+      await writeAtomic(this.file, JSON.stringify(this.abroad.remembered()), { sync: false }).catch(() => {});
+  }
+}

@@ -1,0 +1,160 @@
+/** The peers of other machines, as those have told of them. Nothing in it is trusted beyond its shape. */
+import { z } from "zod";
+import { machineName } from "../mailbox/frame.js";
+import { type Address, AddressError, NoSuchPeerError, resolveAddress } from "./address.js";
+import { type Entry, entry } from "./entry.js";
+import type { Sighting } from "./registry.js";
+import { type Peer, rosterOf } from "./roster.js";
+
+const MAX_TEXT = 16_384;
+const MISSED_BEATS = 3;
+
+/** `process` is the key of the heartbeat of whoever has the mailbox open. */
+const notice = z.object({ entry, process: z.string().optional() });
+const beat = z.object({ everyMs: z.number().positive() });
+
+/** What leaves this machine of an entry. Counts and times are left out: they move with every message. */
+export function noticeOf(given: Entry, process: string): string {
+  const { host, limits, trust: _, ...rest } = given;
+  const shown = {
+    ...rest,
+    queued: 0,
+    held: 0,
+    updatedAt: given.startedAt,
+    mailLifeMs: undefined,
+    limits: limits && {},
+  };
+  return JSON.stringify({ entry: shown, process: host && process });
+}
+
+function parsed<T>(shape: z.ZodType<T>, text: string): T | undefined {
+  try {
+    return text.length > MAX_TEXT ? undefined : shape.safeParse(JSON.parse(text)).data;
+  } catch {
+    return undefined;
+  }
+}
+
+export class Abroad {
+  /** By `<machine>.<mailbox>`. */
+  private readonly notices = new Map<string, z.infer<typeof notice>>();
+  /** By `<machine>.<process>`: when it counts as gone. */
+  private readonly beats = new Map<string, number>();
+  /** Thrown away at each change. */
+  private derived: { machines: Map<string, Sighting[]>; addresses: Map<string, Address> } | undefined;
+
+  constructor(
+    private readonly home: string,
+    private readonly staleMs: number,
+  ) {}
+
+  /** `at` is by our clock. True if a listing may have changed. */
+  hear(key: string, text: string, at: number): boolean {
+    const [machine = "", name = ""] = key.split(".");
+    if (machine === this.home || !machineName.safeParse(machine).success) return false;
+    const everyMs = name.startsWith("process-") && parsed(beat, text)?.everyMs;
+    if (everyMs) {
+      const wasLive = this.isLive(key);
+      this.beats.set(key, at + Math.max(this.staleMs, MISSED_BEATS * everyMs));
+      if (wasLive) return false;
+    } else {
+      const found = parsed(notice, text);
+      if (found?.entry.id === name) this.notices.set(key, found);
+      else if (!this.notices.delete(key)) return false;
+    }
+    this.derived = undefined;
+    return true;
+  }
+
+  /** Forgets the heartbeats that have lapsed by `now`. True if there were any. */
+  age(now: number): boolean {
+    const before = this.beats.size;
+    for (const [key, until] of this.beats) if (until <= now) this.beats.delete(key);
+    if (this.beats.size === before) return false;
+    this.derived = undefined;
+    return true;
+  }
+
+  forget(): void {
+    this.notices.clear();
+    this.derived = undefined;
+  }
+
+  /** As pairs for `hear`. */
+  remembered(): [string, string][] {
+    return [...this.notices].map(([key, { entry }]) => [key, JSON.stringify({ entry })]);
+  }
+
+  isOnline(mailbox: string): boolean {
+    const [id, machine] = mailbox.split("@");
+    return this.isLive(`${machine}.${this.notices.get(`${machine}.${id}`)?.process}`);
+  }
+
+  peers(): Peer[] {
+    return [...this.view().machines].flatMap(([machine, sightings]) =>
+      rosterOf(sightings).map((peer) => ({
+        ...peer,
+        id: `${peer.id}@${machine}`,
+        name: `${peer.name}@${machine}`,
+        nameBox: `${peer.nameBox}@${machine}`,
+        project: `${peer.project}@${machine}`,
+        parts: [],
+        machine,
+      })),
+    );
+  }
+
+  /** `to` is `name@machine`, or a bare name that only one machine has. Throws `AddressError`. */
+  resolve(to: string): Address {
+    const { addresses } = this.view();
+    const address = addresses.get(to) ?? this.lookUp(to);
+    addresses.set(to, address);
+    return address;
+  }
+
+  private lookUp(to: string): Address {
+    const [name = "", wanted] = to.trim().split(/@(?=[^@]*$)/);
+    const { machines } = this.view();
+    const at = (machine: string): Address => {
+      const { id, name: found, online, peer } = resolveAddress(name, "", machines.get(machine) ?? []);
+      return { id: `${id}@${machine}`, name: `${found}@${machine}`, peer: `${peer}@${machine}`, online };
+    };
+    if (wanted !== undefined) {
+      if (machines.has(wanted.toLowerCase())) return at(wanted.toLowerCase());
+      const known =
+        machines.size > 0 ? `Known are ${[...machines.keys()].slice(0, 10).join(", ")}.` : "None has been seen yet.";
+      throw new AddressError(`no other machine is called ${JSON.stringify(wanted.slice(0, 64))}. ${known}`);
+    }
+    const found = [...machines.keys()].flatMap((machine) => {
+      try {
+        return at(machine);
+      } catch {
+        return [];
+      }
+    });
+    const [only, ...more] = found.some(({ online }) => online) ? found.filter(({ online }) => online) : found;
+    if (only && more.length === 0) return only;
+    if (!only) throw new NoSuchPeerError(`no machine has a peer called ${JSON.stringify(name.slice(0, 64))}.`);
+    const names = [only, ...more].slice(0, 10).map((one) => `"${one.name}"`);
+    throw new AddressError(`${JSON.stringify(name)} is on several machines. Use one of ${names.join(", ")}.`);
+  }
+
+  private isLive(process: string): boolean {
+    return (this.beats.get(process) ?? 0) > Date.now();
+  }
+
+  private view(): NonNullable<Abroad["derived"]> {
+    this.derived ??= { machines: this.byMachine(), addresses: new Map() };
+    return this.derived;
+  }
+
+  private byMachine(): Map<string, Sighting[]> {
+    const machines = new Map<string, Sighting[]>();
+    for (const [key, { entry, process }] of this.notices) {
+      const machine = key.slice(0, key.indexOf("."));
+      const sighting = { entry, live: this.isLive(`${machine}.${process}`) };
+      if (!machines.get(machine)?.push(sighting)) machines.set(machine, [sighting]);
+    }
+    return machines;
+  }
+}
