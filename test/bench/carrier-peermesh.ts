@@ -1,23 +1,26 @@
 /** The built library, with its defaults but for the rate limits. A send counts once it says `delivered`. */
-import { type Client, join } from "opencode-peermesh/client";
-import type { Carrier } from "./carrier.js";
+import { type Client, type JoinOptions, join } from "opencode-peermesh/client";
+import type { Carrier, Place } from "./carrier.js";
 
 const UNTHROTTLED = { sendRatePerMin: 1e9, recvRatePerMin: 1e9 };
 
-let me: Client | undefined;
+export function meshCarrier(optionsOf: (place: Place, name: string) => JoinOptions): Carrier {
+  let me: Client | undefined;
+  return {
+    async receive(place, onText) {
+      await me?.close();
+      me = await join({ name: "in", ...optionsOf(place, "in"), ...UNTHROTTLED, onMessage: ({ text }) => onText(text) });
+    },
 
-export const carrier: Carrier = {
-  async receive({ folder }, onText) {
-    await me?.close();
-    me = await join({ name: "in", storageDir: folder, ...UNTHROTTLED, onMessage: ({ text }) => onText(text) });
-  },
+    async sender(place) {
+      await me?.close();
+      me = await join({ name: "out", ...optionsOf(place, "out"), ...UNTHROTTLED });
+      return async (text) => {
+        const { status, detail } = await me.send("in", text);
+        if (status !== "delivered") throw new Error(`${status}: ${detail}`);
+      };
+    },
+  };
+}
 
-  async sender({ folder }) {
-    await me?.close();
-    me = await join({ name: "out", storageDir: folder, ...UNTHROTTLED });
-    return async (text) => {
-      const { status, detail } = await me.send("in", text);
-      if (status !== "delivered") throw new Error(`${status}: ${detail}`);
-    };
-  },
-};
+export const carrier = meshCarrier(({ folder }) => ({ storageDir: folder }));

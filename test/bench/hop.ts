@@ -26,7 +26,7 @@ async function reopening(storageDir: string) {
 }
 
 /** The median delay of lone messages, and the median rate of the rounds, for each pair. */
-export async function race<Name extends string>(pairs: Record<Name, Pair>, beforeRound?: (round: number) => unknown) {
+async function race<Name extends string>(pairs: Record<Name, Pair>, beforeRound?: (round: number) => unknown) {
   const burst = 3000;
   const runs = Object.entries<Pair>(pairs).map(([name, pair]) => ({ name, pair, delays: [], atRest: [], rates: [] }));
   for (const { pair } of runs) await pair.run({ count: burst, inFlight: IN_FLIGHT });
@@ -54,12 +54,13 @@ export async function measure(): Promise<Row[]> {
       ours: await pair("peermesh"),
       floor: await pair("floor"),
       stream: await pair("jetstream"),
+      far: await pair("machines"),
       aged: await pair("peermesh", "aged"),
     };
     await pairs.ours.run({ count: HISTORY / 5, inFlight: IN_FLIGHT });
     const half = await pairs.aged.run({ count: HISTORY / 2, inFlight: IN_FLIGHT });
     const whole = await pairs.aged.run({ count: HISTORY / 2, inFlight: IN_FLIGHT });
-    const { ours, floor, stream, aged } = await race(pairs, (round) =>
+    const { ours, floor, stream, far, aged } = await race(pairs, (round) =>
       pairs.ours.run({ count: IN_FLIGHT, inFlight: IN_FLIGHT, folder: join(root, `new-${round}`) }),
     );
     for (const one of Object.values(pairs)) await one.stop();
@@ -83,6 +84,8 @@ export async function measure(): Promise<Row[]> {
       { ...delay, base: stream.ms, baseline: "JetStream" },
       { ...rate, base: floor.rate, baseline: "the floor", target: { atLeast: 0.25 } },
       { ...rate, base: stream.rate, baseline: "JetStream", target: { atLeast: 1 } },
+      { ...delay, measure: "send to onMessage, over NATS", ours: far.ms, base: stream.ms, baseline: "JetStream" },
+      { ...rate, measure: "delivered per second, over NATS", ours: far.rate, base: stream.rate, baseline: "JetStream" },
       { ...delay, ...old, measure: "delay after 100,000", ours: aged.ms, base: ours.ms, target: { atMost: 1.2 } },
       {
         ...rate,

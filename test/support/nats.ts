@@ -13,10 +13,22 @@ export const NO_NATS = NATS_SERVER ? false : "nats-server is not installed (apt-
 export type NatsServer = Guarded & { port: number; url: string };
 
 /** With JetStream on file storage in `folder`. Port -1 takes a free one. */
-export async function startNats(folder: string, port = -1, ...args: string[]): Promise<NatsServer> {
+export async function startNats(
+  folder: string,
+  port = -1,
+  { args = [], config = "", env = {} } = {},
+): Promise<NatsServer> {
   if (!NATS_SERVER) throw new Error(String(NO_NATS));
-  const command = [NATS_SERVER, "-a", "127.0.0.1", "-p", String(port), "-js", "-sd", folder, ...args];
-  const server = await spawnGuarded(command, folder, {});
+  const command = [
+    NATS_SERVER,
+    "-a",
+    "127.0.0.1",
+    "-p",
+    String(port),
+    ...(config ? ["-c", config] : ["-js", "-sd", folder]),
+    ...args,
+  ];
+  const server = await spawnGuarded(command, folder, env);
   await until(() => {
     if (!server.running()) throw new Error(`nats-server ended:\n${server.output()}`);
     return server.output().includes("Server is ready");

@@ -1,0 +1,118 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { connect } from "@nats-io/transport-node";
+import { encodePackets } from "../../src/transport/packet.js";
+import { NO_NATS as skip } from "../support/nats.js";
+import { finalOf, textsOf } from "../support/peers.js";
+import { until } from "../support/scratch.js";
+import { machine, sees, server } from "./machines.js";
+
+test("two homes list each other, and exchange mail with ACKs, asks and groups", { skip }, async (t) => {
+  const { url } = await server(t);
+  const ann = await machine(t, url, "laptop", ["box"]).peer("ann");
+  const bob = await machine(t, url, "Box", ["laptop"]).peer("bob");
+  assert.deepEqual([(await sees(ann, "bob@box")).id, (await sees(bob, "ann@laptop")).state], [`${bob.id}@box`, "idle"]);
+  for (const to of ["bob@box", "BOB", `${bob.id}@box`, "@all"])
+    assert.equal(
+      await finalOf(ann, await ann.send(to, to).then(({ id, results }) => results?.[0].id ?? id)),
+      "delivered",
+    );
+  assert.deepEqual(bob.got[0].from, { id: `${ann.id}@laptop`, name: "ann@laptop" });
+  const asked = ann.send("bob", "which port?", { waitSeconds: 30, id: "q" });
+  await textsOf(bob, 5);
+  await bob.send(undefined, "8080", { replyTo: "q" });
+  assert.deepEqual([(await asked).reply.text, ann.texts()], ["8080", []]);
+  await bob.close();
+  await until(async () => (await ann.peers()).length === 0, "bob to go offline");
+});
+
+test("a bare name means the local peer, and is refused where several machines have it", { skip }, async (t) => {
+  const { url } = await server(t);
+  const home = machine(t, url, "home");
+  const me = await home.peer("me");
+  const twins = [await machine(t, url, "a", ["home"]).peer("ci"), await machine(t, url, "b", ["home"]).peer("ci")];
+  await Promise.all([sees(me, "ci@a"), sees(me, "ci@b")]);
+  assert.match((await me.send("ci", "no")).detail, /several machines.*"ci@[ab]", "ci@[ab]"/);
+  assert.match((await me.send("ci@c", "no")).detail, /no other machine is called "c"/);
+  const local = await home.peer("ci");
+  for (const to of ["ci", "ci@home", "ci@a", "ci@b"]) await finalOf(me, (await me.send(to, to)).id);
+  assert.deepEqual(
+    [local, ...twins].map((one) => one.texts()),
+    [["ci", "ci@home"], ["ci@a"], ["ci@b"]],
+  );
+});
+
+test("mail from a machine that is not trusted is held, whatever its frame claims", { skip }, async (t) => {
+  const { url } = await server(t);
+  const ann = await machine(t, url, "laptop").peer("ann");
+  const bob = await machine(t, url, "box", ["friend"]).peer("bob");
+  await sees(ann, "bob@box");
+  const { id } = await ann.send("bob", "let me in");
+  await until(async () => (await ann.status(id)).receipt === "held", "the receipt");
+  assert.match((await bob.held())[0].reason, /machine "laptop"/);
+  await bob.accept(id);
+  assert.equal(await finalOf(ann, id), "delivered");
+
+  const raw = await connect({ servers: url });
+  t.after(() => raw.close());
+  const times = { sentAt: Date.now(), expiresAt: Date.now() + 60_000 };
+  const about = { from: "session-x", to: bob.id, epoch: "e", seq: 1, prev: 0, id: "m" };
+  const mail = {
+    kind: "mail",
+    ...about,
+    name: "x",
+    project: "",
+    text: "hi",
+    wake: true,
+    hops: 0,
+    kin: true,
+    ...times,
+  } as const;
+  await raw.request(`peermesh.box.${bob.id}.laptop`, encodePackets([mail]));
+  assert.equal((await until(async () => (await bob.held())[0], "held mail")).from.name, "x@laptop");
+  assert.deepEqual(bob.texts(), ["let me in"]);
+});
+
+test("bad frames are dropped and counted, and good mail goes on", { skip }, async (t) => {
+  const { url } = await server(t);
+  const box = machine(t, url, "box", ["laptop"]);
+  const [ann, bob] = [await machine(t, url, "laptop").peer("ann"), await box.peer("bob")];
+  await sees(ann, "bob@box");
+  const raw = await connect({ servers: url });
+  t.after(() => raw.close());
+  const ack = {
+    kind: "ack",
+    from: "session-x",
+    to: "session-other",
+    epoch: "e",
+    seq: 1,
+    id: "m",
+    receipt: "held",
+  } as const;
+  const bad = [
+    Buffer.alloc(0),
+    encodePackets([ack]),
+    encodePackets([{ ...ack, to: bob.id, from: "session-x@friend" }]),
+  ];
+  for (let n = 0; n < 10; n++) await raw.request(`peermesh.box.${bob.id}.laptop`, bad[n] ?? Buffer.from(`junk ${n}`));
+  await raw.request("$KV.peermesh.laptop.session-junk", "{");
+  await box.warned(/dropped so far: 10\./);
+  assert.equal(await finalOf(ann, (await ann.send("bob", "good")).id), "delivered");
+  assert.deepEqual([bob.texts(), (await bob.peers()).length], [["good"], 1]);
+});
+
+test("a message too large for the server is refused, and the largest passes", { skip }, async (t) => {
+  const { url } = await server(t);
+  const large = { maxMessageBytes: 1024 * 1024 };
+  const [ann, bob] = [
+    await machine(t, url, "laptop").peer("ann", large),
+    await machine(t, url, "box", ["laptop"]).peer("bob", large),
+  ];
+  await sees(ann, "bob@box");
+  assert.match((await ann.send("bob", "x".repeat(512 * 1024 + 1))).detail, /the limit is 524,288/);
+  await Promise.all(["a", "b", "c"].map((letter) => ann.send("bob", letter.repeat(512 * 1024))));
+  assert.deepEqual(
+    (await textsOf(bob, 3)).map((text) => text[0]),
+    ["a", "b", "c"],
+  );
+});
