@@ -136,9 +136,12 @@ export function readInput(line: string, earlier: readonly string[], dialect: Dia
     };
   const readings = extended(open, line).map((text) => readScript(text, dialect));
   const all = emptyReading();
-  // Nothing of one line runs while its command is open, and the line that closes it is judged with all of it.
-  for (const [at, reading] of readings.entries())
-    if (at === 0 || !reading.isUnfinished || line.includes("\n")) merge(all, reading);
+  for (const [at, reading] of readings.entries()) {
+    // A command that spans lines and is still open cannot run yet. The line that closes it is judged with all of it.
+    if (at > 0 && reading.isUnfinished && !line.includes("\n"))
+      for (const text of reading.commands.keys()) if (text.includes("\n")) reading.commands.delete(text);
+    merge(all, reading);
+  }
   // A shell runs the whole lines that stand before or after a broken one.
   if (readings.some(({ fault }) => fault)) for (const part of line.split("\n")) merge(all, readScript(part, dialect));
   if (readings.every(({ fault, isUnfinished }) => fault && !isUnfinished)) all.fault = readings[0]?.fault;

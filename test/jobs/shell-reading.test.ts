@@ -58,7 +58,7 @@ test("a typed line is read alone and as the end of what may be open", () => {
 
 test("an open line is not asked for again, a program's lines are not joined, and a shell's are bounded", () => {
   assert.deepEqual(commandsOf(readInput("echo 1", ["read name", "O'Neil"], "bash")), ["echo 1"]);
-  const blocks = Array.from({ length: 40 }, () => "if x > 1:");
+  const blocks = Array.from({ length: 40 }, () => "{");
   assert.deepEqual(commandsOf(readInput("mark x", blocks, "bash", false)), ["mark x"]);
   assert.match(readInput("mark x", blocks, "bash").fault, /Start a new shell/);
 });
