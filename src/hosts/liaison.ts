@@ -19,7 +19,7 @@ import { OpenCalls } from "./open-calls.js";
 const PROMPT_WAIT_MS = 1000;
 const CLOSE_WAIT_MS = 4000;
 
-export type CommonContext = Pick<
+type CommonContext = Pick<
   JobContext,
   "jobs" | "shell" | "sessionId" | "directory" | "member" | "kept" | "workers" | "observes"
 >;

@@ -23,7 +23,7 @@ export interface Order extends Pick<Launch, "argv" | "cwd" | "env"> {
   file?: OutputFile;
 }
 
-export interface Report {
+interface Report {
   task_id: string;
   status: "running" | "exited" | "killed";
   exit_code: number | null;

@@ -9,7 +9,7 @@ const STEP_BYTES = 8192;
 const OVERLAP_BYTES = 2048;
 const NEWLINE = 10;
 
-export type Matcher = (text: string) => boolean;
+type Matcher = (text: string) => boolean;
 
 /** Letter case counts, and ^ and $ match at each line. Throws for a pattern that is bad or too costly. */
 export function outputMatcher(pattern: string): Matcher {

@@ -4,11 +4,11 @@ import { nonce } from "../mesh/ids.js";
 import { Serial } from "../mesh/serial.js";
 import { errorText } from "../storage/errors.js";
 
-export const SPOOL_BYTES = 64 * 1024 * 1024;
+const SPOOL_BYTES = 64 * 1024 * 1024;
 const RECENT_BYTES = 64 * 1024;
 const COPY_BYTES = 256 * 1024;
 
-export interface Stretch {
+interface Stretch {
   /** Later than was asked for, if the bytes before it are no longer kept. */
   from: number;
   bytes: Buffer;

@@ -44,7 +44,7 @@ export function avoidGlobs(zones: Zones): string[] {
   return globsOf(zones.closed);
 }
 
-export interface BoundaryInput {
+interface BoundaryInput {
   task: string;
   type: TaskType;
   paths: readonly string[];

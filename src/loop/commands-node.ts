@@ -18,7 +18,7 @@ const NEVER_ENDS =
 const REWRITES = /--(?:fix|write)(?![\w-])/;
 const RUNNER = /\b(?:npm|pnpm|yarn|bun|run-s|run-p|npm-run-all|concurrently|turbo)\b[^&|;]*/g;
 
-export interface Manifest {
+interface Manifest {
   scripts: Map<string, string>;
   packageManager: string | undefined;
 }

@@ -7,7 +7,7 @@ import { surveyOf } from "./rank-survey.js";
 import type { Tree } from "./tree.js";
 
 /** Globs are picomatch's with `dot: true`, from the top of the repository. Where both lists match, avoiding wins. */
-export interface Contract {
+interface Contract {
   mustInspect: string[];
   allowedEditGlobs: string[];
   avoidEditGlobs: string[];

@@ -9,7 +9,7 @@ const KEPT_RUNS = 500;
 const KEPT_OUTPUT = 2000;
 const KEPT_FILES = 100;
 
-export interface Execution {
+interface Execution {
   command: string;
   cwd: string;
   /** Anything but a number means that it was stopped. */

@@ -6,7 +6,7 @@ const STOP_WORDS = new Set(
 const MAX_TERMS = 48;
 
 /** The words of a text in lower case, with camelCase and snake_case taken apart. */
-export function wordsOf(text: string): string[] {
+function wordsOf(text: string): string[] {
   const spaced = text.replace(/([\p{Ll}\d])(\p{Lu})/gu, "$1 $2").replace(/(\p{Lu})(\p{Lu}\p{Ll}{2})/gu, "$1 $2");
   return spaced.toLowerCase().match(/[\p{L}\p{M}\d]+/gu) ?? [];
 }

@@ -23,7 +23,7 @@ const WEIGHT = {
 
 type Scores = Map<string, number>;
 
-export interface RankInput {
+interface RankInput {
   tree: Tree;
   survey: Survey;
   history: readonly Commit[];

@@ -79,7 +79,7 @@ export function slugOf(task: string): string {
   return `${kept.join("").replace(/-$/, "") || "task"}-${digest(slug || words.trim()).slice(0, 8)}`;
 }
 
-export function fileOf(workspace: Workspace, traceId: string): string {
+function fileOf(workspace: Workspace, traceId: string): string {
   if (TRACE_ID.test(traceId) && Buffer.byteLength(traceId) <= MAX_SLUG_BYTES)
     return join(workspace.traces, `${traceId}.json`);
   throw new Error(

@@ -4,7 +4,7 @@ import { type Decision, type MailboxState, merge } from "./state.js";
 /** Stands for any reader that keeps no transcript in which we could look. */
 export const HANDLER = "";
 
-export interface Opening {
+interface Opening {
   /** Used when the journal has none. */
   epoch: string;
   /** Part of the journal was cut or damaged, and with it perhaps the record of a `seq` that has left. */

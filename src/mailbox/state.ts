@@ -3,7 +3,7 @@ import type { Policy } from "./policy.js";
 import { counted, type RateWindow } from "./rate.js";
 
 /** Finished messages that a mailbox remembers in each direction, for status, `reply_to` and repeated ids. */
-export const HISTORY = 10_000;
+const HISTORY = 10_000;
 
 /** Sent messages whose text a mailbox keeps for the log, and how many characters of each. */
 export const SAID = 200;

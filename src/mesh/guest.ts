@@ -26,7 +26,7 @@ export interface GuestAgent extends Pick<EndpointRole, "calls"> {
   profile(): Pick<Profile, "state" | "agentPid">;
 }
 
-export interface GuestTerms {
+interface GuestTerms {
   options: Options;
   directory: string;
   report(problem: string): void;

@@ -28,7 +28,7 @@ function operation<Args, Result>(
   return { args, run };
 }
 
-export interface Operation<Args, Result> {
+interface Operation<Args, Result> {
   args: z.ZodType<Args>;
   run(mailbox: Mailbox, args: Args): Promise<Result>;
 }

@@ -15,7 +15,7 @@ export interface Source {
   givesNew: boolean;
 }
 
-export interface Recipient {
+interface Recipient {
   readonly id: string;
   sources(): Source[];
   /** Lets other senders' mail pass this message for now. */

@@ -6,7 +6,7 @@ const START_MS = 2000;
 const MAX_WAKES = 3;
 const LONGEST_QUIET_MS = 5 * 60_000;
 
-export interface TurnPorts {
+interface TurnPorts {
   clock: Clock;
   /** Keys of mail that is in the transcript, asked for a turn, and has not been read. */
   unread(): string[];

@@ -19,7 +19,7 @@ export interface Sighting {
   live: boolean;
 }
 
-export interface Lookout {
+interface Lookout {
   staleMs: number;
   /** Whether the process behind the socket replies. Must not throw. */
   answers(socket: string): Promise<boolean>;

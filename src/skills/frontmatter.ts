@@ -62,7 +62,7 @@ function fieldsOf(head: string): Document["fields"] {
 }
 
 /** A Markdown file with or without YAML frontmatter. Line ends become LF. */
-export function parseDocument(bytes: Uint8Array): Document {
+function parseDocument(bytes: Uint8Array): Document {
   const text = decodeText(bytes).replace(/\r\n?/g, "\n");
   if (text.includes("\0")) throw new Error("it is not UTF-8 text. Save it as UTF-8");
   const opening = OPENING.exec(text)?.[0];

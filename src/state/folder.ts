@@ -17,7 +17,7 @@ const WORK = ".work";
 /** State folders whose `.opencode` this process has looked at. */
 const settled = new Set<string>();
 
-export interface Stored<T> {
+interface Stored<T> {
   value: T;
   modifiedAt: string;
 }

@@ -7,7 +7,7 @@ const SUFFIX = "-state.json";
 /** What belongs to one run of a mode, and does not carry over to the next. */
 const OF_A_RUN = ["completed_at", "iteration", "max_iterations", "current_phase"];
 
-export interface Mode {
+interface Mode {
   name: string;
   active: boolean;
   state: Fields | null;

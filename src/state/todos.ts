@@ -8,7 +8,7 @@ import { changeTodos, type Report, statusOf, type Todo, type TodoList } from "./
 /** Fields that only we set. */
 const OURS = ["id", "created_at", "updated_at", "created_by", "owner", "completed_by", "completed_at"];
 
-export interface TodoInput extends Fields {
+interface TodoInput extends Fields {
   /** Of a new todo: a label for `depends_on` in the same call. It is not stored. */
   id?: string;
   content?: string;

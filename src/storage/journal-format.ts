@@ -20,7 +20,7 @@ const MARK = Buffer.from([0xff, 0x52]);
 const HEAD = { salt: 2, serial: 10, length: 14, bodyCrc: 18, crc: 22, bytes: 26 };
 const CLOSING_BYTE = 0x0a;
 
-export type Reading =
+type Reading =
   | { kind: "empty" }
   | { kind: "newer"; version: number }
   | { kind: "damaged"; records: Buffer[] }

@@ -23,7 +23,7 @@ export function defaultStorageDir(env: Env): string {
   return join(absolute(env.XDG_DATA_HOME) ?? join(home(), ".local", "share"), "peermesh");
 }
 
-export interface MailboxPaths {
+interface MailboxPaths {
   folder: string;
   journal: string;
   lease: string;

@@ -1,7 +1,7 @@
 import { readFile, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 
-export interface Project {
+interface Project {
   /** The main checkout, which its linked worktrees share. For those of a bare repository, that repository. */
   root: string;
   worktree: string;

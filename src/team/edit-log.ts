@@ -12,7 +12,7 @@ const LOCK_WAIT_MS = 100;
 
 const page = z.array(z.object({ file: z.string(), sessionId: z.string(), at: z.number() }));
 
-export type RecentEdit = z.infer<typeof page>[number];
+type RecentEdit = z.infer<typeof page>[number];
 
 async function recentOn(path: string): Promise<RecentEdit[]> {
   const text = (await disk.read(path))?.toString();

@@ -22,7 +22,7 @@ export async function clashesOf(viewer: Viewer, tree: string, paths: readonly st
 }
 
 /** A reason is a peer's text, and stays within its quotes. */
-export function clashText({ path, reservation, binds }: Clash): string {
+function clashText({ path, reservation, binds }: Clash): string {
   const { name, pattern, reason, tree, expiresAt } = reservation;
   const details = [
     ...(pattern === path ? [] : [`as ${oneLine(pattern)}`]),

@@ -13,12 +13,12 @@ import { allowInput, allowWrite } from "./permission.js";
 /** Less than this is only what came in during the search's last step. */
 const NOTEWORTHY_MISS_BYTES = 64 * 1024;
 
-export interface Patience {
+interface Patience {
   seconds: number;
   pattern?: string;
 }
 
-export interface Start extends Patience, Omit<Order, "env" | "file"> {
+interface Start extends Patience, Omit<Order, "env" | "file"> {
   /** Rejects unless it may run. */
   allow(): Promise<void>;
   env?: Record<string, string>;

@@ -14,7 +14,7 @@ const TAKEN = ".taken";
 const VOID = ".void";
 const DAMAGED = ".damaged";
 
-export interface Parcel {
+interface Parcel {
   frames: Frame[];
   /** Call it once the frames are in the journal. */
   discard(): Promise<void>;

@@ -54,7 +54,7 @@ export interface Config {
   ours: Listing[];
 }
 
-export interface Caution {
+interface Caution {
   text: string;
   mend: string;
   /** OpenCode cannot read its config like this. */

@@ -15,7 +15,7 @@ import { Turns } from "./turns.js";
 
 const MAX_NAMESAKES = 64;
 
-export interface Terms {
+interface Terms {
   options: Options;
   directory: string;
   /** The kind of agent, as its MCP client calls itself. */

@@ -10,7 +10,7 @@ import { type ArgsOf, type Request, type ResultOf, requests, type View } from ".
 
 const PUSH_MS = 5000;
 
-export interface Surroundings {
+interface Surroundings {
   office: Office;
   plans: PlanDoor | undefined;
   peers(): readonly Peer[];

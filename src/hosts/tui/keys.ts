@@ -14,7 +14,7 @@ export interface Prompt {
   gotoBufferEnd(): void;
 }
 
-export interface KeyHost {
+interface KeyHost {
   /** What has the focus, unless a dialog is open. */
   focused(): unknown;
   /** The names of all slash commands, or undefined while they are not known. */

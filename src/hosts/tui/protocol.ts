@@ -45,7 +45,6 @@ export const view = z.object({
 });
 
 export type View = z.infer<typeof view>;
-export type PeerRow = z.infer<typeof peerRow>;
 
 const held = z.object({
   key: z.string(),

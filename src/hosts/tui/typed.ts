@@ -21,7 +21,7 @@ export function typedCommand(
   return isShared ? undefined : { name, words };
 }
 
-export interface Completion {
+interface Completion {
   prompt: string;
   matches: string[];
 }
