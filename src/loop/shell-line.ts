@@ -1,6 +1,6 @@
 /** Which required commands a line of shell really ran. Whatever is not understood counts for nothing. */
-import { realpath } from "node:fs/promises";
 import { resolve } from "node:path";
+import { realOrGiven } from "../storage/paths.js";
 
 const TOKEN =
   /[ \t]*(?:(&&)\s*|(\d?>&\d|(?:&|\d)?>>?[ \t]*\/dev\/null|<[ \t]*\/dev\/null)(?=\s|&&|$)|((?:&|\d)?>>?)|((?:'[^']*'|"[^"$`\\]*"|[^\s'"\\$`;&|<>(){}#])+))/y;
@@ -73,13 +73,13 @@ async function follow(line: string, cwd: string): Promise<{ keys: string[]; isPl
     else if (program === "echo" && !writesFile) continue;
     else if (MEDDLERS.has(program) || words.every((word) => /^\w+=/.test(word)))
       return { keys, isPlain: false, isWhole: false };
-    else keys.push(JSON.stringify([await realpath(folder).catch(() => folder), ...spelling(words)]));
+    else keys.push(JSON.stringify([await realOrGiven(folder), ...spelling(words)]));
   }
   return { keys, isPlain: Boolean(links?.every(({ writesFile }) => !writesFile)), isWhole: Boolean(links) };
 }
 
 export async function readLine(line: string, cwd: string, root: string, required: string[]): Promise<Reading> {
-  if (required.includes(line.trim()) && (await realpath(cwd).catch(() => cwd)) === root)
+  if (required.includes(line.trim()) && (await realOrGiven(cwd)) === root)
     return { commands: [line.trim()], isPure: true, late: [] };
   const ran = await follow(line, cwd);
   const reading: Reading = { commands: [], isPure: false, late: [] };

@@ -1,6 +1,7 @@
 import { type FSWatcher, watch } from "node:fs";
-import { join, sep } from "node:path";
+import { join } from "node:path";
 import { errorCode, errorText } from "../storage/errors.js";
+import { isBelow } from "../storage/paths.js";
 
 /** Watches folders that come and go. The caller adds a folder again when its parent tells of it. */
 export class FolderWatch {
@@ -41,6 +42,6 @@ export class FolderWatch {
 
   private drop(folder: string): void {
     for (const [path, watcher] of this.watchers)
-      if ((path === folder || path.startsWith(folder + sep)) && this.watchers.delete(path)) watcher.close();
+      if ((path === folder || isBelow(folder, path)) && this.watchers.delete(path)) watcher.close();
   }
 }

@@ -1,10 +1,9 @@
-import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { inspect } from "node:util";
 import { z } from "zod";
 import { type Limits, POLICIES, type Policy } from "../mailbox/policy.js";
 import { nameFault, nearestNames } from "../registry/names.js";
-import { defaultStorageDir } from "../storage/paths.js";
+import { defaultStorageDir, expandHome } from "../storage/paths.js";
 import type { NatsSettings } from "../transport/nats/settings.js";
 import { readNats } from "./nats-option.js";
 
@@ -75,7 +74,7 @@ const SHAPES: { [Key in PlainKey]: z.ZodType<Options[Key]> } = {
   storageDir: z
     .string({ error: "must be a path" })
     .min(1, { error: "must be a path" })
-    .transform((path) => resolve(path.replace(/^~(?=\/|$)/, homedir))),
+    .transform((path) => resolve(expandHome(path))),
   heartbeatMs: whole(10, LONGEST_TIMER_MS),
   staleMs: whole(10),
   sweepMs: whole(10, LONGEST_TIMER_MS),

@@ -1,6 +1,6 @@
-import { realpath } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { realOrGiven } from "../storage/paths.js";
 import { findProject } from "../storage/project.js";
 
 const HOSTS = ["opencode", "tinycode"];
@@ -13,7 +13,7 @@ export function homeFolder(): string {
 export async function projectFolders(directory: string): Promise<string[]> {
   const { worktree } = await findProject(directory);
   const folders: string[] = [];
-  for (let folder = await realpath(directory).catch(() => directory); ; folder = dirname(folder)) {
+  for (let folder = await realOrGiven(directory); ; folder = dirname(folder)) {
     folders.push(folder);
     if (folder === worktree || folder === dirname(folder)) return folders;
   }

@@ -2,6 +2,7 @@ import { readFile, realpath, stat } from "node:fs/promises";
 import { join, relative, resolve, sep } from "node:path";
 import { nearestNames } from "../registry/names.js";
 import { errorText } from "../storage/errors.js";
+import { isBelow } from "../storage/paths.js";
 import { decodeText } from "../storage/text.js";
 import type { Skill } from "./skill-file.js";
 import { filesUnder } from "./walk.js";
@@ -23,7 +24,7 @@ function scriptsFolder(skill: Skill): string {
 
 /** The folder's own path is left unresolved, so a `scripts` that is itself a link contains nothing. */
 function contains(skill: Skill, real: string): boolean {
-  return real.startsWith(scriptsFolder(skill) + sep);
+  return isBelow(scriptsFolder(skill), real);
 }
 
 async function scriptNames(skill: Skill): Promise<string[]> {

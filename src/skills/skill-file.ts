@@ -1,6 +1,7 @@
 import { realpath } from "node:fs/promises";
-import { basename, dirname, sep } from "node:path";
+import { basename, dirname } from "node:path";
 import { errorText } from "../storage/errors.js";
+import { isBelow } from "../storage/paths.js";
 import { readDocument } from "./frontmatter.js";
 
 export interface Skill {
@@ -31,7 +32,7 @@ async function locate(path: string): Promise<{ file: string; folder: string }> {
   const file = await realpath(path);
   if (isSkillFile(basename(file))) return { file, folder: dirname(file) };
   const folder = await realpath(dirname(path));
-  if (!file.startsWith(folder + sep)) throw new Error("it is a link out of its folder. Link the whole folder instead");
+  if (!isBelow(folder, file)) throw new Error("it is a link out of its folder. Link the whole folder instead");
   return { file, folder };
 }
 

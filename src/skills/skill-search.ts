@@ -2,6 +2,7 @@ import { stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { nearestNames } from "../registry/names.js";
 import { errorText } from "../storage/errors.js";
+import { expandHome } from "../storage/paths.js";
 import { configFolders, homeFolder, projectFolders } from "./places.js";
 import { isSkillFile, readSkill, type Skill } from "./skill-file.js";
 import { filesUnder } from "./walk.js";
@@ -20,7 +21,7 @@ async function skillFolders(directory: string, skillPaths: readonly string[]): P
     ...config.filter((folder) => /^\.?opencode$/.test(basename(folder))).map((folder) => join(folder, "skills")),
     ...config.flatMap((folder) => [join(folder, "skills"), join(folder, "skill")]),
     ...bases.flatMap((base) => [join(base, ".claude", "skills"), join(base, ".agents", "skills")]),
-    ...skillPaths.map((path) => resolve(directory, path.replace(/^~(?=\/|$)/, homeFolder))),
+    ...skillPaths.map((path) => resolve(directory, expandHome(path, homeFolder))),
   ];
   return [...new Set(folders)];
 }

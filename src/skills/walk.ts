@@ -1,5 +1,6 @@
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { realOrGiven } from "../storage/paths.js";
 
 const MAX_FOLDERS = 20_000;
 const MAX_DEPTH = 12;
@@ -18,7 +19,7 @@ async function entriesOf(folder: Pick<Entry, "path" | "real">): Promise<Entry[]>
     const { name } = entry;
     const path = join(folder.path, name);
     const linked = entry.isSymbolicLink();
-    const real = linked ? await realpath(path).catch(() => path) : join(folder.real, name);
+    const real = linked ? await realOrGiven(path) : join(folder.real, name);
     const target = linked ? await stat(path).catch(() => undefined) : entry;
     return { path, real, name, kind: target?.isFile() ? "file" : target?.isDirectory() ? "folder" : "other" };
   });

@@ -1,9 +1,10 @@
 import { readFile, realpath, stat } from "node:fs/promises";
-import { dirname, join, sep } from "node:path";
+import { dirname, join } from "node:path";
 import { writeAtomic } from "../storage/atomic-file.js";
 import { disk } from "../storage/disk.js";
 import { errorText, tolerate } from "../storage/errors.js";
 import { withLock } from "../storage/lock.js";
+import { isBelow } from "../storage/paths.js";
 import { findProject } from "../storage/project.js";
 import { decodeText } from "../storage/text.js";
 import { settleConfigFolder } from "./config-folder.js";
@@ -94,7 +95,7 @@ export class StateFolder {
     const path = this.pathOf(name);
     for (let part = path; base && part.length > this.path.length; part = dirname(part)) {
       const real = await tolerate(realpath(part), "ENOENT");
-      if (real?.startsWith(base + sep)) break;
+      if (real && isBelow(base, real)) break;
       if (real) throw new Error(`${part} is a link that leads out of ${this.path}. Put a copy in its place.`);
     }
     return path;

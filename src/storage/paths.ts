@@ -1,7 +1,7 @@
 import type { Stats } from "node:fs";
-import { chmod, lstat, stat } from "node:fs/promises";
+import { chmod, lstat, realpath, stat } from "node:fs/promises";
 import { homedir } from "node:os";
-import { isAbsolute, join, resolve } from "node:path";
+import { isAbsolute, join, resolve, sep } from "node:path";
 import { disk } from "./disk.js";
 import { errorText } from "./errors.js";
 
@@ -13,6 +13,21 @@ const SOCKET_NAME_BYTES = 20;
 
 function absolute(path: string | undefined): string | undefined {
   return path && isAbsolute(path) ? path : undefined;
+}
+
+/** Expands a leading `~` as a shell does. */
+export function expandHome(path: string, home: () => string = homedir): string {
+  return path.replace(/^~(?=\/|$)/, home);
+}
+
+/** The real path, or `path` itself where that cannot be found. */
+export function realOrGiven(path: string): Promise<string> {
+  return realpath(path).catch(() => path);
+}
+
+/** By spelling alone, so both must be real paths. A folder is not below itself. */
+export function isBelow(folder: string, path: string): boolean {
+  return path.startsWith(folder + sep);
 }
 
 export function defaultStorageDir(env: Env): string {

@@ -1,5 +1,6 @@
-import { readFile, realpath, stat } from "node:fs/promises";
+import { readFile, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
+import { realOrGiven } from "./paths.js";
 
 interface Project {
   /** The main checkout, which its linked worktrees share. For those of a bare repository, that repository. */
@@ -9,10 +10,6 @@ interface Project {
 }
 
 const MAX_FILE_BYTES = 1 << 20;
-
-function real(path: string): Promise<string> {
-  return realpath(path).catch(() => path);
-}
 
 /** Empty unless `path` is a small plain file: reading a pipe would never end. */
 async function readSmall(path: string): Promise<string> {
@@ -29,7 +26,7 @@ async function gitDirOf(folder: string): Promise<string | undefined> {
   const dotGit = join(folder, ".git");
   const pointer = /^gitdir:\s*(.+)/.exec(await readSmall(dotGit))?.[1];
   const gitDir = pointer ? resolve(folder, pointer) : dotGit;
-  return (await readSmall(join(gitDir, "HEAD"))) ? real(gitDir) : undefined;
+  return (await readSmall(join(gitDir, "HEAD"))) ? realOrGiven(gitDir) : undefined;
 }
 
 /** The checkout that a repository belongs to, where the repository tells. */
@@ -38,20 +35,20 @@ async function checkoutOf(repository: string): Promise<string | undefined> {
   if (/^\s*bare\s*=\s*true\s*$/im.test(config)) return repository;
   // A submodule's repository lies inside its parent's, and points back.
   const worktree = /^\s*worktree\s*=\s*"?(.+?)"?\s*$/im.exec(config)?.[1];
-  if (worktree) return real(resolve(repository, worktree));
+  if (worktree) return realOrGiven(resolve(repository, worktree));
   return basename(repository) === ".git" ? dirname(repository) : undefined;
 }
 
 async function rootOf(worktree: string, gitDir: string): Promise<string> {
   const common = await readSmall(join(gitDir, "commondir"));
   if (!common) return (await checkoutOf(gitDir)) === gitDir ? gitDir : worktree;
-  const repository = await real(resolve(gitDir, common));
+  const repository = await realOrGiven(resolve(gitDir, common));
   return (await checkoutOf(repository)) ?? repository;
 }
 
 /** All paths are real. A submodule is its own project; outside git, so is each directory. Never throws. */
 export async function findProject(directory: string): Promise<Project> {
-  const start = await realpath(directory).catch(() => directory);
+  const start = await realOrGiven(directory);
   for (let folder = start; ; folder = dirname(folder)) {
     const gitDir = await gitDirOf(folder);
     if (gitDir) return { root: await rootOf(folder, gitDir), worktree: folder, git: true };

@@ -1,8 +1,8 @@
 /** What the job tools ask before they act. Each function rejects unless the host allows it. */
 import { stat } from "node:fs/promises";
-import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { alwaysOf, emptyReading, quoted, type Reading, savable, shellIn } from "../jobs/shell-words.js";
+import { expandHome } from "../storage/paths.js";
 import { landingOf } from "../team/edit-places.js";
 import type { ToolContext } from "./context.js";
 
@@ -15,7 +15,7 @@ interface Listener {
 
 const reader = () => import("../jobs/shell-reading.js");
 
-const absolute = (from: string, path: string): string => resolve(from, path.replace(/^~(?=\/|$)/, homedir));
+const absolute = (from: string, path: string): string => resolve(from, expandHome(path));
 
 async function folderOf(path: string): Promise<string> {
   const found = await stat(path).catch(() => undefined);

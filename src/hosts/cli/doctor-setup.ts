@@ -1,12 +1,13 @@
 /** The checks of OpenCode and its config. */
 import { execFile } from "node:child_process";
-import { realpath, stat } from "node:fs/promises";
+import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { getNodeValue } from "jsonc-parser";
 import { readOptions } from "../../mesh/options.js";
 import { oneLine } from "../../mesh/plain-text.js";
 import { errorCode, errorText } from "../../storage/errors.js";
+import { realOrGiven } from "../../storage/paths.js";
 import type { NatsSettings } from "../../transport/nats/settings.js";
 import { broken, type Finding, ok, warning } from "./finding.js";
 import {
@@ -32,8 +33,6 @@ const VERSION_TIMEOUT_MS = 20_000;
 const REINSTALL = "Run: peermesh install";
 const SIDE_NAMES = { server: "server", tui: "TUI" };
 
-const real = (path: string): Promise<string> => realpath(path).catch(() => path);
-
 async function checkCopy({ file, spec, source }: Listing, side: Side): Promise<Finding> {
   const listed = `${file.path} lists ${spec}`;
   if (source.gone) return broken(`${listed}, which does not exist`, REINSTALL);
@@ -49,7 +48,7 @@ async function checkCopy({ file, spec, source }: Listing, side: Side): Promise<F
   if (!(await stat(join(folder, entry)).catch(() => undefined))) {
     return broken(`${listed}, which is not built: ${entry} is missing`, `Run npm install in ${folder}.`);
   }
-  if ((await real(folder)) === (await real(THIS_COPY))) return ok(listed);
+  if ((await realOrGiven(folder)) === (await realOrGiven(THIS_COPY))) return ok(listed);
   return warning(
     `${listed}, and this command is another copy, ${THIS_COPY}`,
     `To use this copy, run: peermesh install`,
@@ -116,7 +115,7 @@ export async function checkConfig(
       if (options.nats) servers.push(options.nats);
       const mend = `Correct it there. ${join(THIS_COPY, "docs", "options.md")} lists the options.`;
       findings.push(...problems.map((problem) => broken(`${path}: ${problem}`, mend)));
-      if ((await real(options.storageDir)) === (await real(storageDir))) continue;
+      if ((await realOrGiven(options.storageDir)) === (await realOrGiven(storageDir))) continue;
       otherStores.add(options.storageDir);
       const text = `${path} sets storageDir to ${options.storageDir}, and this command uses ${storageDir}, so it sees other peers than OpenCode does`;
       findings.push(warning(text, `Set PEERMESH_DIR to ${options.storageDir} in your shell, or drop the option.`));

@@ -1,11 +1,10 @@
-import { realpath } from "node:fs/promises";
 import { text as textOf } from "node:stream/consumers";
 import { z } from "zod";
 import { Coalesced } from "../../mesh/serial.js";
 import type { Entry } from "../../registry/entry.js";
 import { Registry } from "../../registry/registry.js";
 import { currentOwner } from "../../storage/owner.js";
-import { defaultStorageDir, Paths } from "../../storage/paths.js";
+import { defaultStorageDir, Paths, realOrGiven } from "../../storage/paths.js";
 import { Link } from "../../transport/link.js";
 import { print, UsageError } from "../cli/output.js";
 import { agentPid } from "./agent-process.js";
@@ -51,7 +50,7 @@ async function ownServer(registry: Registry, cwd: string): Promise<Entry | undef
   const own = sightings
     .filter(({ entry, live }) => live && entry.agentPid === pid && entry.host?.owner.namespace === namespace)
     .map(({ entry }) => entry);
-  const directory = await realpath(cwd).catch(() => cwd);
+  const directory = await realOrGiven(cwd);
   const likely = own.length > 1 ? own.filter((entry) => entry.directory === directory) : own;
   return likely.length === 1 ? likely[0] : undefined;
 }

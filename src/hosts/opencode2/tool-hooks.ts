@@ -1,4 +1,4 @@
-import { homedir } from "node:os";
+import { expandHome } from "../../storage/paths.js";
 import type { Liaison } from "../liaison.js";
 import { ToolWatch } from "../tool-watch.js";
 import type { Context } from "./api.js";
@@ -45,7 +45,7 @@ function addSessionVariables(env: Env, watch: ToolWatch): void {
 
 export async function registerToolHooks(ctx: Context, liaison: Liaison): Promise<void> {
   const { tool: tools, shell } = ctx as unknown as Hookable;
-  const watch = new ToolWatch(liaison, (path) => path.replace(/^~(?=\/|$)/, homedir));
+  const watch = new ToolWatch(liaison, expandHome);
   await tools.hook("execute.before", ({ id, tool, sessionID, input }) =>
     watch.before({ tool, sessionId: sessionID, callId: id, args: input }),
   );
