@@ -3,6 +3,7 @@ import type { CodeBase } from "./code-base.js";
 import { foldersAbove, memo } from "./code-files.js";
 import { type Import, isForeign, isJs, isPython } from "./code-module.js";
 import type { Finding } from "./finding.js";
+import { literalRegex } from "./literal.js";
 import type { Change } from "./tree.js";
 
 const GENERATED =
@@ -61,7 +62,7 @@ async function namesOf(code: CodeBase, path: string, seen = new Set<string>()): 
 /** The files whose import statements, by their text alone, mention one of these words. */
 async function mentioning(code: CodeBase, words: string[]): Promise<string[]> {
   const holders = (await code.files.holding(words)).filter((path) => isJs(path) || isPython(path));
-  const escaped = [...new Set(words)].map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  const escaped = [...new Set(words)].map(literalRegex);
   const pattern = new RegExp(`(?<!\\w)(?:${escaped.join("|")})(?!\\w)`);
   const found: string[] = [];
   for await (const [path, text] of code.files.tree.texts(holders)) {

@@ -1,9 +1,10 @@
 /** Runs of commands, each tied to the content that it ran on, and what they prove. */
 import { resolve } from "node:path";
+import { digest } from "../mesh/ids.js";
 import type { Finding } from "./finding.js";
 import { type Reading, readLine } from "./shell-line.js";
 import { addStep, type Run, revise, type Step, type Trace, type TraceRecord } from "./trace.js";
-import { type Difference, digest } from "./workspace.js";
+import type { Difference } from "./workspace.js";
 
 const KEPT_RUNS = 500;
 const KEPT_OUTPUT = 2000;
@@ -34,7 +35,7 @@ export async function workIn({ workspace }: Trace, record: TraceRecord, tree: st
 }
 
 export function contentOf(work: readonly Difference[]): string {
-  return digest(work.map(({ path, after }) => `${after} ${path}`).join("\0"));
+  return digest(24, work.map(({ path, after }) => `${after} ${path}`).join("\0"));
 }
 
 export async function treeNow({ workspace }: Trace): Promise<string> {

@@ -6,7 +6,7 @@ import { contractFor } from "./contract.js";
 import { recordReport, workIn } from "./evidence.js";
 import type { Finding } from "./finding.js";
 import { adviceOn, BEGIN, blockers, type Guidance, guidanceOf } from "./guidance.js";
-import { literalGlob } from "./policy.js";
+import { literalGlob, literalRegex } from "./literal.js";
 import {
   makeActive,
   recordFor,
@@ -58,7 +58,7 @@ async function widened(trace: Trace, now: Tree, task: string, type: TaskType): P
   const original =
     task === record.task ? record.contract : await contractFor(await workspace.tree(record.baseline), task, type, head);
   const isNamed = (path: string): boolean =>
-    new RegExp(`(?<![\\w./-])${path.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}(?![\\w/-]|\\.\\w)`).test(task);
+    new RegExp(`(?<![\\w./-])${literalRegex(path)}(?![\\w/-]|\\.\\w)`).test(task);
   const named = work.filter(({ path }) => task.includes(path) && isNamed(path)).map(({ path }) => literalGlob(path));
   return {
     mustInspect: present.mustInspect,

@@ -6,6 +6,7 @@ import { covers } from "../team/overlap.js";
 import { lineOf } from "../team/reservation-peers.js";
 import { liveReservations } from "../team/reservations.js";
 import type { Finding } from "./finding.js";
+import { literalGlob } from "./literal.js";
 import { addStep, revise, type Trace } from "./trace.js";
 import { isOurState, LOOP_FOLDER } from "./workspace.js";
 
@@ -15,10 +16,6 @@ export interface Boundary {
   objection(path: string): string | undefined;
   allows(path: string): boolean;
   isReserved(path: string): boolean;
-}
-
-export function literalGlob(path: string): string {
-  return path.replace(/[\\*?[\]{}()!+@|"]/g, "\\$&");
 }
 
 /** Gives the first glob that matches. With the `s` flag, a star also matches a line break in a name. */

@@ -1,11 +1,12 @@
 /** What is stored of a loop, and how it is found again. */
 import { join } from "node:path";
 import { z } from "zod";
+import { digest } from "../mesh/ids.js";
 import { nearestNames } from "../registry/names.js";
 import type { Actor } from "../state/actor.js";
 import { wrongShape } from "../state/json.js";
 import { lineOf } from "../team/reservation-peers.js";
-import { digest, LOOP_FOLDER, Workspace } from "./workspace.js";
+import { LOOP_FOLDER, Workspace } from "./workspace.js";
 
 const MAX_SLUG_BYTES = 80;
 const KEPT_STEPS = 200;
@@ -76,7 +77,7 @@ export function slugOf(task: string): string {
   if (slug && Buffer.byteLength(slug) <= MAX_SLUG_BYTES) return slug;
   const kept = [...slug].slice(0, MAX_SLUG_BYTES);
   while (Buffer.byteLength(kept.join("")) > MAX_SLUG_BYTES - 9) kept.pop();
-  return `${kept.join("").replace(/-$/, "") || "task"}-${digest(slug || words.trim()).slice(0, 8)}`;
+  return `${kept.join("").replace(/-$/, "") || "task"}-${digest(8, slug || words.trim())}`;
 }
 
 function fileOf(workspace: Workspace, traceId: string): string {
@@ -140,7 +141,7 @@ export function addStep(to: TraceRecord, fields: Omit<Step, "at">): Step {
 }
 
 function pointerFile(sessionId: string): string {
-  return join(LOOP_FOLDER, "sessions", `${digest(sessionId)}.json`);
+  return join(LOOP_FOLDER, "sessions", `${digest(24, sessionId)}.json`);
 }
 
 /** The pointer lies in the session's own project, whichever repository the loop is about. */

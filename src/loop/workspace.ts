@@ -1,7 +1,8 @@
 /** A working tree, seen through git with an index and an object folder of our own. */
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { copyFile, mkdir, rm, stat, utimes } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { digest } from "../mesh/ids.js";
 import { StateFolder } from "../state/folder.js";
 import { errorText, tolerate } from "../storage/errors.js";
 import { fieldsOf } from "../storage/git.js";
@@ -25,10 +26,6 @@ const SETTINGS = ["core.splitIndex=false", "core.fsmonitor=false", "core.hooksPa
 
 /** A git hook that calls us has these set for its own repository. */
 const UNSET = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined, GIT_COMMON_DIR: undefined };
-
-export function digest(text: string): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, 24);
-}
 
 /** State may be committed, and is still no change. */
 export function isOurState(path: string): boolean {
@@ -68,7 +65,7 @@ export class Workspace {
 
   /** Worktrees share a state folder, and each has its own traces in it. */
   get traces(): string {
-    return join(LOOP_FOLDER, "traces", digest(this.root));
+    return join(LOOP_FOLDER, "traces", digest(24, this.root));
   }
 
   async commitOf(name: string): Promise<string | undefined> {

@@ -21,3 +21,7 @@ export function oneLine(text: string, most = 200): string {
 export function quoted(text: string, indent = ""): string {
   return printable(text).replace(/^/gm, `${indent}│ `);
 }
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}

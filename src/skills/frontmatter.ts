@@ -1,6 +1,7 @@
 import { readFile, stat } from "node:fs/promises";
 import { stripVTControlCharacters } from "node:util";
 import { parse } from "yaml";
+import { isFields } from "../state/json.js";
 import { decodeText } from "../storage/text.js";
 
 const MAX_FILE_BYTES = 1 << 20;
@@ -20,7 +21,7 @@ interface Document {
 function yamlEntries(text: string): [string, unknown][] | undefined {
   try {
     const value: unknown = parse(text, { logLevel: "error", uniqueKeys: false, prettyErrors: false });
-    return typeof value === "object" && value !== null && !Array.isArray(value) ? Object.entries(value) : undefined;
+    return isFields(value) ? Object.entries(value) : undefined;
   } catch {
     return undefined;
   }

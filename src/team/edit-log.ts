@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { z } from "zod";
+import { digest } from "../mesh/ids.js";
 import { writeAtomic } from "../storage/atomic-file.js";
 import { disk } from "../storage/disk.js";
 import { LockTimeoutError, withLock } from "../storage/lock.js";
@@ -27,7 +27,7 @@ async function recentOn(path: string): Promise<RecentEdit[]> {
 /** Records an edit of a real path in the mesh's storage, and gives other sessions' recent edits of it. */
 export async function logEdit(storageDir: string, file: string, sessionId: string): Promise<RecentEdit[]> {
   const folder = join(storageDir, "edits");
-  const path = join(folder, createHash("sha256").update(file).digest("hex").slice(0, 2));
+  const path = join(folder, digest(2, file));
   const enter = async (): Promise<RecentEdit[]> => {
     const others = (await recentOn(path)).filter((edit) => edit.file !== file || edit.sessionId !== sessionId);
     const edits = [...others, { file, sessionId, at: Date.now() }].slice(-EDITS_PER_PAGE);

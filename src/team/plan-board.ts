@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { digest } from "../mesh/ids.js";
 import { createTodos, StateFolder, TodoList } from "../state/index.js";
 import { isOpen } from "../state/todo-list.js";
 import type { Step } from "./plan-steps.js";
@@ -10,10 +10,10 @@ export async function postSteps(
   file: string,
   steps: readonly Step[],
 ): Promise<string[]> {
-  const digest = createHash("sha256").update(JSON.stringify(steps)).digest("hex").slice(0, 12);
+  const mark = digest(12, JSON.stringify(steps));
   const folder = await StateFolder.of(directory);
   const { todos } = await TodoList.read(folder);
-  if (todos.some((todo) => isOpen(todo) && String(todo.plan).endsWith(`#${digest}`)))
+  if (todos.some((todo) => isOpen(todo) && String(todo.plan).endsWith(`#${mark}`)))
     throw new Error(`the steps of ${file} are on the board already. Tell a session to work the board.`);
   const label = (number: number): string => `step ${number}`;
   const created = await createTodos(
@@ -22,7 +22,7 @@ export async function postSteps(
       id: label(number),
       content: text,
       depends_on: needs.map(label),
-      plan: `${file}#${digest}`,
+      plan: `${file}#${mark}`,
     })),
   );
   return created.todos.map(({ id }) => id);

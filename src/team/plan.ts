@@ -1,5 +1,5 @@
 import { nonce } from "../mesh/ids.js";
-import { oneLine, printable, quoted } from "../mesh/plain-text.js";
+import { counted, oneLine, printable, quoted } from "../mesh/plain-text.js";
 import { Serial } from "../mesh/serial.js";
 import { errorText } from "../storage/errors.js";
 import { postSteps } from "./plan-board.js";
@@ -40,7 +40,7 @@ function checkedSteps({ name }: PlanFile, text: string): Step[] {
 function verdictOn(file: PlanFile, text: string): string {
   try {
     const { length } = checkedSteps(file, text);
-    return `The plan is in ${file.name}: ${length} step${length === 1 ? "" : "s"}.`;
+    return `The plan is in ${file.name}: ${counted(length, "step")}.`;
   } catch (error) {
     return errorText(error);
   }

@@ -1,10 +1,11 @@
 import { z } from "zod";
+import { isFields } from "../state/json.js";
 import { jsonResult } from "./json-result.js";
 import { blankAsEmpty, defineTool, type Tool } from "./tool.js";
 
 /** Models send null for a condition that they leave out. */
 function withoutNulls(given: unknown): unknown {
-  if (typeof given !== "object" || given === null || Array.isArray(given)) return blankAsEmpty(given);
+  if (!isFields(given)) return blankAsEmpty(given);
   return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
 }
 

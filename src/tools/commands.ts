@@ -2,11 +2,11 @@ import { POLICIES } from "../mailbox/policy.js";
 import type { Member } from "../mesh/member.js";
 import { policyWord } from "../mesh/options.js";
 import { statusText } from "../mesh/outcome.js";
-import { printable } from "../mesh/plain-text.js";
+import { counted, printable } from "../mesh/plain-text.js";
 import type { Seat } from "../mesh/seat.js";
 import { errorText } from "../storage/errors.js";
 import { inboxCommand } from "./inbox-command.js";
-import { counted, sendText, terminalsText } from "./mesh-text.js";
+import { sendText, terminalsText } from "./mesh-text.js";
 
 const OUTBOX_ROWS = 30;
 

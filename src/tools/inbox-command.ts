@@ -1,5 +1,6 @@
 import type { Held, Member } from "../mesh/member.js";
-import { counted, heldText } from "./mesh-text.js";
+import { counted } from "../mesh/plain-text.js";
+import { heldText } from "./mesh-text.js";
 
 const USAGE = "Use /peers-inbox, or /peers-inbox accept|drop <number|all>.";
 

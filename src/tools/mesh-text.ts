@@ -16,10 +16,6 @@ export function duration(ms: number): string {
   return seconds < 86_400 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
 }
 
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
-
 function rows<T>(peers: readonly T[], row: (peer: T) => string): string[] {
   const more = peers.length - MAX_ROWS;
   return [

@@ -2,6 +2,7 @@
 import { constants } from "node:fs";
 import { access, lstat, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { counted } from "../../mesh/plain-text.js";
 import { ANSWER_MS } from "../../mesh/switchboard.js";
 import type { Entry } from "../../registry/entry.js";
 import { Registry } from "../../registry/registry.js";
@@ -11,7 +12,6 @@ import { errorCode, errorText, tolerate } from "../../storage/errors.js";
 import { holderOf } from "../../storage/lock-folder.js";
 import { currentOwner, isDead, isStopped, type Owner } from "../../storage/owner.js";
 import { type Paths, socketFolders } from "../../storage/paths.js";
-import { counted } from "../../tools/mesh-text.js";
 import { Link } from "../../transport/link.js";
 import { broken, type Finding, ok, warning } from "./finding.js";
 

@@ -1,7 +1,6 @@
-import { printable } from "../../mesh/plain-text.js";
+import { counted, printable } from "../../mesh/plain-text.js";
 import { errorText } from "../../storage/errors.js";
 import { defaultStorageDir, Paths } from "../../storage/paths.js";
-import { counted } from "../../tools/mesh-text.js";
 import type { NatsSettings } from "../../transport/nats/settings.js";
 import { checkConfig, checkHost } from "./doctor-setup.js";
 import { checkFolders, Survey } from "./doctor-store.js";

@@ -3,7 +3,7 @@ import { type Guest, openGuest } from "../../mesh/guest.js";
 import { mailboxId } from "../../mesh/ids.js";
 import { type Options, readOptions } from "../../mesh/options.js";
 import type { Message, SendResult } from "../../mesh/outcome.js";
-import { oneLine, quoted } from "../../mesh/plain-text.js";
+import { counted, oneLine, quoted } from "../../mesh/plain-text.js";
 import { waitFault } from "../../mesh/send-request.js";
 import { Station } from "../../mesh/station.js";
 import { nameFault } from "../../registry/names.js";
@@ -11,7 +11,7 @@ import { disk } from "../../storage/disk.js";
 import { errorText } from "../../storage/errors.js";
 import { Paths } from "../../storage/paths.js";
 import { decodeText } from "../../storage/text.js";
-import { counted, heldText, sendText, sentText } from "../../tools/mesh-text.js";
+import { heldText, sendText, sentText } from "../../tools/mesh-text.js";
 import { print, printJson, UsageError, warn } from "./output.js";
 
 interface Flags {

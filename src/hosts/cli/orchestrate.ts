@@ -5,7 +5,7 @@ import { traceNamed } from "../../loop/operations.js";
 import { firstPrompt, repairPrompt } from "../../loop/orchestrate-prompts.js";
 import { markOf } from "../../loop/orchestrated.js";
 import { Workspace } from "../../loop/workspace.js";
-import { oneLine, printable } from "../../mesh/plain-text.js";
+import { counted, oneLine, printable } from "../../mesh/plain-text.js";
 import { OpenCodeRun } from "./orchestrate-opencode.js";
 import { print, UsageError, warn } from "./output.js";
 import { shellActor } from "./shell-actor.js";
@@ -68,7 +68,7 @@ async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): 
     prompt = repairPrompt(actions, repairFiles, runs);
   }
   await finalize(caller, { ...about, finalState: "blocked" });
-  const heading = `still blocked after ${maxLoops} loop${maxLoops === 1 ? "" : "s"}. Session: ${opencode.sessionId}`;
+  const heading = `still blocked after ${counted(maxLoops, "loop")}. Session: ${opencode.sessionId}`;
   throw new Error([heading, ...actions.map((action) => `  ${oneLine(action, 500)}`)].join("\n"));
 }
 

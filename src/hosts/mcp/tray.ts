@@ -3,8 +3,8 @@ import { HANDLER } from "../../mailbox/opening.js";
 import { type Incoming, merge } from "../../mailbox/state.js";
 import { postOf } from "../../mesh/envelope.js";
 import type { Mailbox } from "../../mesh/mailbox.js";
+import { counted } from "../../mesh/plain-text.js";
 import { systemClock } from "../../mesh/ports.js";
-import { counted } from "../../tools/mesh-text.js";
 
 const BETWEEN = "\n\n";
 /** Room for the line about what was left. */

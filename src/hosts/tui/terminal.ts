@@ -1,7 +1,7 @@
-import { oneLine, printable } from "../../mesh/plain-text.js";
+import { counted, oneLine, printable } from "../../mesh/plain-text.js";
 import { errorText } from "../../storage/errors.js";
 import { COMMANDS, PLAN_COMMAND } from "../../tools/commands.js";
-import { counted, duration } from "../../tools/mesh-text.js";
+import { duration } from "../../tools/mesh-text.js";
 import { Connection } from "./connection.js";
 import { PlanDialogs } from "./plan-dialogs.js";
 import { OPENING_LINE, type View } from "./protocol.js";
