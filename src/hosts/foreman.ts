@@ -5,6 +5,7 @@ import type { Session } from "../mesh/session.js";
 import { reportOf, type Shift } from "../team/worker-report.js";
 import type { Family } from "./family.js";
 import type { Lodger } from "./lodger.js";
+import { processWide } from "./process-wide.js";
 
 const STOP_WAIT_MS = 5000;
 /** Long enough for a rate limit's minute to pass. */
@@ -12,10 +13,10 @@ const REPORT_TRIES = 15;
 const REPORT_RETRY_MS = 5000;
 
 /** A worktree has a plugin instance of its own, and a reload brings another, perhaps from a new copy of this module. */
-const SITE = Symbol.for("opencode-peermesh.workers");
-const shared = globalThis as { [SITE]?: { foremen: Map<string, Foreman>; shifts: Map<string, Shift> } };
-shared[SITE] ??= { foremen: new Map(), shifts: new Map() };
-const { foremen, shifts } = shared[SITE];
+const { foremen, shifts } = processWide("workers", () => ({
+  foremen: new Map<string, Foreman>(),
+  shifts: new Map<string, Shift>(),
+}));
 
 export function foremanOf(directory: string): Foreman | undefined {
   return foremen.get(directory);

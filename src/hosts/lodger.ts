@@ -1,3 +1,4 @@
+import { makeRoom } from "../mesh/bounded.js";
 import type { AgentHost } from "../mesh/host.js";
 import { Office } from "../mesh/office.js";
 import { type Options, readOptions } from "../mesh/options.js";
@@ -26,8 +27,7 @@ export class Lodger {
       ...host,
       report: (problem) => {
         if (this.reported.has(problem)) return;
-        const [oldest] = this.reported;
-        if (oldest && this.reported.size >= KEPT_PROBLEMS) this.reported.delete(oldest);
+        makeRoom(this.reported, KEPT_PROBLEMS);
         this.reported.add(problem);
         host.report(problem);
       },

@@ -1,4 +1,5 @@
 import { isAbsolute, resolve, sep } from "node:path";
+import { makeRoom } from "../mesh/bounded.js";
 import { atMost } from "../mesh/ports.js";
 import { isFields } from "../state/json.js";
 import { editWatcher } from "./edit-watcher.js";
@@ -81,8 +82,7 @@ export class ToolWatch {
     if (!asked || !this.watchers.some((watcher) => watcher.beforeCommand)) return;
     this.commands.delete(keyOf(call));
     const after = await this.observe(asked);
-    const [oldest] = this.commands.keys();
-    if (oldest && this.commands.size >= KEPT_COMMANDS) this.commands.delete(oldest);
+    makeRoom(this.commands, KEPT_COMMANDS);
     this.commands.set(keyOf(call), after);
   }
 

@@ -1,3 +1,4 @@
+import { makeRoom } from "../mesh/bounded.js";
 import { mailboxId } from "../mesh/ids.js";
 import type { Registry } from "../registry/registry.js";
 
@@ -30,8 +31,7 @@ export async function learnLine(sessionId: string, kinOf: (id: string) => Promis
     line.push(kin.parent);
     kin = await kinOf(kin.parent);
   }
-  const [oldest] = lines.keys();
-  if (oldest && lines.size >= KEPT_LINES) lines.delete(oldest);
+  makeRoom(lines, KEPT_LINES);
   lines.set(sessionId, line);
 }
 

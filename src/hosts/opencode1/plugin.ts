@@ -4,6 +4,7 @@ import { COMMANDS, PLAN_COMMAND } from "../../tools/commands.js";
 import { Liaison } from "../liaison.js";
 import { isOurs, postKeyOf } from "../message-ids.js";
 import { PlanDoor } from "../plan.js";
+import { processWide } from "../process-wide.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { type Client, dataOf, infoOf, readSession, toast } from "./api.js";
 import { announcement, beacon } from "./beacon.js";
@@ -18,8 +19,7 @@ import { HostTranscript } from "./transcript.js";
 const UNDO_WAIT_MS = 1000;
 
 /** Directories that a copy of this plugin already serves. Two copies of the module share nothing else. */
-const SERVED = Symbol.for("opencode-peermesh.served");
-const shared = globalThis as { [SERVED]?: Set<string> };
+const served = processWide("served", () => new Set<string>());
 
 class Bridge {
   readonly liaison: Liaison;
@@ -163,8 +163,6 @@ class Bridge {
 }
 
 export async function server({ client, directory }: PluginInput, options?: unknown): Promise<Hooks> {
-  shared[SERVED] ??= new Set();
-  const served = shared[SERVED];
   if (served.has(directory)) return {};
   served.add(directory);
   const bridge = new Bridge(client, directory, options);

@@ -3,6 +3,7 @@ import type { AgentHost, ServiceMemory } from "../../mesh/host.js";
 import { COMMANDS, PLAN_COMMAND } from "../../tools/commands.js";
 import { Liaison } from "../liaison.js";
 import { postKeyOf } from "../message-ids.js";
+import { processWide } from "../process-wide.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { type Context, describe } from "./api.js";
 import { crewOf } from "./crew.js";
@@ -14,9 +15,8 @@ import { hostToolOf } from "./tools.js";
 import { transcriptOf } from "./transcript.js";
 
 /** Each directory's memory, and how to end the load that serves it. A reload may bring a new copy of this module. */
-const DIRECTORIES = Symbol.for("opencode-peermesh.directories");
+const directories = processWide("directories", () => new Map<string, Directory>());
 type Directory = { memory: ServiceMemory; close?: () => Promise<void> };
-const shared = globalThis as { [DIRECTORIES]?: Map<string, Directory> };
 
 /** The background service has the environment of whichever terminal started it, and is nobody's server. */
 const IN_BACKGROUND = process.argv.includes("--service");
@@ -24,9 +24,8 @@ const IN_BACKGROUND = process.argv.includes("--service");
 const commandList = z.object({ data: z.array(z.object({ name: z.string(), description: z.string().optional() })) });
 
 function directoryOf({ location, options }: Context): Directory {
-  shared[DIRECTORIES] ??= new Map();
   const isNamed = z.object({ name: z.string() }).safeParse(options).success;
-  const directory = shared[DIRECTORIES].get(location.directory) ?? {
+  const directory = directories.get(location.directory) ?? {
     memory: {
       seat: IN_BACKGROUND && !isNamed ? null : undefined,
       headless: [],
@@ -34,7 +33,7 @@ function directoryOf({ location, options }: Context): Directory {
       turns: new Map(),
     },
   };
-  shared[DIRECTORIES].set(location.directory, directory);
+  directories.set(location.directory, directory);
   return directory;
 }
 

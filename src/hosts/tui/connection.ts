@@ -1,6 +1,7 @@
 import { atMost } from "../../mesh/ports.js";
 import { callTenant } from "../../mesh/station.js";
 import { Link } from "../../transport/link.js";
+import { processWide } from "../process-wide.js";
 import { type Address, type ArgsOf, type Request, type ResultOf, requests, type View, view } from "./protocol.js";
 
 const CALL_MS = 20_000;
@@ -13,10 +14,7 @@ const SEEKS = 8;
  * This terminal's desk in each directory. It is asked for again after a break, so that terminals do not swap names,
  * and it belongs to the process because a host may load this entry anew when its server comes back.
  */
-const DESKS = Symbol.for("opencode-peermesh.desks");
-const shared = globalThis as { [DESKS]?: Map<string | undefined, string | undefined> };
-shared[DESKS] ??= new Map();
-const desks = shared[DESKS];
+const desks = processWide("desks", () => new Map<string | undefined, string | undefined>());
 
 /** A terminal's connection to the plugin in its server. It comes back by itself after a restart or reload. */
 export class Connection {
