@@ -1,7 +1,6 @@
 /** Edits to one table of a TOML file that leave every other line as it is. The library only reads and verifies. */
 import { isDeepStrictEqual } from "node:util";
 import { parse, stringify, TomlError } from "smol-toml";
-import { isFields } from "../../state/json.js";
 import { lineEndOf } from "./jsonc.js";
 
 type Table = Record<string, unknown>;
@@ -30,7 +29,7 @@ export function checkedToml(text: string): string {
 }
 
 function isTable(value: unknown): value is Table {
-  return isFields(value) && !(value instanceof Date);
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Date);
 }
 
 function pathOf(value: unknown): string[] {
