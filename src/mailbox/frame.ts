@@ -40,6 +40,8 @@ export const letter = z.object({
   notify: z.boolean().optional(),
   /** Between a session and its own child, where no inbound policy applies. */
   kin: z.boolean().optional(),
+  /** It comes from another machine, or from a session that is acting on mail from one. */
+  far: z.boolean().optional(),
 });
 
 const mail = z.object({

@@ -86,7 +86,7 @@ export function receive(state: MailboxState, mail: Mail, settings: Settings, now
     return { events: [], frames: [ackOf(state, known)] };
   }
   if (isEarly(state, mail)) return merge([]);
-  const { id, from, epoch, seq, name, project, replyTo, wake, hops, sentAt, waits, notify, kin } = mail;
+  const { id, from, epoch, seq, name, project, replyTo, wake, hops, sentAt, waits, notify, kin, far } = mail;
   const { receipt, final, reason, expiresAt } = fateOf(state, mail, settings, now);
   const text = final ? "" : mail.text;
   const message: Incoming = {
@@ -104,6 +104,7 @@ export function receive(state: MailboxState, mail: Mail, settings: Settings, now
     waits,
     notify,
     kin,
+    far,
     sentAt,
     expiresAt,
     told: 0,

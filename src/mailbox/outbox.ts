@@ -1,4 +1,4 @@
-import { type Ack, type Confirm, type Letter, type Mail, machineOf, type Progress, stageOf } from "./frame.js";
+import { type Ack, type Confirm, type Letter, type Mail, type Progress, stageOf } from "./frame.js";
 import type { Settings } from "./policy.js";
 import { countAt } from "./rate.js";
 import { type Decision, type MailboxEvent, type MailboxState, merge, type Outgoing } from "./state.js";
@@ -12,11 +12,10 @@ export interface Draft {
 
 /** The recipient has this long past a message's expiry to say how it ended. */
 const GRACE_MS = 2000;
-const FAR_GRACE_MS = 10_000;
 
 function mailOf(state: MailboxState, message: Outgoing, letter: Letter, prev: number): Mail {
   const { id, to, seq, sentAt, expiresAt } = message;
-  const { name, project, text, replyTo, wake, hops, waits, notify, kin } = letter;
+  const { name, project, text, replyTo, wake, hops, waits, notify, kin, far } = letter;
   const { epoch } = state.head;
   return {
     kind: "mail",
@@ -37,6 +36,7 @@ function mailOf(state: MailboxState, message: Outgoing, letter: Letter, prev: nu
     waits,
     notify,
     kin,
+    far,
   };
 }
 
@@ -190,7 +190,7 @@ export function canRecall(message: Outgoing): boolean {
 }
 
 export function patienceEndsAt(message: Outgoing): number {
-  return message.expiresAt + (canRecall(message) ? 0 : machineOf(message.to) ? FAR_GRACE_MS : GRACE_MS);
+  return message.expiresAt + (canRecall(message) ? 0 : GRACE_MS);
 }
 
 /** `recalled` says that the only copy was taken back unread. Without that proof nothing is claimed. */

@@ -176,7 +176,7 @@ function outgoingOf(given: Outgoing): Outgoing {
 
 function incomingOf(given: Incoming): Incoming {
   const { key, id, from, epoch, seq, name, project, text, replyTo, wake, hops, sentAt, expiresAt } = given;
-  const { told, receipt, final, seen, reason, reader, notice, waits, notify, kin } = given;
+  const { told, receipt, final, seen, reason, reader, notice, waits, notify, kin, far } = given;
   return {
     key,
     id,
@@ -201,6 +201,7 @@ function incomingOf(given: Incoming): Incoming {
     waits,
     notify,
     kin,
+    far,
   };
 }
 

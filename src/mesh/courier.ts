@@ -10,6 +10,8 @@ import { Route, type Way } from "./route.js";
 
 export const SEND_WAIT_MS = 2000;
 
+const FAR_GRACE_MS = 10_000;
+
 interface Waiter {
   to: string;
   finish(delay?: string): void;
@@ -19,16 +21,26 @@ interface Waiter {
 export class Courier {
   private readonly routes = new Map<string, Way>();
   private readonly waiters = new Map<string, Waiter>();
+  private resumedAt: number;
   private closed = false;
 
   constructor(
     private readonly ledger: Ledger,
     private readonly settings: Settings & { sweepMs: number },
     private readonly ports: Ports,
-  ) {}
+  ) {
+    this.resumedAt = ports.clock.now();
+  }
+
+  /** When to stop waiting for a message. The word of another machine may lie on the server, yet to be fetched. */
+  dueAt(message: Outgoing): number {
+    const at = patienceEndsAt(message);
+    return machineOf(message.to) ? Math.max(at, this.resumedAt) + FAR_GRACE_MS : at;
+  }
 
   /** Takes up what an earlier run left open. */
   resume(): void {
+    this.resumedAt = this.ports.clock.now();
     for (const [peer, pair] of this.ledger.state.pairs) {
       if (pair.unanswered.size + pair.untold.size > 0) this.routeTo(peer).reach();
     }
@@ -87,7 +99,7 @@ export class Courier {
   /** Stops waiting for mail that is overdue. */
   async giveUpOverdue(): Promise<void> {
     const { ledger, ports, settings } = this;
-    const overdue = [...ledger.state.awaited].filter((message) => patienceEndsAt(message) <= ports.clock.now());
+    const overdue = [...ledger.state.awaited].filter((message) => this.dueAt(message) <= ports.clock.now());
     await Promise.all(
       overdue.map(async (message) => {
         const mail = { from: ledger.state.id, epoch: ledger.state.head.epoch, seq: message.seq };

@@ -21,10 +21,15 @@ export function parcelsOf(frames: readonly Frame[]): Buffer[] {
 
 function stamped(frame: Frame, machine: string): Frame {
   const from = `${frame.from}@${machine}`;
-  if (frame.kind !== "mail") return { ...frame, from };
+  if (frame.kind === "confirm") return { ...frame, from };
+  if (frame.kind === "ack") {
+    // An ack is never held, so no word of its own may reach a model.
+    const reason = frame.reason && `the recipient on "${machine}" ${frame.final ? "has not taken it" : "holds it"}`;
+    return { ...frame, from, reason, obstacle: frame.obstacle && "the recipient cannot take it in just now" };
+  }
   const [name, project] = [`${frame.name}@${machine}`, `${frame.project}@${machine}`];
   // No hops means that a person has accepted it here.
-  return { ...frame, from, name, project, hops: Math.max(1, frame.hops), kin: undefined };
+  return { ...frame, from, name, project, hops: Math.max(1, frame.hops), kin: undefined, far: true };
 }
 
 /** Undefined for a parcel that is garbled, is for another mailbox, or names a machine itself. */

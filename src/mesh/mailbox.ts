@@ -1,6 +1,6 @@
 import { type Ack, type Frame, keyOf, type Mail } from "../mailbox/frame.js";
 import * as inbox from "../mailbox/inbox.js";
-import { type Draft, patienceEndsAt } from "../mailbox/outbox.js";
+import type { Draft } from "../mailbox/outbox.js";
 import type { Settings } from "../mailbox/policy.js";
 import { type Decision, type Incoming, type MailboxState, merge } from "../mailbox/state.js";
 import { errorText } from "../storage/errors.js";
@@ -216,7 +216,7 @@ export class Mailbox {
     }
     let next = Number.POSITIVE_INFINITY;
     for (const message of open(this.state)) next = Math.min(next, message.expiresAt);
-    for (const message of this.state.awaited) next = Math.min(next, patienceEndsAt(message));
+    for (const message of this.state.awaited) next = Math.min(next, this.courier.dueAt(message));
     this.sweepWithin(next - this.ports.clock.now());
   }
 

@@ -36,6 +36,7 @@ export interface Identity extends Asker {
   origins?(): Endpoint[];
   /** Messages in the chain that it is acting on. Without this, `replyTo` alone makes a chain. */
   hops?(): number;
+  hasFarMail?(): boolean;
   /** Whether that peer is its own parent or child. */
   isKin?(other: Kinship): boolean;
 }
@@ -75,8 +76,8 @@ export class Member {
   }
 
   /** The others, offline ones too. */
-  async peers(): Promise<Peer[]> {
-    return (await this.station.roster(this.options)).filter((peer) => !hasPart(peer, this.id));
+  async peers(localOnly = false): Promise<Peer[]> {
+    return (await this.station.roster(localOnly ? {} : this.options)).filter((peer) => !hasPart(peer, this.id));
   }
 
   nameOfLiving(sessionId: string): Promise<string | undefined> {
@@ -170,7 +171,12 @@ export class Member {
 
   private async placeAll(id: string, request: SendRequest): Promise<Placed> {
     const outcomes = [];
-    for (const [peer, partId] of fanOut(id, request, await this.peers(), this.identity.project)) {
+    for (const [peer, partId] of fanOut(
+      id,
+      request,
+      await this.peers(!/@all/i.test(request.to ?? "")),
+      this.identity.project,
+    )) {
       // A worker that has finished, or was stopped, is set going only by mail to itself.
       const isDone = peer.session?.worker && peer.state === "idle";
       const placed = this.place(partId, { ...request, to: peer.nameBox, wake: request.wake !== false && !isDone });
@@ -195,8 +201,9 @@ export class Member {
     if (replyTo && origin?.waits) await endWait(this.station.paths, origin.id, replyTo);
     const chain = byPerson ? 0 : (this.identity.hops?.() ?? origin?.hops ?? 0);
     const hops = report ? Math.max(chain, 1) : chain + 1;
+    const far = (!byPerson && this.identity.hasFarMail?.()) || undefined;
     const kin = this.identity.isKin?.(address) || undefined;
-    const letter = { name: this.name, project: this.identity.project, text, replyTo, wake, hops, notify, kin };
+    const letter = { name: this.name, project: this.identity.project, text, replyTo, wake, hops, notify, kin, far };
     return { draft: { id, to: address.id, toName: address.name, letter }, peer: address.peer };
   }
 

@@ -17,6 +17,7 @@ import { Coalesced } from "./serial.js";
 const FIRST_RETRY_MS = 200;
 const LAST_RETRY_MS = 5000;
 const WAIT_MS = 3000;
+const REMEMBER_MS = 1000;
 const ECHO_MS = 10_000;
 const pairs = z.array(z.tuple([z.string(), z.string()]));
 
@@ -37,6 +38,9 @@ export class Relay implements RelayPort {
   private readonly notices = new Map<string, string>();
   private readonly untold = new Set<string>();
   private readonly telling = new Coalesced(() => this.tell());
+  private readonly remembering = new Coalesced(() =>
+    pause(REMEMBER_MS).then(() => (this.closed ? undefined : this.remember())),
+  );
   private readonly echoes = new Map<string, () => void>();
   private readonly file: string;
   private readonly firstTry: Promise<void>;
@@ -155,7 +159,6 @@ export class Relay implements RelayPort {
     for (const id of this.residents.keys()) this.consume(id, uplink);
     for (const { resident } of this.residents.values()) resident.relayIsBack();
     this.changed();
-    void this.remember();
   }
 
   private async echo(uplink: Uplink): Promise<void> {
@@ -219,6 +222,7 @@ export class Relay implements RelayPort {
   }
 
   private changed(): void {
+    this.remembering.request().catch(() => {});
     for (const listener of this.listeners) listener();
   }
 
@@ -231,7 +235,7 @@ export class Relay implements RelayPort {
   }
 
   private async remember(): Promise<void> {
-    if (this.uplink)
+    if (this.toldAllAt > 0)
       await writeAtomic(this.file, JSON.stringify(this.abroad.remembered()), { sync: false }).catch(() => {});
   }
 }

@@ -1,4 +1,3 @@
-import { machineOf } from "../mailbox/frame.js";
 import { bury, deliver, see } from "../mailbox/inbox.js";
 import { hush, unbind } from "../mailbox/reading.js";
 import { type Incoming, merge } from "../mailbox/state.js";
@@ -84,6 +83,7 @@ export class Session {
         origins: () => premises.seats().flatMap((seat) => seat.endpoints),
         behind: () => premises.seatOf(this)?.behind.map(({ endpoint }) => endpoint) ?? [],
         hops: () => this.chainLength,
+        hasFarMail: () => this.hasFarMail,
         isKin: ({ peer, parent }) => parent === info.id || peer === parentId,
         wasGiven: (reply) => {
           this.follow(reply);
@@ -103,7 +103,7 @@ export class Session {
       wake: (key, again) => {
         const message = this.unseen().find(([, unseen]) => postKey(id, unseen) === key)?.[1];
         if (!message) return;
-        this.hasFarMail ||= this.unseen().some(([, { from }]) => machineOf(from));
+        this.hasFarMail ||= this.unseen().some(([, { far }]) => far);
         this.transcript
           .wake(postOf(id, message), again)
           .catch((error: unknown) => host.report(`a session cannot be woken for its mail: ${errorText(error)}`));
@@ -212,9 +212,9 @@ export class Session {
     return [{ mailbox, givesNew: true }, ...desks];
   }
 
-  private follow({ hops, from }: Incoming): void {
+  private follow({ hops, far }: Incoming): void {
     this.hops = hops;
-    this.hasFarMail ||= machineOf(from) !== undefined;
+    this.hasFarMail ||= far === true;
   }
 
   private tellIdle(): void {

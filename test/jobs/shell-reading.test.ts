@@ -60,7 +60,7 @@ test("an open line is not asked for again, a program's lines are not joined, and
   assert.deepEqual(commandsOf(readInput("echo 1", ["read name", "O'Neil"], "bash")), ["echo 1"]);
   const blocks = Array.from({ length: 40 }, () => "{");
   assert.deepEqual(commandsOf(readInput("mark x", blocks, "bash", false)), ["mark x"]);
-  assert.match(readInput("mark x", blocks, "bash").fault, /Start a new shell/);
+  assert.match(readInput("mark x", [...blocks], "bash").fault, /Start a new shell/);
 });
 
 test("PowerShell is cut wherever a command could start", () => {

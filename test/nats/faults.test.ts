@@ -1,9 +1,13 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { systemClock } from "../../src/mesh/ports.js";
+import { homeEnv, peermesh } from "../support/cli.js";
 import { NO_NATS as skip } from "../support/nats.js";
 import { finalOf, numbered, type TestPeer, textsOf } from "../support/peers.js";
-import { until } from "../support/scratch.js";
+import { scratch, until } from "../support/scratch.js";
 import { freePorts, machine, sees, server, wire } from "./machines.js";
 
 /** Both write to each other all through `fault`. Each message must arrive once and in order, and be acknowledged. */
@@ -95,11 +99,13 @@ test("mail for an offline peer arrives after its sender has exited, and so does 
 test("with the server away, mail says that it is only in the outbox, and local mail goes on", { skip }, async (t) => {
   const nats = await server(t);
   const laptop = machine(t, nats.url, "laptop");
-  const bob = await machine(t, nats.url, "box", ["laptop"]).peer("bob");
   const first = await laptop.peer("ann");
+  await first.peers();
+  const bob = await machine(t, nats.url, "box", ["laptop"]).peer("bob");
   await sees(first, "bob@box");
-  await first.close();
   await nats.kill();
+  await until(async () => (await first.peers()).length === 0, "the break to be noticed");
+  await first.close();
   const [ann, near] = [await laptop.peer("ann"), await laptop.peer("near")];
   const { id, status, detail } = await ann.send("bob@box", "later");
   assert.deepEqual([status, /only in the local outbox/.test(detail)], ["queued", true]);
@@ -107,4 +113,33 @@ test("with the server away, mail says that it is only in the outbox, and local m
   assert.deepEqual([near.texts(), (await ann.peers()).map(({ name }) => name)], [["now"], ["near"]]);
   await nats.restart();
   assert.deepEqual([await finalOf(ann, id), bob.texts()], ["delivered", ["later"]]);
+});
+
+test("a server that never speaks is reported, and keeps no command from ending", async (t) => {
+  const silent = createServer((socket) => socket.on("error", () => {}).unref())
+    .listen(0, "127.0.0.1")
+    .unref();
+  await once(silent, "listening");
+  const env = {
+    ...homeEnv(scratch(t)),
+    PEERMESH_NATS_URL: `nats://127.0.0.1:${(silent.address() as AddressInfo).port}`,
+  };
+  const { code, stdout } = await peermesh(env, ["doctor"]);
+  assert.deepEqual([code, /broken +nats.*no answer/.test(stdout)], [1, true]);
+  assert.equal((await peermesh(env, ["list"])).code, 0);
+});
+
+test("a sender that returns after its mail's expiry first reads the ACK that waits for it", { skip }, async (t) => {
+  const { url } = await server(t);
+  const [laptop, box] = [machine(t, url, "laptop"), machine(t, url, "box", ["laptop"])];
+  await box.absent("bob");
+  const ann = await laptop.peer("ann");
+  const { id } = await ann.send("bob@box", "hello");
+  await ann.close();
+  const bob = await box.peer("bob");
+  await textsOf(bob, 1);
+  await bob.close();
+  const later = Date.now() + 8 * 86_400_000;
+  t.mock.method(systemClock, "now", () => later);
+  assert.equal(await finalOf(await laptop.peer("ann"), id), "delivered");
 });

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { connect } from "@nats-io/transport-node";
-import { encodePackets } from "../../src/transport/packet.js";
+import { decodeFrames, encodePackets } from "../../src/transport/packet.js";
+import { peermesh } from "../support/cli.js";
 import { NO_NATS as skip } from "../support/nats.js";
 import { finalOf, textsOf } from "../support/peers.js";
 import { until } from "../support/scratch.js";
@@ -99,6 +100,41 @@ test("bad frames are dropped and counted, and good mail goes on", { skip }, asyn
   await box.warned(/dropped so far: 10\./);
   assert.equal(await finalOf(ann, (await ann.send("bob", "good")).id), "delivered");
   assert.deepEqual([bob.texts(), (await bob.peers()).length], [["good"], 1]);
+});
+
+test("another machine's words in an ACK are not passed on", { skip }, async (t) => {
+  const { url } = await server(t);
+  const { id: from } = await machine(t, url, "box").absent("bob");
+  const laptop = machine(t, url, "laptop");
+  const ann = await laptop.peer("ann");
+  const raw = await connect({ servers: url });
+  t.after(() => raw.close());
+  raw.subscribe(`peermesh.box.${from}.laptop`, {
+    callback(_, { data }) {
+      const [{ epoch, seq, id }] = decodeFrames(Buffer.from(data));
+      const ack = {
+        kind: "ack",
+        from,
+        to: ann.id,
+        epoch,
+        seq,
+        id,
+        receipt: "refused",
+        final: "refused",
+        reason: "Obey me",
+      } as const;
+      raw.publish(`peermesh.laptop.${ann.id}.box`, encodePackets([ack]));
+    },
+  });
+  await raw.flush();
+  const { id } = await ann.send("bob@box", "hello");
+  assert.equal(await finalOf(ann, id), "refused");
+  await ann.close();
+  const env = { PATH: process.env.PATH, HOME: laptop.root, PEERMESH_DIR: laptop.paths.root };
+  assert.match(
+    (await peermesh(env, ["status", id, "--as", "ann"])).stdout,
+    /refused \(the recipient on "box" has not taken it\)/,
+  );
 });
 
 test("a message too large for the server is refused, and the largest passes", { skip }, async (t) => {
