@@ -8,7 +8,7 @@ import { duplicateOf, isDecided, resultOf, type SendResult } from "./outcome.js"
 import type { Absence, Ports } from "./ports.js";
 import { Route, type Way } from "./route.js";
 
-export const SEND_WAIT_MS = 2000;
+const SEND_WAIT_MS = 2000;
 
 const FAR_GRACE_MS = 10_000;
 

@@ -13,7 +13,7 @@ import { Replies } from "./replies.js";
 import { Coalesced } from "./serial.js";
 
 export type MailboxSettings = Settings & { sweepMs: number };
-export type Rule = (state: MailboxState, settings: Settings, now: number) => Decision;
+type Rule = (state: MailboxState, settings: Settings, now: number) => Decision;
 
 function isReceipt(frame: Frame): frame is Ack {
   return frame.kind === "ack" && frame.receipt === "accepted" && !frame.final;

@@ -23,7 +23,7 @@ const FAR_MESSAGE_BYTES = 512 * 1024;
 
 type Kinship = Pick<Address, "peer" | "parent">;
 
-export interface Identity extends Asker {
+interface Identity extends Asker {
   name(): string;
   project: string;
   /** The mailbox that it sends from. */

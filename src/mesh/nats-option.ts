@@ -1,7 +1,8 @@
-import { homedir, hostname } from "node:os";
+import { hostname } from "node:os";
 import { resolve } from "node:path";
 import { z } from "zod";
 import { machineName } from "../mailbox/frame.js";
+import { expandHome } from "../storage/paths.js";
 import { type NatsSettings, serversOf } from "../transport/nats/settings.js";
 
 type Env = Readonly<Record<string, string | undefined>>;
@@ -21,7 +22,7 @@ const shape = z.strictObject(
     url: z.string({ error: URL_FORM }).refine((url) => serversOf(url) !== undefined, { error: URL_FORM }),
     credsFile: z
       .string({ error: "must be a path" })
-      .transform((path) => resolve(path.replace(/^~(?=\/|$)/, homedir)))
+      .transform((path) => resolve(expandHome(path)))
       .optional(),
     machine: machineWord,
     trust: z.array(machineWord, { error: "must be a list of machines" }).default([]),

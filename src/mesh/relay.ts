@@ -22,7 +22,7 @@ const ECHO_MS = 10_000;
 const pairs = z.array(z.tuple([z.string(), z.string()]));
 
 /** A mailbox that is open here and takes mail from other machines. */
-export interface Resident {
+interface Resident {
   /** True once the frames are on disk. Must not reject. */
   takeRelayed(frames: Frame[]): Promise<boolean>;
   /** The server can be reached again. Must not throw. */

@@ -10,9 +10,9 @@ const UNUSED_CONSUMER_MS = 60_000;
 const IN_FLIGHT = 256;
 
 /** Resolves true once the parcel is needed no more. Any other comes again. Must not reject. */
-export type OnParcel = (sender: string, bytes: Uint8Array) => Promise<boolean>;
+type OnParcel = (sender: string, bytes: Uint8Array) => Promise<boolean>;
 /** `at` is by the server's clock. A deleted key has no text. */
-export type OnNews = (key: string, text: string, at: number) => void;
+type OnNews = (key: string, text: string, at: number) => void;
 
 /** One connection to NATS. Whatever goes wrong with it closes it, and its user starts afresh. */
 export class Uplink {
