@@ -52,7 +52,18 @@ export function layoutOf(agent: AgentCli): Layout {
       title: "Codex CLI",
       serverFile: join(folder, "config.toml"),
       // Codex passes a server only the variables that it is told to.
-      serverFields: { env_vars: ["PEERMESH_DIR", "PEERMESH_NAME", "XDG_DATA_HOME"], tool_timeout_sec: CALL_SECONDS },
+      serverFields: {
+        env_vars: [
+          "PEERMESH_DIR",
+          "PEERMESH_NAME",
+          "XDG_DATA_HOME",
+          "PEERMESH_NATS_URL",
+          "PEERMESH_NATS_CREDS",
+          "PEERMESH_MACHINE",
+          "PEERMESH_TRUST",
+        ],
+        tool_timeout_sec: CALL_SECONDS,
+      },
       hooksFile: join(folder, "hooks.json"),
       hooks: turnHooks,
       note: "Codex skips new hooks until you trust them with /hooks.",
