@@ -3,7 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { flood } from "../bench/job-memory.js";
-import { allEnded, awaitFile, FAMILY, isAlive, pidsIn } from "../jobs/job-setup.js";
+import { allEnded, awaitFile, FAMILY, isAlive, pidsIn, WITH_PYTHON } from "../jobs/job-setup.js";
 import { put } from "../skills/skill-setup.js";
 import { type Host, VERSION } from "../support/host.js";
 import { source, sumProject, writeCall } from "../support/loop-project.js";
@@ -44,7 +44,7 @@ async function setUp() {
   return { host, model: world.model, session, json, family, reports };
 }
 
-test("an interactive shell keeps its variables, answers a prompt, and matches no old output", async () => {
+test("an interactive shell keeps its variables, answers a prompt, and matches no old output", WITH_PYTHON, async () => {
   const { json, reports } = await setUp();
   const { task_id, status } = await json("Bash", { interactive: true });
   assert.equal(status, "running");
@@ -90,18 +90,22 @@ test("only its own session sees a job, and a kill takes its children and sends n
   assert.deepEqual([(await json("job_output")).jobs.map(({ status }) => status), reports()], [["killed"], []]);
 });
 
-test("the host's shell tool and Bash stay apart and get the same variables, and a missing program is named", async () => {
-  const { host, model, session, json } = await setUp();
-  const cmd = "echo $PEERMESH_SESSION";
-  const { output } = await json("Bash", { cmd, ...LONG });
-  await host.prompt(session, host.shellCall(cmd));
-  const theirs = (await host.transcript(session)).flatMap(({ tools }) => tools).at(-1);
-  assert.deepEqual([output, theirs.output.split("\n")[0]], [`${session}\n`, session]);
-  const names = model.requestsOf(session)[0].tools.map(({ name }) => name);
-  assert.ok(names.includes("Bash") && names.includes(VERSION === 1 ? "bash" : "shell"));
-  assert.match((await json("Run", { command: "no-such-program" })).error, /not installed or not on PATH/);
-  assert.equal((await json("Python", { code: `print(len("${"x".repeat(300_000)}"))`, ...LONG })).output, "300000\n");
-});
+test(
+  "the host's shell tool and Bash stay apart and get the same variables, and a missing program is named",
+  WITH_PYTHON,
+  async () => {
+    const { host, model, session, json } = await setUp();
+    const cmd = "echo $PEERMESH_SESSION";
+    const { output } = await json("Bash", { cmd, ...LONG });
+    await host.prompt(session, host.shellCall(cmd));
+    const theirs = (await host.transcript(session)).flatMap(({ tools }) => tools).at(-1);
+    assert.deepEqual([output, theirs.output.split("\n")[0]], [`${session}\n`, session]);
+    const names = model.requestsOf(session)[0].tools.map(({ name }) => name);
+    assert.ok(names.includes("Bash") && names.includes(VERSION === 1 ? "bash" : "shell"));
+    assert.match((await json("Run", { command: "no-such-program" })).error, /not installed or not on PATH/);
+    assert.equal((await json("Python", { code: `print(len("${"x".repeat(300_000)}"))`, ...LONG })).output, "300000\n");
+  },
+);
 
 test("the loop counts a required command that passes in a call of Bash or Run", async () => {
   const { host, session, json } = await setUp();

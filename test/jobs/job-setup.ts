@@ -1,5 +1,8 @@
+import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { until } from "../support/scratch.js";
+
+export const WITH_PYTHON = { skip: spawnSync("python3", ["--version"]).status !== 0 && "python3 is not installed" };
 
 /** Prints the pids of a shell, its child, a child in a process group of its own, and one that ignores SIGTERM. */
 export const FAMILY = `sleep 300 & a=$!; timeout 300 sleep 300 & b=$!; (trap '' TERM; exec sleep 300) & echo "pids $$ $a $b $!."; wait`;

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { mcp } from "../support/mcp.js";
 import { scratch, until } from "../support/scratch.js";
-import { allEnded, awaitFile, FAMILY, isAlive, pidsIn } from "./job-setup.js";
+import { allEnded, awaitFile, FAMILY, isAlive, pidsIn, WITH_PYTHON } from "./job-setup.js";
 
 const LONG = { timeout: 50 };
 
@@ -47,26 +47,30 @@ test("bad input names its cause, and starts and overwrites nothing", async (t) =
   assert.deepEqual([existsSync(at("mark")), readFileSync(at("kept"), "utf8")], [false, "precious"]);
 });
 
-test("split characters and escapes, and binary output, stay readable, and a file gets the exact bytes", async (t) => {
-  const { json, call, at } = await setUp(t);
-  const code = String.raw`
+test(
+  "split characters and escapes, and binary output, stay readable, and a file gets the exact bytes",
+  WITH_PYTHON,
+  async (t) => {
+    const { json, call, at } = await setUp(t);
+    const code = String.raw`
 import os, time
 for fd, part in [(1, b"\xe2\x82"), (2, b"!"), (1, b"\xac \x1b[3"), (1, b"1mred\x1b[0m\x1b]0;title\x07\r\n\x00\xff\xe2")]:
     os.write(fd, part); time.sleep(0.1)`;
-  const { output } = await json("Python", { code, ...LONG });
-  assert.equal(output.replace("!", ""), "€ red\n␀��");
+    const { output } = await json("Python", { code, ...LONG });
+    assert.equal(output.replace("!", ""), "€ red\n␀��");
 
-  const binary = "import sys; sys.stdout.buffer.write(bytes(range(256)) * 2000)";
-  const text = await call("Python", { code: binary, output_path: "out/live", ...LONG });
-  assert.ok(Buffer.byteLength(text) < 48_000);
-  assert.match(JSON.parse(text).output, /^␀␁.*bytes left out/s);
-  await json("job_output", { task_id: JSON.parse(text).task_id, output_path: "out/later" });
-  const bytes = Buffer.from(Array.from({ length: 512_000 }, (_, n) => n % 256));
-  for (const name of ["out/live", "out/later"]) assert.ok(readFileSync(at(name)).equals(bytes), name);
+    const binary = "import sys; sys.stdout.buffer.write(bytes(range(256)) * 2000)";
+    const text = await call("Python", { code: binary, output_path: "out/live", ...LONG });
+    assert.ok(Buffer.byteLength(text) < 48_000);
+    assert.match(JSON.parse(text).output, /^␀␁.*bytes left out/s);
+    await json("job_output", { task_id: JSON.parse(text).task_id, output_path: "out/later" });
+    const bytes = Buffer.from(Array.from({ length: 512_000 }, (_, n) => n % 256));
+    for (const name of ["out/live", "out/later"]) assert.ok(readFileSync(at(name)).equals(bytes), name);
 
-  const cut = await json("Python", { code: 'print("€" * 99999)', ...LONG });
-  assert.match(cut.output, /^€+\n\[… \d+ bytes left out.*\]\n€+\n$/);
-});
+    const cut = await json("Python", { code: 'print("€" * 99999)', ...LONG });
+    assert.match(cut.output, /^€+\n\[… \d+ bytes left out.*\]\n€+\n$/);
+  },
+);
 
 test("a pattern matches across reads and escapes, by line and letter case, and never hangs", async (t) => {
   const { json } = await setUp(t);
@@ -117,7 +121,7 @@ test("the spool keeps the latest 64 MiB in a file with no name", async (t) => {
   assert.doesNotMatch(readdirSync(at("mesh")).join(), /spool/);
 });
 
-test("Python takes code of any length, is unbuffered, and runs 8 at once", async (t) => {
+test("Python takes code of any length, is unbuffered, and runs 8 at once", WITH_PYTHON, async (t) => {
   const { json, call } = await setUp(t);
   assert.equal((await json("Python", { code: `print(len("${"é".repeat(500_000)}"))`, ...LONG })).output, "500000\n");
   const sleeper = { code: 'import time; print("up"); time.sleep(300)', timeout: 3 };
