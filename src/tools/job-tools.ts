@@ -165,7 +165,10 @@ function isInstalled(program: string): boolean {
   });
 }
 
-/** Looks at the disk, and blocks meanwhile: only for a host's start, which needs its tools at once. */
+let hasPwsh: boolean | undefined;
+
+/** The first call looks at the disk, and blocks meanwhile: it is a host's start, which needs its tools at once. */
 export function jobTools(): Tool[] {
-  return [runTool, shellTool(BASH), ...(isInstalled("pwsh") ? [shellTool(PWSH)] : []), pythonTool, outputTool];
+  hasPwsh ??= isInstalled("pwsh");
+  return [runTool, shellTool(BASH), ...(hasPwsh ? [shellTool(PWSH)] : []), pythonTool, outputTool];
 }
