@@ -1,11 +1,13 @@
 import type { FSWatcher } from "node:fs";
-import { type Address, resolveAddress } from "../registry/address.js";
+import { type Address, NoSuchPeerError, resolveAddress } from "../registry/address.js";
 import type { Entry } from "../registry/entry.js";
 import type { Registry, Sighting } from "../registry/registry.js";
 
+const MAX_MISSES = 10_000;
+
 /** Remembers live addresses until a change in the registry could alter one, so that a send need not read it. */
 export class AddressBook {
-  private known = new Map<string, Address>();
+  private known = new Map<string, Address | undefined>();
   private readonly bearings = new Map<string, string>();
   /** Changed entries that are being read. */
   private looking: Promise<unknown> | undefined;
@@ -27,9 +29,20 @@ export class AddressBook {
     );
     // An answer that was read across a change goes into the map which that change threw away.
     const { known } = this;
-    const address = resolveAddress(to, self, await this.survey());
-    if (address.online && this.watcher) known.set(key, address);
-    return address;
+    try {
+      const address = resolveAddress(to, self, await this.survey());
+      if (address.online && this.watcher) known.set(key, address);
+      return address;
+    } catch (error) {
+      if (error instanceof NoSuchPeerError && this.watcher && known.size < MAX_MISSES) known.set(key, undefined);
+      throw error;
+    }
+  }
+
+  /** Whether the last look found no such peer, and no change has been heard of since. */
+  wasMissing(to: string, self: string): boolean {
+    const key = `${self} ${to}`;
+    return !this.looking && this.known.has(key) && !this.known.get(key);
   }
 
   /** Counts and activity move with every message, and have no bearing on an address. */

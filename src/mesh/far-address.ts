@@ -1,19 +1,22 @@
 import { type Address, AddressError, NoSuchPeerError } from "../registry/address.js";
-import type { NatsSettings } from "../transport/nats/settings.js";
+import type { Options } from "./options.js";
 import { atMost } from "./ports.js";
 import type { Relay } from "./relay.js";
+import type { Station } from "./station.js";
 
 /** A peer that has only just joined may take a moment to be heard of. */
 const NEWS_MS = 500;
 
+function knownAbroad(to: string, relay: Relay): Address | undefined {
+  try {
+    return relay.abroad.resolve(to);
+  } catch {
+    return undefined;
+  }
+}
+
 async function farAddress(to: string, relay: Relay): Promise<Address> {
-  const look = (): Address | undefined => {
-    try {
-      return relay.abroad.resolve(to);
-    } catch {
-      return undefined;
-    }
-  };
+  const look = (): Address | undefined => knownAbroad(to, relay);
   const known = look();
   if (known?.online) return known;
   await relay.ready();
@@ -28,17 +31,16 @@ async function farAddress(to: string, relay: Relay): Promise<Address> {
 }
 
 /** A bare name means a peer of this machine if there is one, so that local mail never depends on the network. */
-export async function addressAnywhere(
-  to: string,
-  here: (to: string) => Promise<Address>,
-  relay: Relay | undefined,
-  nats: NatsSettings | undefined,
-): Promise<Address> {
+export async function addressAnywhere(to: string, self: string, station: Station, options: Options): Promise<Address> {
+  const { addresses } = station;
+  const relay = station.relayFor(options);
   const [, name = "", machine] = /^(.+)@([^@]+)$/.exec(to.trim()) ?? [];
-  if (machine !== undefined && machine.toLowerCase() === nats?.machine) return here(name);
+  if (machine !== undefined && machine.toLowerCase() === options.nats?.machine) return addresses.find(name, self);
   if (machine !== undefined && relay) return farAddress(to, relay);
+  const known = relay && addresses.wasMissing(to, self) && knownAbroad(to, relay);
+  if (known) return known;
   try {
-    return await here(to);
+    return await addresses.find(to, self);
   } catch (error) {
     if (!(error instanceof NoSuchPeerError)) throw error;
     if (machine !== undefined)

@@ -210,13 +210,7 @@ export class Member {
   private addressOf(to: string | undefined): Promise<Address> {
     if (typeof to !== "string" || to.trim() === "")
       throw new AddressError("name the recipient, or the message that this replies to.");
-    const { station, options } = this;
-    return addressAnywhere(
-      to,
-      (name) => station.addresses.find(name, this.id),
-      station.relayFor(options),
-      options.nats,
-    );
+    return addressAnywhere(to, this.id, this.station, this.options);
   }
 
   /** A reply goes to the very sender. `to` only settles which, when two used the same id. */

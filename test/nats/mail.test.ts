@@ -30,16 +30,21 @@ test("two homes list each other, and exchange mail with ACKs, asks and groups", 
 test("a bare name means the local peer, and is refused where several machines have it", { skip }, async (t) => {
   const { url } = await server(t);
   const home = machine(t, url, "home");
+  const b = machine(t, url, "b", ["home"]);
   const me = await home.peer("me");
-  const twins = [await machine(t, url, "a", ["home"]).peer("ci"), await machine(t, url, "b", ["home"]).peer("ci")];
+  const twins = [await machine(t, url, "a", ["home"]).peer("ci"), await b.peer("ci")];
   await Promise.all([sees(me, "ci@a"), sees(me, "ci@b")]);
   assert.match((await me.send("ci", "no")).detail, /several machines.*"ci@[ab]", "ci@[ab]"/);
   assert.match((await me.send("ci@c", "no")).detail, /no other machine is called "c"/);
+  await twins[1].close();
+  await until(async () => (await me.peers()).length === 1, "one to go offline");
+  await finalOf(me, (await me.send("ci", "bare")).id);
+  twins[1] = await b.peer("ci");
   const local = await home.peer("ci");
   for (const to of ["ci", "ci@home", "ci@a", "ci@b"]) await finalOf(me, (await me.send(to, to)).id);
   assert.deepEqual(
     [local, ...twins].map((one) => one.texts()),
-    [["ci", "ci@home"], ["ci@a"], ["ci@b"]],
+    [["ci", "ci@home"], ["bare", "ci@a"], ["ci@b"]],
   );
 });
 
