@@ -16,19 +16,27 @@ function someOf(label: string, items: string[]): string[] {
   return [`${label} ${oneLine(items.slice(0, NAMED).join(", "), NOTE_LENGTH)}${more}`];
 }
 
-/** By peer id: the branch of each of these live peers, and the claims and reservations of those in `project`. Never rejects. */
-export async function presenceOf(peers: readonly Peer[], project: string): Promise<Map<string, string[]>> {
-  const directories = [...new Set(peers.flatMap(({ directory, machine }) => (machine ? [] : directory)))];
-  const folder = await StateFolder.of(project);
+/**
+ * By peer id: the branch of each of these live peers, and the claims and reservations of those in `project`.
+ * What does not depend on the listing is read while it is made. Rejects only as the listing does.
+ */
+export async function presenceOf(listing: Promise<Peer[]> | Peer[], project: string): Promise<Map<string, string[]>> {
+  const folder = StateFolder.of(project);
   // Only the listed peers' are shown, and those are known to live.
   const viewer = { sessionId: "", rival: async () => "" };
-  const [branches, claims, reserved] = await Promise.all([
-    Promise.all(directories.map(async (directory) => branchOf((await findProject(directory)).worktree))),
-    claimedTodos(folder).catch(() => undefined),
-    storedReservations(folder)
+  const [peers, ownBranch, claims, reserved] = await Promise.all([
+    listing,
+    branchOf(project),
+    folder.then(claimedTodos).catch(() => undefined),
+    folder
+      .then(storedReservations)
       .then((all) => inForce(all, viewer))
       .catch(() => []),
   ]);
+  const directories = [...new Set(peers.flatMap(({ directory, machine }) => (machine ? [] : directory)))];
+  const branches = await Promise.all(
+    directories.map(async (one) => (one === project ? ownBranch : branchOf((await findProject(one)).worktree))),
+  );
   const notesOf = (peer: Peer): string[] => {
     const branch = peer.machine ? undefined : branches[directories.indexOf(peer.directory)];
     const id = peer.project === project ? (peer.session?.id ?? peer.id) : "";

@@ -14,13 +14,11 @@ export const meshTools: Tool[] = [
     args: { include_offline: z.boolean().optional() },
     async run({ include_offline = false }, context) {
       const me = await context.member();
-      const [peers, { presenceOf }] = await Promise.all([me.peers(), import("../team/presence.js")]);
-      return agentsText(
-        peers,
-        me,
-        include_offline,
-        await presenceOf(peers.filter(isOnline).slice(0, MAX_ROWS), me.project),
-      );
+      const { presenceOf } = await import("../team/presence.js");
+      const peers = me.peers();
+      const shown = peers.then((all) => all.filter(isOnline).slice(0, MAX_ROWS));
+      const presence = await presenceOf(shown, me.project);
+      return agentsText(await peers, me, include_offline, presence);
     },
   }),
   defineTool({
