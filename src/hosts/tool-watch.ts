@@ -102,7 +102,7 @@ export class ToolWatch {
 
   private editOf(call: ToolCall): Edit | undefined {
     const { sessionId } = call;
-    const spelled = [...new Set(spelledPaths(call))].filter(Boolean).map(this.expand);
+    const spelled = [...new Set(spelledPaths(call))].filter(Boolean).map((path) => this.expand(path));
     if (spelled.length === 0) return undefined;
     const { directory } = this.liaison.contextOf(sessionId);
     return { sessionId, paths: spelled.map((path) => (isAbsolute(path) ? path : directory + sep + path)) };

@@ -13,6 +13,10 @@ export interface Arrival {
   desk?: string;
 }
 
+function hasMailAtHome(seat: Seat): boolean {
+  return seat.terminal && !seat.focus && seat.mailboxes.some(({ state }) => state.ready.size > 0);
+}
+
 /** An office's terminals: their coming and going, and what each has on screen. */
 export class Terminals {
   private readonly arrivals = new Serial();
@@ -83,6 +87,7 @@ export class Terminals {
             // A first prompt comes before its terminal's word, and has drawn a headless seat to itself.
             const drawn = office.seats().find((other) => !other.terminal && other.focus === session);
             await drawn?.turnBack();
+            if (hasMailAtHome(seat)) session.turn.expectPrompt();
             await seat.turnTo((await session.endpoint.acquire()) ? session : undefined);
           })
         : seat.turnTo(undefined));
@@ -101,9 +106,7 @@ export class Terminals {
 
   /** A terminal moves from home to a new session just after its first prompt. Resolves once its mail can follow. */
   async arrivalAt(session: Session, signal: AbortSignal): Promise<void> {
-    const hasMail = (seat: Seat): boolean =>
-      seat.terminal && !seat.focus && seat.mailboxes.some(({ state }) => state.ready.size > 0);
-    if (!this.office.seatOf(session) && this.office.seats().some(hasMail))
+    if (!this.office.seatOf(session) && this.office.seats().some(hasMailAtHome))
       await once(this.shown, session.info.id, { signal }).catch(() => {});
   }
 

@@ -116,6 +116,11 @@ export class Turn {
     if (!this.cancelQuiet && this.ports.unread().length > 0) this.keepQuiet(START_MS);
   }
 
+  /** A prompt may be on its way in, and should go into the same request as the mail that waited for it. */
+  expectPrompt(): void {
+    if (!this.busy && !this.cancelQuiet) this.keepQuiet(START_MS);
+  }
+
   /** Wakes that came during an undo did nothing. */
   undoEnded(): void {
     this.wakes.clear();
