@@ -4,18 +4,32 @@ const STRICTNESS = { allow: 0, ask: 1, deny: 2 };
 /** What a host does when no rule matches. */
 const FALLBACK: Rule = { action: "*", resource: "*", effect: "ask" };
 
+/** To the host, a backslash is a slash, and a pattern that ends in " *" also matches the command without arguments. */
+function listReadings(pattern: string): string[] {
+  const plain = pattern.replaceAll("\\", "/");
+  return plain.endsWith(" *") ? [plain, plain.slice(0, -2)] : [plain];
+}
+
 /** Whether everything that `narrow` matches is sure to match `wide`. */
 function covers(wide: string, narrow: string): boolean {
+  return listReadings(narrow).every((inner) => listReadings(wide).some((outer) => includes(outer, inner)));
+}
+
+function mayMeet(a: string, b: string): boolean {
+  return listReadings(a).some((left) => listReadings(b).some((right) => mayIntersect(left, right)));
+}
+
+function includes(wide: string, narrow: string): boolean {
   const source = wide
-    .replace(/[.+^${}()|[\]\\]/g, "\\$&")
+    .replace(/[.+^${}()|[\]]/g, "\\$&")
     .replace(/\*+/g, ".*")
     .replaceAll("?", "[^*]");
   return new RegExp(`^${source}$`, "s").test(narrow);
 }
 
-function mayMeet(a: string, b: string): boolean {
+function mayIntersect(a: string, b: string): boolean {
   const [left, right] = [a.split(/[*?]/), b.split(/[*?]/)];
-  if (left.length === 1 || right.length === 1) return covers(a, b) || covers(b, a);
+  if (left.length === 1 || right.length === 1) return includes(a, b) || includes(b, a);
   const [head = "", otherHead = "", tail = "", otherTail = ""] = [left[0], right[0], left.at(-1), right.at(-1)];
   return (
     (head.startsWith(otherHead) || otherHead.startsWith(head)) && (tail.endsWith(otherTail) || otherTail.endsWith(tail))

@@ -72,7 +72,7 @@ export async function whereabouts(directory: string): Promise<string> {
   try {
     const [branch, changes, { worktree }] = await Promise.all([
       git(directory, "branch", "--show-current"),
-      git(directory, "--no-optional-locks", "status", "--porcelain"),
+      git(directory, "--no-optional-locks", "status", "--porcelain", "--ignore-submodules=none"),
       findProject(directory),
     ]);
     const left = changes ? `${changes.split("\n").length} path(s) not committed` : "nothing uncommitted";
