@@ -1,5 +1,6 @@
 import { readFile, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
+import { writeAtomic } from "./atomic-file.js";
 import { realOrGiven } from "./paths.js";
 
 interface Project {
@@ -10,6 +11,8 @@ interface Project {
 }
 
 const MAX_FILE_BYTES = 1 << 20;
+/** After `git init --separate-git-dir`, git does not record where the main checkout is. This file of ours does. */
+const CHECKOUT_NOTE = "peermesh-checkout";
 
 /** Empty unless `path` is a small plain file: reading a pipe would never end. */
 async function readSmall(path: string): Promise<string> {
@@ -39,11 +42,32 @@ async function checkoutOf(repository: string): Promise<string | undefined> {
   return basename(repository) === ".git" ? dirname(repository) : undefined;
 }
 
+function hasState(root: string): Promise<boolean> {
+  return stat(join(root, ".opencode", "state")).then(Boolean, () => false);
+}
+
+/** State that a linked worktree has stored in the repository stays there. Otherwise the main checkout holds it. */
+async function claimSeparateRepository(worktree: string, repository: string): Promise<string> {
+  if (await hasState(repository)) return (await hasState(worktree)) ? worktree : repository;
+  const note = join(repository, CHECKOUT_NOTE);
+  // A repository that we cannot write to cannot get new worktrees either, so it can do without the note.
+  if ((await readSmall(note)) !== worktree) await writeAtomic(note, `${worktree}\n`).catch(() => {});
+  return worktree;
+}
+
+async function readCheckoutNote(repository: string): Promise<string | undefined> {
+  const noted = await readSmall(join(repository, CHECKOUT_NOTE));
+  return noted && (await gitDirOf(noted)) === repository ? noted : undefined;
+}
+
 async function rootOf(worktree: string, gitDir: string): Promise<string> {
   const common = await readSmall(join(gitDir, "commondir"));
-  if (!common) return (await checkoutOf(gitDir)) === gitDir ? gitDir : worktree;
-  const repository = await realOrGiven(resolve(gitDir, common));
-  return (await checkoutOf(repository)) ?? repository;
+  if (common) {
+    const repository = await realOrGiven(resolve(gitDir, common));
+    return (await readCheckoutNote(repository)) ?? (await checkoutOf(repository)) ?? repository;
+  }
+  const checkout = await checkoutOf(gitDir);
+  return checkout === gitDir || checkout === worktree ? checkout : claimSeparateRepository(worktree, gitDir);
 }
 
 /** All paths are real. A submodule is its own project; outside git, so is each directory. Never throws. */

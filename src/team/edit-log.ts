@@ -4,6 +4,7 @@ import { digest } from "../mesh/ids.js";
 import { writeAtomic } from "../storage/atomic-file.js";
 import { disk } from "../storage/disk.js";
 import { LockTimeoutError, withLock } from "../storage/lock.js";
+import { comparable } from "./path-spelling.js";
 
 const RECENT_MS = 10 * 60_000;
 /** With 256 pages, this bounds the folder without a sweep. */
@@ -27,12 +28,13 @@ async function recentOn(path: string): Promise<RecentEdit[]> {
 /** Records an edit of a real path in the mesh's storage, and gives other sessions' recent edits of it. */
 export async function logEdit(storageDir: string, file: string, sessionId: string): Promise<RecentEdit[]> {
   const folder = join(storageDir, "edits");
-  const path = join(folder, digest(2, file));
+  const path = join(folder, digest(2, comparable(file)));
+  const isSameFile = (edit: RecentEdit): boolean => comparable(edit.file) === comparable(file);
   const enter = async (): Promise<RecentEdit[]> => {
-    const others = (await recentOn(path)).filter((edit) => edit.file !== file || edit.sessionId !== sessionId);
+    const others = (await recentOn(path)).filter((edit) => !isSameFile(edit) || edit.sessionId !== sessionId);
     const edits = [...others, { file, sessionId, at: Date.now() }].slice(-EDITS_PER_PAGE);
     await writeAtomic(path, JSON.stringify(edits), { sync: false });
-    return others.filter((edit) => edit.file === file);
+    return others.filter(isSameFile);
   };
   await disk.makeFolder(folder);
   return withLock(`${path}.lock`, enter, { timeoutMs: LOCK_WAIT_MS }).catch((error: unknown) => {

@@ -1,4 +1,5 @@
 import picomatch from "picomatch";
+import { comparable } from "./path-spelling.js";
 import type { Reservation } from "./reservations.js";
 
 /** The files that a reservation is about, within a working tree. */
@@ -54,7 +55,12 @@ function below(path: string, base: string): string {
   return base === "." ? path : path.slice(base.length + 1);
 }
 
-export function covers({ pattern, kind, base }: Extent, path: string): boolean {
+function normalize({ pattern, kind, base }: Extent): Extent {
+  return { pattern: comparable(pattern), kind, base: comparable(base) };
+}
+
+export function covers(extent: Extent, given: string): boolean {
+  const [{ pattern, kind, base }, path] = [normalize(extent), comparable(given)];
   if (!isWithin(path, base)) return false;
   // A folder named "[id]" that does not exist yet was taken for a glob.
   return kind !== "glob" || isWithin(path, pattern) || matches(below(pattern, base), below(path, base));
@@ -101,7 +107,7 @@ function charactersAgree(x: string, y: string): boolean {
 const forms = new WeakMap<Extent, Name[][]>();
 
 function formsOf(extent: Extent): Name[][] {
-  const found = forms.get(extent) ?? parsed(extent);
+  const found = forms.get(extent) ?? parsed(normalize(extent));
   forms.set(extent, found);
   return found;
 }
@@ -113,13 +119,14 @@ function parsed({ pattern, kind, base }: Extent): Name[][] {
 }
 
 /** Whether one path could fall under both, be there such a file today or not. */
-export function overlap(a: Extent, b: Extent): boolean {
+export function overlap(first: Extent, second: Extent): boolean {
+  const [a, b] = [normalize(first), normalize(second)];
   if (!isWithin(a.base, b.base) && !isWithin(b.base, a.base)) return false;
   if (covers(a, b.pattern) && b.kind !== "glob") return true;
   if (covers(b, a.pattern) && a.kind !== "glob") return true;
   if (a.kind === "file") return isWithin(b.pattern, a.pattern);
   if (b.kind === "file") return isWithin(a.pattern, b.pattern);
   const namesAgree = (x: Name, y: Name): boolean => meet(x, y, (token) => token === "*", charactersAgree);
-  const others = formsOf(b);
-  return formsOf(a).some((x) => others.some((y) => meet(x, y, (name) => name === ANY_DEPTH, namesAgree)));
+  const others = formsOf(second);
+  return formsOf(first).some((x) => others.some((y) => meet(x, y, (name) => name === ANY_DEPTH, namesAgree)));
 }

@@ -7,6 +7,7 @@ import { findProject } from "../storage/project.js";
 import { landingOf, pathIn } from "./edit-places.js";
 import { type Clash, clashTexts, whomToAsk } from "./guard.js";
 import { checkGlob, covers, type Extent, overlap } from "./overlap.js";
+import { comparable } from "./path-spelling.js";
 import { inForce, liveReservations, type Reservation, reviseReservations } from "./reservations.js";
 
 const DEFAULT_MINUTES = 30;
@@ -113,7 +114,7 @@ export async function release(holder: Holder, paths: string[] | undefined): Prom
   const { worktree: tree } = await findProject(holder.directory);
   const extents = paths?.length ? await extentsOf(paths, holder.directory, tree) : undefined;
   const isNamed = (one: Reservation, extent: Extent): boolean =>
-    one.tree === tree && (extent.pattern === one.pattern || covers(extent, one.base));
+    one.tree === tree && (comparable(extent.pattern) === comparable(one.pattern) || covers(extent, one.base));
   const isMeant = (one: Reservation): boolean =>
     one.sessionId === holder.sessionId && (extents?.some((extent) => isNamed(one, extent)) ?? true);
   const live = await liveReservations(holder);

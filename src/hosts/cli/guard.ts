@@ -2,12 +2,13 @@ import { errorText } from "../../storage/errors.js";
 import { fieldsOf, git as runGit } from "../../storage/git.js";
 import { findProject } from "../../storage/project.js";
 import { clashesOf, clashTexts } from "../../team/guard.js";
+import { installGuard } from "./guard-install.js";
 import { warn } from "./output.js";
 import { shellActor } from "./shell-actor.js";
 
 /** Both ends of a move count. In a hook, git's environment names the index that is being committed. */
 async function stagedPaths(tree: string): Promise<string[]> {
-  const args = ["diff", "--cached", "--name-only", "--no-renames", "-z"];
+  const args = ["diff", "--cached", "--name-only", "--no-renames", "--ignore-submodules=none", "-z"];
   try {
     return fieldsOf(await runGit(tree, args));
   } catch (cause) {
@@ -16,9 +17,10 @@ async function stagedPaths(tree: string): Promise<string[]> {
 }
 
 /** Fails if a staged file is reserved by a live session other than the committer. */
-export async function guard(): Promise<void> {
+export async function guard({ install }: { install?: boolean }): Promise<void> {
   const { worktree, git } = await findProject(process.cwd());
   if (!git) throw new Error(`${worktree} is not in a git repository. Run peermesh guard where you commit.`);
+  if (install) return installGuard(worktree);
   const viewer = await shellActor(worktree);
   const clashes = await clashesOf(viewer, worktree, await stagedPaths(worktree));
   for (const text of clashTexts(clashes.filter(({ binds }) => !binds))) warn(`warning: ${text}`);

@@ -78,7 +78,8 @@ function program(): Command {
   root
     .command("guard")
     .description("fail if a staged file is reserved by another session; for a pre-commit hook")
-    .action(async () => (await import("./guard.js")).guard());
+    .option("--install", "add it to this repository's pre-commit hook")
+    .action(async (flags: { install?: boolean }) => (await import("./guard.js")).guard(flags));
   root
     .command("mcp")
     .description("serve the tools to another agent over MCP on standard input and output")
