@@ -57,7 +57,8 @@ async function claimSeparateRepository(worktree: string, repository: string): Pr
 
 async function readCheckoutNote(repository: string): Promise<string | undefined> {
   const noted = await readSmall(join(repository, CHECKOUT_NOTE));
-  return noted && (await gitDirOf(noted)) === repository ? noted : undefined;
+  if (!noted || (await hasState(repository))) return undefined;
+  return (await gitDirOf(noted)) === repository ? noted : undefined;
 }
 
 async function rootOf(worktree: string, gitDir: string): Promise<string> {
