@@ -3,9 +3,11 @@ import type { Incoming } from "../mailbox/state.js";
 import { errorText } from "../storage/errors.js";
 import type { Paths } from "../storage/paths.js";
 import type { Endpoint } from "./endpoint.js";
+import type { Options } from "./options.js";
 import { messageOf, type SendResult, standingOf } from "./outcome.js";
 import type { Answer } from "./replies.js";
 import type { Wait } from "./send-request.js";
+import type { Station } from "./station.js";
 import { beginWait, endWait } from "./wait-graph.js";
 
 /** Shorter than a forwarded call may take. */
@@ -23,6 +25,9 @@ export class Ask {
   private readonly own: Endpoint;
   private readonly until: number;
   private ring: string[] | undefined;
+  /** Aborted when the question has failed, or a ring through another machine has closed. */
+  private readonly stop = new AbortController();
+  private withdraw: (() => void) | undefined;
 
   private constructor(
     private readonly id: string,
@@ -35,11 +40,19 @@ export class Ask {
   }
 
   /** Comes before the question leaves. */
-  static async begin({ id, to, toName }: Draft, wait: Wait, asker: Asker, paths: Paths): Promise<Ask> {
-    const ask = new Ask(id, wait, asker, paths);
-    const from = [ask.own, ...asker.desks()].map((endpoint) => endpoint.id);
+  static async begin(draft: Draft, wait: Wait, asker: Asker, station: Station, options: Options): Promise<Ask> {
+    const { id, to, toName } = draft;
+    const ask = new Ask(id, wait, asker, station.paths);
+    const edge = { from: [ask.own, ...asker.desks()].map((endpoint) => endpoint.id), to, toName };
+    const remote = station.relayFor(options)?.waits;
+    const trust = options.nats?.trust ?? [];
     await ask.own.run("awaitReply", { id, ms: 0 });
-    ask.ring = await beginWait(paths, id, { from, to, toName, until: ask.until });
+    ask.ring = remote?.findRing(edge, trust) ?? (await beginWait(station.paths, id, { ...edge, until: ask.until }));
+    if (ask.ring) return ask;
+    ask.withdraw = remote?.add(id, edge, trust, (ring) => {
+      ask.ring = ring;
+      ask.stop.abort();
+    });
     return ask;
   }
 
@@ -49,9 +62,10 @@ export class Ask {
 
   /** The reply may come first: a handler that answers has not finished with the question. Rejects as `outcome` does. */
   async answer(outcome: Promise<SendResult>): Promise<SendResult> {
-    const stop = new AbortController();
+    const { stop } = this;
     outcome.catch(() => stop.abort());
     const ending = await this.look(AbortSignal.any([stop.signal, ...(this.wait.signal ? [this.wait.signal] : [])]));
+    this.withdraw?.();
     await endWait(this.paths, this.own.id, this.id);
     if (typeof ending !== "string") return this.handOver(ending);
     await this.end();
@@ -62,14 +76,10 @@ export class Ask {
 
   /** The reply, or why there is none. */
   private async look(signal: AbortSignal): Promise<Incoming | string> {
-    const { id, ring } = this;
-    if (ring) {
-      const circle = ring.map((name) => `"${name}"`).join(", who waits for ");
-      return `waiting would deadlock: you asked ${circle}, who waits for you. Answer first`;
-    }
+    const { id } = this;
     const stopped = new Promise<Answer>((resolve) => signal.addEventListener("abort", () => resolve({})));
     try {
-      while (!signal.aborted && Date.now() < this.until) {
+      while (!this.ring && !signal.aborted && Date.now() < this.until) {
         const ms = Math.max(1, Math.min(LOOK_MS, this.until - Date.now()));
         const { reply, failed, held } = await Promise.race([this.own.run("awaitReply", { id, ms }), stopped]);
         if (reply) return reply;
@@ -78,6 +88,10 @@ export class Ask {
       }
     } catch (error) {
       return `the wait broke off (${errorText(error)})`;
+    }
+    if (this.ring) {
+      const circle = this.ring.map((name) => `"${name}"`).join(", who waits for ");
+      return `waiting would deadlock: you asked ${circle}, who waits for you. Answer first`;
     }
     return signal.aborted ? "the wait was stopped" : `none came within ${this.wait.seconds} s`;
   }

@@ -160,6 +160,7 @@ export class Courier {
         ports,
         sweepMs: settings.sweepMs,
         onAbsent: (to, why) => this.onAbsent(to, why),
+        onRefused: (ack) => this.acknowledge(ack),
       });
       this.routes.set(peer, route);
     }

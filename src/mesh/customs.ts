@@ -1,17 +1,34 @@
 /** Frames as they cross between machines. On the network ids are bare, and the subject alone says whose they are. */
 import { type Frame, machineName, machineOf } from "../mailbox/frame.js";
+import type { Entry } from "../registry/entry.js";
 import { PARCEL_BYTES } from "../transport/nats/settings.js";
 import { decodeFrames, encodePackets } from "../transport/packet.js";
+import { oneLine, printable } from "./plain-text.js";
+import { TooLargeError } from "./ports.js";
 
-/** The frames in order, in as few parcels as the server's size limit allows. */
-export function parcelsOf(frames: readonly Frame[]): Buffer[] {
+const TITLE_LENGTH = 200;
+const DIRECTORY_LENGTH = 1024;
+
+/** Free text as one printable line, short enough for any server and any screen. */
+export function withPlainText(given: Entry): Entry {
+  const { directory, session } = given;
+  return {
+    ...given,
+    directory: printable(directory.slice(0, DIRECTORY_LENGTH)).replaceAll("\n", " "),
+    session: session && { ...session, id: oneLine(session.id), title: oneLine(session.title, TITLE_LENGTH) },
+  };
+}
+
+/** The frames in order, in as few parcels as the server's size limit allows. Throws `TooLargeError`. */
+export function parcelsOf(frames: readonly Frame[], limit: number): Buffer[] {
   const parcels: Buffer[][] = [];
   let room = 0;
   for (const frame of frames) {
     const bytes = encodePackets([{ ...frame, to: frame.to.slice(0, frame.to.indexOf("@")) }]);
+    if (frame.kind === "mail" && bytes.length > limit) throw new TooLargeError(frame, bytes.length, limit);
     if (bytes.length > room) {
       parcels.push([]);
-      room = PARCEL_BYTES;
+      room = Math.min(limit, PARCEL_BYTES);
     }
     parcels.at(-1)?.push(bytes);
     room -= bytes.length;

@@ -2,7 +2,7 @@ import { type Ack, type Frame, keyOf, stageOf } from "../mailbox/frame.js";
 import { told, untold } from "../mailbox/inbox.js";
 import { parked, unanswered } from "../mailbox/outbox.js";
 import { merge } from "../mailbox/state.js";
-import { atMost } from "./ports.js";
+import { atMost, TooLargeError } from "./ports.js";
 import type { RouteContext, Way } from "./route.js";
 import { Coalesced } from "./serial.js";
 
@@ -68,7 +68,12 @@ export class FarRoute implements Way {
       if (!ports.relay) throw new Error("NATS is off in this process");
       await ledger.settled();
       await ports.relay.publish(to, [...mails, ...acks]);
-    } catch {
+    } catch (error) {
+      if (error instanceof TooLargeError && (await this.refuse(error))) {
+        for (const ack of acks) if (!this.acks.has(keyOf(to, ack))) this.acks.set(keyOf(to, ack), ack);
+        return this.push();
+      }
+      // The relay reports the cause, and the mail stays in the outbox for the next try.
       onAbsent(to, "unreachable");
       this.retryMs = Math.min(2 * this.retryMs, sweepMs);
       return ports.relay && this.setTimer(this.retryMs);
@@ -82,6 +87,20 @@ export class FarRoute implements Way {
     );
     if (!ports.relay.isOnline(to)) onAbsent(to, "offline");
     this.watch(sweepMs);
+  }
+
+  /** True once the message is out of the way. Later mail then no longer names it as its predecessor. */
+  private async refuse({ mail, message: reason }: TooLargeError): Promise<boolean> {
+    const { from, to, epoch, seq, id } = mail;
+    // The server took it before its limit was lowered, so it may still arrive.
+    if (this.context.ledger.state.outbox.get(id)?.parked) return true;
+    return this.context
+      .onRefused({ kind: "ack", from: to, to: from, epoch, seq, id, receipt: "refused", final: "refused", reason })
+      .then(
+        () => true,
+        // The ledger reports a disk that fails.
+        () => false,
+      );
   }
 
   /** A server can lose what it has not synced, so mail that a live peer leaves unanswered goes again. */

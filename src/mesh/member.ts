@@ -1,10 +1,12 @@
 import { machineOf } from "../mailbox/frame.js";
 import type { Draft } from "../mailbox/outbox.js";
 import type { Policy } from "../mailbox/policy.js";
+import { anonymize } from "../registry/abroad.js";
 import { type Address, AddressError } from "../registry/address.js";
 import { hasPart, type Peer } from "../registry/roster.js";
 import { errorText } from "../storage/errors.js";
 import { NoAnswerError } from "../transport/link.js";
+import { isTrusted } from "../transport/nats/settings.js";
 import { Ask, type Asker } from "./ask.js";
 import { fanOut, groupResult, isToGroup } from "./broadcast.js";
 import type { Endpoint } from "./endpoint.js";
@@ -80,6 +82,11 @@ export class Member {
     return (await this.station.roster(localOnly ? {} : this.options)).filter((peer) => !hasPart(peer, this.id));
   }
 
+  /** The same, without the names, directories and titles of machines that are not trusted. */
+  async peersForModel(localOnly = false): Promise<Peer[]> {
+    return (await this.peers(localOnly)).map((peer) => (this.trusts(peer.id) ? peer : anonymize(peer)));
+  }
+
   nameOfLiving(sessionId: string): Promise<string | undefined> {
     return this.station.registry.nameOfLiving(mailboxId("session", sessionId));
   }
@@ -145,6 +152,10 @@ export class Member {
     );
   }
 
+  private trusts(id: string): boolean {
+    return isTrusted(id, this.options.nats?.trust);
+  }
+
   private allEndpoints(): Endpoint[] {
     return [...this.endpoints(), ...(this.identity.behind?.() ?? [])];
   }
@@ -160,7 +171,7 @@ export class Member {
     const last = this.lastSends.get(peer);
     if (last && last.mailbox !== draft.to) await last.outcome.catch(() => {});
     const { wait } = request;
-    const ask = wait?.seconds ? await Ask.begin(draft, wait, this.identity, this.station.paths) : undefined;
+    const ask = wait?.seconds ? await Ask.begin(draft, wait, this.identity, this.station, this.options) : undefined;
     if (ask?.isWaiting) draft.letter.waits = true;
     const own = this.identity.own();
     const sent = own.run("send", draft);
@@ -174,7 +185,7 @@ export class Member {
     for (const [peer, partId] of fanOut(
       id,
       request,
-      await this.peers(!/@all/i.test(request.to ?? "")),
+      await this.peersForModel(!/@all/i.test(request.to ?? "")),
       this.identity.project,
     )) {
       // A worker that has finished, or was stopped, is set going only by mail to itself.
@@ -198,7 +209,10 @@ export class Member {
     const origin = replyTo === undefined ? undefined : await this.originOf(replyTo, to);
     const address = origin ?? (await this.addressOf(to));
     if (machineOf(address.id)) checkRequest(request, FAR_MESSAGE_BYTES);
-    if (replyTo && origin?.waits) await endWait(this.station.paths, origin.id, replyTo);
+    if (replyTo && origin?.waits) {
+      this.station.relayFor(this.options)?.waits.markAnswered(origin.id, replyTo);
+      await endWait(this.station.paths, origin.id, replyTo);
+    }
     const chain = byPerson ? 0 : (this.identity.hops?.() ?? origin?.hops ?? 0);
     const hops = report ? Math.max(chain, 1) : chain + 1;
     const far = (!byPerson && this.identity.hasFarMail?.()) || undefined;
@@ -220,16 +234,20 @@ export class Member {
     const senders = [...new Map(all.map((origin) => [origin.id, origin])).values()];
     const named = senders.length > 1 && to ? (await this.addressOf(to)).id : undefined;
     const origin = senders.length === 1 ? senders[0] : senders.find(({ id, name }) => id === named || name === to);
+    // No hops means that a person has accepted the message, and with it the name of its sender.
+    const isShown = ({ id, hops }: Origin): boolean => hops === 0 || this.trusts(id);
+    const nameOf = (one: Origin): string => (isShown(one) ? one.name : `a peer@${machineOf(one.id)}`);
+    const labelOf = (one: Origin): string => `"${nameOf(one)}"${isShown(one) ? ` (${one.id})` : ""}`;
     if (!origin) {
       throw new AddressError(
         senders.length === 0
           ? `no message ${replyTo} has come here, so there is nothing to reply to. Check the id, or name the recipient instead.`
-          : `${senders.map(({ id, name }) => `"${name}" (${id})`).join(" and ")} each sent a message ${replyTo}. Name the recipient as well.`,
+          : `${senders.map(labelOf).join(" and ")} each sent a message ${replyTo}. Name the recipient as well.`,
       );
     }
     const address = await this.addressOf(origin.id).catch(async (error: unknown) => {
       if (!machineOf(origin.id) && (await this.station.registry.read(origin.id))?.deleted) throw error;
     });
-    return { ...origin, peer: address?.peer ?? origin.id, parent: address?.parent };
+    return { ...origin, name: nameOf(origin), peer: address?.peer ?? origin.id, parent: address?.parent };
   }
 }

@@ -1,8 +1,8 @@
 import { hostname } from "node:os";
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { z } from "zod";
 import { machineName } from "../mailbox/frame.js";
-import { expandHome } from "../storage/paths.js";
+import { defaultStorageDir, expandHome } from "../storage/paths.js";
 import { type NatsSettings, serversOf } from "../transport/nats/settings.js";
 
 type Env = Readonly<Record<string, string | undefined>>;
@@ -42,7 +42,11 @@ function ownName(): string {
 }
 
 /** The option goes before the environment. A fault never quotes the value, which may hold a password. */
-export function readNats(given: unknown, env: Env): { nats?: NatsSettings; fault?: string } {
+export function readNats(
+  given: unknown,
+  env: Env,
+  storageDir = defaultStorageDir(env),
+): { nats?: NatsSettings; fault?: string } {
   if (given === undefined && !env.PEERMESH_NATS_URL) return {};
   const fromEnv = {
     url: env.PEERMESH_NATS_URL,
@@ -57,7 +61,8 @@ export function readNats(given: unknown, env: Env): { nats?: NatsSettings; fault
     value === undefined ? [] : [[known(key), value]],
   );
   const { data, error } = shape.safeParse(fields ? { ...fromEnv, ...Object.fromEntries(chosen) } : given);
-  if (data) return { nats: data };
+  const isNamed = env.PEERMESH_MACHINE || chosen.some(([key]) => key === "machine");
+  if (data) return { nats: isNamed ? data : { ...data, machineFile: join(storageDir, "machine") } };
   const [issue] = error.issues;
   const source = given === undefined ? "the environment's" : "option";
   return { fault: `${source} "${["nats", ...(issue?.path ?? [])].join(".")}" ${issue?.message}` };

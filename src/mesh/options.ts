@@ -120,7 +120,7 @@ export function readOptions(given: unknown, env: Env): { options: Options; probl
     else if (value !== undefined) take(`option "${label}"`, key, value);
   }
   if (env.PEERMESH_NAME && !options.name) take("PEERMESH_NAME", "name", env.PEERMESH_NAME);
-  const { nats, fault } = readNats(givenNats, env);
+  const { nats, fault } = readNats(givenNats, env, options.storageDir);
   if (nats) options.nats = nats;
   if (fault) problems.push(fault);
   return { options, problems };

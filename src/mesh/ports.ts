@@ -1,4 +1,4 @@
-import type { Frame } from "../mailbox/frame.js";
+import type { Frame, Mail } from "../mailbox/frame.js";
 import type { Disk } from "../storage/disk.js";
 import type { Paths } from "../storage/paths.js";
 
@@ -24,9 +24,25 @@ export interface Network {
   dial(mailbox: string, onLost: () => void): Promise<Line | Absence>;
 }
 
+/** The server cannot take a message of this size. None of the frames that came with it were published. */
+export class TooLargeError extends Error {
+  override name = "TooLargeError";
+
+  constructor(
+    readonly mail: Mail,
+    bytes: number,
+    limit: number,
+  ) {
+    const [size, most] = [bytes, limit].map((count) => count.toLocaleString("en-US"));
+    super(
+      `the message is ${size} bytes with its headers, and the NATS server's max_payload leaves room for ${most}. Send it in parts, or have that limit raised`,
+    );
+  }
+}
+
 /** The way to mailboxes on other machines. */
 export interface RelayPort {
-  /** Resolves once the server has stored the frames. */
+  /** Resolves once the server has stored the frames. May reject with `TooLargeError`. */
   publish(mailbox: string, frames: readonly Frame[]): Promise<void>;
   isOnline(mailbox: string): boolean;
 }

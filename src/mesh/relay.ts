@@ -1,17 +1,20 @@
 import { join } from "node:path";
 import { z } from "zod";
-import type { Frame } from "../mailbox/frame.js";
+import { type Frame, machineName } from "../mailbox/frame.js";
 import { Abroad, noticeOf } from "../registry/abroad.js";
 import type { Entry } from "../registry/entry.js";
 import { writeAtomic } from "../storage/atomic-file.js";
 import { disk } from "../storage/disk.js";
-import { isRefusal, type NatsSettings, natsProblem } from "../transport/nats/settings.js";
+import { errorText } from "../storage/errors.js";
+import { deniedAcksProblem, isRefusal, type NatsSettings, natsProblem } from "../transport/nats/settings.js";
 import { Uplink } from "../transport/nats/uplink.js";
 import { DAY_MS } from "./clearing.js";
-import { framesOf, parcelsOf } from "./customs.js";
+import { framesOf, parcelsOf, withPlainText } from "./customs.js";
 import { nonce } from "./ids.js";
+import { rememberMachineName } from "./machine-name.js";
 import type { Options } from "./options.js";
 import { atMost, pause, type RelayPort } from "./ports.js";
+import { RemoteWaits, WAITS_SUFFIX } from "./remote-waits.js";
 import { Coalesced } from "./serial.js";
 
 const FIRST_RETRY_MS = 200;
@@ -32,6 +35,9 @@ interface Resident {
 /** A process's way to other machines. It keeps a connection up, and after each break does all its set-up again. */
 export class Relay implements RelayPort {
   readonly abroad: Abroad;
+  readonly waits: RemoteWaits;
+  /** This machine's name, once a remembered one has been read. Never rejects. */
+  readonly machine: Promise<string>;
   readonly listeners = new Set<() => void>();
   private readonly process = `process-${nonce()}`;
   private readonly residents = new Map<string, { resident: Resident; stop?: Promise<(() => void) | undefined> }>();
@@ -47,6 +53,7 @@ export class Relay implements RelayPort {
   private uplink: Uplink | undefined;
   private nodes: string[] = [];
   private complained = false;
+  private hasReportedAcks = false;
   /** How far our clock is ahead of the server's. */
   private skew = 0;
   private toldAllAt = 0;
@@ -54,13 +61,16 @@ export class Relay implements RelayPort {
   private closed = false;
 
   constructor(
-    private readonly settings: NatsSettings,
+    private settings: NatsSettings,
     private readonly options: Pick<Options, "heartbeatMs" | "staleMs" | "storageDir">,
     private readonly report: (problem: string) => void,
   ) {
-    this.abroad = new Abroad(settings.machine, options.staleMs);
+    this.abroad = new Abroad(settings.machine, options.staleMs, withPlainText);
     this.file = join(options.storageDir, "abroad.json");
-    this.firstTry = new Promise((tried) => void this.recall().then(() => this.stayConnected(tried)));
+    this.waits = new RemoteWaits(this.abroad, () => this.queue(this.process + WAITS_SUFFIX, this.waits.text));
+    this.machine = this.adoptMachineName();
+    const recalled = this.machine.then(() => this.recall());
+    this.firstTry = new Promise((tried) => void recalled.then(() => this.stayConnected(tried)));
   }
 
   /** Resolves once the first try to connect has ended, or soon. */
@@ -77,7 +87,13 @@ export class Relay implements RelayPort {
     const { uplink } = this;
     if (!uplink) throw new Error("the NATS server cannot be reached");
     const [mailbox = "", machine = ""] = to.split("@");
-    for (const parcel of parcelsOf(frames)) await uplink.publish(machine, mailbox, parcel);
+    try {
+      for (const parcel of parcelsOf(frames, uplink.maxBytes)) await uplink.publish(machine, mailbox, parcel);
+    } catch (error) {
+      if (isRefusal(error))
+        this.report(`NATS does not take mail for machine "${machine}" (${errorText(error)}). It waits in the outbox.`);
+      throw error;
+    }
   }
 
   /** Returns a way to move out. */
@@ -92,18 +108,14 @@ export class Relay implements RelayPort {
   }
 
   announce(entry: Entry): void {
-    const text = noticeOf(entry, this.process);
-    if (this.notices.get(entry.id) === text) return;
-    this.notices.set(entry.id, text);
-    this.untold.add(entry.id);
-    void this.telling.request();
+    this.queue(entry.id, noticeOf(withPlainText(entry), this.process));
   }
 
   /** The process's heartbeat. One that does not come back shows a connection that only seems to work. */
   beat(): void {
     const { uplink } = this;
     if (this.abroad.age(Date.now())) this.changed();
-    if (!uplink || this.residents.size === 0) return;
+    if (!uplink || (this.residents.size === 0 && !this.waits.isWaiting)) return;
     this.echo(uplink).catch(() => uplink.close());
     if (Date.now() - this.toldAllAt > DAY_MS) this.tellAll();
   }
@@ -114,6 +126,23 @@ export class Relay implements RelayPort {
     this.closed = true;
     await this.remember();
     await this.uplink?.close();
+  }
+
+  private queue(key: string, text: string): void {
+    if (this.notices.get(key) === text) return;
+    this.notices.set(key, text);
+    this.untold.add(key);
+    void this.telling.request();
+  }
+
+  private async adoptMachineName(): Promise<string> {
+    try {
+      this.settings = { ...this.settings, machine: await rememberMachineName(this.settings) };
+    } catch (error) {
+      this.report(`this machine's name cannot be remembered (${errorText(error)}). Set the option "nats.machine".`);
+    }
+    this.abroad.home = this.settings.machine;
+    return this.settings.machine;
   }
 
   private async stayConnected(tried: () => void): Promise<void> {
@@ -139,6 +168,10 @@ export class Relay implements RelayPort {
 
   private async settleIn(uplink: Uplink): Promise<void> {
     this.nodes = uplink.nodes;
+    void uplink.watchDeniedAcks((error) => {
+      if (!this.hasReportedAcks) this.report(deniedAcksProblem(this.settings, error));
+      this.hasReportedAcks = true;
+    });
     // Until our own word comes back, the server's clock is unknown and what is stored is not all here.
     let stored: [string, string, number][] | undefined = [];
     const own = `${this.settings.machine}.${this.process}`;
@@ -146,6 +179,9 @@ export class Relay implements RelayPort {
       if (key === own && this.echoes.has(text)) {
         this.skew = Date.now() - at;
         this.echoes.get(text)?.();
+      } else if (key.endsWith(WAITS_SUFFIX)) {
+        if (key !== own + WAITS_SUFFIX) this.waits.hear(key.slice(0, -WAITS_SUFFIX.length), text);
+        this.waits.recheck();
       } else if (stored) stored.push([key, text, at]);
       else if (this.abroad.hear(key, text, at + this.skew)) this.changed();
     });
@@ -195,7 +231,7 @@ export class Relay implements RelayPort {
   private countBadFrame(machine: string): void {
     this.badFrames += 1;
     if (!/^10*$/.test(String(this.badFrames))) return;
-    const sender = JSON.stringify(machine.slice(0, 32));
+    const sender = machineName.safeParse(machine).success ? `"${machine}"` : "with an invalid name";
     this.report(
       `bad frames from the network, dropped so far: ${this.badFrames}. The latest came from machine ${sender}.`,
     );
@@ -216,12 +252,13 @@ export class Relay implements RelayPort {
       if (this.notices.get(id) !== text) return;
       this.untold.delete(id);
       // Another process may have the mailbox next, and its word must stand.
-      if (!this.residents.has(id)) this.notices.delete(id);
+      if (!this.residents.has(id) && !id.endsWith(WAITS_SUFFIX)) this.notices.delete(id);
     });
     await Promise.all(told).catch((error: unknown) => this.giveUp(uplink, error));
   }
 
   private changed(): void {
+    this.waits.recheck();
     this.remembering.request().catch(() => {});
     for (const listener of this.listeners) listener();
   }

@@ -1,4 +1,4 @@
-import { type Confirm, type Frame, type Mail, stageOf } from "../mailbox/frame.js";
+import { type Ack, type Confirm, type Frame, type Mail, stageOf } from "../mailbox/frame.js";
 import { told, untold } from "../mailbox/inbox.js";
 import { parked, resend, unanswered } from "../mailbox/outbox.js";
 import { merge } from "../mailbox/state.js";
@@ -19,6 +19,8 @@ export interface RouteContext {
   sweepMs: number;
   /** Mail is parked for `to`, and a further try of its socket has failed. */
   onAbsent(to: string, absence: Absence | "unreachable"): void;
+  /** Mail cannot travel at all. Resolves once this refusal is on disk. */
+  onRefused(ack: Ack): Promise<void>;
 }
 
 /** What a courier needs of the way to one peer. */

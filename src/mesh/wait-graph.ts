@@ -11,6 +11,7 @@ import { digest } from "./ids.js";
 /** `from` has every mailbox of the asker, its own first. */
 const edge = z.object({ from: z.array(z.string()), to: z.string(), toName: z.string(), until: z.number(), owner });
 type Edge = z.infer<typeof edge>;
+export type WaitEdge = Pick<Edge, "from" | "to" | "toName">;
 
 function pathOf({ waits }: Paths, asker: string, id: string): string {
   return join(waits, `${digest(24, asker, id)}.json`);
@@ -27,7 +28,7 @@ async function liveEdge(path: string): Promise<Edge | undefined> {
 }
 
 /** The names along the way by which `last` leads to one of `goal`. */
-function wayBack(last: Omit<Edge, "owner">, goal: string[], unused: Set<Edge>): string[] | undefined {
+export function wayBack(last: WaitEdge, goal: string[], unused: Set<WaitEdge>): string[] | undefined {
   if (goal.includes(last.to)) return [];
   for (const next of unused) {
     if (!next.from.includes(last.to)) continue;

@@ -3,15 +3,24 @@ import { z } from "zod";
 import { machineName } from "../mailbox/frame.js";
 import { type Address, AddressError, NoSuchPeerError, resolveAddress } from "./address.js";
 import { type Entry, entry } from "./entry.js";
+import { sameName } from "./names.js";
 import type { Sighting } from "./registry.js";
 import { type Peer, rosterOf } from "./roster.js";
 
 const MAX_TEXT = 16_384;
 const MISSED_BEATS = 3;
 
+/** Every release makes its ids from a hash. An id of another form could spell words. */
+export const hashedId = z.string().regex(/^session-[0-9a-f]{12}(@[a-z0-9-]{1,32})?$/);
+
 /** `process` is the key of the heartbeat of whoever has the mailbox open. */
 const notice = z.object({ entry, process: z.string().optional() });
 const beat = z.object({ everyMs: z.number().positive() });
+
+/** A peer with none of the words that its machine chose. Its id serves as its name. */
+export function anonymize(peer: Peer): Peer {
+  return { ...peer, name: peer.id, directory: "", session: undefined };
+}
 
 /** What leaves this machine of an entry. Counts and times are left out: they move with every message. */
 export function noticeOf(given: Entry, process: string): string {
@@ -27,11 +36,24 @@ export function noticeOf(given: Entry, process: string): string {
   return JSON.stringify({ entry: shown, process: host && process });
 }
 
-function parsed<T>(shape: z.ZodType<T>, text: string): T | undefined {
+/** Undefined for text that is too long or not of that shape. */
+export function parsed<T>(shape: z.ZodType<T>, text: string, maxLength = MAX_TEXT): T | undefined {
   try {
-    return text.length > MAX_TEXT ? undefined : shape.safeParse(JSON.parse(text)).data;
+    return text.length > maxLength ? undefined : shape.safeParse(JSON.parse(text)).data;
   } catch {
     return undefined;
+  }
+}
+
+function resolveUntrusted(name: string, self: string, sightings: readonly Sighting[]): Address {
+  try {
+    const address = resolveAddress(name, self, sightings);
+    return sameName(address.name, name) ? address : { ...address, name: address.peer };
+  } catch (error) {
+    const count = error instanceof NoSuchPeerError ? "no peer" : "no single, existing peer";
+    throw new AddressError(
+      `${JSON.stringify(name.slice(0, 64))} matches ${count} of that machine. It is not in nats.trust, so its names are not shown here. Use an id from the list of peers.`,
+    );
   }
 }
 
@@ -44,22 +66,26 @@ export class Abroad {
   private derived: { machines: Map<string, Sighting[]>; addresses: Map<string, Address> } | undefined;
 
   constructor(
-    private readonly home: string,
+    /** This machine's name. */
+    public home: string,
     private readonly staleMs: number,
+    /** Makes an entry's free text safe to print. */
+    private readonly clean: (entry: Entry) => Entry,
   ) {}
 
   /** `at` is by our clock. True if a listing may have changed. */
   hear(key: string, text: string, at: number): boolean {
     const [machine = "", name = ""] = key.split(".");
-    if (machine === this.home || !machineName.safeParse(machine).success) return false;
+    if (!machineName.safeParse(machine).success) return false;
     const everyMs = name.startsWith("process-") && parsed(beat, text)?.everyMs;
     if (everyMs) {
       const wasLive = this.isLive(key);
       this.beats.set(key, at + Math.max(this.staleMs, MISSED_BEATS * everyMs));
-      if (wasLive) return false;
+      if (wasLive || machine === this.home) return false;
     } else {
+      if (machine === this.home || !hashedId.safeParse(name).success) return false;
       const found = parsed(notice, text);
-      if (found?.entry.id === name) this.notices.set(key, found);
+      if (found?.entry.id === name) this.notices.set(key, { ...found, entry: this.clean(found.entry) });
       else if (!this.notices.delete(key)) return false;
     }
     this.derived = undefined;
@@ -104,19 +130,29 @@ export class Abroad {
     );
   }
 
-  /** `to` is `name@machine`, or a bare name that only one machine has. Throws `AddressError`. */
-  resolve(to: string): Address {
+  /**
+   * `to` is `name@machine`, or a bare name that only one machine has. Throws `AddressError`.
+   * Models read the result and the error, so neither has a name from outside `trust` that the caller did not give.
+   */
+  resolve(to: string, trust: readonly string[]): Address {
     const { addresses } = this.view();
-    const address = addresses.get(to) ?? this.lookUp(to);
-    addresses.set(to, address);
+    const key = `${trust} ${to}`;
+    const address = addresses.get(key) ?? this.lookUp(to, trust);
+    addresses.set(key, address);
     return address;
   }
 
-  private lookUp(to: string): Address {
+  /** `process` is `<machine>.<process>`. */
+  isLive(process: string): boolean {
+    return (this.beats.get(process) ?? 0) > Date.now();
+  }
+
+  private lookUp(to: string, trust: readonly string[]): Address {
     const [name = "", wanted] = to.trim().split(/@(?=[^@]*$)/);
     const { machines } = this.view();
     const at = (machine: string): Address => {
-      const { id, name: found, online, peer } = resolveAddress(name, "", machines.get(machine) ?? []);
+      const resolve = trust.includes(machine) ? resolveAddress : resolveUntrusted;
+      const { id, name: found, online, peer } = resolve(name, "", machines.get(machine) ?? []);
       return { id: `${id}@${machine}`, name: `${found}@${machine}`, peer: `${peer}@${machine}`, online };
     };
     if (wanted !== undefined) {
@@ -137,10 +173,6 @@ export class Abroad {
     if (!only) throw new NoSuchPeerError(`no machine has a peer called ${JSON.stringify(name.slice(0, 64))}.`);
     const names = [only, ...more].slice(0, 10).map((one) => `"${one.name}"`);
     throw new AddressError(`${JSON.stringify(name)} is on several machines. Use one of ${names.join(", ")}.`);
-  }
-
-  private isLive(process: string): boolean {
-    return (this.beats.get(process) ?? 0) > Date.now();
   }
 
   private view(): NonNullable<Abroad["derived"]> {

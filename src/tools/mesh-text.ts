@@ -29,6 +29,8 @@ function titleOf({ session }: Peer): string {
 }
 
 function agentRow(peer: Peer, notes: readonly string[]): string {
+  if (peer.machine && peer.name === peer.id)
+    return `- id ${peer.id} — name not shown: its machine is not in nats.trust — inbound: ${peer.policy} — ${peer.state}`;
   const session = peer.session ? `session ${titleOf(peer)} (${oneLine(peer.session.id)})` : "(no active session)";
   return `- "${peer.name}" (id ${peer.id}) — ${oneLine(peer.directory)} — ${session} — inbound: ${peer.policy} — ${[peer.state, ...notes].join(" — ")}`;
 }

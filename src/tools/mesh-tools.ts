@@ -15,7 +15,7 @@ export const meshTools: Tool[] = [
     async run({ include_offline = false }, context) {
       const me = await context.member();
       const { presenceOf } = await import("../team/presence.js");
-      const peers = me.peers();
+      const peers = me.peersForModel();
       const shown = peers.then((all) => all.filter(isOnline).slice(0, MAX_ROWS));
       const presence = await presenceOf(shown, me.project);
       return agentsText(await peers, me, include_offline, presence);

@@ -18,7 +18,11 @@ test("OpenCode lists, holds, answers and asks peers of other machines, and allow
   const [bob, eve] = [await machine(t, url, "box", ["laptop"]).peer("bob"), await machine(t, url, "cafe").peer("eve")];
   const { session } = await agent(host);
   await Promise.all([sees(bob, "app@laptop"), sees(eve, "app@laptop")]);
-  assert.match(await host.callTool(session, "list_agents"), /"bob@box"[\s\S]*"eve@cafe"/);
+  const listed = await host.callTool(session, "list_agents");
+  assert.deepEqual(
+    ['"bob@box"', `${eve.id}@cafe`, "eve@cafe"].map((text) => listed.includes(text)),
+    [true, true, false],
+  );
 
   const { id } = await eve.send("app", "From a stranger");
   await until(async () => (await eve.status(id)).receipt === "held", "the receipt");

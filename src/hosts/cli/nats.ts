@@ -1,3 +1,4 @@
+import { recallMachineName } from "../../mesh/machine-name.js";
 import { machineWord, readNats } from "../../mesh/nats-option.js";
 import { type NatsSettings, natsProblem, shownUrl } from "../../transport/nats/settings.js";
 import type { Uplink } from "../../transport/nats/uplink.js";
@@ -28,15 +29,27 @@ export async function natsSetup(given: string[]): Promise<void> {
   await print(`${shownUrl(nats.url)} is ready for ${machines.join(", ")}.`);
 }
 
+async function checkServer(given: NatsSettings): Promise<Finding> {
+  const nats = await recallMachineName(given);
+  try {
+    const { hasStreams, domain } = await (await import("../../transport/nats/inspect.js")).inspectServer(nats);
+    const notes = [
+      `${shownUrl(nats.url)} takes this machine as "${nats.machine}"`,
+      ...(hasStreams ? [] : ["the first peer will create its streams"]),
+      ...(domain ? [`only machines in the JetStream domain "${domain}" can be reached`] : []),
+    ];
+    return ok(notes.join("; "));
+  } catch (error) {
+    return broken(...natsProblem(nats, error));
+  }
+}
+
 /** For `doctor`: the environment's server, and those that OpenCode's config names. */
 export async function checkNats(configured: readonly NatsSettings[]): Promise<Finding[]> {
   const { nats, fault } = readNats(undefined, process.env);
-  const all = new Map([...configured, ...(nats ? [nats] : [])].map((one) => [`${one.url} ${one.machine}`, one]));
-  const checks = [...all.values()].map((one) =>
-    withUplink(one, (uplink) => uplink.announce("doctor", "")).then(
-      () => ok(`${shownUrl(one.url)} takes this machine as "${one.machine}"`),
-      (error: unknown) => broken(...natsProblem(one, error)),
-    ),
+  const all = new Map(
+    [...configured, ...(nats ? [nats] : [])].map((one) => [`${one.url} ${one.machineFile ?? one.machine}`, one]),
   );
+  const checks = [...all.values()].map(checkServer);
   return [...(fault ? [broken(fault, "Correct that variable.")] : []), ...(await Promise.all(checks))];
 }

@@ -1,7 +1,9 @@
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
-import { connect as dial } from "node:net";
+import { connect as dial, isIP, type Socket } from "node:net";
 import { unescape as unescaped } from "node:querystring";
+import { setTimeout as sleep } from "node:timers/promises";
+import { connect as dialTls } from "node:tls";
 import { type ConnectionOptions, connect, credsAuthenticator, type NatsConnection } from "@nats-io/transport-node";
 import { errorCode, errorText } from "../../storage/errors.js";
 import { decodeText } from "../../storage/text.js";
@@ -10,6 +12,13 @@ import { inboxOf, type NatsSettings, serversOf } from "./settings.js";
 export const REQUEST_MS = 3000;
 const DEFAULT_PORT = 4222;
 const PING_MS = 5000;
+/** A server that is silent for this long may be waiting for a TLS handshake (`handshake_first`). */
+const SILENCE_MS = 300;
+
+interface Greeting {
+  host: string;
+  handshakeFirst: boolean;
+}
 
 async function credentialsOf({ credsFile }: NatsSettings, server: URL | undefined): Promise<ConnectionOptions> {
   if (credsFile) {
@@ -24,35 +33,50 @@ async function credentialsOf({ credsFile }: NatsSettings, server: URL | undefine
   return server?.username ? { token: unescaped(server.username) } : {};
 }
 
+async function awaitData(socket: Socket, signal: AbortSignal): Promise<void> {
+  // `once` rejects with the first error. This listener only keeps a later one from being thrown.
+  socket.on("error", () => {}).on("end", () => socket.destroy(new Error("it hung up")));
+  await once(socket, "data", { signal }).finally(() => socket.destroy());
+}
+
+async function awaitGreeting(host: string, signal: AbortSignal): Promise<Greeting> {
+  const url = new URL(`nats://${host}`);
+  const target = { host: url.hostname.replace(/^\[|\]$/g, ""), port: Number(url.port || DEFAULT_PORT) };
+  const plain = awaitData(dial(target), signal);
+  if (await Promise.race([plain.then(() => true), sleep(SILENCE_MS, false, { signal })]))
+    return { host, handshakeFirst: false };
+  const secure = awaitData(dialTls({ ...target, servername: isIP(target.host) ? undefined : target.host }), signal);
+  const handshakeFirst = await Promise.any([plain.then(() => false), secure.then(() => true)]).catch(() => secure);
+  return { host, handshakeFirst: handshakeFirst === true };
+}
+
 /** The library never closes the socket of a server that stays silent, so it is given only one that has just spoken. */
-async function firstToGreet(hosts: readonly string[]): Promise<string> {
-  const signal = AbortSignal.timeout(REQUEST_MS);
-  const sockets = hosts.map((host) => {
-    const { hostname, port } = new URL(`nats://${host}`);
-    const socket = dial(Number(port || DEFAULT_PORT), hostname.replace(/^\[|\]$/g, ""));
-    return socket.on("error", () => {}).on("end", () => socket.destroy(new Error("it hung up")));
-  });
+async function firstToGreet(hosts: readonly string[]): Promise<Greeting> {
+  const done = new AbortController();
+  const timer = setTimeout(() => done.abort(), REQUEST_MS).unref();
+  setMaxListeners(0, done.signal);
   try {
-    return await Promise.any(sockets.map((socket, at) => once(socket, "data", { signal }).then(() => hosts[at] ?? "")));
+    return await Promise.any(hosts.map((host) => awaitGreeting(host, done.signal)));
   } catch (cause) {
-    throw new Error(signal.aborted ? "no answer" : (errorCode((cause as AggregateError).errors[0]) ?? "it hung up"), {
-      cause,
-    });
+    const code = errorCode((cause as AggregateError).errors[0]);
+    throw new Error(code === "ABORT_ERR" ? "no answer" : (code ?? "it hung up"), { cause });
   } finally {
-    for (const socket of sockets) socket.destroy();
+    clearTimeout(timer);
+    done.abort();
   }
 }
 
 /** The connection does not come back by itself. `learned` has further nodes that a cluster has told of. */
 export async function connectTo(settings: NatsSettings, learned: readonly string[] = []): Promise<NatsConnection> {
   const servers = serversOf(settings.url) ?? [];
+  const { host, handshakeFirst } = await firstToGreet([...new Set([...servers.map(({ host }) => host), ...learned])]);
   return connect({
-    servers: await firstToGreet([...new Set([...servers.map(({ host }) => host), ...learned])]),
+    servers: host,
     ...(await credentialsOf(
       settings,
       servers.find(({ username }) => username),
     )),
-    ...(servers.some(({ protocol }) => protocol === "tls:") && { tls: {} }),
+    ...((handshakeFirst || servers.some(({ protocol }) => protocol === "tls:")) && { tls: { handshakeFirst } }),
     name: `peermesh ${settings.machine}`,
     inboxPrefix: inboxOf(settings.machine),
     reconnect: false,

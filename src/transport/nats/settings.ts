@@ -1,5 +1,6 @@
 /** What is known of NATS without loading its libraries. */
 
+import { machineOf } from "../../mailbox/frame.js";
 import { errorText } from "../../storage/errors.js";
 
 export interface NatsSettings {
@@ -7,11 +8,20 @@ export interface NatsSettings {
   url: string;
   credsFile?: string;
   machine: string;
+  /** Set when `machine` is only today's host name: the file that remembers the first one. */
+  machineFile?: string;
   trust: readonly string[];
 }
 
 export const BUCKET = "peermesh";
+export const BUCKET_STREAM = `KV_${BUCKET}`;
 export const PARCEL_BYTES = 768 * 1024;
+
+/** Whether a model may read what the owner of this id or name has written, without a person's consent. */
+export function isTrusted(idOrName: string, trust: readonly string[] = []): boolean {
+  const machine = machineOf(idOrName);
+  return machine === undefined || trust.includes(machine);
+}
 
 export function streamOf(machine: string): string {
   return `PEERMESH_${machine}`;
@@ -39,16 +49,39 @@ export function shownUrl(url: string): string {
   return (serversOf(url) ?? []).map(({ protocol, host }) => `${protocol}//${host}`).join(",");
 }
 
+function isDenied(cause: string): boolean {
+  return /permission|authori[sz]ation|authentication/i.test(cause);
+}
+
+function isJetStreamAnswer(error: unknown): boolean {
+  return error instanceof Error && error.name === "JetStreamApiError";
+}
+
+/** The server has answered, and its answer is no. A broken connection is not a refusal. */
 export function isRefusal(error: unknown): boolean {
-  return /permission|authori[sz]ation|authentication/i.test(errorText(error));
+  return isDenied(errorText(error)) || isJetStreamAnswer(error);
+}
+
+function wayOutOf(error: unknown, machine: string): string {
+  const cause = errorText(error);
+  if (/STREAM\.CREATE/.test(cause)) return `Have its administrator run "peermesh nats-setup ${machine}".`;
+  if (isDenied(cause)) return `Check the credentials, and that they are those of machine "${machine}".`;
+  if (/cert/i.test(cause))
+    return "Check that its certificate names this host, and set NODE_EXTRA_CA_CERTS for an authority of your own.";
+  if (/jetstream.* not enabled|no responders/i.test(cause))
+    return "Turn on JetStream for this account. On a leaf node whose hub has a JetStream domain, use the hub's URL.";
+  if (isJetStreamAnswer(error)) return "Have its administrator check JetStream's limits and the health of its nodes.";
+  return "Check the URL, and that the server runs with JetStream.";
+}
+
+export function deniedAcksProblem({ url }: NatsSettings, error: unknown): string {
+  return (
+    `NATS at ${shownUrl(url)} forbids this machine's acknowledgements (${errorText(error)}), so it keeps mail that has arrived. ` +
+    "Have its administrator allow both forms of the $JS.ACK and $JS.FC subjects, as examples/nats-server.conf does."
+  );
 }
 
 export function natsProblem({ url, machine }: NatsSettings, error: unknown): [text: string, wayOut: string] {
   const cause = errorText(error) || "no answer";
-  const wayOut = /STREAM\.CREATE/.test(cause)
-    ? `Have its administrator run "peermesh nats-setup ${machine}".`
-    : isRefusal(error)
-      ? `Check the credentials, and that they are those of machine "${machine}".`
-      : "Check the URL, and that the server runs with JetStream.";
-  return [`NATS at ${shownUrl(url)} cannot be used (${cause}), so only local mail works.`, wayOut];
+  return [`NATS at ${shownUrl(url)} cannot be used (${cause}), so only local mail works.`, wayOutOf(error, machine)];
 }

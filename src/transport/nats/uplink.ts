@@ -1,6 +1,6 @@
 import { AckPolicy, type JetStreamClient, type JetStreamManager, jetstreamManager } from "@nats-io/jetstream";
 import { type KV, Kvm } from "@nats-io/kv";
-import { type NatsConnection, nanos } from "@nats-io/transport-node";
+import { type NatsConnection, nanos, PermissionViolationError } from "@nats-io/transport-node";
 import { connectTo, REQUEST_MS } from "./connect.js";
 import { provision } from "./provision.js";
 import { BUCKET, type NatsSettings, streamOf, subjectOf } from "./settings.js";
@@ -8,6 +8,8 @@ import { BUCKET, type NatsSettings, streamOf, subjectOf } from "./settings.js";
 const REDELIVER_MS = 2000;
 const UNUSED_CONSUMER_MS = 60_000;
 const IN_FLIGHT = 256;
+/** Headers count towards the server's `max_payload`. */
+const HEADER_BYTES = 128;
 
 /** Resolves true once the parcel is needed no more. Any other comes again. Must not reject. */
 type OnParcel = (sender: string, bytes: Uint8Array) => Promise<boolean>;
@@ -40,6 +42,19 @@ export class Uplink {
   /** The nodes that the cluster has told of. */
   get nodes(): string[] {
     return this.connection.info?.connect_urls ?? [];
+  }
+
+  /** The most that `publish` can carry. */
+  get maxBytes(): number {
+    return (this.connection.info?.max_payload ?? Number.POSITIVE_INFINITY) - HEADER_BYTES;
+  }
+
+  /** Acks get no answer, so only this tells that the server forbids them. Ends when the connection closes. */
+  async watchDeniedAcks(onDenied: (error: Error) => void): Promise<void> {
+    for await (const status of this.connection.status()) {
+      const error = status.type === "error" ? status.error : undefined;
+      if (error instanceof PermissionViolationError && /^\$JS\.(ACK|FC)\./.test(error.subject)) onDenied(error);
+    }
   }
 
   closed(): Promise<unknown> {

@@ -1,0 +1,40 @@
+import { JetStreamApiError, jetstreamManager } from "@nats-io/jetstream";
+import { connectTo, REQUEST_MS } from "./connect.js";
+import { isMissing } from "./provision.js";
+import { BUCKET, BUCKET_STREAM, type NatsSettings, streamOf } from "./settings.js";
+
+export interface Inspection {
+  /** False if the first peer has yet to create the streams. */
+  hasStreams: boolean;
+  /** Machines in different JetStream domains do not see each other. */
+  domain?: string;
+}
+
+/**
+ * Checks that this machine could use the server, and changes nothing there. Rejects with the cause if it could not.
+ * A client cannot ask for its permissions, so each is tested with a request that JetStream always turns down.
+ */
+export async function inspectServer(settings: NatsSettings): Promise<Inspection> {
+  const connection = await connectTo(settings);
+  try {
+    const manager = await jetstreamManager(connection, { checkAPI: false, timeout: REQUEST_MS });
+    const { domain } = await manager.getAccountInfo();
+    const missing: string[] = [];
+    for (const stream of [BUCKET_STREAM, streamOf(settings.machine)])
+      if (await isMissing(manager, stream)) missing.push(stream);
+    // An empty body describes no stream.
+    for (const stream of missing)
+      await connection.request(`$JS.API.STREAM.CREATE.${stream}`, "", { timeout: REQUEST_MS });
+    if (!missing.includes(BUCKET_STREAM)) {
+      await manager
+        .jetstream()
+        .publish(`$KV.${BUCKET}.${settings.machine}.doctor`, "", { expect: { streamName: "no-such-stream" } })
+        .catch((error: unknown) => {
+          if (!(error instanceof JetStreamApiError)) throw error;
+        });
+    }
+    return { hasStreams: missing.length === 0, domain };
+  } finally {
+    await connection.close();
+  }
+}
