@@ -10,7 +10,7 @@ import { type TestContext, test } from "node:test";
 import { createServer } from "node:tls";
 import { jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "@nats-io/transport-node";
-import { homeEnv, peermesh, ROOT } from "../support/cli.js";
+import { CLI, homeEnv, launch, peermesh, ROOT } from "../support/cli.js";
 import { NO_NATS as skip, startNats } from "../support/nats.js";
 import { finalOf, mesh, numbered, textsOf } from "../support/peers.js";
 import { scratch, until } from "../support/scratch.js";
@@ -84,23 +84,19 @@ test("doctor changes nothing on the server, before and after its first use", { s
   assert.deepEqual([before.length, await streams()], [2, before]);
 });
 
-test("mail passes through a leaf node whose hub is a single server", { skip }, async (t) => {
+test("a leaf node works with a JetStream of its own, and without one the hub is advised", { skip }, async (t) => {
   const [port] = await freePorts(1);
-  const hub = await configuredServer(t, JETSTREAM, `leafnodes { listen: "127.0.0.1:${port}" }`);
-  const leaf = await configuredServer(t, `leafnodes { remotes: [{ url: "nats://127.0.0.1:${port}" }] }`);
-  await until(async () => /^ok/.test(await doctorSays(homeEnv(scratch(t)), leaf.url)), "the leaf to join its hub");
-  await assertMailArrives(t, leaf.url, hub.url);
-});
-
-test("doctor says when a leaf node is cut off from its hub's JetStream domain", { skip }, async (t) => {
-  const [port] = await freePorts(1);
-  const inDomain = (name: string) => `jetstream { store_dir: "./jetstream", domain: ${name} }`;
   const remotes = `leafnodes { remotes: [{ url: "nats://127.0.0.1:${port}" }] }`;
-  await configuredServer(t, inDomain("hub"), `leafnodes { listen: "127.0.0.1:${port}" }`);
-  const [bare, own] = [await configuredServer(t, remotes), await configuredServer(t, inDomain("edge"), remotes)];
+  await configuredServer(t, JETSTREAM, `leafnodes { listen: "127.0.0.1:${port}" }`);
+  const bare = await configuredServer(t, remotes);
+  const own = await configuredServer(t, `jetstream { store_dir: "./jetstream", domain: edge }`, remotes);
+  await assertMailArrives(t, own.url);
   const env = homeEnv(scratch(t));
-  assert.match(await doctorSays(env, bare.url), /^broken.*leaf node.*use the hub's URL/);
   assert.match(await doctorSays(env, own.url), /^ok.*only machines in the JetStream domain "edge"/);
+  assert.match(await doctorSays(env, bare.url), /^broken.*leaf node.*use the hub's URL/);
+  const laptop = machine(t, bare.url, "laptop");
+  await laptop.peer("ann");
+  await laptop.warned(/leaf node.*use the hub's URL/);
 });
 
 test("mail passes through a cluster of two nodes", { skip }, async (t) => {
@@ -137,9 +133,14 @@ test("a server that wants the TLS handshake first works, and a bad certificate i
   await once(front.listen(0, "127.0.0.1").unref(), "listening");
   const url = `tls://localhost:${(front.address() as AddressInfo).port}`;
   assert.match(await doctorSays(env, url), /^broken.*SELF_SIGNED_CERT.*NODE_EXTRA_CA_CERTS/);
-  await machine(t, `nats://127.0.0.1:${port}`, "box").absent("bob");
-  const trusting = { ...env, NODE_EXTRA_CA_CERTS: cert, PEERMESH_NATS_URL: url };
-  assert.match((await peermesh(trusting, ["send", "bob@box", "hi"])).stdout, /waits on the NATS server/);
+  const trusting = { NODE_EXTRA_CA_CERTS: cert, PEERMESH_NATS_URL: url, PEERMESH_TRUST: "laptop" };
+  const box = { ...homeEnv(scratch(t)), ...trusting, PEERMESH_MACHINE: "box" };
+  const bob = launch([process.execPath, CLI, "listen", "--as", "bob"], box);
+  t.after(() => bob.child.kill("SIGKILL"));
+  await until(() => bob.output.stderr.includes("Listening"), "bob to listen");
+  const laptop = { ...env, ...trusting, PEERMESH_MACHINE: "laptop" };
+  await until(async () => (await peermesh(laptop, ["send", "bob@box", "over TLS"])).code === 0, "a send", 60_000);
+  await until(() => bob.output.stdout.includes("over TLS"), "the message");
 });
 
 test("a server that forbids acknowledgements is reported with the way out", { skip }, async (t) => {

@@ -47,7 +47,7 @@ async function allowedBytes(manager: JetStreamManager, replicas: number, wanted:
   return Math.min(wanted, ...caps.filter((cap) => cap > 0));
 }
 
-/** A client cannot see how many nodes store streams (a leaf node looks like a cluster), so the server's answer decides. */
+/** A client cannot see how many nodes store streams, so the server's answer decides. */
 async function createToFit(
   manager: JetStreamManager,
   size: Size,

@@ -69,7 +69,7 @@ function wayOutOf(error: unknown, machine: string): string {
   if (/cert/i.test(cause))
     return "Check that its certificate names this host, and set NODE_EXTRA_CA_CERTS for an authority of your own.";
   if (/jetstream.* not enabled|no responders/i.test(cause))
-    return "Turn on JetStream for this account. On a leaf node whose hub has a JetStream domain, use the hub's URL.";
+    return "Turn on JetStream for the server and the account. If the server is a leaf node, it does not pass JetStream on: use the hub's URL.";
   if (isJetStreamAnswer(error)) return "Have its administrator check JetStream's limits and the health of its nodes.";
   return "Check the URL, and that the server runs with JetStream.";
 }
