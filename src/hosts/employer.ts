@@ -97,7 +97,7 @@ function ownWorker(peers: Peer[], parentId: string, wanted: string): Peer & { se
 
 export async function interrupt(own: Foreman, parentId: string, wanted: string): Promise<Stopped> {
   const office = await own.lodger.office();
-  const peers = await (await office.session(parentId)).member.peers();
+  const peers = await (await office.session(parentId)).member.peersForModel();
   const { id, name, directory, session } = ownWorker(peers, parentId, wanted);
   const stop = (): Promise<void> => office.host.crew.interrupt({ id: session.id, directory });
   const wasWorking = (await foremanOf(directory)?.stop(session.id, stop)) ?? false;
