@@ -18,7 +18,9 @@ export function jsonResult(value: object, rest: string): string {
   const fits = (text: string): boolean => Buffer.byteLength(text) <= MAX_RESULT_BYTES;
   const whole = JSON.stringify(value);
   if (fits(whole)) return whole;
-  const note = { truncated: `This result was cut from ${Buffer.byteLength(whole)} bytes. ${rest}` };
+  // The outcome stays the first field, and is kept even if nothing else fits.
+  const success = "success" in value && typeof value.success === "boolean" ? { success: value.success } : {};
+  const note = { ...success, truncated: `This result was cut from ${Buffer.byteLength(whole)} bytes. ${rest}` };
   let best = JSON.stringify(note);
   for (let low = 0, high = MAX_RESULT_BYTES; high - low > 16; ) {
     const length = (low + high) >> 1;
@@ -27,6 +29,14 @@ export function jsonResult(value: object, rest: string): string {
     else high = length;
   }
   return best;
+}
+
+/** Whether a tool's result, whole or cut, reports that the call failed. */
+export function isFailure(result: string): boolean {
+  if (!result.startsWith('{"success":false,')) return result.startsWith("error: ");
+  // A failure gives its cause. Stored data that a tool returns may have a field `success` of its own.
+  const fields: object = JSON.parse(result);
+  return "error" in fields || "exitCode" in fields;
 }
 
 export function jsonFailure(error: string): string {

@@ -1,0 +1,33 @@
+import type { ServerContext } from "@modelcontextprotocol/server";
+
+/** Well under the time that clients give a silent call, which is often a minute. */
+const REPEAT_MS = 5000;
+
+interface Progress {
+  /** Sends this text now, and repeats it from here on. */
+  show(text: string): void;
+  /** Call it before the result is sent. */
+  stop(): void;
+}
+
+/** Tells a client that asked for progress that its call is still running, so that it need not time out. */
+export function reportProgress({ _meta, notify, signal }: ServerContext["mcpReq"], tool: string): Progress {
+  const progressToken = _meta?.progressToken;
+  let message = `${tool} is still running`;
+  let progress = 0;
+  const send = (): void => {
+    if (progressToken === undefined || signal.aborted) return;
+    // It fails only if the client has gone, which aborts the call.
+    notify({ method: "notifications/progress", params: { progressToken, progress: ++progress, message } }).catch(
+      () => {},
+    );
+  };
+  const timer = setInterval(send, REPEAT_MS).unref();
+  return {
+    show(text) {
+      message = text;
+      send();
+    },
+    stop: () => clearInterval(timer),
+  };
+}
