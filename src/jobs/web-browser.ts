@@ -1,11 +1,27 @@
 import { constants } from "node:fs";
 import { access, mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { homedir, tmpdir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
 import { runProcess } from "./process.js";
 import { MAX_PAGE_BYTES } from "./web-request.js";
 
-const NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
+const NAMES = [
+  "chromium",
+  "chromium-browser",
+  "google-chrome",
+  "google-chrome-stable",
+  "microsoft-edge",
+  "microsoft-edge-stable",
+];
+/** On macOS a browser is an application bundle, which is not on PATH. */
+const MAC_APPS = [
+  "Chromium",
+  "Google Chrome",
+  "Microsoft Edge",
+  "Brave Browser",
+  "Google Chrome Beta",
+  "Google Chrome Canary",
+];
 const RENDER_SECONDS = 20;
 /** The page's timers run ahead by this much. They stand still while it waits for the network, for ever if need be. */
 const SETTLE = "--virtual-time-budget=5000";
@@ -37,14 +53,19 @@ const FLAGS = [
 
 async function findChromium(): Promise<string> {
   const folders = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
-  for (const path of NAMES.flatMap((name) => folders.map((folder) => join(folder, name)))) {
+  const appFolders = process.platform === "darwin" ? [join(homedir(), "Applications"), "/Applications"] : [];
+  const paths = [
+    ...NAMES.flatMap((name) => folders.map((folder) => join(folder, name))),
+    ...MAC_APPS.flatMap((app) => appFolders.map((folder) => join(folder, `${app}.app`, "Contents", "MacOS", app))),
+  ];
+  for (const path of paths) {
     const usable = await access(path, constants.X_OK).then(
       () => true,
       () => false,
     );
     if (usable) return path;
   }
-  throw new Error("no Chromium is on PATH");
+  throw new Error(["no Chromium is on PATH", ...appFolders].join(" or in "));
 }
 
 /** The flags leave some of Chromium's own requests on. Under these rules only the page's host and port resolve. */
