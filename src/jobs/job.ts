@@ -52,9 +52,12 @@ export class Job {
   #isTold = false;
   #calls = 0;
   #seen = 0;
+  #activeAt = performance.now();
 
   constructor(
     readonly order: Order,
+    /** The session that started it. */
+    readonly startedBy: string,
     spoolFolder: string,
   ) {
     this.spool = new Spool(spoolFolder);
@@ -67,6 +70,11 @@ export class Job {
   /** Where the output begins that no call has returned. */
   get seen(): number {
     return this.#seen;
+  }
+
+  /** The time since its start, or its latest output or input. */
+  get silentMs(): number {
+    return performance.now() - this.#activeAt;
   }
 
   get report(): Report {
@@ -120,6 +128,7 @@ export class Job {
       await allow(this.typed);
       (await this.#runner)?.write(`${line}\n`);
       this.typed.push(line);
+      this.#activeAt = performance.now();
       return this.spool.size;
     });
   }
@@ -130,6 +139,11 @@ export class Job {
     this.#seen = spool.size;
     this.#isTold ||= !this.isRunning;
     return { ...report, output: await excerpt(spool, seen, this.#seen, MAX_OUTPUT_BYTES) };
+  }
+
+  /** The pids of the processes that a finished job has left running. Never rejects. */
+  async listSurvivors(): Promise<number[]> {
+    return this.isRunning ? [] : ((await this.#runner)?.listProcesses() ?? []);
   }
 
   /** Also ends the children that a finished job left behind. Never rejects. */
@@ -148,6 +162,7 @@ export class Job {
   }
 
   private take(chunk: Buffer, stream: StreamName): Promise<void> {
+    this.#activeAt = performance.now();
     const held = this.#held[stream];
     const bytes = held.length > 0 ? Buffer.concat([held, chunk]) : chunk;
     const whole = bytes.length - unfinishedBytes(bytes);

@@ -1,8 +1,9 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
 import type { Readable } from "node:stream";
 import { errorCode, errorText } from "../storage/errors.js";
+import { openPipes, type Pipes, type Streams } from "./pipes.js";
 import { Watchdog } from "./watchdog.js";
 
 /** How long a process has to obey SIGTERM, and how long its children may keep its output open after it. */
@@ -48,50 +49,60 @@ export class Runner {
 
   private constructor(
     private readonly child: ChildProcess,
+    private readonly streams: Streams,
     private readonly watchdog: Watchdog,
     private readonly launch: Launch,
   ) {
-    child.on("error", () => {}).stdin?.on("error", () => {});
-    const drained = Promise.all([this.pump(child.stdout, "stdout"), this.pump(child.stderr, "stderr")]);
+    // It has started, so its end comes as an exit. A failed write shows at the next one.
+    child.on("error", () => {});
+    streams.stdin?.on("error", () => {});
+    const drained = Promise.all([this.pump(streams.stdout, "stdout"), this.pump(streams.stderr, "stderr")]);
     this.ended = new Promise((resolve) => {
       child.once("exit", (code, death) => {
         this.#hasExited = true;
         watchdog.tell("exited");
-        child.stdout?.resume();
-        child.stderr?.resume();
+        streams.stdout?.resume();
+        streams.stderr?.resume();
         // Timers run before input is read, so a host that was busy gets one more look at the pipes.
         const timer = setTimeout(() => setImmediate(finish), GRACE_MS);
         const finish = (): void => {
           clearTimeout(timer);
-          child.stdin?.destroy();
+          streams.stdin?.destroy();
           // Children that stay behind may write on, and keep no process alive by it.
-          for (const stream of [child.stdout, child.stderr]) (stream as { unref?(): void } | null)?.unref?.();
+          for (const stream of [streams.stdout, streams.stderr]) (stream as { unref?(): void } | null)?.unref?.();
           resolve(code ?? 128 + (death ? constants.signals[death] : 0));
         };
         void drained.then(finish);
       });
     });
     this.gone = Promise.all([this.ended, watchdog.gone]).then(() => {
-      child.stdout?.destroy();
-      child.stderr?.destroy();
+      streams.stdout?.destroy();
+      streams.stderr?.destroy();
     });
   }
 
   /** Rejects if the program cannot start. */
   static async start(launch: Launch): Promise<Runner> {
     const [program = "", ...args] = launch.argv;
-    const { cwd, env, takesInput } = launch;
+    const { cwd, takesInput = false } = launch;
     const watchdog = new Watchdog();
+    const env = { ...launch.env, ...watchdog.env };
+    let pipes: Pipes | undefined;
     try {
       if (!watchdog.isAlive) throw new Error("/bin/sh, which has to watch over it, did not start");
-      const stdin = takesInput ? "pipe" : "ignore";
-      const child = spawn(program, args, { cwd, env, detached: true, stdio: [stdin, "pipe", "pipe"] });
+      // On macOS, the sockets that `spawn` makes can be opened as /dev/fd/N.
+      if (process.platform === "linux") pipes = await openPipes(takesInput);
+      const stdio: StdioOptions = pipes?.stdio ?? [takesInput ? "pipe" : "ignore", "pipe", "pipe"];
+      const child = spawn(program, args, { cwd, env, detached: true, stdio });
       if (child.pid === undefined) throw (await once(child, "error"))[0];
       watchdog.tell(child.pid);
-      return new Runner(child, watchdog, launch);
+      return new Runner(child, pipes?.streams ?? child, watchdog, launch);
     } catch (error) {
       watchdog.release();
+      for (const stream of Object.values(pipes?.streams ?? {})) stream?.destroy();
       throw startFailure(program, error);
+    } finally {
+      await pipes?.closeCopies();
     }
   }
 
@@ -99,9 +110,14 @@ export class Runner {
     return this.#hasExited;
   }
 
+  /** The pids of the program and of all that it has started, if they still run. Never rejects. */
+  listProcesses(): Promise<number[]> {
+    return this.watchdog.listProcesses();
+  }
+
   /** Throws if the program cannot get it. */
   write(text: string): void {
-    const { stdin } = this.child;
+    const { stdin } = this.streams;
     if (this.#hasExited || !stdin?.writable) throw new Error("the job takes no more input. Read it with job_output.");
     if (stdin.writableLength > MAX_UNREAD_INPUT_BYTES)
       throw new Error("the job has not read its earlier input. Wait for it, or kill it with job_output.");
@@ -109,7 +125,7 @@ export class Runner {
   }
 
   endInput(text: string): void {
-    this.child.stdin?.end(text);
+    this.streams.stdin?.end(text);
   }
 
   /** SIGTERM, then SIGKILL, for the program and its children, also after it has exited. Never rejects. */

@@ -1,6 +1,7 @@
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { Job, Order } from "../jobs/job.js";
+import { describeOutlook, describeSilence, describeSurvivors } from "../jobs/job-notes.js";
 import type { JobTable } from "../jobs/job-table.js";
 import { type Wait, waitOn } from "../jobs/job-wait.js";
 import { OutputFile, openOutput } from "../jobs/output-file.js";
@@ -50,11 +51,21 @@ function checkAborted({ signal }: JobContext): void {
   if (signal.aborted) throw new Error("the call was aborted.");
 }
 
-async function resultOf(job: Job, search?: OutputSearch, more: object = {}, notes: string[] = []): Promise<string> {
+interface Extras {
+  fields?: object;
+  notes?: string[];
+  /** A note that is given only if the job still runs. */
+  ifRunning?: string;
+}
+
+async function resultOf(job: Job, search?: OutputSearch, extras: Extras = {}): Promise<string> {
+  const { fields, notes = [], ifRunning } = extras;
+  const collected = await job.collect();
+  const state = collected.status === "running" ? ifRunning : await describeSurvivors(job);
   const missed = search && !search.matched ? search.missed : 0;
   const slow = `wait_for_pattern was too slow for this much output, and ${missed} bytes were not searched. Use a plainer pattern, or export the output and grep it.`;
-  const note = [...notes, ...job.faults, ...(missed > NOTEWORTHY_MISS_BYTES ? [slow] : [])].join(" ") || undefined;
-  const result = { ...(await job.collect()), wait_matched: search?.matched, ...more, note };
+  const note = [...notes, state, ...job.faults, missed > NOTEWORTHY_MISS_BYTES && slow].filter(Boolean).join(" ");
+  const result = { ...collected, wait_matched: search?.matched, ...fields, note: note || undefined };
   return jsonResult(result, "job_output with output_path exports the output.");
 }
 
@@ -81,16 +92,18 @@ export async function startJob(context: JobContext, start: Start): Promise<strin
   const file = path ? new OutputFile(await openOutput(path)) : undefined;
   const env = { ...process.env, PWD: order.cwd, ...shell?.shellEnv(sessionId), ...order.env };
   context.progress(oneLine(order.title, 80));
-  return table.start(sessionId, member, { ...order, env, file }, async (job) => {
+  const isSubagent = context.isSubagent?.() ?? false;
+  return table.start({ session: sessionId, member, isSubagent }, { ...order, env, file }, async (job) => {
     if (firstLine) await job.type(firstLine, async () => {});
     const search = searcher(job, 0);
-    if (search || !inBackground) await waitOn(job, { ms: seconds * 1000, signal, search });
+    const waits = search !== undefined || !inBackground;
+    if (waits) await waitOn(job, { ms: seconds * 1000, signal, search });
     // Nobody would learn its id.
     if (signal.aborted) await job.kill();
     const { status, exit_code } = job.report;
     const notes = (await after?.(status === "exited" ? (exit_code ?? undefined) : undefined)) ?? [];
-    if (job.isRunning) notes.push("It goes on as a job. A message will tell you of its end, so do not poll.");
-    return resultOf(job, search, { output_path: path }, notes);
+    const ifRunning = describeOutlook(job, waits, isSubagent);
+    return resultOf(job, search, { fields: { output_path: path }, notes, ifRunning });
   });
 }
 
@@ -136,13 +149,14 @@ export async function readJob(context: JobContext, id: string, reading: Reading)
   return job.attend(async () => {
     if (kill) await job.kill();
     if (wait || search) await awaited(job, context, { ms: seconds * 1000, search });
-    if (!path) return resultOf(job, search);
+    const ifRunning = (search ? !search.matched : wait) ? describeSilence(job) : undefined;
+    if (!path) return resultOf(job, search, { ifRunning });
     const file = await openOutput(path);
     try {
       await file.truncate();
       const { bytes, dropped } = await job.spool.copyTo(file);
       const notes = dropped > 0 ? [`The first ${dropped} bytes are no longer kept.`] : [];
-      return await resultOf(job, search, { output_path: path, exported_bytes: bytes }, notes);
+      return await resultOf(job, search, { fields: { output_path: path, exported_bytes: bytes }, notes, ifRunning });
     } finally {
       await file.close();
     }

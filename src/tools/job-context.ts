@@ -17,6 +17,11 @@ export class Jobs {
     return this.#table;
   }
 
+  /** Nothing if no job tool has been called. */
+  tableIfUsed(): Promise<JobTable> | undefined {
+    return this.#table;
+  }
+
   endSession(sessionId: string): void {
     this.#table?.then((table) => table.endSession(sessionId)).catch(() => {});
   }
@@ -38,4 +43,6 @@ export interface ShellCustoms {
 export interface JobContext extends ToolContext {
   jobs?: Jobs;
   shell?: ShellCustoms;
+  /** Whether the session is a subagent, which returns to a caller. Known once `member` has resolved. */
+  isSubagent?(): boolean;
 }
