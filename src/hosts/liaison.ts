@@ -14,6 +14,7 @@ import { Family } from "./family.js";
 import { Foreman, findAnywhere } from "./foreman.js";
 import { Lodger } from "./lodger.js";
 import { OpenCalls } from "./open-calls.js";
+import { callerOf, handOverJobs } from "./subagent-jobs.js";
 
 /** How long a prompt waits, so that mail which is here goes into its first request. */
 const PROMPT_WAIT_MS = 1000;
@@ -21,7 +22,7 @@ const CLOSE_WAIT_MS = 4000;
 
 type CommonContext = Pick<
   JobContext,
-  "jobs" | "shell" | "sessionId" | "directory" | "member" | "kept" | "workers" | "observes"
+  "jobs" | "shell" | "isSubagent" | "sessionId" | "directory" | "member" | "kept" | "workers" | "observes"
 >;
 
 /** What a host's happenings mean to the mesh, whatever the host's version. Only `kinOf` and `contextOf`'s calls can reject. */
@@ -84,6 +85,7 @@ export class Liaison {
       observes: true,
       jobs: this.lodger.jobs,
       shell: this.shell,
+      isSubagent: () => callerOf(this.find(sessionId)) !== undefined,
       kept: () => this.calls.kept(sessionId, callId, signal),
       workers: {
         spawn: (order) =>
@@ -126,6 +128,7 @@ export class Liaison {
     this.running.delete(sessionId);
     this.refused.delete(sessionId);
     this.calls.turnEnded(sessionId);
+    void handOverJobs(this.lodger, sessionId);
     for (const promptId of this.find(sessionId)?.turn.openPrompts ?? [])
       for (const above of this.above(sessionId)) above.turn.replied(promptId);
     const reporting = this.foreman.ended(sessionId);
