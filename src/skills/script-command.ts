@@ -45,6 +45,12 @@ function interpreterFor(script: string, start: string): string[] {
   );
 }
 
+export function checkedWords(words: string[]): string[] {
+  const bad = words.findIndex((word) => word.includes("\0"));
+  if (bad >= 0) throw new Error(`argument ${bad + 1} has a NUL character. Pass such data in a file.`);
+  return words;
+}
+
 export function flagsOf(args: Record<string, unknown>): string[] {
   return Object.entries(args).flatMap(([key, given]) => {
     if (!/^-{0,2}\w[\w.-]*$/.test(key))

@@ -7,8 +7,7 @@ import { decodeText } from "../storage/text.js";
 import type { Skill } from "./skill-file.js";
 import { filesUnder } from "./walk.js";
 
-/** For the contents of all scripts together. */
-const MAX_CONTENT_BYTES = 40_000;
+const NO_ROOM = "the result has no room for it. Read the file";
 
 interface Script {
   name: string;
@@ -34,22 +33,38 @@ async function scriptNames(skill: Skill): Promise<string[]> {
   return paths.filter((_, at) => contains(skill, reals[at] ?? "")).map((path) => relative(folder, path));
 }
 
-export async function readScripts(skill: Skill): Promise<Script[]> {
-  const scripts: Script[] = [];
-  let room = MAX_CONTENT_BYTES;
-  for (const name of await scriptNames(skill)) {
-    const path = join(scriptsFolder(skill), name);
-    try {
-      const { size } = await stat(path);
-      if (size > room) throw new Error(`the scripts have more than ${MAX_CONTENT_BYTES} bytes. Read the file`);
-      const content = decodeText(await readFile(path));
-      room -= size;
-      scripts.push({ name, path, content });
-    } catch (error) {
-      scripts.push({ name, path, content: null, omitted: errorText(error) });
-    }
+function bytesOf(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value));
+}
+
+/** Every script by name, and whole as far as `room` bytes of JSON allow. Where even that is too long, only the names. */
+export async function readScripts(skill: Skill, room: number): Promise<Script[] | Pick<Script, "name">[]> {
+  const names = await scriptNames(skill);
+  const scripts = names.map((name) => ({
+    name,
+    path: join(scriptsFolder(skill), name),
+    content: null,
+    omitted: NO_ROOM,
+  }));
+  let left = room - bytesOf(scripts);
+  if (left < 0) return names.map((name) => ({ name }));
+  const shown: Script[] = [];
+  for (const script of scripts) {
+    const read = await readScript(script, left + bytesOf(script));
+    const growth = bytesOf(read) - bytesOf(script);
+    shown.push(growth <= left ? read : script);
+    if (growth <= left) left -= growth;
   }
-  return scripts;
+  return shown;
+}
+
+async function readScript(script: Script, room: number): Promise<Script> {
+  const { name, path } = script;
+  try {
+    return (await stat(path)).size > room ? script : { name, path, content: decodeText(await readFile(path)) };
+  } catch (error) {
+    return { ...script, omitted: errorText(error) };
+  }
 }
 
 /** The real path of a script that is given from `scripts/`, from the skill's folder, or in full. */

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { runProcess } from "../jobs/process.js";
-import { commandText, flagsOf, interpreterOf } from "./script-command.js";
+import { checkedWords, commandText, flagsOf, interpreterOf } from "./script-command.js";
 import { scriptEnvironment } from "./script-environment.js";
 import { findScript } from "./script-files.js";
 import type { Skill } from "./skill-file.js";
@@ -14,7 +14,7 @@ const STOPPED = {
 
 interface ScriptCall {
   scriptPath: string;
-  args?: Record<string, unknown>;
+  args?: string[] | Record<string, unknown>;
   env?: Record<string, unknown>;
 }
 
@@ -39,7 +39,11 @@ export async function runScript(skill: Skill, call: ScriptCall, caller: Caller):
   const { scriptPath, args = {} } = call;
   const env = Object.fromEntries(Object.entries(call.env ?? {}).filter(([, value]) => value !== null));
   const script = await findScript(skill, scriptPath);
-  const argv = [...(await interpreterOf(script)), script, ...flagsOf(args)];
+  const argv = [
+    ...(await interpreterOf(script)),
+    script,
+    ...(Array.isArray(args) ? checkedWords(args) : flagsOf(args)),
+  ];
   const environment = scriptEnvironment(env);
   await caller.allowCommand(commandText(argv, env));
   caller.progress(`Running ${basename(script)}`);

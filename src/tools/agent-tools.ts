@@ -1,7 +1,10 @@
 import { z } from "zod";
+import { oneLine } from "../mesh/plain-text.js";
 import { isFields } from "../state/json.js";
-import { jsonResult } from "./json-result.js";
+import { jsonResult, MAX_RESULT_BYTES } from "./json-result.js";
 import { blankAsEmpty, defineTool, type Tool } from "./tool.js";
+
+const NARROW = "Narrow it with `filter`.";
 
 /** Models send null for a condition that they leave out. */
 function withoutNulls(given: unknown): unknown {
@@ -13,6 +16,18 @@ const conditions = z.strictObject(
   { model: z.string().optional(), name: z.string().optional().describe("Regex"), capability: z.string().optional() },
   { error: "it must be an object with any of model, name and capability" },
 );
+
+/** Every name matters more than any description, so a long list loses detail before it loses an agent. */
+function fitted<Result extends { agents: { name: string; description: string }[] }>(result: Result): object {
+  const fits = (value: object): boolean => Buffer.byteLength(JSON.stringify(value)) <= MAX_RESULT_BYTES;
+  if (fits(result)) return result;
+  for (let length = 512; length >= 16; length = Math.floor(length * 0.75)) {
+    const agents = result.agents.map((agent) => ({ ...agent, description: oneLine(agent.description, length) }));
+    const shorter = { truncated: `Descriptions are cut to ${length} characters. ${NARROW}`, ...result, agents };
+    if (fits(shorter)) return shorter;
+  }
+  return { truncated: `Only the names fit. ${NARROW}`, ...result, agents: result.agents.map(({ name }) => ({ name })) };
+}
 
 export const agentTools: Tool[] = [
   defineTool({
@@ -30,7 +45,7 @@ export const agentTools: Tool[] = [
           includeDetails ? { ...brief, capabilities, permissions } : brief,
         );
       const result = { agents: shown, total: agents.length, filtered: shown.length };
-      return jsonResult(problems.length > 0 ? { ...result, problems } : result, "Narrow it with `filter`.");
+      return jsonResult(fitted(problems.length > 0 ? { ...result, problems } : result), NARROW);
     },
   }),
 ];

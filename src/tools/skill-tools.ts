@@ -1,15 +1,18 @@
 import { z } from "zod";
 import type { Skill } from "../skills/skill-file.js";
 import type { ToolContext } from "./context.js";
-import { jsonResult } from "./json-result.js";
-import { blankAsEmpty, defineTool, type Tool } from "./tool.js";
+import { jsonResult, MAX_RESULT_BYTES } from "./json-result.js";
+import { blankAsEmpty, defineTool, renamed, type Tool } from "./tool.js";
 
 async function skillNamed(name: string, context: ToolContext): Promise<Skill> {
   const { findSkill } = await import("../skills/skill-search.js");
   return findSkill(name, context.directory, (await context.config()).skillPaths);
 }
 
-const flags = z.looseObject({}, { error: 'it must be an object, such as {"out":"a","dry":true} for --out a --dry' });
+const word = z.preprocess((given) => (typeof given === "number" ? `${given}` : given), z.string());
+const scriptArguments = z.union([z.array(word), z.looseObject({})], {
+  error: 'it must be a list of words, such as ["in.docx","--dry"], or an object, such as {"out":"a"} for --out a',
+});
 
 export const skillTools: Tool[] = [
   defineTool({
@@ -17,12 +20,17 @@ export const skillTools: Tool[] = [
     toolset: "state",
     description: "Read a skill's instructions, and on request its scripts.",
     args: { skillName: z.string(), loadContent: z.boolean().optional(), loadScripts: z.boolean().optional() },
+    respell: (given) => renamed(given, "skillName", "skill", "name"),
     async run({ skillName, loadContent = true, loadScripts = false }, context) {
       const skill = await skillNamed(skillName, context);
       const { name, description, level, metadata, path } = skill;
       const content = loadContent ? skill.content : undefined;
-      const scripts = loadScripts ? await (await import("../skills/script-files.js")).readScripts(skill) : undefined;
-      return jsonResult({ name, description, level, content, scripts, metadata, path }, `Read the rest in ${path}.`);
+      const result = { name, description, level, content, metadata, path };
+      const rest = `Read the rest in ${path}.`;
+      if (!loadScripts) return jsonResult(result, rest);
+      const { readScripts } = await import("../skills/script-files.js");
+      const room = MAX_RESULT_BYTES - Buffer.byteLength(JSON.stringify({ ...result, scripts: [] }));
+      return jsonResult({ ...result, scripts: await readScripts(skill, room) }, rest);
     },
   }),
   defineTool({
@@ -32,9 +40,10 @@ export const skillTools: Tool[] = [
     args: {
       skillName: z.string(),
       scriptPath: z.string(),
-      args: z.preprocess(blankAsEmpty, flags).optional().describe("{a:1,b:true} gives --a 1 --b"),
+      args: z.preprocess(blankAsEmpty, scriptArguments).optional().describe("Words, or {a:1} for --a 1"),
       env: z.preprocess(blankAsEmpty, z.looseObject({})).optional(),
     },
+    respell: (given) => renamed(renamed(given, "skillName", "skill"), "scriptPath", "script"),
     async run({ skillName, ...call }, context) {
       const { runScript } = await import("../skills/script-run.js");
       const allowCommand = (text: string): Promise<void> =>

@@ -2,7 +2,7 @@ import type { z } from "zod";
 import type { Actor } from "../state/actor.js";
 import type { ToolContext } from "./context.js";
 import { jsonResult } from "./json-result.js";
-import { defineTool, type Tool } from "./tool.js";
+import { defineTool, type Tool, type Definition as ToolDefinition } from "./tool.js";
 
 const MAX_INPUT_BYTES = 1024 * 1024;
 
@@ -11,8 +11,7 @@ export type State = typeof import("../state/index.js");
 /** A result, and the state file that has all of it. */
 export type Answer = [result: object, file: string];
 
-interface Definition<Shape extends z.ZodRawShape> extends Pick<Tool, "name" | "description"> {
-  args: Shape;
+interface Definition<Shape extends z.ZodRawShape> extends Omit<ToolDefinition<Shape>, "toolset" | "run"> {
   run(args: z.infer<z.ZodObject<Shape>>, actor: Actor, state: State, context: ToolContext): Promise<Answer>;
 }
 

@@ -1,11 +1,23 @@
 import { relative } from "node:path";
 import { z } from "zod";
-import { isShallow, MAX_DEPTH } from "../state/json.js";
+import { isFields, isShallow, MAX_DEPTH } from "../state/json.js";
 import { defineStateTool, needed } from "./state-tool.js";
-import { defineTool, type Tool } from "./tool.js";
+import { decodedJson, defineTool, renamed, type Tool } from "./tool.js";
 
 const TOO_DEEP = `it is nested deeper than the limit of ${MAX_DEPTH} levels`;
 const fields = z.looseObject({}).refine(isShallow, TOO_DEEP);
+
+/** Moves fields that were given beside `data` into it. */
+function movedIntoData(given: Record<string, unknown>, ...names: string[]): Record<string, unknown> {
+  const loose = Object.entries(given).filter(([key, value]) => names.includes(key) && value !== null);
+  const data = decodedJson(given.data ?? {});
+  // The schema will say what is wrong with a `data` that is no object.
+  if (!isFields(data)) return given;
+  const twice = loose.find(([key, value]) => key in data && data[key] !== value)?.[0];
+  if (twice) throw new Error(`"${twice}" and "data.${twice}" differ. Give only "data.${twice}".`);
+  const rest = Object.fromEntries(Object.entries(given).filter(([key]) => !names.includes(key)));
+  return loose.length > 0 ? { ...rest, data: { ...data, ...Object.fromEntries(loose) } } : rest;
+}
 
 const agentContext = defineStateTool({
   name: "agentContext",
@@ -23,6 +35,7 @@ const agentContext = defineStateTool({
     ]),
     data: fields.optional().describe("Memory: {techStack, customNotes:[{note}], …}. Notepad: {content}"),
   },
+  respell: (given) => (String(given.action).endsWith("Notepad") ? movedIntoData(given, "content") : given),
   async run({ action, data }, { folder }, state) {
     switch (action) {
       case "getMemory":
@@ -58,6 +71,8 @@ const modeState = defineStateTool({
     mode: z.string().optional(),
     data: fields.optional().describe("iteration, max_iterations, current_phase, …"),
   },
+  respell: (given) =>
+    movedIntoData(renamed(given, "data", "state"), "prompt", "iteration", "max_iterations", "current_phase", "force"),
   async run({ action, mode: given, data = {} }, actor, state) {
     const { folder } = actor;
     if (action === "list") return [{ modes: await state.listModes(folder) }, ""];
@@ -85,6 +100,7 @@ const artifacts = defineStateTool({
       .optional(),
     filename: z.string().optional(),
   },
+  respell: (given) => renamed(given, "skillName", "skill"),
   async run({ action, skillName, artifact, filename }, actor, state) {
     const { folder } = actor;
     switch (action) {
@@ -119,6 +135,7 @@ export const stateTools: Tool[] = [
     name: "saveCommitMessage",
     description: "Keep a commit message for later in this session.",
     args: { commitMessage: z.string() },
+    respell: (given) => renamed(given, "commitMessage", "message"),
     async run({ commitMessage }, actor, state) {
       if (commitMessage.trim() === "") throw new Error("the commit message is empty. Give it some text.");
       const savedAt = await state.saveCommitMessage(actor, commitMessage);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineStateTool, needed } from "./state-tool.js";
-import type { Tool } from "./tool.js";
+import { decodedJson, type Tool } from "./tool.js";
 
 const status = z.enum(["pending", "in_progress", "completed", "done", "cancelled"]);
 
@@ -11,6 +11,27 @@ const todo = z.looseObject({
   priority: z.enum(["high", "medium", "low"]).optional(),
   depends_on: z.array(z.string()).optional(),
 });
+
+/** Takes "add" for "create", and the fields of one todo in place of a list. */
+function respell(given: Record<string, unknown>): Record<string, unknown> {
+  const action = given.action === "add" ? "create" : given.action;
+  const { content, priority, depends_on, id, status, ...rest } = given;
+  const isOneTodo =
+    (action === "create" || action === "update") && (content ?? priority ?? depends_on ?? null) !== null;
+  if (!isOneTodo || given.todos) return { ...given, action };
+  const fields = {
+    id: typeof id === "number" ? `${id}` : id,
+    content,
+    status,
+    priority,
+    depends_on: decodedJson(depends_on),
+  };
+  return {
+    ...rest,
+    action,
+    todos: [Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined))],
+  };
+}
 
 export const todoTools: Tool[] = [
   defineStateTool({
@@ -23,6 +44,7 @@ export const todoTools: Tool[] = [
       id: z.string().optional(),
       status: status.optional(),
     },
+    respell,
     async run({ action, todos, id, status }, actor, state, context) {
       const report = async (): Promise<object> => {
         if (action === "create") return state.createTodos(actor, needed(todos, "todos", action));

@@ -14,12 +14,14 @@ export interface Tool {
   call(args: unknown, context: ToolContext): Promise<string>;
 }
 
-interface Definition<Shape extends z.ZodRawShape> extends Pick<Tool, "name" | "toolset" | "description"> {
+export interface Definition<Shape extends z.ZodRawShape> extends Pick<Tool, "name" | "toolset" | "description"> {
   args: Shape;
+  /** Rewrites other spellings of the arguments before they are checked. The schema does not list them. */
+  respell?(given: Record<string, unknown>): Record<string, unknown>;
   run(args: z.infer<z.ZodObject<Shape>>, context: ToolContext): Promise<string>;
 }
 
-function decodedJson(value: unknown): unknown {
+export function decodedJson(value: unknown): unknown {
   try {
     return typeof value === "string" ? JSON.parse(value) : value;
   } catch {
@@ -36,9 +38,9 @@ function tidied(value: unknown): unknown {
 }
 
 /** Models send null for what they leave out, and JSON text where a list, object, number or flag is due. */
-function understood(shape: z.ZodRawShape, given: unknown): Record<string, unknown> {
+function understood(shape: z.ZodRawShape, given: Record<string, unknown>): Record<string, unknown> {
   const args: Record<string, unknown> = {};
-  for (const [key, value] of Object.entries(z.record(z.string(), z.unknown()).catch({}).parse(given))) {
+  for (const [key, value] of Object.entries(given)) {
     const expected = Object.hasOwn(shape, key) ? shape[key] : undefined;
     if (!expected) {
       const known = Object.keys(shape);
@@ -57,13 +59,27 @@ function understood(shape: z.ZodRawShape, given: unknown): Record<string, unknow
   return args;
 }
 
-function checked<Shape extends z.ZodRawShape>(shape: Shape, given: unknown): z.infer<z.ZodObject<Shape>> {
+function checked<Shape extends z.ZodRawShape>(
+  shape: Shape,
+  given: Record<string, unknown>,
+): z.infer<z.ZodObject<Shape>> {
   const parsed = z.object(shape).safeParse(understood(shape, given), {
     error: (issue) => (issue.input === undefined ? "it is required" : undefined),
   });
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues.slice(0, 5).map((issue) => `argument "${issue.path.join(".")}": ${issue.message}`);
   throw new Error(`${faults.join("; ")}. Correct it and call again.`);
+}
+
+/** Gives `name` the value that came under one of its other spellings. Two different values are refused. */
+export function renamed(given: Record<string, unknown>, name: string, ...spellings: string[]): Record<string, unknown> {
+  const keys = [name, ...spellings];
+  const [first, ...others] = keys.filter((key) => (given[key] ?? "") !== "");
+  if (first === undefined) return given;
+  const rival = others.find((key) => given[key] !== given[first]);
+  if (rival)
+    throw new Error(`"${first}" and "${rival}" are the same argument, with different values. Give only "${name}".`);
+  return { ...Object.fromEntries(Object.entries(given).filter(([key]) => !keys.includes(key))), [name]: given[first] };
 }
 
 /** Models send "" or [] for an object that they have nothing to put in. */
@@ -76,12 +92,17 @@ export function jsonSchemaOf({ args }: Tool): Record<string, unknown> {
   return schema;
 }
 
-export function defineTool<Shape extends z.ZodRawShape>({ run, ...face }: Definition<Shape>): Tool {
+export function defineTool<Shape extends z.ZodRawShape>({
+  run,
+  respell = (given) => given,
+  ...face
+}: Definition<Shape>): Tool {
   return {
     ...face,
     async call(args, context) {
       try {
-        return await run(checked(face.args, args), context);
+        const given = z.record(z.string(), z.unknown()).catch({}).parse(args);
+        return await run(checked(face.args, respell(given)), context);
       } catch (error) {
         return face.toolset === "mesh" ? `error: ${errorText(error)}` : jsonFailure(errorText(error));
       }
