@@ -15,7 +15,7 @@ export async function postSteps(
   const { todos } = await TodoList.read(folder);
   if (todos.some((todo) => isOpen(todo) && String(todo.plan).endsWith(`#${mark}`)))
     throw new Error(`the steps of ${file} are on the board already. Tell a session to work the board.`);
-  const label = (number: number): string => `step ${number}`;
+  const label = (number: Step["number"]): string => `step ${number}`;
   const created = await createTodos(
     { folder, sessionId, rival: async () => undefined },
     steps.map(({ number, text, needs }) => ({

@@ -4,7 +4,7 @@ import { Serial } from "../mesh/serial.js";
 import { errorText } from "../storage/errors.js";
 import { postSteps } from "./plan-board.js";
 import { PlanFile } from "./plan-file.js";
-import { type Step, stepsOf } from "./plan-steps.js";
+import { describeReading, type PlanReading, readPlan } from "./plan-steps.js";
 import type { PlanHost } from "./planner.js";
 
 const DEFAULT_FILE = "plan.md";
@@ -29,9 +29,9 @@ function split(words: string): { name?: string; rest: string } {
   return { name, rest };
 }
 
-function checkedSteps({ name }: PlanFile, text: string): Step[] {
+function checkedSteps({ name }: PlanFile, text: string): PlanReading {
   try {
-    return stepsOf(text);
+    return readPlan(text);
   } catch (cause) {
     throw new Error(`${name} cannot be approved: ${errorText(cause)}, or use /plan revise <changes>.`, { cause });
   }
@@ -39,8 +39,8 @@ function checkedSteps({ name }: PlanFile, text: string): Step[] {
 
 function verdictOn(file: PlanFile, text: string): string {
   try {
-    const { length } = checkedSteps(file, text);
-    return `The plan is in ${file.name}: ${counted(length, "step")}.`;
+    const reading = checkedSteps(file, text);
+    return `The plan is in ${file.name}: ${counted(reading.steps.length, "step")}.\n${describeReading(reading)}`;
   } catch (error) {
     return errorText(error);
   }
@@ -97,7 +97,7 @@ export class Plans {
     const text = await draft.file.read();
     if (word === "approve") return this.approve(sessionId, draft.file, text);
     this.drafts.set(sessionId, draft);
-    if (changes === undefined) return `${verdictOn(draft.file, text)}\n${text.trimEnd()}`;
+    if (changes === undefined) return `${verdictOn(draft.file, text)}\n\nThe file reads:\n${text.trimEnd()}`;
     const request = `The plan's file now reads:\n\n${text}\n\nAnswer with the whole plan again, with these changes:\n${changes}`;
     return this.consult(sessionId, draft, request);
   }
@@ -129,7 +129,7 @@ export class Plans {
         if (text === "\n") throw new Error("the planner's answer is empty");
         const backup = await file.write(text);
         drafts.set(sessionId, { file, planner, key: nonce() });
-        news = `${verdictOn(file, text)}${backup ? ` The earlier file is kept as ${backup}.` : ""}\nNext: ${CHOICES}.`;
+        news = `${verdictOn(file, text)}${backup ? `\nThe earlier file is kept as ${backup}.` : ""}\nNext: ${CHOICES}.`;
       } catch (error) {
         if (before) drafts.set(sessionId, before);
         else drafts.delete(sessionId);
@@ -154,12 +154,12 @@ export class Plans {
   }
 
   private async approve(sessionId: string, file: PlanFile, text: string): Promise<string> {
-    const steps = checkedSteps(file, text);
+    const reading = checkedSteps(file, text);
     if (await this.host.inUndo(sessionId))
       throw new Error(
         "this session has undone messages, which starting work would delete. Use /redo or send a prompt.",
       );
-    const ids = await postSteps(this.directory, sessionId, file.name, steps);
+    const ids = await postSteps(this.directory, sessionId, file.name, reading.steps);
     this.drafts.delete(sessionId);
     const posted = `Approved ${file.name}: its steps are on the board (${ids.length}).`;
     const order = [
@@ -168,7 +168,7 @@ export class Plans {
       "Where several steps are ready, you can start workers with spawn_agent, who claim them in the same way.",
     ];
     return this.host.prompt(sessionId, order.join("\n")).then(
-      () => `${posted} Work starts.`,
+      () => `${posted} Work starts.\n${describeReading(reading)}`,
       (error: unknown) =>
         `error: ${posted} The session did not start (${errorText(error)}). Tell it to work the board.`,
     );
