@@ -1,4 +1,5 @@
 /** Turns a plan's Markdown into lines of known kinds, and those into a tree of sections and items. */
+import { stripVTControlCharacters } from "node:util";
 import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
 import { type Label, labelOf, roleOf } from "./plan-labels.js";
 
@@ -56,7 +57,9 @@ function rowAsItem(header: Tokens.TableCell[], row: Tokens.TableCell[]): string 
 }
 
 function linesOf(plan: string): Line[] {
-  const sources = plan.replace(/^\ufeff/, "").split(/\r\n?|\n/);
+  const sources = stripVTControlCharacters(plan)
+    .replace(/^\ufeff/, "")
+    .split(/\r\n?|\n/);
   const lines = sources.map((source, index): Line => ({ at: index + 1, source, kind: "text" }));
   const long = sources.findIndex(({ length }) => length > MAX_LINE);
   if (long >= 0) throw new Error(`line ${long + 1} is longer than ${MAX_LINE} characters. Break it into several`);

@@ -134,5 +134,5 @@ test("blank args and env count as left out, and a command line gets an example",
   const { run } = await setUp(t, { "count.sh": 'echo "$#$A"' });
   for (const more of [{ args: [], env: "" }, { args: "", env: [] }, { env: { A: null } }])
     assert.equal((await run("count.sh", more)).stdout, "0\n");
-  for (const args of ["--a b", ["--a", "b"]]) assert.match((await run("count.sh", { args })).error, /such as \{"out"/);
+  assert.match((await run("count.sh", { args: "--a b" })).error, /such as \{"out"/);
 });

@@ -128,6 +128,7 @@ const SAVED_AS = [
   (plan: string) => plan,
   (plan: string) => `\ufeff${plan.replaceAll("\n", "\r\n")}\r\n`,
   (plan: string) => plan.toUpperCase(),
+  (plan: string) => plan.replace(/.+/g, "\x1b[32m$&\x1b[0m"),
   (plan: string) => plan.replaceAll("\n", "  \n"),
 ];
 
