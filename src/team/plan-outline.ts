@@ -27,6 +27,7 @@ export interface Block extends Label {
 
 /** Patterns take quadratic time on some lines, and they run on the host's thread. */
 const MAX_LINE = 8000;
+const MAX_LINES = 10_000;
 const NUMBER_COLUMN = /^(?:#|no\.?|nr\.?|id|order|(?:step|task)(?: ?(?:#|no\.?|id))?)$/i;
 const TASK_COLUMN = /^(?:step|task|action|work|what|description|title)\b/i;
 const NEEDS_COLUMN = /^(?:dep(?:s|ends?|endenc(?:y|ies))|after|needs|requires|blocked|prereq\w*|waits)\b/i;
@@ -61,6 +62,7 @@ function linesOf(plan: string): Line[] {
     .replace(/^\ufeff/, "")
     .split(/\r\n?|\n/);
   const lines = sources.map((source, index): Line => ({ at: index + 1, source, kind: "text" }));
+  if (sources.length > MAX_LINES) throw new Error(`it has more than ${MAX_LINES} lines. Shorten it`);
   const long = sources.findIndex(({ length }) => length > MAX_LINE);
   if (long >= 0) throw new Error(`line ${long + 1} is longer than ${MAX_LINE} characters. Break it into several`);
   const lexed = sources.map((source) => source.replaceAll("\t", "    ").replaceAll("\u00a0", " "));

@@ -121,6 +121,7 @@ const REFUSED: [form: string, plan: string, cause: RegExp][] = [
   ["a last step without a number", "### Step 1: Add table\n### Final step: Add route", /line 2 \("Final step: Add route"\)/],
   ["a sentence understood in part", third(". Depends on step 1 for data and step 2 for calls."), /mentions "step 2"/],
   ["an endless line", second("(".repeat(9000)), /line 2 is longer than 8000/],
+  ["endless lines", second("\n".repeat(10_000)), /more than 10000 lines/],
   ["nothing left to do", "- [x] Add table", /all its steps are marked as done/],
 ];
 
