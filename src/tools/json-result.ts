@@ -1,5 +1,5 @@
 /** Hosts cut a result at about 50 KiB, and keep nothing of a single line that is longer. */
-const MAX_RESULT_BYTES = 48_000;
+export const MAX_RESULT_BYTES = 48_000;
 const CHARACTERS_PER_ITEM = 8;
 const LEAST_ITEMS = 16;
 
