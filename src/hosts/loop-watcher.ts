@@ -1,29 +1,50 @@
 import type { Trace } from "../loop/index.js";
+import { makeRoom } from "../mesh/bounded.js";
 import { atMost } from "../mesh/ports.js";
+import type { Actor } from "../state/actor.js";
 import { learnLine, lineOf, rivalsIn } from "../team/reservation-peers.js";
 import type { Liaison } from "./liaison.js";
-import type { AfterCommand, ShellCommand, Watcher } from "./tool-watcher.js";
+import type { AfterCommand, Edit, ShellCommand, Watcher } from "./tool-watcher.js";
 
 /** Less than a tool waits for a command's watchers, so a snapshot that is this quick was taken while the host waited. */
 const SNAPSHOT_MS = 8000;
+/** An edit that fails has no end, so its entry stays until newer ones push it out. */
+const KEPT_EDITS = 256;
+
+const keyOf = ({ sessionId, paths }: Edit): string => [sessionId, ...paths].join("\0");
 
 /** Makes the loop bind: a session with an active trace has its edits checked, and its edits and commands recorded. */
 export function loopWatcher(liaison: Liaison): Watcher {
   const { lodger } = liaison;
   const loop = () => import("../loop/index.js");
-  /** Grows as any edit begins or ends. */
+  /** Grows as any edit or command begins or ends. */
   let editMarks = 0;
+  const openEdits = new Map<string, () => Promise<void>>();
 
-  async function traceOf(sessionId: string): Promise<Trace | undefined> {
-    const { directory } = liaison.contextOf(sessionId);
-    const [{ activeTrace }, { StateFolder }, { station }] = await Promise.all([
-      import("../loop/trace.js"),
+  async function actorOf(sessionId: string): Promise<Actor> {
+    const [{ StateFolder }, { station }] = await Promise.all([
       import("../state/folder.js"),
       lodger.office(),
       learnLine(sessionId, (id) => liaison.kinOf(id)),
     ]);
     const rival = rivalsIn(station.registry, lineOf(sessionId));
-    const actor = { folder: await StateFolder.of(directory), sessionId, rival };
+    return { folder: await StateFolder.of(liaison.contextOf(sessionId).directory), sessionId, rival };
+  }
+
+  /** Lets other sessions' loops know of an edit. A subagent's or a worker's edit is its parent's too. */
+  async function shareEdit(edit: Edit, trace: Trace | undefined): Promise<void> {
+    const sessions = new Set([edit.sessionId, ...(trace?.record.sessions ?? [])]);
+    let parent = (await liaison.kinOf(edit.sessionId))?.parent;
+    for (; parent; parent = (await liaison.kinOf(parent))?.parent) sessions.add(parent);
+    const [{ watchEdit }, actor] = await Promise.all([import("../loop/peer-edits.js"), actorOf(edit.sessionId)]);
+    const end = await watchEdit(actor, liaison.contextOf(edit.sessionId).directory, [...sessions], edit.paths);
+    makeRoom(openEdits, KEPT_EDITS);
+    openEdits.set(keyOf(edit), end);
+  }
+
+  async function traceOf(sessionId: string): Promise<Trace | undefined> {
+    const { directory } = liaison.contextOf(sessionId);
+    const [{ activeTrace }, actor] = await Promise.all([import("../loop/trace.js"), actorOf(sessionId)]);
     if (!process.env.PEERMESH_ORCHESTRATED) return activeTrace(actor, directory);
     const { orchestratedTrace } = await import("../loop/orchestrated.js");
     return (
@@ -31,11 +52,11 @@ export function loopWatcher(liaison: Liaison): Watcher {
     );
   }
 
-  async function beforeCommand({ sessionId, command, cwd }: ShellCommand): Promise<AfterCommand | undefined> {
+  async function watchCommand({ sessionId, command, cwd }: ShellCommand): Promise<AfterCommand | undefined> {
     const trace = await traceOf(sessionId);
     if (!trace) return undefined;
     const [{ recordCommand, treeNow }, { readLine }] = await Promise.all([loop(), import("../loop/shell-line.js")]);
-    const { traceId, baseline, commands } = trace.record;
+    const { traceId, baseline, commands, peerEditCount } = trace.record;
     const required = commands.map((one) => one.command);
     const reading = await readLine(command, cwd, trace.workspace.root, required);
     const unproven = (why: string): string[] => [
@@ -52,7 +73,10 @@ export function loopWatcher(liaison: Liaison): Watcher {
       const isOvertaken = (): boolean =>
         reading.commands.length > 0 &&
         !reading.isPure &&
-        (editMarks !== marksBefore || performance.now() - ended > SNAPSHOT_MS);
+        (editMarks !== marksBefore ||
+          // Sessions of other processes are known only from the stored trace.
+          trace.record.peerEditCount !== peerEditCount ||
+          performance.now() - ended > SNAPSHOT_MS);
       if (!isOvertaken()) {
         await recordCommand(trace, { command, cwd, exitCode, treeBefore });
         if (!isOvertaken()) return [];
@@ -72,16 +96,30 @@ export function loopWatcher(liaison: Liaison): Watcher {
   }
 
   return {
-    beforeCommand,
-    async beforeEdit({ sessionId, paths }) {
+    async beforeCommand(command) {
       editMarks++;
-      const trace = await traceOf(sessionId);
-      return trace && (await import("../loop/policy.js")).objectionToEdit(trace, paths);
+      const after = await watchCommand(command);
+      return async (exitCode) => {
+        const notes = await after?.(exitCode);
+        editMarks++;
+        return notes ?? [];
+      };
     },
-    async afterEdit({ sessionId, paths }) {
+    async beforeEdit(edit) {
       editMarks++;
-      const trace = await traceOf(sessionId);
-      if (trace) await (await import("../loop/policy.js")).recordEdit(trace, paths);
+      openEdits.delete(keyOf(edit));
+      const trace = await traceOf(edit.sessionId);
+      const objection = trace && (await (await import("../loop/policy.js")).objectionToEdit(trace, edit.paths));
+      if (!objection) await shareEdit(edit, trace);
+      return objection;
+    },
+    async afterEdit(edit) {
+      editMarks++;
+      const end = openEdits.get(keyOf(edit));
+      openEdits.delete(keyOf(edit));
+      const trace = await traceOf(edit.sessionId);
+      if (trace) await (await import("../loop/policy.js")).recordEdit(trace, edit.paths);
+      await end?.();
       return [];
     },
   };

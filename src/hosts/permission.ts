@@ -49,7 +49,7 @@ async function enter(asker: Asker, folders: string[]): Promise<void> {
 
 async function write(asker: Asker, liaison: Liaison, paths: string[]): Promise<void> {
   const { sessionId, callId } = asker;
-  const watch = new ToolWatch(liaison);
+  const watch = ToolWatch.of(liaison);
   const call = { tool: "write", sessionId, callId, args: { path: paths[0] } };
   await watch.before(call);
   await enter(asker, paths.map(dirname));

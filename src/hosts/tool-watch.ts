@@ -46,6 +46,12 @@ export class ToolWatch {
     liaison.shell = this;
   }
 
+  /** The one watch of a host. A second one would not know of the edits that the first has seen. */
+  static of({ shell }: Liaison): ToolWatch {
+    if (shell instanceof ToolWatch) return shell;
+    throw new Error("the host's tool hooks are not registered yet.");
+  }
+
   /** Rejects only to stop the tool. */
   async before(call: ToolCall): Promise<void> {
     const edit = this.editOf(call);

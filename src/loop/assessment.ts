@@ -3,8 +3,10 @@ import { codeFindings } from "./code-findings.js";
 import { requiredCommandsOf } from "./commands.js";
 import { contentOf, type Standing, standings, workIn } from "./evidence.js";
 import type { Finding } from "./finding.js";
+import { ownWork } from "./peer-edits.js";
 import { type Boundary, boundaryOf, policyFindings } from "./policy.js";
-import type { Trace } from "./trace.js";
+import { asksForScript } from "./request.js";
+import { type Trace, wholeTask } from "./trace.js";
 import type { Change, Tree } from "./tree.js";
 
 export const LEVELS: readonly Finding["level"][] = ["forbidden", "required", "risk"];
@@ -25,14 +27,16 @@ async function stagedSince({ workspace, record }: Trace): Promise<string[]> {
     workspace.differences(record.staged, staged),
     workspace.differences(record.baseline, staged),
   ]);
-  const differing = new Set(fromBaseline.map(({ path }) => path));
+  const differing = new Set(ownWork(record, fromBaseline).map(({ path }) => path));
   return since.map(({ path }) => path).filter((path) => differing.has(path));
 }
 
 async function changedScripts({ record }: Trace, now: Tree): Promise<Finding[]> {
   const present = new Map((await requiredCommandsOf(now)).map(({ command, definition }) => [command, definition]));
   return record.commands
-    .filter(({ command, definition }) => present.get(command) !== definition)
+    .filter(
+      ({ command, definition }) => present.get(command) !== definition && !asksForScript(wholeTask(record), command),
+    )
     .map(({ command }) => ({
       kind: "regression",
       level: "required",
@@ -57,14 +61,16 @@ export async function assess(trace: Trace, binding: boolean, snapshot?: Tree): P
     boundaryOf(trace),
   ]);
   const work = await workIn(trace, record, now.id);
-  const paths = new Set(work.map(({ path }) => path));
+  const paths = new Set(ownWork(record, work).map(({ path }) => path));
   const changed = [...new Set([...paths, ...staged])];
   const evidence = standings(record, contentOf(work), binding);
   const ofCode =
     paths.size === 0
       ? []
       : await Promise.all([
-          now.changesSince(before).then((changes) => codeFindings(before, now, among(changes, paths))),
+          now
+            .changesSince(before)
+            .then((changes) => codeFindings(before, now, among(changes, paths), wholeTask(record))),
           changedScripts(trace, now),
         ]);
   const findings = [...policyFindings(boundary, changed), ...ofCode.flat(), ...evidence.flatMap((one) => one.findings)];

@@ -19,10 +19,10 @@ const CI_FOLDERS = [".github/workflows", ".github/actions", ".circleci", ".build
 const CI_FILE = /^(?:\.gitlab-ci\.yml|\.travis\.yml|azure-pipelines\.yml|bitbucket-pipelines\.yml|Jenkinsfile)$/;
 const ABOUT = {
   dependencies:
-    /\b(?:dependenc(?:y|ies)(?! injection)|deps?|lock ?files?|bump|(?:up|down)grade|(?:npm|pnpm|yarn|bun|pip|uv|poetry|cargo|go) (?:add|install|i|get|remove|update|audit)|(?:add|install|remove|update|pin)\b.{0,40}\b(?:package|library|crate)s?|update \S+ to v?\d)\b/i,
+    /\b(?:dependenc(?:y|ies)(?! injection)|deps?|lock ?files?|bump|(?:up|down)grade|(?:npm|pnpm|yarn|bun|pip|uv|poetry|cargo|go) (?:add|install|i|get|remove|update|audit)|(?:add|install|remove|update|pin)\b.{0,40}\b(?:package|library|crate)s?|update \S+ to v?\d|update \S+ from v?\d+\.\d+)\b/i,
   migrations:
     /\b(?:migrations?|alembic|(?:database|db|sql) (?:schema|table|index|column)s?|(?:add|drop|rename)\b.{0,60}\bcolumns?\b.{0,40}\btable)\b/i,
-  ci: /\b(?:ci|continuous integration|github (?:actions?|workflows?)|(?:release|build|test|deploy|publish) workflow|circleci|jenkins|travis|buildkite)\b/i,
+  ci: /\b(?:ci|continuous integration|github (?:actions?|workflows?)|actions\/[\w-]+|(?:release|build|tests?|lint|deploy|publish) workflows?|circleci|jenkins|travis|buildkite)\b/i,
 };
 
 export interface Zones {
@@ -89,6 +89,7 @@ export async function zonesOf(
   tree: Tree,
   task: string,
   named: NamedPaths,
+  prohibited: NamedPaths,
   generated: ReadonlySet<string>,
 ): Promise<Zones> {
   const paths = [...(await tree.files()).keys()];
@@ -123,6 +124,7 @@ export async function zonesOf(
     if (migrations && about.migrations) opened.folders.push(folder);
     else if (migrations || conventional || ALWAYS.test(name) || !byHand) closed.folders.add(folder);
   });
+  for (const folder of prohibited.folders) closed.folders.add(folder);
   const isCovered = (path: string): boolean => foldersOf(path).some((folder) => closed.folders.has(folder));
   opened.files = opened.files.filter((path) => !isCovered(path));
   opened.folders = opened.folders.filter((path) => !isCovered(path));
@@ -131,6 +133,7 @@ export async function zonesOf(
   for (const open of [...folders, ...named.files, ...named.fresh]) {
     if (closed.files.has(open) || isCovered(`${open}/`)) carve(closed, paths, open);
   }
+  for (const path of prohibited.files) closed.files.add(path);
   for (const set of [closed.files, closed.folders]) await paced(set, (path) => isCovered(path) && set.delete(path));
   return { closed, opened };
 }

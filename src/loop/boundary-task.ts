@@ -3,19 +3,12 @@ import { paced } from "./rank-pace.js";
 
 /** A bare file name that more files than this have names none of them. */
 const MAX_NAMESAKES = 3;
-const PROHIBITION =
-  /\b(?:do not|don['’]?t|never|without|must not|avoid) (?:touch|edit|chang|modify|updat|add|alter)\w*.*?(?=[;,\n]|\.\s|\bbut\b|$)/gi;
 
 export interface NamedPaths {
   files: string[];
   folders: string[];
   /** Paths that do not exist yet. */
   fresh: string[];
-}
-
-/** The task without its prohibitions: "do not touch vendor/" must not open vendor/. */
-export function wishOf(task: string): string {
-  return task.replace(PROHIBITION, " ");
 }
 
 /** The folders above a path, outermost first. */

@@ -10,8 +10,24 @@ const TESTS = [
   "**/conftest.py",
 ];
 const DOCS = ["README*", "docs/**"];
+const CHANGELOG_NAMES = [
+  "changelog",
+  "changes",
+  "history",
+  "news",
+  "releases",
+  "release-notes",
+  "release_notes",
+].flatMap((name) => [name, name.toUpperCase(), name.replace(/^./, (first) => first.toUpperCase())]);
+/** In any package of the repository. The extensions keep out source files such as history.js. */
+const CHANGELOGS = [
+  "CHANGELOG*",
+  `**/{${CHANGELOG_NAMES.join(",")},ChangeLog,ReleaseNotes,RELEASENOTES}{,.md,.markdown,.rst,.txt,.adoc}`,
+  "**/{.changeset,.changes,changelog.d,newsfragments,releasenotes}/**",
+  "{,doc/,docs/}{changelog,changelogs,changes,news,release-notes}/**/*.{md,rst,txt}",
+];
 const SOURCE = /\.(?:[cm]?[jt]sx?|py|go|rs|rb|java|kt|c|cc|cpp|h|cs|php|sh|swift)$/;
-/** A rename may have to reach this many users of a name. */
+/** A rename or a removal may have to reach this many users of a name. */
 const MAX_MENTIONS = 200;
 
 export type TaskType = "auto" | "bugfix" | "feature" | "refactor";
@@ -61,7 +77,8 @@ export function allowedGlobs({ task, type, paths, mustInspect, mentions, named, 
   const isOpen = (path: string): boolean => !isAvoided(zones, path);
   const dependencies = isAboutDependencies(task) || named.files.some((path) => LOCK.test(path));
   const files = [...mustInspect, ...named.files, ...named.fresh];
-  const users = kind === "refactor" ? [...mentions].filter(isOpen).slice(0, MAX_MENTIONS) : [];
+  const isRemoval = /\b(?:delete|remove|drop)\b/i.test(task);
+  const users = kind === "refactor" || isRemoval ? [...mentions].filter(isOpen).slice(0, MAX_MENTIONS) : [];
   const manifests = dependencies ? paths.filter((path) => MANIFEST.test(path) && isOpen(path)) : [];
   const globs = [
     ...globsOf({ files: [...files, ...users, ...manifests], folders: named.folders }),
@@ -69,7 +86,7 @@ export function allowedGlobs({ task, type, paths, mustInspect, mentions, named, 
     ...files.flatMap(beside),
     ...TESTS,
     ...(kind === "feature" ? DOCS : []),
-    "CHANGELOG*",
+    ...CHANGELOGS,
   ];
   return [...new Set(globs)];
 }

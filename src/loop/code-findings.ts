@@ -5,6 +5,7 @@ import { isForeign } from "./code-module.js";
 import { scriptFindings } from "./code-scripts.js";
 import { testFindings } from "./code-tests.js";
 import type { Finding } from "./finding.js";
+import { asksForLock, testRequestOf } from "./request.js";
 import type { Change, Tree } from "./tree.js";
 
 const LOCKS: [locks: string[], manifests: string[]][] = [
@@ -34,12 +35,15 @@ function lockFindings(changes: Change[]): Finding[] {
   });
 }
 
-/** What the changes broke or invented in the code. Whatever cannot be told for sure gives no finding. */
-export async function codeFindings(before: Tree, after: Tree, changes: Change[]): Promise<Finding[]> {
+/** What the changes broke or invented in the code. What `task` asks for, or cannot be told for sure, gives no finding. */
+export async function codeFindings(before: Tree, after: Tree, changes: Change[], task = ""): Promise<Finding[]> {
   if (changes.length === 0) return [];
   const [old, present] = await Promise.all([CodeBase.of(before), CodeBase.of(after)]);
-  const found = await Promise.all(
-    [importFindings, scriptFindings, testFindings].map((find) => find(old, present, changes)),
-  );
-  return [...new Map([...lockFindings(changes), ...found.flat()].map((each) => [each.message, each])).values()];
+  const found = await Promise.all([
+    ...lockFindings(changes).map(async (each) => ((await asksForLock(task, each.file ?? "", present)) ? [] : [each])),
+    importFindings(old, present, changes),
+    scriptFindings(old, present, changes),
+    testRequestOf(task, old, present, changes).then((request) => testFindings(old, present, changes, request)),
+  ]);
+  return [...new Map(found.flat().map((each) => [each.message, each])).values()];
 }

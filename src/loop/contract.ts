@@ -1,9 +1,13 @@
+import { posix } from "node:path";
 import { allowedGlobs, avoidGlobs, isAvoided, type TaskType } from "./boundary.js";
 import { LOCK, zonesOf } from "./boundary-avoid.js";
-import { namedPaths, wishOf } from "./boundary-task.js";
+import { namedPaths } from "./boundary-task.js";
+import { Files } from "./code-files.js";
+import { importedFiles } from "./code-imports.js";
 import { rankFiles } from "./rank.js";
 import { historyOf } from "./rank-history.js";
 import { surveyOf } from "./rank-survey.js";
+import { clausesOf, prohibitedIn, wishOf } from "./task-clauses.js";
 import type { Tree } from "./tree.js";
 
 /** Globs are picomatch's with `dot: true`, from the top of the repository. Where both lists match, avoiding wins. */
@@ -11,6 +15,14 @@ interface Contract {
   mustInspect: string[];
   allowedEditGlobs: string[];
   avoidEditGlobs: string[];
+}
+
+/** The files that import any of these, and so must change when it is moved or removed. */
+async function importersOf(tree: Tree, files: readonly string[]): Promise<string[]> {
+  if (files.length === 0) return [];
+  const names = files.map((path) => posix.parse(path.replace(/\/(?:index|__init__)\.\w+$/, "")).name);
+  const imports = await importedFiles(tree, await new Files(tree, await tree.files()).holding(names));
+  return [...imports].filter(([, targets]) => targets.some((path) => files.includes(path))).map(([path]) => path);
 }
 
 /** `head` is the last commit whose history may be used; an empty repository has none. */
@@ -24,12 +36,15 @@ export async function contractFor(
   const paths = [...(await tree.files()).keys()];
   const [survey, history] = await Promise.all([surveyOf(tree, task), historyOf(tree, head)]);
   const named = await namedPaths(task, paths);
-  const zones = await zonesOf(tree, task, named, survey.generated);
+  const zones = await zonesOf(tree, task, named, await namedPaths(prohibitedIn(text), paths), survey.generated);
   const eligible = (path: string): boolean => !isAvoided(zones, path) && !LOCK.test(path);
   const mustInspect = await rankFiles({ tree, survey, history, named: named.files, eligible });
+  const moved = clausesOf(task, "delete|remove|drop|rename|move").map(({ object }) => object);
+  const importers = await importersOf(tree, (await namedPaths(moved.join("\n"), paths)).files);
+  const mentions = [...importers, ...survey.mentions];
   return {
     mustInspect,
-    allowedEditGlobs: allowedGlobs({ task, type, paths, mustInspect, mentions: survey.mentions, named, zones }),
+    allowedEditGlobs: allowedGlobs({ task, type, paths, mustInspect, mentions, named, zones }),
     avoidEditGlobs: avoidGlobs(zones),
   };
 }

@@ -47,14 +47,22 @@ export function adviceOn(finding: Finding, { standings, boundary }: Assessment, 
   if (standing?.fails) return advise("run-tests", "Mend the cause and run it again.", standing.command);
   if (standing?.pass) return advise("run-tests", "Have it observed.", `peermesh loop verify ${traceId}`);
   if (standing) return advise("run-tests", "Run it at the top of the repository.", standing.command);
-  if (finding.kind === "regression") return advise("add-or-update-tests", "Restore what checked the code before.");
+  if (finding.kind === "regression")
+    return advise(
+      "add-or-update-tests",
+      "Restore what checked the code before. If the user wants this change, call start_loop with the same task and one more line that says so, such as: Remove test/a.test.js.",
+    );
   if (finding.kind !== "policy") return advise("repair-contracts", "Mend it.");
   if (finding.file && boundary.isReserved(finding.file))
     return advise("replan", "The change may be the holder's own. Ask it before you touch the file.");
-  if (finding.level === "forbidden") return advise("replan", "Put it back as it was, and do the task without it.");
+  if (finding.level === "forbidden")
+    return advise(
+      "replan",
+      "If you changed it, put it back as it was, and do the task without it. If someone else did, leave it, and call start_loop with the same task and one more line that names this file.",
+    );
   return advise(
     "expand-context",
-    "Put it back, or call start_loop with the same task and one more line that names this file.",
+    "Put it back if you changed it, or call start_loop with the same task and one more line that names this file.",
   );
 }
 

@@ -7,6 +7,8 @@ import { recordReport, workIn } from "./evidence.js";
 import type { Finding } from "./finding.js";
 import { adviceOn, BEGIN, blockers, type Guidance, guidanceOf } from "./guidance.js";
 import { literalGlob, literalRegex } from "./literal.js";
+import { shareReport } from "./peer-edits.js";
+import { predecessorOf } from "./predecessor.js";
 import {
   makeActive,
   recordFor,
@@ -16,17 +18,22 @@ import {
   slugOf,
   type Trace,
   type TraceRecord,
+  wholeTask,
 } from "./trace.js";
 import type { Tree } from "./tree.js";
 import { Workspace } from "./workspace.js";
 
 const KEPT_SESSIONS = 50;
+const KEPT_TASKS = 20;
+const SHARED_FILES = 100;
 
 export interface Caller {
   actor: Actor;
   directory: string;
   /** The host observes edits and commands, so the agent's word proves nothing. */
   binding: boolean;
+  /** Its session id stands for many unrelated runs. */
+  isCommandLine?: boolean;
 }
 
 type TaskType = TraceRecord["type"];
@@ -42,12 +49,19 @@ type Traced = About & { traceId?: string };
 type Verdict = Guidance & { traceId?: string; passed: boolean; findings: Finding[] };
 
 async function firstRecord(workspace: Workspace, baseline: Tree, task: string, type: TaskType): Promise<TraceRecord> {
+  const head = await workspace.commitOf("HEAD");
   const [contract, commands] = await Promise.all([
-    workspace.commitOf("HEAD").then((head) => contractFor(baseline, task, type, head)),
+    contractFor(baseline, task, type, head),
     requiredCommandsOf(baseline),
   ]);
   const history = { sessions: [], stepCount: 0, steps: [], runs: [], outputs: [] };
-  return { traceId: slugOf(task), task, type, baseline: baseline.id, commands, contract, ...history };
+  return { traceId: slugOf(task), task, type, baseline: baseline.id, head, commands, contract, ...history };
+}
+
+/** A new trace with the baseline, commands and evidence of an earlier one. */
+async function continuation(workspace: Workspace, earlier: TraceRecord, task: string): Promise<TraceRecord> {
+  const earlierTasks = [...(earlier.earlierTasks ?? []), earlier.task].slice(-KEPT_TASKS);
+  return { ...earlier, traceId: slugOf(task), earlierTasks, head: await workspace.commitOf("HEAD") };
 }
 
 /** A new start may widen the boundary. What is avoided is judged on the baseline, so no edit can shrink it. */
@@ -55,8 +69,11 @@ async function widened(trace: Trace, now: Tree, task: string, type: TaskType): P
   const { workspace, record } = trace;
   const head = await workspace.commitOf("HEAD");
   const [present, work] = await Promise.all([contractFor(now, task, type, head), workIn(trace, record, now.id)]);
+  const whole = wholeTask({ ...record, task });
   const original =
-    task === record.task ? record.contract : await contractFor(await workspace.tree(record.baseline), task, type, head);
+    task === record.task
+      ? record.contract
+      : await contractFor(await workspace.tree(record.baseline), whole, type, head);
   const isNamed = (path: string): boolean =>
     new RegExp(`(?<![\\w./-])${literalRegex(path)}(?![\\w/-]|\\.\\w)`).test(task);
   const named = work.filter(({ path }) => task.includes(path) && isNamed(path)).map(({ path }) => literalGlob(path));
@@ -78,30 +95,36 @@ function guide({ record }: Trace, assessment: Assessment, failOn?: Finding["leve
 }
 
 export async function startLoop(
-  { actor, directory, binding }: Caller,
+  { actor, directory, binding, isCommandLine }: Caller,
   args: About & { agent?: string; type?: TaskType },
-): Promise<Guidance & { traceId: string; resumed: boolean }> {
+): Promise<Guidance & { traceId: string; resumed: boolean; continues?: string }> {
   const { task, agent } = args;
   checkTask(task);
   const workspace = await Workspace.at(directory, args.repo);
   if (args.base) await workspace.baseCommit(args.base);
   const [known, now] = await Promise.all([recordFor(workspace, task), workspace.snapshot()]);
   const type = args.type ?? known?.type ?? "auto";
-  const record = known ?? { ...(await firstRecord(workspace, now, task, type)), staged: await workspace.staged() };
+  const earlier = known ? undefined : await predecessorOf(actor, workspace, task, !isCommandLine);
+  const inherited = known ?? (earlier && (await continuation(workspace, earlier, task)));
+  const record = inherited ?? { ...(await firstRecord(workspace, now, task, type)), staged: await workspace.staged() };
   const trace: Trace = { actor, workspace, record };
-  const contract = known && (await widened(trace, now, task, type));
+  const contract = inherited && (await widened(trace, now, task, type));
   await revise(trace, (latest) => {
     Object.assign(
       latest,
-      { task, type, agent: agent ?? latest.agent, finalState: undefined },
+      { task, type, agent: agent ?? latest.agent, finalState: undefined, continuedBy: undefined },
       contract && { contract },
     );
     latest.sessions = [...new Set([...latest.sessions, actor.sessionId])].slice(-KEPT_SESSIONS);
   });
+  if (earlier)
+    await revise({ ...trace, record: earlier }, (latest) => {
+      latest.continuedBy = record.traceId;
+    });
   if (binding || actor.folder.path === workspace.folder.path) await makeActive(trace);
   const assessment = await assess(trace, binding, now);
-  const guidance = known ? guide(trace, assessment, "required", true) : guidanceOf(trace.record, assessment, BEGIN);
-  return { traceId: record.traceId, resumed: Boolean(known), ...guidance };
+  const guidance = inherited ? guide(trace, assessment, "required", true) : guidanceOf(trace.record, assessment, BEGIN);
+  return { traceId: record.traceId, resumed: Boolean(known), continues: earlier?.traceId, ...guidance };
 }
 
 export async function traceNamed(caller: Caller, args: { traceId: string; repo?: string }): Promise<Trace> {
@@ -115,6 +138,8 @@ export async function step(
 ): Promise<{ traceId: string; steps: number; latestStep?: Step }> {
   const trace = await traceNamed(caller, { traceId, repo });
   const latestStep = await recordReport(trace, fields);
+  if (!caller.binding && fields.action === "edit" && fields.files)
+    await shareReport(trace, fields.files.slice(0, SHARED_FILES));
   return { traceId, steps: trace.record.stepCount, latestStep };
 }
 
@@ -166,7 +191,7 @@ export async function finalize(
   const { trace, assessment, traceId } = await examine(caller, args);
   const guidance = guide(trace, assessment);
   const asked = args.finalState ?? "success";
-  const isRefused = asked === "success" && guidance.blocking;
+  const isRefused = (asked === "success" || asked === "partial_success") && guidance.blocking;
   const isHearsay = asked === "success" && assessment.standings.some(({ pass }) => pass === "reported");
   const finalState = isRefused ? "blocked" : isHearsay ? "partial_success" : asked;
   // A success that was refused leaves the loop running, so asking for one is no way out of the boundary.

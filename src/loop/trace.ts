@@ -54,6 +54,15 @@ const record = z.object({
   runs: z.array(run),
   /** Untracked files that a required command wrote, each with the content that it left. */
   outputs: z.array(z.tuple([z.string(), z.string()])),
+  /** The commit that was checked out at the first start. */
+  head: objectId.optional(),
+  /** The tasks of the loops whose baseline this one took over, oldest first. */
+  earlierTasks: texts.optional(),
+  /** The trace that took over this one's baseline. */
+  continuedBy: z.string().optional(),
+  /** Files that other sessions changed, with their blob ids. An edit that was only reported has no `before`. */
+  peerEdits: z.array(z.object({ path: z.string(), before: objectId.optional(), after: objectId })).optional(),
+  peerEditCount: z.number().optional(),
   finalState: z.enum(["success", "partial_success", "failed", "blocked"]).optional(),
 });
 
@@ -68,6 +77,11 @@ export interface Trace {
   actor: Actor;
   workspace: Workspace;
   record: TraceRecord;
+}
+
+/** All that was asked for since the baseline. */
+export function wholeTask({ task, earlierTasks = [] }: Pick<TraceRecord, "task" | "earlierTasks">): string {
+  return [...earlierTasks, task].join("\n");
 }
 
 /** A task that is too long, or has no letter, is told apart by a hash. */
@@ -98,6 +112,16 @@ async function stored(workspace: Workspace, traceId: string): Promise<TraceRecor
 
 async function traceIds({ folder, traces }: Workspace): Promise<string[]> {
   return (await folder.list(traces)).map((name) => name.replace(/\.json$/, ""));
+}
+
+export async function recordsIn(workspace: Workspace): Promise<TraceRecord[]> {
+  const records: TraceRecord[] = [];
+  for (const traceId of await traceIds(workspace)) {
+    // A damaged trace is reported to whoever asks for it by name. It must not stop other loops.
+    const found = await stored(workspace, traceId).catch(() => undefined);
+    if (found) records.push(found);
+  }
+  return records;
 }
 
 export async function recordNamed(workspace: Workspace, traceId: string): Promise<TraceRecord> {
@@ -148,6 +172,12 @@ function pointerFile(sessionId: string): string {
 export function makeActive({ actor, workspace, record }: Trace): Promise<void> {
   const value = { root: workspace.root, traceId: record.traceId };
   return actor.folder.change((write) => write.json(pointerFile(actor.sessionId), value));
+}
+
+/** The trace that this very session started or resumed last, if that was in this working tree. */
+export async function lastTraceId({ folder, sessionId }: Actor, { root }: Workspace): Promise<string | undefined> {
+  const last = pointer.safeParse((await folder.json(pointerFile(sessionId)))?.value).data;
+  return last?.root === root ? last.traceId : undefined;
 }
 
 /** The unfinished trace that this session, or one that it is a subagent of, started or resumed last. Only reads. */

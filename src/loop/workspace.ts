@@ -131,6 +131,12 @@ export class Workspace {
     );
   }
 
+  /** The id that a file's present content has in a snapshot; all zeros if there is no such file. */
+  async blobOf(path: string): Promise<string> {
+    const id = await this.plain(["hash-object", "--", path], { tolerate: [128] });
+    return id.toString().trim() || "0".repeat(40);
+  }
+
   async tracked(): Promise<Set<string>> {
     return new Set(fieldsOf(await this.plain(["ls-files", "-z"])));
   }

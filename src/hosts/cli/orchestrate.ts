@@ -4,6 +4,7 @@ import { type Caller, finalize, repair, startLoop, treeNow, verifyTrace } from "
 import { traceNamed } from "../../loop/operations.js";
 import { firstPrompt, repairPrompt } from "../../loop/orchestrate-prompts.js";
 import { markOf } from "../../loop/orchestrated.js";
+import { ownWork } from "../../loop/peer-edits.js";
 import { Workspace } from "../../loop/workspace.js";
 import { counted, oneLine, printable } from "../../mesh/plain-text.js";
 import { OpenCodeRun } from "./orchestrate-opencode.js";
@@ -40,6 +41,7 @@ async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): 
   const { traceId } = started;
   const about = { task, traceId };
   show(`${started.resumed ? "resumed" : "started"} ${traceId}`);
+  if (started.continues) show(`  with the baseline of ${started.continues}`);
   const env = { PEERMESH_ORCHESTRATED: markOf(await traceNamed(caller, about)) };
   let prompt = firstPrompt(task, started);
   let actions: string[] = [];
@@ -55,7 +57,7 @@ async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): 
     });
     signal.throwIfAborted();
     const trace = await traceNamed(caller, about);
-    const work = await workIn(trace, trace.record, await treeNow(trace));
+    const work = ownWork(trace.record, await workIn(trace, trace.record, await treeNow(trace)));
     const { requiredActions, repairFiles } = await repair(caller, about);
     actions = [...(work.length === 0 ? [NO_CHANGE] : []), ...requiredActions];
     signal.throwIfAborted();
@@ -83,7 +85,7 @@ export async function orchestrate(task: string, flags: OrchestrateFlags): Promis
   if (!task.trim()) throw new UsageError("the task is empty. Say in a sentence what is to be done.");
   const opencode = await OpenCodeRun.find();
   const { root } = await Workspace.at(process.cwd(), repo);
-  const caller = { actor: await shellActor(root, "orchestrate"), directory: root, binding: true };
+  const caller = { actor: await shellActor(root, "orchestrate"), directory: root, binding: true, isCommandLine: true };
 
   const stopping = new AbortController();
   const stop = (name: (typeof SIGNALS)[number]): void => {
