@@ -66,9 +66,10 @@ test("after a job with output_path, a peer's edit while the tests run still canc
 });
 
 test("a peer's shell command while the tests run cancels the pass", async () => {
-  const loop = await begin("Make add return the sum");
+  const loop = await begin("Make src/add.js return the sum of two numbers");
   await testWhile(loop.session, host.shellCall("echo 'export const add = () => 0;' > src/add.js"));
-  assert.equal((await loop.finalize()).finalState, "blocked");
+  const { finalState, findings } = await loop.finalize();
+  assert.deepEqual([finalState, findings.map(({ kind }) => kind)], ["blocked", ["evidence"]]);
 });
 
 test("a peer's edit is no finding, but it hides none of the loop's own changes", async () => {
