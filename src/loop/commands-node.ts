@@ -1,15 +1,17 @@
 import { posix } from "node:path";
 import picomatch from "picomatch";
-import type { RequiredCommand } from "./commands.js";
+import { ancestors, type Layout, quote, type RequiredCommand } from "./commands-suite.js";
 
-/** Each row is one check, under the names that it goes by. */
-const CHECKS = [["test", "test:run", "test:ci", "test:unit"], ["typecheck", "type-check", "check-types"], ["lint"]];
+/** Each list is one check, under the names that it goes by. */
+const TEST = ["test", "test:run", "test:ci", "test:unit"];
+const OTHER_CHECKS = [["typecheck", "type-check", "check-types"], ["lint"]];
 const LOCKS = {
   "pnpm-lock.yaml": "pnpm",
   "pnpm-workspace.yaml": "pnpm",
   "yarn.lock": "yarn",
   "bun.lock": "bun",
   "bun.lockb": "bun",
+  "package-lock.json": "npm",
 };
 const FOLDER_FLAGS: Record<string, string> = { npm: "--prefix", pnpm: "--dir", yarn: "--cwd", bun: "--cwd" };
 const NEVER_ENDS =
@@ -18,13 +20,18 @@ const NEVER_ENDS =
 const REWRITES = /--(?:fix|write)(?![\w-])/;
 const RUNNER = /\b(?:npm|pnpm|yarn|bun|run-s|run-p|npm-run-all|concurrently|turbo)\b[^&|;]*/g;
 
-interface Manifest {
+export interface ScriptCommand extends RequiredCommand {
+  script: string;
+}
+
+export interface Manifest {
+  workspaces?: unknown;
   scripts: Map<string, string>;
   packageManager: string | undefined;
 }
 
 export function manifestOf(path: string, text: string): Manifest {
-  let json: { scripts?: object; packageManager?: unknown } | null;
+  let json: { scripts?: object; packageManager?: unknown; workspaces?: { packages?: unknown } } | null;
   try {
     json = JSON.parse(text);
   } catch {
@@ -36,6 +43,7 @@ export function manifestOf(path: string, text: string): Manifest {
   );
   return {
     scripts: new Map(scripts),
+    workspaces: json?.workspaces?.packages ?? json?.workspaces,
     packageManager: /^(?:npm|pnpm|yarn|bun)\b/.exec(String(json?.packageManager))?.[0],
   };
 }
@@ -66,12 +74,24 @@ export function scriptLines(names: readonly string[], manifest: Manifest): strin
     .map((name) => `${name}: ${manifest.scripts.get(name)}`);
 }
 
-/** `folder` is "." or needs no quoting. */
-export function nodeCommands(folder: string, manifest: Manifest, has: (path: string) => boolean): RequiredCommand[] {
-  const locked = Object.entries(LOCKS).find(([name]) => has(posix.join(folder, name)))?.[1];
-  const manager = manifest.packageManager ?? locked ?? "npm";
-  const place = folder === "." ? "" : ` ${FOLDER_FLAGS[manager]} ${folder}`;
-  return CHECKS.flatMap((names) => {
+/** A member uses the package manager of its workspace. */
+export function managerOf({ paths, texts }: Layout, folder: string): string {
+  for (const place of [folder, ...ancestors(folder)]) {
+    const path = posix.join(place, "package.json");
+    const locked = Object.entries(LOCKS).find(([name]) => paths.has(posix.join(place, name)))?.[1];
+    const manager = manifestOf(path, texts.get(path) ?? "{}").packageManager ?? locked;
+    if (manager) return manager;
+  }
+  return "npm";
+}
+
+export function scriptCommands(
+  folder: string,
+  manifest: Manifest,
+  manager: string,
+): { test?: ScriptCommand; others: ScriptCommand[] } {
+  const place = folder === "." ? "" : ` ${FOLDER_FLAGS[manager]} ${quote(folder)}`;
+  function firstOf(names: string[]): ScriptCommand | undefined {
     for (const name of names) {
       const body = manifest.scripts.get(name);
       if (!body?.trim() || /^echo\b[^&|;]*(?:&& exit \d)?$/.test(body.trim())) continue;
@@ -88,8 +108,10 @@ export function nodeCommands(folder: string, manifest: Manifest, has: (path: str
           : /\bng test(?!.*watch)[^&|;]*$/.test(body)
             ? "--watch=false"
             : "";
-      return { command: once ? `${run}${manager === "npm" ? " --" : ""} ${once}` : run, definition };
+      const command = once ? `${run}${manager === "npm" ? " --" : ""} ${once}` : run;
+      return { command, definition, script: name, folder };
     }
-    return [];
-  });
+    return undefined;
+  }
+  return { test: firstOf(TEST), others: OTHER_CHECKS.flatMap((names) => firstOf(names) ?? []) };
 }

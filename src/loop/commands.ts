@@ -1,40 +1,48 @@
 import { posix } from "node:path";
+import { goSuites } from "./commands-go.js";
 import { targetDefinition } from "./commands-make.js";
-import { manifestOf, nodeCommands, scriptLines, scriptsCalled } from "./commands-node.js";
-import { PYTHON_FILES, pythonCommands } from "./commands-python.js";
+import { manifestOf, scriptLines, scriptsCalled } from "./commands-node.js";
+import { NODE_FILES, nodeSuites } from "./commands-packages.js";
+import { PYTHON_FILES, pythonSuites } from "./commands-python.js";
+import { rustSuites } from "./commands-rust.js";
+import { isOwn, type RequiredCommand, type Suite } from "./commands-suite.js";
+import { isOpaque, makefileOf, replaces, WRAPPER_FILES, wrapperOf } from "./commands-wrappers.js";
 import type { Tree } from "./tree.js";
 
-/** In the order in which make looks for them. */
-const MAKEFILES = ["GNUmakefile", "makefile", "Makefile"];
-const SUBPROJECT =
-  /^(?!(?:examples?|docs?|vendor|fixtures|tests?|node_modules)\/)\w[\w.-]*\/(?:package\.json|Cargo\.toml|go\.mod)$/;
+const MANIFESTS = new Set([...NODE_FILES, ...PYTHON_FILES, "Cargo.toml", "go.work"]);
 const SHELL_SCRIPT = /[\w./-]+\.(?:sh|bash)\b/g;
 
-export interface RequiredCommand {
-  /** Runs as written from the top of the repository. */
-  command: string;
-  /** Changes when the script behind the command does. */
-  definition: string;
+export interface TestPlan {
+  commands: RequiredCommand[];
+  suites: Suite[];
+  /** The command of make, just or Task, and whether it hides what it runs. */
+  wrapper?: { command: string; isOpaque: boolean };
 }
 
-/** The repository's own checks. A kind of project with no manifest at the top is looked for one folder down. */
+/** The repository's own checks: the tests of every project in it, and the type checks and linters at the top. */
 export async function requiredCommandsOf(tree: Tree): Promise<RequiredCommand[]> {
+  return (await testPlanOf(tree)).commands;
+}
+
+export async function testPlanOf(tree: Tree): Promise<TestPlan> {
   const files = await tree.files();
-  const paths = [...files.keys()];
-  const nested = paths.filter((path) => SUBPROJECT.test(path));
-  const projects = (name: string): string[] =>
-    files.has(name) ? [name] : nested.filter((path) => path.endsWith(`/${name}`));
-  const packages = paths.filter((path) => /(?:^|\/)package\.json$/.test(path) && !path.includes("node_modules/"));
-  const texts = await tree.read([...packages, ...MAKEFILES, ...PYTHON_FILES]);
+  const paths = [...files.keys()].filter(isOwn);
+  const packages = paths.filter((path) => posix.basename(path) === "package.json");
+  const texts = await tree.read([...paths.filter((path) => MANIFESTS.has(posix.basename(path))), ...WRAPPER_FILES]);
+  const layout = { paths: new Set(paths), texts };
   const manifest = (path: string) => manifestOf(path, texts.get(path) ?? "{}");
-  const makefile = texts.get(MAKEFILES.find((name) => texts.has(name)) ?? "") ?? "";
+  const makefile = makefileOf(layout);
 
   /** Adds what a definition leads to in other files: workspaces' scripts, make's targets, shell scripts. */
-  async function followed({ command, definition }: RequiredCommand, folder = "."): Promise<RequiredCommand> {
+  async function followed({ command, definition, folder = "." }: RequiredCommand): Promise<RequiredCommand> {
     const parts = [definition];
     const fansOut =
       /--workspaces?\b|\bnpm\b.* -ws?\b|\bpnpm\b.* (?:-r|-F|-C|--recursive)\b|--(?:filter|prefix|cwd|dir)\b|\b(?:cd|turbo|lerna|nx|workspaces?) /;
-    for (const path of fansOut.test(definition) ? packages : command.startsWith("make") ? ["package.json"] : []) {
+    for (const path of fansOut.test(definition)
+      ? packages
+      : /^(?:make|just|task) /.test(command)
+        ? ["package.json"]
+        : []) {
       const own = manifest(path);
       parts.push(...scriptLines(scriptsCalled(definition, own), own).map((line) => `${path} ${line}`));
     }
@@ -53,34 +61,28 @@ export async function requiredCommandsOf(tree: Tree): Promise<RequiredCommand[]>
     return { command, definition: parts.join("\n") };
   }
 
+  const node = nodeSuites(layout);
+  const found = [...node.suites, ...(await pythonSuites(tree, layout)), ...rustSuites(layout), ...goSuites(layout)];
+  const target = wrapperOf(layout);
+  const wrapper = target && (await followed(target));
+  // A wrapper knows how this project wants its runner called, and the same tests need not run twice.
+  const wrapped = found.filter((suite) => wrapper && replaces(wrapper, suite));
+  const replaced = new Map(wrapped.flatMap(({ check }) => (check ? [[check.command, check.definition]] : [])));
+  const own = [...found.flatMap(({ check }) => check ?? []), ...node.others];
   const commands: RequiredCommand[] = [];
-  for (const path of projects("package.json")) {
-    const folder = posix.dirname(path);
-    for (const found of nodeCommands(folder, manifest(path), (name) => files.has(name)))
-      commands.push(await followed(found, folder));
-  }
-  const native = [
-    ...pythonCommands(paths, texts),
-    ...projects("Cargo.toml").map((path) => ({
-      command: `cargo test${path.includes("/") ? ` --manifest-path ${path}` : ""}`,
-      definition: "",
-    })),
-    ...projects("go.mod").map((path) => ({
-      command: `go${path.includes("/") ? ` -C ${posix.dirname(path)}` : ""} test ./...`,
-      definition: "",
-    })),
-  ];
-  const target = ["test", "check"].find((name) => targetDefinition(makefile, name) !== undefined);
-  if (!target) return [...commands, ...native];
-  const make = await followed({ command: `make ${target}`, definition: targetDefinition(makefile, target) ?? "" });
-  // A Makefile knows how this project wants its runner called, and the same tests need not run twice.
-  const wrapped = native.filter(({ command }) => {
-    const runner = /pytest|cargo|go/.exec(command)?.[0];
-    return new RegExp(runner === "pytest" ? "\\b(?:pytest|unittest|tox|nox)\\b" : `\\b${runner}\\b.*test`, "i").test(
-      make.definition,
-    );
+  for (const check of new Map(own.map((one) => [one.command, one])).values())
+    if (!replaced.has(check.command)) commands.push(await followed(check));
+  if (!wrapper) return { commands, suites: found };
+
+  const caller = commands.find(({ definition }) => definition.includes(wrapper.command));
+  const check = caller ?? { ...wrapper, definition: [wrapper.definition, ...replaced.values()].join("\n") };
+  const suites = found.map((suite): Suite => {
+    const isWrapped = suite.check ? replaced.has(suite.check.command) : wrapped.includes(suite);
+    return isWrapped ? { language: suite.language, folder: suite.folder, check } : suite;
   });
-  make.definition = [make.definition, ...wrapped.map(({ definition }) => definition)].join("\n");
-  const viaScript = commands.some(({ definition }) => definition.includes(make.command));
-  return [...commands, ...native.filter((found) => !wrapped.includes(found)), ...(viaScript ? [] : [make])];
+  return {
+    commands: caller ? commands : [...commands, check],
+    suites,
+    wrapper: { command: check.command, isOpaque: isOpaque(wrapper) },
+  };
 }

@@ -1,0 +1,62 @@
+/** Changes that no required command tests. They do not block, but they rule out a full success. */
+import { posix } from "node:path";
+import { type TestPlan, testPlanOf } from "./commands.js";
+import { isOwn, nearest, type RequiredCommand } from "./commands-suite.js";
+import type { Finding } from "./finding.js";
+import type { Tree } from "./tree.js";
+
+const SOURCE = /\.(?:[cm]?[jt]sx?|vue|svelte|py|go|rs|java|kt|scala|rb|php|cs|swift|exs?|dart)$/;
+const LANGUAGES: [RegExp, string][] = [
+  [/\.(?:[cm]?[jt]sx?|vue|svelte)$/, "js"],
+  [/\.py$/, "python"],
+  [/\.rs$/, "rust"],
+  [/\.exs?$/, "elixir"],
+];
+const TEST = /(?:^|[/._-])(?:tests?|spec)[/._-]|Tests?[/.]/;
+const ADD_TARGET = "Add a `test` script to package.json or a `test` target to a Makefile, and start a new loop.";
+
+function languageOf(path: string): string {
+  return LANGUAGES.find(([pattern]) => pattern.test(path))?.[1] ?? posix.extname(path).slice(1);
+}
+
+function untested(message: string, file?: string): Finding {
+  return { kind: "evidence", level: "risk", ...(file && { file }), message };
+}
+
+/** Why no required command tests a source file. `tested` are the languages that have test files. */
+function gapFor(path: string, plan: TestPlan, required: Set<string>, tested: Set<string>): string | undefined {
+  const language = languageOf(path);
+  const ofLanguage = plan.suites.filter((suite) => suite.language === language);
+  const folders = ofLanguage.map(({ folder }) => folder);
+  const folder = nearest(folders, path);
+  const suites = ofLanguage.filter((suite) => suite.folder === folder);
+  const added = suites.find(({ check }) => check && !required.has(check.command))?.check;
+  if (added) return `\`${added.command}\` was not a command of the repository when the loop began. Run it yourself.`;
+  const hiding = suites.find(({ check }) =>
+    /^test\S*: .*(?:\|\||;)\s*(?:true|:|exit 0)\s*$/m.test(check?.definition ?? ""),
+  )?.check;
+  if (hiding)
+    return `the script behind \`${hiding.command}\` hides a failure. Remove its \`|| true\` or the like, and start a new loop.`;
+  if (plan.wrapper?.isOpaque && (folder ?? ".") === ".") return undefined;
+  if (folder !== undefined) return suites.find(({ gap }) => gap)?.gap;
+  return tested.has(language)
+    ? `no runner is known for the ${posix.extname(path)} tests here. ${ADD_TARGET}`
+    : undefined;
+}
+
+export async function untestedFindings(commands: RequiredCommand[], now: Tree, changed: string[]): Promise<Finding[]> {
+  const plan = await testPlanOf(now);
+  const required = new Set(commands.map(({ command }) => command));
+  const files = await now.files();
+  const isSource = (path: string) => SOURCE.test(path) && isOwn(path) && files.has(path);
+  const tested = new Set([...files.keys()].filter((path) => isSource(path) && TEST.test(path)).map(languageOf));
+  const gaps = new Map<string, string>();
+  for (const path of changed.filter(isSource)) {
+    const gap = gapFor(path, plan, required, tested);
+    if (gap && !gaps.has(gap)) gaps.set(gap, path);
+  }
+  if (gaps.size > 0) return [...gaps].map(([gap, path]) => untested(`No required command tests ${path}: ${gap}`, path));
+  const tests = [plan.wrapper?.command, ...plan.suites.map(({ check }) => check?.command)];
+  if (tests.some((command) => command && required.has(command))) return [];
+  return [untested(`No test was run, because no test command was found when the loop began. ${ADD_TARGET}`)];
+}
