@@ -13,7 +13,7 @@ const LANGUAGES: [RegExp, string][] = [
   [/\.exs?$/, "elixir"],
 ];
 const TEST = /(?:^|[/._-])(?:tests?|spec)[/._-]|Tests?[/.]/;
-const ADD_TARGET = "Add a `test` script to package.json or a `test` target to a Makefile, and start a new loop.";
+const ADD_TARGET = "Add a `test` script to package.json or a `test` target to a Makefile, and call start_loop again.";
 
 function languageOf(path: string): string {
   return LANGUAGES.find(([pattern]) => pattern.test(path))?.[1] ?? posix.extname(path).slice(1);
@@ -31,12 +31,13 @@ function gapFor(path: string, plan: TestPlan, required: Set<string>, tested: Set
   const folder = nearest(folders, path);
   const suites = ofLanguage.filter((suite) => suite.folder === folder);
   const added = suites.find(({ check }) => check && !required.has(check.command))?.check;
-  if (added) return `\`${added.command}\` was not a command of the repository when the loop began. Run it yourself.`;
+  if (added)
+    return `\`${added.command}\` is new since the loop began. Call start_loop again with the same task, which then requires it.`;
   const hiding = suites.find(({ check }) =>
     /^test\S*: .*(?:\|\||;)\s*(?:true|:|exit 0)\s*$/m.test(check?.definition ?? ""),
   )?.check;
   if (hiding)
-    return `the script behind \`${hiding.command}\` hides a failure. Remove its \`|| true\` or the like, and start a new loop.`;
+    return `the script behind \`${hiding.command}\` hides a failure. Ask the user to remove its \`|| true\` or the like.`;
   if (plan.wrapper?.isOpaque && (folder ?? ".") === ".") return undefined;
   if (folder !== undefined) return suites.find(({ gap }) => gap)?.gap;
   return tested.has(language)
@@ -58,5 +59,5 @@ export async function untestedFindings(commands: RequiredCommand[], now: Tree, c
   if (gaps.size > 0) return [...gaps].map(([gap, path]) => untested(`No required command tests ${path}: ${gap}`, path));
   const tests = [plan.wrapper?.command, ...plan.suites.map(({ check }) => check?.command)];
   if (tests.some((command) => command && required.has(command))) return [];
-  return [untested(`No test was run, because no test command was found when the loop began. ${ADD_TARGET}`)];
+  return [untested(`No test was run, because the loop knows no test command here. ${ADD_TARGET}`)];
 }

@@ -109,7 +109,7 @@ function suitesUnder(layout: Layout, root: Package, members: Package[], withTest
     if (one !== root && (searches || !withTests.has(folder))) return [];
     if (one.manager === "bun" && withTests.has(folder) && !one.manifest.scripts.has("test"))
       return suiteOf("js", folder, { command: inFolder(folder, "bun test"), definition: "" });
-    const gap = `${posix.join(folder, "package.json")} has no \`test\` script that runs once and ends. Add one, and start a new loop.`;
+    const gap = `${posix.join(folder, "package.json")} has no \`test\` script that runs once and ends. Add one, and call start_loop again.`;
     return { ...shared, gap };
   });
   return [...suites, ...checks.slice(1).map((check) => suiteOf("js", root.folder, check))];

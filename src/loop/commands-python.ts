@@ -155,7 +155,7 @@ export async function pythonSuites(tree: Tree, layout: Layout): Promise<Suite[]>
     const isTestedAbove = suites.some((suite) => suite.check && ancestors(folder).includes(suite.folder));
     if (checks.length > 0 || isTestedAbove || isSample(folder) || !PYTHON_FILES.some(project.textOf)) continue;
     const gap =
-      "its Python project has no test file that pytest or unittest finds. Add a test_*.py, and start a new loop.";
+      "its Python project has no test file that pytest or unittest finds. Add a test_*.py, and call start_loop again.";
     suites.push({ language: "python", folder, gap });
   }
   return suites;

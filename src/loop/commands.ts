@@ -24,6 +24,12 @@ export async function requiredCommandsOf(tree: Tree): Promise<RequiredCommand[]>
   return (await testPlanOf(tree)).commands;
 }
 
+/** A loop's commands, and those that the repository has gained since. None is ever dropped or redefined. */
+export async function withNewCommands(known: RequiredCommand[], now: Tree): Promise<RequiredCommand[]> {
+  const present = await requiredCommandsOf(now);
+  return [...known, ...present.filter(({ command }) => !known.some((one) => one.command === command))];
+}
+
 export async function testPlanOf(tree: Tree): Promise<TestPlan> {
   const files = await tree.files();
   const paths = [...files.keys()].filter(isOwn);

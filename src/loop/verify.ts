@@ -1,6 +1,8 @@
 import { type ProcessResult, runProcess } from "../jobs/process.js";
+import { withNewCommands } from "./commands.js";
 import { recordCommand, treeNow } from "./evidence.js";
 import { type Caller, traceNamed } from "./operations.js";
+import { revise } from "./trace.js";
 
 const DEFAULT_TIMEOUT_MS = 30 * 60_000;
 const MAX_OUTPUT_BYTES = 16 * 1024;
@@ -27,6 +29,10 @@ export async function verifyTrace(
 ): Promise<{ traceId: string; task: string; passed: boolean; runs: CommandRun[] }> {
   const { traceId, timeoutMs = DEFAULT_TIMEOUT_MS, signal = new AbortController().signal } = args;
   const trace = await traceNamed(caller, args);
+  const now = await trace.workspace.snapshot();
+  await revise(trace, async (record) => {
+    record.commands = await withNewCommands(record.commands, now);
+  });
   const cwd = trace.workspace.root;
   // Under NODE_TEST_CONTEXT, `node --test` runs no file and exits with 0.
   const env = Object.fromEntries(

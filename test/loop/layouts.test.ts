@@ -14,7 +14,8 @@ const imports = (python: string, name: string) => spawnSync(python, ["-c", `impo
 
 // The system's packages are for the system's Python, which a version manager may hide.
 if (imports("/usr/bin/python3", "pytest")) {
-  const bin = scratch({ after: test.after } as TestContext);
+  // It is removed when the process exits.
+  const bin = scratch({ after() {} });
   symlinkSync("/usr/bin/python3", join(bin, "python3"));
   process.env.PATH = `${bin}${delimiter}${process.env.PATH}`;
 }
@@ -100,7 +101,7 @@ describe("a change that nothing tests is a partial success, with the cause and t
     ["no command at all", { "a.sh": "" }, { "a.sh": "true\n" }, /No test was run.*Add a `test` script/],
     ["only a linter", { "package.json": '{"scripts":{"lint":"true"}}' }, { "a.css": "" }, /No test was run/],
     ["only a watcher", manifest("a", "jest --watch"), { "a.js": "" }, /no `test` script that runs once.*Add one/],
-    ["a script that hides failure", manifest("a", "node a.js || true"), { "a.js": "" }, /hides.*Remove/],
+    ["a script that hides failure", manifest("a", "node a.js || true"), { "a.js": "" }, /hides.*remove/],
     [
       "a member with tests and no script",
       { ...app, ...untested },
@@ -129,7 +130,7 @@ describe("a change that nothing tests is a partial success, with the cause and t
       "a package added during the loop",
       app,
       jsPackage("web", "web"),
-      /`npm --prefix web test` was not a command.*Run it yourself/,
+      /`npm --prefix web test` is new.*Call start_loop again/,
     ],
     [
       "a language with no known runner",
@@ -160,4 +161,15 @@ test("fixtures, vendored code and untouched examples neither add a command nor s
   loop.write({ "value.js": "exports.value = 2 - 1;\n", "test/fixtures/a/value.js": "exports.value = 3;\n" });
   await loop.verify();
   assert.deepEqual([loop.requiredCommands, (await loop.finalize()).finalState], [["npm test"], "success"]);
+});
+
+test("tests that the loop adds are required from the next start or verification on", async (t) => {
+  const [web, api] = [jsPackage("web", "web"), jsPackage("api", "api")];
+  const loop = await loopIn(t, {}, Object.keys({ ...web, ...api }));
+  loop.write(web);
+  assert.deepEqual((await loop.start()).requiredCommands, ["npm --prefix web test"]);
+  loop.write({ ...api, "api/value.js": "exports.value = 2;\n" });
+  await loop.verify();
+  const { finalState, missingEvidence } = await loop.finalize();
+  assert.deepEqual([finalState, missingEvidence], ["blocked", ["npm --prefix api test"]]);
 });
