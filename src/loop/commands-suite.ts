@@ -11,7 +11,7 @@ export interface RequiredCommand {
   command: string;
   /** Changes when the script behind the command does. */
   definition: string;
-  /** Where the paths in the definition start, if not at the top. */
+  /** The folder of the project that it belongs to. Paths in the definition start there. */
   folder?: string;
 }
 

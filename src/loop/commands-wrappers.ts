@@ -14,7 +14,7 @@ const RUNNERS: Record<Language, RegExp> = {
   js: /\b(?:node|npx|npm|pnpm|yarn|bun|deno|jest|vitest|mocha)\b/,
   python: /\b(?:pytest|unittest|tox|nox|manage\.py test)\b/i,
   go: /\bgo\b.*test|\bgotestsum\b/i,
-  rust: /\bcargo\b.*test/i,
+  rust: /\bcargo\b(?!-).*test/i,
 };
 
 function firstOf({ texts }: Layout, names: string[]): string {
@@ -86,6 +86,8 @@ export function wrapperOf(layout: Layout): RequiredCommand | undefined {
 /** Whether the wrapper surely runs all that the suite's own command would. If in doubt, both are required. */
 export function replaces({ definition }: RequiredCommand, { language, folder, check }: Suite): boolean {
   if (check && language === "js") return false;
+  // A run in one member does not stand for the command of its whole workspace.
+  if (check?.folder && check.folder !== folder) return false;
   return decisiveCalls(definition).some((call) => {
     if (call.folder !== folder || !RUNNERS[language].test(call.text)) return false;
     // A variable may hold the arguments, and its value is elsewhere in the definition.

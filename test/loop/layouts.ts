@@ -299,6 +299,10 @@ const PYTHON = [
 ];
 
 const WRAPPERS = [
+  layout("make: a target for one member", "make cargo", CRATE, ["cargo test", "make test"], b, crate("crates/a", "a"), {
+    "Cargo.toml": WORKSPACE,
+    Makefile: "test:\n\tcd crates/a && cargo test\n",
+  }),
   layout("make: a target for the whole workspace", "make cargo", CRATE, ["make test"], rootPackage, {
     Makefile: `test:\n\t${ALL}\n`,
   }),
