@@ -1,6 +1,6 @@
-/** Changes that no required command tests. They do not block, but they rule out a full success. */
+/** Changes that no required command tests. They rule out a full success. */
 import { posix } from "node:path";
-import { type TestPlan, testPlanOf } from "./commands.js";
+import { orphanedCommands, type TestPlan, testPlanOf } from "./commands.js";
 import { isOwn, nearest, type RequiredCommand } from "./commands-suite.js";
 import type { Finding } from "./finding.js";
 import type { Tree } from "./tree.js";
@@ -46,6 +46,11 @@ function gapFor(path: string, plan: TestPlan, required: Set<string>, tested: Set
 }
 
 export async function untestedFindings(commands: RequiredCommand[], now: Tree, changed: string[]): Promise<Finding[]> {
+  const [orphaned] = await orphanedCommands(commands, now);
+  if (orphaned) {
+    const message = `The folder of \`${orphaned.command}\` is gone. If the task removes or moves it, call start_loop again with the same task.`;
+    return [{ kind: "evidence", level: "required", message }];
+  }
   const plan = await testPlanOf(now);
   const required = new Set(commands.map(({ command }) => command));
   const files = await now.files();

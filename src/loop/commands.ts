@@ -11,6 +11,7 @@ import type { Tree } from "./tree.js";
 
 const MANIFESTS = new Set([...NODE_FILES, ...PYTHON_FILES, "Cargo.toml", "go.work"]);
 const SHELL_SCRIPT = /[\w./-]+\.(?:sh|bash)\b/g;
+const PROJECT_FOLDER = /(?:^cd| --(?:prefix|dir|cwd|manifest-path)) (?:'([^']+)'(?!\S)|([^\s']+))/;
 
 export interface TestPlan {
   commands: RequiredCommand[];
@@ -24,10 +25,22 @@ export async function requiredCommandsOf(tree: Tree): Promise<RequiredCommand[]>
   return (await testPlanOf(tree)).commands;
 }
 
-/** A loop's commands, and those that the repository has gained since. None is ever dropped or redefined. */
-export async function withNewCommands(known: RequiredCommand[], now: Tree): Promise<RequiredCommand[]> {
+/** The commands of projects whose folder was removed or renamed. They can never pass again. */
+export async function orphanedCommands(known: RequiredCommand[], now: Tree): Promise<RequiredCommand[]> {
+  const paths = [...(await now.files()).keys()];
+  return known.filter(({ command }) => {
+    const [, quoted, plain] = PROJECT_FOLDER.exec(command) ?? [];
+    const folder = (quoted ?? plain)?.replace(/\/Cargo\.toml$/, "");
+    return folder !== undefined && !paths.some((path) => path.startsWith(posix.join(folder, "/")));
+  });
+}
+
+/** A loop's commands, plus those of new projects and without those of removed ones. None is redefined. */
+export async function updateCommands(known: RequiredCommand[], now: Tree): Promise<RequiredCommand[]> {
   const present = await requiredCommandsOf(now);
-  return [...known, ...present.filter(({ command }) => !known.some((one) => one.command === command))];
+  const orphaned = await orphanedCommands(known, now);
+  const kept = known.filter((one) => !orphaned.includes(one));
+  return [...kept, ...present.filter(({ command }) => !known.some((one) => one.command === command))];
 }
 
 export async function testPlanOf(tree: Tree): Promise<TestPlan> {

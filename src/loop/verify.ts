@@ -1,5 +1,5 @@
 import { type ProcessResult, runProcess } from "../jobs/process.js";
-import { withNewCommands } from "./commands.js";
+import { updateCommands } from "./commands.js";
 import { recordCommand, treeNow } from "./evidence.js";
 import { type Caller, traceNamed } from "./operations.js";
 import { revise } from "./trace.js";
@@ -31,7 +31,7 @@ export async function verifyTrace(
   const trace = await traceNamed(caller, args);
   const now = await trace.workspace.snapshot();
   await revise(trace, async (record) => {
-    record.commands = await withNewCommands(record.commands, now);
+    record.commands = await updateCommands(record.commands, now);
   });
   const cwd = trace.workspace.root;
   // Under NODE_TEST_CONTEXT, `node --test` runs no file and exits with 0.

@@ -173,3 +173,14 @@ test("tests that the loop adds are required from the next start or verification 
   const { finalState, missingEvidence } = await loop.finalize();
   assert.deepEqual([finalState, missingEvidence], ["blocked", ["npm --prefix api test"]]);
 });
+
+test("a member that is moved is tested in its new folder, and the loop can finish", async (t) => {
+  const [before, after] = [goModule("old", "b"), goModule("new", "b")];
+  const loop = await loopIn(t, { ...goModule("", "a"), ...before }, Object.keys({ ...before, ...after }));
+  loop.git("mv", "old", "new");
+  assert.match((await loop.evaluate()).nextAction.reason, /`cd old && go test .\/...` is gone.*call start_loop/);
+  const { requiredCommands } = await loop.start();
+  assert.deepEqual(requiredCommands, ["go test ./...", "cd new && go test ./..."]);
+  for (const command of requiredCommands) await loop.observe(command, 0);
+  assert.equal((await loop.finalize()).finalState, "success");
+});

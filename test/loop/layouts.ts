@@ -264,7 +264,10 @@ const PYTHON = [
     ["tox -e py"],
     python(
       "",
-      { "tox.ini": "[tox]\nskipsdist = true\n[testenv]\ncommands = python -m unittest discover -s tests\n" },
+      {
+        "tox.ini":
+          "[tox]\nskipsdist = true\n[testenv]\nlist_dependencies_command = python -V\ncommands = python -m unittest discover -s tests\n",
+      },
       UNITTEST,
     ),
   ),
@@ -295,7 +298,7 @@ const PYTHON = [
     "pyproject.toml": '[tool.poetry]\nname = "a"\nversion = "1"\ndescription = ""\nauthors = []\n',
   }),
   locked("pdm", "pdm.lock", project("a")),
-  locked("pipenv", "Pipfile.lock", { Pipfile: "" }),
+  locked("pipenv", "Pipfile.lock", { Pipfile: "[packages]\n" }),
 ];
 
 const WRAPPERS = [
