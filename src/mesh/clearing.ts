@@ -1,14 +1,13 @@
 /** Clears away what dead peers have left. Nothing is removed that was not seen to be old, so racing mail stays. */
-import { once } from "node:events";
 import { lstat, rmdir } from "node:fs/promises";
-import { connect } from "node:net";
 import { join } from "node:path";
 import { endpointId } from "../mailbox/frame.js";
 import type { Entry } from "../registry/entry.js";
 import type { Registry } from "../registry/registry.js";
 import { disk } from "../storage/disk.js";
-import { errorCode, tolerate } from "../storage/errors.js";
+import { tolerate } from "../storage/errors.js";
 import { tryLock } from "../storage/lock.js";
+import { isRefused } from "../storage/owner.js";
 import type { Paths } from "../storage/paths.js";
 
 export const DAY_MS = 24 * 60 * 60_000;
@@ -64,26 +63,21 @@ async function clearMailbox(id: string, paths: Paths, registry: Registry): Promi
   await rmdir(folder);
 }
 
-/** A stopped process still accepts connections. */
-async function isRefused(path: string): Promise<boolean> {
-  const socket = connect(path);
-  return once(socket, "connect")
-    .then(
-      () => false,
-      (error: unknown) => errorCode(error) === "ECONNREFUSED",
-    )
-    .finally(() => socket.destroy());
-}
-
 /** What cannot be removed now is left for the next time. */
 export async function clearAway(paths: Paths, registry: Registry, isWanted: () => boolean): Promise<void> {
+  // To other pid namespaces, a dead process's socket is the proof that its mailboxes are free.
+  const needed = new Set<string | undefined>();
   for (const id of await disk.list(paths.mailboxes)) {
-    if (isWanted() && endpointId.safeParse(id).success) await clearMailbox(id, paths, registry).catch(() => {});
+    if (!isWanted()) return;
+    if (!endpointId.safeParse(id).success) continue;
+    await clearMailbox(id, paths, registry).catch(() => {});
+    needed.add((await registry.read(id))?.host?.socket);
   }
   for (const path of await filesIn(paths.registry)) {
     if (path.endsWith(".tmp") && (await isOlder(path, DAY_MS))) await disk.remove(path);
   }
   for (const path of await filesIn(paths.sockets)) {
-    if (path.endsWith(".sock") && (await isOlder(path, DAY_MS)) && (await isRefused(path))) await disk.remove(path);
+    if (!path.endsWith(".sock") || needed.has(path)) continue;
+    if ((await isOlder(path, DAY_MS)) && (await isRefused(path))) await disk.remove(path);
   }
 }

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorText } from "../storage/errors.js";
+import { describeHolder } from "../storage/lock.js";
+import { describeOwner } from "../storage/owner.js";
 import { type Link, NoAnswerError } from "../transport/link.js";
 import type { Mailbox } from "./mailbox.js";
 import { type ArgsOf, type OperationName, perform, performChecked, type ResultOf } from "./operations.js";
@@ -106,16 +108,14 @@ export class Endpoint {
         if (!(error instanceof NoAnswerError) || !holder) throw error;
         if (!holder.link.isClosed) {
           throw new NoAnswerError(
-            `process ${holder.pid} has this mailbox open and does not answer. Resume it or end it.`,
+            `process ${await describeOwner(holder.owner)} has this mailbox open and does not answer. Resume it or end it.`,
           );
         }
       }
       await sleep(2 + Math.random() * 20);
     }
     const { lease } = this.station.paths.mailbox(this.id);
-    throw new NoAnswerError(
-      `a process that cannot be reached holds ${lease}. If it ran in a container that has ended, remove that folder.`,
-    );
+    throw new NoAnswerError(`a process that cannot be reached holds ${lease}. ${await describeHolder(lease)}`);
   }
 
   private release(): Promise<void> {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { errorCode, errorText } from "../storage/errors.js";
 import { isBelow } from "../storage/paths.js";
 
-/** Watches folders that come and go. The caller adds a folder again when its parent tells of it. */
+/** Watches folders and files that come and go. The caller adds one again when its parent tells of it. */
 export class FolderWatch {
   private readonly watchers = new Map<string, FSWatcher>();
   private closed = false;

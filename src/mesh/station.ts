@@ -4,7 +4,7 @@ import type { Host } from "../registry/entry.js";
 import { Registry, type Sighting } from "../registry/registry.js";
 import { inOrder, type Peer, rosterOf } from "../registry/roster.js";
 import { disk } from "../storage/disk.js";
-import { currentOwner, type Owner } from "../storage/owner.js";
+import { currentOwner, type Owner, setOwnSocket } from "../storage/owner.js";
 import { Paths, socketFolders } from "../storage/paths.js";
 import type { Link } from "../transport/link.js";
 import { Listener } from "../transport/listener.js";
@@ -96,9 +96,10 @@ export class Station {
 
   private static async open({ storageDir, staleMs }: Options): Promise<Station> {
     const paths = new Paths(storageDir);
-    const [owner] = await Promise.all([currentOwner(), paths.prepare()]);
+    // An entry has fields of its own for the socket and the time.
+    const [{ socket: _socket, seenAt: _seenAt, ...owner }] = await Promise.all([currentOwner(), paths.prepare()]);
     const station = new Station(paths, owner, staleMs);
-    await station.listener.bind();
+    await station.listen();
     stations.set(storageDir, station);
     return station;
   }
@@ -156,6 +157,11 @@ export class Station {
     }
   }
 
+  private async listen(): Promise<void> {
+    await this.listener.bind();
+    setOwnSocket(this.listener.path);
+  }
+
   private beatEvery(ms: number): void {
     if (ms >= this.heartbeatMs) return;
     this.heartbeatMs = ms;
@@ -170,7 +176,7 @@ export class Station {
     }
     for (const relay of this.relays.values()) relay.beat();
     // Nobody can dial a tenant whose entry was removed or set aside, so it has to notice by itself.
-    if (!(await this.listener.beat())) await this.listener.bind();
+    if (!(await this.listener.beat())) await this.listen();
     else if (!(await this.registry.hasChanged())) return;
     for (const tenant of this.tenants.values()) tenant.rouse?.();
   }

@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
+import { hostProcess } from "../registry/entry.js";
 import type { Registry } from "../registry/registry.js";
-import { isDead } from "../storage/owner.js";
+import { isDead, type Owner } from "../storage/owner.js";
 import { Link, type LinkHandlers } from "../transport/link.js";
 import type { Absence, Line, Network } from "./ports.js";
 
@@ -32,10 +33,11 @@ export class Switchboard implements Network {
   }
 
   /** A link to the live process that the registry names for a mailbox. */
-  async holderOf(mailbox: string): Promise<{ link: Link; pid: number } | undefined> {
-    const host = (await this.registry.read(mailbox))?.host;
-    if (!host?.socket || (await isDead(host.owner))) return undefined;
-    return { link: this.linkTo(host.socket), pid: host.owner.pid };
+  async holderOf(mailbox: string): Promise<{ link: Link; owner: Owner } | undefined> {
+    const entry = await this.registry.read(mailbox);
+    const owner = entry && hostProcess(entry);
+    if (!owner?.socket || (await isDead(owner))) return undefined;
+    return { link: this.linkTo(owner.socket), owner };
   }
 
   answers(socket: string): Promise<boolean> {

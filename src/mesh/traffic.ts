@@ -69,7 +69,8 @@ export class Traffic {
       } else if (dirname(folder) === mailboxes) {
         if (name && name !== basename(this.paths.mailbox(basename(folder)).journal)) return;
         this.changed.add(basename(folder));
-      } else if (name) this.changed.add(name);
+      } else if (folder !== mailboxes) this.changed.add(basename(dirname(folder)));
+      else if (name) this.changed.add(name);
       onChange();
     }, this.report);
     this.folders = folders;
@@ -83,7 +84,10 @@ export class Traffic {
     const ids = new Set((await disk.list(this.paths.mailboxes)).filter((name) => /^session-[a-z0-9]+$/.test(name)));
     for (const id of this.known.keys()) if (!ids.has(id)) this.known.delete(id);
     for (const id of ids) {
-      this.folders?.add(this.paths.mailbox(id).folder);
+      const { folder, journal } = this.paths.mailbox(id);
+      this.folders?.add(folder);
+      // On macOS a folder tells of a write only when the file is closed, and a journal stays open.
+      this.folders?.add(journal);
       if (this.changed.delete(id) || !this.folders || !this.known.has(id)) this.known.set(id, await this.readOne(id));
     }
     return [...this.known.values()].flat().sort((a, b) => a.sentAt - b.sentAt);

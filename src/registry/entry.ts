@@ -1,10 +1,19 @@
 import { z } from "zod";
 import { endpointId, peerName } from "../mailbox/frame.js";
 import { POLICIES } from "../mailbox/policy.js";
+import type { Owner } from "../storage/owner.js";
 
 export const ENTRY_VERSION = 1;
 
-export const owner = z.object({ pid: z.int().positive(), start: z.string(), boot: z.string(), namespace: z.string() });
+export const owner = z.object({
+  pid: z.int().positive(),
+  start: z.string(),
+  boot: z.string(),
+  namespace: z.string(),
+  machine: z.string().optional(),
+  socket: z.string().optional(),
+  seenAt: z.number().optional(),
+});
 
 /**
  * What others may know of a mailbox. It outlives the process, which is how an offline peer can be addressed.
@@ -54,3 +63,8 @@ export const entry = z.object({
 export type Entry = z.infer<typeof entry>;
 export type Activity = Entry["state"];
 export type Host = NonNullable<Entry["host"]>;
+
+/** The process that holds an entry's lease, with all that the entry tells about it. */
+export function hostProcess({ host, updatedAt }: Entry): Owner | undefined {
+  return host && { ...host.owner, socket: host.socket, seenAt: updatedAt };
+}

@@ -4,8 +4,8 @@ import { z } from "zod";
 import { writeAtomic } from "../storage/atomic-file.js";
 import { disk, readLineFile } from "../storage/disk.js";
 import { errorText } from "../storage/errors.js";
-import { isDead } from "../storage/owner.js";
-import { ENTRY_VERSION, type Entry, entry, type Host } from "./entry.js";
+import { isDead, locate, type Owner } from "../storage/owner.js";
+import { ENTRY_VERSION, type Entry, entry, hostProcess } from "./entry.js";
 import { nameOf } from "./roster.js";
 
 /** Files that are open at once while listing. */
@@ -67,8 +67,9 @@ export class Registry {
   /** The name of a mailbox whose user has neither closed nor died. A late heartbeat proves neither. Never rejects. */
   async nameOfLiving(id: string): Promise<string | undefined> {
     const entry = await this.read(id);
-    if (!entry?.host || entry.deleted || entry.passing) return undefined;
-    if (await isDead(entry.host.owner).catch(() => false)) return undefined;
+    const owner = entry && hostProcess(entry);
+    if (!owner || entry.deleted || entry.passing) return undefined;
+    if (await isDead(owner).catch(() => false)) return undefined;
     const desk = entry.desk === undefined ? undefined : await this.read(entry.desk);
     return nameOf(entry, desk?.focus === entry.id ? desk : undefined).name;
   }
@@ -83,8 +84,9 @@ export class Registry {
         const reading = id && (await this.reading(id));
         if (!reading) continue;
         found.set(id, reading);
-        const { host } = reading.entry;
-        if (host?.socket && !verdicts.has(host.socket)) verdicts.set(host.socket, isLive(host, host.socket, lookout));
+        const owner = hostProcess(reading.entry);
+        if (owner?.socket && !verdicts.has(owner.socket))
+          verdicts.set(owner.socket, isLive(owner, owner.socket, lookout));
       }
     };
     await Promise.all(Array.from({ length: Math.min(READERS, names.length) }, readOn));
@@ -136,9 +138,13 @@ export class Registry {
   }
 }
 
-/** A late heartbeat alone proves nothing, since after a laptop's sleep all are late: such a process is asked. */
-async function isLive(host: Host, socket: string, lookout: Lookout): Promise<boolean> {
-  const [file, dead] = await Promise.all([stat(socket).catch(() => undefined), isDead(host.owner)]);
+/**
+ * A late heartbeat alone proves nothing, since after a laptop's sleep all are late. Nor does a fresh one from another
+ * system, whose socket we may be unable to reach. Such a process is asked.
+ */
+async function isLive(owner: Owner, socket: string, lookout: Lookout): Promise<boolean> {
+  const [file, dead, place] = await Promise.all([stat(socket).catch(() => undefined), isDead(owner), locate(owner)]);
   if (!file || dead) return false;
-  return Math.abs(Date.now() - file.mtimeMs) <= lookout.staleMs || lookout.answers(socket);
+  const isFresh = Math.abs(Date.now() - file.mtimeMs) <= lookout.staleMs;
+  return (isFresh && place !== "other system") || lookout.answers(socket);
 }

@@ -1,7 +1,8 @@
 import { close, constants, open as openFd, read as readFd, readFile, write } from "node:fs";
 import { mkdir, open, readdir, rename, unlink } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { tolerate } from "./errors.js";
+import { flushDriveCache } from "./drive-cache.js";
+import { errorCode, explainFullDisk, tolerate } from "./errors.js";
 
 export interface AppendFile {
   /** Resolves once the bytes are durable. After a failure, any first part of them may be in the file. */
@@ -70,14 +71,15 @@ export function readLineFile(path: string): Promise<string | undefined> {
 
 async function openAppend(path: string): Promise<AppendFile> {
   const file = await open(path, constants.O_WRONLY | constants.O_CREAT | constants.O_APPEND | SYNC_ON_WRITE, 0o600);
+  const syncData = (): Promise<void> => file.datasync().then(() => flushDriveCache(file.fd));
   return {
     async append(bytes) {
       for (let offset = 0; offset < bytes.length; ) offset += await writeFrom(file.fd, bytes, offset);
-      if (!SYNC_ON_WRITE) await file.datasync();
+      if (!SYNC_ON_WRITE) await syncData();
     },
     async truncate(size) {
       await file.truncate(size);
-      await file.datasync();
+      await syncData();
     },
     close: () => file.close(),
   };
@@ -88,14 +90,28 @@ async function syncFolder(path: string): Promise<void> {
   try {
     // Some file systems cannot sync a folder, and offer nothing in its place.
     await tolerate(folder.sync(), "EINVAL", "ENOTSUP");
+    await flushDriveCache(folder.fd);
   } finally {
     await folder.close();
   }
 }
 
+/** Gives the first folder that it had to make. */
+async function makeMissing(path: string): Promise<string | undefined> {
+  try {
+    return await mkdir(path, { recursive: true, mode: 0o700 });
+  } catch (error) {
+    if (errorCode(error) !== "ENOENT") throw error;
+    // Node's recursive mkdir says ENOENT for a full or read-only disk too. The plain one gives the true cause.
+    const first = await makeMissing(dirname(path));
+    await mkdir(path, 0o700).catch((cause: unknown) => Promise.reject(errorCode(cause) === "EEXIST" ? error : cause));
+    return first ?? path;
+  }
+}
+
 async function makeFolder(path: string): Promise<void> {
   const target = resolve(path);
-  const first = await mkdir(target, { recursive: true, mode: 0o700 });
+  const first = await makeMissing(target).catch(explainFullDisk(target));
   if (first === undefined) return;
   const lastToSync = dirname(resolve(first));
   for (let folder = target; folder !== lastToSync && folder !== dirname(folder); ) {
@@ -104,21 +120,23 @@ async function makeFolder(path: string): Promise<void> {
   }
 }
 
+const writeWhole: Disk["write"] = async (path, data, { sync, mode }) => {
+  const file = await open(path, "w", mode ?? 0o600);
+  try {
+    if (mode !== undefined) await file.chmod(mode);
+    await file.writeFile(data);
+    if (sync) await file.sync().then(() => flushDriveCache(file.fd));
+  } finally {
+    await file.close();
+  }
+};
+
 export const disk: Disk = {
   read,
   list: async (folder) => (await tolerate(readdir(folder), "ENOENT")) ?? [],
   makeFolder,
   openAppend,
-  async write(path, data, { sync, mode }) {
-    const file = await open(path, "w", mode ?? 0o600);
-    try {
-      if (mode !== undefined) await file.chmod(mode);
-      await file.writeFile(data);
-      if (sync) await file.sync();
-    } finally {
-      await file.close();
-    }
-  },
+  write: (path, data, options) => writeWhole(path, data, options).catch(explainFullDisk(dirname(path))),
   async rename(from, to) {
     const moved = rename(from, to).then(() => true);
     return (await tolerate(moved, "ENOENT")) ?? false;

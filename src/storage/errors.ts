@@ -17,3 +17,15 @@ export async function tolerate<T>(work: Promise<T>, ...codes: string[]): Promise
     throw error;
   }
 }
+
+const NO_ROOM: Record<string, string> = { ENOSPC: "is full", EDQUOT: "has reached your quota" };
+
+/** A `catch` handler for a write in `folder`. The system's own error for a full disk names no path and no way out. */
+export function explainFullDisk(folder: string): (cause: unknown) => never {
+  return (cause) => {
+    const code = errorCode(cause) ?? "";
+    if (!NO_ROOM[code]) throw cause;
+    const message = `the disk that holds ${folder} ${NO_ROOM[code]} (${code}). Make room on it and try again.`;
+    throw Object.assign(new Error(message, { cause }), { code });
+  };
+}

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { holderOf } from "./lock-folder.js";
 import { acquire } from "./lock-library.js";
-import { currentOwner } from "./owner.js";
+import { describeOwner, locate } from "./owner.js";
 
 const DEFAULT_TIMEOUT_MS = 10_000;
 const MIN_PAUSE_MS = 2;
@@ -36,14 +36,15 @@ export async function tryLock(path: string): Promise<Lock | undefined> {
   };
 }
 
-async function describeHolder(path: string): Promise<string> {
-  const [holder, self] = await Promise.all([holderOf(path), currentOwner()]);
+/** Says who holds a lock, and the way out. */
+export async function describeHolder(path: string): Promise<string> {
+  const holder = await holderOf(path);
   if (!holder) return "Other processes keep it busy. Try again; if none is running, remove that folder.";
   const { pid } = holder;
-  if (holder.namespace !== self.namespace) {
-    return `Process ${pid} of another container or sandbox holds it. If that has ended, remove that folder.`;
+  if ((await locate(holder)) !== "here") {
+    return `Process ${await describeOwner(holder)} holds it. If that has ended, remove that folder.`;
   }
-  if (pid === self.pid) return `This process (${pid}) holds it for other work. Try again, or restart it.`;
+  if (pid === process.pid) return `This process (${pid}) holds it for other work. Try again, or restart it.`;
   return `Process ${pid} holds it. If it is suspended, resume it (kill -CONT ${pid}); ending it also frees the lock.`;
 }
 

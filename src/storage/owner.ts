@@ -1,86 +1,80 @@
+/** Who holds a lock, an entry or a reservation, and the one rule for when that holder is provably dead. */
+import { createHash } from "node:crypto";
+import { once } from "node:events";
 import { readFile, readlink } from "node:fs/promises";
-import { promisify } from "node:util";
+import { connect } from "node:net";
+import { hostname, uptime } from "node:os";
 import { errorCode, tolerate } from "./errors.js";
+import { LINUX, run, stateOf, token } from "./process-state.js";
 
 /**
- * Names one process for all time, which a pid alone does not. Each text holds only letters, digits and `-`,
- * and is empty where the system does not tell.
+ * Names one process for all time, which a pid alone does not. Each text but `socket` holds only letters, digits and
+ * `-`, and is empty where the system does not tell. Release 0.1.0 wrote none of the optional fields.
  */
 export interface Owner {
   pid: number;
   start: string;
   boot: string;
   namespace: string;
+  /** Stays the same when the machine restarts. */
+  machine?: string;
+  /** A Unix socket that the process listens on for as long as the file exists. */
+  socket?: string;
+  /** When it was last known to run, in milliseconds since 1970. */
+  seenAt?: number;
 }
 
-interface ProcessState {
-  start: string;
-  ended: boolean;
-  stopped: boolean;
-}
-
-const LINUX = process.platform === "linux";
 const HIDDEN = ["ENOENT", "EACCES", "EPERM"];
 
-function token(text: string | undefined): string {
-  return (text ?? "").replace(/[^A-Za-z0-9-]/g, "");
+/** A machine's id is meant to stay private, and claims may lie in a shared folder. */
+function hashMachine(...facts: (string | undefined)[]): string {
+  return createHash("sha256")
+    .update(["peermesh", ...facts].join("\0"))
+    .digest("hex")
+    .slice(0, 16);
 }
-
-async function run(program: string, ...args: string[]): Promise<string> {
-  const { execFile } = await import("node:child_process");
-  // Every process must spell a start time the same way.
-  const { stdout } = await promisify(execFile)(program, args, { env: { LC_ALL: "C", TZ: "UTC" }, timeout: 5000 });
-  return stdout.trim();
-}
-
-async function stateFromProc(pid: number): Promise<ProcessState> {
-  const stat = await readFile(`/proc/${pid}/stat`, "latin1");
-  // The program's name comes before these fields and may itself hold spaces and brackets.
-  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  const [state, threads, start] = [fields[0], Number(fields[17]), fields[19]];
-  // The main thread turns zombie first, while another may still be inside a write.
-  return {
-    start: token(start),
-    ended: (state === "Z" || state === "X") && threads <= 1,
-    stopped: state === "T" || state === "t",
-  };
-}
-
-async function stateFromPs(pid: number): Promise<ProcessState> {
-  const [state = "", ...start] = (await run("/bin/ps", "-o", "state=", "-o", "lstart=", "-p", `${pid}`)).split(/\s+/);
-  return { start: token(start.join("-")), ended: state.startsWith("Z"), stopped: state.startsWith("T") };
-}
-
-const stateOf = LINUX ? stateFromProc : stateFromPs;
 
 async function identify(): Promise<Owner> {
   const { pid } = process;
   if (!LINUX) {
-    const [state, boot] = await Promise.all([
+    // Only macOS has these two. An empty value proves nothing, so it is safe to go without.
+    const [state, boot, hardware] = await Promise.all([
       tolerate(stateOf(pid), ...HIDDEN),
       run("/usr/sbin/sysctl", "-n", "kern.bootsessionuuid").catch(() => ""),
+      run("/usr/sbin/ioreg", "-rd1", "-c", "IOPlatformExpertDevice").catch(() => ""),
     ]);
-    return { pid, start: state?.start ?? "", boot: token(boot), namespace: "" };
+    // A Mac's host name changes with the network that it is on.
+    const machine = hashMachine(/"IOPlatformUUID" = "(.+)"/.exec(hardware)?.[1] ?? hostname());
+    return { pid, start: state?.start ?? "", boot: token(boot), namespace: "", machine };
   }
-  const [state, boot, namespace, self] = await Promise.all([
+  const [state, boot, namespace, self, machineId] = await Promise.all([
     tolerate(stateOf(pid), ...HIDDEN),
     tolerate(readFile("/proc/sys/kernel/random/boot_id", "latin1"), ...HIDDEN),
     tolerate(readlink("/proc/self/ns/pid"), ...HIDDEN),
     tolerate(readlink("/proc/self"), ...HIDDEN),
+    tolerate(readFile("/etc/machine-id", "latin1"), ...HIDDEN, "EISDIR"),
   ]);
   // A /proc mounted for another pid namespace describes other processes under our numbers.
   const start = self === `${pid}` ? token(state?.start) : "";
-  return { pid, start, boot: token(boot), namespace: token(namespace) };
+  // Machines that were made from one image often have the same machine id.
+  const machine = hashMachine(token(machineId), hostname());
+  return { pid, start, boot: token(boot), namespace: token(namespace), machine };
 }
 
 let current: Promise<Owner> | undefined;
+let ownSocket: string | undefined;
 
-export function currentOwner(): Promise<Owner> {
+export async function currentOwner(): Promise<Owner> {
   current ??= identify().catch((error: unknown) => {
     current = undefined;
     throw error;
   });
-  return current;
+  return { ...(await current), socket: ownSocket, seenAt: Date.now() };
+}
+
+/** Names the socket by which other pid namespaces can tell that this process has died. Unlink it before closing it. */
+export function setOwnSocket(path: string | undefined): void {
+  ownSocket = path;
 }
 
 function isGone(pid: number): boolean {
@@ -94,24 +88,65 @@ function isGone(pid: number): boolean {
   }
 }
 
-function differ(a: string, b: string): boolean {
+/** Whether the socket's file exists and nobody listens on it. A stopped process still accepts connections. */
+export function isRefused(path: string): Promise<boolean> {
+  const socket = connect({ path });
+  return once(socket, "connect")
+    .then(
+      () => false,
+      (error: unknown) => errorCode(error) === "ECONNREFUSED",
+    )
+    .finally(() => socket.destroy());
+}
+
+function differ(a = "", b = ""): boolean {
   return a !== "" && b !== "" && a !== b;
+}
+
+/** Where an owner runs, as seen from this process. Its pid means something to us only if that is `here`. */
+export async function locate(owner: Owner): Promise<"here" | "other namespace" | "other system"> {
+  const self = await currentOwner();
+  const knowsBoots = owner.boot !== "" && self.boot !== "";
+  if (knowsBoots ? owner.boot !== self.boot : differ(owner.machine, self.machine)) return "other system";
+  if (owner.namespace === self.namespace) return "here";
+  return knowsBoots ? "other namespace" : "other system";
+}
+
+/**
+ * Another boot id may be this machine before a restart, or a machine that runs now and shares the folder. A clone
+ * can have our id and name, so the owner must also not have been seen since this machine started.
+ */
+function ranBeforeRestart(owner: Owner, self: Owner): boolean {
+  if (!differ(owner.boot, self.boot) || differ(owner.machine, self.machine)) return false;
+  return owner.seenAt !== undefined && owner.seenAt < Date.now() - uptime() * 1000;
 }
 
 /** True only on proof. A stopped process is alive, and so is one that we cannot see. */
 export async function isDead(owner: Owner): Promise<boolean> {
-  const self = await currentOwner();
-  if (differ(owner.boot, self.boot)) return true;
-  if (owner.namespace !== self.namespace) return false;
+  const [self, place] = await Promise.all([currentOwner(), locate(owner)]);
+  // The socket of another kernel refuses us even while its process lives.
+  if (place === "other system") return ranBeforeRestart(owner, self);
+  if (place === "other namespace") return owner.socket ? isRefused(owner.socket) : false;
   if (owner.pid === self.pid) return differ(owner.start, self.start);
   if (isGone(owner.pid)) return true;
   if (self.start === "") return false;
-  const state = await stateOf(owner.pid).catch(() => undefined);
+  // The process may have ended just now, or be hidden from us.
+  const state = await stateOf(owner.pid, owner.start).catch(() => undefined);
   return state ? state.ended || differ(owner.start, state.start) : isGone(owner.pid);
 }
 
 /** Whether a live owner is suspended, as by Ctrl-Z. False where we cannot see it. */
 export async function isStopped(owner: Owner): Promise<boolean> {
-  if (owner.namespace !== (await currentOwner()).namespace) return false;
-  return (await stateOf(owner.pid).catch(() => undefined))?.stopped ?? false;
+  if ((await locate(owner)) !== "here") return false;
+  return (await stateOf(owner.pid, owner.start).catch(() => undefined))?.stopped ?? false;
+}
+
+/** Names an owner for a person, who would otherwise look for its pid in the wrong place. */
+export async function describeOwner(owner: Owner): Promise<string> {
+  const where = {
+    here: "",
+    "other namespace": " of another container or sandbox",
+    "other system": " of another machine, VM or container",
+  };
+  return `${owner.pid}${where[await locate(owner)]}`;
 }

@@ -3,7 +3,7 @@ import { chmod, lstat, realpath, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve, sep } from "node:path";
 import { disk } from "./disk.js";
-import { errorText } from "./errors.js";
+import { errorCode, errorText } from "./errors.js";
 
 type Env = Readonly<Record<string, string | undefined>>;
 
@@ -76,6 +76,8 @@ export class Paths {
         await makePrivate(folder, await stat(folder));
       }
     } catch (cause) {
+      // That error already names the folder and the way out.
+      if (errorCode(cause) === "ENOSPC" || errorCode(cause) === "EDQUOT") throw cause;
       const wayOut = "Set PEERMESH_DIR to a folder of your own.";
       throw new Error(`cannot keep messages in ${this.root}: ${errorText(cause)}. ${wayOut}`, { cause });
     }

@@ -1,10 +1,20 @@
 import { connect, type Socket } from "node:net";
 import type { Frame } from "../mailbox/frame.js";
 import { errorText } from "../storage/errors.js";
-import { encodePackets, type Packet, PacketReader } from "./packet.js";
+import { pack, unpack } from "./codec.js";
+import { BadPacketError, encodePackets, MAX_PACKET_BYTES, type Packet, PacketReader } from "./packet.js";
 
 /** Bytes that may wait for a peer that does not read. What is cut off past this is sent again later. */
 const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
+const PART_CHARS = MAX_PACKET_BYTES / 4;
+/** Only a caller that does not know of parts shows this. */
+const TOO_OLD_FOR_PARTS = "the answer is too large for this release of peermesh. Upgrade it, and restart this process.";
+
+interface PendingCall {
+  settle(outcome: Error | { value: unknown }): void;
+  timer: NodeJS.Timeout;
+  parts: string[];
+}
 
 export interface LinkHandlers {
   /** Must not throw. */
@@ -21,7 +31,7 @@ export class NoAnswerError extends Error {
 /** One connection: frames in order, and calls in both directions. It never keeps a process alive. */
 export class Link {
   private readonly reader = new PacketReader();
-  private readonly calls = new Map<number, (outcome: Error | { value: unknown }) => void>();
+  private readonly calls = new Map<number, PendingCall>();
   private readonly watchers = new Set<{ mailbox: string | undefined; notify: () => void }>();
   private outgoing: Buffer[] = [];
   private lastCall = 0;
@@ -53,13 +63,14 @@ export class Link {
       if (this.closed) return reject(new NoAnswerError("the connection is closed"));
       const n = ++this.lastCall;
       this.send([{ kind: "call", n, method, args }]);
-      const timer = setTimeout(() => this.calls.get(n)?.(new NoAnswerError(`no answer in ${timeoutMs} ms`)), timeoutMs);
-      this.calls.set(n, (outcome) => {
+      const timer = setTimeout(() => settle(new NoAnswerError(`no answer in ${timeoutMs} ms`)), timeoutMs);
+      const settle: PendingCall["settle"] = (outcome) => {
         clearTimeout(timer);
         this.calls.delete(n);
         if (outcome instanceof Error) reject(outcome);
         else resolve(outcome.value);
-      });
+      };
+      this.calls.set(n, { settle, timer, parts: [] });
     });
   }
 
@@ -80,7 +91,7 @@ export class Link {
     this.flush();
     this.closed = true;
     this.socket.destroy();
-    for (const settle of this.calls.values()) settle(new NoAnswerError("the connection closed"));
+    for (const { settle } of this.calls.values()) settle(new NoAnswerError("the connection closed"));
     this.alert(() => true);
   }
 
@@ -109,15 +120,40 @@ export class Link {
   private dispatch(packet: Packet): void {
     if (packet.kind === "call") void this.answer(packet.n, packet.method, packet.args);
     else if (packet.kind === "left") this.alert((mailbox) => mailbox === packet.mailbox);
-    else if (packet.kind !== "reply") this.handlers.onFrame(packet);
-    else this.calls.get(packet.n)?.(packet.error === undefined ? { value: packet.value } : new Error(packet.error));
+    else if (packet.kind === "part" || packet.kind === "reply") this.takeReply(packet);
+    else this.handlers.onFrame(packet);
+  }
+
+  private takeReply(packet: Extract<Packet, { kind: "part" | "reply" }>): void {
+    const call = this.calls.get(packet.n);
+    if (!call) return;
+    if (packet.kind === "part") {
+      call.parts.push(packet.text);
+      call.timer.refresh();
+    } else if (packet.inParts) call.settle({ value: unpack(Buffer.from(call.parts.join(""), "base64")) });
+    else call.settle(packet.error === undefined ? { value: packet.value } : new Error(packet.error));
   }
 
   private async answer(n: number, method: string, args: unknown): Promise<void> {
     try {
-      this.send([{ kind: "reply", n, value: await this.handlers.onCall(method, args, this) }]);
+      await this.reply(n, await this.handlers.onCall(method, args, this));
     } catch (error) {
-      this.send([{ kind: "reply", n, value: null, error: errorText(error) }]);
+      this.send([{ kind: "reply", n, value: null, error: errorText(error).slice(0, PART_CHARS) }]);
     }
+  }
+
+  private async reply(n: number, value: unknown): Promise<void> {
+    try {
+      return this.send([{ kind: "reply", n, value }]);
+    } catch (error) {
+      if (!(error instanceof BadPacketError)) throw error;
+    }
+    const text = pack(value).toString("base64");
+    for (let at = 0; at < text.length && !this.closed; at += PART_CHARS) {
+      const part = encodePackets([{ kind: "part", n, text: text.slice(at, at + PART_CHARS) }]);
+      // One part at a time keeps the backlog small, and lets mail pass in between.
+      await new Promise((written) => this.socket.write(part, written));
+    }
+    this.send([{ kind: "reply", n, value: null, error: TOO_OLD_FOR_PARTS, inParts: true }]);
   }
 }

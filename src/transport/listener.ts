@@ -56,7 +56,8 @@ export class Listener {
   async close(): Promise<void> {
     const { path, server } = this;
     this.path = this.server = undefined;
-    server?.close();
+    // The file goes first: one that refuses connections tells others that this process is dead.
     if (path) await rm(path, { force: true }).catch(() => {});
+    server?.close();
   }
 }

@@ -10,7 +10,15 @@ export const MAX_PACKET_BYTES = 4 * 1024 * 1024;
 const shapes = [
   ...frameShapes,
   z.object({ kind: z.literal("call"), n: z.int(), method: z.string(), args: z.unknown() }),
-  z.object({ kind: z.literal("reply"), n: z.int(), value: z.unknown(), error: z.string().optional() }),
+  z.object({
+    kind: z.literal("reply"),
+    n: z.int(),
+    value: z.unknown(),
+    error: z.string().optional(),
+    inParts: z.boolean().optional(),
+  }),
+  /** A piece of a reply's value that is too large for one packet: MessagePack, in base64. The reply follows. */
+  z.object({ kind: z.literal("part"), n: z.int(), text: z.string() }),
   z.object({ kind: z.literal("left"), mailbox: z.string() }),
 ] as const;
 const packet = z.discriminatedUnion("kind", shapes);

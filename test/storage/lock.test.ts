@@ -77,11 +77,11 @@ test("a stopped holder keeps even an old lock, the waiter names it, and its deat
   assert.ok(await tryLock(path));
 });
 
-test("a reused pid or another boot frees a lock; another namespace or a newer claim does not", async (t) => {
+test("a reused pid frees a lock; another boot id alone, another namespace or a newer claim does not", async (t) => {
   const cases: [string, boolean][] = [
     [claim({ ...self, start: "1" }), true],
     [claim({ ...self, pid: process.ppid, start: "99999999999" }), true],
-    [claim({ ...self, boot: "earlier" }), true],
+    [claim({ ...self, boot: "other" }), false],
     [claim(self), false],
     [claim({ ...self, start: "1", namespace: "other" }), false],
     ["owner.v2.unknown", false],

@@ -1,30 +1,44 @@
 /** The checks of a storage folder and its peers. They take no lock, make no folder and send no message. */
 import { constants } from "node:fs";
-import { access, lstat, stat } from "node:fs/promises";
+import { access, lstat, stat, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { counted } from "../../mesh/plain-text.js";
 import { ANSWER_MS } from "../../mesh/switchboard.js";
-import type { Entry } from "../../registry/entry.js";
+import { type Entry, hostProcess } from "../../registry/entry.js";
 import { Registry } from "../../registry/registry.js";
 import { rosterOf } from "../../registry/roster.js";
 import { disk } from "../../storage/disk.js";
 import { errorCode, errorText, tolerate } from "../../storage/errors.js";
 import { holderOf } from "../../storage/lock-folder.js";
-import { currentOwner, isDead, isStopped, type Owner } from "../../storage/owner.js";
+import { describeOwner, isDead, isStopped, locate, type Owner } from "../../storage/owner.js";
 import { type Paths, socketFolders } from "../../storage/paths.js";
 import { Link } from "../../transport/link.js";
 import { broken, type Finding, ok, warning } from "./finding.js";
 
 const USABLE = constants.R_OK | constants.W_OK | constants.X_OK;
+/** A send writes several small files, and each takes a whole block. */
+const LEAST_FREE_BYTES = 64 * 1024;
+const LEAST_FREE_FILES = 16;
 
 function shellWord(path: string): string {
   return /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
 }
 
-async function canBeMade(path: string): Promise<void> {
+async function nearestParent(path: string): Promise<string> {
   const parent = dirname(path);
-  if (await tolerate(stat(parent), "ENOENT")) await access(parent, constants.W_OK | constants.X_OK);
-  else await canBeMade(parent);
+  return (await tolerate(stat(parent), "ENOENT")) ? parent : nearestParent(parent);
+}
+
+/** A finding if the disk has no room for `path`. `existing` is that folder, or its nearest parent. */
+async function checkRoom(path: string, existing: string): Promise<Finding | undefined> {
+  const { bsize, blocks, bfree, bavail, files, ffree } = await statfs(existing);
+  const freeBytes = bsize * (process.geteuid?.() === 0 ? bfree : bavail);
+  const full = (left: string): Finding =>
+    broken(`the disk that holds ${path} is full: ${left}`, "Make room on it, or set PEERMESH_DIR to another disk.");
+  // A file system that has no such limit gives a total of zero.
+  if (blocks > 0 && freeBytes < LEAST_FREE_BYTES) return full(`${freeBytes} bytes are free`);
+  if (files > 0 && ffree < LEAST_FREE_FILES) return full(`it has room for ${counted(ffree, "more file")}`);
+  return undefined;
 }
 
 /** `look` is `lstat` for a folder that may not be a link. */
@@ -33,8 +47,9 @@ async function checkFolder(path: string, wayOut: string, look: typeof stat = sta
     const stats = await tolerate(look(path), "ENOENT");
     if (!stats) {
       if (await tolerate(lstat(path), "ENOENT")) return broken(`${path} is a link to nothing`, wayOut);
-      await canBeMade(path);
-      return ok(`${path} will be made on first use`);
+      const parent = await nearestParent(path);
+      await access(parent, constants.W_OK | constants.X_OK);
+      return (await checkRoom(path, parent)) ?? ok(`${path} will be made on first use`);
     }
     if (!stats.isDirectory()) return broken(`${path} is not a folder`, wayOut);
     if (stats.uid !== process.geteuid?.()) return broken(`${path} belongs to user ${stats.uid}`, wayOut);
@@ -44,7 +59,7 @@ async function checkFolder(path: string, wayOut: string, look: typeof stat = sta
       return broken(`${path} has mode ${mode.toString(8)} and needs 700`, `Run: chmod 700 ${shellWord(path)}`);
     }
     await access(path, USABLE);
-    return ok(`${path} is private and writable`);
+    return (await checkRoom(path, path)) ?? ok(`${path} is private and writable`);
   } catch (error) {
     return broken(`${path} cannot be used: ${errorText(error)}`, wayOut);
   }
@@ -86,8 +101,8 @@ async function ping(socket: string): Promise<number | string> {
 
 async function mendFor(owner: Owner): Promise<string> {
   const { pid } = owner;
-  if (owner.namespace !== (await currentOwner()).namespace) {
-    return `Process ${pid} runs in another container or sandbox. If that has ended, remove the lock folders that it holds.`;
+  if ((await locate(owner)) !== "here") {
+    return `It is process ${await describeOwner(owner)}. If that has ended, remove the lock folders that it holds.`;
   }
   if (await isStopped(owner)) return `Resume it (fg in its terminal, or kill -CONT ${pid}), or end it. Its mail waits.`;
   return `Run this again; if that stays so, restart process ${pid}. Its mail waits.`;
@@ -102,7 +117,10 @@ export class Survey {
   constructor(private readonly paths: Paths) {}
 
   async peers(): Promise<Finding[]> {
-    const sight = async (entry: Entry) => ({ entry, live: !!entry.host && !(await isDead(entry.host.owner)) });
+    const sight = async (entry: Entry) => {
+      const owner = hostProcess(entry);
+      return { entry, live: !!owner && !(await isDead(owner)) };
+    };
     const roster = rosterOf(await Promise.all((await this.read()).map(sight)));
     const online = roster.filter(({ state }) => state !== "offline");
     const findings = online.map(async ({ name, id, parts }): Promise<Finding> => {
@@ -123,7 +141,7 @@ export class Survey {
       const held = `${entry ? `the lease of "${entry.name}", ${path},` : path} is held by process ${owner.pid}`;
       if (await isStopped(owner)) return [broken(`${held}, which is stopped`, await mendFor(owner))];
       const host = entry?.host?.owner.pid === owner.pid ? entry.host : undefined;
-      const isForeign = owner.namespace !== (await currentOwner()).namespace;
+      const isForeign = (await locate(owner)) !== "here";
       const answers = host ? typeof (await this.ping(host.socket)) === "number" : !isForeign;
       // A command that was only passing has let go by now.
       if (answers || (await holderOf(path))?.pid !== owner.pid) return [];
