@@ -7,7 +7,7 @@ import type { Registry } from "../registry/registry.js";
 import { disk } from "../storage/disk.js";
 import { tolerate } from "../storage/errors.js";
 import { tryLock } from "../storage/lock.js";
-import { isRefused } from "../storage/owner.js";
+import { isRefused, locate } from "../storage/owner.js";
 import type { Paths } from "../storage/paths.js";
 
 export const DAY_MS = 24 * 60 * 60_000;
@@ -65,13 +65,14 @@ async function clearMailbox(id: string, paths: Paths, registry: Registry): Promi
 
 /** What cannot be removed now is left for the next time. */
 export async function clearAway(paths: Paths, registry: Registry, isWanted: () => boolean): Promise<void> {
-  // To other pid namespaces, a dead process's socket is the proof that its mailboxes are free.
+  // The socket of a process in another pid namespace is our only proof of its death.
   const needed = new Set<string | undefined>();
   for (const id of await disk.list(paths.mailboxes)) {
     if (!isWanted()) return;
     if (!endpointId.safeParse(id).success) continue;
     await clearMailbox(id, paths, registry).catch(() => {});
-    needed.add((await registry.read(id))?.host?.socket);
+    const host = (await registry.read(id))?.host;
+    if (host && (await locate(host.owner)) === "other namespace") needed.add(host.socket);
   }
   for (const path of await filesIn(paths.registry)) {
     if (path.endsWith(".tmp") && (await isOlder(path, DAY_MS))) await disk.remove(path);
