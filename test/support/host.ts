@@ -7,6 +7,8 @@ export const VERSION: Version = process.env.PEERMESH_TEST_OPENCODE === "2" ? 2 :
 
 export interface HostOptions {
   version?: Version;
+  /** The binary of another release of version 1. */
+  program?: string;
   /** The project's folder, from `world.project()`. */
   directory: string;
   /** The plugin's options. */

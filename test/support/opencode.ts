@@ -94,7 +94,7 @@ export class OpenCode1 extends Server implements Host {
 
   protected launchTerms(password: string) {
     const env = { ...environment(this.world, this.options), OPENCODE_SERVER_PASSWORD: password };
-    return { program: binary(), env, events: "/global/event" };
+    return { program: this.options.program ?? binary(), env, events: "/global/event" };
   }
 
   protected onEvent({ payload }) {

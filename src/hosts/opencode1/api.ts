@@ -59,3 +59,21 @@ export async function readSession(client: Client, id: string): Promise<HostSessi
 export function toast(client: Client, message: string, variant: "info" | "warning"): void {
   client.tui.showToast({ body: { title: "peermesh", message, variant } }).catch(() => {});
 }
+
+/** Tells the user of a fault, on screen and in the log. If that fails too, nowhere is left to say so. */
+export function warn(client: Client, message: string): void {
+  client.app.log({ body: { service: "peermesh", level: "warn", message: `peermesh: ${message}` } }).catch(() => {});
+  toast(client, message, "warning");
+}
+
+/** Empty if the host does not say. This route belongs to no directory, so it answers while plugins still load. */
+export async function readVersion(client: Client): Promise<string> {
+  // The SDK has no method for the route, and lets any method's URL be replaced.
+  const request: object = { url: "/global/health" };
+  try {
+    return z.object({ version: z.string() }).parse(await dataOf(client.path.get(request))).version;
+  } catch {
+    // Every release that is known to be too old does answer.
+    return "";
+  }
+}

@@ -6,9 +6,11 @@ import { isOurs, postKeyOf } from "../message-ids.js";
 import { PlanDoor } from "../plan.js";
 import { processWide } from "../process-wide.js";
 import { OPENING_LINE } from "../tui/protocol.js";
-import { type Client, dataOf, infoOf, readSession, toast } from "./api.js";
+import { offNotice } from "../versions.js";
+import { type Client, dataOf, infoOf, readSession, readVersion, toast, warn } from "./api.js";
 import { announcement, beacon } from "./beacon.js";
 import { crewOf } from "./crew.js";
+import { showInEditor } from "./editor.js";
 import { type EventSink, follow } from "./events.js";
 import { configurePlan, planHostOf } from "./plan.js";
 import { configOf, toolContextOf } from "./tool-context.js";
@@ -20,8 +22,14 @@ const UNDO_WAIT_MS = 1000;
 
 /** Directories that a copy of this plugin already serves. Two copies of the module share nothing else. */
 const served = processWide("served", () => new Set<string>());
+/** `opencode acp` makes two instances of one directory, each with its own client. They share one peer. */
+const bridges = new Map<string, Bridge>();
 
 class Bridge {
+  /** One for each instance that uses this bridge. */
+  readonly clients = new Set<Client>();
+  /** Inherits from the newest instance's client: one that was made before the host listened cannot reach its sessions. */
+  private readonly client: Client;
   readonly liaison: Liaison;
   private readonly plans: PlanDoor | undefined;
   private readonly transcripts = new Map<string, HostTranscript>();
@@ -32,15 +40,9 @@ class Bridge {
   /** The host's own object, which other plugins may still add to. */
   private config: object = {};
 
-  constructor(
-    private readonly client: Client,
-    directory: string,
-    options: unknown,
-  ) {
-    const report = (message: string): void => {
-      client.app.log({ body: { service: "peermesh", level: "warn", message: `peermesh: ${message}` } }).catch(() => {});
-      toast(client, message, "warning");
-    };
+  constructor(first: Client, directory: string, options: unknown) {
+    const client: Client = Object.create(first);
+    this.client = client;
     const describe = async (id: string) => {
       const session = await readSession(client, id);
       return session && infoOf(session);
@@ -50,7 +52,7 @@ class Bridge {
         directory,
         describe,
         transcript: (id) => this.transcript(id),
-        report,
+        report: (message) => warn(client, message),
         crew: crewOf(client, directory, () => this.config),
       },
       options,
@@ -61,6 +63,11 @@ class Bridge {
       (id, text) => this.tell(id, text),
     );
     this.plans = PlanDoor.open(this.liaison.lodger, directory, planHost);
+  }
+
+  attach(client: Client): void {
+    this.clients.add(client);
+    Object.setPrototypeOf(this.client, client);
   }
 
   hooks(): Hooks {
@@ -80,7 +87,10 @@ class Bridge {
         if (this.plans && configurePlan(config)) this.ownCommands.add(PLAN_COMMAND.name);
       },
       event: ({ event }) => liaison.lodger.guard("an event cannot be followed", () => follow(event, sink)),
-      "chat.message": async ({ sessionID }, { message, parts: [first] }) => {
+      "chat.message": async ({ sessionID }, { message, parts }) => {
+        const [first] = parts;
+        if (postKeyOf(message.id) && first?.type === "text" && !liaison.find(sessionID)?.info.parent)
+          showInEditor(sessionID, "user", first.text);
         const transcript = this.transcript(sessionID);
         if (isOurs(message.id)) return transcript.amend(message);
         const opensForMail = first?.type === "text" && first.text === OPENING_LINE;
@@ -142,11 +152,13 @@ class Bridge {
       ? this.liaison.command(command, words, sessionId)
       : this.plans?.command(sessionId, words));
     if (text) await this.tell(sessionId, text);
+    showInEditor(sessionId, "agent", "(Ignore the error that follows: it keeps OpenCode from calling the model.)");
     // The only way to keep the host from calling the model.
     throw new Error(`peermesh has handled /${name}`);
   }
 
   private async tell(sessionId: string, text: string): Promise<void> {
+    showInEditor(sessionId, "agent", text);
     this.results.set(sessionId, [...(this.results.get(sessionId) ?? []), text]);
     if (this.liaison.isRunning(sessionId)) toast(this.client, text, "info");
     else await this.showResults(sessionId);
@@ -162,13 +174,36 @@ class Bridge {
   }
 }
 
+/** The only hook on a release that is too old. A toast at start would come before any screen. */
+function stayOff(client: Client, notice: string): Hooks {
+  warn(client, notice);
+  const told = new Set<string>();
+  return {
+    "chat.message": async ({ sessionID }) => {
+      if (told.has(sessionID)) return;
+      told.add(sessionID);
+      toast(client, notice, "warning");
+      showInEditor(sessionID, "agent", notice);
+    },
+  };
+}
+
 export async function server({ client, directory }: PluginInput, options?: unknown): Promise<Hooks> {
-  if (served.has(directory)) return {};
+  const notice = offNotice(await readVersion(client));
+  if (notice) return stayOff(client, notice);
+  const known = bridges.get(directory);
+  // The plugin is listed twice: this copy has served this instance, or another copy serves the directory.
+  if (known ? known.clients.has(client) : served.has(directory)) return {};
+  const bridge = known ?? new Bridge(client, directory, options);
+  bridge.attach(client);
+  bridges.set(directory, bridge);
   served.add(directory);
-  const bridge = new Bridge(client, directory, options);
   return {
     ...bridge.hooks(),
     dispose: async () => {
+      bridge.clients.delete(client);
+      if (bridge.clients.size > 0) return;
+      bridges.delete(directory);
       served.delete(directory);
       await bridge.liaison.close();
     },

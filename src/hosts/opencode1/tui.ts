@@ -6,6 +6,7 @@ import type { View } from "../tui/protocol.js";
 import { Terminal } from "../tui/terminal.js";
 import { loadToolkit, optional, type Toolkit } from "../tui/toolkit.js";
 import { badge, type Canvas, sidebar, type Tone } from "../tui/widgets.js";
+import { offNotice } from "../versions.js";
 import { announced, BEACON_EVENT, beacon, SEEK } from "./beacon.js";
 import { screenOf } from "./screen.js";
 
@@ -88,6 +89,8 @@ function slashNamesOf(api: TuiPluginApi): () => string[] | undefined {
 }
 
 export async function tui(api: TuiPluginApi): Promise<void> {
+  const notice = offNotice(api.app?.version ?? "");
+  if (notice) return api.ui.toast({ title: "peermesh", message: notice, variant: "warning" });
   const kit = await loadToolkit();
   const [view, setView] = kit?.createSignal<View | undefined>(undefined) ?? [() => undefined, () => {}];
   const canvas: Canvas | undefined = kit && {

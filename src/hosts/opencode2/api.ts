@@ -48,12 +48,12 @@ interface Synthetic {
 
 interface Assertion {
   sessionID: string;
-  agent: string;
+  agent?: string;
   action: string;
   resources: string[];
   save: string[];
-  metadata: Record<string, unknown>;
-  source: { type: "tool"; messageID: string; id: string };
+  metadata?: Record<string, unknown>;
+  source?: { type: "tool"; messageID: string; id: string };
 }
 
 export interface HostEvent {
@@ -78,6 +78,7 @@ export interface Context {
   agent: { list(): Promise<unknown> };
   skill: { list(): Promise<unknown> };
   permission: {
+    hook(name: "evaluate", run: (request: { action: string; effect: string }) => void): Promise<unknown>;
     assert(input: Assertion): Promise<void>;
     reply(input: { sessionID: string; requestID: string; decision: "once" | "reject" }): Promise<unknown>;
   };

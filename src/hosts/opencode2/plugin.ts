@@ -7,6 +7,7 @@ import { processWide } from "../process-wide.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { type Context, describe } from "./api.js";
 import { crewOf } from "./crew.js";
+import { Editor } from "./editor.js";
 import { follow } from "./events.js";
 import { registerPlan } from "./plan.js";
 import { RPC } from "./rpc.js";
@@ -20,6 +21,11 @@ type Directory = { memory: ServiceMemory; close?: () => Promise<void> };
 
 /** The background service has the environment of whichever terminal started it, and is nobody's server. */
 const IN_BACKGROUND = process.argv.includes("--service");
+/** `opencode acp` starts a server of its own. */
+const IN_EDITOR = process.env.OPENCODE_CLIENT === "acp" && process.argv.includes("--stdio");
+
+/** A command's answer, or with no session a fault. */
+type Notice = { sessionID?: string; text: string };
 
 const commandList = z.object({ data: z.array(z.object({ name: z.string(), description: z.string().optional() })) });
 
@@ -46,7 +52,7 @@ async function ownCommands(ctx: Context): Promise<string[]> {
   return offered.filter(({ name, description }) => !isTaken(name, description)).map(({ name }) => name);
 }
 
-async function register(ctx: Context, liaison: Liaison, notify: (notice: object) => Promise<void>): Promise<void> {
+async function register(ctx: Context, liaison: Liaison, notify: (notice: Notice) => Promise<void>): Promise<void> {
   await ctx.tool.transform((tools) => {
     for (const tool of liaison.tools) tools.add(hostToolOf(tool, ctx, liaison));
   });
@@ -87,13 +93,17 @@ export async function setup(given: unknown): Promise<(() => Promise<void>) | und
       return address ? { address } : {};
     },
   });
-  const notify = (notice: object): Promise<void> => events.emit("notice", notice).catch(() => {});
+  const notify = async (notice: Notice): Promise<void> => {
+    // Nobody may be listening, and there is no other place to say so.
+    await events.emit("notice", notice).catch(() => {});
+    if (notice.sessionID) await editor?.answer(notice.sessionID, notice.text);
+  };
   const host: AgentHost = {
     directory: ctx.location.directory,
     service: directory.memory,
     crew: crewOf(ctx),
     describe: (id) => describe(ctx, id),
-    transcript: (id) => transcriptOf(ctx, id),
+    transcript: (id) => editor?.showingMail(id, transcriptOf(ctx, id)) ?? transcriptOf(ctx, id),
     report: (text) => void notify({ text }),
   };
   const liaison: Liaison = new Liaison(
@@ -101,6 +111,7 @@ export async function setup(given: unknown): Promise<(() => Promise<void>) | und
     ctx.options,
     IN_BACKGROUND ? { ...process.env, PEERMESH_NAME: "" } : process.env,
   );
+  const editor: Editor | undefined = IN_EDITOR ? new Editor(ctx, liaison) : undefined;
   const { lodger } = liaison;
   const stop = new AbortController();
   let closing: Promise<void> | undefined;
@@ -113,12 +124,17 @@ export async function setup(given: unknown): Promise<(() => Promise<void>) | und
 
   void lodger.guard("the host's events have stopped", async () => {
     try {
-      for await (const event of ctx.event.subscribe({ signal: stop.signal }))
-        await lodger.guard("an event cannot be followed", () => follow(event, { liaison, ctx }));
+      for await (const event of ctx.event.subscribe({ signal: stop.signal })) {
+        const pass = (): void => follow(event, { liaison, ctx });
+        await lodger.guard("an event cannot be followed", () => (editor ? editor.intercept(event, pass) : pass()));
+      }
     } catch (error) {
       if (!stop.signal.aborted) throw error;
     }
   });
-  await lodger.guard("this OpenCode lacks part of the plugin API", () => register(ctx, liaison, notify));
+  await lodger.guard("this OpenCode lacks part of the plugin API", async () => {
+    await register(ctx, liaison, notify);
+    await editor?.register();
+  });
   return close;
 }
