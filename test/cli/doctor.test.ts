@@ -65,6 +65,8 @@ test("the version of OpenCode is judged by number", async (t) => {
   assert.match(await m.doctor("host"), /^warning opencode is not on PATH/);
   const levels = {
     "1.2.30": "broken",
+    "1.18.14": "broken",
+    "1.18.15": "ok",
     "1.19.0": "ok",
     "v1.100.1": "ok",
     "3.19.0": "broken",

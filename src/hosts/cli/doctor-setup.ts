@@ -9,11 +9,12 @@ import { oneLine } from "../../mesh/plain-text.js";
 import { errorCode, errorText } from "../../storage/errors.js";
 import { realOrGiven } from "../../storage/paths.js";
 import type { NatsSettings } from "../../transport/nats/settings.js";
+import { SUPPORTED, whyTooOld } from "../versions.js";
 import { broken, type Finding, ok, warning } from "./finding.js";
 import {
   type Config,
   cautions,
-  configFolder,
+  chooseFolder,
   type Listing,
   MAJORS,
   type Major,
@@ -24,11 +25,6 @@ import {
 } from "./opencode-config.js";
 import { THIS_COPY } from "./plugin-spec.js";
 
-/** The oldest supported release of each major version. */
-const SUPPORTED = [
-  { major: 1, minor: 19 },
-  { major: 2, minor: 2 },
-];
 const VERSION_TIMEOUT_MS = 20_000;
 const REINSTALL = "Run: peermesh install";
 const SIDE_NAMES = { server: "server", tui: "TUI" };
@@ -85,7 +81,7 @@ function checkCount(config: Config, onPath: Major | undefined): Finding[] {
   for (const major of majors) {
     const count = ours.filter(({ readBy }) => readBy.includes(major)).length;
     if (count === 1) continue;
-    const unread = ours[0] ? whyUnread(ours[0], major, config) : `${name} in ${configFolder()} does not list peermesh`;
+    const unread = ours[0] ? whyUnread(ours[0], major, config) : `${name} in ${config.folder} does not list peermesh`;
     const text = count > 1 ? `${name} lists peermesh ${count} times` : unread;
     if ((onPath ?? major) === major) faults.set(text, broken(text, REINSTALL));
     else if (!faults.has(text)) faults.set(text, warning(text, `For OpenCode ${major}, run: peermesh install`));
@@ -101,8 +97,9 @@ export async function checkConfig(
   const findings: Finding[] = [];
   const servers: NatsSettings[] = [];
   const otherStores = new Set<string>();
+  const folder = await chooseFolder(onPath);
   for (const side of SIDES) {
-    const config = await readConfig(side).catch((error: unknown) => {
+    const config = await readConfig(side, folder).catch((error: unknown) => {
       findings.push(broken(errorText(error), "Mend that file in an editor."));
     });
     if (!config) continue;
@@ -127,8 +124,7 @@ export async function checkConfig(
 
 /** Asks for nothing but `--version`: most other commands of version 2 start its background service. */
 export async function checkHost(): Promise<{ finding: Finding; major?: Major }> {
-  const supported = SUPPORTED.map(({ major, minor }) => `${major}.${minor} or a later ${major}.x`).join(", or ");
-  const mend = `Put OpenCode ${supported} on PATH.`;
+  const mend = `Put OpenCode ${SUPPORTED} on PATH.`;
   let output: string;
   try {
     const limits = { timeout: VERSION_TIMEOUT_MS, killSignal: "SIGKILL" } as const;
@@ -140,11 +136,11 @@ export async function checkHost(): Promise<{ finding: Finding; major?: Major }> 
     const text = `opencode --version failed or took over ${VERSION_TIMEOUT_MS} ms: ${oneLine(errorText(error))}`;
     return { finding: broken(text, mend) };
   }
-  const [version, major, minor] = /(\d+)\.(\d+)\.\d+\S*/.exec(output) ?? [];
+  const [version, first] = /(\d+)\.\d+\.\d+\S*/.exec(output) ?? [];
   if (!version || version.startsWith("0.0.0")) {
     return { finding: warning(`opencode --version names no release: ${JSON.stringify(oneLine(output))}`, mend) };
   }
-  const fits = SUPPORTED.some((oldest) => oldest.major === Number(major) && oldest.minor <= Number(minor));
-  const finding = fits ? ok(`OpenCode ${version}`) : broken(`OpenCode ${version} is not supported`, mend);
-  return { finding, major: MAJORS.find((known) => known === Number(major)) };
+  const major = MAJORS.find((known) => known === Number(first));
+  const fault = major ? whyTooOld(version) : `OpenCode ${version} is not supported`;
+  return { finding: fault ? broken(fault, mend) : ok(`OpenCode ${version}`), major };
 }

@@ -8,11 +8,13 @@ import { errorText } from "../../storage/errors.js";
 import { type AgentCli, type Hook, type Layout, layoutOf } from "./agent-clis.js";
 import { nodeAt, plain, pruned, withItem, withMember } from "./json-paths.js";
 import { member, remove } from "./jsonc.js";
+import { stableNodePath } from "./node-path.js";
 import { print, warn } from "./output.js";
 import { THIS_COPY } from "./plugin-spec.js";
 import { type Change, readSettings, saveSettings } from "./settings-file.js";
 import { checkedToml, tableAt, withTable } from "./toml.js";
 
+const NODE = await stableNodePath();
 const CLI = join(THIS_COPY, "dist", "cli.js");
 const JSON_SERVER = ["mcpServers", "peermesh"];
 const TOML_SERVER = ["mcp_servers", "peermesh"] as const;
@@ -27,7 +29,7 @@ function serverEntry(earlier: unknown, { serverFields }: Layout): Record<string,
   const fields = z.record(z.string(), z.unknown()).catch({}).parse(earlier);
   const args = z.array(z.string()).catch([]).parse(fields.args);
   const flags = args.includes("mcp") ? args.slice(args.indexOf("mcp") + 1) : [];
-  const launch = { command: process.execPath, args: [CLI, "mcp", ...flags] };
+  const launch = { command: NODE, args: [CLI, "mcp", ...flags] };
   return { ...launch, ...serverFields, ...fields, ...launch };
 }
 
@@ -46,7 +48,7 @@ const removeServer: Edit = (text, { serverFile }) => {
 };
 
 function handlerOf({ flags, fields }: Hook): object {
-  const quoted = [process.execPath, CLI].map((word) => `'${word.replaceAll("'", "'\\''")}'`);
+  const quoted = [NODE, CLI].map((word) => `'${word.replaceAll("'", "'\\''")}'`);
   return { type: "command", command: [...quoted, "hook", ...(flags ? [flags] : []), MARK].join(" "), ...fields };
 }
 

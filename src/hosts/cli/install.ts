@@ -1,10 +1,13 @@
 import type { Node } from "jsonc-parser";
 import { printable } from "../../mesh/plain-text.js";
 import { errorText } from "../../storage/errors.js";
+import { checkHost } from "./doctor-setup.js";
 import { append, lineEndOf, member, parseJsonc, remove, replace, sourceOf } from "./jsonc.js";
 import {
   type Config,
   cautions,
+  chooseFolder,
+  configFolders,
   type Key,
   type Listing,
   type Place,
@@ -139,10 +142,13 @@ function planUninstall(config: Config): Plan {
 }
 
 /** True if a file changed. */
-async function carryOut(plan: (config: Config, server: Config) => Plan): Promise<boolean> {
+async function carryOut(folders: string[], plan: (config: Config, server: Config) => Plan): Promise<boolean> {
   const attempt = async (): Promise<[Plan[], boolean]> => {
-    const server = await readConfig("server");
-    const plans = [plan(server, server), plan(await readConfig("tui"), server)];
+    const plans: Plan[] = [];
+    for (const folder of folders) {
+      const server = await readConfig("server", folder);
+      plans.push(plan(server, server), plan(await readConfig("tui", folder), server));
+    }
     const changes = plans.flatMap((one) => one.changes).filter(({ file, text }) => text !== file.text);
     await saveSettings(changes);
     return [plans, changes.length > 0];
@@ -156,14 +162,17 @@ async function carryOut(plan: (config: Config, server: Config) => Plan): Promise
 }
 
 export async function install(): Promise<void> {
-  if (await carryOut(planInstall)) await print(printable(`Restart OpenCode to load ${THIS_COPY}.`));
+  const { finding, major } = await checkHost();
+  if (await carryOut([await chooseFolder(major)], planInstall))
+    await print(printable(`Restart OpenCode to load ${THIS_COPY}.`));
+  if (finding.level === "broken") warn(`warning: ${finding.text}. ${finding.mend}`);
   if (THIS_COPY.includes("/_npx/")) {
     warn("warning: this copy lies in the cache of npx, which npm may clear. Install the package and run this again.");
   }
 }
 
 export async function uninstall(): Promise<void> {
-  const changed = await carryOut(planUninstall);
+  const changed = await carryOut(configFolders(), planUninstall);
   await print(
     changed
       ? "Restart OpenCode to unload it. Stored messages are kept."

@@ -1,6 +1,6 @@
 /** The plugin lists in OpenCode's global config. */
 import { homedir } from "node:os";
-import { basename, isAbsolute, join } from "node:path";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import type { Node } from "jsonc-parser";
 import { lineAt, member, parseJsonc } from "./jsonc.js";
 import { PACKAGE, type Source, sourceOfSpec } from "./plugin-spec.js";
@@ -46,6 +46,7 @@ export interface Listing extends Place {
 
 export interface Config {
   side: Side;
+  folder: string;
   /** Missing ones too. */
   files: SettingsFile[];
   /** The last file that has a `plugin` list. */
@@ -61,9 +62,24 @@ interface Caution {
   fatal?: boolean;
 }
 
-export function configFolder(): string {
+function configFolder(): string {
   const chosen = process.env.XDG_CONFIG_HOME;
   return join(chosen && isAbsolute(chosen) ? chosen : join(homedir(), ".config"), "opencode");
+}
+
+/** The default folder, and then the one that `OPENCODE_CONFIG_DIR` names, if that is another. */
+export function configFolders(): string[] {
+  return [...new Set([configFolder(), resolve(process.env.OPENCODE_CONFIG_DIR || configFolder())])];
+}
+
+/** Version 2 reads `OPENCODE_CONFIG_DIR` in place of the default folder. Version 1 reads both, so its entry stays put. */
+export async function chooseFolder(onPath: Major | undefined): Promise<string> {
+  const [, named] = configFolders();
+  if (!named) return configFolder();
+  if (onPath !== 1) return named;
+  // A file that cannot be read is reported when the caller reads it again.
+  const config = await readConfig("server", named).catch(() => undefined);
+  return config?.ours.length === 0 ? configFolder() : named;
 }
 
 export function pluginList(text: string, key: Key): Node | undefined {
@@ -90,7 +106,7 @@ async function listingsAt(side: Side, place: Place, leading: SettingsFile | unde
   for (const [index, item] of (list?.children ?? []).entries()) {
     const spec: unknown = specNode(item)?.value;
     if (typeof spec !== "string") continue;
-    const source = await sourceOfSpec(spec, configFolder());
+    const source = await sourceOfSpec(spec, dirname(file.path));
     const options = item.type === "object" ? member(item, "options") : item.children?.[1];
     const fits = item.type !== (key === "plugin" ? "object" : "array");
     const loads = { 1: side === "tui" || file === leading, 2: !source.copy || source.copy.folder === source.path };
@@ -101,17 +117,19 @@ async function listingsAt(side: Side, place: Place, leading: SettingsFile | unde
 }
 
 /** Throws if one of the files cannot be read. */
-export async function readConfig(side: Side): Promise<Config> {
+export async function readConfig(side: Side, folder: string): Promise<Config> {
   const files: SettingsFile[] = [];
   const places: Place[] = [];
   for (const [name, lists] of Object.entries(FILES[side])) {
-    const file = await readSettings(join(configFolder(), name));
+    // No version reads this file outside the default folder.
+    if (name === "config.json" && folder !== configFolder()) continue;
+    const file = await readSettings(join(folder, name));
     files.push(file);
     places.push(...(Object.keys(lists) as Key[]).map((key) => ({ file, key })));
   }
   const leading = places.filter(({ file, key }) => key === "plugin" && pluginList(file.text, key)).at(-1)?.file;
   const listings = (await Promise.all(places.map((place) => listingsAt(side, place, leading)))).flat();
-  return { side, files, leading, listings, ours: listings.filter(({ source }) => source.name === PACKAGE) };
+  return { side, folder, files, leading, listings, ours: listings.filter(({ source }) => source.name === PACKAGE) };
 }
 
 /** What is amiss in the config and is for its user to decide. */
