@@ -1,19 +1,19 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { lstat, mkdir, readdir, readFile, readlink, rm, stat, symlink, writeFile } from "node:fs/promises";
+import { lstat, mkdir, readdir, readFile, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { connect } from "node:net";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
+import { tcpListeners } from "../support/inspect.js";
 import { agent, client, entriesOf, occurrences, sharedHost, stored, trackingId } from "../support/mesh.js";
 import { PLUGIN } from "../support/opencode-setup.js";
 import { until } from "../support/scratch.js";
 import { World } from "../support/world.js";
 
 const shared = sharedHost("backend", { options: { heartbeatMs: 300 } });
-const linuxOnly = { skip: process.platform !== "linux" && "reads /proc" };
 
 async function setUp(world = shared.world, host = shared.host) {
   const me = await agent(host);
@@ -33,16 +33,9 @@ test("every folder is 0700, and every file and socket 0600", async () => {
   }
 });
 
-test("the host listens on no TCP port but its own", linuxOnly, async () => {
+test("the host listens on no TCP port but its own", async () => {
   const { host } = await setUp();
-  const proc = `/proc/${host.pid}`;
-  const open = await Promise.all((await readdir(`${proc}/fd`)).map((fd) => readlink(`${proc}/fd/${fd}`).catch(String)));
-  const tables = await Promise.all(
-    ["tcp", "tcp6"].map((name) => readFile(`${proc}/net/${name}`, "utf8").catch(String)),
-  );
-  const rows = tables.flatMap((table) => table.split("\n")).map((row) => row.trim().split(/\s+/));
-  const LISTEN = "0A";
-  assert.equal(rows.filter((row) => row[3] === LISTEN && open.includes(`socket:[${row[9]}]`)).length, 1);
+  assert.equal(tcpListeners(host.pid).length, 1);
 });
 
 test("garbage on the socket closes that one connection", async () => {

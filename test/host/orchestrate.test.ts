@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, readlink, symlink } from "node:fs/promises";
+import { mkdir, readFile, symlink } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { CLI, launch, peermesh } from "../support/cli.js";
 import { type HostOptions, VERSION } from "../support/host.js";
+import { processesIn } from "../support/inspect.js";
 import { source, sumProject } from "../support/loop-project.js";
 import type { Reply } from "../support/model.js";
 import { binary, environment } from "../support/opencode-setup.js";
@@ -40,13 +41,6 @@ async function stage(t: TestContext, turns: Reply[][], options: Partial<HostOpti
   return { world, directory, start, read: (path: string) => readFile(join(directory, path), "utf8") };
 }
 
-/** Needs /proc; elsewhere it finds none. */
-async function processesIn(directory: string) {
-  const pids = await readdir("/proc").catch(() => []);
-  const folders = await Promise.all(pids.map((pid) => readlink(`/proc/${pid}/cwd`).catch(() => "")));
-  return pids.filter((_, index) => folders[index].startsWith(directory));
-}
-
 test("a model that is wrong at first reaches success through a repair in the same session", async (t) => {
   const turns = [
     [write("vendor/lib.js", "mine\n"), write("src/add.js", source("a * b"))],
@@ -70,7 +64,7 @@ test("a model that is wrong at first reaches success through a repair in the sam
   assert.ok(requests[0].userText.includes(task));
   assert.equal(existsSync(join(directory, "run")), false);
   assert.match(requests.at(-1).userText, /the sum is off/);
-  await until(async () => (await processesIn(world.root)).length === 0, "OpenCode to be gone", 10_000);
+  await until(async () => processesIn(world.root).length === 0, "OpenCode to be gone", 10_000);
 });
 
 test("a model that never gets it right ends in a non-zero exit after the last loop", async (t) => {
@@ -98,7 +92,7 @@ test("Ctrl-C ends OpenCode and the command that it runs", async (t) => {
   await until(() => existsSync(join(directory, "begun")), "the command to begin", 90_000);
   run.child.kill("SIGINT");
   assert.equal((await run.done).code, 130);
-  await until(async () => (await processesIn(world.root)).length === 0, "OpenCode to be gone", 10_000);
+  await until(async () => processesIn(world.root).length === 0, "OpenCode to be gone", 10_000);
 });
 
 test("a provider's refusal ends the run with its message", async (t) => {

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { isAlive, residentMiB } from "../support/inspect.js";
 import { until } from "../support/scratch.js";
 
 export const WITH_PYTHON = { skip: spawnSync("python3", ["--version"]).status !== 0 && "python3 is not installed" };
@@ -9,18 +9,9 @@ export const FAMILY = `sleep 300 & a=$!; timeout 300 sleep 300 & b=$!; (trap '' 
 
 export const pidsIn = (output: string) => /pids ([\d ]+)\./.exec(output)[1].split(" ").map(Number);
 
-export function isAlive(pid: number) {
-  try {
-    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "latin1"));
-  } catch {
-    return false;
-  }
-}
+export { isAlive, residentMiB };
 
 export const allEnded = (pids: number[]) => until(() => !pids.some(isAlive), `the processes ${pids} to end`);
 
 /** A shell line that waits until the file is there. */
 export const awaitFile = (name: string) => `until [ -e ${name} ]; do sleep 0.05; done`;
-
-export const residentMiB = (pid: number) =>
-  Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "latin1"))[1]) / 1024;

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
+import { unlinkedFiles } from "../support/inspect.js";
 import { mcp } from "../support/mcp.js";
 import { scratch, until } from "../support/scratch.js";
 import { allEnded, awaitFile, FAMILY, isAlive, pidsIn, WITH_PYTHON } from "./job-setup.js";
@@ -113,11 +114,7 @@ test("the spool keeps the latest 64 MiB in a file with no name", async (t) => {
   assert.deepEqual([exported_bytes, note], [2 ** 26, `The first ${78_888_897 - 2 ** 26} bytes are no longer kept.`]);
   const check = await json("Bash", { cmd: `seq 10000000 | tail -c ${2 ** 26} | cmp - all`, ...LONG });
   assert.deepEqual([check.exit_code, check.output], [0, ""]);
-  const open = readdirSync(`/proc/${pid}/fd`).flatMap((fd) => {
-    const link = `/proc/${pid}/fd/${fd}`;
-    return existsSync(link) ? readlinkSync(link) : [];
-  });
-  assert.match(open.join("\n"), /spool-\w+ \(deleted\)/);
+  assert.match(unlinkedFiles(pid).join("\n"), /spool-\w+/);
   assert.doesNotMatch(readdirSync(at("mesh")).join(), /spool/);
 });
 
