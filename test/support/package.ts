@@ -10,7 +10,7 @@ import type { World } from "./world.js";
 const run = promisify(execFile);
 
 /** npm keeps the user's own environment, for its registry and cache. */
-const npm = (cwd: string, ...args: string[]) => run("npm", [...args, "--prefer-offline", "--no-audit"], { cwd });
+export const npm = (cwd: string, ...args: string[]) => run("npm", [...args, "--prefer-offline", "--no-audit"], { cwd });
 
 /** A git repository that holds the working tree's files and nothing built. */
 export async function sourceCopy(world: World) {
