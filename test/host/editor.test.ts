@@ -26,7 +26,7 @@ async function setUp() {
 }
 
 function idle(bot: Client) {
-  const isIdle = async () => (await bot.me.peers()).find(({ name }) => name === "zed")?.status === "idle";
+  const isIdle = async () => (await bot.me.peers()).find(({ name }) => name === "zed")?.state === "idle";
   return until(isIdle, "the turn to end");
 }
 

@@ -41,7 +41,7 @@ export class Editor {
     await this.ctx.session.hook("prompt", ({ sessionID }) => void this.watched.add(sessionID));
     // The model's request waits: a notice that is still open when the turn ends would keep the editor's prompt open.
     await this.ctx.session.hook("context", async ({ sessionID }) => {
-      const isAsking = [...(this.liaison.find(sessionID)?.turn.openPrompts ?? [])].length > 0;
+      const isAsking = Boolean(this.liaison.find(sessionID)?.turn.openPrompts.length);
       if (this.watched.has(sessionID) && !isAsking) await this.show(sessionID, this.take(sessionID));
     });
   }
@@ -85,7 +85,7 @@ export class Editor {
   /** The editor never hears of a request in a turn that mail started, which would wait for ever. It does follow workers. */
   private async refuseIfUnseen(sessionID: string, requestID: string, action: string): Promise<void> {
     const root = [...(this.liaison.lodger.current?.allSessions() ?? [])].find(
-      ({ info, turn }) => !info.parent && [...turn.openPrompts].includes(requestID),
+      ({ info, turn }) => !info.parent && turn.openPrompts.includes(requestID),
     );
     if (!root || this.watched.has(root.info.id) || this.liaison.find(sessionID)?.info.worker) return;
     this.tell(root.info.id, `"${action}" was refused, because OpenCode cannot ask you between prompts. Ask again.`);
