@@ -1,16 +1,17 @@
 /** The subagents and workers that are at work, each with the session that it works for. */
 export class Family {
-  private readonly tasks = new Map<string, { parent: string; forPeer: boolean }>();
+  private readonly tasks = new Map<string, { parent: string; forPeer: boolean; hasFarMail: boolean }>();
 
   /** A worker's turns on mail are no task of its parent's, but `employerOf` still names that parent. */
   constructor(
     private readonly runsOnMail: (sessionId: string) => boolean,
     private readonly employerOf: (sessionId: string) => string | undefined,
+    private readonly hasFarMail: (sessionId: string) => boolean,
   ) {}
 
   /** Whose task it is gets fixed here, because it may outlast the parent's turn. */
   delegated(child: string, parent: string, forPeer = this.worksForPeer(parent)): void {
-    this.tasks.set(child, { parent, forPeer });
+    this.tasks.set(child, { parent, forPeer, hasFarMail: this.actsOnFarMail(parent) });
   }
 
   finished(sessionId: string): void {
@@ -20,6 +21,11 @@ export class Family {
   /** Whether no prompt of a person's is behind the session's present turn. */
   worksForPeer(sessionId: string): boolean {
     return this.tasks.get(sessionId)?.forPeer ?? this.runsOnMail(sessionId);
+  }
+
+  /** Whether mail from another machine has reached the session or one above it, now or when it got its task. */
+  actsOnFarMail(sessionId: string): boolean {
+    return this.lineOf(sessionId).some((id) => this.tasks.get(id)?.hasFarMail || this.hasFarMail(id));
   }
 
   /** The session, its parent, and so on. */

@@ -1,4 +1,4 @@
-import type { AgentHost } from "../mesh/host.js";
+import type { AgentHost, SessionInfo } from "../mesh/host.js";
 import { mailboxId } from "../mesh/ids.js";
 import { atMost } from "../mesh/ports.js";
 import { Serial } from "../mesh/serial.js";
@@ -39,6 +39,7 @@ export class Liaison {
   private readonly family = new Family(
     (id) => this.find(id)?.turn.isPeers ?? false,
     (id) => this.employerOf(id),
+    (id) => this.find(id)?.hasFarMail ?? false,
   );
 
   constructor(
@@ -128,11 +129,28 @@ export class Liaison {
     this.calls.turnEnded(sessionId);
     for (const promptId of this.find(sessionId)?.turn.openPrompts ?? [])
       for (const above of this.above(sessionId)) above.turn.replied(promptId);
+    // A subagent's result goes to its caller through the host, where no letter says what it has read.
+    if (this.find(sessionId)?.hasFarMail && !this.employerOf(sessionId))
+      for (const above of this.above(sessionId)) above.hasFarMail = true;
+    const dismiss = (ending?: string): void => {
+      this.lodger.current?.terminals.dismissAbandoned(ending);
+      if (!this.running.has(sessionId)) this.lodger.current?.archive.dismissIfArchived(sessionId);
+    };
     const reporting = this.foreman.ended(sessionId);
-    if (reporting) void reporting.then(() => this.lodger.current?.terminals.dismissAbandoned());
-    else this.lodger.current?.terminals.dismissAbandoned(sessionId);
+    if (reporting) void reporting.then(() => dismiss());
+    else dismiss(sessionId);
     this.find(sessionId)?.turn.ended();
     this.family.finished(sessionId);
+  }
+
+  /** The host has changed a session. Without `info` it is asked how. */
+  updated(sessionId: string, info?: SessionInfo): void {
+    const archive = this.lodger.current?.archive;
+    if (!archive?.follows(sessionId)) return;
+    void this.lodger.guard("a change to a session cannot be followed", async () => {
+      const latest = info ?? (await this.host.describe(sessionId));
+      if (latest) await archive.updated(latest);
+    });
   }
 
   /** A child's prompt or question holds up every session above it as well. */
@@ -144,7 +162,7 @@ export class Liaison {
   /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. */
   askedPermission(sessionId: string, promptId: string, reply: (answer: "once" | "reject") => Promise<unknown>): void {
     const { peerPermissions } = this.lodger.options;
-    const isFar = peerPermissions === "allow" && this.family.lineOf(sessionId).some((id) => this.find(id)?.hasFarMail);
+    const isFar = peerPermissions === "allow" && this.family.actsOnFarMail(sessionId);
     if (peerPermissions === "ask" || isFar || !this.family.worksForPeer(sessionId)) this.asked(sessionId, promptId);
     else
       void this.lodger.guard("a permission prompt cannot be answered", () =>
@@ -171,6 +189,7 @@ export class Liaison {
 
   /** Gives `add` what the session should still know after compaction, if anything. */
   compacting(sessionId: string, add: (digest: string) => void): Promise<void> {
+    this.find(sessionId)?.requestMail.compacting();
     return this.lodger.guard("the project's state cannot be summed up", async () => {
       const digest =
         this.lodger.options.toolsets.includes("state") && (await stateDigest(this.host.directory, sessionId));
@@ -197,7 +216,10 @@ export class Liaison {
   }
 
   private upToDate(session: Session): Session {
-    if (this.running.has(session.info.id)) session.turn.started();
+    const { id, parent, worker } = session.info;
+    if (this.running.has(id)) session.turn.started();
+    // A subagent gets its task through the host, where no letter says who is behind it.
+    if (parent && !worker) session.hasFarMail ||= this.family.actsOnFarMail(id) || this.family.actsOnFarMail(parent);
     return session;
   }
 }

@@ -79,6 +79,15 @@ export type Ack = z.infer<typeof ack>;
 export type Confirm = z.infer<typeof confirm>;
 export type Frame = Mail | Ack | Confirm;
 
+const LETTER_FIELDS = letter.keyof().options;
+
+/** Adds every field of a letter to `record`, and nothing else of `source`. The order is fixed, so all get one shape. */
+export function withLetter<T extends object>(record: T, source: Letter): T & Letter {
+  const target: Partial<Record<keyof Letter, unknown>> = record;
+  for (const field of LETTER_FIELDS) target[field] = source[field];
+  return record as T & Letter;
+}
+
 export interface Progress {
   receipt: Receipt;
   final?: Final;

@@ -1,4 +1,4 @@
-import { type Ack, type Confirm, keyOf, type Mail, type Progress, stageOf } from "./frame.js";
+import { type Ack, type Confirm, keyOf, type Mail, type Progress, stageOf, withLetter } from "./frame.js";
 import { judge, type Policy, type Settings, type Verdict } from "./policy.js";
 import { countAt } from "./rate.js";
 import { type Decision, type Incoming, type MailboxState, merge } from "./state.js";
@@ -86,32 +86,11 @@ export function receive(state: MailboxState, mail: Mail, settings: Settings, now
     return { events: [], frames: [ackOf(state, known)] };
   }
   if (isEarly(state, mail)) return merge([]);
-  const { id, from, epoch, seq, name, project, replyTo, wake, hops, sentAt, waits, notify, kin, far } = mail;
+  const { id, from, epoch, seq, sentAt } = mail;
   const { receipt, final, reason, expiresAt } = fateOf(state, mail, settings, now);
-  const text = final ? "" : mail.text;
-  const message: Incoming = {
-    key,
-    id,
-    from,
-    epoch,
-    seq,
-    name,
-    project,
-    text,
-    replyTo,
-    wake,
-    hops,
-    waits,
-    notify,
-    kin,
-    far,
-    sentAt,
-    expiresAt,
-    told: 0,
-    receipt,
-    final,
-    reason,
-  };
+  const record = { key, id, from, epoch, seq, sentAt, expiresAt, told: 0, receipt, final, reason };
+  const message: Incoming = withLetter(record, mail);
+  if (final) message.text = "";
   return { events: [["received", message]], frames: [ackOf(state, message)] };
 }
 

@@ -1,4 +1,4 @@
-import { type Ack, type Confirm, type Letter, type Mail, type Progress, stageOf } from "./frame.js";
+import { type Ack, type Confirm, type Letter, type Mail, type Progress, stageOf, withLetter } from "./frame.js";
 import type { Settings } from "./policy.js";
 import { countAt } from "./rate.js";
 import { type Decision, type MailboxEvent, type MailboxState, merge, type Outgoing } from "./state.js";
@@ -15,29 +15,8 @@ const GRACE_MS = 2000;
 
 function mailOf(state: MailboxState, message: Outgoing, letter: Letter, prev: number): Mail {
   const { id, to, seq, sentAt, expiresAt } = message;
-  const { name, project, text, replyTo, wake, hops, waits, notify, kin, far } = letter;
   const { epoch } = state.head;
-  return {
-    kind: "mail",
-    from: state.id,
-    to,
-    epoch,
-    seq,
-    prev,
-    id,
-    sentAt,
-    expiresAt,
-    name,
-    project,
-    text,
-    replyTo,
-    wake,
-    hops,
-    waits,
-    notify,
-    kin,
-    far,
-  };
+  return withLetter({ kind: "mail" as const, from: state.id, to, epoch, seq, prev, id, sentAt, expiresAt }, letter);
 }
 
 /** A send that was refused or full kept nothing, so its id may be used again. */

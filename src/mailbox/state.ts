@@ -1,4 +1,4 @@
-import { type Frame, type Letter, type Mail, type Progress, stageOf } from "./frame.js";
+import { type Frame, type Letter, type Mail, type Progress, stageOf, withLetter } from "./frame.js";
 import type { Policy } from "./policy.js";
 import { counted, type RateWindow } from "./rate.js";
 
@@ -60,6 +60,8 @@ export interface Head {
   /** A reader that leaves no record of what it has begun is attached. */
   reading?: boolean;
   deleted?: boolean;
+  /** Its session has had mail from another machine since a person's last prompt. */
+  far?: boolean;
 }
 
 /** `outbox` and `inbox` are in order of arrival. What follows `pairs` is derived from them. */
@@ -154,7 +156,8 @@ function indexIncoming(state: MailboxState, message: Incoming): void {
   include(state.unseen, message, final === "delivered" && !message.seen && Boolean(message.reader));
   if (message.notify !== undefined) include(state.watched, message, message.notify && final === "delivered");
   if (!message.notice) include(pairOf(state, message.from).untold, message, message.told < stageOf(message));
-  if (final) message.text = "";
+  // A compaction may remove unseen mail from the conversation, and the model then needs the text again.
+  if (final && !state.unseen.has(message)) message.text = "";
 }
 
 /** Trims in batches: taking the first entry of a map that is drained from the front is not cheap. */
@@ -175,34 +178,9 @@ function outgoingOf(given: Outgoing): Outgoing {
 }
 
 function incomingOf(given: Incoming): Incoming {
-  const { key, id, from, epoch, seq, name, project, text, replyTo, wake, hops, sentAt, expiresAt } = given;
-  const { told, receipt, final, seen, reason, reader, notice, waits, notify, kin, far } = given;
-  return {
-    key,
-    id,
-    from,
-    epoch,
-    seq,
-    name,
-    project,
-    text,
-    replyTo,
-    wake,
-    hops,
-    sentAt,
-    expiresAt,
-    told,
-    receipt,
-    final,
-    seen,
-    reason,
-    reader,
-    notice,
-    waits,
-    notify,
-    kin,
-    far,
-  };
+  const { key, id, from, epoch, seq, sentAt, expiresAt, told, receipt, final, seen, reason, reader, notice } = given;
+  const record = { key, id, from, epoch, seq, sentAt, expiresAt, told, receipt, final, seen, reason, reader, notice };
+  return withLetter(record, given);
 }
 
 function applySent(state: MailboxState, message: Outgoing): void {

@@ -9,6 +9,7 @@ export interface SessionInfo {
   /** A child session that `spawn_agent` started. */
   worker?: true;
   inUndo?: boolean;
+  archived?: boolean;
   /** Whether a turn runs, where the host tells. */
   busy?: boolean;
 }

@@ -5,6 +5,7 @@ import { errorText } from "../storage/errors.js";
 import { withLock } from "../storage/lock.js";
 import { findProject } from "../storage/project.js";
 import { DropFolder } from "../transport/drop-folder.js";
+import { Archive } from "./archive.js";
 import type { AgentHost } from "./host.js";
 import { mailboxId, nonce } from "./ids.js";
 import type { MailboxSettings } from "./mailbox.js";
@@ -34,6 +35,7 @@ export class Office implements Premises {
   /** Resolves once the sessions of a service's last load are back. Never rejects. */
   resumed: Promise<void> = Promise.resolve();
   readonly terminals: Terminals = new Terminals(this);
+  readonly archive: Archive = new Archive(this);
   private readonly allSeats: Seat[] = [];
   private readonly sessions = new Map<string, Session>();
   private readonly opening = new Map<string, Promise<Session>>();
@@ -139,6 +141,7 @@ export class Office implements Premises {
     const session = await this.admitted(sessionId);
     onFound?.(session);
     this.host.service?.abandoned.delete(sessionId);
+    this.archive.used(sessionId);
     await session.whilePaused(async () => {
       await session.endpoint.claim();
       const showing = this.allSeats.filter((seat) => seat.screen === sessionId);
@@ -157,6 +160,8 @@ export class Office implements Premises {
 
   opened(session: object): void {
     if (!(session instanceof Session)) return;
+    // The process that had it may have let it go because it was archived.
+    this.inBackground("a session cannot be read", this.archive.check(session));
     for (const seat of this.allSeats.filter(({ screen, focus }) => screen === session.info.id && !focus)) {
       this.inBackground(
         "a name cannot be moved",
@@ -259,8 +264,9 @@ export class Office implements Premises {
       if (live || entry.deleted || !entry.session || entry.directory !== host.directory) continue;
       const dropped = await new DropFolder(station.paths.mailbox(entry.id).drop, station.ports.disk).mailCount();
       if (dropped + entry.queued + entry.held === 0 && !begun.has(entry.id)) continue;
-      if (!(await host.describe(entry.session.id))) await this.bury(entry.session.id);
-      else if (begun.has(entry.id)) await this.session(entry.session.id);
+      const info = await host.describe(entry.session.id);
+      if (!info) await this.bury(entry.session.id);
+      else if (begun.has(entry.id) && !info.archived) await this.session(entry.session.id);
     }
   }
 }

@@ -1,10 +1,10 @@
-import { bury, deliver, see } from "../mailbox/inbox.js";
+import { bury, deliver } from "../mailbox/inbox.js";
 import { hush, unbind } from "../mailbox/reading.js";
-import { type Incoming, merge } from "../mailbox/state.js";
+import type { Incoming } from "../mailbox/state.js";
 import { defaultName } from "../registry/names.js";
 import { errorText } from "../storage/errors.js";
 import { Endpoint } from "./endpoint.js";
-import { postKey, postOf } from "./envelope.js";
+import { type Post, postKey, postOf } from "./envelope.js";
 import { handIn } from "./handing.js";
 import type { SessionInfo, Transcript, TurnSoFar } from "./host.js";
 import { tellIdle } from "./idle-notice.js";
@@ -14,6 +14,8 @@ import { Member } from "./member.js";
 import { atMost } from "./ports.js";
 import type { Premises } from "./premises.js";
 import { Reader, type Source } from "./reader.js";
+import { RemoteInfluence } from "./remote-influence.js";
+import { type ModelRequest, RequestMail } from "./request-mail.js";
 import { Turn } from "./turn.js";
 
 const STORE_WAIT_MS = 2000;
@@ -26,17 +28,13 @@ export class Session {
   readonly turn: Turn;
   /** The latest question that its model has read and its parent waits on. Whoever answers it unsets it. */
   parentsQuestion: string | undefined;
-  /** It, or the session that started it, has had mail from another machine since a person's last prompt. */
-  hasFarMail = false;
+  readonly requestMail: RequestMail;
+  private readonly influence = new RemoteInfluence(() => this.endpoint.mailbox);
   /** The mailbox of a child session's parent. */
   readonly parentId: string | undefined;
   private workerName: string | undefined;
   private readonly transcript: Transcript;
   private reader: Reader | undefined;
-  /** Post keys of the latest request to the model. */
-  private inRequest: ReadonlySet<string> = new Set();
-  /** Post keys of replies that are in tool results, and so in the next request. */
-  private given: string[] = [];
   private hops = 0;
   private pauses = 0;
 
@@ -54,6 +52,7 @@ export class Session {
     this.id = id;
     this.parentId = parentId;
     this.transcript = host.transcript(info.id);
+    this.requestMail = new RequestMail(id, () => this.sources().map(({ mailbox }) => mailbox));
     this.endpoint = new Endpoint(
       {
         id,
@@ -87,7 +86,7 @@ export class Session {
         isKin: ({ peer, parent }) => parent === info.id || peer === parentId,
         wasGiven: (reply) => {
           this.follow(reply);
-          this.given.push(postKey(id, reply));
+          this.requestMail.returnedByTool(reply);
         },
       },
       station,
@@ -95,15 +94,14 @@ export class Session {
     );
     this.turn = new Turn({
       clock: station.ports.clock,
-      unread: () => this.unseen().flatMap(([, message]) => (message.wake ? postKey(id, message) : [])),
+      unread: () => this.requestMail.unseen().flatMap((message) => (message.wake ? postKey(id, message) : [])),
       hush: () => {
         for (const { mailbox, givesNew } of this.sources())
           mailbox.commit((state) => hush(state, id, givesNew)).catch(() => {});
       },
       wake: (key, again) => {
-        const message = this.unseen().find(([, unseen]) => postKey(id, unseen) === key)?.[1];
+        const message = this.requestMail.unseen().find((unseen) => postKey(id, unseen) === key);
         if (!message) return;
-        this.hasFarMail ||= this.unseen().some(([, { far }]) => far);
         this.transcript
           .wake(postOf(id, message), again)
           .catch((error: unknown) => host.report(`a session cannot be woken for its mail: ${errorText(error)}`));
@@ -148,6 +146,15 @@ export class Session {
     return Math.max(this.hops, this.premises.find(this.info.parent ?? "")?.chainLength ?? 0);
   }
 
+  /** It, or the session that started it, has had mail from another machine since a person's last prompt. */
+  get hasFarMail(): boolean {
+    return this.influence.isPresent;
+  }
+
+  set hasFarMail(has: boolean) {
+    this.influence.set(has);
+  }
+
   /** A person's prompt ends every chain of hops. */
   prompted(cause: "person" | "peer"): void {
     if (cause === "person") [this.hops, this.hasFarMail] = [0, false];
@@ -165,34 +172,28 @@ export class Session {
   }
 
   get turnSoFar(): TurnSoFar {
-    return { inRequest: this.inRequest, isPeers: this.turn.isPeers, hops: this.hops, hasFarMail: this.hasFarMail };
+    const { inRequest } = this.requestMail;
+    return { inRequest, isPeers: this.turn.isPeers, hops: this.hops, hasFarMail: this.hasFarMail };
   }
 
   /** The plugin was loaded again during this turn. */
   carryOn({ inRequest, isPeers, hops, hasFarMail }: TurnSoFar): void {
     this.hasFarMail = hasFarMail;
-    this.inRequest = inRequest;
+    this.requestMail.inRequest = inRequest;
     this.hops = hops;
     this.turn.prompted(isPeers ? "peer" : "person");
   }
 
-  requested(postKeys: Iterable<string>): void {
-    this.inRequest = new Set([...postKeys, ...this.given]);
+  /** Gives the posts that the host must add to the request, directly after the summary. */
+  requested(request: ModelRequest): Post[] {
+    this.hasFarMail ||= this.requestMail.unseen().some(({ far }) => far);
+    return this.requestMail.requested(request);
   }
 
-  /** The model has begun to answer the latest request. */
+  /** The working model has begun to answer the latest request. */
   answered(): void {
-    if (this.inRequest.size === 0) return;
-    const read = this.inRequest;
-    this.inRequest = new Set();
-    this.given = this.given.filter((key) => !read.has(key));
-    for (const { mailbox } of this.sources()) {
-      const messages = [...mailbox.state.unseen].filter((message) => read.has(postKey(this.id, message)));
-      this.parentsQuestion =
-        messages.findLast(({ waits, from }) => waits && from === this.parentId)?.id ?? this.parentsQuestion;
-      if (messages.length > 0)
-        mailbox.commit((state) => merge(messages.map(({ key }) => see(state, key)))).catch(() => {});
-    }
+    const question = this.requestMail.answered().findLast(({ waits, from }) => waits && from === this.parentId);
+    this.parentsQuestion = question?.id ?? this.parentsQuestion;
   }
 
   /** The session is deleted. Its mailbox stays open, unlisted, to say so to late senders. */
@@ -222,14 +223,6 @@ export class Session {
       tellIdle(this.member, mailbox, ({ seen, reader }) => seen === true && reader === this.id);
   }
 
-  private unseen(): [Mailbox, Incoming][] {
-    return this.sources().flatMap(({ mailbox }) =>
-      [...mailbox.state.unseen]
-        .filter((message) => message.reader === this.id)
-        .map((message): [Mailbox, Incoming] => [mailbox, message]),
-    );
-  }
-
   private startReading(mailbox: Mailbox): void {
     this.reader = new Reader(
       {
@@ -248,6 +241,7 @@ export class Session {
       },
       this.premises.station.ports.clock,
     );
+    this.influence.save();
     mailbox.subscribe(() => {
       void this.kick();
       this.premises.changed();
@@ -266,6 +260,7 @@ export class Session {
       reader?.stop().then(() => this.letGo(desks)),
     );
     this.transcript.forget?.();
+    this.influence.forget();
     this.premises.closed(this);
   }
 
@@ -282,6 +277,8 @@ export class Session {
   }
 
   private async take(message: Incoming, bind: () => Promise<void>): Promise<string | undefined> {
+    this.requestMail.storing(message);
+    this.hasFarMail ||= message.far === true;
     const outcome = await handIn(this.transcript, this.id, message, bind);
     if (outcome === "stored") return undefined;
     if (outcome === "in undo") return "the recipient's session is in undo";

@@ -13,6 +13,8 @@ export interface Attempt {
   text: string;
   start: { elapsed: number; wall: number };
   stored?: true;
+  /** A request that the working model answered held its whole text. */
+  read?: true;
   /** What its sender was told that rules out a delivery. */
   denied?: string;
 }
@@ -55,13 +57,22 @@ export class Checks {
 
   stored(session: string, { key, forModel }: Post): void {
     const { stage } = this;
-    const attempt = this.attempts[Number(/<(\d+)>/.exec(forModel)?.[1])];
+    const attempt = this.attemptIn(forModel);
     stage.trace(() => `${session} stores ${attempt?.id ?? forModel}`);
     if (this.postKeys.has(key)) stage.violate(`twice: ${attempt?.id ?? "a notice"} is stored again`);
     else if (forModel.startsWith("[peermesh notice")) this.notice(forModel);
     else if (attempt?.to === session && forModel.includes(`\n${attempt.text}\n`)) this.arrived(attempt);
     else stage.violate(`garbled: ${session} got a text that nobody sent it`);
     this.postKeys.add(key);
+  }
+
+  /** The working model has answered a request that held these posts. */
+  answered(posts: Post[]): void {
+    if (new Set(posts.map(({ key }) => key)).size < posts.length) this.stage.violate("twice: a request repeats a post");
+    for (const { forModel } of posts) {
+      const attempt = this.attemptIn(forModel);
+      if (attempt && forModel.includes(`\n${attempt.text}\n`)) attempt.read = true;
+    }
   }
 
   result(attempt: Attempt, { status, detail }: Omit<SendResult, "id">): void {
@@ -93,6 +104,8 @@ export class Checks {
       story.promised = true;
       if (receipt === "accepted" || receipt === "held") story.received = true;
       if (final === "delivered" && !this.isStored(id)) stage.violate(`untrue: ${id} is not "delivered"`);
+      if (status.seen && !this.isRead(id)) stage.violate(`untrue: ${id} is not "seen"`);
+      if (status.seen) stage.count("status seen", id);
       if (final === "dropped" && !story.userDropped) stage.violate(`untrue: nobody "dropped" ${id}`);
       if (final && final !== "delivered" && final !== "unknown") for (const each of attempts) this.deny(each, final);
       if (final !== "expired" && final !== "unknown") return;
@@ -109,6 +122,9 @@ export class Checks {
     if (status) stage.count(`final ${status.final}`, id);
     if (!known && this.storyOf(id).received) stage.violate(`lost: the recipient of ${id} had it and has it no more`);
     if (!status && this.isStored(id)) stage.violate(`untrue: ${id} is stored and its sender has no record of it`);
+    if (known?.seen && !this.isRead(id)) stage.violate(`untrue: ${id} is not "seen"`);
+    if (stage.hasModels && known?.final === "delivered" && !this.isRead(id))
+      stage.violate(`lost: ${id} is delivered and the working model never had it`);
     // A sender that took its mail back unread has a proof that the recipient lacks.
     const knowsBetter = known?.final === "unknown" && status?.final === "expired";
     // A refused id may have been used again.
@@ -139,6 +155,14 @@ export class Checks {
   private deny(attempt: Attempt, word: string): void {
     attempt.denied = word;
     if (attempt.stored) this.stage.violate(`untrue: ${attempt.id} is stored and its sender is told "${word}"`);
+  }
+
+  private attemptIn(text: string): Attempt | undefined {
+    return this.attempts[Number(/<(\d+)>/.exec(text)?.[1])];
+  }
+
+  private isRead(id: string): boolean {
+    return this.storyOf(id).attempts.some(({ read }) => read);
   }
 
   private isStored(id: string): boolean {

@@ -6,12 +6,26 @@ import type { Stage } from "./stage.js";
 /** One session's transcript. It is durable, and it keeps a post twice if it is given it twice. */
 export class SimHost {
   inUndo = false;
-  private readonly keys: string[] = [];
+  isCompacted = false;
+  private readonly posts: Post[] = [];
+  /** How many of the posts a summary has replaced. */
+  private summarised = 0;
 
   constructor(
     private readonly stage: Stage,
     private readonly onStored: (post: Post) => void,
   ) {}
+
+  /** The posts that go into a request. */
+  context(): Post[] {
+    return this.posts.slice(this.summarised);
+  }
+
+  /** Replaces the oldest posts of the context with a summary, which quotes none of them. */
+  compact(count: number): void {
+    this.summarised = Math.min(this.summarised + count, this.posts.length);
+    this.isCompacted = true;
+  }
 
   portOf(process: SimProcess): Transcript {
     const { stage } = this;
@@ -24,7 +38,7 @@ export class SimHost {
     return {
       has: async (key) => {
         await step();
-        const found = this.keys.includes(key);
+        const found = this.posts.some((post) => post.key === key);
         stage.count(found ? "look found it" : "look found nothing", process.name);
         return found;
       },
@@ -33,7 +47,7 @@ export class SimHost {
         if (this.inUndo) return "in undo";
         await bind();
         await step();
-        this.keys.push(post.key);
+        this.posts.push(post);
         this.onStored(post);
         await step();
         return "stored";

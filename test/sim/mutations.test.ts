@@ -34,6 +34,20 @@ const MUTATIONS = [
     becomes: "",
     harm: /^(lost|untrue|stuck):/,
   },
+  {
+    without: "the rule that only mail in the answered request is seen",
+    file: "src/mesh/request-mail.ts",
+    text: ".filter((message) => read.has(this.keyOf(message)))",
+    becomes: "",
+    harm: /^untrue: \S+ is not "seen"/,
+  },
+  {
+    without: "the return of mail that a compaction removed",
+    file: "src/mesh/request-mail.ts",
+    text: "this.restored.set(post.key, post);",
+    becomes: "held.add(post.key);",
+    harm: /^untrue: \S+ is not "seen"/,
+  },
 ];
 
 for (const { without, file, text, becomes, harm } of MUTATIONS) {

@@ -2,9 +2,12 @@ import { handIn } from "../../src/mesh/handing.js";
 import { Mailbox, type MailboxSettings } from "../../src/mesh/mailbox.js";
 import type { Ports } from "../../src/mesh/ports.js";
 import { Reader } from "../../src/mesh/reader.js";
+import { RequestMail } from "../../src/mesh/request-mail.js";
 import { Paths } from "../../src/storage/paths.js";
+import type { Checks } from "./checks.js";
 import { type SimDisk, withoutChance } from "./disk.js";
 import type { SimHost } from "./host.js";
+import { SimModel } from "./model.js";
 import type { SimNetwork } from "./network.js";
 import { SimProcess } from "./process.js";
 import type { Stage } from "./stage.js";
@@ -13,6 +16,7 @@ const paths = new Paths("/sim");
 
 export interface Machine {
   stage: Stage;
+  checks: Checks;
   disk: SimDisk;
   network: SimNetwork;
   settings: MailboxSettings;
@@ -64,10 +68,16 @@ export class Peer {
     }
     network.listen(this.id, process, mailbox);
     await mailbox.start();
-    const reader = this.readerOf(mailbox, process);
+    const mail = new RequestMail(this.id, () => (this.open?.mailbox === mailbox ? [mailbox] : []));
+    const model = new SimModel(this.host, mail, process, stage, this.machine.checks);
+    const reader = this.readerOf(mailbox, mail, process);
     this.open = { mailbox, reader };
-    mailbox.subscribe(() => void reader.kick());
-    void reader.kick();
+    const look = (): void => {
+      void reader.kick();
+      model.wake();
+    };
+    mailbox.subscribe(look);
+    look();
   }
 
   /** Closes in good order. Another process opens the mailbox after `gapMs`. */
@@ -93,13 +103,14 @@ export class Peer {
     this.machine.stage.clock.after(gapMs, () => void this.start());
   }
 
-  private readerOf(mailbox: Mailbox, process: SimProcess): Reader {
+  private readerOf(mailbox: Mailbox, mail: RequestMail, process: SimProcess): Reader {
     const transcript = this.host.portOf(process);
     return new Reader(
       {
         id: this.id,
         sources: () => [{ mailbox, givesNew: true }],
         take: async (message, bind) => {
+          mail.storing(message);
           const outcome = await handIn(transcript, this.id, message, bind);
           return outcome === "stored" ? undefined : outcome;
         },

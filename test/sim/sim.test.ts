@@ -8,6 +8,7 @@ const MUST_OCCUR = [
   ["kept", "lost", "torn", "holed"].map((fate) => `unsynced write ${fate}`),
   ["frame lost", "frame doubled", "frame reordered", "line broken", "dial unanswered"],
   ["host failed", "look found it", "look found nothing", "user accepted", "user dropped", "notice"],
+  ["conversation compacted", "mail restored", "request failed", "status seen"],
   ["delivered", "queued", "held", "refused", "full", "duplicate", "error"].map((status) => `send ${status}`),
   ["delivered", "refused", "dropped", "expired", "unknown"].map((final) => `final ${final}`),
 ].flat();

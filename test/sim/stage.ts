@@ -13,7 +13,7 @@ const RATES = {
   hostFails: [0, 0.03, 0.2],
 };
 
-type Fault = keyof typeof RATES;
+type Fault = keyof typeof RATES | "contextFull";
 
 /** What all parts of one run share: chance, time, the rates of faults, and the record of what happened. */
 export class Stage {
@@ -21,6 +21,8 @@ export class Stage {
   readonly clock = new SimClock();
   readonly counts: Counts = {};
   violation: string | undefined;
+  /** In the other seeds no model runs, so delivered mail stays unseen. */
+  readonly hasModels: boolean;
   /** Once set, no more faults are made. */
   calm = false;
   private readonly rates: Counts = {};
@@ -32,6 +34,8 @@ export class Stage {
   ) {
     this.random = new Random(seed);
     for (const [fault, rates] of Object.entries(RATES)) this.rates[fault] = this.random.pick(rates);
+    this.hasModels = seed % 4 !== 1;
+    if (this.hasModels) this.rates.contextFull = this.random.pick([0.1, 0.5]);
   }
 
   strikes(fault: Fault): boolean {

@@ -45,8 +45,8 @@ class World {
   constructor(private readonly stage: Stage) {
     const settings = settingsOf(stage.random);
     stage.trace(() => JSON.stringify(settings));
-    this.machine = { stage, settings, disk: new SimDisk(stage), network: new SimNetwork(stage) };
     this.checks = new Checks(stage, settings);
+    this.machine = { stage, checks: this.checks, settings, disk: new SimDisk(stage), network: new SimNetwork(stage) };
     this.users = new Users(stage, this.checks);
     this.isBulky = stage.random.chance(0.03);
     const ids = ["session-a", "session-b", "session-c"].slice(0, stage.random.pick([2, 2, 3]));
@@ -140,10 +140,18 @@ class World {
 
   private openBusinessOf({ id, open }: Peer): string[] {
     if (!open) return [`${id} is not open`];
-    const { awaited, held, ready, pairs } = open.mailbox.state;
+    const { awaited, held, ready, pairs, unseen } = open.mailbox.state;
     const untold = [...pairs.values()].flatMap((pair) => [...pair.untold]);
-    return Object.entries({ awaits: awaited, holds: held, queues: ready.keys(), "owes an ack for": untold }).flatMap(
-      ([verb, messages]) => [...messages].map((message) => `${id} ${verb} ${message.id}`),
+    const unread = this.stage.hasModels ? unseen : [];
+    const business = {
+      awaits: awaited,
+      holds: held,
+      queues: ready.keys(),
+      "owes an ack for": untold,
+      "has not seen": unread,
+    };
+    return Object.entries(business).flatMap(([verb, messages]) =>
+      [...messages].map((message) => `${id} ${verb} ${message.id}`),
     );
   }
 

@@ -4,7 +4,7 @@ import type { Liaison } from "../liaison.js";
 import { isOurs } from "../message-ids.js";
 import { hostSession, infoOf } from "./api.js";
 import { BEACON_EVENT, SEEK } from "./beacon.js";
-import type { UserMessage } from "./transcript.js";
+import type { HostTranscript } from "./transcript.js";
 
 const inSession = z.object({ sessionID: z.string() });
 const status = inSession.extend({ status: z.object({ type: z.string() }) });
@@ -26,14 +26,13 @@ const part = z.object({
     state: z.object({ status: z.string() }).optional(),
   }),
 });
-const userMessage = z.object({
-  info: inSession.extend({
-    id: z.string(),
-    role: z.literal("user"),
-    agent: z.string(),
-    model: z.object({ providerID: z.string(), modelID: z.string(), variant: z.string().optional() }),
-    time: z.object({ created: z.number() }),
-  }),
+const summary = inSession.extend({ id: z.string(), role: z.literal("assistant"), summary: z.literal(true) });
+const userMessage = inSession.extend({
+  id: z.string(),
+  role: z.literal("user"),
+  agent: z.string(),
+  model: z.object({ providerID: z.string(), modelID: z.string(), variant: z.string().optional() }),
+  time: z.object({ created: z.number() }),
 });
 
 /** Parts that only a model's answer has. */
@@ -44,7 +43,7 @@ export interface EventSink {
   onIdle(sessionId: string): void;
   /** A terminal asks where we are. */
   onSeek(): void;
-  onUserMessage(sessionId: string, message: UserMessage): void;
+  transcript(sessionId: string): HostTranscript;
   reply(sessionId: string, permissionId: string, answer: "once" | "reject"): Promise<unknown>;
 }
 
@@ -64,12 +63,14 @@ const HANDLERS: Record<string, Handler<EventSink>> = {
     const cause = error?.data?.message ?? error?.name ?? "the host gave no cause";
     liaison.foreman.brokeOff(sessionID, error?.name === "MessageAbortedError" ? undefined : cause);
   }),
-  "session.updated": on(changed, ({ info }, { liaison }) => liaison.find(info.id)?.updated(infoOf(info))),
+  "session.updated": on(changed, ({ info }, { liaison }) => liaison.updated(info.id, infoOf(info))),
   "session.deleted": on(changed, ({ info }, { liaison }) => liaison.lodger.current?.deleted(info.id)),
-  "message.updated": on(userMessage, ({ info }, sink) => {
-    if (!isOurs(info.id)) sink.onUserMessage(info.sessionID, info);
+  "message.updated": on(z.object({ info: z.union([userMessage, summary]) }), ({ info }, { transcript }) => {
+    if (info.role === "assistant") transcript(info.sessionID).summaryId = info.id;
+    else if (!isOurs(info.id)) transcript(info.sessionID).observe(info);
   }),
-  "message.part.updated": on(part, ({ part }, { liaison }) => {
+  "message.part.updated": on(part, ({ part }, { liaison, transcript }) => {
+    if (part.messageID === transcript(part.sessionID).summaryId) return;
     if (ANSWER_PARTS.has(part.type)) liaison.find(part.sessionID)?.answered();
     if (part.type === "text" && part.time)
       liaison.foreman.said(part.sessionID, part.messageID, part.id, part.text ?? "");

@@ -1,6 +1,8 @@
+import type { Hooks } from "@opencode-ai/plugin";
 import type { Post } from "../../mesh/envelope.js";
 import type { Transcript } from "../../mesh/host.js";
 import { nonce } from "../../mesh/ids.js";
+import type { Session } from "../../mesh/session.js";
 import { OURS, POST, postKeyOf } from "../message-ids.js";
 import { type Choice, type Client, choiceOf, dataOf, type HostSession, readSession, type TextPart } from "./api.js";
 
@@ -11,8 +13,29 @@ export interface UserMessage {
   time: { created: number };
 }
 
+type Messages = Parameters<NonNullable<Hooks["experimental.chat.messages.transform"]>>[1]["messages"];
+
+/** Tells the session what a request holds, and adds the mail that a compaction removed before the model saw it. */
+export function completeRequest(session: Session | undefined, messages: Messages): void {
+  const postKeys = messages.flatMap(({ info, parts }) => (parts.length >= 2 && postKeyOf(info.id)) || []);
+  const summary = messages.findLastIndex(({ info }) => info.role === "assistant" && info.summary && !info.error);
+  const posts = session?.requested({ postKeys, isCompacted: summary >= 0, messages }) ?? [];
+  const user = messages.findLast(({ info }) => info.role === "user")?.info;
+  if (!user) return;
+  const added = posts.map(({ key, forModel: text }): Messages[number] => {
+    const place = { sessionID: user.sessionID, messageID: POST + key };
+    return {
+      info: { ...user, id: place.messageID },
+      parts: [{ ...place, id: `prt_pm${key}b`, type: "text", text, synthetic: true }],
+    };
+  });
+  messages.splice(summary + 1, 0, ...added);
+}
+
 /** The way into one session of OpenCode 1. */
 export class HostTranscript implements Transcript {
+  /** The message that the latest compaction writes. Its parts are no answer of the working model. */
+  summaryId: string | undefined;
   /** The newest message that is not ours. Its agent and model are the user's choice. */
   private latest: UserMessage | undefined;
   /** When posts were first stored. Repeating an id would otherwise move the message to the end. */

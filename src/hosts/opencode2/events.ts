@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Handler, handlers } from "../event-table.js";
 import type { Liaison } from "../liaison.js";
-import { type Context, describe, type HostEvent } from "./api.js";
+import type { Context, HostEvent } from "./api.js";
 
 interface Sink {
   liaison: Liaison;
@@ -13,13 +13,7 @@ const inSession = z.object({ sessionID: z.string() });
 const prompt = inSession.extend({ id: z.string() });
 const replied = inSession.extend({ requestID: z.string(), reply: z.string() });
 
-const changed = on(inSession, ({ sessionID }, { liaison, ctx }) => {
-  if (!liaison.find(sessionID)) return;
-  void liaison.lodger.guard("a session cannot be read", async () => {
-    const info = await describe(ctx, sessionID);
-    if (info) liaison.find(sessionID)?.updated(info);
-  });
-});
+const changed = on(inSession, ({ sessionID }, { liaison }) => liaison.updated(sessionID));
 
 const said = inSession.extend({ assistantMessageID: z.string(), ordinal: z.number(), text: z.string() });
 const broken = inSession.extend({
@@ -48,6 +42,8 @@ const HANDLERS: Record<string, Handler<Sink>> = {
   "session.tool.success": on(prompt, ({ sessionID, id }, { liaison }) => liaison.calls.finished(sessionID, id, true)),
   "session.tool.failed": on(prompt, ({ sessionID, id }, { liaison }) => liaison.calls.finished(sessionID, id, false)),
   "session.renamed": changed,
+  "session.archived": changed,
+  "session.unarchived": changed,
   "session.revert.staged": changed,
   "session.revert.cleared": changed,
   "session.revert.committed": changed,

@@ -1,10 +1,37 @@
 import type { Post } from "../../mesh/envelope.js";
 import type { Transcript } from "../../mesh/host.js";
 import { nonce } from "../../mesh/ids.js";
-import { OURS, POST } from "../message-ids.js";
+import type { Session } from "../../mesh/session.js";
+import { OURS, POST, postKeyOf } from "../message-ids.js";
 import { type Context, describe } from "./api.js";
 
 const REMINDER = "[peermesh notice, not from the user] Mail from another agent is above, and has not been read.";
+
+export interface RequestMessage {
+  id?: string;
+  role: string;
+  content: { type: string; text?: string }[];
+}
+
+/** The host's own summary, or one that the provider made. */
+function isSummary({ role, content }: RequestMessage): boolean {
+  return content.some(
+    ({ type, text }) => type === "compaction" || (role === "user" && text?.startsWith("<conversation-checkpoint>")),
+  );
+}
+
+/** Tells the session what a request holds, and adds the mail that a compaction removed before the model saw it. */
+export function completeRequest(session: Session | undefined, messages: RequestMessage[]): void {
+  const postKeys = messages.flatMap(({ id }) => postKeyOf(id ?? "") ?? []);
+  const summary = messages.findIndex(isSummary);
+  const posts = session?.requested({ postKeys, isCompacted: summary >= 0, messages }) ?? [];
+  const added = posts.map(({ key, forModel: text }) => ({
+    id: POST + key,
+    role: "user",
+    content: [{ type: "text", text }],
+  }));
+  messages.splice(summary + 1, 0, ...added);
+}
 
 /** The way into one session of OpenCode 2. The host stores an id once, however often it is given. */
 export function transcriptOf(ctx: Context, sessionID: string): Transcript {
