@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { machine, sees, server } from "../nats/machines.js";
+import { mcp } from "../support/mcp.js";
 import { agent, client } from "../support/mesh.js";
 import { call } from "../support/model.js";
 import { NO_NATS as skip } from "../support/nats.js";
@@ -67,6 +68,17 @@ test("with peerPermissions allow, another machine's mail gains no rights by bein
     const { first, second, remote, passOn } = await setUp();
     await finalOf(bob, (await bob.send(remote, passOn, { wake: false })).id);
     await host.prompt(first.session, "Any news?");
+    assert.equal(await outcomeOf(second), "asked");
+  });
+
+  await t.test("through an MCP agent", async (t) => {
+    const nats = { PEERMESH_NATS_URL: url, PEERMESH_MACHINE: "laptop", PEERMESH_TRUST: "box" };
+    const env = { ...world.env, ...nats, PEERMESH_DIR: world.meshDir };
+    const [second, peer] = [await agent(host), await mcp(t, env, { args: ["--name", "claude"] })];
+    await sees(bob, "claude@laptop");
+    await bob.send("claude@laptop", "Have it run");
+    assert.match(await peer.call("read_messages", { wait_seconds: 30 }), /Have it run/);
+    await peer.call("send_message", { to: second.id, message: command });
     assert.equal(await outcomeOf(second), "asked");
   });
 
