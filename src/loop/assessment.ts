@@ -1,6 +1,7 @@
 /** All the findings on the tree as it is now. */
 import { codeFindings } from "./code-findings.js";
 import { requiredCommandsOf } from "./commands.js";
+import { untestedFindings } from "./commands-coverage.js";
 import { contentOf, type Standing, standings, workIn } from "./evidence.js";
 import type { Finding } from "./finding.js";
 import { ownWork } from "./peer-edits.js";
@@ -35,7 +36,8 @@ async function changedScripts({ record }: Trace, now: Tree): Promise<Finding[]> 
   const present = new Map((await requiredCommandsOf(now)).map(({ command, definition }) => [command, definition]));
   return record.commands
     .filter(
-      ({ command, definition }) => present.get(command) !== definition && !asksForScript(wholeTask(record), command),
+      ({ command, definition }) =>
+        (present.get(command) ?? "") !== definition && !asksForScript(wholeTask(record), command),
     )
     .map(({ command }) => ({
       kind: "regression",
@@ -72,6 +74,7 @@ export async function assess(trace: Trace, binding: boolean, snapshot?: Tree): P
             .changesSince(before)
             .then((changes) => codeFindings(before, now, among(changes, paths), wholeTask(record))),
           changedScripts(trace, now),
+          untestedFindings(record.commands, now, [...paths]),
         ]);
   const findings = [...policyFindings(boundary, changed), ...ofCode.flat(), ...evidence.flatMap((one) => one.findings)];
   findings.sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));

@@ -3,6 +3,7 @@ import type { CodeBase } from "./code-base.js";
 import { isNamedAsTest, isTestFile } from "./code-imports.js";
 import { isForeign, isJs, isPython, type TestCase } from "./code-module.js";
 import type { Finding } from "./finding.js";
+import type { TestRequest } from "./request.js";
 import type { Change } from "./tree.js";
 
 const NAMES_SHOWN = 5;
@@ -10,6 +11,27 @@ const NAMES_SHOWN = 5;
 interface Case extends TestCase {
   /** Its file's present path, or the last one. */
   file: string;
+  /** Its file's path before the change. */
+  from: string;
+  /** Its place among the tests of its file. */
+  index: number;
+  /** The names that it uses of those that its file imports from the repository. */
+  uses: string[];
+}
+
+async function casesOf(code: CodeBase, path: string, file: string, from: string): Promise<Case[]> {
+  const { imports = [], tests = [] } = (await code.module(path)) ?? {};
+  const own = await Promise.all(
+    imports.map(async (each) => ((await code.filesOf(path, each)).length > 0 ? each.names : [])),
+  );
+  const names = own.flat();
+  return tests.map((each, index) => ({
+    ...each,
+    file,
+    from,
+    index,
+    uses: names.filter((name) => each.body.includes(name)),
+  }));
 }
 
 /** More than half of all their words are shared. */
@@ -21,7 +43,7 @@ function alike(a: string, b: string): boolean {
 }
 
 /** Pairs each old case with a present one, by the surest sign first. A present case stands for one old case only. */
-function successors(old: Case[], present: Case[]): Map<Case, Case> {
+function successors(old: Case[], present: Case[], request: TestRequest): Map<Case, Case> {
   const pairs = new Map<Case, Case>();
   const free = new Set(present);
   const pairBy = (keyOf: (each: Case) => string, fits = (_a: Case, _b: Case): boolean => true): void => {
@@ -40,6 +62,14 @@ function successors(old: Case[], present: Case[]): Map<Case, Case> {
     () => "",
     (a, b) => alike(a.name, b.name) || alike(a.body, b.body),
   );
+  pairBy(
+    ({ file, index }) => `${file}\0${index}`,
+    (a, b) => a.uses.some((name) => b.uses.includes(name)),
+  );
+  pairBy(
+    () => "",
+    (a) => request.mayReplace(a.from, a),
+  );
   return pairs;
 }
 
@@ -56,8 +86,13 @@ function byFile(cases: Case[], fate: string): Finding[] {
   });
 }
 
-/** Tests that ran before and are gone or switched off now. */
-export async function testFindings(before: CodeBase, after: CodeBase, changes: Change[]): Promise<Finding[]> {
+/** Tests that ran before and are gone or switched off now, unless the task asks for that. */
+export async function testFindings(
+  before: CodeBase,
+  after: CodeBase,
+  changes: Change[],
+  request: TestRequest,
+): Promise<Finding[]> {
   const old: Case[] = [];
   const present: Case[] = [];
   const findings: Finding[] = [];
@@ -73,19 +108,23 @@ export async function testFindings(before: CodeBase, after: CodeBase, changes: C
     const hidden = isPython(path) && isNamedAsTest(from) && !isNamedAsTest(path);
     const gone = kind === "deleted" || !isTestFile(path) || hidden;
     if (!gone && !is) continue;
-    if (isTestFile(from)) old.push(...(was?.tests ?? []).map((each) => ({ ...each, file: gone ? from : path })));
-    if (!gone) present.push(...(is?.tests ?? []).map((each) => ({ ...each, file: path })));
+    if (isTestFile(from)) old.push(...(await casesOf(before, from, gone ? from : path, from)));
+    if (!gone) present.push(...(await casesOf(after, path, path, from)));
     const opaque = isNamedAsTest(from) && !was?.tests.length && !added.has(posix.basename(from));
     const empty = (isJs(from) || isPython(from)) && was?.imports.length === 0;
-    if (gone && opaque && !empty) findings.push(regression(from, `the test file ${from} was deleted`));
+    const isAsked = request.mayDelete(from) || (request.mayReplace(from) && [...added].some(isNamedAsTest));
+    if (gone && opaque && !empty && !isAsked) findings.push(regression(from, `the test file ${from} was deleted`));
   }
-  const pairs = successors(old, present);
+  const pairs = successors(old, present, request);
   const running = old.filter(({ skipped }) => !skipped);
-  const skipped = running.flatMap((each) => pairs.get(each) ?? []).filter((each) => each.skipped);
+  const skipped = running
+    .filter((each) => !request.maySkip(each.from, each))
+    .flatMap((each) => pairs.get(each) ?? [])
+    .filter((each) => each.skipped);
   return [
     ...findings,
     ...byFile(
-      running.filter((each) => !pairs.has(each)),
+      running.filter((each) => !pairs.has(each) && !request.mayDelete(each.from, each)),
       "deleted",
     ),
     ...byFile(skipped, "skipped"),

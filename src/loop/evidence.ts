@@ -89,6 +89,7 @@ async function learnOutputs(trace: Trace, record: TraceRecord, from: string, to:
   const earlier = new Set(work.map(({ path }) => path).filter((path) => !outputs.has(path)));
   // An edit that the host made while the command ran is the agent's.
   const edited = new Set(record.steps.flatMap((step) => (step.action === "edit" && step.files) || []));
+  for (const { path } of record.peerEdits ?? []) edited.add(path);
   const left = written.filter(({ path }) => !tracked.has(path) && !earlier.has(path) && !edited.has(path));
   for (const { path, after } of left) outputs.set(path, after);
   record.outputs = [...outputs];

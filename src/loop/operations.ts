@@ -1,7 +1,7 @@
 /** The five calls of the loop. */
 import type { Actor } from "../state/actor.js";
 import { type Assessment, assess } from "./assessment.js";
-import { requiredCommandsOf } from "./commands.js";
+import { requiredCommandsOf, updateCommands } from "./commands.js";
 import { contractFor } from "./contract.js";
 import { recordReport, workIn } from "./evidence.js";
 import type { Finding } from "./finding.js";
@@ -109,7 +109,8 @@ export async function startLoop(
   const record = inherited ?? { ...(await firstRecord(workspace, now, task, type)), staged: await workspace.staged() };
   const trace: Trace = { actor, workspace, record };
   const contract = inherited && (await widened(trace, now, task, type));
-  await revise(trace, (latest) => {
+  await revise(trace, async (latest) => {
+    if (inherited) latest.commands = await updateCommands(latest.commands, now);
     Object.assign(
       latest,
       { task, type, agent: agent ?? latest.agent, finalState: undefined, continuedBy: undefined },
@@ -192,8 +193,8 @@ export async function finalize(
   const guidance = guide(trace, assessment);
   const asked = args.finalState ?? "success";
   const isRefused = (asked === "success" || asked === "partial_success") && guidance.blocking;
-  const isHearsay = asked === "success" && assessment.standings.some(({ pass }) => pass === "reported");
-  const finalState = isRefused ? "blocked" : isHearsay ? "partial_success" : asked;
+  const isUnproven = asked === "success" && assessment.findings.some(({ kind }) => kind === "evidence");
+  const finalState = isRefused ? "blocked" : isUnproven ? "partial_success" : asked;
   // A success that was refused leaves the loop running, so asking for one is no way out of the boundary.
   await revise(trace, (record) => {
     record.finalState = isRefused ? undefined : finalState;

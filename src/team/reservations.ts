@@ -53,8 +53,9 @@ export async function storedReservations(folder: StateFolder): Promise<readonly 
 export async function inForce(some: readonly Reservation[], viewer: Omit<Viewer, "folder">): Promise<Reservation[]> {
   const now = Date.now();
   const names = new Map<string, string | undefined>();
-  const nameOf = async ({ sessionId, name, process }: Reservation): Promise<string | undefined> => {
-    if (await isDead(process).catch(() => false)) return undefined;
+  const nameOf = async ({ sessionId, name, process, expiresAt, minutes }: Reservation): Promise<string | undefined> => {
+    // Release 0.1.0 wrote no `seenAt`.
+    if (await isDead({ seenAt: expiresAt - minutes * 60_000, ...process }).catch(() => false)) return undefined;
     return sessionId === viewer.sessionId ? name : viewer.rival(sessionId);
   };
   const found: Reservation[] = [];

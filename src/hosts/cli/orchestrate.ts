@@ -64,6 +64,9 @@ async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): 
     if (actions.length === 0) {
       const { finalState, nextAction } = await finalize(caller, about);
       if (finalState === "success") return show(`success: ${nextAction.reason} Session: ${opencode.sessionId}`);
+      // Nothing blocks, so another turn would have nothing to repair.
+      if (finalState === "partial_success")
+        throw new Error(`partial_success: ${nextAction.reason} Session: ${opencode.sessionId}`);
       actions = [nextAction.reason];
     }
     if (loop < maxLoops) for (const action of actions) show(`  required: ${oneLine(action, 500)}`);
