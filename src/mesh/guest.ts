@@ -24,6 +24,8 @@ export interface GuestAgent extends Pick<EndpointRole, "calls"> {
   /** Its name if the options choose none. */
   defaultName: string;
   profile(): Pick<Profile, "state" | "agentPid">;
+  /** Whether it has had mail from another machine since a person's last prompt. */
+  hasFarMail(): boolean;
 }
 
 interface GuestTerms {
@@ -131,7 +133,11 @@ export async function openGuest(terms: GuestTerms): Promise<Guest> {
     },
     station,
   );
-  const member = new Member({ name: () => name, project, own: () => endpoint, desks: () => [] }, station, options);
+  const member = new Member(
+    { name: () => name, project, own: () => endpoint, desks: () => [], hasFarMail: agent?.hasFarMail },
+    station,
+    options,
+  );
   const keepAlive = setInterval(() => {}, NEVER_MS);
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => {

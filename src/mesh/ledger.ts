@@ -171,9 +171,9 @@ export class Ledger {
 
   private isBloated(): boolean {
     if (this.journal.size < this.checkSizeAt) return false;
-    const { inbox, outbox, held, ready, awaited, said } = this.state;
+    const { inbox, outbox, held, ready, unseen, awaited, said } = this.state;
     let live = (inbox.size + outbox.size) * RECORD_BYTES;
-    for (const message of [...held, ...ready.keys()]) live += Buffer.byteLength(message.text);
+    for (const message of [...held, ...ready.keys(), ...unseen]) live += Buffer.byteLength(message.text);
     for (const message of awaited) live += Buffer.byteLength(message.letter?.text ?? "");
     for (const { text } of said.slice(-SAID)) live += Buffer.byteLength(text);
     this.checkSizeAt = this.journal.size + COMPACT_FLOOR_BYTES;

@@ -74,6 +74,8 @@ export interface Host {
 
   createSession(options?: { title?: string; parent?: string }): Promise<string>;
   deleteSession(session: string): Promise<void>;
+  /** Archives the session, or restores it. */
+  archive(session: string, archived: boolean): Promise<void>;
   prompt(session: string, text: string, options?: PromptOptions): Promise<void>;
   /** Runs a turn in which the model calls one tool, and returns the tool's result or error. */
   callTool(session: string, name: string, args?: unknown): Promise<string>;

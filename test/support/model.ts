@@ -26,6 +26,8 @@ export interface ModelRequest {
   userText: string;
   /** What the model has not responded to yet: the user and tool messages after its own last one, joined. */
   news: string;
+  /** The host asks for a summary of the conversation. */
+  isSummary: boolean;
 }
 
 export type Reply = { text: string } | { tool: string; args: unknown } | { status: number };
@@ -51,6 +53,7 @@ export class Model {
   readonly #server = createServer((request, response) => {
     this.#serve(request, response).catch((error) => fail(response, 400, String(error)));
   });
+  readonly #filling = new Set<string>();
   #calls = 0;
 
   static async start() {
@@ -65,6 +68,15 @@ export class Model {
 
   requestsOf(session: string) {
     return this.requests.filter((request) => request.session === session);
+  }
+
+  summariesOf(session: string) {
+    return [...this.titleRequests, ...this.requests].filter((one) => one.session === session && one.isSummary);
+  }
+
+  /** The session's next answer reports a full context, so that the host compacts before its next request. */
+  fillContext(session: string) {
+    this.#filling.add(session);
   }
 
   /** Waits for the session's first request that has `text` in a user message. */
@@ -115,12 +127,14 @@ export class Model {
     const request = parse((await json(incoming)) as WireRequest, String(session));
     const isTitle = request.tools.length === 0;
     (isTitle ? this.titleRequests : this.requests).push(request);
+    if (request.isSummary) return stream(response, { content: "## Objective\n- Scripted session" }, "stop");
+    const tokens = !isTitle && this.#filling.delete(request.session) ? 999_000 : 1;
     const reply = isTitle ? { text: "Scripted session" } : await this.#decide(request);
     if ("status" in reply) return fail(response, reply.status, `the scripted model answers ${reply.status}`);
-    if ("text" in reply) return stream(response, { content: reply.text }, "stop");
+    if ("text" in reply) return stream(response, { content: reply.text }, "stop", tokens);
     const called = { name: reply.tool, arguments: JSON.stringify(reply.args) };
     const toolCall = { index: 0, id: `call_${++this.#calls}`, type: "function", function: called };
-    stream(response, { tool_calls: [toolCall] }, "tool_calls");
+    stream(response, { tool_calls: [toolCall] }, "tool_calls", tokens);
   }
 
   async #decide(request: ModelRequest) {
@@ -167,15 +181,16 @@ function parse(body: WireRequest, session: string): ModelRequest {
     tools: (body.tools ?? []).map((tool) => tool.function),
     userText: join(messages.filter((message) => message.role === "user")),
     news: join(unanswered.filter((message) => message.role !== "system")),
+    isSummary: messages.at(-1)?.text.includes("## Objective") === true && messages.at(-1).text.includes("<template>"),
   };
 }
 
-function stream(response: ServerResponse, delta: object, finish: string) {
+function stream(response: ServerResponse, delta: object, finish: string, tokens = 1) {
   const event = (choice: object, usage?: object) =>
     `data: ${JSON.stringify({ id: "scripted", object: "chat.completion.chunk", choices: [{ index: 0, ...choice }], usage })}\n\n`;
   response.writeHead(200, { "content-type": "text/event-stream" });
   response.write(event({ delta: { role: "assistant", ...delta } }));
-  response.write(event({ delta: {}, finish_reason: finish }, { prompt_tokens: 1, completion_tokens: 1 }));
+  response.write(event({ delta: {}, finish_reason: finish }, { prompt_tokens: tokens, completion_tokens: 1 }));
   response.end("data: [DONE]\n\n");
 }
 

@@ -22,6 +22,10 @@ export class OpenCode1 extends Server implements Host {
     await this.api("DELETE", `/session/${session}`);
   }
 
+  async archive(session: string, archived: boolean) {
+    await this.api("PATCH", `/session/${session}`, { time: { archived: archived ? Date.now() : 0 } });
+  }
+
   async prompt(session: string, text: string, { wait = true, agent, model }: PromptOptions = {}) {
     await this.api("POST", `/session/${session}/${wait ? "message" : "prompt_async"}`, {
       parts: [{ type: "text", text }],

@@ -26,6 +26,10 @@ export class OpenCode2 extends Server implements Host {
     await this.#data("DELETE", `/session/${session}`);
   }
 
+  async archive(session: string, archived: boolean) {
+    await this.#data("PATCH", `/session/${session}`, { archived });
+  }
+
   async prompt(session: string, text: string, { wait = true, agent, model }: PromptOptions = {}) {
     if (agent) await this.#data("POST", `/session/${session}/agent`, { agent });
     if (model) await this.#data("POST", `/session/${session}/model`, { model: { providerID: "scripted", id: model } });

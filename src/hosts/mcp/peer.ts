@@ -59,6 +59,7 @@ export async function joinAsAgent(terms: Terms): Promise<McpPeer> {
   let turns: Turns | undefined;
   const { member, endpoint, close } = await openUnderFreeName(terms, pid, {
     profile: () => ({ state: turns?.state ?? "idle", agentPid: pid }),
+    hasFarMail: () => turns?.hasFarMail ?? false,
     calls: new Map<string, (args: unknown, link: Link) => Promise<unknown>>([
       [OFFER, async (args, link) => turns?.offer(hookCall.parse(args), link)],
       [WRITTEN, async (_, link) => turns?.written(link)],

@@ -37,6 +37,14 @@ export class Tray {
     return [...this.mailbox.waiting()];
   }
 
+  /** The keys of the mail from other machines that the agent may have been given. */
+  farMail(): string[] {
+    const all = [...this.mailbox.state.inbox.values()];
+    return all.flatMap(({ key, far, final, reader }) =>
+      far && (final === "delivered" || reader !== undefined) ? key : [],
+    );
+  }
+
   get hasMail(): boolean {
     return this.repeats.length > 0 || !this.mailbox.waiting().next().done;
   }

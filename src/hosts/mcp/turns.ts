@@ -15,6 +15,8 @@ export class Turns {
   private continuations = 0;
   /** Mail that the agent was told to fetch, which is no reason for a further turn. */
   private announced = new Set<string>();
+  /** Mail from other machines that is older than a person's last prompt. */
+  private earlierFarMail: Set<string>;
   private waiter: AbortController | undefined;
   private readonly offers = new WeakMap<Link, Batch>();
 
@@ -22,11 +24,17 @@ export class Turns {
     private readonly tray: Tray,
     private readonly maxTurns: number,
     private readonly onChange: (state: Activity) => void,
-  ) {}
+  ) {
+    this.earlierFarMail = new Set(tray.farMail());
+  }
+
+  get hasFarMail(): boolean {
+    return this.tray.farMail().some((key) => !this.earlierFarMail.has(key));
+  }
 
   async offer({ moment, bytes, continued }: HookCall, link: Link): Promise<string> {
     this.areKnown = true;
-    if (moment === "prompt") this.startedByMail = 0;
+    if (moment === "prompt") [this.startedByMail, this.earlierFarMail] = [0, new Set(this.tray.farMail())];
     if (moment === "end" && !continued) this.continuations = 0;
     if (moment === "wait" && !(await this.wait(link))) return "";
     if (moment === "end" && !(this.mayStart() && this.continuations++ < MAX_CONTINUATIONS)) {

@@ -29,11 +29,18 @@ export const hostSession = z.object({
   agent: z.string().optional(),
   model: z.object({ id: z.string(), providerID: z.string(), variant: z.string().optional() }).optional(),
   revert: z.unknown().optional(),
+  time: z.object({ archived: z.number().nullish() }).optional(),
 });
 export type HostSession = z.infer<typeof hostSession>;
 
-export function infoOf({ id, title, parentID, revert }: HostSession): SessionInfo {
-  return { id, title: title.slice(0, 200), parent: parentID, inUndo: Boolean(revert) };
+export function infoOf({ id, title, parentID, revert, time }: HostSession): SessionInfo {
+  return {
+    id,
+    title: title.slice(0, 200),
+    parent: parentID,
+    inUndo: Boolean(revert),
+    archived: Boolean(time?.archived),
+  };
 }
 
 export function choiceOf({ agent, model }: HostSession): Choice {

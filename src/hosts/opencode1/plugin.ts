@@ -2,7 +2,7 @@ import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin";
 import { pause } from "../../mesh/ports.js";
 import { COMMANDS, PLAN_COMMAND } from "../../tools/commands.js";
 import { Liaison } from "../liaison.js";
-import { isOurs, postKeyOf } from "../message-ids.js";
+import { isOurs } from "../message-ids.js";
 import { PlanDoor } from "../plan.js";
 import { processWide } from "../process-wide.js";
 import { OPENING_LINE } from "../tui/protocol.js";
@@ -15,7 +15,7 @@ import { type EventSink, follow } from "./events.js";
 import { configurePlan, planHostOf } from "./plan.js";
 import { configOf, toolContextOf } from "./tool-context.js";
 import { toolHooks } from "./tool-hooks.js";
-import { HostTranscript } from "./transcript.js";
+import { completeRequest, HostTranscript } from "./transcript.js";
 
 /** An undo first ends the turn, so the end of a turn is no time to write. */
 const UNDO_WAIT_MS = 1000;
@@ -98,10 +98,8 @@ class Bridge {
         transcript.observe(message);
         await liaison.prompted(sessionID, opensForMail ? "peer" : "person");
       },
-      "experimental.chat.messages.transform": async (_, { messages }) => {
-        const keys = messages.flatMap(({ info, parts }) => (parts.length >= 2 && postKeyOf(info.id)) || []);
-        liaison.find(messages[0]?.info.sessionID ?? "")?.requested(keys);
-      },
+      "experimental.chat.messages.transform": async (_, { messages }) =>
+        completeRequest(liaison.find(messages[0]?.info.sessionID ?? ""), messages),
       "experimental.session.compacting": ({ sessionID }, { context }) =>
         liaison.compacting(sessionID, (digest) => context.push(digest)),
       "command.execute.before": (input) => this.onCommand(input.command, input.arguments, input.sessionID),
@@ -134,7 +132,7 @@ class Bridge {
         if (this.results.has(sessionId)) void pause(UNDO_WAIT_MS).then(() => this.showResults(sessionId));
       },
       onSeek: () => void this.liaison.lodger.guard("a terminal cannot connect", () => this.announce()),
-      onUserMessage: (sessionId, message) => this.transcript(sessionId).observe(message),
+      transcript: (sessionId) => this.transcript(sessionId),
       reply: (id, permissionID, response) =>
         dataOf(this.client.postSessionIdPermissionsPermissionId({ path: { id, permissionID }, body: { response } })),
     };

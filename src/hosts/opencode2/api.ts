@@ -1,6 +1,7 @@
 /** The part of OpenCode 2's plugin API that we use. Its own type package would bring some 270 others along. */
 import { z } from "zod";
 import type { SessionInfo } from "../../mesh/host.js";
+import type { RequestMessage } from "./transcript.js";
 
 export interface Call {
   sessionID: string;
@@ -28,7 +29,7 @@ interface HostCommand {
 interface Request {
   sessionID: string;
   system: { type: "text"; text: string }[];
-  messages: { id?: string }[];
+  messages: RequestMessage[];
 }
 
 interface SessionHooks {
@@ -96,7 +97,7 @@ const hostSession = z.object({
   title: z.string().nullish(),
   parentID: z.string().nullish(),
   revert: z.unknown().optional(),
-  time: z.object({ busy: z.number().nullish(), idle: z.number().nullish() }),
+  time: z.object({ busy: z.number().nullish(), idle: z.number().nullish(), archived: z.number().nullish() }),
 });
 
 export async function describe({ session }: Context, sessionID: string): Promise<SessionInfo | undefined> {
@@ -109,6 +110,7 @@ export async function describe({ session }: Context, sessionID: string): Promise
       title: (title ?? "New session").slice(0, 200),
       parent: parentID ?? undefined,
       inUndo: Boolean(revert),
+      archived: Boolean(time.archived),
       busy,
     };
   } catch (error) {

@@ -2,7 +2,6 @@ import { z } from "zod";
 import type { AgentHost, ServiceMemory } from "../../mesh/host.js";
 import { COMMANDS, PLAN_COMMAND } from "../../tools/commands.js";
 import { Liaison } from "../liaison.js";
-import { postKeyOf } from "../message-ids.js";
 import { processWide } from "../process-wide.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { type Context, describe } from "./api.js";
@@ -13,7 +12,7 @@ import { registerPlan } from "./plan.js";
 import { RPC } from "./rpc.js";
 import { registerToolHooks } from "./tool-hooks.js";
 import { hostToolOf } from "./tools.js";
-import { transcriptOf } from "./transcript.js";
+import { completeRequest, transcriptOf } from "./transcript.js";
 
 /** Each directory's memory, and how to end the load that serves it. A reload may bring a new copy of this module. */
 const directories = processWide("directories", () => new Map<string, Directory>());
@@ -70,9 +69,7 @@ async function register(ctx: Context, liaison: Liaison, notify: (notice: Notice)
   await ctx.session.hook("prompt", ({ sessionID, prompt }) =>
     liaison.prompted(sessionID, prompt.text === OPENING_LINE ? "peer" : "person"),
   );
-  await ctx.session.hook("context", ({ sessionID, messages }) =>
-    liaison.find(sessionID)?.requested(messages.flatMap(({ id }) => postKeyOf(id ?? "") ?? [])),
-  );
+  await ctx.session.hook("context", ({ sessionID, messages }) => completeRequest(liaison.find(sessionID), messages));
   await ctx.session.hook("compaction", ({ sessionID, system }) =>
     liaison.compacting(sessionID, (text) => system.push({ type: "text", text })),
   );
