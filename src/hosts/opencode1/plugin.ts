@@ -2,7 +2,7 @@ import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin";
 import { pause } from "../../mesh/ports.js";
 import { COMMANDS, PLAN_COMMAND } from "../../tools/commands.js";
 import { Liaison } from "../liaison.js";
-import { isOurs } from "../message-ids.js";
+import { isOurs, postKeyOf } from "../message-ids.js";
 import { PlanDoor } from "../plan.js";
 import { processWide } from "../process-wide.js";
 import { OPENING_LINE } from "../tui/protocol.js";
