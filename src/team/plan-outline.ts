@@ -28,6 +28,9 @@ export interface Block extends Label {
 /** Patterns take quadratic time on some lines, and they run on the host's thread. */
 const MAX_LINE = 8000;
 const MAX_LINES = 10_000;
+/** The lexer recurses once for each level of lists and quotes, and each level takes at least one column. */
+const MAX_INDENT = 200;
+const INDENT = /^(?:[ >]|[-*+] |\d{1,9}[.)] )*/;
 const NUMBER_COLUMN = /^(?:#|no\.?|nr\.?|id|order|(?:step|task)(?: ?(?:#|no\.?|id))?)$/i;
 const TASK_COLUMN = /^(?:step|task|action|work|what|description|title)\b/i;
 const NEEDS_COLUMN = /^(?:dep(?:s|ends?|endenc(?:y|ies))|after|needs|requires|blocked|prereq\w*|waits)\b/i;
@@ -66,6 +69,9 @@ function linesOf(plan: string): Line[] {
   const long = sources.findIndex(({ length }) => length > MAX_LINE);
   if (long >= 0) throw new Error(`line ${long + 1} is longer than ${MAX_LINE} characters. Break it into several`);
   const lexed = sources.map((source) => source.replaceAll("\t", "    ").replaceAll("\u00a0", " "));
+  const deep = lexed.findIndex((source) => (INDENT.exec(source.trimEnd())?.[0].length ?? 0) > MAX_INDENT);
+  if (deep >= 0)
+    throw new Error(`line ${deep + 1} is nested more than ${MAX_INDENT} columns deep. Flatten its lists and quotes`);
   let next = 0;
   // Tokens have no positions and lose their indent, but they come in order, so each is looked up from the last.
   const find = (raw: string): Line[] => {

@@ -41,7 +41,7 @@ const NOTE = pattern(
   "gi",
 );
 const NOTE_LIST = pattern(
-  String.raw`^(?:(none|nothing|n/a|[-–—]|)|(${LIST}|\d+(?: \d+)+))\s*(?:[.;]?$|((?:[.;] |[(—–|]|- ).*))`,
+  String.raw`^(?:(none|nothing|n/a|[-–—]|)|(${LIST}|\d+(?: \d+)+))\s*(?:[.;]?$|((?:[.;] |[(|]|(?:[—–]|- )(?! ?\d)).*))`,
 );
 const MENTION = pattern(
   String.raw`\b(?:${WORD}${NUMBER}\b${MORE}|${RELATIVE})|(?<=(?:${STRICT}) )${ONE}${MORE}(?= ?(?:[.;)(]|$))|(?<=(?:after|requires|needs) )#\d+${MORE}`,

@@ -35,6 +35,13 @@ function hasChapters({ children }: Block): boolean {
   return roles[0] === "aside" || roles.includes("steps");
 }
 
+/** "Steps" below "Verification" or "Bug" usually tell how to check or reproduce something. */
+function isProcedure(block: Block, { kind, depth, word, title }: Block): boolean {
+  const isAboutChecks = /\b(?:tests?|testing|verif\w+|validation|qa|bug|repro\w*|problem|rollback)\b/i.test(title);
+  const startsList = /^\W*steps\W*$/i.test(block.title) && block.children[0]?.number === "1";
+  return kind === "heading" && depth > 1 && !word && isAboutChecks && startsList;
+}
+
 function candidatesIn(parent: Block, place: Omit<Candidate, "block">): Candidate[] {
   const areChapters = place.clarity !== CLARITY.steps && hasChapters(parent);
   const stepLevels = new Set(
@@ -64,6 +71,7 @@ function candidatesIn(parent: Block, place: Omit<Candidate, "block">): Candidate
     let clarity = isInherited ? place.clarity : CLARITY[role === "work" ? role : "unknown"];
     if (role === "steps" ? !isAside || kind === "caption" : role === "aside" && !isTitle)
       clarity = CLARITY[role ?? "unknown"];
+    if (isProcedure(block, parent)) clarity = Math.min(clarity, CLARITY.unknown);
     return candidatesIn(block, { ...place, section: block, clarity });
   });
 }

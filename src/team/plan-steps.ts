@@ -186,9 +186,10 @@ class StepReader {
       if (vague && !this.entries.every(({ isStated }) => isStated)) this.noteAsText(line.at, vague);
       for (const reference of references) {
         const isOwned = owners.length > 0 && reference.relation === "after";
+        // "Step 3: steps 1, 2" gives an order without any word for it.
+        const mayOrder = ORDER_WORDS.test(line.source) || (isAboutStep && owners.length > 0);
         if (reference.subjects || isOwned) this.link(reference, owners, line.at);
-        else if (reference.relation !== "unrelated" && reference.targets.length > 0 && ORDER_WORDS.test(line.source))
-          unread.push(line);
+        else if (reference.relation !== "unrelated" && reference.targets.length > 0 && mayOrder) unread.push(line);
       }
     }
     for (const { at, source } of new Set(unread)) {

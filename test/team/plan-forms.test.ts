@@ -122,6 +122,12 @@ const REFUSED: [form: string, plan: string, cause: RegExp][] = [
   ["a sentence understood in part", third(". Depends on step 1 for data and step 2 for calls."), /mentions "step 2"/],
   ["an endless line", second("(".repeat(9000)), /line 2 is longer than 8000/],
   ["endless lines", second("\n".repeat(10_000)), /more than 10000 lines/],
+  ["endless quotes", `${">".repeat(7000)} 1. Add table`, /line 1 is nested more than 200 columns/],
+  ["endless bullets", second(`\n${"- ".repeat(3900)}GET`), /line 3 is nested more than 200 columns/],
+  ["the steps of a check", "## Implementation\n1. Add table\n## Verification\nSteps:\n1. Open the page", /unclear whether the steps are at line 2/],
+  ["the steps to a bug", "## Bug\n### Steps\n1. Open the page\n## Fix\n1. Add table", /line 5 is a second step 1/],
+  ["an order without words", `${second("")}\n## Dependencies\n- Step 2: Step 1`, /line 4 orders steps/],
+  ["a span of time", second(" (after 1–2 s)"), /line 2 depends on "1–2 s"/],
   ["nothing left to do", "- [x] Add table", /all its steps are marked as done/],
 ];
 
