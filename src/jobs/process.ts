@@ -9,6 +9,8 @@ interface ProcessOptions {
   /** For each of stdout and stderr. */
   maxOutputBytes: number;
   signal: AbortSignal;
+  /** A child that calls `setsid` is left alone, and outlives this process. */
+  sparesDaemons?: boolean;
 }
 
 export interface ProcessResult {
@@ -23,11 +25,17 @@ export interface ProcessResult {
 
 /** Runs a program to its end, with no shell and no stdin. Rejects only if it never started. */
 export async function runProcess(argv: readonly string[], options: ProcessOptions): Promise<ProcessResult> {
-  const { cwd, env, signal, maxOutputBytes } = options;
+  const { cwd, env, signal, maxOutputBytes, sparesDaemons } = options;
   if (signal.aborted) throw new Error("the call was aborted, and nothing ran.");
   const started = performance.now();
   const output = { stdout: new CappedOutput(maxOutputBytes), stderr: new CappedOutput(maxOutputBytes) };
-  const runner = await Runner.start({ argv, cwd, env, onOutput: (chunk, stream) => void output[stream].add(chunk) });
+  const runner = await Runner.start({
+    argv,
+    cwd,
+    env,
+    sparesDaemons,
+    onOutput: (chunk, stream) => void output[stream].add(chunk),
+  });
   let stopped: ProcessResult["stopped"];
   const stop = (why: ProcessResult["stopped"]): void => {
     stopped ??= why;

@@ -21,6 +21,8 @@ export interface Launch {
   env: Record<string, string | undefined>;
   /** Without it, stdin is empty. */
   takesInput?: boolean;
+  /** A child that calls `setsid` is left alone, and outlives this process. */
+  sparesDaemons?: boolean | undefined;
   /** The stream is not read on until the promise resolves. Must not reject. */
   onOutput(chunk: Buffer, stream: StreamName): Promise<void> | undefined;
 }
@@ -86,7 +88,7 @@ export class Runner {
     const [program = "", ...args] = launch.argv;
     const { cwd, takesInput = false } = launch;
     const watchdog = new Watchdog();
-    const env = { ...launch.env, ...watchdog.env };
+    const env = launch.sparesDaemons ? launch.env : { ...launch.env, ...watchdog.env };
     let pipes: Pipes | undefined;
     try {
       if (!watchdog.isAlive) throw new Error("/bin/sh, which has to watch over it, did not start");

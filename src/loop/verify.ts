@@ -45,7 +45,8 @@ export async function verifyTrace(
     await args.onStart?.(command);
     const treeBefore = await treeNow(trace);
     const limits = { timeoutMs, maxOutputBytes: MAX_OUTPUT_BYTES, signal };
-    const result = await runProcess(["sh", "-c", command], { cwd, env, ...limits });
+    // Build tools share their daemons with the user's own builds.
+    const result = await runProcess(["sh", "-c", command], { cwd, env, sparesDaemons: true, ...limits });
     const exitCode = result.stopped ? undefined : result.exitCode;
     await recordCommand(trace, { command, cwd, exitCode, treeBefore, output: result.stdout + result.stderr });
     const run = { command, passed: exitCode === 0, ...result };

@@ -53,6 +53,8 @@ export async function runScript(skill: Skill, call: ScriptCall, caller: Caller):
     timeoutMs: TIMEOUT_MS,
     maxOutputBytes: MAX_OUTPUT_BYTES,
     signal: caller.signal,
+    // Skills start servers that are meant to stay, such as tmux or a database.
+    sparesDaemons: true,
   });
   const error = stopped && STOPPED[stopped];
   return { success: exitCode === 0 && !stopped, error, stdout, stderr, exitCode, duration: durationMs };

@@ -136,3 +136,15 @@ test("blank args and env count as left out, and a command line gets an example",
     assert.equal((await run("count.sh", more)).stdout, "0\n");
   assert.match((await run("count.sh", { args: "--a b" })).error, /such as \{"out"/);
 });
+
+test("a daemon that a script starts outlives it, even when the script is ended", async (t) => {
+  const daemon = `perl -MPOSIX -e 'fork and exit; setsid; open F, ">child"; print F $$; close F; exec "sleep", 100'`;
+  const { run, directory } = await setUp(t, { "serve.sh": `${daemon} >/dev/null 2>&1; sleep 100` });
+  const stopping = new AbortController();
+  const result = run("serve.sh", {}, { abort: stopping.signal });
+  await until(() => childIn(directory), "the daemon to start");
+  stopping.abort();
+  assert.match((await result).error, /aborted/);
+  assert.equal(ended(childIn(directory)), false);
+  process.kill(Number(childIn(directory)));
+});
