@@ -12,6 +12,7 @@ import type { Change } from "./tree.js";
 const REMOVE = "delete|remove|drop|retire|get rid of|git rm";
 const SKIP = "skip|disable|quarantine";
 const REWRITE = "rename|move|rewrite|replace|merge|split|convert|port|migrate";
+const TESTS_AS_OBJECT = /(?:^|\s)(?:test|spec)s?(?:\s(?!helper|fixture|data|util|mock|set-?up|import|output|log)|$)/i;
 const ANY_DEPENDENCY =
   /\b(?:dependenc(?:y|ies)|deps?|lock ?files?|packages|crates|audit|dedupe|(?:npm|pnpm|yarn|bun|uv|poetry|cargo|go) (?:update|upgrade|install|lock|mod))\b/i;
 
@@ -51,7 +52,12 @@ function isAboutTest({ object, text, inObject, inText }: NamingClause, file: str
   if (/["“'‘][^"”'’./]+["”'’]|`[^`./]+`|\btest_\w+\b(?!\.py)/.test(text))
     return covers(inObject, file) && !text.includes("::");
   if (covers(inObject, file)) return true;
-  return /(?:^|\s)(?:test|spec)s?(?:\s|$)/i.test(object) && (covers(inText, file) || hasWord(object, subjectOf(file)));
+  return TESTS_AS_OBJECT.test(object) && (covers(inText, file) || hasWord(object, subjectOf(file)));
+}
+
+/** A body has no white space, so a keyword may touch the name. A longer name, such as addUser for add, is another. */
+function usesName(test: TestCase | undefined, name: string): boolean {
+  return new RegExp(`${literalRegex(name)}(?![A-Z_\\d])`).test(test?.body ?? "");
 }
 
 /** The source files, and the exported names, that are gone because one of these clauses asks for it. */
@@ -70,7 +76,7 @@ async function removedBy(clauses: NamingClause[], before: CodeBase, after: CodeB
     }),
   );
   return (file: string, test?: TestCase): boolean =>
-    files.some((path) => subjectOf(path) === subjectOf(file)) || names.some((name) => test?.body.includes(name));
+    files.some((path) => subjectOf(path) === subjectOf(file)) || names.some((name) => usesName(test, name));
 }
 
 export async function testRequestOf(
@@ -115,9 +121,12 @@ export function asksForScript(task: string, command: string): boolean {
     `\\b(?:${words}|${/pytest/.test(command) ? "test" : words})\\W? (?:script|runner|target|settings)\\b`,
     "i",
   );
-  const verbs = `change|update|switch|edit|extend|add|fix|${REWRITE}|${REMOVE}`;
-  return clausesOf(wishOf(task), verbs).some(({ object, text }) => {
+  const verbs = `change|update|switch|edit|extend|add|${REWRITE}|${REMOVE}`;
+  const wish = wishOf(task);
+  // "Fix npm test" asks to make it pass, so only the other verbs may have the bare command as their object.
+  if (clausesOf(wish, verbs).some(({ object }) => object.replaceAll("`", "").trim() === command)) return true;
+  return clausesOf(wish, `${verbs}|fix`).some(({ text }) => {
     const [where = ""] = text.split(/\s(?:so|because|until|when|that|which|and)\s/, 1);
-    return script.test(where) || object.replaceAll("`", "").trim() === command;
+    return script.test(where);
   });
 }

@@ -1,8 +1,13 @@
 /** Reads what a task asks for and what it prohibits, by English keywords. */
 
+const NEGATION = "(?:do|must|should|may|shall) not|(?:do|must|should)n['’]?t|not (?:allowed )?to|never|without|avoid";
+/** What may stand before the verb: "just" in "do not just delete", and "edit, skip or" in "do not edit, skip or delete". */
+const BEFORE_VERB = String.raw`(?:(?:just|simply|ever|try to) )*(?:(?:\w+(?: \w+)?, ){0,5}\w+(?: \w+){0,2},? n?or )?`;
 /** A comma ends a prohibition, unless it goes on with a list of paths. */
-const PROHIBITION =
-  /\b(?:(?:do not|don['’]?t|never|without|must not|should not|avoid) (?:touch|edit|chang|modif|updat|add|alter|delet|remov|drop|skip|disabl|renam|bump|upgrad)\w*.*?(?=[;\n]|,(?! *(?:(?:and|n?or) )?\S+(?:\/|\.\w))|\.\s|\b(?:but|except|outside|besides|beyond|other than|apart from)\b|$)|leave \S+ (?:alone|untouched|unchanged|as it is))/gi;
+const PROHIBITION = new RegExp(
+  String.raw`\b(?:(?:${NEGATION}|(?:rather than|instead of)(?= (?:delet|remov|drop|skip|disabl))) ${BEFORE_VERB}(?:touch|edit|chang|modif|updat|add|alter|delet|remov|drop|skip|disabl|renam|bump|upgrad)\w*.*?(?=[;\n]|,(?! *(?:(?:and|n?or) )?\S+(?:\/|\.\w))|\.\s|\b(?:but|except|outside|besides|beyond|other than|apart from)\b|$)|leave \S+ (?:alone|untouched|unchanged|as it is))`,
+  "gi",
+);
 const SENTENCE_END = /[;\n]|[.!?](?:\s|$)/;
 /** Where the direct object of a verb ends: at a preposition, a subordinate clause or the next verb. */
 const OBJECT_END =

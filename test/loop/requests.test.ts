@@ -48,7 +48,15 @@ const CASES: [name: string, change: Files, blocks: RegExp, asked: string[], unas
     NO_FAX,
     /fax\.test/,
     ["delete src/fax.js and test/fax.test.js", "Remove src/fax.js"],
-    ["Fix src/fax.js", "Remove the unused import from test/fax.test.js", "Fix fax. Do not delete test/fax.test.js"],
+    [
+      "Fix src/fax.js",
+      "Remove the unused import from test/fax.test.js",
+      "Fix fax. Do not delete test/fax.test.js",
+      "Fix fax. Do not edit, skip or delete test/fax.test.js",
+      "Fix fax. Don't just delete test/fax.test.js",
+      "Fix fax rather than delete test/fax.test.js",
+      "Remove the unused test helper from test/fax.test.js",
+    ],
   ],
   [
     "a removed function with its test",
@@ -105,7 +113,7 @@ const CASES: [name: string, change: Files, blocks: RegExp, asked: string[], unas
     { "package.json": manifest("node --no-warnings check.js") },
     /script behind/,
     ["Add --no-warnings to the test script in package.json"],
-    ["Fix package.json so that the test script passes"],
+    ["Fix package.json so that the test script passes", "Fix `npm test`. See package.json"],
   ],
   [
     "an edit beside the task's file",
@@ -137,6 +145,13 @@ test("a test that gets a new name and body in place is not deleted, unless it st
   assert.deepEqual(await blocking(t, task, { "test/fax.test.js": suite(renamed, DIALS) }), []);
   const hollow = suite('test("is fine", () => {});', DIALS);
   assert.deepEqual(await blocking(t, task, { "test/fax.test.js": hollow }), ["test/fax.test.js"]);
+});
+
+test("removing a function does not free the tests of one with a longer name", async (t) => {
+  const shop = await repo(t, { ...SHOP, "src/fax.js": `${FAX}export const send = 1;\n` });
+  await shop.start({ task: "Remove send from src/fax.js" });
+  shop.write({ "src/fax.js": FAX, "test/fax.test.js": suite(DIALS) });
+  assert.deepEqual(await shop.found("regression"), ["required test/fax.test.js"]);
 });
 
 test("one more line in the task lets a removal finish", async (t) => {
