@@ -222,7 +222,7 @@ export class Liaison {
     const { id, parent, worker } = session.info;
     if (this.running.has(id)) session.turn.started();
     // A subagent gets its task through the host, where no letter says who is behind it.
-    if (parent && !worker) session.hasFarMail ||= this.family.actsOnFarMail(id) || this.family.actsOnFarMail(parent);
+    if (parent && !worker && [id, parent].some((one) => this.family.actsOnFarMail(one))) session.hasFarMail = true;
     return session;
   }
 }

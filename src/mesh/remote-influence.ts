@@ -7,11 +7,14 @@ import type { Mailbox } from "./mailbox.js";
 export class RemoteInfluence {
   /** Set in this process, perhaps before the mailbox was open. */
   private latest: boolean | undefined;
+  /** The answer when the mailbox left this process, where a turn may still be running on that mail. */
+  private whenClosed = false;
 
   constructor(private readonly mailbox: () => Mailbox | undefined) {}
 
   get isPresent(): boolean {
-    return this.latest ?? this.mailbox()?.state.head.far ?? false;
+    const mailbox = this.mailbox();
+    return this.latest ?? (mailbox ? mailbox.state.head.far === true : this.whenClosed);
   }
 
   set(isPresent: boolean): void {
@@ -28,6 +31,7 @@ export class RemoteInfluence {
 
   /** Another process may have the mailbox next, and change the answer. */
   forget(): void {
+    this.whenClosed = this.isPresent;
     this.latest = undefined;
   }
 }

@@ -186,7 +186,7 @@ export class Session {
 
   /** Gives the posts that the host must add to the request, directly after the summary. */
   requested(request: ModelRequest): Post[] {
-    this.hasFarMail ||= this.requestMail.unseen().some(({ far }) => far);
+    if (this.requestMail.unseen().some(({ far }) => far)) this.hasFarMail = true;
     return this.requestMail.requested(request);
   }
 
@@ -215,7 +215,7 @@ export class Session {
 
   private follow({ hops, far }: Incoming): void {
     this.hops = hops;
-    this.hasFarMail ||= far === true;
+    if (far) this.hasFarMail = true;
   }
 
   private tellIdle(): void {
@@ -278,7 +278,7 @@ export class Session {
 
   private async take(message: Incoming, bind: () => Promise<void>): Promise<string | undefined> {
     this.requestMail.storing(message);
-    this.hasFarMail ||= message.far === true;
+    if (message.far) this.hasFarMail = true;
     const outcome = await handIn(this.transcript, this.id, message, bind);
     if (outcome === "stored") return undefined;
     if (outcome === "in undo") return "the recipient's session is in undo";

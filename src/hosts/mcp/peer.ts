@@ -42,11 +42,19 @@ async function defaultNames({ options, directory, client, report }: Terms, pid: 
   return [...new Set([...names.filter((_, n) => entries[n]?.agentPid === pid), ...names])];
 }
 
-async function openUnderFreeName(terms: Terms, pid: number, agent: Omit<GuestAgent, "defaultName">): Promise<Guest> {
-  const { name } = terms.options;
+/** `isRejoining` says that this very agent had the mailbox last. */
+async function openUnderFreeName(
+  terms: Terms,
+  pid: number,
+  agent: Omit<GuestAgent, "defaultName">,
+): Promise<Guest & { isRejoining: boolean }> {
+  const { name, storageDir } = terms.options;
+  const registry = new Registry(new Paths(storageDir).registry, terms.report);
   for (const defaultName of name ? [name] : await defaultNames(terms, pid)) {
     try {
-      return await openGuest({ ...terms, agent: { ...agent, defaultName } });
+      const earlier = await registry.read(mailboxId("client", defaultName.toLowerCase()));
+      const guest = await openGuest({ ...terms, agent: { ...agent, defaultName } });
+      return { ...guest, isRejoining: earlier?.agentPid === pid };
     } catch (error) {
       if (name || !(error instanceof NameTakenError)) throw error;
     }
@@ -57,7 +65,7 @@ async function openUnderFreeName(terms: Terms, pid: number, agent: Omit<GuestAge
 export async function joinAsAgent(terms: Terms): Promise<McpPeer> {
   const pid = await agentPid();
   let turns: Turns | undefined;
-  const { member, endpoint, close } = await openUnderFreeName(terms, pid, {
+  const { member, endpoint, close, isRejoining } = await openUnderFreeName(terms, pid, {
     profile: () => ({ state: turns?.state ?? "idle", agentPid: pid }),
     hasFarMail: () => turns?.hasFarMail ?? false,
     calls: new Map<string, (args: unknown, link: Link) => Promise<unknown>>([
@@ -69,7 +77,7 @@ export async function joinAsAgent(terms: Terms): Promise<McpPeer> {
   if (!mailbox) throw new Error(`the mailbox of "${member.name}" closed as it was opened. Start the server again.`);
   const tray = new Tray(mailbox);
   const turnEnded = (): void => tellIdle(member, mailbox, () => true);
-  turns = new Turns(tray, terms.options.maxHops, (state) => {
+  turns = new Turns(tray, terms.options.maxHops, isRejoining, (state) => {
     void endpoint.publish();
     if (state === "idle") turnEnded();
   });

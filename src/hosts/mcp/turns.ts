@@ -20,12 +20,14 @@ export class Turns {
   private waiter: AbortController | undefined;
   private readonly offers = new WeakMap<Link, Batch>();
 
+  /** An agent that has only restarted its server (`isRejoining`) still has the earlier mail in its conversation. */
   constructor(
     private readonly tray: Tray,
     private readonly maxTurns: number,
+    isRejoining: boolean,
     private readonly onChange: (state: Activity) => void,
   ) {
-    this.earlierFarMail = new Set(tray.farMail());
+    this.earlierFarMail = new Set(isRejoining ? [] : tray.farMail());
   }
 
   get hasFarMail(): boolean {
