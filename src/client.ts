@@ -1,5 +1,5 @@
-import { type Client, clientOf } from "./mesh/client-peer.js";
-import { openGuest } from "./mesh/guest.js";
+import { type Client, createClient } from "./mesh/client-peer.js";
+import { openExternalPeer } from "./mesh/guest.js";
 import { type Options, readOptions } from "./mesh/options.js";
 import type { Message } from "./mesh/outcome.js";
 
@@ -22,5 +22,5 @@ export async function join(given: JoinOptions = {}): Promise<Client> {
     problems.push(`option "onMessage" must be a function`);
   if (problems.length > 0) throw new TypeError(problems.join("; "));
   const report = (problem: string): void => process.emitWarning(problem, "PeermeshWarning");
-  return clientOf(await openGuest({ options, directory: process.cwd(), report, onMessage }));
+  return createClient(await openExternalPeer({ options, directory: process.cwd(), report, onMessage }));
 }

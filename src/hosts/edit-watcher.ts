@@ -1,28 +1,34 @@
 import type { Editor } from "../team/edit-rule.js";
-import { type Kin, learnLine, lineOf, principalOf, rivalsIn } from "../team/reservation-peers.js";
-import type { Liaison } from "./liaison.js";
+import {
+  type Ancestry,
+  learnPrincipals,
+  listPrincipals,
+  findPrincipal,
+  createRivalLookup,
+} from "../team/reservation-peers.js";
+import type { PluginRuntime } from "./liaison.js";
 import type { Watcher } from "./tool-watcher.js";
 
 /** Besides edits, the tools that need to know whom a subagent acts for. */
 const ON_BEHALF = new Set(["reserve_files", "bash", "shell"]);
 
 /** Makes reservations bind, and tells of peers' recent edits. It puts no session on the mesh. */
-export function editWatcher(liaison: Liaison): Watcher {
-  const { lodger } = liaison;
+export function editWatcher(runtime: PluginRuntime): Watcher {
+  const { lodger } = runtime;
   const { storageDir } = lodger.options;
   const rule = () => import("../team/edit-rule.js");
 
-  const kinOf = (sessionId: string): Promise<Kin | undefined> => liaison.kinOf(sessionId);
+  const readAncestry = (sessionId: string): Promise<Ancestry | undefined> => runtime.readAncestry(sessionId);
 
   const editorOf = async (sessionId: string): Promise<Editor> => {
-    const [{ station, host }] = await Promise.all([lodger.office(), learnLine(sessionId, kinOf)]);
-    const rival = rivalsIn(station.registry, lineOf(sessionId));
-    return { sessionId: principalOf(sessionId), directory: host.directory, storageDir, rival };
+    const [{ node, host }] = await Promise.all([lodger.manager(), learnPrincipals(sessionId, readAncestry)]);
+    const rival = createRivalLookup(node.registry, listPrincipals(sessionId));
+    return { sessionId: findPrincipal(sessionId), directory: host.directory, storageDir, rival };
   };
 
   return {
     async beforeCall({ sessionId, tool }) {
-      if (ON_BEHALF.has(tool)) await learnLine(sessionId, kinOf);
+      if (ON_BEHALF.has(tool)) await learnPrincipals(sessionId, readAncestry);
     },
     async beforeEdit({ sessionId, paths }) {
       const [{ objectionTo }, editor] = await Promise.all([rule(), editorOf(sessionId)]);
@@ -41,6 +47,6 @@ export function editWatcher(liaison: Liaison): Watcher {
       await Promise.all(parts);
       return notes.flat();
     },
-    shellEnv: (sessionId) => ({ PEERMESH_SESSION: principalOf(sessionId), PEERMESH_DIR: storageDir }),
+    shellEnv: (sessionId) => ({ PEERMESH_SESSION: findPrincipal(sessionId), PEERMESH_DIR: storageDir }),
   };
 }

@@ -1,16 +1,16 @@
 import { nonce } from "../mesh/ids.js";
-import { bearerOf, NameTakenError } from "../mesh/naming.js";
-import { type Office, worktreesIn } from "../mesh/office.js";
-import { oneLine } from "../mesh/plain-text.js";
+import { findNameHolder, NameTakenError } from "../mesh/naming.js";
+import { type SessionManager, worktreesIn } from "../mesh/office.js";
+import { toOneLine } from "../mesh/plain-text.js";
 import type { Session } from "../mesh/session.js";
 import { nameFault, sameName } from "../registry/names.js";
 import { isOnline, type Peer } from "../registry/roster.js";
-import { releaseClaimsOf, StateFolder } from "../state/index.js";
-import { releaseAllOf } from "../team/reservations.js";
-import { rightsOf } from "../team/worker-rights.js";
-import type { Hired, Order, Stopped } from "../team/workers.js";
-import { addWorktree, type Worktree, whereabouts } from "../team/worktree.js";
-import { atWorkFor, type Foreman, foremanOf } from "./foreman.js";
+import { releaseClaims, StateFolder } from "../state/index.js";
+import { releaseReservations } from "../team/reservations.js";
+import { deriveRights } from "../team/worker-rights.js";
+import type { SpawnResult, SpawnRequest, InterruptResult } from "../team/workers.js";
+import { addWorktree, type Worktree, describeWorktree } from "../team/worktree.js";
+import { listWorkingNames, type WorkerSupervisor, findSupervisor } from "./foreman.js";
 
 const MAX_WORKERS = 8;
 
@@ -19,16 +19,16 @@ const NOT_LOADED =
 
 function briefing(name: string, parent: Session, tree: Worktree | undefined): string {
   const lines = [
-    `You are "${name}", a worker of "${parent.member.name}" (${parent.id}). Your last answer goes there by itself, as your report. To ask something first, use send_message with wait_seconds.`,
+    `You are "${name}", a worker of "${parent.localPeer.name}" (${parent.id}). Your last answer goes there by itself, as your report. To ask something first, use send_message with wait_seconds.`,
     tree && `You have a git worktree of your own, on branch ${tree.branch}. Commit your work there.`,
   ];
   return lines.filter(Boolean).join("\n");
 }
 
-async function checkRoom(office: Office, { info }: Session, name: string): Promise<void> {
+async function checkRoom(manager: SessionManager, { info }: Session, name: string): Promise<void> {
   if (info.parent)
     throw new Error(`${info.worker ? "workers" : "subagents"} start no workers. Do it yourself, or ask your parent.`);
-  const busy = atWorkFor(info.id);
+  const busy = listWorkingNames(info.id);
   if (busy.length >= MAX_WORKERS) {
     throw new Error(
       `${MAX_WORKERS} workers at once is the limit, and ${busy.join(", ")} are at work. Wait for a report, or interrupt one.`,
@@ -36,43 +36,48 @@ async function checkRoom(office: Office, { info }: Session, name: string): Promi
   }
   const fault = nameFault(name);
   if (fault) throw new Error(`${fault}.`);
-  const bearer = bearerOf(name, await office.station.survey(), "");
-  if (bearer?.session?.worker && bearer.session.parent === info.id)
-    throw new Error(`you have a worker "${bearer.name}" already. Send it the task, or choose another name.`);
-  if (bearer) throw new NameTakenError(name, bearer);
+  const holder = findNameHolder(name, await manager.node.scan(), "");
+  if (holder?.session?.worker && holder.session.parent === info.id)
+    throw new Error(`you have a worker "${holder.name}" already. Send it the task, or choose another name.`);
+  if (holder) throw new NameTakenError(name, holder);
 }
 
 /** Calls for one parent must not overlap: a worker counts towards the limit only once it is enlisted. */
-export async function spawn(own: Foreman, parentId: string, calling: string | undefined, order: Order): Promise<Hired> {
-  const forPeer = own.family.worksForPeer(parentId);
-  const office = await own.lodger.office();
-  const { crew } = office.host;
-  const parent = await office.session(parentId);
+export async function spawn(
+  own: WorkerSupervisor,
+  parentId: string,
+  calling: string | undefined,
+  order: SpawnRequest,
+): Promise<SpawnResult> {
+  const forPeer = own.lineage.worksForPeer(parentId);
+  const manager = await own.lodger.manager();
+  const { children } = manager.host;
+  const parent = await manager.session(parentId);
   const name = order.name ?? `worker-${nonce(4)}`;
-  await checkRoom(office, parent, name);
-  const standing = await crew.standing(parentId, calling);
-  const agent = order.agent ?? standing.agent;
-  const rules = rightsOf(standing, agent);
-  const tree = order.worktree ? await addWorktree(own.directory, worktreesIn(office.options), name) : undefined;
+  await checkRoom(manager, parent, name);
+  const readRights = await children.readRights(parentId, calling);
+  const agent = order.agent ?? readRights.agent;
+  const rules = deriveRights(readRights, agent);
+  const tree = order.worktree ? await addWorktree(own.directory, worktreesIn(manager.options), name) : undefined;
   const directory = tree?.directory ?? own.directory;
-  const title = `${name}: ${oneLine(order.prompt, 60)}`;
-  const contract = { parent: parentId, title, directory, agent, model: standing.model, rules };
+  const title = `${name}: ${toOneLine(order.prompt, 60)}`;
+  const contract = { parent: parentId, title, directory, agent, model: readRights.model, rules };
   let id: string | undefined;
   try {
-    id = await crew.create(contract);
+    id = await children.create(contract);
     const child = { ...contract, id };
     let agentId = "";
-    await crew.start(child, `${briefing(name, parent, tree)}\n\n${order.prompt}`, async () => {
-      const foreman = foremanOf(directory);
-      if (!foreman) throw new Error(NOT_LOADED);
-      agentId = (await foreman.enlist(child.id, name, parent, forPeer)).id;
+    await children.start(child, `${briefing(name, parent, tree)}\n\n${order.prompt}`, async () => {
+      const supervisor = findSupervisor(directory);
+      if (!supervisor) throw new Error(NOT_LOADED);
+      agentId = (await supervisor.registerWorker(child.id, name, parent, forPeer)).id;
     });
     return { name, agent_id: agentId, session_id: id, branch: tree?.branch, worktree: tree?.top };
   } catch (error) {
     await own.lodger.guard("a worker that did not start cannot be cleared away", async () => {
       if (id) {
-        foremanOf(directory)?.forget(id);
-        await crew.remove({ id, directory });
+        findSupervisor(directory)?.forget(id);
+        await children.remove({ id, directory });
       }
       await tree?.discard();
     });
@@ -95,15 +100,15 @@ function ownWorker(peers: Peer[], parentId: string, wanted: string): Peer & { se
   );
 }
 
-export async function interrupt(own: Foreman, parentId: string, wanted: string): Promise<Stopped> {
-  const office = await own.lodger.office();
-  const peers = await (await office.session(parentId)).member.peersForModel();
+export async function interrupt(own: WorkerSupervisor, parentId: string, wanted: string): Promise<InterruptResult> {
+  const manager = await own.lodger.manager();
+  const peers = await (await manager.session(parentId)).localPeer.peersForModel();
   const { id, name, directory, session } = ownWorker(peers, parentId, wanted);
-  const stop = (): Promise<void> => office.host.crew.interrupt({ id: session.id, directory });
-  const wasWorking = (await foremanOf(directory)?.stop(session.id, stop)) ?? false;
+  const stop = (): Promise<void> => manager.host.children.interrupt({ id: session.id, directory });
+  const wasWorking = (await findSupervisor(directory)?.stop(session.id, stop)) ?? false;
   const folder = await StateFolder.of(directory);
-  await releaseClaimsOf(folder, session.id);
-  await releaseAllOf(folder, session.id);
-  const work = directory === own.directory ? undefined : await whereabouts(directory);
+  await releaseClaims(folder, session.id);
+  await releaseReservations(folder, session.id);
+  const work = directory === own.directory ? undefined : await describeWorktree(directory);
   return { name, agent_id: id, was_working: wasWorking, work };
 }

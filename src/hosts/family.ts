@@ -1,17 +1,17 @@
 /** The subagents and workers that are at work, each with the session that it works for. */
-export class Family {
-  private readonly tasks = new Map<string, { parent: string; forPeer: boolean; hasFarMail: boolean }>();
+export class Lineage {
+  private readonly tasks = new Map<string, { parent: string; forPeer: boolean; hasRemoteMail: boolean }>();
 
-  /** A worker's turns on mail are no task of its parent's, but `employerOf` still names that parent. */
+  /** A worker's turns on mail are no task of its parent's, but `findSpawner` still names that parent. */
   constructor(
     private readonly runsOnMail: (sessionId: string) => boolean,
-    private readonly employerOf: (sessionId: string) => string | undefined,
-    private readonly hasFarMail: (sessionId: string) => boolean,
+    private readonly findSpawner: (sessionId: string) => string | undefined,
+    private readonly hasRemoteMail: (sessionId: string) => boolean,
   ) {}
 
   /** Whose task it is gets fixed here, because it may outlast the parent's turn. */
   delegated(child: string, parent: string, forPeer = this.worksForPeer(parent)): void {
-    this.tasks.set(child, { parent, forPeer, hasFarMail: this.actsOnFarMail(parent) });
+    this.tasks.set(child, { parent, forPeer, hasRemoteMail: this.actsOnRemoteMail(parent) });
   }
 
   finished(sessionId: string): void {
@@ -24,13 +24,13 @@ export class Family {
   }
 
   /** Whether mail from another machine has reached the session or one above it, now or when it got its task. */
-  actsOnFarMail(sessionId: string): boolean {
-    return this.lineOf(sessionId).some((id) => this.tasks.get(id)?.hasFarMail || this.hasFarMail(id));
+  actsOnRemoteMail(sessionId: string): boolean {
+    return this.listAncestors(sessionId).some((id) => this.tasks.get(id)?.hasRemoteMail || this.hasRemoteMail(id));
   }
 
   /** The session, its parent, and so on. */
-  lineOf(sessionId: string): string[] {
-    const parent = this.tasks.get(sessionId)?.parent ?? this.employerOf(sessionId);
-    return [sessionId, ...(parent ? this.lineOf(parent) : [])];
+  listAncestors(sessionId: string): string[] {
+    const parent = this.tasks.get(sessionId)?.parent ?? this.findSpawner(sessionId);
+    return [sessionId, ...(parent ? this.listAncestors(parent) : [])];
   }
 }

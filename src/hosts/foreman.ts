@@ -1,11 +1,11 @@
 import { newMessageId } from "../mesh/ids.js";
-import { oneLine } from "../mesh/plain-text.js";
-import { atMost, pause } from "../mesh/ports.js";
+import { toOneLine } from "../mesh/plain-text.js";
+import { waitAtMost, pause } from "../mesh/ports.js";
 import type { Session } from "../mesh/session.js";
-import { reportOf, type Shift } from "../team/worker-report.js";
-import type { Family } from "./family.js";
+import { formatReport, type WorkerTurn } from "../team/worker-report.js";
+import type { Lineage } from "./family.js";
 import type { Lodger } from "./lodger.js";
-import { processWide } from "./process-wide.js";
+import { getProcessSlot } from "./process-wide.js";
 
 const STOP_WAIT_MS = 5000;
 /** Long enough for a rate limit's minute to pass. */
@@ -13,12 +13,12 @@ const REPORT_TRIES = 15;
 const REPORT_RETRY_MS = 5000;
 
 /** A worktree has a plugin instance of its own, and a reload brings another, perhaps from a new copy of this module. */
-const { foremen, shifts } = processWide("workers", () => ({
-  foremen: new Map<string, Foreman>(),
-  shifts: new Map<string, Shift>(),
+const { foremen, shifts } = getProcessSlot("workers", () => ({
+  foremen: new Map<string, WorkerSupervisor>(),
+  shifts: new Map<string, WorkerTurn>(),
 }));
 
-export function foremanOf(directory: string): Foreman | undefined {
+export function findSupervisor(directory: string): WorkerSupervisor | undefined {
   return foremen.get(directory);
 }
 
@@ -28,19 +28,19 @@ export function findAnywhere(sessionId: string): Session | undefined {
 }
 
 /** The names of a session's workers that are in a turn, or about to begin one. */
-export function atWorkFor(parent: string): string[] {
+export function listWorkingNames(parent: string): string[] {
   return [...shifts.keys()].flatMap((id) => {
     const worker = findAnywhere(id);
-    return worker?.info.parent === parent ? worker.member.name : [];
+    return worker?.info.parent === parent ? worker.localPeer.name : [];
   });
 }
 
 /** Follows the turns of one directory's workers, and reports each to the worker's parent. */
-export class Foreman {
+export class WorkerSupervisor {
   constructor(
     readonly directory: string,
     readonly lodger: Lodger,
-    readonly family: Family,
+    readonly lineage: Lineage,
   ) {
     foremen.set(directory, this);
     for (const [id, shift] of shifts)
@@ -49,11 +49,11 @@ export class Foreman {
   }
 
   /** Puts a new child session on the mesh as a worker whose first turn is about to begin. */
-  async enlist(sessionId: string, name: string, parent: Session, forPeer: boolean): Promise<Session> {
-    const worker = await (await this.lodger.office()).enlist(sessionId, name);
+  async registerWorker(sessionId: string, name: string, parent: Session, forPeer: boolean): Promise<Session> {
+    const worker = await (await this.lodger.manager()).registerWorker(sessionId, name);
     worker.continueChain(parent.chainLength);
-    worker.hasFarMail = parent.hasFarMail;
-    this.family.delegated(sessionId, parent.info.id, forPeer);
+    worker.hasRemoteMail = parent.hasRemoteMail;
+    this.lineage.delegated(sessionId, parent.info.id, forPeer);
     shifts.set(sessionId, { id: newMessageId(), directory: this.directory });
     return worker;
   }
@@ -61,7 +61,7 @@ export class Foreman {
   /** Its first turn will not come. */
   forget(sessionId: string): void {
     shifts.delete(sessionId);
-    this.family.finished(sessionId);
+    this.lineage.finished(sessionId);
   }
 
   isStarting(sessionId: string): boolean {
@@ -93,7 +93,7 @@ export class Foreman {
   brokeOff(sessionId: string, error?: string): void {
     const shift = this.shift(sessionId);
     if (!shift) return;
-    shift.failure ??= error === undefined ? "was interrupted" : `has failed: ${oneLine(error, 500)}`;
+    shift.failure ??= error === undefined ? "was interrupted" : `has failed: ${toOneLine(error, 500)}`;
     if (shift.begun) return;
     shift.begun = true;
     void this.ended(sessionId);
@@ -128,7 +128,7 @@ export class Foreman {
       // An interrupt that overtakes the start of the turn stops nothing.
       for (let tries = 0; tries < 5 && shifts.get(sessionId) === shift; tries++) {
         await interrupt();
-        await atMost(STOP_WAIT_MS / 5, over);
+        await waitAtMost(STOP_WAIT_MS / 5, over);
       }
     } finally {
       shift.onStop = undefined;
@@ -148,14 +148,14 @@ export class Foreman {
     return session?.info.worker ? session : undefined;
   }
 
-  private shift(sessionId: string): Shift | undefined {
+  private shift(sessionId: string): WorkerTurn | undefined {
     const shift = shifts.get(sessionId);
     return shift?.directory === this.directory ? shift : undefined;
   }
 
   /** A turn may have begun or ended between two loads of the plugin, where no event tells of it. */
-  private async catchUp(sessionId: string, shift: Shift): Promise<void> {
-    const info = await (await this.lodger.office()).host.describe(sessionId);
+  private async catchUp(sessionId: string, shift: WorkerTurn): Promise<void> {
+    const info = await (await this.lodger.manager()).host.describe(sessionId);
     if (shifts.get(sessionId) !== shift) return;
     if (!info) return this.forget(sessionId);
     if (info.busy) return this.started(sessionId);
@@ -164,17 +164,17 @@ export class Foreman {
     await this.ended(sessionId);
   }
 
-  private async report(sessionId: string, shift: Shift): Promise<void> {
-    const office = await this.lodger.office();
-    const worker = await office.session(sessionId);
-    const { member, parentId, parentsQuestion: replyTo } = worker;
+  private async report(sessionId: string, shift: WorkerTurn): Promise<void> {
+    const manager = await this.lodger.manager();
+    const worker = await manager.session(sessionId);
+    const { localPeer, parentId, parentsQuestion: replyTo } = worker;
     worker.parentsQuestion = undefined;
-    const place = office.isWorkshop
-      ? await (await import("../team/worktree.js")).whereabouts(this.directory)
+    const place = manager.isInWorktree
+      ? await (await import("../team/worktree.js")).describeWorktree(this.directory)
       : undefined;
-    const text = reportOf(shift, place, this.lodger.options.maxMessageBytes);
+    const text = formatReport(shift, place, this.lodger.options.maxMessageBytes);
     for (let tries = 1; ; tries++) {
-      const { status, detail } = await member.send({ to: parentId, replyTo, text, report: true, id: shift.id });
+      const { status, detail } = await localPeer.send({ to: parentId, replyTo, text, report: true, id: shift.id });
       if (status === "full" && tries < REPORT_TRIES) await pause(REPORT_RETRY_MS);
       else if (status === "error" || status === "full" || status === "refused") throw new Error(detail);
       else return;

@@ -1,20 +1,20 @@
 import type { AgentHost, SessionInfo } from "../mesh/host.js";
 import { mailboxId } from "../mesh/ids.js";
-import { atMost } from "../mesh/ports.js";
+import { waitAtMost } from "../mesh/ports.js";
 import { Serial } from "../mesh/serial.js";
 import type { Session } from "../mesh/session.js";
-import type { Kin } from "../team/reservation-peers.js";
+import type { Ancestry } from "../team/reservation-peers.js";
 import { toolsOf } from "../tools/catalog.js";
 import { type Command, runCommand } from "../tools/commands.js";
 import type { ToolContext } from "../tools/context.js";
 import type { JobContext, ShellCustoms } from "../tools/job-context.js";
 import { stateDigest } from "../tools/state-tool.js";
 import type { Tool } from "../tools/tool.js";
-import { Family } from "./family.js";
-import { Foreman, findAnywhere } from "./foreman.js";
+import { Lineage } from "./family.js";
+import { WorkerSupervisor, findAnywhere } from "./foreman.js";
 import { Lodger } from "./lodger.js";
 import { OpenCalls } from "./open-calls.js";
-import { callerOf, handOverJobs } from "./subagent-jobs.js";
+import { findCaller, handOverJobs } from "./subagent-jobs.js";
 
 /** How long a prompt waits, so that mail which is here goes into its first request. */
 const PROMPT_WAIT_MS = 1000;
@@ -22,14 +22,14 @@ const CLOSE_WAIT_MS = 4000;
 
 type CommonContext = Pick<
   JobContext,
-  "jobs" | "shell" | "isSubagent" | "sessionId" | "directory" | "member" | "kept" | "workers" | "observes"
+  "jobs" | "shell" | "isSubagent" | "sessionId" | "directory" | "localPeer" | "kept" | "workers" | "observes"
 >;
 
-/** What a host's happenings mean to the mesh, whatever the host's version. Only `kinOf` and `contextOf`'s calls can reject. */
-export class Liaison {
+/** What a host's happenings mean to the mesh, whatever the host's version. Only `readAncestry` and `createToolContext`'s calls can reject. */
+export class PluginRuntime {
   readonly lodger: Lodger;
   readonly tools: Tool[];
-  readonly foreman: Foreman;
+  readonly supervisor: WorkerSupervisor;
   /** Set by whatever watches the host's own tools. */
   shell: ShellCustoms | undefined;
   private readonly hiring = new Serial();
@@ -37,10 +37,10 @@ export class Liaison {
   /** The host may tell of a turn before the mesh has its session. */
   private readonly running = new Set<string>();
   private readonly refused = new Set<string>();
-  private readonly family = new Family(
+  private readonly lineage = new Lineage(
     (id) => this.find(id)?.turn.isPeers ?? false,
-    (id) => this.employerOf(id),
-    (id) => this.find(id)?.hasFarMail ?? false,
+    (id) => this.findSpawner(id),
+    (id) => this.find(id)?.hasRemoteMail ?? false,
   );
 
   constructor(
@@ -49,7 +49,7 @@ export class Liaison {
     env: NodeJS.ProcessEnv = process.env,
   ) {
     this.lodger = new Lodger(host, options, env);
-    this.foreman = new Foreman(host.directory, this.lodger, this.family);
+    this.supervisor = new WorkerSupervisor(host.directory, this.lodger, this.lineage);
     this.tools = toolsOf(this.lodger.options.toolsets);
   }
 
@@ -58,11 +58,11 @@ export class Liaison {
   }
 
   /** Only the registry knows a worker that this process has not met. */
-  async kinOf(sessionId: string): Promise<Kin | undefined> {
-    const { station } = await this.lodger.office();
+  async readAncestry(sessionId: string): Promise<Ancestry | undefined> {
+    const { node } = await this.lodger.manager();
     const info = this.find(sessionId)?.info ?? (await this.host.describe(sessionId));
     if (!info?.parent || info.worker) return info;
-    const entry = await station.registry.read(mailboxId("session", sessionId));
+    const entry = await node.registry.read(mailboxId("session", sessionId));
     return { parent: info.parent, worker: entry?.session?.worker };
   }
 
@@ -76,25 +76,25 @@ export class Liaison {
   }
 
   /** The part of a tool's context that does not depend on the host. */
-  contextOf(sessionId: string, callId?: string, signal?: AbortSignal, agent?: string): CommonContext {
-    const member: ToolContext["member"] = async () =>
-      this.upToDate(await (await this.lodger.office()).session(sessionId)).member;
+  createToolContext(sessionId: string, callId?: string, signal?: AbortSignal, agent?: string): CommonContext {
+    const localPeer: ToolContext["localPeer"] = async () =>
+      this.upToDate(await (await this.lodger.manager()).session(sessionId)).localPeer;
     return {
       sessionId,
       directory: this.host.directory,
-      member,
+      localPeer,
       observes: true,
       jobs: this.lodger.jobs,
       shell: this.shell,
-      isSubagent: () => callerOf(this.find(sessionId)) !== undefined,
+      isSubagent: () => findCaller(this.find(sessionId)) !== undefined,
       kept: () => this.calls.kept(sessionId, callId, signal),
       workers: {
         spawn: (order) =>
           this.hiring.run(async () => {
             signal?.throwIfAborted();
-            return (await import("./employer.js")).spawn(this.foreman, sessionId, agent, order);
+            return (await import("./employer.js")).spawn(this.supervisor, sessionId, agent, order);
           }),
-        interrupt: async (worker) => (await import("./employer.js")).interrupt(this.foreman, sessionId, worker),
+        interrupt: async (worker) => (await import("./employer.js")).interrupt(this.supervisor, sessionId, worker),
       },
     };
   }
@@ -102,26 +102,26 @@ export class Liaison {
   /** A prompt is about to be stored. */
   async prompted(sessionId: string, cause: "person" | "peer"): Promise<void> {
     // A worker's task is no person's word: it goes on with the chain of hops that it was given.
-    if (this.foreman.isStarting(sessionId)) return this.find(sessionId)?.turn.prompted(cause);
+    if (this.supervisor.isStarting(sessionId)) return this.find(sessionId)?.turn.prompted(cause);
     this.find(sessionId)?.prompted(cause);
     const attend = async (): Promise<void> => {
-      const office = await this.lodger.office();
+      const manager = await this.lodger.manager();
       // A child session's prompt comes from its parent. It joins the mesh when it first uses one of our tools.
-      const known = office.find(sessionId);
+      const known = manager.find(sessionId);
       const parent = (known?.info ?? (await this.host.describe(sessionId)))?.parent;
-      if (parent && !known?.info.worker) this.family.delegated(sessionId, parent);
+      if (parent && !known?.info.worker) this.lineage.delegated(sessionId, parent);
       if (parent && !known) return;
-      await office.terminals.claimOn(sessionId, AbortSignal.timeout(PROMPT_WAIT_MS / 2));
-      const session = this.upToDate(await office.attend(sessionId, (found) => found.prompted(cause)));
-      await office.terminals.arrivalAt(session, AbortSignal.timeout(PROMPT_WAIT_MS));
-      await session.kick();
+      await manager.terminals.claimOn(sessionId, AbortSignal.timeout(PROMPT_WAIT_MS / 2));
+      const session = this.upToDate(await manager.attend(sessionId, (found) => found.prompted(cause)));
+      await manager.terminals.arrivalAt(session, AbortSignal.timeout(PROMPT_WAIT_MS));
+      await session.pump();
     };
-    await atMost(PROMPT_WAIT_MS, this.lodger.guard("this session cannot join the mesh", attend));
+    await waitAtMost(PROMPT_WAIT_MS, this.lodger.guard("this session cannot join the mesh", attend));
   }
 
   started(sessionId: string): void {
     this.running.add(sessionId);
-    this.foreman.started(sessionId);
+    this.supervisor.started(sessionId);
     this.find(sessionId)?.turn.started();
   }
 
@@ -133,17 +133,17 @@ export class Liaison {
     for (const promptId of this.find(sessionId)?.turn.openPrompts ?? [])
       for (const above of this.above(sessionId)) above.turn.replied(promptId);
     // A subagent's result goes to its caller through the host, where no letter says what it has read.
-    if (this.find(sessionId)?.hasFarMail && !this.employerOf(sessionId))
-      for (const above of this.above(sessionId)) above.hasFarMail = true;
+    if (this.find(sessionId)?.hasRemoteMail && !this.findSpawner(sessionId))
+      for (const above of this.above(sessionId)) above.hasRemoteMail = true;
     const dismiss = (ending?: string): void => {
       this.lodger.current?.terminals.dismissAbandoned(ending);
       if (!this.running.has(sessionId)) this.lodger.current?.archive.dismissIfArchived(sessionId);
     };
-    const reporting = this.foreman.ended(sessionId);
+    const reporting = this.supervisor.ended(sessionId);
     if (reporting) void reporting.then(() => dismiss());
     else dismiss(sessionId);
     this.find(sessionId)?.turn.ended();
-    this.family.finished(sessionId);
+    this.lineage.finished(sessionId);
   }
 
   /** The host has changed a session. Without `info` it is asked how. */
@@ -159,14 +159,14 @@ export class Liaison {
   /** A child's prompt or question holds up every session above it as well. */
   asked(sessionId: string, promptId: string): void {
     this.find(sessionId)?.turn.asked(promptId);
-    for (const above of this.above(sessionId)) above.turn.asked(promptId, this.employerOf(sessionId) !== undefined);
+    for (const above of this.above(sessionId)) above.turn.asked(promptId, this.findSpawner(sessionId) !== undefined);
   }
 
   /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. */
   askedPermission(sessionId: string, promptId: string, reply: (answer: "once" | "reject") => Promise<unknown>): void {
     const { peerPermissions } = this.lodger.options;
-    const isFar = peerPermissions === "allow" && this.family.actsOnFarMail(sessionId);
-    if (peerPermissions === "ask" || isFar || !this.family.worksForPeer(sessionId)) this.asked(sessionId, promptId);
+    const isRemote = peerPermissions === "allow" && this.lineage.actsOnRemoteMail(sessionId);
+    if (peerPermissions === "ask" || isRemote || !this.lineage.worksForPeer(sessionId)) this.asked(sessionId, promptId);
     else
       void this.lodger.guard("a permission prompt cannot be answered", () =>
         reply(peerPermissions === "allow" ? "once" : "reject"),
@@ -177,16 +177,16 @@ export class Liaison {
     if (rejected) {
       this.refused.add(sessionId);
       this.find(sessionId)?.turn.broke();
-      this.foreman.refused(sessionId);
+      this.supervisor.refused(sessionId);
     }
     for (const waiting of [this.find(sessionId), ...this.above(sessionId)]) waiting?.turn.replied(promptId);
   }
 
   command(command: Command, words: string, sessionId: string): Promise<string> {
     return runCommand(command, words, async () => {
-      const office = await this.lodger.office();
-      const session = await office.attend(sessionId).catch(() => office.session(sessionId));
-      return { seat: await office.seatFor(session), me: session.member, problems: this.lodger.problems };
+      const manager = await this.lodger.manager();
+      const session = await manager.attend(sessionId).catch(() => manager.session(sessionId));
+      return { frontend: await manager.ensureFrontend(session), me: session.localPeer, problems: this.lodger.problems };
     });
   }
 
@@ -201,19 +201,19 @@ export class Liaison {
   }
 
   close(): Promise<void> {
-    this.foreman.close();
-    return atMost(CLOSE_WAIT_MS, this.lodger.close());
+    this.supervisor.close();
+    return waitAtMost(CLOSE_WAIT_MS, this.lodger.close());
   }
 
-  private employerOf(sessionId: string): string | undefined {
+  private findSpawner(sessionId: string): string | undefined {
     const info = this.find(sessionId)?.info;
     return info?.worker && info.parent;
   }
 
   /** The parent of a worker with a worktree is in another directory. */
   private above(sessionId: string): Session[] {
-    return this.family
-      .lineOf(sessionId)
+    return this.lineage
+      .listAncestors(sessionId)
       .slice(1)
       .flatMap((id) => this.find(id) ?? findAnywhere(id) ?? []);
   }
@@ -222,7 +222,8 @@ export class Liaison {
     const { id, parent, worker } = session.info;
     if (this.running.has(id)) session.turn.started();
     // A subagent gets its task through the host, where no letter says who is behind it.
-    if (parent && !worker && [id, parent].some((one) => this.family.actsOnFarMail(one))) session.hasFarMail = true;
+    if (parent && !worker && [id, parent].some((one) => this.lineage.actsOnRemoteMail(one)))
+      session.hasRemoteMail = true;
     return session;
   }
 }

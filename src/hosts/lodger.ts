@@ -1,11 +1,11 @@
 import { makeRoom } from "../mesh/bounded.js";
 import type { AgentHost } from "../mesh/host.js";
-import { Office } from "../mesh/office.js";
+import { SessionManager } from "../mesh/office.js";
 import { type Options, readOptions } from "../mesh/options.js";
 import { errorText } from "../storage/errors.js";
 import { Jobs } from "../tools/job-context.js";
 import type { Address } from "./tui/protocol.js";
-import type { Reception } from "./tui/reception.js";
+import type { TuiServer } from "./tui/reception.js";
 
 const KEPT_PROBLEMS = 10;
 
@@ -14,11 +14,11 @@ export class Lodger {
   readonly options: Options;
   readonly jobs: Jobs;
   /** Set once the mesh is open. */
-  current: Office | undefined;
+  current: SessionManager | undefined;
   private readonly host: AgentHost;
   private readonly reported = new Set<string>();
-  private reception: Promise<Reception> | undefined;
-  private opening: Promise<Office> | undefined;
+  private tuiServer: Promise<TuiServer> | undefined;
+  private opening: Promise<SessionManager> | undefined;
 
   constructor(host: AgentHost, givenOptions: unknown, env: NodeJS.ProcessEnv) {
     const { options, problems } = readOptions(givenOptions, env);
@@ -34,21 +34,21 @@ export class Lodger {
     };
     this.jobs = new Jobs(options.storageDir, this.host.report);
     for (const problem of problems) this.host.report(problem);
-    void this.guard("the mesh cannot start", () => this.office());
+    void this.guard("the mesh cannot start", () => this.manager());
   }
 
   get problems(): string[] {
-    const unreachable = this.current?.station.unreachable;
+    const unreachable = this.current?.node.unreachable;
     return [...this.reported, ...(unreachable ? [unreachable] : [])];
   }
 
   /** A start that failed is tried again. */
-  office(): Promise<Office> {
-    this.opening ??= Office.open(this.host, this.options).then(
-      (office) => {
-        this.current = office;
-        office.onSessionEnd = (sessionId) => this.jobs.endSession(sessionId);
-        return office;
+  manager(): Promise<SessionManager> {
+    this.opening ??= SessionManager.open(this.host, this.options).then(
+      (manager) => {
+        this.current = manager;
+        manager.onSessionEnd = (sessionId) => this.jobs.endSession(sessionId);
+        return manager;
       },
       (error: unknown) => {
         this.opening = undefined;
@@ -60,9 +60,9 @@ export class Lodger {
 
   /** Where a terminal can connect. Nothing for terminals is loaded before one asks. */
   async address(commands: () => string[]): Promise<Address | undefined> {
-    const office = await this.office();
-    this.reception ??= import("./tui/reception.js").then(({ Reception }) => new Reception(office, this, commands));
-    return (await this.reception).address;
+    const manager = await this.manager();
+    this.tuiServer ??= import("./tui/reception.js").then(({ TuiServer }) => new TuiServer(manager, this, commands));
+    return (await this.tuiServer).address;
   }
 
   /** Reports a failure instead of passing it on. */
@@ -79,7 +79,7 @@ export class Lodger {
       // Jobs end first, since their owners are told through the mesh.
       await this.jobs.close();
       const closing = (await this.opening)?.close();
-      (await this.reception)?.close();
+      (await this.tuiServer)?.close();
       await closing;
     });
   }

@@ -1,9 +1,9 @@
 import type { Trace } from "../loop/index.js";
 import { makeRoom } from "../mesh/bounded.js";
-import { atMost } from "../mesh/ports.js";
+import { waitAtMost } from "../mesh/ports.js";
 import type { Actor } from "../state/actor.js";
-import { learnLine, lineOf, rivalsIn } from "../team/reservation-peers.js";
-import type { Liaison } from "./liaison.js";
+import { learnPrincipals, listPrincipals, createRivalLookup } from "../team/reservation-peers.js";
+import type { PluginRuntime } from "./liaison.js";
 import type { AfterCommand, Edit, ShellCommand, Watcher } from "./tool-watcher.js";
 
 /** Less than a tool waits for a command's watchers, so a snapshot that is this quick was taken while the host waited. */
@@ -14,37 +14,37 @@ const KEPT_EDITS = 256;
 const keyOf = ({ sessionId, paths }: Edit): string => [sessionId, ...paths].join("\0");
 
 /** Makes the loop bind: a session with an active trace has its edits checked, and its edits and commands recorded. */
-export function loopWatcher(liaison: Liaison): Watcher {
-  const { lodger } = liaison;
+export function loopWatcher(runtime: PluginRuntime): Watcher {
+  const { lodger } = runtime;
   const loop = () => import("../loop/index.js");
   /** Grows as any edit or command begins or ends. */
   let editMarks = 0;
   const openEdits = new Map<string, () => Promise<void>>();
 
-  async function actorOf(sessionId: string): Promise<Actor> {
-    const [{ StateFolder }, { station }] = await Promise.all([
+  async function createActor(sessionId: string): Promise<Actor> {
+    const [{ StateFolder }, { node }] = await Promise.all([
       import("../state/folder.js"),
-      lodger.office(),
-      learnLine(sessionId, (id) => liaison.kinOf(id)),
+      lodger.manager(),
+      learnPrincipals(sessionId, (id) => runtime.readAncestry(id)),
     ]);
-    const rival = rivalsIn(station.registry, lineOf(sessionId));
-    return { folder: await StateFolder.of(liaison.contextOf(sessionId).directory), sessionId, rival };
+    const rival = createRivalLookup(node.registry, listPrincipals(sessionId));
+    return { folder: await StateFolder.of(runtime.createToolContext(sessionId).directory), sessionId, rival };
   }
 
   /** Lets other sessions' loops know of an edit. A subagent's or a worker's edit is its parent's too. */
   async function shareEdit(edit: Edit, trace: Trace | undefined): Promise<void> {
     const sessions = new Set([edit.sessionId, ...(trace?.record.sessions ?? [])]);
-    let parent = (await liaison.kinOf(edit.sessionId))?.parent;
-    for (; parent; parent = (await liaison.kinOf(parent))?.parent) sessions.add(parent);
-    const [{ watchEdit }, actor] = await Promise.all([import("../loop/peer-edits.js"), actorOf(edit.sessionId)]);
-    const end = await watchEdit(actor, liaison.contextOf(edit.sessionId).directory, [...sessions], edit.paths);
+    let parent = (await runtime.readAncestry(edit.sessionId))?.parent;
+    for (; parent; parent = (await runtime.readAncestry(parent))?.parent) sessions.add(parent);
+    const [{ watchEdit }, actor] = await Promise.all([import("../loop/peer-edits.js"), createActor(edit.sessionId)]);
+    const end = await watchEdit(actor, runtime.createToolContext(edit.sessionId).directory, [...sessions], edit.paths);
     makeRoom(openEdits, KEPT_EDITS);
     openEdits.set(keyOf(edit), end);
   }
 
   async function traceOf(sessionId: string): Promise<Trace | undefined> {
-    const { directory } = liaison.contextOf(sessionId);
-    const [{ activeTrace }, actor] = await Promise.all([import("../loop/trace.js"), actorOf(sessionId)]);
+    const { directory } = runtime.createToolContext(sessionId);
+    const [{ activeTrace }, actor] = await Promise.all([import("../loop/trace.js"), createActor(sessionId)]);
     if (!process.env.PEERMESH_ORCHESTRATED) return activeTrace(actor, directory);
     const { orchestratedTrace } = await import("../loop/orchestrated.js");
     return (
@@ -91,7 +91,7 @@ export function loopWatcher(liaison: Liaison): Watcher {
     const take = async (): Promise<void> => {
       tree = await snapshot();
     };
-    await atMost(SNAPSHOT_MS, lodger.guard("a command went ahead unobserved", take));
+    await waitAtMost(SNAPSHOT_MS, lodger.guard("a command went ahead unobserved", take));
     return tree;
   }
 

@@ -6,6 +6,6 @@ export function isOurs(messageId: string): boolean {
   return messageId.startsWith(OURS);
 }
 
-export function postKeyOf(messageId: string): string | undefined {
+export function parsePostKey(messageId: string): string | undefined {
   return messageId.startsWith(POST) ? messageId.slice(POST.length) : undefined;
 }

@@ -1,8 +1,8 @@
 import { dirname, join } from "node:path";
-import { landingOf, pathIn } from "../team/edit-places.js";
+import { resolveWriteTarget, pathIn } from "../team/edit-places.js";
 import type { Need } from "../tools/context.js";
-import type { Liaison } from "./liaison.js";
-import { ToolWatch } from "./tool-watch.js";
+import type { PluginRuntime } from "./liaison.js";
+import { ToolHooks } from "./tool-watch.js";
 
 interface Question {
   permission: "bash" | "edit" | "external_directory" | "webfetch";
@@ -26,7 +26,7 @@ interface Asker {
 /** Gives a path as the host spells it, which may reach the project through a link; undefined if it is outside. */
 async function insideOf({ directory, root }: Asker): Promise<(path: string) => string | undefined> {
   const homes = root === dirname(root) ? [directory] : [directory, root];
-  const real = await Promise.all(homes.map((home) => landingOf(home)));
+  const real = await Promise.all(homes.map((home) => resolveWriteTarget(home)));
   return (path) =>
     homes.flatMap((home, index) => {
       const inner = pathIn(home, path) ?? pathIn(real[index] ?? home, path);
@@ -47,9 +47,9 @@ async function enter(asker: Asker, folders: string[]): Promise<void> {
   });
 }
 
-async function write(asker: Asker, liaison: Liaison, paths: string[]): Promise<void> {
+async function write(asker: Asker, runtime: PluginRuntime, paths: string[]): Promise<void> {
   const { sessionId, callId } = asker;
-  const watch = ToolWatch.of(liaison);
+  const watch = ToolHooks.of(runtime);
   const call = { tool: "write", sessionId, callId, args: { path: paths[0] } };
   await watch.before(call);
   await enter(asker, paths.map(dirname));
@@ -61,7 +61,7 @@ async function write(asker: Asker, liaison: Liaison, paths: string[]): Promise<v
 }
 
 /** Puts the questions that the host's own shell, write and fetch tools put. */
-export async function allow(need: Need, liaison: Liaison, asker: Asker): Promise<void> {
+export async function allow(need: Need, runtime: PluginRuntime, asker: Asker): Promise<void> {
   switch (need.to) {
     case "run": {
       const { commands: patterns, always, text: command } = need;
@@ -70,7 +70,7 @@ export async function allow(need: Need, liaison: Liaison, asker: Asker): Promise
     case "enter":
       return enter(asker, need.folders);
     case "write":
-      return write(asker, liaison, need.paths);
+      return write(asker, runtime, need.paths);
     case "fetch":
       return asker.ask({ permission: "webfetch", patterns: [need.url], always: ["*"], metadata: { url: need.url } });
   }

@@ -27,8 +27,8 @@ export class PlanDoor {
     return doors.get(lodger);
   }
 
-  draftOf(sessionId: string): ReturnType<Plans["draftOf"]> {
-    return this.plans?.draftOf(sessionId);
+  findDraft(sessionId: string): ReturnType<Plans["findDraft"]> {
+    return this.plans?.findDraft(sessionId);
   }
 
   async command(sessionId: string, words: string): Promise<string> {

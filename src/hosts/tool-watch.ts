@@ -1,9 +1,9 @@
 import { isAbsolute, resolve, sep } from "node:path";
 import { makeRoom } from "../mesh/bounded.js";
-import { atMost } from "../mesh/ports.js";
+import { waitAtMost } from "../mesh/ports.js";
 import { isFields } from "../state/json.js";
 import { editWatcher } from "./edit-watcher.js";
-import type { Liaison } from "./liaison.js";
+import type { PluginRuntime } from "./liaison.js";
 import { loopWatcher } from "./loop-watcher.js";
 import type { AfterCommand, Edit, ShellCommand, ToolCall, Watcher } from "./tool-watcher.js";
 
@@ -29,26 +29,26 @@ function spelledPaths({ tool, args }: ToolCall): string[] {
 const keyOf = ({ sessionId, callId }: ToolCall): string => `${sessionId} ${callId}`;
 
 /** Tells watchers what the host's own tools do, whatever the host's version. */
-export class ToolWatch {
+export class ToolHooks {
   private readonly watchers: Watcher[];
   private readonly commands = new Map<string, AfterCommand>();
 
   /** `expand` is what the host does to a path before it resolves it. */
   constructor(
-    private readonly liaison: Liaison,
+    private readonly runtime: PluginRuntime,
     private readonly expand: (path: string) => string = (path) => path,
   ) {
-    const { toolsets } = liaison.lodger.options;
+    const { toolsets } = runtime.lodger.options;
     this.watchers = [
-      ...(toolsets.includes("team") ? [editWatcher(liaison)] : []),
-      ...(toolsets.includes("loop") ? [loopWatcher(liaison)] : []),
+      ...(toolsets.includes("team") ? [editWatcher(runtime)] : []),
+      ...(toolsets.includes("loop") ? [loopWatcher(runtime)] : []),
     ];
-    liaison.shell = this;
+    runtime.shell = this;
   }
 
   /** The one watch of a host. A second one would not know of the edits that the first has seen. */
-  static of({ shell }: Liaison): ToolWatch {
-    if (shell instanceof ToolWatch) return shell;
+  static of({ shell }: PluginRuntime): ToolHooks {
+    if (shell instanceof ToolHooks) return shell;
     throw new Error("the host's tool hooks are not registered yet.");
   }
 
@@ -103,14 +103,18 @@ export class ToolWatch {
   private commandOf({ sessionId, tool, args }: ToolCall): ShellCommand | undefined {
     if (!SHELL_TOOLS.has(tool) || !isFields(args) || typeof args.command !== "string") return undefined;
     const folder = typeof args.workdir === "string" ? this.expand(args.workdir) : ".";
-    return { sessionId, command: args.command, cwd: resolve(this.liaison.contextOf(sessionId).directory, folder) };
+    return {
+      sessionId,
+      command: args.command,
+      cwd: resolve(this.runtime.createToolContext(sessionId).directory, folder),
+    };
   }
 
   private editOf(call: ToolCall): Edit | undefined {
     const { sessionId } = call;
     const spelled = [...new Set(spelledPaths(call))].filter(Boolean).map((path) => this.expand(path));
     if (spelled.length === 0) return undefined;
-    const { directory } = this.liaison.contextOf(sessionId);
+    const { directory } = this.runtime.createToolContext(sessionId);
     return { sessionId, paths: spelled.map((path) => (isAbsolute(path) ? path : directory + sep + path)) };
   }
 
@@ -121,7 +125,7 @@ export class ToolWatch {
     ask: (one: Asked) => Promise<Answer | Answer[] | undefined>,
     patienceMs = PATIENCE_MS,
   ): Promise<Answer[]> {
-    const { lodger } = this.liaison;
+    const { lodger } = this.runtime;
     const answers: Answer[][] = [];
     let waiting = all.length;
     const asked = all.map(async (one, index) => {
@@ -131,7 +135,7 @@ export class ToolWatch {
       });
       waiting--;
     });
-    await atMost(patienceMs, Promise.all(asked));
+    await waitAtMost(patienceMs, Promise.all(asked));
     if (waiting > 0) await lodger.guard(fault, () => Promise.reject(new Error(`no answer came in ${patienceMs} ms.`)));
     return answers.flat();
   }

@@ -2,7 +2,7 @@ import { errorText } from "../storage/errors.js";
 import { render } from "./web-browser.js";
 import { toMarkdown } from "./web-markdown.js";
 import { type Download, download, webAddress } from "./web-request.js";
-import { mediaTypeOf, textOf } from "./web-text.js";
+import { parseMediaType, decodeBody } from "./web-text.js";
 
 /** Hosts cut a result at about 50 KiB or 2,000 lines. */
 const MAX_TEXT_BYTES = 44_000;
@@ -52,14 +52,14 @@ async function readHtml(source: string, { url, cut }: Download, signal: AbortSig
 
 async function read(page: Download, signal: AbortSignal): Promise<Reading> {
   const { url, status, body, cut } = page;
-  const content = textOf(page);
+  const content = decodeBody(page);
   if (status >= 300) {
     const said = content?.isHtml ? await toMarkdown(content.text, url, false, signal) : content;
     const excerpt = said?.text.trim().slice(0, ERROR_EXCERPT).toWellFormed();
     throw new Error(`${url} answered with HTTP ${status}.${excerpt ? ` Its text begins: ${excerpt}` : ""}`);
   }
   if (!content) {
-    const what = `${mediaTypeOf(page) || "no stated type"}, ${cut ? "at least " : ""}${body.length} bytes`;
+    const what = `${parseMediaType(page) || "no stated type"}, ${cut ? "at least " : ""}${body.length} bytes`;
     throw new Error(`${url} is binary (${what}) and has no text to show. Download it with a shell command.`);
   }
   const { text, notes } = content.isHtml
@@ -94,7 +94,7 @@ export async function fetchPage(address: string, { offset, allow, signal }: Fetc
       notes.push(`Characters ${offset} to ${end} of ${text.length}.${more}`);
     }
     const from = page.url.href === start.href ? "" : `, redirected from ${start.href.slice(0, 500)}`;
-    const head = `${page.url.href.slice(0, 2000)} (HTTP ${page.status}, ${mediaTypeOf(page) || "no stated type"}${from})`;
+    const head = `${page.url.href.slice(0, 2000)} (HTTP ${page.status}, ${parseMediaType(page) || "no stated type"}${from})`;
     return [head, ...notes, "", part].join("\n");
   } catch (error) {
     throw signal.aborted ? new Error("the call was aborted.") : error;

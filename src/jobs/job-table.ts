@@ -1,7 +1,7 @@
-import type { Member } from "../mesh/member.js";
-import { oneLine } from "../mesh/plain-text.js";
-import { atMost, pause } from "../mesh/ports.js";
-import { Job, type Order } from "./job.js";
+import type { LocalPeer } from "../mesh/member.js";
+import { toOneLine } from "../mesh/plain-text.js";
+import { waitAtMost, pause } from "../mesh/ports.js";
+import { Job, type JobSpec } from "./job.js";
 import { describeSurvivors } from "./job-notes.js";
 import { lastLines } from "./output-text.js";
 
@@ -16,7 +16,7 @@ const PARTING_MS = 1000;
 /** A session that can have jobs. */
 interface JobSession {
   session: string;
-  member: Member;
+  localPeer: LocalPeer;
   /** Nobody reads what a subagent says after it has returned, so its jobs never wake it. */
   isSubagent: boolean;
 }
@@ -27,7 +27,7 @@ interface Owner extends JobSession {
 
 const endMessageId = (job: Job): string => `${job.id}.end`;
 
-const nameOf = ({ id, order }: Job): string => `Job ${id} (${order.tool}: ${oneLine(order.title, 80)})`;
+const nameOf = ({ id, order }: Job): string => `Job ${id} (${order.tool}: ${toOneLine(order.title, 80)})`;
 
 /** The jobs of one host, by the session that owns them. */
 export class JobTable {
@@ -59,7 +59,7 @@ export class JobTable {
   }
 
   /** Starts a job, with `first` as the call that attends it from its first moment. */
-  async start<T>(starter: JobSession, order: Order, first: (job: Job) => Promise<T>): Promise<T> {
+  async start<T>(starter: JobSession, order: JobSpec, first: (job: Job) => Promise<T>): Promise<T> {
     const job = new Job(order, starter.session, this.spoolFolder);
     return job.attend(async () => {
       try {
@@ -85,7 +85,7 @@ export class JobTable {
     this.#owners.delete(subagent);
     for (const { job, owner } of moved.filter(({ job }) => this.#announced.has(job))) {
       // A message that has no status has not been sent yet, so it is unread.
-      const sent = await former.member.status(endMessageId(job)).catch(() => undefined);
+      const sent = await former.localPeer.status(endMessageId(job)).catch(() => undefined);
       if (sent?.seen) this.#announced.delete(job);
       else void this.announce(owner, job);
     }
@@ -102,17 +102,17 @@ export class JobTable {
   /** Sessions outlive their host, so each is told what it loses, without being woken. Never rejects. */
   async close(): Promise<void> {
     this.#isClosed = true;
-    const notes = [...this.#owners.values()].flatMap(({ member, jobs }) =>
+    const notes = [...this.#owners.values()].flatMap(({ localPeer, jobs }) =>
       [...jobs.values()].map(async (job) => {
         const { isRunning } = job;
         if (!isRunning && (await job.listSurvivors()).length === 0) return;
         const lost = isRunning ? nameOf(job) : `What ${nameOf(job)} left in the background`;
         const text = `${lost} was killed, because its host stopped or loaded its plugins again.`;
-        await member.send({ toSelf: true, text, wake: false });
+        await localPeer.send({ toSelf: true, text, wake: false });
       }),
     );
     const ends = [...this.#owners.keys()].map((session) => this.endSession(session));
-    await Promise.all([atMost(PARTING_MS, Promise.all(notes)), ...ends]);
+    await Promise.all([waitAtMost(PARTING_MS, Promise.all(notes)), ...ends]);
   }
 
   private ownedBy(session: string): Job[] {
@@ -127,7 +127,7 @@ export class JobTable {
     return owner;
   }
 
-  private checkRoom(session: string, { tool }: Order): void {
+  private checkRoom(session: string, { tool }: JobSpec): void {
     if (this.#isClosed) throw new Error("the host is shutting down, and nothing ran.");
     const wayOut = "Wait for one to end, or kill one with job_output.";
     if (this.list(session).filter((job) => job.isRunning).length >= MAX_RUNNING)
@@ -147,7 +147,7 @@ export class JobTable {
   }
 
   /** The message's id makes a repeat harmless. */
-  private async announce({ session, member, isSubagent, jobs }: Owner, job: Job): Promise<void> {
+  private async announce({ session, localPeer, isSubagent, jobs }: Owner, job: Job): Promise<void> {
     this.#announced.add(job);
     const origin = job.startedBy === session ? "" : ", which your subagent started,";
     const survivors = await describeSurvivors(job);
@@ -155,7 +155,7 @@ export class JobTable {
     const lines = await lastLines(job.spool, LAST_LINES, LAST_BYTES).catch(() => "");
     let text = lines ? `${head} Its last lines:\n${lines}` : head;
     while (jobs.has(job.id)) {
-      const { status, detail } = await member.send({ toSelf: true, id: endMessageId(job), text, wake: !isSubagent });
+      const { status, detail } = await localPeer.send({ toSelf: true, id: endMessageId(job), text, wake: !isSubagent });
       if (status === "full") await pause(RETRY_MS);
       else if (status !== "error" && status !== "refused") return;
       // The user's limit on a message may leave no room for the lines.

@@ -9,7 +9,7 @@ import { Spool } from "./spool.js";
 const MAX_OUTPUT_BYTES = 40_000;
 const NOTHING: Buffer = Buffer.alloc(0);
 
-export interface Order extends Pick<Launch, "argv" | "cwd" | "env"> {
+export interface JobSpec extends Pick<Launch, "argv" | "cwd" | "env"> {
   /** The tool that started it. */
   tool: string;
   /** What it is, for people. */
@@ -55,7 +55,7 @@ export class Job {
   #activeAt = performance.now();
 
   constructor(
-    readonly order: Order,
+    readonly order: JobSpec,
     /** The session that started it. */
     readonly startedBy: string,
     spoolFolder: string,

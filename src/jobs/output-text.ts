@@ -1,4 +1,4 @@
-import { printable } from "../mesh/plain-text.js";
+import { makePrintable } from "../mesh/plain-text.js";
 import type { Spool } from "./spool.js";
 
 const ESC = "\x1b";
@@ -24,7 +24,7 @@ export function unfinishedBytes(bytes: Buffer): number {
 
 /** Without terminal escapes. A carriage return ends a line, and other control and broken bytes become visible marks. */
 export function readable(bytes: Buffer): string {
-  return printable(bytes.toString().replace(ESCAPE, "").replace(/\r\n?/g, "\n"));
+  return makePrintable(bytes.toString().replace(ESCAPE, "").replace(/\r\n?/g, "\n"));
 }
 
 /** For bytes that may begin in the middle of a character. */

@@ -1,4 +1,4 @@
-import { alwaysOf, emptyReading, pathsIn, type Reading, savable } from "./shell-words.js";
+import { buildAlwaysPattern, emptyReading, pathsIn, type Reading, savable } from "./shell-words.js";
 
 const ANY_PIECE = /[^;|&(){}\r\n]+/g;
 const PIECE_WITH_STRINGS = /(?:'[^']*'|"[^"]*"|[^;|&(){}\r\n])+/g;
@@ -19,7 +19,7 @@ export function readPieces(script: string): Reading {
     const words = piece.replace(LEAD, "").match(/(?:'[^']*'|"[^"]*"|\S)+/g) ?? [];
     const values = words.map((word) => word.replace(/['"]/g, ""));
     reading.commands.set(piece, savable(piece));
-    if (words.length > 0) reading.commands.set([values[0], ...words.slice(1)].join(" "), alwaysOf(words));
+    if (words.length > 0) reading.commands.set([values[0], ...words.slice(1)].join(" "), buildAlwaysPattern(words));
     for (const path of pathsIn(values)) reading.paths.add(path);
   }
   return reading;

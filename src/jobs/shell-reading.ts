@@ -2,7 +2,7 @@
 import { type Command, forEachChild, type ParseError, parse, type Redirection, type SyntaxNode } from "unbash";
 import { readPieces } from "./shell-pieces.js";
 import {
-  alwaysOf,
+  buildAlwaysPattern,
   type Dialect,
   emptyReading,
   MOVES,
@@ -52,7 +52,7 @@ function addCommand(reading: Reading, command: Command, source: string, around: 
   const isPlainMove = MOVES.has(name.value) && written === bare && pathsIn(values).length > 0;
   if (!isPlainMove || /[$`*?[{]|~[^/]/.test(bare)) {
     const whole = written + documentsOf(redirects);
-    for (const form of [whole, whole + around, bare]) reading.commands.set(form, alwaysOf(words));
+    for (const form of [whole, whole + around, bare]) reading.commands.set(form, buildAlwaysPattern(words));
   }
   follow(reading, values, depth);
 }
@@ -99,9 +99,9 @@ export function readScript(script: string, dialect: Dialect, depth = 0): Reading
 export function readProgram(argv: readonly string[]): Reading {
   const reading = emptyReading();
   const words = quoted(argv);
-  reading.commands.set(words.join(" "), alwaysOf(words));
+  reading.commands.set(words.join(" "), buildAlwaysPattern(words));
   // The quotes are ours, so a rule must also meet the words without them.
-  if (words.some((word, index) => word !== argv[index])) reading.commands.set(argv.join(" "), alwaysOf(argv));
+  if (words.some((word, index) => word !== argv[index])) reading.commands.set(argv.join(" "), buildAlwaysPattern(argv));
   follow(reading, argv, 0);
   return reading;
 }

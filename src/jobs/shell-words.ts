@@ -41,7 +41,7 @@ export function quoted(argv: readonly string[]): string[] {
 export const savable = (text: string): string | undefined => (/[*?]/.test(text) || !text ? undefined : text);
 
 /** OpenCode keeps one to three words, by program. Three are never wider than its choice. */
-export function alwaysOf(words: readonly string[]): string | undefined {
+export function buildAlwaysPattern(words: readonly string[]): string | undefined {
   const start = savable(words.slice(0, WITHOUT_SUBCOMMANDS.has(words[0] ?? "") ? 1 : 3).join(" "));
   return start && `${start} *`;
 }

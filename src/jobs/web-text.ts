@@ -14,7 +14,7 @@ interface PageText {
   notes: string[];
 }
 
-export function mediaTypeOf({ contentType }: Download): string {
+export function parseMediaType({ contentType }: Download): string {
   return contentType.replace(/;.*/s, "").trim().toLowerCase().slice(0, 100);
 }
 
@@ -26,9 +26,9 @@ function decoded(body: Buffer, charset: string, stream: boolean): string {
 }
 
 /** Nothing for binary content. A byte order mark outranks the header, and that the document's own word. */
-export function textOf(page: Download): PageText | undefined {
+export function decodeBody(page: Download): PageText | undefined {
   const { body, contentType, cut } = page;
-  const type = mediaTypeOf(page);
+  const type = parseMediaType(page);
   if (BINARY_TYPE.test(type)) return undefined;
   const start = body.toString("latin1", 0, SNIFFED_BYTES);
   const isHtml = HTML_TYPE.test(type) || (!type && /^\s*<(!doctype html|html|head|body)\b/i.test(start));

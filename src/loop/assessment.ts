@@ -1,11 +1,11 @@
 /** All the findings on the tree as it is now. */
 import { codeFindings } from "./code-findings.js";
-import { requiredCommandsOf } from "./commands.js";
+import { findRequiredCommands } from "./commands.js";
 import { untestedFindings } from "./commands-coverage.js";
-import { contentOf, type Standing, standings, workIn } from "./evidence.js";
+import { hashContent, type Standing, standings, workIn } from "./evidence.js";
 import type { Finding } from "./finding.js";
 import { ownWork } from "./peer-edits.js";
-import { type Boundary, boundaryOf, policyFindings } from "./policy.js";
+import { type Boundary, buildBoundary, policyFindings } from "./policy.js";
 import { asksForScript } from "./request.js";
 import { type Trace, wholeTask } from "./trace.js";
 import type { Change, Tree } from "./tree.js";
@@ -33,7 +33,7 @@ async function stagedSince({ workspace, record }: Trace): Promise<string[]> {
 }
 
 async function changedScripts({ record }: Trace, now: Tree): Promise<Finding[]> {
-  const present = new Map((await requiredCommandsOf(now)).map(({ command, definition }) => [command, definition]));
+  const present = new Map((await findRequiredCommands(now)).map(({ command, definition }) => [command, definition]));
   return record.commands
     .filter(
       ({ command, definition }) =>
@@ -60,12 +60,12 @@ export async function assess(trace: Trace, binding: boolean, snapshot?: Tree): P
     workspace.tree(record.baseline),
     snapshot ?? workspace.snapshot(),
     stagedSince(trace),
-    boundaryOf(trace),
+    buildBoundary(trace),
   ]);
   const work = await workIn(trace, record, now.id);
   const paths = new Set(ownWork(record, work).map(({ path }) => path));
   const changed = [...new Set([...paths, ...staged])];
-  const evidence = standings(record, contentOf(work), binding);
+  const evidence = standings(record, hashContent(work), binding);
   const ofCode =
     paths.size === 0
       ? []

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { parse } from "jsonc-parser";
 import picomatch from "picomatch";
-import { foldersOf, type NamedPaths } from "./boundary-task.js";
+import { listFolders, type NamedPaths } from "./boundary-task.js";
 import { paced } from "./rank-pace.js";
 import type { Tree } from "./tree.js";
 
@@ -73,19 +73,19 @@ async function declarations(
 /** Closes all of a folder but the way to `open`, since a list of globs cannot state an exception. */
 function carve(closed: Zones["closed"], paths: readonly string[], open: string): void {
   const isInside = (path: string): boolean => path === open || path.startsWith(`${open}/`);
-  const way = foldersOf(open);
+  const way = listFolders(open);
   const outermost = way.find((folder) => closed.folders.has(folder));
   for (const folder of way) closed.folders.delete(folder);
   for (const path of outermost ? paths : []) {
     if (!path.startsWith(`${outermost}/`)) continue;
-    const branch = foldersOf(path).find((folder) => !way.includes(folder));
+    const branch = listFolders(path).find((folder) => !way.includes(folder));
     if (branch) closed.folders.add(branch);
     else closed.files.add(path);
   }
   for (const set of [closed.files, closed.folders]) for (const path of set) if (isInside(path)) set.delete(path);
 }
 
-export async function zonesOf(
+export async function findZones(
   tree: Tree,
   task: string,
   named: NamedPaths,
@@ -109,7 +109,7 @@ export async function zonesOf(
     if ((lock && about.dependencies) || (ci && about.ci)) opened.files.push(path);
     else if (lock || ci || made) closed.files.add(path);
     if (MANIFEST.test(path)) projects.add(posix.dirname(path));
-    for (const folder of foldersOf(path)) written.set(folder, written.get(folder) || !made || lock);
+    for (const folder of listFolders(path)) written.set(folder, written.get(folder) || !made || lock);
   });
   for (const folder of CI_FOLDERS) {
     if (about.ci) opened.folders.push(folder);
@@ -125,7 +125,7 @@ export async function zonesOf(
     else if (migrations || conventional || ALWAYS.test(name) || !byHand) closed.folders.add(folder);
   });
   for (const folder of prohibited.folders) closed.folders.add(folder);
-  const isCovered = (path: string): boolean => foldersOf(path).some((folder) => closed.folders.has(folder));
+  const isCovered = (path: string): boolean => listFolders(path).some((folder) => closed.folders.has(folder));
   opened.files = opened.files.filter((path) => !isCovered(path));
   opened.folders = opened.folders.filter((path) => !isCovered(path));
   // Naming src/ does not open src/generated/: only a folder that is itself closed is opened.

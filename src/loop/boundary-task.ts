@@ -12,7 +12,7 @@ export interface NamedPaths {
 }
 
 /** The folders above a path, outermost first. */
-export function foldersOf(path: string): string[] {
+export function listFolders(path: string): string[] {
   const folders: string[] = [];
   for (let at = path.indexOf("/"); at >= 0; at = path.indexOf("/", at + 1)) folders.push(path.slice(0, at));
   return folders;
@@ -33,7 +33,7 @@ export async function namedPaths(task: string, paths: Iterable<string>): Promise
   const namesakes = new Map<string, string[]>();
   await paced(paths, (path) => {
     if (tokens.has(path) || (/[^\w./-]/.test(path) && task.includes(path))) files.add(path);
-    for (const folder of foldersOf(path)) {
+    for (const folder of listFolders(path)) {
       if (tokens.has(folder) || tokens.has(`${folder}/`)) folders.add(folder);
       const tail = path.slice(folder.length + 1);
       if (tokens.has(tail)) namesakes.get(tail)?.push(path) ?? namesakes.set(tail, [path]);

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { isAboutDependencies, LOCK, MANIFEST, type Zones } from "./boundary-avoid.js";
-import { foldersOf, type NamedPaths } from "./boundary-task.js";
+import { listFolders, type NamedPaths } from "./boundary-task.js";
 
 const TESTS = [
   "**/{test,tests,__tests__,spec}/**",
@@ -53,7 +53,7 @@ function beside(path: string): string[] {
 }
 
 export function isAvoided({ closed }: Zones, path: string): boolean {
-  return closed.files.has(path) || foldersOf(path).some((folder) => closed.folders.has(folder));
+  return closed.files.has(path) || listFolders(path).some((folder) => closed.folders.has(folder));
 }
 
 export function avoidGlobs(zones: Zones): string[] {

@@ -35,7 +35,7 @@ export class CodeBase {
     return /(?:^|\/)__init__\.pyi?$/.test(path) && this.python.submodule(path, name);
   }
 
-  async filesOf(from: string, { source, names }: Import): Promise<string[]> {
+  async listFiles(from: string, { source, names }: Import): Promise<string[]> {
     const inner = isPython(from) ? names.map((name) => source + (source.endsWith(".") ? "" : ".") + name) : [];
     const targets = await Promise.all([source, ...inner].map((each) => this.resolve(from, each)));
     return targets.flatMap((target) => (target?.kind === "file" ? target.path : []));

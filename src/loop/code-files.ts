@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { fieldsOf } from "../storage/git.js";
+import { splitFields } from "../storage/git.js";
 import type { Tree } from "./tree.js";
 
 /** Computes each key's value once. */
@@ -20,13 +20,13 @@ export function foldersAbove(path: string): string[] {
 }
 
 /** The fields of a table in a parsed manifest. Anything else has none. */
-export function tableOf(value: unknown): Record<string, unknown> {
+export function asTable(value: unknown): Record<string, unknown> {
   return typeof value === "object" && value !== null ? (value as Record<string, unknown>) : {};
 }
 
 /** Every string at any depth of a parsed value. */
 export function stringsIn(value: unknown): string[] {
-  return typeof value === "string" ? [value] : Object.values(tableOf(value)).flatMap(stringsIn);
+  return typeof value === "string" ? [value] : Object.values(asTable(value)).flatMap(stringsIn);
 }
 
 /** A tree's files, for many small look-ups. */
@@ -90,7 +90,7 @@ export class Files {
     const { parse } = await import("jsonc-parser");
     const errors: import("jsonc-parser").ParseError[] = [];
     const value: unknown = parse(text, errors, { allowTrailingComma: true });
-    return errors.length > 0 ? undefined : tableOf(value);
+    return errors.length > 0 ? undefined : asTable(value);
   });
 
   /** The text files that hold any of these strings. */
@@ -99,7 +99,7 @@ export class Files {
     if (patterns.length === 0) return [];
     const args = ["grep", "-lIFz", "--no-color", "--full-name", "-f", "-", this.tree.id];
     const output = await this.tree.git(args, { input: `${patterns.join("\n")}\n`, tolerate: [1] });
-    return fieldsOf(output).map((field) => field.slice(this.tree.id.length + 1));
+    return splitFields(output).map((field) => field.slice(this.tree.id.length + 1));
   }
 
   /** Whether git ignores any of these. A path that git will not judge counts as ignored. */

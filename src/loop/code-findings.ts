@@ -5,7 +5,7 @@ import { isForeign } from "./code-module.js";
 import { scriptFindings } from "./code-scripts.js";
 import { testFindings } from "./code-tests.js";
 import type { Finding } from "./finding.js";
-import { asksForLock, testRequestOf } from "./request.js";
+import { asksForLock, readTestRequest } from "./request.js";
 import type { Change, Tree } from "./tree.js";
 
 const LOCKS: [locks: string[], manifests: string[]][] = [
@@ -43,7 +43,7 @@ export async function codeFindings(before: Tree, after: Tree, changes: Change[],
     ...lockFindings(changes).map(async (each) => ((await asksForLock(task, each.file ?? "", present)) ? [] : [each])),
     importFindings(old, present, changes),
     scriptFindings(old, present, changes),
-    testRequestOf(task, old, present, changes).then((request) => testFindings(old, present, changes, request)),
+    readTestRequest(task, old, present, changes).then((request) => testFindings(old, present, changes, request)),
   ]);
   return [...new Map(found.flat().map((each) => [each.message, each])).values()];
 }

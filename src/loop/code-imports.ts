@@ -19,7 +19,7 @@ export async function importedFiles(tree: Tree, paths: string[]): Promise<Map<st
   const code = await CodeBase.of(tree);
   const entries = paths.map(async (path): Promise<[string, string[]]> => {
     const imports = (await code.module(path))?.imports ?? [];
-    const files = await Promise.all(imports.map((each) => code.filesOf(path, each)));
+    const files = await Promise.all(imports.map((each) => code.listFiles(path, each)));
     return [path, [...new Set(files.flat())].filter((file) => file !== path)];
   });
   return new Map(await Promise.all(entries));

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import type { CodeBase } from "./code-base.js";
-import { stringsIn, tableOf } from "./code-files.js";
+import { stringsIn, asTable } from "./code-files.js";
 import { isForeign } from "./code-module.js";
 import type { Finding } from "./finding.js";
 import type { Change } from "./tree.js";
@@ -31,7 +31,7 @@ function scriptsRun(shell: string): string[] {
 }
 
 function commandsOfCi(value: unknown): string[] {
-  return Object.entries(tableOf(value)).flatMap(([key, inner]) =>
+  return Object.entries(asTable(value)).flatMap(([key, inner]) =>
     CI_COMMANDS.test(key) ? stringsIn(inner) : commandsOfCi(inner),
   );
 }
@@ -60,7 +60,7 @@ async function missingScripts(before: CodeBase, after: CodeBase, { path, from = 
     const own = PACKAGE_JSON.test(path) && !/\b(?:cd|pushd|yarn)\s/.test(shell);
     const manifests = await Promise.all((own ? [path] : after.files.matching(PACKAGE_JSON)).map(after.files.json));
     if (manifests.length === 0 || manifests.includes(undefined)) continue;
-    const absent = names.filter((name) => !manifests.some((each) => Object.hasOwn(tableOf(each?.scripts), name)));
+    const absent = names.filter((name) => !manifests.some((each) => Object.hasOwn(asTable(each?.scripts), name)));
     missing.push(...absent.map((name) => `runs the package script "${name}", which does not exist`));
   }
   return missing;
@@ -73,9 +73,9 @@ async function entryPoints(code: CodeBase, path: string): Promise<string[]> {
   try {
     const { project, tool } = parse(text);
     return stringsIn([
-      tableOf(project).scripts,
-      tableOf(project)["gui-scripts"],
-      tableOf(tableOf(tool).poetry).scripts,
+      asTable(project).scripts,
+      asTable(project)["gui-scripts"],
+      asTable(asTable(tool).poetry).scripts,
     ]);
   } catch {
     return [];

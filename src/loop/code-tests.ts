@@ -22,7 +22,7 @@ interface Case extends TestCase {
 async function casesOf(code: CodeBase, path: string, file: string, from: string): Promise<Case[]> {
   const { imports = [], tests = [] } = (await code.module(path)) ?? {};
   const own = await Promise.all(
-    imports.map(async (each) => ((await code.filesOf(path, each)).length > 0 ? each.names : [])),
+    imports.map(async (each) => ((await code.listFiles(path, each)).length > 0 ? each.names : [])),
   );
   const names = own.flat();
   return tests.map((each, index) => ({

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { foldersWith, inFolder, type Layout, nearest, type Suite, suiteOf } from "./commands-suite.js";
+import { foldersWith, inFolder, type Layout, nearest, type Suite, createSuite } from "./commands-suite.js";
 
 /** `./...` stops at the edge of a module, even in a workspace, so each module has its own command. */
 export function goSuites(layout: Layout): Suite[] {
@@ -14,7 +14,7 @@ export function goSuites(layout: Layout): Suite[] {
       const top = nearest(workspaces, posix.join(folder, "go.mod"));
       const isOutside = top !== undefined && !modulesUsed(layout, top).includes(folder);
       const command = inFolder(folder, `${isOutside ? "GOWORK=off " : ""}go test ./...`);
-      return suiteOf("go", folder, { command, definition: "" });
+      return createSuite("go", folder, { command, definition: "" });
     });
 }
 

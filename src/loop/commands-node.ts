@@ -30,7 +30,7 @@ export interface Manifest {
   packageManager: string | undefined;
 }
 
-export function manifestOf(path: string, text: string): Manifest {
+export function readManifest(path: string, text: string): Manifest {
   let json: { scripts?: object; packageManager?: unknown; workspaces?: { packages?: unknown } } | null;
   try {
     json = JSON.parse(text);
@@ -79,7 +79,7 @@ export function managerOf({ paths, texts }: Layout, folder: string): string {
   for (const place of [folder, ...ancestors(folder)]) {
     const path = posix.join(place, "package.json");
     const locked = Object.entries(LOCKS).find(([name]) => paths.has(posix.join(place, name)))?.[1];
-    const manager = manifestOf(path, texts.get(path) ?? "{}").packageManager ?? locked;
+    const manager = readManifest(path, texts.get(path) ?? "{}").packageManager ?? locked;
     if (manager) return manager;
   }
   return "npm";

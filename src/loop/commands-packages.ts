@@ -6,7 +6,7 @@ import { parse as parseYaml } from "yaml";
 import { isTestFile } from "./code-imports.js";
 import { isJs } from "./code-module.js";
 import { decisiveCalls } from "./commands-calls.js";
-import { type Manifest, managerOf, manifestOf, type ScriptCommand, scriptCommands } from "./commands-node.js";
+import { type Manifest, managerOf, readManifest, type ScriptCommand, scriptCommands } from "./commands-node.js";
 import {
   ancestors,
   foldersWith,
@@ -18,7 +18,7 @@ import {
   type RequiredCommand,
   type Suite,
   stringsIn,
-  suiteOf,
+  createSuite,
 } from "./commands-suite.js";
 
 export const NODE_FILES = [
@@ -47,7 +47,7 @@ interface Package {
 
 function packageAt(layout: Layout, folder: string): Package {
   const path = posix.join(folder, "package.json");
-  const manifest = manifestOf(path, layout.texts.get(path) ?? "{}");
+  const manifest = readManifest(path, layout.texts.get(path) ?? "{}");
   const manager = managerOf(layout, folder);
   return { folder, manifest, manager, ...scriptCommands(folder, manifest, manager) };
 }
@@ -99,8 +99,8 @@ function suitesUnder(layout: Layout, root: Package, members: Package[], withTest
     const { folder } = one;
     const shared = { language: "js", folder } as const;
     const check = one === root ? checks[0] : checks.find((each) => reaches(layout, root, each, one));
-    if (check) return one === root ? suiteOf("js", folder, check) : { ...shared, check };
-    if (one.test) return suiteOf("js", folder, one.test);
+    if (check) return one === root ? createSuite("js", folder, check) : { ...shared, check };
+    if (one.test) return createSuite("js", folder, one.test);
     if (nx && layout.paths.has(posix.join(folder, "project.json"))) return { ...shared, check: nx };
     const searches = decisiveCalls(root.test?.definition ?? "").some(
       ({ text }) => SEARCHES.test(text) || (one !== root && text.includes(`${folder.split("/")[0]}/`)),
@@ -108,11 +108,11 @@ function suitesUnder(layout: Layout, root: Package, members: Package[], withTest
     // Its code is the root's to test.
     if (one !== root && (searches || !withTests.has(folder))) return [];
     if (one.manager === "bun" && withTests.has(folder) && !one.manifest.scripts.has("test"))
-      return suiteOf("js", folder, { command: inFolder(folder, "bun test"), definition: "" });
+      return createSuite("js", folder, { command: inFolder(folder, "bun test"), definition: "" });
     const gap = `${posix.join(folder, "package.json")} has no \`test\` script that runs once and ends. Add one, and call start_loop again.`;
     return { ...shared, gap };
   });
-  return [...suites, ...checks.slice(1).map((check) => suiteOf("js", root.folder, check))];
+  return [...suites, ...checks.slice(1).map((check) => createSuite("js", root.folder, check))];
 }
 
 /** `others` are the type checks and linters of the outermost packages. */

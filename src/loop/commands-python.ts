@@ -11,7 +11,7 @@ import {
   quote,
   type RequiredCommand,
   type Suite,
-  suiteOf,
+  createSuite,
 } from "./commands-suite.js";
 import type { Tree } from "./tree.js";
 
@@ -151,7 +151,7 @@ export async function pythonSuites(tree: Tree, layout: Layout): Promise<Suite[]>
     const inner = projects.filter((one) => one.tests.length > 0 && nearest(folders, one.folder) === folder);
     const ignored = project.settings.includes("testpaths") ? [] : inner.map((one) => one.folder);
     const checks = await checksOf(tree, layout, project, ignored);
-    suites.push(...checks.map((check) => suiteOf("python", folder, check)));
+    suites.push(...checks.map((check) => createSuite("python", folder, check)));
     const isTestedAbove = suites.some((suite) => suite.check && ancestors(folder).includes(suite.folder));
     if (checks.length > 0 || isTestedAbove || isSample(folder) || !PYTHON_FILES.some(project.textOf)) continue;
     const gap =

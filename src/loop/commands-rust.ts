@@ -10,7 +10,7 @@ import {
   quote,
   type Suite,
   stringsIn,
-  suiteOf,
+  createSuite,
 } from "./commands-suite.js";
 
 interface Cargo {
@@ -44,7 +44,7 @@ export function rustSuites(layout: Layout): Suite[] {
     // Plain `cargo test` runs only the root package or the default members, if there are any.
     const all = workspace && (root || workspace["default-members"]) ? " --workspace" : "";
     const place = folder === "." ? "" : ` --manifest-path ${quote(`${folder}/Cargo.toml`)}`;
-    return suiteOf("rust", folder, { command: `cargo test${all}${place}`, definition: "", folder });
+    return createSuite("rust", folder, { command: `cargo test${all}${place}`, definition: "", folder });
   }
 
   return crates.map((folder): Suite => {

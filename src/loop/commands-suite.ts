@@ -62,7 +62,7 @@ export function isSample(folder: string): boolean {
 }
 
 /** A suite with a command of its own, which is not required if the project is only a sample. */
-export function suiteOf(language: Language, folder: string, check: RequiredCommand): Suite {
+export function createSuite(language: Language, folder: string, check: RequiredCommand): Suite {
   const sample = SAMPLE.exec(`${folder}/`)?.[1];
   if (!sample) return { language, folder, check };
   const gap = `a separate project under ${sample}/ is not tested by default. Run \`${check.command}\` yourself.`;

@@ -21,7 +21,7 @@ function firstOf({ texts }: Layout, names: string[]): string {
   return texts.get(names.find((name) => texts.has(name)) ?? "") ?? "";
 }
 
-export function makefileOf(layout: Layout): string {
+export function findMakefile(layout: Layout): string {
   return firstOf(layout, MAKEFILES);
 }
 
@@ -68,12 +68,12 @@ function taskEntries(taskfile: string): Map<string, string> {
 }
 
 /** The first `test` target of any wrapper, or else the first of the other usual names. */
-export function wrapperOf(layout: Layout): RequiredCommand | undefined {
+export function findWrapper(layout: Layout): RequiredCommand | undefined {
   const recipes = justEntries(firstOf(layout, JUSTFILES));
   const tasks = taskEntries(firstOf(layout, TASKFILES));
   for (const target of ["test", "tests", "check"]) {
     const definitions = {
-      make: targetDefinition(makefileOf(layout), target),
+      make: targetDefinition(findMakefile(layout), target),
       just: reachedFrom(target, recipes),
       task: reachedFrom(target, tasks),
     };

@@ -1,12 +1,12 @@
 import { posix } from "node:path";
 import { goSuites } from "./commands-go.js";
 import { targetDefinition } from "./commands-make.js";
-import { manifestOf, scriptLines, scriptsCalled } from "./commands-node.js";
+import { readManifest, scriptLines, scriptsCalled } from "./commands-node.js";
 import { NODE_FILES, nodeSuites } from "./commands-packages.js";
 import { PYTHON_FILES, pythonSuites } from "./commands-python.js";
 import { rustSuites } from "./commands-rust.js";
 import { isOwn, type RequiredCommand, type Suite } from "./commands-suite.js";
-import { isOpaque, makefileOf, replaces, WRAPPER_FILES, wrapperOf } from "./commands-wrappers.js";
+import { isOpaque, findMakefile, replaces, WRAPPER_FILES, findWrapper } from "./commands-wrappers.js";
 import type { Tree } from "./tree.js";
 
 const MANIFESTS = new Set([...NODE_FILES, ...PYTHON_FILES, "Cargo.toml", "go.work"]);
@@ -21,7 +21,7 @@ export interface TestPlan {
 }
 
 /** The repository's own checks: the tests of every project in it, and the type checks and linters at the top. */
-export async function requiredCommandsOf(tree: Tree): Promise<RequiredCommand[]> {
+export async function findRequiredCommands(tree: Tree): Promise<RequiredCommand[]> {
   return (await testPlanOf(tree)).commands;
 }
 
@@ -37,7 +37,7 @@ export async function orphanedCommands(known: RequiredCommand[], now: Tree): Pro
 
 /** A loop's commands, plus those of new projects and without those of removed ones. None is redefined. */
 export async function updateCommands(known: RequiredCommand[], now: Tree): Promise<RequiredCommand[]> {
-  const present = await requiredCommandsOf(now);
+  const present = await findRequiredCommands(now);
   const orphaned = await orphanedCommands(known, now);
   const kept = known.filter((one) => !orphaned.includes(one));
   return [...kept, ...present.filter(({ command }) => !known.some((one) => one.command === command))];
@@ -49,8 +49,8 @@ export async function testPlanOf(tree: Tree): Promise<TestPlan> {
   const packages = paths.filter((path) => posix.basename(path) === "package.json");
   const texts = await tree.read([...paths.filter((path) => MANIFESTS.has(posix.basename(path))), ...WRAPPER_FILES]);
   const layout = { paths: new Set(paths), texts };
-  const manifest = (path: string) => manifestOf(path, texts.get(path) ?? "{}");
-  const makefile = makefileOf(layout);
+  const manifest = (path: string) => readManifest(path, texts.get(path) ?? "{}");
+  const makefile = findMakefile(layout);
 
   /** Adds what a definition leads to in other files: workspaces' scripts, make's targets, shell scripts. */
   async function followed({ command, definition, folder = "." }: RequiredCommand): Promise<RequiredCommand> {
@@ -82,7 +82,7 @@ export async function testPlanOf(tree: Tree): Promise<TestPlan> {
 
   const node = nodeSuites(layout);
   const found = [...node.suites, ...(await pythonSuites(tree, layout)), ...rustSuites(layout), ...goSuites(layout)];
-  const target = wrapperOf(layout);
+  const target = findWrapper(layout);
   const wrapper = target && (await followed(target));
   // A wrapper knows how this project wants its runner called, and the same tests need not run twice.
   const wrapped = found.filter((suite) => wrapper && replaces(wrapper, suite));

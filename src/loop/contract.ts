@@ -1,13 +1,13 @@
 import { posix } from "node:path";
 import { allowedGlobs, avoidGlobs, isAvoided, type TaskType } from "./boundary.js";
-import { LOCK, zonesOf } from "./boundary-avoid.js";
+import { LOCK, findZones } from "./boundary-avoid.js";
 import { namedPaths } from "./boundary-task.js";
 import { Files } from "./code-files.js";
 import { importedFiles } from "./code-imports.js";
 import { rankFiles } from "./rank.js";
-import { historyOf } from "./rank-history.js";
-import { surveyOf } from "./rank-survey.js";
-import { clausesOf, prohibitedIn, wishOf } from "./task-clauses.js";
+import { readHistory } from "./rank-history.js";
+import { scanWords } from "./rank-survey.js";
+import { splitClauses, prohibitedIn, readRequest } from "./task-clauses.js";
 import type { Tree } from "./tree.js";
 
 /** Globs are picomatch's with `dot: true`, from the top of the repository. Where both lists match, avoiding wins. */
@@ -32,14 +32,14 @@ export async function contractFor(
   type: TaskType,
   head: string | undefined,
 ): Promise<Contract> {
-  const task = wishOf(text);
+  const task = readRequest(text);
   const paths = [...(await tree.files()).keys()];
-  const [survey, history] = await Promise.all([surveyOf(tree, task), historyOf(tree, head)]);
+  const [survey, history] = await Promise.all([scanWords(tree, task), readHistory(tree, head)]);
   const named = await namedPaths(task, paths);
-  const zones = await zonesOf(tree, task, named, await namedPaths(prohibitedIn(text), paths), survey.generated);
+  const zones = await findZones(tree, task, named, await namedPaths(prohibitedIn(text), paths), survey.generated);
   const eligible = (path: string): boolean => !isAvoided(zones, path) && !LOCK.test(path);
   const mustInspect = await rankFiles({ tree, survey, history, named: named.files, eligible });
-  const moved = clausesOf(task, "delete|remove|drop|rename|move").map(({ object }) => object);
+  const moved = splitClauses(task, "delete|remove|drop|rename|move").map(({ object }) => object);
   const importers = await importersOf(tree, (await namedPaths(moved.join("\n"), paths)).files);
   const mentions = [...importers, ...survey.mentions];
   return {

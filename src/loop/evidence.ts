@@ -34,7 +34,7 @@ export async function workIn({ workspace }: Trace, record: TraceRecord, tree: st
   return (await workspace.differences(record.baseline, tree)).filter(({ path, after }) => outputs.get(path) !== after);
 }
 
-export function contentOf(work: readonly Difference[]): string {
+export function hashContent(work: readonly Difference[]): string {
   return digest(24, work.map(({ path, after }) => `${after} ${path}`).join("\0"));
 }
 
@@ -67,7 +67,7 @@ export async function recordReport(trace: Trace, fields: Omit<Step, "at" | "evid
   const runs: Run[] = [];
   if (line?.trim() && (result === "passed" || result === "failed")) {
     const [reading, tree] = await Promise.all([readingOf(trace, line, "."), treeNow(trace)]);
-    const content = contentOf(await workIn(trace, trace.record, tree));
+    const content = hashContent(await workIn(trace, trace.record, tree));
     const outcome = outcomeOf(result === "passed", reading);
     runs.push(...reading.commands.map((command) => ({ command, outcome, observed: false, content })));
     if (runs.length === 0) runs.push({ command: line.trim(), outcome: result, observed: false, content });
@@ -109,9 +109,9 @@ export async function recordCommand(trace: Trace, execution: Execution): Promise
     const output = tailOf(execution.output);
     addStep(record, { action, evidence: "observed", command: line.slice(0, KEPT_OUTPUT), result, output });
     if (!treeAfter) return;
-    const before = contentOf(await workIn(trace, record, treeBefore));
+    const before = hashContent(await workIn(trace, record, treeBefore));
     const isSame = reading.isPure && (await learnOutputs(trace, record, treeBefore, treeAfter));
-    const after = contentOf(await workIn(trace, record, treeAfter));
+    const after = hashContent(await workIn(trace, record, treeAfter));
     for (const command of reading.commands) {
       const sawAfter = isSame || reading.late.includes(command);
       addRun(record, { command, outcome, observed: true, content: sawAfter ? after : before });

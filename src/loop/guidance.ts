@@ -74,7 +74,7 @@ function allClear({ findings, standings }: Assessment): Advice {
 }
 
 /** The loop blocks exactly when there is `advice`, and is otherwise ready for review. */
-export function guidanceOf(record: TraceRecord, assessment: Assessment, advice: Advice | undefined): Guidance {
+export function buildGuidance(record: TraceRecord, assessment: Assessment, advice: Advice | undefined): Guidance {
   const blocking = advice !== undefined;
   const requiredCommands = record.commands.map(({ command }) => command);
   const unproven = assessment.standings.filter(({ command, pass }) => !pass && requiredCommands.includes(command));

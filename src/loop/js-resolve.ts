@@ -1,6 +1,6 @@
 import { isBuiltin } from "node:module";
 import { posix } from "node:path";
-import { type Files, foldersAbove, memo, stringsIn, tableOf } from "./code-files.js";
+import { type Files, foldersAbove, memo, stringsIn, asTable } from "./code-files.js";
 import type { Target } from "./code-module.js";
 
 const EXTENSIONS = [".ts", ".tsx", ".js", ".jsx", ".mts", ".cts", ".mjs", ".cjs", ".d.ts", ".json"];
@@ -79,7 +79,7 @@ export class JsResolver {
     if (!manifest) return aliased;
     const contents = await Promise.all(manifests.map(this.files.json));
     if (source.startsWith("#")) {
-      const targets = mapped(tableOf(contents[0]?.imports), source);
+      const targets = mapped(asTable(contents[0]?.imports), source);
       if (!targets?.every((target) => target.startsWith("./"))) return aliased;
       const target = this.among(targets.map((path) => posix.join(posix.dirname(manifest), path)));
       return target?.kind === "file" && new Set(targets).size > 1 ? { ...target, opaque: true } : target;
@@ -89,7 +89,7 @@ export class JsResolver {
     const workspace = await this.workspace(name);
     if (workspace) return this.entry(workspace, `.${source.slice(name.length)}`);
     const types = `@types/${name.replace(/^@(.*)\//, "$1__")}`;
-    const declared = contents.flatMap((each) => DEPENDENCIES.flatMap((key) => Object.keys(tableOf(each?.[key]))));
+    const declared = contents.flatMap((each) => DEPENDENCIES.flatMap((key) => Object.keys(asTable(each?.[key]))));
     if (declared.includes(name) || declared.includes(types)) return undefined;
     if (aliased) return aliased;
     if (contents.includes(undefined) || configs.some((config) => config.broken) || PROVIDED.test(name))
@@ -116,8 +116,8 @@ export class JsResolver {
   private async entry(manifest: string, subpath: string): Promise<Target> {
     const { exports, main, source } = (await this.files.json(manifest)) ?? {};
     const whole = subpath === "." ? stringsIn([exports, source, main, "index"]) : [subpath];
-    const isMap = Object.keys(tableOf(exports)).some((key) => key.startsWith("."));
-    const entries = (isMap ? (mapped(tableOf(exports), subpath) ?? []) : whole).map((path) =>
+    const isMap = Object.keys(asTable(exports)).some((key) => key.startsWith("."));
+    const entries = (isMap ? (mapped(asTable(exports), subpath) ?? []) : whole).map((path) =>
       posix.join(posix.dirname(manifest), path),
     );
     const target = this.among(entries.slice(0, exports || main ? stringsIn([exports, source, main]).length : 1));
@@ -161,9 +161,9 @@ export class JsResolver {
       const file = posix.join(folder, parent.endsWith(".json") ? parent : `${parent}.json`);
       Object.assign(options, await this.options(file, [...seen, path]));
     }
-    const { baseUrl, paths, rootDirs } = tableOf(config.compilerOptions);
+    const { baseUrl, paths, rootDirs } = asTable(config.compilerOptions);
     if (typeof baseUrl === "string") options.baseUrl = posix.join(folder, baseUrl);
-    if (paths) options.paths = { folder, map: tableOf(paths) };
+    if (paths) options.paths = { folder, map: asTable(paths) };
     if (rootDirs) options.merged = true;
     return options;
   }

@@ -1,21 +1,21 @@
 /** The five calls of the loop. */
 import type { Actor } from "../state/actor.js";
 import { type Assessment, assess } from "./assessment.js";
-import { requiredCommandsOf, updateCommands } from "./commands.js";
+import { findRequiredCommands, updateCommands } from "./commands.js";
 import { contractFor } from "./contract.js";
 import { recordReport, workIn } from "./evidence.js";
 import type { Finding } from "./finding.js";
-import { adviceOn, BEGIN, blockers, type Guidance, guidanceOf } from "./guidance.js";
+import { adviceOn, BEGIN, blockers, type Guidance, buildGuidance } from "./guidance.js";
 import { literalGlob, literalRegex } from "./literal.js";
 import { shareReport } from "./peer-edits.js";
-import { predecessorOf } from "./predecessor.js";
+import { findPredecessor } from "./predecessor.js";
 import {
   makeActive,
   recordFor,
   recordNamed,
   revise,
   type Step,
-  slugOf,
+  toSlug,
   type Trace,
   type TraceRecord,
   wholeTask,
@@ -49,25 +49,25 @@ type Traced = About & { traceId?: string };
 type Verdict = Guidance & { traceId?: string; passed: boolean; findings: Finding[] };
 
 async function firstRecord(workspace: Workspace, baseline: Tree, task: string, type: TaskType): Promise<TraceRecord> {
-  const head = await workspace.commitOf("HEAD");
+  const head = await workspace.resolveCommit("HEAD");
   const [contract, commands] = await Promise.all([
     contractFor(baseline, task, type, head),
-    requiredCommandsOf(baseline),
+    findRequiredCommands(baseline),
   ]);
   const history = { sessions: [], stepCount: 0, steps: [], runs: [], outputs: [] };
-  return { traceId: slugOf(task), task, type, baseline: baseline.id, head, commands, contract, ...history };
+  return { traceId: toSlug(task), task, type, baseline: baseline.id, head, commands, contract, ...history };
 }
 
 /** A new trace with the baseline, commands and evidence of an earlier one. */
 async function continuation(workspace: Workspace, earlier: TraceRecord, task: string): Promise<TraceRecord> {
   const earlierTasks = [...(earlier.earlierTasks ?? []), earlier.task].slice(-KEPT_TASKS);
-  return { ...earlier, traceId: slugOf(task), earlierTasks, head: await workspace.commitOf("HEAD") };
+  return { ...earlier, traceId: toSlug(task), earlierTasks, head: await workspace.resolveCommit("HEAD") };
 }
 
 /** A new start may widen the boundary. What is avoided is judged on the baseline, so no edit can shrink it. */
 async function widened(trace: Trace, now: Tree, task: string, type: TaskType): Promise<TraceRecord["contract"]> {
   const { workspace, record } = trace;
-  const head = await workspace.commitOf("HEAD");
+  const head = await workspace.resolveCommit("HEAD");
   const [present, work] = await Promise.all([contractFor(now, task, type, head), workIn(trace, record, now.id)]);
   const whole = wholeTask({ ...record, task });
   const original =
@@ -91,7 +91,7 @@ function checkTask(task: string): void {
 function guide({ record }: Trace, assessment: Assessment, failOn?: Finding["level"], isOutset = false): Guidance {
   const [first] = blockers(assessment, failOn);
   const advice = first && (isOutset && assessment.changed.length === 0 ? BEGIN : adviceOn(first, assessment, record));
-  return guidanceOf(record, assessment, advice);
+  return buildGuidance(record, assessment, advice);
 }
 
 export async function startLoop(
@@ -104,7 +104,7 @@ export async function startLoop(
   if (args.base) await workspace.baseCommit(args.base);
   const [known, now] = await Promise.all([recordFor(workspace, task), workspace.snapshot()]);
   const type = args.type ?? known?.type ?? "auto";
-  const earlier = known ? undefined : await predecessorOf(actor, workspace, task, !isCommandLine);
+  const earlier = known ? undefined : await findPredecessor(actor, workspace, task, !isCommandLine);
   const inherited = known ?? (earlier && (await continuation(workspace, earlier, task)));
   const record = inherited ?? { ...(await firstRecord(workspace, now, task, type)), staged: await workspace.staged() };
   const trace: Trace = { actor, workspace, record };
@@ -124,7 +124,9 @@ export async function startLoop(
     });
   if (binding || actor.folder.path === workspace.folder.path) await makeActive(trace);
   const assessment = await assess(trace, binding, now);
-  const guidance = inherited ? guide(trace, assessment, "required", true) : guidanceOf(trace.record, assessment, BEGIN);
+  const guidance = inherited
+    ? guide(trace, assessment, "required", true)
+    : buildGuidance(trace.record, assessment, BEGIN);
   return { traceId: record.traceId, resumed: Boolean(known), continues: earlier?.traceId, ...guidance };
 }
 

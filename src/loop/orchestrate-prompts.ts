@@ -1,4 +1,4 @@
-import { quoted } from "../mesh/plain-text.js";
+import { quoteLines } from "../mesh/plain-text.js";
 import type { Guidance } from "./guidance.js";
 import type { CommandRun } from "./verify.js";
 
@@ -32,7 +32,7 @@ export function repairPrompt(
     .map(({ command, exitCode, stopped, stdout, stderr }) => {
       const output = [stdout, stderr].map((text) => text.trim().slice(-OUTPUT_CHARACTERS).toWellFormed());
       const end = stopped ? "took too long and was stopped" : `exited with ${exitCode}`;
-      return `\`${command}\` ${end}. The end of its output:\n${quoted(output.filter(Boolean).join("\n"))}`;
+      return `\`${command}\` ${end}. The end of its output:\n${quoteLines(output.filter(Boolean).join("\n"))}`;
     });
   return [
     ...section("The task is not done yet. Required actions:", actions),

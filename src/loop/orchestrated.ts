@@ -4,7 +4,7 @@ import { recordNamed, type Trace } from "./trace.js";
 import { Workspace } from "./workspace.js";
 
 /** For PEERMESH_ORCHESTRATED. A trace's id has no colon. */
-export function markOf({ record, workspace }: Trace): string {
+export function formatMark({ record, workspace }: Trace): string {
   return `${record.traceId}:${workspace.root}`;
 }
 

@@ -1,7 +1,7 @@
 /** Tells a peer's edits in a shared working tree from a loop's own. */
 import { resolve } from "node:path";
 import type { Actor } from "../state/actor.js";
-import { byTree, landingOf, pathIn } from "../team/edit-places.js";
+import { byTree, resolveWriteTarget, pathIn } from "../team/edit-places.js";
 import { recordsIn, revise, type Trace, type TraceRecord } from "./trace.js";
 import { type Difference, Workspace } from "./workspace.js";
 
@@ -38,7 +38,7 @@ export async function watchEdit(
   sessions: readonly string[],
   paths: readonly string[],
 ): Promise<() => Promise<void>> {
-  const trees = await byTree(await Promise.all(paths.map((path) => landingOf(path))), directory);
+  const trees = await byTree(await Promise.all(paths.map((path) => resolveWriteTarget(path))), directory);
   const endings: (() => Promise<void>)[] = [];
   for (const [root, files] of trees) {
     // A folder outside git has no loop.

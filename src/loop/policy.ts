@@ -1,9 +1,9 @@
 /** The edit boundary: the contract's globs, and the reservations of live peers. */
 import picomatch from "picomatch";
-import { oneLine } from "../mesh/plain-text.js";
-import { filesBehind, landingOf, pathIn } from "../team/edit-places.js";
+import { toOneLine } from "../mesh/plain-text.js";
+import { filesBehind, resolveWriteTarget, pathIn } from "../team/edit-places.js";
 import { covers } from "../team/overlap.js";
-import { lineOf } from "../team/reservation-peers.js";
+import { listPrincipals } from "../team/reservation-peers.js";
 import { liveReservations } from "../team/reservations.js";
 import type { Finding } from "./finding.js";
 import { literalGlob } from "./literal.js";
@@ -24,8 +24,8 @@ function finder(globs: readonly string[]): (path: string) => string | undefined 
   return (path) => tests.find(({ glob, test }) => test(path) || glob === literalGlob(path))?.glob;
 }
 
-export async function boundaryOf({ actor, workspace, record }: Trace): Promise<Boundary> {
-  const own = new Set([actor.sessionId, ...record.sessions].flatMap(lineOf));
+export async function buildBoundary({ actor, workspace, record }: Trace): Promise<Boundary> {
+  const own = new Set([actor.sessionId, ...record.sessions].flatMap(listPrincipals));
   const reserved = (await liveReservations({ ...actor, folder: workspace.folder })).filter(
     ({ sessionId, tree }) => tree === workspace.root && !own.has(sessionId),
   );
@@ -38,9 +38,9 @@ export async function boundaryOf({ actor, workspace, record }: Trace): Promise<B
     avoidEditGlobs: [...new Set([...record.contract.avoidEditGlobs, ...globs])],
     objection(path) {
       const holder = reserved.find((one) => covers(one, path));
-      if (holder) return `is in avoidEditGlobs (reserved by "${oneLine(holder.name)}")`;
+      if (holder) return `is in avoidEditGlobs (reserved by "${toOneLine(holder.name)}")`;
       const glob = avoided(path);
-      return glob && `matches ${oneLine(glob)} in avoidEditGlobs`;
+      return glob && `matches ${toOneLine(glob)} in avoidEditGlobs`;
     },
     isReserved: (path) => reserved.some((one) => covers(one, path)),
     allows: (path) => allowed(path) !== undefined,
@@ -50,7 +50,7 @@ export async function boundaryOf({ actor, workspace, record }: Trace): Promise<B
 export function policyFindings(boundary: Boundary, paths: readonly string[]): Finding[] {
   return paths.flatMap((file): Finding | [] => {
     const objection = boundary.objection(file);
-    const changed = `${oneLine(file)} was changed, and`;
+    const changed = `${toOneLine(file)} was changed, and`;
     if (objection) return { kind: "policy", level: "forbidden", file, message: `${changed} ${objection}.` };
     if (boundary.allows(file)) return [];
     return { kind: "policy", level: "required", file, message: `${changed} lies outside allowedEditGlobs.` };
@@ -63,11 +63,11 @@ function within({ workspace }: Trace, files: readonly string[]): string[] {
 
 /** Why these absolute paths may not be edited, if so. Only reads. */
 export async function objectionToEdit(trace: Trace, paths: readonly string[]): Promise<string | undefined> {
-  const [boundary, files] = await Promise.all([boundaryOf(trace), Promise.all(paths.map(filesBehind))]);
+  const [boundary, files] = await Promise.all([buildBoundary(trace), Promise.all(paths.map(filesBehind))]);
   const reasons = within(trace, files.flat()).flatMap((path) => {
-    if (path.includes(`.opencode/state/${LOOP_FOLDER}/`)) return `${oneLine(path)} is the loop's own record.`;
+    if (path.includes(`.opencode/state/${LOOP_FOLDER}/`)) return `${toOneLine(path)} is the loop's own record.`;
     const objection = !isOurState(path) && boundary.objection(path);
-    return objection ? `${oneLine(path)} ${objection}.` : [];
+    return objection ? `${toOneLine(path)} ${objection}.` : [];
   });
   if (reasons.length === 0) return undefined;
   const wayOut = `The loop "${trace.record.traceId}" forbids this edit. Change other files, or finalize the loop as blocked and tell the user.`;
@@ -76,7 +76,7 @@ export async function objectionToEdit(trace: Trace, paths: readonly string[]): P
 
 /** Stores an edit of these absolute paths that we saw. */
 export async function recordEdit(trace: Trace, paths: readonly string[]): Promise<void> {
-  const files = within(trace, await Promise.all(paths.map((path) => landingOf(path))));
+  const files = within(trace, await Promise.all(paths.map((path) => resolveWriteTarget(path))));
   if (files.length === 0) return;
   await revise(trace, (record) => {
     addStep(record, { action: "edit", evidence: "observed", files });

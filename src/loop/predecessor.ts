@@ -1,12 +1,12 @@
 /** Finds the loop that a task in other words goes on with, so that rewording gives no fresh baseline. */
 import type { Actor } from "../state/actor.js";
-import { keywordsOf, stemOf } from "./rank-words.js";
+import { extractKeywords, toStem } from "./rank-words.js";
 import { lastTraceId, recordsIn, type TraceRecord } from "./trace.js";
 import type { Workspace } from "./workspace.js";
 
 /** More than half of all their keywords are shared. */
 function isAlike(a: string, b: string): boolean {
-  const [ours, theirs] = [new Set(keywordsOf(a).map(stemOf)), new Set(keywordsOf(b).map(stemOf))];
+  const [ours, theirs] = [new Set(extractKeywords(a).map(toStem)), new Set(extractKeywords(b).map(toStem))];
   const shared = [...ours].filter((word) => theirs.has(word)).length;
   return shared * 2 > ours.size + theirs.size - shared;
 }
@@ -16,7 +16,7 @@ function isAlike(a: string, b: string): boolean {
  * continued. Once HEAD has moved, only the session's own unfinished loop is. `bySession` is false for a caller whose
  * session id stands for many unrelated runs.
  */
-export async function predecessorOf(
+export async function findPredecessor(
   actor: Actor,
   workspace: Workspace,
   task: string,
@@ -24,7 +24,7 @@ export async function predecessorOf(
 ): Promise<TraceRecord | undefined> {
   const [records, head, last] = await Promise.all([
     recordsIn(workspace),
-    workspace.commitOf("HEAD"),
+    workspace.resolveCommit("HEAD"),
     bySession ? lastTraceId(actor, workspace) : undefined,
   ]);
   const open = records.filter(({ finalState, continuedBy }) => !continuedBy && !finalState?.endsWith("success"));

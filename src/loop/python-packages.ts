@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { type Files, stringsIn, tableOf } from "./code-files.js";
+import { type Files, stringsIn, asTable } from "./code-files.js";
 
 /** The standard library's top-level modules in any Python 3 that is still met. */
 export const STANDARD = new Set(
@@ -78,18 +78,18 @@ export async function declaredIn(files: Files, path: string): Promise<{ names: s
   const { parse } = await import("smol-toml");
   const found: string[] = [];
   const collect = (value: unknown): void => {
-    for (const [key, inner] of Object.entries(tableOf(value))) {
+    for (const [key, inner] of Object.entries(asTable(value))) {
       if (/dependenc|^requires$|^(?:dev-)?packages$/.test(key))
-        found.push(...Object.keys(tableOf(inner)), ...stringsIn(inner));
+        found.push(...Object.keys(asTable(inner)), ...stringsIn(inner));
       else collect(inner);
     }
   };
   try {
     const toml = parse(text);
     collect(toml);
-    const project = tableOf(toml.project);
+    const project = asTable(toml.project);
     const isStatic = toml.project !== undefined && !stringsIn(project.dynamic).includes("dependencies");
-    return { names: words(found.join(" ")), lists: isStatic || Boolean(toml.packages ?? tableOf(toml.tool).poetry) };
+    return { names: words(found.join(" ")), lists: isStatic || Boolean(toml.packages ?? asTable(toml.tool).poetry) };
   } catch {
     return { names: words(text), lists: false };
   }

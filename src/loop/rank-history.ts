@@ -1,4 +1,4 @@
-import { fieldsOf } from "../storage/git.js";
+import { splitFields } from "../storage/git.js";
 import { paced } from "./rank-pace.js";
 import type { Tree } from "./tree.js";
 
@@ -12,14 +12,14 @@ export interface Commit {
 }
 
 /** The latest commits up to `head`, newest first, each with those of its files that the tree still has. */
-export async function historyOf(tree: Tree, head: string | undefined): Promise<Commit[]> {
+export async function readHistory(tree: Tree, head: string | undefined): Promise<Commit[]> {
   if (!head) return [];
   const files = await tree.files();
   const plain = ["--no-merges", "--no-renames", "--no-show-signature", "--no-relative", "--no-color", "--root"];
   // No path begins with a slash, so that marks a subject.
   const output = await tree.git(["log", `-${MAX_COMMITS}`, ...plain, "-z", "--name-only", "--format=/%s", head, "--"]);
   const commits: Commit[] = [];
-  await paced(fieldsOf(output), (field) => {
+  await paced(splitFields(output), (field) => {
     const path = field.replace(/^\n/, "");
     if (field.startsWith("/")) commits.push({ subject: field.slice(1), paths: [] });
     else if (files.has(path)) commits.at(-1)?.paths.push(path);

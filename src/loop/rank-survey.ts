@@ -1,5 +1,5 @@
 import { paced } from "./rank-pace.js";
-import { counterOf, identifiersOf, keywordsOf, stemOf } from "./rank-words.js";
+import { createCounter, extractIdentifiers, extractKeywords, toStem } from "./rank-words.js";
 import type { Tree } from "./tree.js";
 
 /** Past this much text, the remaining files are known by their path alone. */
@@ -26,10 +26,10 @@ export interface Survey {
 }
 
 /** Reads the tree once, for both the ranking and the boundary. */
-export async function surveyOf(tree: Tree, task: string): Promise<Survey> {
-  const stems = [...new Set(keywordsOf(task).map(stemOf))];
-  const count = counterOf(stems);
-  const identifiers = identifiersOf(task);
+export async function scanWords(tree: Tree, task: string): Promise<Survey> {
+  const stems = [...new Set(extractKeywords(task).map(toStem))];
+  const count = createCounter(stems);
+  const identifiers = extractIdentifiers(task);
   const exact = identifiers.length > 0 ? new RegExp(`\\b(?:${identifiers.join("|")})\\b`) : undefined;
   const survey: Survey = { stems, hits: new Map(), mentions: new Set(), generated: new Set() };
   const files = await tree.files();

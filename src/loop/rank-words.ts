@@ -12,26 +12,26 @@ function wordsOf(text: string): string[] {
 }
 
 /** A beginning that the forms of an English word share: "reserv" for reserves, reserving and reservation. */
-export function stemOf(word: string): string {
+export function toStem(word: string): string {
   const stem = word.replace(/(?:ations?|ings?|ions?|ies|ied|es|ed|(?<!s)s|e|y)$/, "");
   if (stem.length < 4) return word.length > 3 ? word.replace(/(?<!s)s$/, "") : word;
   return stem === word ? stem : stem.replace(/([gmnpt])\1$/, "$1");
 }
 
 /** The words of a task that are worth a search. */
-export function keywordsOf(task: string): string[] {
+export function extractKeywords(task: string): string[] {
   return [...new Set(wordsOf(task))].filter((word) => word.length > 1 && !STOP_WORDS.has(word)).slice(0, MAX_TERMS);
 }
 
 /** The words of a task that can only be names in code, such as `parseDate` and `max_age`. */
-export function identifiersOf(task: string): string[] {
+export function extractIdentifiers(task: string): string[] {
   const words = task.match(/\w+/g) ?? [];
   const quoted = task.match(/(?<=`)\w{3,}(?=`|\()/g) ?? [];
   return [...new Set([...words.filter((word) => /[a-z][A-Z]|[^_]_[^_]/.test(word)), ...quoted])].slice(0, MAX_TERMS);
 }
 
 /** Counts how often each stem begins a word, or a part of a camelCase name. */
-export function counterOf(stems: readonly string[]): (text: string) => Map<string, number> {
+export function createCounter(stems: readonly string[]): (text: string) => Map<string, number> {
   const pattern = new RegExp([...stems].sort((a, b) => b.length - a.length).join("|") || "(?!)", "gi");
   const isLower = (code: number): boolean => code >= 97 && code <= 122;
   const isLetter = (code: number): boolean => isLower(code | 32);

@@ -3,7 +3,7 @@ import { importedFiles, isTestFile } from "./code-imports.js";
 import type { Commit } from "./rank-history.js";
 import { paced } from "./rank-pace.js";
 import type { Survey } from "./rank-survey.js";
-import { counterOf } from "./rank-words.js";
+import { createCounter } from "./rank-words.js";
 import type { Tree } from "./tree.js";
 
 const MAX_FILES = 14;
@@ -104,7 +104,7 @@ function historyScores(
   seeds: Scores,
 ): Record<"coChange" | "subject" | "activity", Scores> {
   const [coChange, subject, activity]: [Scores, Scores, Scores] = [new Map(), new Map(), new Map()];
-  const count = counterOf(survey.stems);
+  const count = createCounter(survey.stems);
   for (const [age, commit] of history.entries()) {
     const share = 1 / Math.sqrt(commit.paths.length);
     const words = count(commit.subject).size;

@@ -6,7 +6,7 @@ import type { CodeBase } from "./code-base.js";
 import { isTestFile } from "./code-imports.js";
 import type { TestCase } from "./code-module.js";
 import { literalRegex } from "./literal.js";
-import { type Clause, clausesOf, wishOf } from "./task-clauses.js";
+import { type Clause, splitClauses, readRequest } from "./task-clauses.js";
 import type { Change } from "./tree.js";
 
 const REMOVE = "delete|remove|drop|retire|get rid of|git rm";
@@ -79,7 +79,7 @@ async function removedBy(clauses: NamingClause[], before: CodeBase, after: CodeB
     files.some((path) => subjectOf(path) === subjectOf(file)) || names.some((name) => usesName(test, name));
 }
 
-export async function testRequestOf(
+export async function readTestRequest(
   task: string,
   before: CodeBase,
   after: CodeBase,
@@ -88,7 +88,7 @@ export async function testRequestOf(
   const paths = before.files.matching(/^/);
   const askedBy = async (verbs: string): Promise<TestRequest["mayDelete"]> => {
     const clauses = await Promise.all(
-      clausesOf(wishOf(task), verbs).map(async (clause) => ({
+      splitClauses(readRequest(task), verbs).map(async (clause) => ({
         ...clause,
         inObject: await namedPaths(clause.object, paths),
         inText: await namedPaths(clause.text, paths),
@@ -103,12 +103,12 @@ export async function testRequestOf(
 
 /** Whether the task names this lock file, or asks to update dependencies in general or one that the file holds. */
 export async function asksForLock(task: string, lock: string, after: CodeBase): Promise<boolean> {
-  const wish = wishOf(task);
+  const wish = readRequest(task);
   if (covers(await namedPaths(wish, [lock]), lock)) return true;
-  const updates = clausesOf(wish, "bump|upgrade|downgrade|update|refresh|regenerate|pin|fix|run|sync");
+  const updates = splitClauses(wish, "bump|upgrade|downgrade|update|refresh|regenerate|pin|fix|run|sync");
   if (!isAboutDependencies(wish)) return false;
   if (updates.some(({ object }) => ANY_DEPENDENCY.test(object))) return true;
-  const words = clausesOf(wish, "bump|upgrade|downgrade|update|pin")
+  const words = splitClauses(wish, "bump|upgrade|downgrade|update|pin")
     .flatMap(({ text }) => text.split(/\s(?:to|from|in)\s/, 1)[0]?.match(/[a-z][\w./-]+/gi) ?? [])
     .filter((word) => !/^(?:the|and|of|version|name|package)$/i.test(word));
   return (await after.files.holding(words)).includes(lock);
@@ -122,10 +122,10 @@ export function asksForScript(task: string, command: string): boolean {
     "i",
   );
   const verbs = `change|update|switch|edit|extend|add|${REWRITE}|${REMOVE}`;
-  const wish = wishOf(task);
+  const wish = readRequest(task);
   // "Fix npm test" asks to make it pass, so only the other verbs may have the bare command as their object.
-  if (clausesOf(wish, verbs).some(({ object }) => object.replaceAll("`", "").trim() === command)) return true;
-  return clausesOf(wish, `${verbs}|fix`).some(({ text }) => {
+  if (splitClauses(wish, verbs).some(({ object }) => object.replaceAll("`", "").trim() === command)) return true;
+  return splitClauses(wish, `${verbs}|fix`).some(({ text }) => {
     const [where = ""] = text.split(/\s(?:so|because|until|when|that|which|and)\s/, 1);
     return script.test(where);
   });

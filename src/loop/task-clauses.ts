@@ -21,12 +21,12 @@ export interface Clause {
 }
 
 /** The task without its prohibitions: "do not touch vendor/" must not open vendor/. */
-export function wishOf(task: string): string {
+export function readRequest(task: string): string {
   return task.replace(PROHIBITION, " ");
 }
 
 /** `verbs` are alternatives of a regular expression. */
-export function clausesOf(task: string, verbs: string): Clause[] {
+export function splitClauses(task: string, verbs: string): Clause[] {
   const verb = new RegExp(`(?<![\\w./-])(?:${verbs}):?(?=\\s)`, "gi");
   return task.split(SENTENCE_END).flatMap((sentence) =>
     Array.from(sentence.matchAll(verb), (match) => {
@@ -42,7 +42,7 @@ function prohibitedOn(line: string): string[] {
     .filter((text) => !/.\b(?:unless|if|without|until|before)\b/i.test(text))
     .join("\n")
     .replace(/\b(?:anything|(?:any |the )?files?) (?:in|inside|under) /gi, "");
-  return clausesOf(outright, "(?:touch|edit|chang|modif|updat|alter|leave)\\w*")
+  return splitClauses(outright, "(?:touch|edit|chang|modif|updat|alter|leave)\\w*")
     .flatMap(({ object }) => object.split(/,|\s(?:and|n?or)\s/))
     .map((item) =>
       item.replace(/\s(?:the|file|folder|directory|alone|untouched|unchanged|at all)(?=\s|$)|[`"]/gi, "").trim(),
@@ -54,7 +54,7 @@ function prohibitedOn(line: string): string[] {
 export function prohibitedIn(task: string): string {
   const lines = task.split("\n");
   const isLifted = (item: string, at: number): boolean =>
-    wishOf(lines.slice(at + 1).join("\n"))
+    readRequest(lines.slice(at + 1).join("\n"))
       .split(/[\s`",]+|\.(?!\w)/)
       .includes(item);
   return lines.flatMap((line, at) => prohibitedOn(line).filter((item) => !isLifted(item, at))).join("\n");

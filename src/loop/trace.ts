@@ -5,7 +5,7 @@ import { digest } from "../mesh/ids.js";
 import { nearestNames } from "../registry/names.js";
 import type { Actor } from "../state/actor.js";
 import { wrongShape } from "../state/json.js";
-import { lineOf } from "../team/reservation-peers.js";
+import { listPrincipals } from "../team/reservation-peers.js";
 import { LOOP_FOLDER, Workspace } from "./workspace.js";
 
 const MAX_SLUG_BYTES = 80;
@@ -85,7 +85,7 @@ export function wholeTask({ task, earlierTasks = [] }: Pick<TraceRecord, "task" 
 }
 
 /** A task that is too long, or has no letter, is told apart by a hash. */
-export function slugOf(task: string): string {
+export function toSlug(task: string): string {
   const words = task.normalize("NFC").toLowerCase();
   const slug = (words.match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}]*/gu) ?? []).join("-");
   if (slug && Buffer.byteLength(slug) <= MAX_SLUG_BYTES) return slug;
@@ -106,7 +106,7 @@ async function stored(workspace: Workspace, traceId: string): Promise<TraceRecor
   const name = fileOf(workspace, traceId);
   const file = await workspace.folder.json(name);
   const found = file && record.safeParse(file.value).data;
-  if (file && found?.traceId !== traceId) throw wrongShape(workspace.folder.pathOf(name), "a trace of start_loop");
+  if (file && found?.traceId !== traceId) throw wrongShape(workspace.folder.resolvePath(name), "a trace of start_loop");
   return found;
 }
 
@@ -135,10 +135,10 @@ export async function recordNamed(workspace: Workspace, traceId: string): Promis
 /** The trace of this task, or the unfinished one whose task it repeats with lines added. */
 export async function recordFor(workspace: Workspace, task: string): Promise<TraceRecord | undefined> {
   const ids = new Set(await traceIds(workspace));
-  if (ids.has(slugOf(task))) return stored(workspace, slugOf(task));
+  if (ids.has(toSlug(task))) return stored(workspace, toSlug(task));
   const lines = task.split("\n", MAX_TASK_LINES);
   for (let count = lines.length - 1; count > 0; count--) {
-    const traceId = slugOf(lines.slice(0, count).join("\n"));
+    const traceId = toSlug(lines.slice(0, count).join("\n"));
     const found = ids.has(traceId) ? await stored(workspace, traceId) : undefined;
     if (found && (!found.finalState || found.task === task)) return found;
   }
@@ -182,7 +182,7 @@ export async function lastTraceId({ folder, sessionId }: Actor, { root }: Worksp
 
 /** The unfinished trace that this session, or one that it is a subagent of, started or resumed last. Only reads. */
 export async function activeTrace(actor: Actor, directory: string): Promise<Trace | undefined> {
-  for (const sessionId of lineOf(actor.sessionId)) {
+  for (const sessionId of listPrincipals(actor.sessionId)) {
     const active = pointer.safeParse((await actor.folder.json(pointerFile(sessionId)))?.value).data;
     // A repository that is gone has no loop.
     const workspace = active && (await Workspace.at(directory, active.root).catch(() => undefined));

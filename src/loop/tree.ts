@@ -1,4 +1,4 @@
-import { fieldsOf, type GitOptions, git } from "../storage/git.js";
+import { splitFields, type GitOptions, git } from "../storage/git.js";
 
 /** A larger file is taken for data, and not read. */
 const MAX_TEXT_BYTES = 1024 * 1024;
@@ -30,7 +30,7 @@ export class Tree {
   /** A submodule or a link has a size of NaN. */
   files(): Promise<ReadonlyMap<string, { blob: string; size: number }>> {
     this.listing ??= this.git(["ls-tree", "-r", "-l", "-z", "--full-tree", this.id]).then((output) => {
-      const rows = fieldsOf(output).map((row) => {
+      const rows = splitFields(output).map((row) => {
         const tab = row.indexOf("\t");
         const [mode = "", , blob = "", size] = row.slice(0, tab).split(/ +/);
         return [row.slice(tab + 1), { blob, size: mode.startsWith("100") ? Number(size) : Number.NaN }] as const;
@@ -71,7 +71,7 @@ export class Tree {
 
   /** What differs from an earlier tree. */
   async changesSince(before: Tree): Promise<Change[]> {
-    const fields = fieldsOf(await this.git(["diff-tree", "-r", "-z", "--name-status", "-M", before.id, this.id]));
+    const fields = splitFields(await this.git(["diff-tree", "-r", "-z", "--name-status", "-M", before.id, this.id]));
     const changes: Change[] = [];
     for (let at = 0; at < fields.length; ) {
       const [status = "", path = ""] = [fields[at++], fields[at++]];

@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { digest } from "../mesh/ids.js";
 import { StateFolder } from "../state/folder.js";
 import { errorText, tolerate } from "../storage/errors.js";
-import { fieldsOf } from "../storage/git.js";
+import { splitFields } from "../storage/git.js";
 import { findProject } from "../storage/project.js";
 import { type Git, gitIn, Tree } from "./tree.js";
 
@@ -68,7 +68,7 @@ export class Workspace {
     return join(LOOP_FOLDER, "traces", digest(24, this.root));
   }
 
-  async commitOf(name: string): Promise<string | undefined> {
+  async resolveCommit(name: string): Promise<string | undefined> {
     if (name.startsWith("-") || /\p{Cc}/u.test(name)) return undefined;
     const found = await this.plain(["rev-parse", "--quiet", "--verify", `${name}^{commit}`], { tolerate: [1, 128] });
     return /^[0-9a-f]+$/.exec(found.toString().trim())?.[0];
@@ -77,7 +77,7 @@ export class Workspace {
   /** The commit of `base`, or of the default branch. Undefined before the first commit. */
   async baseCommit(base: string | undefined): Promise<string | undefined> {
     if (base) {
-      const commit = await this.commitOf(base);
+      const commit = await this.resolveCommit(base);
       if (commit) return commit;
       throw new Error(
         `the base ${JSON.stringify(base.slice(0, 80))} is no branch, tag or commit of ${this.root}. Name one, or leave it out for the default branch.`,
@@ -91,7 +91,7 @@ export class Workspace {
     ]);
     const branches = [configured, "main", "master", "trunk"].filter(Boolean).map((name) => `refs/heads/${name}`);
     for (const name of [remote.replace("remotes/origin", "heads"), remote, ...branches, "HEAD"]) {
-      const commit = name && (await this.commitOf(name));
+      const commit = name && (await this.resolveCommit(name));
       if (commit) return commit;
     }
     return undefined;
@@ -138,14 +138,14 @@ export class Workspace {
   }
 
   async tracked(): Promise<Set<string>> {
-    return new Set(fieldsOf(await this.plain(["ls-files", "-z"])));
+    return new Set(splitFields(await this.plain(["ls-files", "-z"])));
   }
 
   /** File by file, with no search for renames. */
   async differences(from: string, to: string): Promise<Difference[]> {
     if (from === to) return [];
     const { git } = await this.open();
-    const fields = fieldsOf(await git(["diff-tree", "-r", "-z", "--raw", "--no-renames", "--no-abbrev", from, to]));
+    const fields = splitFields(await git(["diff-tree", "-r", "-z", "--raw", "--no-renames", "--no-abbrev", from, to]));
     const found: Difference[] = [];
     for (let at = 0; at < fields.length; at += 2) {
       const [oldMode, newMode, oldBlob, newBlob, status] = (fields[at] ?? "").slice(1).split(" ");
@@ -159,8 +159,8 @@ export class Workspace {
   /** A copy of the user's index knows which files need not be read again. */
   private async withIndex<T>(work: (git: Git) => Promise<T>): Promise<T> {
     const { git, index } = await this.open();
-    const copy = this.folder.pathOf(join(LOOP_FOLDER, `index-${randomUUID()}`));
-    const lfs = `lfs.storage=${this.folder.pathOf(join(LOOP_FOLDER, "lfs"))}`;
+    const copy = this.folder.resolvePath(join(LOOP_FOLDER, `index-${randomUUID()}`));
+    const lfs = `lfs.storage=${this.folder.resolvePath(join(LOOP_FOLDER, "lfs"))}`;
     const settings = [...SETTINGS, lfs].flatMap((setting) => ["-c", setting]);
     try {
       const original = await tolerate(stat(index), "ENOENT");
@@ -179,9 +179,9 @@ export class Workspace {
 
   private open(): Promise<{ git: Git; index: string }> {
     this.opening ??= (async () => {
-      const pathOf = async (name: string): Promise<string> =>
+      const resolvePath = async (name: string): Promise<string> =>
         resolve(this.root, (await this.plain(["rev-parse", "--git-path", name])).toString().replace(/\n$/, ""));
-      const [index, theirs] = await Promise.all([pathOf("index"), pathOf("objects")]);
+      const [index, theirs] = await Promise.all([resolvePath("index"), resolvePath("objects")]);
       const ours = await this.folder.confined(join(LOOP_FOLDER, "objects"));
       if (!(await tolerate(stat(ours), "ENOENT")))
         await this.folder.change(() => mkdir(ours, { recursive: true, mode: 0o700 }));

@@ -1,7 +1,7 @@
 import { z } from "zod";
 
 /** Ids become file names, so their alphabet is closed. */
-export const endpointId = z.string().regex(/^session-[a-z0-9]{1,40}$/);
+export const mailboxIdSchema = z.string().regex(/^session-[a-z0-9]{1,40}$/);
 export const messageId = z.string().regex(/^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$/);
 export const peerName = z.string().regex(/^[A-Za-z0-9 _-]{1,32}$/);
 
@@ -11,7 +11,7 @@ export const machineName = z.string().regex(/^[a-z0-9][a-z0-9-]{0,31}$/);
 export const anyId = z.string().regex(/^session-[a-z0-9]{1,40}(@[a-z0-9-]{1,32})?$/);
 export const anyName = z.string().regex(/^[A-Za-z0-9 _-]{1,32}(@[a-z0-9-]{1,32})?$/);
 
-export function machineOf(idOrName: string): string | undefined {
+export function parseMachine(idOrName: string): string | undefined {
   const at = idOrName.indexOf("@");
   return at < 0 ? undefined : idOrName.slice(at + 1);
 }
@@ -24,7 +24,7 @@ export type Receipt = z.infer<typeof receipt>;
 export type Final = z.infer<typeof final>;
 
 /** Every frame concerns one message, which its sender's `epoch` and `seq` identify. */
-const about = { from: endpointId, to: endpointId, epoch: z.string().regex(/^[a-z0-9]{1,32}$/), seq: count };
+const about = { from: mailboxIdSchema, to: mailboxIdSchema, epoch: z.string().regex(/^[a-z0-9]{1,32}$/), seq: count };
 
 /** What a sender writes. */
 export const letter = z.object({
@@ -97,13 +97,13 @@ export interface Progress {
 }
 
 /** Orders what can be known of a message. Knowledge only ever moves to a higher stage. */
-export function stageOf({ receipt, final, seen }: Progress): number {
+export function toStage({ receipt, final, seen }: Progress): number {
   if (seen) return 5;
   if (final) return final === "unknown" ? 3 : 4;
   if (receipt === "pending") return 0;
   return receipt === "held" ? 1 : 2;
 }
 
-export function keyOf(sender: string, { epoch, seq }: { epoch: string; seq: number }): string {
+export function toMessageKey(sender: string, { epoch, seq }: { epoch: string; seq: number }): string {
   return `${sender}/${epoch}/${seq}`;
 }

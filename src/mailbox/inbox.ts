@@ -1,4 +1,4 @@
-import { type Ack, type Confirm, keyOf, type Mail, type Progress, stageOf, withLetter } from "./frame.js";
+import { type Ack, type Confirm, toMessageKey, type Mail, type Progress, toStage, withLetter } from "./frame.js";
 import { judge, type Policy, type Settings, type Verdict } from "./policy.js";
 import { countAt } from "./rate.js";
 import { type Decision, type Incoming, type MailboxState, merge } from "./state.js";
@@ -6,7 +6,7 @@ import { type Decision, type Incoming, type MailboxState, merge } from "./state.
 const DELETED = "the recipient's session was deleted";
 const BEHIND = "an earlier message from the same sender is held";
 
-export function ackOf(state: MailboxState, message: Progress & Pick<Mail, "from" | "epoch" | "seq" | "id">): Ack {
+export function buildAck(state: MailboxState, message: Progress & Pick<Mail, "from" | "epoch" | "seq" | "id">): Ack {
   const { from, epoch, seq, id, receipt, final, seen, reason } = message;
   const ack: Ack = { kind: "ack", from: state.id, to: from, epoch, seq, id, receipt };
   if (final) ack.final = final;
@@ -18,7 +18,7 @@ export function ackOf(state: MailboxState, message: Progress & Pick<Mail, "from"
 export function change(state: MailboxState, message: Incoming, patch: Partial<Incoming>): Decision {
   const { from, epoch, seq, id } = message;
   const { receipt = message.receipt, final = message.final, seen = message.seen, reason = message.reason } = patch;
-  const frames = message.notice ? [] : [ackOf(state, { from, epoch, seq, id, receipt, final, seen, reason })];
+  const frames = message.notice ? [] : [buildAck(state, { from, epoch, seq, id, receipt, final, seen, reason })];
   return { events: [["received+", message.key, patch]], frames };
 }
 
@@ -80,10 +80,10 @@ function fateOf(state: MailboxState, mail: Mail, settings: Settings, now: number
 
 /** The one way in, whatever carried the mail. A repeat is answered again and changes nothing. */
 export function receive(state: MailboxState, mail: Mail, settings: Settings, now: number): Decision {
-  const key = keyOf(mail.from, mail);
+  const key = toMessageKey(mail.from, mail);
   if (mail.seq <= cursorOf(state, mail)) {
     const known = state.inbox.get(key) ?? { ...mail, receipt: "pending", final: "unknown" };
-    return { events: [], frames: [ackOf(state, known)] };
+    return { events: [], frames: [buildAck(state, known)] };
   }
   if (isEarly(state, mail)) return merge([]);
   const { id, from, epoch, seq, sentAt } = mail;
@@ -91,17 +91,17 @@ export function receive(state: MailboxState, mail: Mail, settings: Settings, now
   const record = { key, id, from, epoch, seq, sentAt, expiresAt, told: 0, receipt, final, reason };
   const message: Incoming = withLetter(record, mail);
   if (final) message.text = "";
-  return { events: [["received", message]], frames: [ackOf(state, message)] };
+  return { events: [["received", message]], frames: [buildAck(state, message)] };
 }
 
 export function told(state: MailboxState, { from, epoch, seq, stage }: Omit<Confirm, "kind" | "to">): Decision {
-  const message = state.inbox.get(keyOf(from, { epoch, seq }));
+  const message = state.inbox.get(toMessageKey(from, { epoch, seq }));
   if (!message || message.told >= stage) return merge([]);
-  return { events: [["received+", message.key, { told: Math.min(stage, stageOf(message)) }]], frames: [] };
+  return { events: [["received+", message.key, { told: Math.min(stage, toStage(message)) }]], frames: [] };
 }
 
 export function untold(state: MailboxState, sender: string): Ack[] {
-  return [...(state.pairs.get(sender)?.untold ?? [])].map((message) => ackOf(state, message));
+  return [...(state.pairs.get(sender)?.untold ?? [])].map((message) => buildAck(state, message));
 }
 
 /** A person has looked at it, so the chain of hops starts again. */
@@ -172,7 +172,7 @@ export function expire(state: MailboxState, message: Incoming): Decision {
 }
 
 /** Ends the mail that waits for a deleted session: all of its own mailbox, or its share of another. */
-export function bury(state: MailboxState, reader: string): Decision {
+export function markDeleted(state: MailboxState, reader: string): Decision {
   const own = reader === state.id;
   const waiting = [...state.held, ...state.ready.keys()].filter((message) => own || message.reader === reader);
   const decision = merge(waiting.map((message) => change(state, message, { final: "dropped", reason: DELETED })));

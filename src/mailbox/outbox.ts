@@ -1,4 +1,4 @@
-import { type Ack, type Confirm, type Letter, type Mail, type Progress, stageOf, withLetter } from "./frame.js";
+import { type Ack, type Confirm, type Letter, type Mail, type Progress, toStage, withLetter } from "./frame.js";
 import type { Settings } from "./policy.js";
 import { countAt } from "./rate.js";
 import { type Decision, type MailboxEvent, type MailboxState, merge, type Outgoing } from "./state.js";
@@ -149,10 +149,10 @@ export function acknowledge(
   now: number,
 ): Decision {
   const { from, epoch, seq, receipt, final, seen, reason } = ack;
-  const stage = stageOf(ack);
+  const stage = toStage(ack);
   const confirm: Confirm = { kind: "confirm", from: state.id, to: from, epoch, seq, stage };
   const message = state.outbox.get(ack.id);
-  const isNews = message?.seq === seq && message.to === from && epoch === state.head.epoch && stage > stageOf(message);
+  const isNews = message?.seq === seq && message.to === from && epoch === state.head.epoch && stage > toStage(message);
   if (!isNews) return { events: [], frames: [confirm] };
   const outcome: Progress = { receipt: final === "unknown" && receipt === "pending" ? message.receipt : receipt };
   if (final) outcome.final = final;

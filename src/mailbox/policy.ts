@@ -1,4 +1,4 @@
-import { type Mail, machineOf } from "./frame.js";
+import { type Mail, parseMachine } from "./frame.js";
 
 export const POLICIES = ["accept", "auto", "hold", "refuse"] as const;
 export type Policy = (typeof POLICIES)[number];
@@ -14,7 +14,7 @@ export interface Limits {
   maxHops: number;
 }
 
-export function limitsOf(given: Limits): Record<keyof Limits, number> {
+export function pickLimits(given: Limits): Record<keyof Limits, number> {
   const { maxQueue, maxHeld, heldExpiryMs, offlineExpiryMs, maxMessageBytes, sendRatePerMin, recvRatePerMin, maxHops } =
     given;
   return { maxQueue, maxHeld, heldExpiryMs, offlineExpiryMs, maxMessageBytes, sendRatePerMin, recvRatePerMin, maxHops };
@@ -42,7 +42,7 @@ export function judge(
   const policy = mail.kin ? "accept" : chosen;
   if (policy === "refuse") return { receipt: "refused", reason: "the recipient's inbound policy is refuse" };
   if (policy === "hold") return { receipt: "held", reason: "the recipient's inbound policy is hold" };
-  const machine = machineOf(mail.from);
+  const machine = parseMachine(mail.from);
   if (machine && !settings.trust?.includes(machine)) {
     return {
       receipt: "held",

@@ -8,7 +8,7 @@ function amend(messages: Incoming[], patch: Partial<Incoming>): Decision {
 }
 
 /** The user broke a turn off. Mail that is here for the reader by now starts no turn, in this run or a later one. */
-export function hush(state: MailboxState, reader: string, takesNew: boolean): Decision {
+export function cancelWake(state: MailboxState, reader: string, takesNew: boolean): Decision {
   const isTheirs = (message: Incoming): boolean => (message.reader ? message.reader === reader : takesNew);
   const messages = [...state.unseen, ...state.ready.keys()].filter((message) => message.wake && isTheirs(message));
   return amend(messages, { wake: false });

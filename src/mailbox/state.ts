@@ -1,4 +1,4 @@
-import { type Frame, type Letter, type Mail, type Progress, stageOf, withLetter } from "./frame.js";
+import { type Frame, type Letter, type Mail, type Progress, toStage, withLetter } from "./frame.js";
 import type { Policy } from "./policy.js";
 import { counted, type RateWindow } from "./rate.js";
 
@@ -142,7 +142,7 @@ function include<T>(set: Set<T>, item: T, member: boolean): void {
 }
 
 function indexOutgoing(state: MailboxState, message: Outgoing): void {
-  const unanswered = stageOf(message) === 0;
+  const unanswered = toStage(message) === 0;
   include(pairOf(state, message.to).unanswered, message, unanswered);
   include(state.awaited, message, !message.final);
   if (!unanswered) message.letter = undefined;
@@ -155,7 +155,7 @@ function indexIncoming(state: MailboxState, message: Incoming): void {
   include(state.held, message, !final && receipt === "held");
   include(state.unseen, message, final === "delivered" && !message.seen && Boolean(message.reader));
   if (message.notify !== undefined) include(state.watched, message, message.notify && final === "delivered");
-  if (!message.notice) include(pairOf(state, message.from).untold, message, message.told < stageOf(message));
+  if (!message.notice) include(pairOf(state, message.from).untold, message, message.told < toStage(message));
   // A compaction may remove unseen mail from the conversation, and the model then needs the text again.
   if (final && !state.unseen.has(message)) message.text = "";
 }

@@ -1,7 +1,7 @@
 import type { FSWatcher } from "node:fs";
 import { type Address, NoSuchPeerError, resolveAddress } from "../registry/address.js";
 import type { Entry } from "../registry/entry.js";
-import type { Registry, Sighting } from "../registry/registry.js";
+import type { Registry, ScannedEntry } from "../registry/registry.js";
 
 const MAX_MISSES = 10_000;
 
@@ -15,7 +15,7 @@ export class AddressBook {
 
   constructor(
     private readonly registry: Registry,
-    private readonly survey: () => Promise<Sighting[]>,
+    private readonly scan: () => Promise<ScannedEntry[]>,
   ) {}
 
   async find(to: string, self: string): Promise<Address> {
@@ -30,7 +30,7 @@ export class AddressBook {
     // An answer that was read across a change goes into the map which that change threw away.
     const { known } = this;
     try {
-      const address = resolveAddress(to, self, await this.survey());
+      const address = resolveAddress(to, self, await this.scan());
       if (address.online && this.watcher) known.set(key, address);
       return address;
     } catch (error) {

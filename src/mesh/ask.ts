@@ -2,27 +2,27 @@ import type { Draft } from "../mailbox/outbox.js";
 import type { Incoming } from "../mailbox/state.js";
 import { errorText } from "../storage/errors.js";
 import type { Paths } from "../storage/paths.js";
-import type { Endpoint } from "./endpoint.js";
+import type { MailboxHandle } from "./endpoint.js";
 import type { Options } from "./options.js";
-import { messageOf, type SendResult, standingOf } from "./outcome.js";
+import { toMessage, type SendResult, toCurrentResult } from "./outcome.js";
 import type { Answer } from "./replies.js";
 import type { Wait } from "./send-request.js";
-import type { Station } from "./station.js";
+import type { MeshNode } from "./station.js";
 import { beginWait, endWait } from "./wait-graph.js";
 
 /** Shorter than a forwarded call may take. */
 const LOOK_MS = 4000;
 
 export interface Asker {
-  own(): Endpoint;
-  desks(): Endpoint[];
+  own(): MailboxHandle;
+  nameMailboxes(): MailboxHandle[];
   /** Set for a session, which counts a reply that it was given as part of its turn. */
   wasGiven?(reply: Incoming): void;
 }
 
 /** One send call's wait for its reply. */
 export class Ask {
-  private readonly own: Endpoint;
+  private readonly own: MailboxHandle;
   private readonly until: number;
   private ring: string[] | undefined;
   /** Aborted when the question has failed, or a ring through another machine has closed. */
@@ -40,14 +40,14 @@ export class Ask {
   }
 
   /** Comes before the question leaves. */
-  static async begin(draft: Draft, wait: Wait, asker: Asker, station: Station, options: Options): Promise<Ask> {
+  static async begin(draft: Draft, wait: Wait, asker: Asker, node: MeshNode, options: Options): Promise<Ask> {
     const { id, to, toName } = draft;
-    const ask = new Ask(id, wait, asker, station.paths);
-    const edge = { from: [ask.own, ...asker.desks()].map((endpoint) => endpoint.id), to, toName };
-    const remote = station.relayFor(options)?.waits;
+    const ask = new Ask(id, wait, asker, node.paths);
+    const edge = { from: [ask.own, ...asker.nameMailboxes()].map((handle) => handle.id), to, toName };
+    const remote = node.findBridge(options)?.waits;
     const trust = options.nats?.trust ?? [];
     await ask.own.run("awaitReply", { id, ms: 0 });
-    ask.ring = remote?.findRing(edge, trust) ?? (await beginWait(station.paths, id, { ...edge, until: ask.until }));
+    ask.ring = remote?.findRing(edge, trust) ?? (await beginWait(node.paths, id, { ...edge, until: ask.until }));
     if (ask.ring) return ask;
     ask.withdraw = remote?.add(id, edge, trust, (ring) => {
       ask.ring = ring;
@@ -102,12 +102,12 @@ export class Ask {
     this.asker.wasGiven?.(reply);
     if (this.wait.kept) void this.wait.kept().then((kept) => this.end(kept ? reply : undefined));
     else await this.end(reply);
-    return { id: this.id, status: isHeld ? "held" : "delivered", reply: messageOf(reply) };
+    return { id: this.id, status: isHeld ? "held" : "delivered", reply: toMessage(reply) };
   }
 
   private async standing(): Promise<SendResult | undefined> {
     const sent = await this.own.run("status", this.id).catch(() => null);
-    return sent ? standingOf(sent) : undefined;
+    return sent ? toCurrentResult(sent) : undefined;
   }
 
   /** A reply that is not named here, or cannot be recorded, goes on as ordinary mail. */

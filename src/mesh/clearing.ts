@@ -1,7 +1,7 @@
 /** Clears away what dead peers have left. Nothing is removed that was not seen to be old, so racing mail stays. */
 import { lstat, rmdir } from "node:fs/promises";
 import { join } from "node:path";
-import { endpointId } from "../mailbox/frame.js";
+import { mailboxIdSchema } from "../mailbox/frame.js";
 import type { Entry } from "../registry/entry.js";
 import type { Registry } from "../registry/registry.js";
 import { disk } from "../storage/disk.js";
@@ -40,7 +40,7 @@ function patienceOf(entry: Entry | undefined): number {
 
 async function clearMailbox(id: string, paths: Paths, registry: Registry): Promise<void> {
   const { folder, journal, lease, drop } = paths.mailbox(id);
-  const entryPath = registry.pathOf(id);
+  const entryPath = registry.resolvePath(id);
   if (!(await allOlder([journal, entryPath], DAY_MS))) return;
   const entry = await registry.read(id);
   // An entry that is there and cannot be read is a later release's.
@@ -64,12 +64,12 @@ async function clearMailbox(id: string, paths: Paths, registry: Registry): Promi
 }
 
 /** What cannot be removed now is left for the next time. */
-export async function clearAway(paths: Paths, registry: Registry, isWanted: () => boolean): Promise<void> {
+export async function collectGarbage(paths: Paths, registry: Registry, isWanted: () => boolean): Promise<void> {
   // The socket of a process in another pid namespace is our only proof of its death.
   const needed = new Set<string | undefined>();
   for (const id of await disk.list(paths.mailboxes)) {
     if (!isWanted()) return;
-    if (!endpointId.safeParse(id).success) continue;
+    if (!mailboxIdSchema.safeParse(id).success) continue;
     await clearMailbox(id, paths, registry).catch(() => {});
     const host = (await registry.read(id))?.host;
     if (host && (await locate(host.owner)) === "other namespace") needed.add(host.socket);

@@ -1,6 +1,6 @@
 import type { Activity } from "../registry/entry.js";
 import { isOnline, type Peer } from "../registry/roster.js";
-import type { Guest } from "./guest.js";
+import type { ExternalPeer } from "./guest.js";
 import { newMessageId } from "./ids.js";
 import type { HeldMessage } from "./operations.js";
 import type { MessageStatus, SendResult } from "./outcome.js";
@@ -56,32 +56,32 @@ function sendOptionsFault(options: unknown): string | undefined {
 }
 
 /** The public face of a guest. */
-export function clientOf({ member, close }: Guest): Client {
+export function createClient({ localPeer, close }: ExternalPeer): Client {
   const decide = async (accept: boolean, id: string): Promise<void> => {
-    const held = await member.held();
+    const held = await localPeer.held();
     const one = held.find((message) => message.id === id);
-    const decided = await member.decide(accept, one ? [one] : id === "all" ? held : []);
+    const decided = await localPeer.decide(accept, one ? [one] : id === "all" ? held : []);
     if (decided.length === 0 && id !== "all") {
       throw new Error(
-        `no message ${JSON.stringify(id)} is held for "${member.name}". It may have expired; list the held ones again.`,
+        `no message ${JSON.stringify(id)} is held for "${localPeer.name}". It may have expired; list the held ones again.`,
       );
     }
   };
   return {
-    id: member.id,
-    name: member.name,
-    peers: async (options) => peerInfos(await member.peers(), options?.includeOffline === true),
+    id: localPeer.id,
+    name: localPeer.name,
+    peers: async (options) => peerInfos(await localPeer.peers(), options?.includeOffline === true),
     async send(to, text, options) {
       const detail = sendOptionsFault(options);
       if (detail) return { id: options?.id ?? newMessageId(), status: "error", detail };
       const { id, replyTo, wake, waitSeconds: seconds } = options ?? {};
-      return member.send({ to, text, id, replyTo, wake, wait: seconds === undefined ? undefined : { seconds } });
+      return localPeer.send({ to, text, id, replyTo, wake, wait: seconds === undefined ? undefined : { seconds } });
     },
     async status(id) {
-      const { receipt, final, seen } = await member.status(String(id));
+      const { receipt, final, seen } = await localPeer.status(String(id));
       return { receipt, final, seen };
     },
-    held: async () => (await member.held()).map(({ key: _, ...message }) => message),
+    held: async () => (await localPeer.held()).map(({ key: _, ...message }) => message),
     accept: (id) => decide(true, id),
     drop: (id) => decide(false, id),
     close,

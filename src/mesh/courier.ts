@@ -1,16 +1,16 @@
-import { type Ack, type Frame, machineOf } from "../mailbox/frame.js";
+import { type Ack, type Frame, parseMachine } from "../mailbox/frame.js";
 import { acknowledge, canRecall, type Draft, giveUp, patienceEndsAt, send, wasSent } from "../mailbox/outbox.js";
 import type { Settings } from "../mailbox/policy.js";
 import { merge, type Outgoing } from "../mailbox/state.js";
-import { FarRoute } from "./far-route.js";
-import type { Ledger } from "./ledger.js";
-import { duplicateOf, isDecided, resultOf, type SendResult } from "./outcome.js";
+import { NatsRoute } from "./far-route.js";
+import type { MailboxStore } from "./ledger.js";
+import { toDuplicateResult, isDecided, toSendResult, type SendResult } from "./outcome.js";
 import type { Absence, Ports } from "./ports.js";
-import { Route, type Way } from "./route.js";
+import { LocalRoute, type Route } from "./route.js";
 
 const SEND_WAIT_MS = 2000;
 
-const FAR_GRACE_MS = 10_000;
+const REMOTE_GRACE_MS = 10_000;
 
 interface Waiter {
   to: string;
@@ -18,14 +18,14 @@ interface Waiter {
 }
 
 /** The outgoing side of a mailbox: sends, their outcomes, and a route to each peer. */
-export class Courier {
-  private readonly routes = new Map<string, Way>();
+export class Sender {
+  private readonly routes = new Map<string, Route>();
   private readonly waiters = new Map<string, Waiter>();
   private resumedAt: number;
   private closed = false;
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly store: MailboxStore,
     private readonly settings: Settings & { sweepMs: number },
     private readonly ports: Ports,
   ) {
@@ -35,20 +35,20 @@ export class Courier {
   /** When to stop waiting for a message. The word of another machine may lie on the server, yet to be fetched. */
   dueAt(message: Outgoing): number {
     const at = patienceEndsAt(message);
-    return machineOf(message.to) ? Math.max(at, this.resumedAt) + FAR_GRACE_MS : at;
+    return parseMachine(message.to) ? Math.max(at, this.resumedAt) + REMOTE_GRACE_MS : at;
   }
 
   /** Takes up what an earlier run left open. */
   resume(): void {
     this.resumedAt = this.ports.clock.now();
-    for (const [peer, pair] of this.ledger.state.pairs) {
+    for (const [peer, pair] of this.store.state.pairs) {
       if (pair.unanswered.size + pair.untold.size > 0) this.routeTo(peer).reach();
     }
   }
 
   /** A repair may have undone answers, so that a route which had come to rest owes something again. */
   recheck(): void {
-    if (!this.closed) for (const peer of this.ledger.state.pairs.keys()) this.routeTo(peer).recheck();
+    if (!this.closed) for (const peer of this.store.state.pairs.keys()) this.routeTo(peer).recheck();
   }
 
   post(frames: readonly Frame[]): void {
@@ -62,7 +62,7 @@ export class Courier {
   async send(draft: Draft): Promise<SendResult> {
     let record: Outgoing | undefined;
     let repeated = false;
-    await this.ledger.commit((state) => {
+    await this.store.commit((state) => {
       repeated = wasSent(state, draft.id);
       if (repeated) {
         record = state.outbox.get(draft.id);
@@ -75,44 +75,44 @@ export class Courier {
       return decision;
     });
     if (!record) throw new Error(`${draft.id} is missing from the outbox`);
-    if (repeated) return duplicateOf(record);
+    if (repeated) return toDuplicateResult(record);
     const message = this.latest(record);
-    return isDecided(message) ? resultOf(message, undefined) : this.outcomeOf(message);
+    return isDecided(message) ? toSendResult(message, undefined) : this.outcomeOf(message);
   }
 
   acknowledge(ack: Ack): Promise<void> {
     const waiter = this.waiters.get(ack.id);
-    const recorded = this.ledger.commit((state) =>
+    const recorded = this.store.commit((state) =>
       acknowledge(state, ack, waiter !== undefined, this.settings, this.ports.clock.now()),
     );
     if (!waiter) return recorded;
     const answer = (): void => {
-      const message = this.ledger.state.outbox.get(ack.id);
+      const message = this.store.state.outbox.get(ack.id);
       if (message?.seq === ack.seq && (isDecided(message) || ack.obstacle)) waiter.finish(ack.obstacle);
     };
     // A delivery stays true whatever becomes of our disk, and the recipient repeats it until we confirm.
-    if (ack.final !== "delivered" || !this.ledger.isSound) return recorded.then(answer);
+    if (ack.final !== "delivered" || !this.store.isSound) return recorded.then(answer);
     answer();
     return recorded;
   }
 
   /** Stops waiting for mail that is overdue. */
   async giveUpOverdue(): Promise<void> {
-    const { ledger, ports, settings } = this;
-    const overdue = [...ledger.state.awaited].filter((message) => this.dueAt(message) <= ports.clock.now());
+    const { store, ports, settings } = this;
+    const overdue = [...store.state.awaited].filter((message) => this.dueAt(message) <= ports.clock.now());
     await Promise.all(
       overdue.map(async (message) => {
-        const mail = { from: ledger.state.id, epoch: ledger.state.head.epoch, seq: message.seq };
+        const mail = { from: store.state.id, epoch: store.state.head.epoch, seq: message.seq };
         const recalled = canRecall(message) && (await this.routeTo(message.to).recall(mail));
-        await ledger.commit((state) => giveUp(state, message.id, recalled, settings, ports.clock.now()));
+        await store.commit((state) => giveUp(state, message.id, recalled, settings, ports.clock.now()));
         this.waiters.get(message.id)?.finish();
       }),
     );
   }
 
   async close(): Promise<void> {
-    await this.ledger.settled().catch(() => {});
-    for (const [peer, pair] of this.ledger.state.pairs) if (pair.untold.size > 0) this.routeTo(peer);
+    await this.store.settled().catch(() => {});
+    for (const [peer, pair] of this.store.state.pairs) if (pair.untold.size > 0) this.routeTo(peer);
     this.closed = true;
     await Promise.all([...this.routes.values()].map((route) => route.close()));
     for (const waiter of this.waiters.values()) waiter.finish("the sender closed before the outcome was known");
@@ -120,7 +120,7 @@ export class Courier {
 
   /** Another send has its id only if this one was refused. */
   private latest(message: Outgoing): Outgoing {
-    const current = this.ledger.state.outbox.get(message.id) ?? message;
+    const current = this.store.state.outbox.get(message.id) ?? message;
     return current.seq === message.seq ? current : { ...message, final: "refused" };
   }
 
@@ -135,7 +135,7 @@ export class Courier {
           if (this.waiters.get(id) === waiter) this.waiters.delete(id);
           const current = this.latest(message);
           const absence = current.receipt === "pending" ? this.routeTo(to).absence : undefined;
-          resolve(resultOf(current, delay ?? (absence && `the recipient is ${absence}`)));
+          resolve(toSendResult(current, delay ?? (absence && `the recipient is ${absence}`)));
         },
       };
       this.waiters.set(id, waiter);
@@ -146,17 +146,17 @@ export class Courier {
   private onAbsent(to: string, absence: Absence | "unreachable"): void {
     if (absence === "not answering") return;
     for (const [id, waiter] of this.waiters) {
-      const message = waiter.to === to ? this.ledger.state.outbox.get(id) : undefined;
+      const message = waiter.to === to ? this.store.state.outbox.get(id) : undefined;
       if (absence === "offline" ? message?.parked : message?.receipt === "pending") waiter.finish();
     }
   }
 
-  private routeTo(peer: string): Way {
+  private routeTo(peer: string): Route {
     let route = this.routes.get(peer);
     if (!route) {
-      const { ledger, ports, settings } = this;
-      route = new (machineOf(peer) ? FarRoute : Route)(peer, {
-        ledger,
+      const { store, ports, settings } = this;
+      route = new (parseMachine(peer) ? NatsRoute : LocalRoute)(peer, {
+        store,
         ports,
         sweepMs: settings.sweepMs,
         onAbsent: (to, why) => this.onAbsent(to, why),

@@ -12,7 +12,7 @@ export interface Model {
 }
 
 /** What a session runs with, and what it may choose from. */
-export interface Standing {
+export interface SessionRights {
   agent: string;
   model?: Model;
   /** The session's own rules, which come after its agent's. */
@@ -21,25 +21,25 @@ export interface Standing {
 }
 
 /** Where a child session is. */
-export interface Posting {
+export interface ChildLocation {
   id: string;
   directory: string;
 }
 
-export interface Contract extends Omit<Standing, "agents"> {
+export interface ChildSpec extends Omit<SessionRights, "agents"> {
   parent: string;
   title: string;
   directory: string;
 }
 
 /** How a host starts and stops child sessions. Each call may throw. */
-export interface Crew {
+export interface ChildSessions {
   /** `agent` is the one that makes the present tool call, where the host tells. */
-  standing(sessionId: string, agent?: string): Promise<Standing>;
+  readRights(sessionId: string, agent?: string): Promise<SessionRights>;
   /** Gives the id of a new child session. */
-  create(contract: Contract): Promise<string>;
+  create(contract: ChildSpec): Promise<string>;
   /** Has the host load its plugins in the child's directory, awaits `ready`, and only then starts the turn. */
-  start(child: Posting & Contract, prompt: string, ready: () => Promise<void>): Promise<void>;
-  interrupt(child: Posting): Promise<void>;
-  remove(child: Posting): Promise<void>;
+  start(child: ChildLocation & ChildSpec, prompt: string, ready: () => Promise<void>): Promise<void>;
+  interrupt(child: ChildLocation): Promise<void>;
+  remove(child: ChildLocation): Promise<void>;
 }

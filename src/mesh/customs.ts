@@ -1,9 +1,9 @@
 /** Frames as they cross between machines. On the network ids are bare, and the subject alone says whose they are. */
-import { type Frame, machineName, machineOf } from "../mailbox/frame.js";
+import { type Frame, machineName, parseMachine } from "../mailbox/frame.js";
 import type { Entry } from "../registry/entry.js";
 import { PARCEL_BYTES } from "../transport/nats/settings.js";
 import { decodeFrames, encodePackets } from "../transport/packet.js";
-import { oneLine, printable } from "./plain-text.js";
+import { toOneLine, makePrintable } from "./plain-text.js";
 import { TooLargeError } from "./ports.js";
 
 const TITLE_LENGTH = 200;
@@ -14,13 +14,13 @@ export function withPlainText(given: Entry): Entry {
   const { directory, session } = given;
   return {
     ...given,
-    directory: printable(directory.slice(0, DIRECTORY_LENGTH)).replaceAll("\n", " "),
-    session: session && { ...session, id: oneLine(session.id), title: oneLine(session.title, TITLE_LENGTH) },
+    directory: makePrintable(directory.slice(0, DIRECTORY_LENGTH)).replaceAll("\n", " "),
+    session: session && { ...session, id: toOneLine(session.id), title: toOneLine(session.title, TITLE_LENGTH) },
   };
 }
 
 /** The frames in order, in as few parcels as the server's size limit allows. Throws `TooLargeError`. */
-export function parcelsOf(frames: readonly Frame[], limit: number): Buffer[] {
+export function packFrames(frames: readonly Frame[], limit: number): Buffer[] {
   const parcels: Buffer[][] = [];
   let room = 0;
   for (const frame of frames) {
@@ -50,9 +50,9 @@ function stamped(frame: Frame, machine: string): Frame {
 }
 
 /** Undefined for a parcel that is garbled, is for another mailbox, or names a machine itself. */
-export function framesOf(bytes: Uint8Array, machine: string, mailbox: string): Frame[] | undefined {
+export function unpackFrames(bytes: Uint8Array, machine: string, mailbox: string): Frame[] | undefined {
   const isBare = (frame: Frame): boolean =>
-    frame.to === mailbox && !machineOf(frame.from) && !(frame.kind === "mail" && machineOf(frame.name));
+    frame.to === mailbox && !parseMachine(frame.from) && !(frame.kind === "mail" && parseMachine(frame.name));
   try {
     const frames = decodeFrames(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
     return frames.every(isBare) && machineName.safeParse(machine).success

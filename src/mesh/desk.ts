@@ -1,27 +1,27 @@
 import type { Entry } from "../registry/entry.js";
 import { defaultName } from "../registry/names.js";
-import { Endpoint } from "./endpoint.js";
-import type { Premises } from "./premises.js";
+import { MailboxHandle } from "./endpoint.js";
+import type { SessionContext } from "./premises.js";
 
-export interface DeskUser {
-  describe(desk: Desk): Pick<Entry, "focus" | "terminal" | "hidden" | "startedAt">;
+export interface NameMailboxUser {
+  describe(desk: NameMailbox): Pick<Entry, "focus" | "terminal" | "hidden" | "startedAt">;
   onMail(): void;
 }
 
 /** The mailbox of a name. It outlasts the sessions that the name points at, and the terminals that use it. */
-export class Desk {
-  readonly endpoint: Endpoint;
+export class NameMailbox {
+  readonly handle: MailboxHandle;
   private readonly directory: string;
 
   constructor(
     readonly id: string,
     public chosenName: string | undefined,
-    user: DeskUser,
-    { host, settings, station }: Premises,
+    user: NameMailboxUser,
+    { host, settings, node }: SessionContext,
   ) {
     const { directory } = host;
     this.directory = directory;
-    this.endpoint = new Endpoint(
+    this.handle = new MailboxHandle(
       {
         id,
         settings,
@@ -40,7 +40,7 @@ export class Desk {
         yields: false,
         onOpen: (mailbox) => mailbox.subscribe(() => user.onMail()),
       },
-      station,
+      node,
     );
   }
 
@@ -49,7 +49,7 @@ export class Desk {
   }
 
   get hasMail(): boolean {
-    const state = this.endpoint.mailbox?.state;
+    const state = this.handle.mailbox?.state;
     return state !== undefined && state.ready.size + state.held.size > 0;
   }
 }

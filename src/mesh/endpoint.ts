@@ -6,14 +6,14 @@ import { type Link, NoAnswerError } from "../transport/link.js";
 import type { Mailbox } from "./mailbox.js";
 import { type ArgsOf, type OperationName, perform, performChecked, type ResultOf } from "./operations.js";
 import { Serial } from "./serial.js";
-import { callTenant, type Station } from "./station.js";
-import { Tenancy, type Terms } from "./tenancy.js";
+import { callTarget, type MeshNode } from "./station.js";
+import { Lease, type Terms } from "./tenancy.js";
 
 const FORWARD_MS = 5000;
 const GIVE_UP_MS = 15_000;
 const YIELD = "yield";
 
-export interface EndpointRole extends Omit<Terms, "answer"> {
+export interface MailboxRole extends Omit<Terms, "answer"> {
   /** Whether another process may have the mailbox for the asking. */
   yields: boolean;
   /** Whether to take the mailbox when its holder goes. */
@@ -26,15 +26,15 @@ export interface EndpointRole extends Omit<Terms, "answer"> {
 }
 
 /** A mailbox as one of its users sees it. It is open here, or calls are forwarded to the process that has it open. */
-export class Endpoint {
-  private tenancy: Tenancy | undefined;
+export class MailboxHandle {
+  private lease: Lease | undefined;
   private readonly changes = new Serial();
   private cancelStandBy: (() => void) | undefined;
   private closed = false;
 
   constructor(
-    private readonly role: EndpointRole,
-    private readonly station: Station,
+    private readonly role: MailboxRole,
+    private readonly node: MeshNode,
   ) {}
 
   get id(): string {
@@ -43,14 +43,14 @@ export class Endpoint {
 
   /** Set while it is open here. */
   get mailbox(): Mailbox | undefined {
-    return this.tenancy?.mailbox;
+    return this.lease?.mailbox;
   }
 
   /** Opens it here, unless another process has it. */
   acquire(): Promise<boolean> {
     return this.changes.run(async () => {
       if (this.closed) throw new Error("this peer is closed. Join again to use it.");
-      if (this.tenancy) return true;
+      if (this.lease) return true;
       const { id, settings } = this.role;
       const terms: Terms = {
         id,
@@ -58,10 +58,10 @@ export class Endpoint {
         profile: () => this.role.profile(),
         answer: (...call) => this.answer(...call),
       };
-      this.tenancy = await Tenancy.begin(terms, this.station);
-      if (this.tenancy) this.role.onOpen?.(this.tenancy.mailbox);
-      else if (this.role.standsBy) this.standBy((await this.station.switchboard.holderOf(id))?.link);
-      return this.tenancy !== undefined;
+      this.lease = await Lease.begin(terms, this.node);
+      if (this.lease) this.role.onOpen?.(this.lease.mailbox);
+      else if (this.role.standsBy) this.standBy((await this.node.connections.findHolder(id))?.link);
+      return this.lease !== undefined;
     });
   }
 
@@ -70,20 +70,20 @@ export class Endpoint {
     return this.insist(
       async () => true,
       async (link) =>
-        (await callTenant(link, this.id, YIELD, null, FORWARD_MS))?.value === false ? { value: false } : undefined,
+        (await callTarget(link, this.id, YIELD, null, FORWARD_MS))?.value === false ? { value: false } : undefined,
     );
   }
 
   run<Name extends OperationName>(name: Name, args: ArgsOf<Name>): Promise<ResultOf<Name>> {
-    if (this.tenancy) return perform(this.tenancy.mailbox, name, args);
+    if (this.lease) return perform(this.lease.mailbox, name, args);
     return this.insist(
       (mailbox) => perform(mailbox, name, args),
-      (link) => callTenant(link, this.id, name, args, FORWARD_MS) as Promise<{ value: ResultOf<Name> } | undefined>,
+      (link) => callTarget(link, this.id, name, args, FORWARD_MS) as Promise<{ value: ResultOf<Name> } | undefined>,
     );
   }
 
   async publish(): Promise<void> {
-    await this.tenancy?.publish();
+    await this.lease?.publish();
   }
 
   close(): Promise<void> {
@@ -99,8 +99,8 @@ export class Endpoint {
   ): Promise<T> {
     const deadline = performance.now() + GIVE_UP_MS;
     while (performance.now() < deadline) {
-      if ((await this.acquire()) && this.tenancy) return here(this.tenancy.mailbox);
-      const holder = await this.station.switchboard.holderOf(this.id);
+      if ((await this.acquire()) && this.lease) return here(this.lease.mailbox);
+      const holder = await this.node.connections.findHolder(this.id);
       try {
         const answer = holder && (await there(holder.link));
         if (answer) return answer.value;
@@ -114,17 +114,17 @@ export class Endpoint {
       }
       await sleep(2 + Math.random() * 20);
     }
-    const { lease } = this.station.paths.mailbox(this.id);
+    const { lease } = this.node.paths.mailbox(this.id);
     throw new NoAnswerError(`a process that cannot be reached holds ${lease}. ${await describeHolder(lease)}`);
   }
 
   private release(): Promise<void> {
     return this.changes.run(async () => {
-      const { tenancy } = this;
-      if (!tenancy) return;
+      const { lease } = this;
+      if (!lease) return;
       await this.role.onClosing?.();
-      this.tenancy = undefined;
-      await tenancy.end();
+      this.lease = undefined;
+      await lease.end();
     });
   }
 
@@ -135,17 +135,15 @@ export class Endpoint {
       // A killed holder's socket closes a moment before its process can be seen to be dead.
       this.insist(
         async () => true,
-        (link) => callTenant(link, this.id, "policy", null, FORWARD_MS).then((answer) => answer && { value: false }),
-      ).catch(
-        (error: unknown) => this.closed || this.station.report(`${this.id} cannot be opened: ${errorText(error)}`),
-      );
+        (link) => callTarget(link, this.id, "policy", null, FORWARD_MS).then((answer) => answer && { value: false }),
+      ).catch((error: unknown) => this.closed || this.node.report(`${this.id} cannot be opened: ${errorText(error)}`));
     });
   }
 
   private async answer(method: string, args: unknown, link: Link): Promise<unknown> {
     const call = this.role.calls?.get(method);
     if (call) return call(args, link);
-    if (method !== YIELD) return this.tenancy && performChecked(this.tenancy.mailbox, method, args);
+    if (method !== YIELD) return this.lease && performChecked(this.lease.mailbox, method, args);
     if (!this.role.yields) return false;
     await this.release();
     if (this.role.standsBy) this.standBy(link);

@@ -1,16 +1,16 @@
-import { type Ack, type Frame, keyOf, stageOf } from "../mailbox/frame.js";
+import { type Ack, type Frame, toMessageKey, toStage } from "../mailbox/frame.js";
 import { told, untold } from "../mailbox/inbox.js";
 import { parked, unanswered } from "../mailbox/outbox.js";
 import { merge } from "../mailbox/state.js";
-import { atMost, TooLargeError } from "./ports.js";
-import type { RouteContext, Way } from "./route.js";
+import { waitAtMost, TooLargeError } from "./ports.js";
+import type { RouteContext, Route } from "./route.js";
 import { Coalesced } from "./serial.js";
 
 const FIRST_RETRY_MS = 250;
 const PARTING_MS = 3500;
 
 /** Carries what a mailbox owes one on another machine. The server's stream is its drop folder. */
-export class FarRoute implements Way {
+export class NatsRoute implements Route {
   /** Answers to repeats, and obstacles: acks that the ledger does not count as owed. */
   private readonly acks = new Map<string, Ack>();
   private readonly pushing = new Coalesced(() => this.push());
@@ -27,7 +27,7 @@ export class FarRoute implements Way {
   expect(): void {}
 
   post(frames: readonly Frame[]): void {
-    for (const frame of frames) if (frame.kind === "ack") this.acks.set(keyOf(frame.to, frame), frame);
+    for (const frame of frames) if (frame.kind === "ack") this.acks.set(toMessageKey(frame.to, frame), frame);
     if (frames.some(({ kind }) => kind !== "confirm")) this.reach();
   }
 
@@ -47,45 +47,45 @@ export class FarRoute implements Way {
   async close(): Promise<void> {
     this.closing = true;
     this.cancelTimer?.();
-    await atMost(PARTING_MS, this.pushing.request(), this.context.ports.clock);
+    await waitAtMost(PARTING_MS, this.pushing.request(), this.context.ports.clock);
   }
 
   private async push(): Promise<void> {
-    const { ledger, ports, sweepMs, onAbsent } = this.context;
+    const { store, ports, sweepMs, onAbsent } = this.context;
     const { to } = this;
-    const mails = unanswered(ledger.state, to).flatMap(([message, mail]) =>
+    const mails = unanswered(store.state, to).flatMap(([message, mail]) =>
       !message.parked || this.repeats ? mail : [],
     );
-    for (const ack of untold(ledger.state, to)) {
-      const key = keyOf(to, ack);
-      if (stageOf(ack) > stageOf(this.acks.get(key) ?? { receipt: "pending" })) this.acks.set(key, ack);
+    for (const ack of untold(store.state, to)) {
+      const key = toMessageKey(to, ack);
+      if (toStage(ack) > toStage(this.acks.get(key) ?? { receipt: "pending" })) this.acks.set(key, ack);
     }
     const acks = [...this.acks.values()];
     this.acks.clear();
     this.repeats = false;
     if (mails.length + acks.length === 0) return this.watch(sweepMs);
     try {
-      if (!ports.relay) throw new Error("NATS is off in this process");
-      await ledger.settled();
-      await ports.relay.publish(to, [...mails, ...acks]);
+      if (!ports.bridge) throw new Error("NATS is off in this process");
+      await store.settled();
+      await ports.bridge.publish(to, [...mails, ...acks]);
     } catch (error) {
       if (error instanceof TooLargeError && (await this.refuse(error))) {
-        for (const ack of acks) if (!this.acks.has(keyOf(to, ack))) this.acks.set(keyOf(to, ack), ack);
+        for (const ack of acks) if (!this.acks.has(toMessageKey(to, ack))) this.acks.set(toMessageKey(to, ack), ack);
         return this.push();
       }
       // The relay reports the cause, and the mail stays in the outbox for the next try.
       onAbsent(to, "unreachable");
       this.retryMs = Math.min(2 * this.retryMs, sweepMs);
-      return ports.relay && this.setTimer(this.retryMs);
+      return ports.bridge && this.setTimer(this.retryMs);
     }
     this.retryMs = FIRST_RETRY_MS;
-    ledger.note((state) =>
+    store.note((state) =>
       merge([
         ...mails.flatMap(({ id, seq }) => (state.outbox.get(id)?.seq === seq ? parked(id, "copy") : [])),
-        ...acks.map((ack) => told(state, { ...ack, from: ack.to, stage: stageOf(ack) })),
+        ...acks.map((ack) => told(state, { ...ack, from: ack.to, stage: toStage(ack) })),
       ]),
     );
-    if (!ports.relay.isOnline(to)) onAbsent(to, "offline");
+    if (!ports.bridge.isOnline(to)) onAbsent(to, "offline");
     this.watch(sweepMs);
   }
 
@@ -93,7 +93,7 @@ export class FarRoute implements Way {
   private async refuse({ mail, message: reason }: TooLargeError): Promise<boolean> {
     const { from, to, epoch, seq, id } = mail;
     // The server took it before its limit was lowered, so it may still arrive.
-    if (this.context.ledger.state.outbox.get(id)?.parked) return true;
+    if (this.context.store.state.outbox.get(id)?.parked) return true;
     return this.context
       .onRefused({ kind: "ack", from: to, to: from, epoch, seq, id, receipt: "refused", final: "refused", reason })
       .then(
@@ -105,12 +105,12 @@ export class FarRoute implements Way {
 
   /** A server can lose what it has not synced, so mail that a live peer leaves unanswered goes again. */
   private watch(ms: number): void {
-    const { ledger, ports } = this.context;
-    const oldest = (): unknown => ledger.state.pairs.get(this.to)?.unanswered.values().next().value?.seq;
+    const { store, ports } = this.context;
+    const oldest = (): unknown => store.state.pairs.get(this.to)?.unanswered.values().next().value?.seq;
     const before = oldest();
     if (before === undefined || this.cancelTimer) return;
     this.setTimer(ms, () => {
-      this.repeats = oldest() === before && ports.relay?.isOnline(this.to) === true;
+      this.repeats = oldest() === before && ports.bridge?.isOnline(this.to) === true;
     });
   }
 

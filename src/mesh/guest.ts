@@ -1,47 +1,47 @@
 import { HANDLER, reading } from "../mailbox/opening.js";
-import { limitsOf } from "../mailbox/policy.js";
+import { pickLimits } from "../mailbox/policy.js";
 import { defaultName } from "../registry/names.js";
 import { withLock } from "../storage/lock.js";
 import { findProject } from "../storage/project.js";
-import { Endpoint, type EndpointRole } from "./endpoint.js";
+import { MailboxHandle, type MailboxRole } from "./endpoint.js";
 import { tellIdle } from "./idle-notice.js";
 import { mailboxId } from "./ids.js";
 import type { Mailbox } from "./mailbox.js";
-import { Member } from "./member.js";
-import { bearerOf, NameTakenError } from "./naming.js";
+import { LocalPeer } from "./member.js";
+import { findNameHolder, NameTakenError } from "./naming.js";
 import type { Options } from "./options.js";
-import { type Message, messageOf } from "./outcome.js";
-import { atMost, systemClock } from "./ports.js";
-import { Reader } from "./reader.js";
-import { Station } from "./station.js";
+import { type Message, toMessage } from "./outcome.js";
+import { waitAtMost, systemClock } from "./ports.js";
+import { Consumer } from "./reader.js";
+import { MeshNode } from "./station.js";
 import type { Profile } from "./tenancy.js";
 
 const HANDLER_WAIT_MS = 2000;
 const NEVER_MS = 2 ** 31 - 1;
 
 /** An agent that reads the mailbox in its own way, and hears of its sent mail that failed. */
-export interface GuestAgent extends Pick<EndpointRole, "calls"> {
+export interface ExternalAgent extends Pick<MailboxRole, "calls"> {
   /** Its name if the options choose none. */
   defaultName: string;
   profile(): Pick<Profile, "state" | "agentPid">;
   /** Whether it has had mail from another machine since a person's last prompt. */
-  hasFarMail(): boolean;
+  hasRemoteMail(): boolean;
 }
 
-interface GuestTerms {
+interface ExternalPeerSetup {
   options: Options;
   directory: string;
   report(problem: string): void;
   onMessage?(message: Message): unknown;
   /** Here for one command: it reads no mail, is not listed as online, and shares the name with whoever has it. */
   passing?: boolean;
-  agent?: GuestAgent;
+  agent?: ExternalAgent;
 }
 
 /** A peer that is no session of a host. Its mailbox belongs to its name. */
-export interface Guest {
-  member: Member;
-  endpoint: Endpoint;
+export interface ExternalPeer {
+  localPeer: LocalPeer;
+  handle: MailboxHandle;
   /** Safe to repeat. */
   close(): Promise<void>;
 }
@@ -49,12 +49,12 @@ export interface Guest {
 /** Returns a way to stop, which waits a while for the message in hand. */
 function attachHandler(
   mailbox: Mailbox,
-  member: Member,
+  localPeer: LocalPeer,
   onMessage: (message: Message) => unknown,
 ): () => Promise<void> {
   const sources = [{ mailbox, givesNew: true }];
   let marked: Promise<void> | undefined;
-  const reader = new Reader(
+  const reader = new Consumer(
     {
       id: HANDLER,
       sources: () => sources,
@@ -64,31 +64,31 @@ function attachHandler(
           marked = undefined;
           throw error;
         });
-        await onMessage(messageOf(message));
+        await onMessage(toMessage(message));
         return undefined;
       },
-      took: () => tellIdle(member, mailbox, () => true),
+      took: () => tellIdle(localPeer, mailbox, () => true),
     },
     systemClock,
   );
-  mailbox.subscribe(() => void reader.kick());
-  void reader.kick();
+  mailbox.subscribe(() => void reader.pump());
+  void reader.pump();
   return async () => {
     let idle = false;
     const stopped = reader.stop().then(() => {
       idle = true;
     });
-    await atMost(HANDLER_WAIT_MS, stopped);
+    await waitAtMost(HANDLER_WAIT_MS, stopped);
     if (idle && marked) await mailbox.commit(() => reading(false)).catch(() => {});
   };
 }
 
 /** The process stays alive until `close`. */
-export async function openGuest(terms: GuestTerms): Promise<Guest> {
+export async function openExternalPeer(terms: ExternalPeerSetup): Promise<ExternalPeer> {
   const { options, directory, report, onMessage, passing, agent } = terms;
-  const [{ root: project }, { station, leave }] = await Promise.all([
+  const [{ root: project }, { node, leave }] = await Promise.all([
     findProject(directory),
-    Station.visit(options, report),
+    MeshNode.visit(options, report),
   ]);
   const name = options.name ?? agent?.defaultName ?? defaultName(directory, mailboxId("client", directory));
   const id = mailboxId("client", name.toLowerCase());
@@ -96,12 +96,12 @@ export async function openGuest(terms: GuestTerms): Promise<Guest> {
   const startedAt = Date.now();
   let detach: (() => Promise<void>) | undefined;
   // A passing guest judges mail as the name's real user would.
-  const earlier = passing ? await station.registry.read(id) : undefined;
+  const earlier = passing ? await node.registry.read(id) : undefined;
   const owner = earlier?.limits && earlier;
-  const limits = passing ? owner?.limits : limitsOf(options);
+  const limits = passing ? owner?.limits : pickLimits(options);
   const place = { directory: owner?.directory ?? directory, project: owner?.project ?? project };
   const inboundPolicy = owner?.policy ?? options.inboundPolicy;
-  const endpoint = new Endpoint(
+  const handle = new MailboxHandle(
     {
       id,
       settings: {
@@ -131,39 +131,39 @@ export async function openGuest(terms: GuestTerms): Promise<Guest> {
         ),
       onClosing: async () => detach?.(),
     },
-    station,
+    node,
   );
-  const member = new Member(
-    { name: () => name, project, own: () => endpoint, desks: () => [], hasFarMail: agent?.hasFarMail },
-    station,
+  const localPeer = new LocalPeer(
+    { name: () => name, project, own: () => handle, nameMailboxes: () => [], hasRemoteMail: agent?.hasRemoteMail },
+    node,
     options,
   );
   const keepAlive = setInterval(() => {}, NEVER_MS);
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => {
-    closing ??= member
+    closing ??= localPeer
       .sendsPlaced()
-      .then(() => endpoint.close())
+      .then(() => handle.close())
       .finally(leave)
       .finally(() => clearInterval(keepAlive));
     return closing;
   };
   const takeName = async (): Promise<void> => {
-    const bearer = bearerOf(name, await station.survey(), passing ? id : "");
-    if (bearer || !(passing || (await endpoint.claim()))) throw new NameTakenError(name, bearer);
+    const holder = findNameHolder(name, await node.scan(), passing ? id : "");
+    if (holder || !(passing || (await handle.claim()))) throw new NameTakenError(name, holder);
   };
   try {
-    await (passing ? takeName() : withLock(station.paths.namesLock, takeName));
+    await (passing ? takeName() : withLock(node.paths.namesLock, takeName));
   } catch (error) {
     await close();
     throw error;
   }
-  const { mailbox } = endpoint;
+  const { mailbox } = handle;
   // The caller gets its peer before the handler, which may well use it, gets waiting mail.
   if (mailbox && onMessage) {
     setImmediate(() => {
-      if (!closing) detach = attachHandler(mailbox, member, onMessage);
+      if (!closing) detach = attachHandler(mailbox, localPeer, onMessage);
     });
   }
-  return { member, endpoint, close };
+  return { localPeer, handle, close };
 }

@@ -1,5 +1,5 @@
-import type { Crew } from "./crew.js";
-import type { Post } from "./envelope.js";
+import type { ChildSessions } from "./crew.js";
+import type { TranscriptMessage } from "./envelope.js";
 
 export interface SessionInfo {
   /** The host's own id. */
@@ -22,9 +22,9 @@ export interface Transcript {
    * Stores the post without starting a turn or changing agent or model. Awaits `bind` just before it writes.
    * Writes nothing if the session is in undo or gone.
    */
-  store(post: Post, bind: () => Promise<void>): Promise<"stored" | "in undo" | "gone">;
+  store(post: TranscriptMessage, bind: () => Promise<void>): Promise<"stored" | "in undo" | "gone">;
   /** Starts a turn for a stored post, unless the session is in undo. `again` says that an earlier call did not. */
-  wake(post: Post, again: boolean): Promise<void>;
+  wake(post: TranscriptMessage, again: boolean): Promise<void>;
   /** Another process takes the session, so what is remembered of it goes stale. Must not throw. */
   forget?(): void;
 }
@@ -52,7 +52,7 @@ export interface ServiceMemory {
 export interface AgentHost {
   directory: string;
   service?: ServiceMemory;
-  crew: Crew;
+  children: ChildSessions;
   /** Undefined when there is no such session. */
   describe(sessionId: string): Promise<SessionInfo | undefined>;
   transcript(sessionId: string): Transcript;

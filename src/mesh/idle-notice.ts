@@ -2,14 +2,14 @@ import { notified } from "../mailbox/reading.js";
 import type { Incoming } from "../mailbox/state.js";
 import { digest } from "./ids.js";
 import type { Mailbox } from "./mailbox.js";
-import type { Member } from "./member.js";
+import type { LocalPeer } from "./member.js";
 
 /** Tells those who asked for it that their mail has been dealt with. The notice's id makes a repeat harmless. */
-export function tellIdle(member: Member, mailbox: Mailbox, wasRead: (message: Incoming) => boolean): void {
+export function tellIdle(localPeer: LocalPeer, mailbox: Mailbox, wasRead: (message: Incoming) => boolean): void {
   for (const message of mailbox.state.watched) {
     if (!wasRead(message)) continue;
     const text = `The turn that read your message ${message.id} has ended.`;
-    member
+    localPeer
       .send({ to: message.from, id: `idle.${digest(24, message.key)}`, text })
       .then(({ status }) => (status === "full" ? undefined : mailbox.commit(() => notified(message))))
       .catch(() => {});

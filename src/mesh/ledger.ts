@@ -16,7 +16,7 @@ import type { Ports } from "./ports.js";
 const COMPACT_FLOOR_BYTES = 1024 * 1024;
 const RECORD_BYTES = 250;
 const SNAPSHOT_CHUNK = 200;
-const MEND_RETRY_MS = 1000;
+const RECOVER_RETRY_MS = 1000;
 
 export class DiskError extends Error {
   override name = "DiskError";
@@ -57,7 +57,7 @@ async function load(id: string, ports: Ports): Promise<Loaded> {
  * A mailbox's state and its journal. `state` runs ahead of the disk by the batches in flight; frames wait for them.
  * What is committed during one write forms the next batch. If a write fails, all that is not on disk is undone.
  */
-export class Ledger {
+export class MailboxStore {
   state: MailboxState;
   /** The `state.version` up to which all is on disk. */
   durable: number;
@@ -84,22 +84,22 @@ export class Ledger {
   }
 
   /** The caller holds the mailbox's lease. */
-  static async open(id: string, ports: Ports): Promise<Ledger> {
+  static async open(id: string, ports: Ports): Promise<MailboxStore> {
     const loaded = await load(id, ports);
-    const ledger = new Ledger(loaded, ports);
+    const store = new MailboxStore(loaded, ports);
     try {
-      await ledger.commit((state) => reopen(state, { epoch: ports.nonce(), lossy: loaded.lossy }, ports.clock.now()));
+      await store.commit((state) => reopen(state, { epoch: ports.nonce(), lossy: loaded.lossy }, ports.clock.now()));
     } catch (error) {
-      await ledger.close();
+      await store.close();
       throw error;
     }
-    return ledger;
+    return store;
   }
 
   /** Decides and applies at once. Resolves when this and all before it are on disk and its frames are posted. */
   commit(decide: (state: MailboxState) => Decision): Promise<void> {
     if (this.closed) return Promise.reject(new DiskError("the mailbox is closed"));
-    if (this.broken) return this.mend().then(() => this.commit(decide));
+    if (this.broken) return this.recover().then(() => this.commit(decide));
     const { events, frames } = decide(this.state);
     this.record(events);
     if (events.length > 0) this.schedule();
@@ -204,15 +204,15 @@ export class Ledger {
     this.writing = this.next = undefined;
     this.unwritten = [];
     this.ports.report(this.broken.message);
-    this.keepMending();
+    this.keepRecovering();
   }
 
-  private keepMending(): void {
+  private keepRecovering(): void {
     if (this.closed || !this.broken) return;
-    this.mend().catch(() => this.ports.clock.after(MEND_RETRY_MS, () => this.keepMending()));
+    this.recover().catch(() => this.ports.clock.after(RECOVER_RETRY_MS, () => this.keepRecovering()));
   }
 
-  private mend(): Promise<void> {
+  private recover(): Promise<void> {
     this.repair ??= (async () => {
       await this.journal.close().catch(() => {});
       const { journal, state } = await load(this.state.id, this.ports);

@@ -1,12 +1,12 @@
-import { type Ack, type Frame, keyOf, type Mail } from "../mailbox/frame.js";
+import { type Ack, type Frame, toMessageKey, type Mail } from "../mailbox/frame.js";
 import * as inbox from "../mailbox/inbox.js";
 import type { Draft } from "../mailbox/outbox.js";
 import type { Settings } from "../mailbox/policy.js";
 import { type Decision, type Incoming, type MailboxState, merge } from "../mailbox/state.js";
 import { errorText } from "../storage/errors.js";
 import { DropFolder } from "../transport/drop-folder.js";
-import { Courier } from "./courier.js";
-import { DiskError, Ledger } from "./ledger.js";
+import { Sender } from "./courier.js";
+import { DiskError, MailboxStore } from "./ledger.js";
 import type { SendResult } from "./outcome.js";
 import type { Ports } from "./ports.js";
 import { Replies } from "./replies.js";
@@ -24,7 +24,7 @@ export class Mailbox {
   /** Messages that a reader has in hand. They neither expire nor go to another reader. */
   readonly inHand = new Set<string>();
   readonly replies: Replies;
-  private readonly courier: Courier;
+  private readonly sender: Sender;
   private readonly dropFolder: DropFolder;
   private readonly listeners = new Set<() => void>();
   private readonly draining = new Coalesced(() => this.takeDropped());
@@ -35,34 +35,34 @@ export class Mailbox {
   private closed = false;
 
   private constructor(
-    private readonly ledger: Ledger,
+    private readonly store: MailboxStore,
     readonly settings: MailboxSettings,
     private readonly ports: Ports,
   ) {
-    this.courier = new Courier(ledger, settings, ports);
-    this.dropFolder = new DropFolder(ports.paths.mailbox(ledger.state.id).drop, ports.disk);
+    this.sender = new Sender(store, settings, ports);
+    this.dropFolder = new DropFolder(ports.paths.mailbox(store.state.id).drop, ports.disk);
     this.replies = new Replies(
       { state: () => this.state, accepted: () => this.waiting(true), onRelease: () => this.announce() },
       ports.clock,
     );
-    ledger.onDurable = (frames) => this.act(frames);
-    ledger.onRepaired = () => this.courier.recheck();
+    store.onDurable = (frames) => this.act(frames);
+    store.onRepaired = () => this.sender.recheck();
   }
 
   static async open(id: string, settings: MailboxSettings, ports: Ports): Promise<Mailbox> {
-    return new Mailbox(await Ledger.open(id, ports), settings, ports);
+    return new Mailbox(await MailboxStore.open(id, ports), settings, ports);
   }
 
   /** Call it once others can dial this mailbox: whatever they dropped before that is then found. */
   async start(): Promise<void> {
     await this.drain();
     await this.sweep();
-    this.courier.resume();
+    this.sender.resume();
   }
 
   /** To read only. It may be ahead of the disk. */
   get state(): MailboxState {
-    return this.ledger.state;
+    return this.store.state;
   }
 
   /** Calls back whenever a change has reached the disk. Returns a way to stop. */
@@ -72,14 +72,14 @@ export class Mailbox {
   }
 
   commit(rule: Rule): Promise<void> {
-    return this.ledger.commit((state) => rule(state, this.settings, this.ports.clock.now()));
+    return this.store.commit((state) => rule(state, this.settings, this.ports.clock.now()));
   }
 
   /** Gives what `look` sees in a state that is on disk. If that state is undone, it looks again. */
   read<T>(look: (state: MailboxState) => T): Promise<T> {
     const attempt = async (): Promise<T> => {
       let seen: T | undefined;
-      await this.ledger.commit((state) => {
+      await this.store.commit((state) => {
         seen = look(state);
         return merge([]);
       });
@@ -89,7 +89,7 @@ export class Mailbox {
   }
 
   send(draft: Draft): Promise<SendResult> {
-    return this.courier.send(draft);
+    return this.sender.send(draft);
   }
 
   /** A frame that cannot be recorded is not answered, so its sender repeats it. */
@@ -99,9 +99,9 @@ export class Mailbox {
   }
 
   /** False leaves the frames with the server, which brings them again: their predecessor may be on its way. */
-  async takeRelayed(frames: Frame[]): Promise<boolean> {
+  async takeFromBridge(frames: Frame[]): Promise<boolean> {
     if (this.closed) return false;
-    let isWhole = this.ledger.isSound;
+    let isWhole = this.store.isSound;
     const taken = frames.map((frame) => {
       if (frame.kind !== "mail" || !inbox.isEarly(this.state, frame)) return this.takeIn(frame);
       if (frame.expiresAt > this.ports.clock.now()) isWhole = false;
@@ -113,15 +113,15 @@ export class Mailbox {
     );
   }
 
-  relayIsBack(): void {
-    if (!this.closed) this.courier.resume();
+  resumeSending(): void {
+    if (!this.closed) this.sender.resume();
   }
 
   /** Accepted messages that are on disk and in nobody's hand, in order. */
   *waiting(claimedToo = false): Generator<Incoming> {
-    if (!this.ledger.isSound || this.closed) return;
+    if (!this.store.isSound || this.closed) return;
     for (const [message, version] of this.state.ready) {
-      if (version > this.ledger.durable) return;
+      if (version > this.store.durable) return;
       if (!this.inHand.has(message.key) && (claimedToo || !this.replies.isClaimed(message))) yield message;
     }
   }
@@ -134,7 +134,7 @@ export class Mailbox {
     // Read inside the rule: during a repair, `this.state` still has mail that never reached the disk.
     this.commit((state) => ({
       events: [],
-      frames: [...state.ready.keys()].filter(({ notice }) => !notice).map((message) => inbox.ackOf(state, message)),
+      frames: [...state.ready.keys()].filter(({ notice }) => !notice).map((message) => inbox.buildAck(state, message)),
     })).catch(() => {});
   }
 
@@ -153,20 +153,20 @@ export class Mailbox {
     this.replies.close();
     this.sweepTimer?.cancel();
     await Promise.all([this.draining.idle(), this.sweeping.idle()]);
-    await this.courier.close();
-    await this.ledger.close();
+    await this.sender.close();
+    await this.store.close();
   }
 
   private takeIn(frame: Frame): Promise<void> | undefined {
-    if (frame.kind === "ack") return this.courier.acknowledge(frame);
-    if (frame.kind === "confirm") this.ledger.note((state) => inbox.told(state, frame));
+    if (frame.kind === "ack") return this.sender.acknowledge(frame);
+    if (frame.kind === "confirm") this.store.note((state) => inbox.told(state, frame));
     else if (!this.closed) return this.commit((state, settings, now) => inbox.receive(state, frame, settings, now));
     return undefined;
   }
 
   private act(frames: Frame[]): void {
     const receipts = frames.filter(isReceipt);
-    this.courier.post(receipts.length > 0 ? frames.filter((frame) => !isReceipt(frame)) : frames);
+    this.sender.post(receipts.length > 0 ? frames.filter((frame) => !isReceipt(frame)) : frames);
     if (receipts.length > 0) this.ports.clock.soon(() => this.postReceipts(receipts));
     const { heldExpiryMs, offlineExpiryMs } = this.settings;
     this.sweepWithin(Math.min(heldExpiryMs, offlineExpiryMs));
@@ -180,9 +180,9 @@ export class Mailbox {
 
   /** A reader that was quick has made the receipt needless: the final ack follows. */
   private postReceipts(receipts: Ack[]): void {
-    const open = receipts.filter((ack) => !this.state.inbox.get(keyOf(ack.to, ack))?.final);
+    const open = receipts.filter((ack) => !this.state.inbox.get(toMessageKey(ack.to, ack))?.final);
     if (this.obstacle) for (const ack of open) ack.obstacle = this.obstacle;
-    this.courier.post(open);
+    this.sender.post(open);
   }
 
   /** An idle mailbox has no timer. */
@@ -209,14 +209,14 @@ export class Mailbox {
         merge(open(state).flatMap((message) => (message.expiresAt <= now ? [inbox.expire(state, message)] : []))),
       );
       await this.commit(inbox.unblock);
-      await this.courier.giveUpOverdue();
+      await this.sender.giveUpOverdue();
     } catch (error) {
       this.complain("overdue mail cannot be ended", error);
       return this.sweepWithin(this.settings.sweepMs);
     }
     let next = Number.POSITIVE_INFINITY;
     for (const message of open(this.state)) next = Math.min(next, message.expiresAt);
-    for (const message of this.state.awaited) next = Math.min(next, this.courier.dueAt(message));
+    for (const message of this.state.awaited) next = Math.min(next, this.sender.dueAt(message));
     this.sweepWithin(next - this.ports.clock.now());
   }
 

@@ -1,4 +1,4 @@
-import { machineOf } from "../mailbox/frame.js";
+import { parseMachine } from "../mailbox/frame.js";
 import type { Draft } from "../mailbox/outbox.js";
 import type { Policy } from "../mailbox/policy.js";
 import { anonymize } from "../registry/abroad.js";
@@ -9,19 +9,19 @@ import { NoAnswerError } from "../transport/link.js";
 import { isTrusted } from "../transport/nats/settings.js";
 import { Ask, type Asker } from "./ask.js";
 import { fanOut, groupResult, isToGroup } from "./broadcast.js";
-import type { Endpoint } from "./endpoint.js";
+import type { MailboxHandle } from "./endpoint.js";
 import { addressAnywhere } from "./far-address.js";
 import { mailboxId, newMessageId } from "./ids.js";
 import type { HeldMessage, Origin } from "./operations.js";
 import type { Options } from "./options.js";
-import { type SendResult, type SentMessage, standingOf } from "./outcome.js";
+import { type SendResult, type SentMessage, toCurrentResult } from "./outcome.js";
 import { checkRequest, type SendRequest } from "./send-request.js";
 import { Serial } from "./serial.js";
-import type { Station } from "./station.js";
+import type { MeshNode } from "./station.js";
 import { endWait } from "./wait-graph.js";
 
 /** It has to fit a NATS server's default limit. */
-const FAR_MESSAGE_BYTES = 512 * 1024;
+const REMOTE_MESSAGE_BYTES = 512 * 1024;
 
 type Kinship = Pick<Address, "peer" | "parent">;
 
@@ -29,18 +29,18 @@ interface Identity extends Asker {
   name(): string;
   project: string;
   /** The mailbox that it sends from. */
-  own(): Endpoint;
+  own(): MailboxHandle;
   /** The desks whose mail it also reads. */
-  desks(): Endpoint[];
+  nameMailboxes(): MailboxHandle[];
   /** Sessions that its terminal has moved on from. Their held and sent mail still concerns its user. */
-  behind?(): Endpoint[];
+  behind?(): MailboxHandle[];
   /** Further mailboxes through which mail may have come to it. */
-  origins?(): Endpoint[];
+  origins?(): MailboxHandle[];
   /** Messages in the chain that it is acting on. Without this, `replyTo` alone makes a chain. */
   hops?(): number;
-  hasFarMail?(): boolean;
+  hasRemoteMail?(): boolean;
   /** Whether that peer is its own parent or child. */
-  isKin?(other: Kinship): boolean;
+  isParentOrChild?(other: Kinship): boolean;
 }
 
 export type Held = HeldMessage & { key: string };
@@ -55,13 +55,13 @@ function failureOf(id: string, error: unknown): SendResult {
 }
 
 /** What a session, a terminal or a client can do on the mesh. */
-export class Member {
+export class LocalPeer {
   private readonly addressing = new Serial();
   private readonly lastSends = new Map<string, { mailbox: string; outcome: Promise<unknown> }>();
 
   constructor(
     private readonly identity: Identity,
-    private readonly station: Station,
+    private readonly node: MeshNode,
     private readonly options: Options,
   ) {}
 
@@ -79,7 +79,7 @@ export class Member {
 
   /** The others, offline ones too. */
   async peers(localOnly = false): Promise<Peer[]> {
-    return (await this.station.roster(localOnly ? {} : this.options)).filter((peer) => !hasPart(peer, this.id));
+    return (await this.node.roster(localOnly ? {} : this.options)).filter((peer) => !hasPart(peer, this.id));
   }
 
   /** The same, without the names, directories and titles of machines that are not trusted. */
@@ -87,8 +87,8 @@ export class Member {
     return (await this.peers(localOnly)).map((peer) => (this.trusts(peer.id) ? peer : anonymize(peer)));
   }
 
-  nameOfLiving(sessionId: string): Promise<string | undefined> {
-    return this.station.registry.nameOfLiving(mailboxId("session", sessionId));
+  findLiveName(sessionId: string): Promise<string | undefined> {
+    return this.node.registry.findLiveName(mailboxId("session", sessionId));
   }
 
   /** Never rejects. Sends keep the order of their calls, whether or not each is awaited. */
@@ -102,7 +102,7 @@ export class Member {
       const result = await outcome;
       // Nobody else knows an id that we made: the duplicate is our own forward, repeated after its holder went.
       if (result.status !== "duplicate" || request.id || result.results) return result;
-      return { ...result, detail: undefined, ...standingOf(await this.status(id)) };
+      return { ...result, detail: undefined, ...toCurrentResult(await this.status(id)) };
     } catch (error) {
       return failureOf(id, error);
     }
@@ -114,7 +114,7 @@ export class Member {
   }
 
   async status(id: string): Promise<SentMessage> {
-    const found = (await Promise.all(this.allEndpoints().map((endpoint) => endpoint.run("status", id)))).find(Boolean);
+    const found = (await Promise.all(this.allHandles().map((handle) => handle.run("status", id)))).find(Boolean);
     if (found) return found;
     throw new Error(
       `"${this.name}" has sent no message ${JSON.stringify(id.slice(0, 130))}. Use the tracking id that the send gave.`,
@@ -123,13 +123,13 @@ export class Member {
 
   /** The latest sent messages, oldest first. */
   async outbox(latest: number): Promise<{ total: number; messages: SentMessage[] }> {
-    const boxes = await Promise.all(this.allEndpoints().map((endpoint) => endpoint.run("outbox", latest)));
+    const boxes = await Promise.all(this.allHandles().map((handle) => handle.run("outbox", latest)));
     const messages = boxes.flatMap((box) => box.messages).sort((a, b) => a.sentAt - b.sentAt);
     return { total: boxes.reduce((sum, box) => sum + box.total, 0), messages: messages.slice(-latest) };
   }
 
   async held(): Promise<Held[]> {
-    const lists = await Promise.all(this.allEndpoints().map((endpoint) => endpoint.run("held", null)));
+    const lists = await Promise.all(this.allHandles().map((handle) => handle.run("held", null)));
     return lists.flat().sort((a, b) => a.expiresAt - b.expiresAt);
   }
 
@@ -137,7 +137,7 @@ export class Member {
   async decide(accept: boolean, messages: readonly Held[]): Promise<Held[]> {
     const keys = messages.map((message) => message.key);
     const decided = (
-      await Promise.all(this.allEndpoints().map((endpoint) => endpoint.run("decide", { accept, keys })))
+      await Promise.all(this.allHandles().map((handle) => handle.run("decide", { accept, keys })))
     ).flat();
     return messages.filter((message) => decided.includes(message.key));
   }
@@ -147,21 +147,19 @@ export class Member {
   }
 
   async setPolicy(policy: Policy): Promise<void> {
-    await Promise.all(
-      this.endpoints().map((endpoint) => endpoint.run("setPolicy", policy).then(() => endpoint.publish())),
-    );
+    await Promise.all(this.handles().map((handle) => handle.run("setPolicy", policy).then(() => handle.publish())));
   }
 
   private trusts(id: string): boolean {
     return isTrusted(id, this.options.nats?.trust);
   }
 
-  private allEndpoints(): Endpoint[] {
-    return [...this.endpoints(), ...(this.identity.behind?.() ?? [])];
+  private allHandles(): MailboxHandle[] {
+    return [...this.handles(), ...(this.identity.behind?.() ?? [])];
   }
 
-  private endpoints(): Endpoint[] {
-    return [...new Set([this.identity.own(), ...this.identity.desks()])];
+  private handles(): MailboxHandle[] {
+    return [...new Set([this.identity.own(), ...this.identity.nameMailboxes()])];
   }
 
   /** Resolves once the message has its place in the order. */
@@ -171,7 +169,7 @@ export class Member {
     const last = this.lastSends.get(peer);
     if (last && last.mailbox !== draft.to) await last.outcome.catch(() => {});
     const { wait } = request;
-    const ask = wait?.seconds ? await Ask.begin(draft, wait, this.identity, this.station, this.options) : undefined;
+    const ask = wait?.seconds ? await Ask.begin(draft, wait, this.identity, this.node, this.options) : undefined;
     if (ask?.isWaiting) draft.letter.waits = true;
     const own = this.identity.own();
     const sent = own.run("send", draft);
@@ -208,15 +206,15 @@ export class Member {
     }
     const origin = replyTo === undefined ? undefined : await this.originOf(replyTo, to);
     const address = origin ?? (await this.addressOf(to));
-    if (machineOf(address.id)) checkRequest(request, FAR_MESSAGE_BYTES);
+    if (parseMachine(address.id)) checkRequest(request, REMOTE_MESSAGE_BYTES);
     if (replyTo && origin?.waits) {
-      this.station.relayFor(this.options)?.waits.markAnswered(origin.id, replyTo);
-      await endWait(this.station.paths, origin.id, replyTo);
+      this.node.findBridge(this.options)?.waits.markAnswered(origin.id, replyTo);
+      await endWait(this.node.paths, origin.id, replyTo);
     }
     const chain = byPerson ? 0 : (this.identity.hops?.() ?? origin?.hops ?? 0);
     const hops = report ? Math.max(chain, 1) : chain + 1;
-    const far = (!byPerson && this.identity.hasFarMail?.()) || undefined;
-    const kin = this.identity.isKin?.(address) || undefined;
+    const far = (!byPerson && this.identity.hasRemoteMail?.()) || undefined;
+    const kin = this.identity.isParentOrChild?.(address) || undefined;
     const letter = { name: this.name, project: this.identity.project, text, replyTo, wake, hops, notify, kin, far };
     return { draft: { id, to: address.id, toName: address.name, letter }, peer: address.peer };
   }
@@ -224,19 +222,19 @@ export class Member {
   private addressOf(to: string | undefined): Promise<Address> {
     if (typeof to !== "string" || to.trim() === "")
       throw new AddressError("name the recipient, or the message that this replies to.");
-    return addressAnywhere(to, this.id, this.station, this.options);
+    return addressAnywhere(to, this.id, this.node, this.options);
   }
 
   /** A reply goes to the very sender. `to` only settles which, when two used the same id. */
   private async originOf(replyTo: string, to: string | undefined): Promise<Origin & Kinship> {
-    const endpoints = new Set([...this.endpoints(), ...(this.identity.origins?.() ?? [])]);
-    const all = (await Promise.all([...endpoints].map((endpoint) => endpoint.run("origins", replyTo)))).flat();
+    const handles = new Set([...this.handles(), ...(this.identity.origins?.() ?? [])]);
+    const all = (await Promise.all([...handles].map((handle) => handle.run("origins", replyTo)))).flat();
     const senders = [...new Map(all.map((origin) => [origin.id, origin])).values()];
     const named = senders.length > 1 && to ? (await this.addressOf(to)).id : undefined;
     const origin = senders.length === 1 ? senders[0] : senders.find(({ id, name }) => id === named || name === to);
     // No hops means that a person has accepted the message, and with it the name of its sender.
     const isShown = ({ id, hops }: Origin): boolean => hops === 0 || this.trusts(id);
-    const nameOf = (one: Origin): string => (isShown(one) ? one.name : `a peer@${machineOf(one.id)}`);
+    const nameOf = (one: Origin): string => (isShown(one) ? one.name : `a peer@${parseMachine(one.id)}`);
     const labelOf = (one: Origin): string => `"${nameOf(one)}"${isShown(one) ? ` (${one.id})` : ""}`;
     if (!origin) {
       throw new AddressError(
@@ -246,7 +244,7 @@ export class Member {
       );
     }
     const address = await this.addressOf(origin.id).catch(async (error: unknown) => {
-      if (!machineOf(origin.id) && (await this.station.registry.read(origin.id))?.deleted) throw error;
+      if (!parseMachine(origin.id) && (await this.node.registry.read(origin.id))?.deleted) throw error;
     });
     return { ...origin, name: nameOf(origin), peer: address?.peer ?? origin.id, parent: address?.parent };
   }

@@ -1,6 +1,6 @@
 import { sameName } from "../registry/names.js";
-import type { Sighting } from "../registry/registry.js";
-import { hasPart, isOnline, type Peer, rosterOf } from "../registry/roster.js";
+import type { ScannedEntry } from "../registry/registry.js";
+import { hasPart, isOnline, type Peer, buildRoster } from "../registry/roster.js";
 
 export class NameTakenError extends Error {
   override name = "NameTakenError";
@@ -13,6 +13,6 @@ export class NameTakenError extends Error {
 }
 
 /** The live peer, other than the mailbox `self`, that goes by a name. */
-export function bearerOf(name: string, sightings: readonly Sighting[], self: string): Peer | undefined {
-  return rosterOf(sightings).find((peer) => isOnline(peer) && sameName(peer.name, name) && !hasPart(peer, self));
+export function findNameHolder(name: string, entries: readonly ScannedEntry[], self: string): Peer | undefined {
+  return buildRoster(entries).find((peer) => isOnline(peer) && sameName(peer.name, name) && !hasPart(peer, self));
 }

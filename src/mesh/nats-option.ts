@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { z } from "zod";
 import { machineName } from "../mailbox/frame.js";
 import { defaultStorageDir, expandHome } from "../storage/paths.js";
-import { type NatsSettings, serversOf } from "../transport/nats/settings.js";
+import { type NatsSettings, listServers } from "../transport/nats/settings.js";
 
 type Env = Readonly<Record<string, string | undefined>>;
 
@@ -19,7 +19,7 @@ export const machineWord = z
 
 const shape = z.strictObject(
   {
-    url: z.string({ error: URL_FORM }).refine((url) => serversOf(url) !== undefined, { error: URL_FORM }),
+    url: z.string({ error: URL_FORM }).refine((url) => listServers(url) !== undefined, { error: URL_FORM }),
     credsFile: z
       .string({ error: "must be a path" })
       .transform((path) => resolve(expandHome(path)))

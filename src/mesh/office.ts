@@ -9,13 +9,13 @@ import { Archive } from "./archive.js";
 import type { AgentHost } from "./host.js";
 import { mailboxId, nonce } from "./ids.js";
 import type { MailboxSettings } from "./mailbox.js";
-import { bearerOf, NameTakenError } from "./naming.js";
+import { findNameHolder, NameTakenError } from "./naming.js";
 import type { Options } from "./options.js";
-import type { Premises } from "./premises.js";
+import type { SessionContext } from "./premises.js";
 import { remember, resume } from "./reload.js";
-import { Seat } from "./seat.js";
+import { Frontend } from "./seat.js";
 import { Session } from "./session.js";
-import { Station, type Visit } from "./station.js";
+import { MeshNode, type NodeHandle } from "./station.js";
 import { Terminals } from "./terminals.js";
 
 const NO_SESSION = "the recipient has no session open, and the mail waits for its first prompt";
@@ -26,8 +26,8 @@ export function worktreesIn({ storageDir }: Options): string {
 }
 
 /** The mesh inside one directory of a host: the sessions that are in use there, and the seats that they are used from. */
-export class Office implements Premises {
-  readonly station: Station;
+export class SessionManager implements SessionContext {
+  readonly node: MeshNode;
   /** Called when mail, a name or a focus has changed. Must not throw. */
   onChange: () => void = () => {};
   /** Called when a session is deleted or dismissed. Must not throw. */
@@ -36,7 +36,7 @@ export class Office implements Premises {
   resumed: Promise<void> = Promise.resolve();
   readonly terminals: Terminals = new Terminals(this);
   readonly archive: Archive = new Archive(this);
-  private readonly allSeats: Seat[] = [];
+  private readonly allFrontends: Frontend[] = [];
   private readonly sessions = new Map<string, Session>();
   private readonly opening = new Map<string, Promise<Session>>();
   private closing: Promise<void> | undefined;
@@ -46,19 +46,19 @@ export class Office implements Premises {
     readonly options: Options,
     readonly settings: MailboxSettings,
     /** Whether the directory is in a worker's worktree. The host's own name has no place there. */
-    readonly isWorkshop: boolean,
-    private readonly visit: Visit,
+    readonly isInWorktree: boolean,
+    private readonly visit: NodeHandle,
   ) {
-    this.station = visit.station;
+    this.node = visit.node;
   }
 
-  static async open(host: AgentHost, options: Options): Promise<Office> {
+  static async open(host: AgentHost, options: Options): Promise<SessionManager> {
     const [{ root, worktree }, yard, visit] = await Promise.all([
       findProject(host.directory),
       realpath(worktreesIn(options)).catch(() => undefined),
-      Station.visit(options, host.report),
+      MeshNode.visit(options, host.report),
     ]);
-    const office = new Office(
+    const manager = new SessionManager(
       host,
       options,
       { ...options, project: root, notices: true },
@@ -67,40 +67,40 @@ export class Office implements Premises {
     );
     try {
       const before = host.service?.seat;
-      if (before !== null && !office.isWorkshop)
-        office.allSeats.push(await Seat.open(office, { name: options.name, desk: before?.desk }));
+      if (before !== null && !manager.isInWorktree)
+        manager.allFrontends.push(await Frontend.open(manager, { name: options.name, desk: before?.desk }));
     } catch (error) {
-      await office.close();
+      await manager.close();
       throw error;
     }
-    office.changed();
-    office.resumed = resume(office);
-    office.inBackground(
+    manager.changed();
+    manager.resumed = resume(manager);
+    manager.inBackground(
       "mail of an earlier run cannot be finished",
-      office.resumed.then(() => office.tidy()),
+      manager.resumed.then(() => manager.tidy()),
     );
-    return office;
+    return manager;
   }
 
-  seats(): Seat[] {
-    return this.allSeats;
+  frontends(): Frontend[] {
+    return this.allFrontends;
   }
 
-  seatOf(session: object): Seat | undefined {
-    return this.allSeats.find((seat) => seat.focus === session);
+  findFrontend(session: object): Frontend | undefined {
+    return this.allFrontends.find((frontend) => frontend.focus === session);
   }
 
   /** The seat that a command typed in this session comes from. */
-  async seatFor(session: Session): Promise<Seat> {
-    const own = this.allSeats.find(({ terminal }) => !terminal || !this.host.service);
-    const known = this.seatOf(session) ?? own;
+  async ensureFrontend(session: Session): Promise<Frontend> {
+    const own = this.allFrontends.find(({ terminal }) => !terminal || !this.host.service);
+    const known = this.findFrontend(session) ?? own;
     if (known) return known;
     if (this.closing) throw new Error("peermesh is closed.");
     // A new desk, since the free ones may have a closed terminal's mail.
-    const seat = await Seat.open(this, { desk: mailboxId("desk", nonce()) });
-    this.allSeats.push(seat);
-    await session.whilePaused(() => seat.turnTo(session));
-    return seat;
+    const frontend = await Frontend.open(this, { desk: mailboxId("desk", nonce()) });
+    this.allFrontends.push(frontend);
+    await session.whilePaused(() => frontend.focusOn(session));
+    return frontend;
   }
 
   get isClosing(): boolean {
@@ -119,19 +119,19 @@ export class Office implements Premises {
   /** Puts a session on the mesh. If another process has it, calls are forwarded there. */
   async session(sessionId: string): Promise<Session> {
     const session = await this.admitted(sessionId);
-    await session.endpoint.acquire();
+    await session.handle.acquire();
     return session;
   }
 
   /** Puts a child session on the mesh as a worker. Throws if a live peer has the name. */
-  async enlist(sessionId: string, name: string): Promise<Session> {
+  async registerWorker(sessionId: string, name: string): Promise<Session> {
     const session = await this.admitted(sessionId);
-    await withLock(this.station.paths.namesLock, async () => {
-      const bearer = bearerOf(name, await this.station.survey(), session.id);
-      if (bearer) throw new NameTakenError(name, bearer);
-      session.employAs(name);
-      await session.endpoint.claim();
-      await session.endpoint.publish();
+    await withLock(this.node.paths.namesLock, async () => {
+      const holder = findNameHolder(name, await this.node.scan(), session.id);
+      if (holder) throw new NameTakenError(name, holder);
+      session.becomeWorker(name);
+      await session.handle.claim();
+      await session.handle.publish();
     });
     return session;
   }
@@ -143,10 +143,10 @@ export class Office implements Premises {
     this.host.service?.abandoned.delete(sessionId);
     this.archive.used(sessionId);
     await session.whilePaused(async () => {
-      await session.endpoint.claim();
-      const showing = this.allSeats.filter((seat) => seat.screen === sessionId);
-      const seats = showing.length > 0 ? showing : this.allSeats.filter((seat) => !seat.terminal);
-      if (!session.info.parent) await Promise.all(seats.map((seat) => seat.turnTo(session)));
+      await session.handle.claim();
+      const showing = this.allFrontends.filter((frontend) => frontend.screen === sessionId);
+      const frontends = showing.length > 0 ? showing : this.allFrontends.filter((frontend) => !frontend.terminal);
+      if (!session.info.parent) await Promise.all(frontends.map((frontend) => frontend.focusOn(session)));
     });
     return session;
   }
@@ -155,48 +155,49 @@ export class Office implements Premises {
   dismiss(session: Session): void {
     this.sessions.delete(session.info.id);
     this.onSessionEnd(session.info.id);
-    this.inBackground("a session cannot be signed off", session.endpoint.close());
+    this.inBackground("a session cannot be signed off", session.handle.close());
   }
 
   opened(session: object): void {
     if (!(session instanceof Session)) return;
     // The process that had it may have let it go because it was archived.
     this.inBackground("a session cannot be read", this.archive.check(session));
-    for (const seat of this.allSeats.filter(({ screen, focus }) => screen === session.info.id && !focus)) {
+    for (const frontend of this.allFrontends.filter(({ screen, focus }) => screen === session.info.id && !focus)) {
       this.inBackground(
         "a name cannot be moved",
-        session.whilePaused(() => seat.turnTo(session)),
+        session.whilePaused(() => frontend.focusOn(session)),
       );
     }
     this.inBackground(
       "waiting mail cannot be delivered",
-      session.kick().then(() => session.turn.wakeLater()),
+      session.pump().then(() => session.turn.wakeLater()),
     );
   }
 
   closed(session: object): void {
-    for (const seat of this.allSeats) {
-      if (seat.focus === session && !this.closing) this.inBackground("a name cannot be moved", seat.turnTo(undefined));
+    for (const frontend of this.allFrontends) {
+      if (frontend.focus === session && !this.closing)
+        this.inBackground("a name cannot be moved", frontend.focusOn(undefined));
     }
   }
 
   deleted(sessionId: string): void {
     this.onSessionEnd(sessionId);
-    this.inBackground("the senders of a deleted session's mail cannot be told", this.bury(sessionId));
+    this.inBackground("the senders of a deleted session's mail cannot be told", this.markDeleted(sessionId));
   }
 
   took(session: object, { key, name }: Incoming): void {
-    for (const seat of this.allSeats) {
-      const left = seat.behind.find((other) => other === session);
-      if (left) seat.offScreen = { key, from: name, title: left.info.title };
+    for (const frontend of this.allFrontends) {
+      const left = frontend.behind.find((other) => other === session);
+      if (left) frontend.offScreen = { key, from: name, title: left.info.title };
     }
   }
 
   changed(): void {
-    for (const seat of this.allSeats) {
-      if (!seat.focus)
-        for (const mailbox of seat.mailboxes) mailbox.explain(seat.isOpeningSession ? undefined : NO_SESSION);
-      void seat.focus?.kick();
+    for (const frontend of this.allFrontends) {
+      if (!frontend.focus)
+        for (const mailbox of frontend.mailboxes) mailbox.explain(frontend.isOpeningSession ? undefined : NO_SESSION);
+      void frontend.focus?.pump();
     }
     this.onChange();
   }
@@ -207,8 +208,8 @@ export class Office implements Premises {
     this.closing ??= (async () => {
       remember(this);
       await Promise.allSettled(this.opening.values());
-      await Promise.allSettled([...this.sessions.values()].map((session) => session.endpoint.close()));
-      await Promise.allSettled(this.allSeats.map((seat) => seat.close()));
+      await Promise.allSettled([...this.sessions.values()].map((session) => session.handle.close()));
+      await Promise.allSettled(this.allFrontends.map((frontend) => frontend.close()));
       await this.visit.leave();
     })();
     return this.closing;
@@ -229,43 +230,43 @@ export class Office implements Premises {
   private async admit(sessionId: string): Promise<Session> {
     const [info, earlier] = await Promise.all([
       this.host.describe(sessionId),
-      this.station.registry.read(mailboxId("session", sessionId)),
+      this.node.registry.read(mailboxId("session", sessionId)),
     ]);
     if (this.closing) throw new Error("peermesh is closed.");
     const known = info ?? earlier?.session;
     if (!known) throw new Error(`the host has no session ${sessionId}.`);
     const session = new Session(known, earlier?.desk, this);
-    if (earlier?.session?.worker) session.employAs(earlier.name);
+    if (earlier?.session?.worker) session.becomeWorker(earlier.name);
     const turn = this.host.service?.turns.get(sessionId);
     if (turn && known === info && info.busy) session.carryOn(turn);
     this.sessions.set(sessionId, session);
     return session;
   }
 
-  private async bury(sessionId: string): Promise<void> {
+  private async markDeleted(sessionId: string): Promise<void> {
     // A service tells of the sessions of all its directories.
-    const entry = await this.station.registry.read(mailboxId("session", sessionId));
+    const entry = await this.node.registry.read(mailboxId("session", sessionId));
     if (!this.sessions.has(sessionId) && (!entry || (this.host.service && entry.directory !== this.host.directory)))
       return;
     const session = await this.session(sessionId);
-    await session.endpoint.claim();
-    await session.bury();
+    await session.handle.claim();
+    await session.markDeleted();
   }
 
   /** Sessions may have been deleted while no plugin ran, and a desk may have been cut off in mid-delivery. */
   private async tidy(): Promise<void> {
-    const { station, host } = this;
+    const { node, host } = this;
     const begun = new Set(
-      this.allSeats.flatMap((seat) =>
-        seat.mailboxes.flatMap(({ state }) => [...state.ready.keys()].map(({ reader }) => reader)),
+      this.allFrontends.flatMap((frontend) =>
+        frontend.mailboxes.flatMap(({ state }) => [...state.ready.keys()].map(({ reader }) => reader)),
       ),
     );
-    for (const { entry, live } of await station.survey()) {
+    for (const { entry, live } of await node.scan()) {
       if (live || entry.deleted || !entry.session || entry.directory !== host.directory) continue;
-      const dropped = await new DropFolder(station.paths.mailbox(entry.id).drop, station.ports.disk).mailCount();
+      const dropped = await new DropFolder(node.paths.mailbox(entry.id).drop, node.ports.disk).mailCount();
       if (dropped + entry.queued + entry.held === 0 && !begun.has(entry.id)) continue;
       const info = await host.describe(entry.session.id);
-      if (!info) await this.bury(entry.session.id);
+      if (!info) await this.markDeleted(entry.session.id);
       else if (begun.has(entry.id) && !info.archived) await this.session(entry.session.id);
     }
   }

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { anyId, anyName, endpointId, letter, messageId } from "../mailbox/frame.js";
+import { anyId, anyName, mailboxIdSchema, letter, messageId } from "../mailbox/frame.js";
 import * as inbox from "../mailbox/inbox.js";
 import { POLICIES, type Policy } from "../mailbox/policy.js";
 import { answer } from "../mailbox/reading.js";
 import { type Incoming, merge } from "../mailbox/state.js";
 import type { Mailbox } from "./mailbox.js";
-import { type Message, messageOf, type SendResult, type SentMessage, sentMessageOf } from "./outcome.js";
+import { type Message, toMessage, type SendResult, type SentMessage, toSentMessage } from "./outcome.js";
 import type { Answer } from "./replies.js";
 
 export interface HeldMessage extends Message {
@@ -42,7 +42,7 @@ export const operations = {
   status: operation(z.string(), async (mailbox, id): Promise<SentMessage | null> => {
     return mailbox.read(({ outbox }) => {
       const message = outbox.get(id);
-      return message ? sentMessageOf(message) : null;
+      return message ? toSentMessage(message) : null;
     });
   }),
 
@@ -51,7 +51,7 @@ export const operations = {
     async (mailbox, latest): Promise<{ total: number; messages: SentMessage[] }> => {
       return mailbox.read(({ outbox }) => ({
         total: outbox.size,
-        messages: [...outbox.values()].slice(-latest).map(sentMessageOf),
+        messages: [...outbox.values()].slice(-latest).map(toSentMessage),
       }));
     },
   ),
@@ -68,7 +68,7 @@ export const operations = {
 
   /** `key` names the reply that the caller has. Any other goes on as ordinary mail. */
   endWait: operation(
-    z.object({ id: messageId, key: z.string().optional(), reader: endpointId.optional() }),
+    z.object({ id: messageId, key: z.string().optional(), reader: mailboxIdSchema.optional() }),
     async (mailbox, { id, key, reader }): Promise<null> => {
       if (key) await mailbox.commit((state) => answer(state, key, reader));
       mailbox.replies.release(id);
@@ -81,7 +81,7 @@ export const operations = {
     return mailbox.read(({ held }) =>
       [...held].map((message) => {
         const { key, reason = "", expiresAt } = message;
-        return { ...messageOf(message), key, reason, expiresAt };
+        return { ...toMessage(message), key, reason, expiresAt };
       }),
     );
   }),

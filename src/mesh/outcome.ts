@@ -1,4 +1,4 @@
-import { type Final, machineOf, type Receipt } from "../mailbox/frame.js";
+import { type Final, parseMachine, type Receipt } from "../mailbox/frame.js";
 import type { Incoming, Outgoing } from "../mailbox/state.js";
 
 export type SendStatus = "delivered" | "queued" | "held" | "refused" | "full" | "duplicate" | "error";
@@ -21,7 +21,7 @@ export interface SendResult {
   results?: (SendResult & { to: { id: string; name: string } })[];
 }
 
-export function messageOf({ id, from, name, text, replyTo }: Incoming): Message {
+export function toMessage({ id, from, name, text, replyTo }: Incoming): Message {
   return { id, from: { id: from, name }, text, ...(replyTo ? { replyTo } : {}) };
 }
 
@@ -41,13 +41,13 @@ export interface SentMessage extends MessageStatus {
 
 /** Where mail for another machine is, until its recipient answers. */
 function whereabouts({ to, receipt, final, parked }: Outgoing): string | undefined {
-  if (receipt !== "pending" || final || !machineOf(to)) return undefined;
+  if (receipt !== "pending" || final || !parseMachine(to)) return undefined;
   return parked
     ? "it waits on the NATS server for the recipient"
     : "it is only in the local outbox, and leaves when this peer runs and reaches the NATS server";
 }
 
-export function sentMessageOf(message: Outgoing): SentMessage {
+export function toSentMessage(message: Outgoing): SentMessage {
   const { id, toName, sentAt, receipt, final, seen, reason } = message;
   return {
     id,
@@ -60,7 +60,7 @@ export function sentMessageOf(message: Outgoing): SentMessage {
   };
 }
 
-export function statusText({ receipt, final, seen }: MessageStatus): string {
+export function formatStatus({ receipt, final, seen }: MessageStatus): string {
   return `receipt: ${receipt}; final: ${final ?? "awaiting ACK"}${seen ? "; seen" : ""}`;
 }
 
@@ -70,7 +70,7 @@ export function isDecided(message: Outgoing): boolean {
 }
 
 /** `delay` is what is known of why an open message is not in yet. */
-export function resultOf(message: Outgoing, delay: string | undefined): SendResult {
+export function toSendResult(message: Outgoing, delay: string | undefined): SendResult {
   const { id, receipt, final, reason } = message;
   if (final === "delivered") return { id, status: "delivered" };
   if (final && final !== "unknown") return { id, status: receipt === "full" ? "full" : "refused", detail: reason };
@@ -83,7 +83,7 @@ export function resultOf(message: Outgoing, delay: string | undefined): SendResu
 }
 
 /** The result of a send as it stands now. */
-export function standingOf({ id, receipt, final, reason }: SentMessage): SendResult {
+export function toCurrentResult({ id, receipt, final, reason }: SentMessage): SendResult {
   if (final === "delivered") return { id, status: final };
   if (final && final !== "unknown") return { id, status: "refused", detail: reason };
   return receipt === "held"
@@ -91,8 +91,8 @@ export function standingOf({ id, receipt, final, reason }: SentMessage): SendRes
     : { id, status: "queued", detail: reason ?? "no outcome is known yet" };
 }
 
-export function duplicateOf(message: Outgoing): SendResult {
-  const first = statusText(sentMessageOf(message));
+export function toDuplicateResult(message: Outgoing): SendResult {
+  const first = formatStatus(toSentMessage(message));
   return {
     id: message.id,
     status: "duplicate",

@@ -1,20 +1,20 @@
-import { inOrder, type Peer, rosterOf } from "../registry/roster.js";
+import { inOrder, type Peer, buildRoster } from "../registry/roster.js";
 import { pause } from "./ports.js";
-import type { Relay } from "./relay.js";
+import type { NatsBridge } from "./relay.js";
 import { Coalesced } from "./serial.js";
-import type { Station } from "./station.js";
+import type { MeshNode } from "./station.js";
 
 /** A burst of changes costs one listing. */
 const SETTLE_MS = 50;
 
 /** Calls back with the roster now and after each change. A killed peer writes nothing, but its connection closes. */
-export function watchPeers(station: Station, onPeers: (peers: Peer[]) => void, relay?: Relay): () => void {
+export function watchPeers(node: MeshNode, onPeers: (peers: Peer[]) => void, bridge?: NatsBridge): () => void {
   const links = new Map<string, () => void>();
   let stopped = false;
   const refresh = (): void => void listing.request().catch(() => {});
   const listing = new Coalesced(async () => {
     await pause(SETTLE_MS);
-    const sightings = stopped ? [] : await station.survey();
+    const sightings = stopped ? [] : await node.scan();
     if (stopped) return;
     const sockets = new Set(sightings.flatMap(({ entry, live }) => (live && entry.host?.socket) || []));
     for (const [socket, cancel] of links) if (!sockets.has(socket) && links.delete(socket)) cancel();
@@ -24,22 +24,22 @@ export function watchPeers(station: Station, onPeers: (peers: Peer[]) => void, r
         links.delete(socket);
         refresh();
       };
-      links.set(socket, station.switchboard.linkTo(socket).watch(undefined, onClose));
+      links.set(socket, node.connections.linkTo(socket).watch(undefined, onClose));
     }
-    onPeers(inOrder([...rosterOf(sightings), ...(relay?.abroad.peers() ?? [])]));
+    onPeers(inOrder([...buildRoster(sightings), ...(bridge?.remotePeers.peers() ?? [])]));
   });
   const complain = (): void =>
-    station.report(
+    node.report(
       "the registry cannot be watched, so the list of peers may lag. Raise the system's limit on file watchers.",
     );
-  const watcher = station.registry.watch(refresh, complain);
+  const watcher = node.registry.watch(refresh, complain);
   if (!watcher) complain();
-  relay?.listeners.add(refresh);
+  bridge?.listeners.add(refresh);
   refresh();
   return () => {
     stopped = true;
     watcher?.close();
-    relay?.listeners.delete(refresh);
+    bridge?.listeners.delete(refresh);
     for (const cancel of links.values()) cancel();
   };
 }

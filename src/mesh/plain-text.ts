@@ -1,16 +1,16 @@
 const UNSAFE = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069\u2028\u2029]/gu;
 
 /** Text that a terminal will only print: control and direction characters become visible marks. */
-export function printable(text: string): string {
+export function makePrintable(text: string): string {
   return text.replaceAll("\r\n", "\n").replace(UNSAFE, (character) => {
     const code = character.charCodeAt(0);
     return code < 0x20 ? String.fromCharCode(0x2400 + code) : "\ufffd";
   });
 }
 
-export function oneLine(text: string, most = 200): string {
+export function toOneLine(text: string, most = 200): string {
   const characters = [
-    ...printable(text.slice(0, most * 4))
+    ...makePrintable(text.slice(0, most * 4))
       .replace(/\s+/g, " ")
       .trim(),
   ];
@@ -18,10 +18,10 @@ export function oneLine(text: string, most = 200): string {
 }
 
 /** Marks each line as quoted, so that none can pass for one of ours. */
-export function quoted(text: string, indent = ""): string {
-  return printable(text).replace(/^/gm, `${indent}│ `);
+export function quoteLines(text: string, indent = ""): string {
+  return makePrintable(text).replace(/^/gm, `${indent}│ `);
 }
 
-export function counted(count: number, noun: string): string {
+export function pluralize(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

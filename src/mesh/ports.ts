@@ -11,17 +11,17 @@ export interface Clock {
 }
 
 /** A connection to the process that has a mailbox open. Frames on it may be lost. */
-export interface Line {
+export interface Channel {
   /** Must not throw. */
   send(frames: readonly Frame[]): void;
-  hangUp(): void;
+  disconnect(): void;
 }
 
 export type Absence = "offline" | "not answering";
 
 export interface Network {
   /** Gives a line only after a reply, and has the mailbox look into its drop folder. Must not throw. */
-  dial(mailbox: string, onLost: () => void): Promise<Line | Absence>;
+  dial(mailbox: string, onLost: () => void): Promise<Channel | Absence>;
 }
 
 /** The server cannot take a message of this size. None of the frames that came with it were published. */
@@ -41,7 +41,7 @@ export class TooLargeError extends Error {
 }
 
 /** The way to mailboxes on other machines. */
-export interface RelayPort {
+export interface BridgePort {
   /** Resolves once the server has stored the frames. May reject with `TooLargeError`. */
   publish(mailbox: string, frames: readonly Frame[]): Promise<void>;
   isOnline(mailbox: string): boolean;
@@ -53,7 +53,7 @@ export interface Ports {
   disk: Disk;
   clock: Clock;
   network: Network;
-  relay?: RelayPort;
+  bridge?: BridgePort;
   /** Lowercase letters and digits, never the same twice. */
   nonce(): string;
   /** Tells the user of a fault that was worked around. Must not throw. */
@@ -70,7 +70,7 @@ export const systemClock: Clock = {
 };
 
 /** Resolves when `work` settles or the time is up, whichever comes first. */
-export function atMost(ms: number, work: Promise<unknown> | undefined, clock: Clock = systemClock): Promise<void> {
+export function waitAtMost(ms: number, work: Promise<unknown> | undefined, clock: Clock = systemClock): Promise<void> {
   return new Promise((resolve) => {
     const cancel = clock.after(ms, resolve);
     const done = (): void => {

@@ -1,30 +1,30 @@
 import type { Incoming } from "../mailbox/state.js";
-import type { Endpoint } from "./endpoint.js";
+import type { MailboxHandle } from "./endpoint.js";
 import type { AgentHost } from "./host.js";
 import type { Mailbox, MailboxSettings } from "./mailbox.js";
 import type { Options } from "./options.js";
-import type { Station } from "./station.js";
+import type { MeshNode } from "./station.js";
 
 /** What a session needs to know of a seat. */
-export interface SeatView {
+export interface FrontendView {
   readonly focus: object | undefined;
   /** The name that the session in focus goes by, unless it keeps its own. */
   readonly nameForFocus: string | undefined;
-  readonly endpoints: Endpoint[];
+  readonly handles: MailboxHandle[];
   readonly mailboxes: Mailbox[];
-  readonly behind: { endpoint: Endpoint }[];
+  readonly behind: { handle: MailboxHandle }[];
 }
 
 /** What sessions and seats share, and how they tell the office that holds them of a change. No call throws. */
-export interface Premises {
+export interface SessionContext {
   readonly host: AgentHost;
-  readonly station: Station;
+  readonly node: MeshNode;
   readonly options: Options;
   readonly settings: MailboxSettings;
-  seats(): SeatView[];
+  frontends(): FrontendView[];
   find(sessionId: string): { chainLength: number } | undefined;
   /** The seat that has this session in focus. */
-  seatOf(session: object): SeatView | undefined;
+  findFrontend(session: object): FrontendView | undefined;
   /** The session's mailbox is now open in this process, or no longer. */
   opened(session: object): void;
   closed(session: object): void;

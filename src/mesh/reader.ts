@@ -30,8 +30,8 @@ interface Recipient {
 }
 
 /** Hands accepted mail to one recipient, one message at a time. */
-export class Reader {
-  private readonly pump = new Coalesced(() => this.handOver());
+export class Consumer {
+  private readonly pumping = new Coalesced(() => this.handOver());
   private retryMs = FIRST_RETRY_MS;
   private cancelRetry: (() => void) | undefined;
   private stopped = false;
@@ -42,15 +42,15 @@ export class Reader {
   ) {}
 
   /** Looks for mail. Resolves when none is left that can go in. */
-  kick(): Promise<void> {
-    return this.pump.request();
+  pump(): Promise<void> {
+    return this.pumping.request();
   }
 
   /** Resolves when the message in hand, if any, is done with. */
   stop(): Promise<void> {
     this.stopped = true;
     this.cancelRetry?.();
-    return this.pump.idle();
+    return this.pumping.idle();
   }
 
   private mayTake({ givesNew }: Source, message: Incoming): boolean {
@@ -135,7 +135,7 @@ export class Reader {
     if (this.stopped) return;
     this.cancelRetry = this.clock.after(this.retryMs, () => {
       this.cancelRetry = undefined;
-      void this.kick();
+      void this.pump();
     });
     this.retryMs = Math.min(this.retryMs * 2, LAST_RETRY_MS);
   }

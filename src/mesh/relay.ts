@@ -1,19 +1,19 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { type Frame, machineName } from "../mailbox/frame.js";
-import { Abroad, noticeOf } from "../registry/abroad.js";
+import { RemotePeers, buildNotice } from "../registry/abroad.js";
 import type { Entry } from "../registry/entry.js";
 import { writeAtomic } from "../storage/atomic-file.js";
 import { disk } from "../storage/disk.js";
 import { errorText } from "../storage/errors.js";
 import { deniedAcksProblem, isRefusal, type NatsSettings, natsProblem } from "../transport/nats/settings.js";
-import { Uplink } from "../transport/nats/uplink.js";
+import { NatsSession } from "../transport/nats/uplink.js";
 import { DAY_MS } from "./clearing.js";
-import { framesOf, parcelsOf, withPlainText } from "./customs.js";
+import { unpackFrames, packFrames, withPlainText } from "./customs.js";
 import { nonce } from "./ids.js";
 import { rememberMachineName } from "./machine-name.js";
 import type { Options } from "./options.js";
-import { atMost, pause, type RelayPort } from "./ports.js";
+import { waitAtMost, pause, type BridgePort } from "./ports.js";
 import { RemoteWaits, WAITS_SUFFIX } from "./remote-waits.js";
 import { Coalesced } from "./serial.js";
 
@@ -27,14 +27,14 @@ const pairs = z.array(z.tuple([z.string(), z.string()]));
 /** A mailbox that is open here and takes mail from other machines. */
 interface Resident {
   /** True once the frames are on disk. Must not reject. */
-  takeRelayed(frames: Frame[]): Promise<boolean>;
+  takeFromBridge(frames: Frame[]): Promise<boolean>;
   /** The server can be reached again. Must not throw. */
-  relayIsBack(): void;
+  resumeSending(): void;
 }
 
 /** A process's way to other machines. It keeps a connection up, and after each break does all its set-up again. */
-export class Relay implements RelayPort {
-  readonly abroad: Abroad;
+export class NatsBridge implements BridgePort {
+  readonly remotePeers: RemotePeers;
   readonly waits: RemoteWaits;
   /** This machine's name, once a remembered one has been read. Never rejects. */
   readonly machine: Promise<string>;
@@ -50,7 +50,7 @@ export class Relay implements RelayPort {
   private readonly echoes = new Map<string, () => void>();
   private readonly file: string;
   private readonly firstTry: Promise<void>;
-  private uplink: Uplink | undefined;
+  private natsSession: NatsSession | undefined;
   private nodes: string[] = [];
   private complained = false;
   private hasReportedAcks = false;
@@ -65,9 +65,9 @@ export class Relay implements RelayPort {
     private readonly options: Pick<Options, "heartbeatMs" | "staleMs" | "storageDir">,
     private readonly report: (problem: string) => void,
   ) {
-    this.abroad = new Abroad(settings.machine, options.staleMs, withPlainText);
+    this.remotePeers = new RemotePeers(settings.machine, options.staleMs, withPlainText);
     this.file = join(options.storageDir, "abroad.json");
-    this.waits = new RemoteWaits(this.abroad, () => this.queue(this.process + WAITS_SUFFIX, this.waits.text));
+    this.waits = new RemoteWaits(this.remotePeers, () => this.queue(this.process + WAITS_SUFFIX, this.waits.text));
     this.machine = this.adoptMachineName();
     const recalled = this.machine.then(() => this.recall());
     this.firstTry = new Promise((tried) => void recalled.then(() => this.stayConnected(tried)));
@@ -75,20 +75,21 @@ export class Relay implements RelayPort {
 
   /** Resolves once the first try to connect has ended, or soon. */
   ready(): Promise<void> {
-    return atMost(WAIT_MS, this.firstTry);
+    return waitAtMost(WAIT_MS, this.firstTry);
   }
 
   isOnline(mailbox: string): boolean {
-    return this.abroad.isOnline(mailbox);
+    return this.remotePeers.isOnline(mailbox);
   }
 
   async publish(to: string, frames: readonly Frame[]): Promise<void> {
-    if (!this.uplink) await this.ready();
-    const { uplink } = this;
-    if (!uplink) throw new Error("the NATS server cannot be reached");
+    if (!this.natsSession) await this.ready();
+    const { natsSession } = this;
+    if (!natsSession) throw new Error("the NATS server cannot be reached");
     const [mailbox = "", machine = ""] = to.split("@");
     try {
-      for (const parcel of parcelsOf(frames, uplink.maxBytes)) await uplink.publish(machine, mailbox, parcel);
+      for (const parcel of packFrames(frames, natsSession.maxBytes))
+        await natsSession.publish(machine, mailbox, parcel);
     } catch (error) {
       if (isRefusal(error))
         this.report(`NATS does not take mail for machine "${machine}" (${errorText(error)}). It waits in the outbox.`);
@@ -99,7 +100,7 @@ export class Relay implements RelayPort {
   /** Returns a way to move out. */
   admit(id: string, resident: Resident): () => Promise<void> {
     this.residents.set(id, { resident });
-    if (this.uplink) this.consume(id, this.uplink);
+    if (this.natsSession) this.consume(id, this.natsSession);
     return async () => {
       const stop = this.residents.get(id)?.stop;
       this.residents.delete(id);
@@ -108,24 +109,24 @@ export class Relay implements RelayPort {
   }
 
   announce(entry: Entry): void {
-    this.queue(entry.id, noticeOf(withPlainText(entry), this.process));
+    this.queue(entry.id, buildNotice(withPlainText(entry), this.process));
   }
 
   /** The process's heartbeat. One that does not come back shows a connection that only seems to work. */
   beat(): void {
-    const { uplink } = this;
-    if (this.abroad.age(Date.now())) this.changed();
-    if (!uplink || (this.residents.size === 0 && !this.waits.isWaiting)) return;
-    this.echo(uplink).catch(() => uplink.close());
+    const { natsSession } = this;
+    if (this.remotePeers.age(Date.now())) this.changed();
+    if (!natsSession || (this.residents.size === 0 && !this.waits.isWaiting)) return;
+    this.echo(natsSession).catch(() => natsSession.close());
     if (Date.now() - this.toldAllAt > DAY_MS) this.tellAll();
   }
 
   async close(): Promise<void> {
     if (this.untold.size > 0) await this.ready();
-    await atMost(WAIT_MS, this.telling.request());
+    await waitAtMost(WAIT_MS, this.telling.request());
     this.closed = true;
     await this.remember();
-    await this.uplink?.close();
+    await this.natsSession?.close();
   }
 
   private queue(key: string, text: string): void {
@@ -141,41 +142,41 @@ export class Relay implements RelayPort {
     } catch (error) {
       this.report(`this machine's name cannot be remembered (${errorText(error)}). Set the option "nats.machine".`);
     }
-    this.abroad.home = this.settings.machine;
+    this.remotePeers.home = this.settings.machine;
     return this.settings.machine;
   }
 
   private async stayConnected(tried: () => void): Promise<void> {
     for (let retryMs = FIRST_RETRY_MS; !this.closed; retryMs = Math.min(2 * retryMs, LAST_RETRY_MS)) {
-      let uplink: Uplink | undefined;
+      let natsSession: NatsSession | undefined;
       try {
-        uplink = await Uplink.open(this.settings, this.nodes);
-        if (!this.closed) await this.settleIn(uplink);
+        natsSession = await NatsSession.open(this.settings, this.nodes);
+        if (!this.closed) await this.settleIn(natsSession);
         tried();
         retryMs = FIRST_RETRY_MS;
-        if (!this.closed) await uplink.closed();
+        if (!this.closed) await natsSession.closed();
       } catch (error) {
         if (!this.complained && !this.closed) this.report(natsProblem(this.settings, error).join(" "));
         this.complained = true;
       }
-      this.uplink = undefined;
-      await uplink?.close();
-      if (this.abroad.age(Number.POSITIVE_INFINITY)) this.changed();
+      this.natsSession = undefined;
+      await natsSession?.close();
+      if (this.remotePeers.age(Number.POSITIVE_INFINITY)) this.changed();
       tried();
       await pause(retryMs * (0.5 + Math.random()));
     }
   }
 
-  private async settleIn(uplink: Uplink): Promise<void> {
-    this.nodes = uplink.nodes;
-    void uplink.watchDeniedAcks((error) => {
+  private async settleIn(natsSession: NatsSession): Promise<void> {
+    this.nodes = natsSession.nodes;
+    void natsSession.watchDeniedAcks((error) => {
       if (!this.hasReportedAcks) this.report(deniedAcksProblem(this.settings, error));
       this.hasReportedAcks = true;
     });
     // Until our own word comes back, the server's clock is unknown and what is stored is not all here.
     let stored: [string, string, number][] | undefined = [];
     const own = `${this.settings.machine}.${this.process}`;
-    await uplink.watch((key, text, at) => {
+    await natsSession.watch((key, text, at) => {
       if (key === own && this.echoes.has(text)) {
         this.skew = Date.now() - at;
         this.echoes.get(text)?.();
@@ -183,48 +184,48 @@ export class Relay implements RelayPort {
         if (key !== own + WAITS_SUFFIX) this.waits.hear(key.slice(0, -WAITS_SUFFIX.length), text);
         this.waits.recheck();
       } else if (stored) stored.push([key, text, at]);
-      else if (this.abroad.hear(key, text, at + this.skew)) this.changed();
+      else if (this.remotePeers.hear(key, text, at + this.skew)) this.changed();
     });
-    await this.echo(uplink);
-    this.abroad.forget();
-    for (const [key, text, at] of stored) this.abroad.hear(key, text, at + this.skew);
+    await this.echo(natsSession);
+    this.remotePeers.forget();
+    for (const [key, text, at] of stored) this.remotePeers.hear(key, text, at + this.skew);
     stored = undefined;
-    this.uplink = uplink;
+    this.natsSession = natsSession;
     this.complained = false;
     this.tellAll();
-    for (const id of this.residents.keys()) this.consume(id, uplink);
-    for (const { resident } of this.residents.values()) resident.relayIsBack();
+    for (const id of this.residents.keys()) this.consume(id, natsSession);
+    for (const { resident } of this.residents.values()) resident.resumeSending();
     this.changed();
   }
 
-  private async echo(uplink: Uplink): Promise<void> {
+  private async echo(natsSession: NatsSession): Promise<void> {
     const text = JSON.stringify({ everyMs: this.options.heartbeatMs, nonce: nonce() });
     const heard = new Promise<void>((resolve) => this.echoes.set(text, resolve)).then(() => this.echoes.delete(text));
     try {
-      await uplink.announce(this.process, text);
-      await atMost(ECHO_MS, heard);
+      await natsSession.announce(this.process, text);
+      await waitAtMost(ECHO_MS, heard);
       if (this.echoes.has(text)) throw new Error("what was written to its bucket did not come back");
     } finally {
       this.echoes.delete(text);
     }
   }
 
-  private consume(id: string, uplink: Uplink): void {
+  private consume(id: string, natsSession: NatsSession): void {
     const place = this.residents.get(id);
     if (!place) return;
-    place.stop = uplink
+    place.stop = natsSession
       .consume(id, async (machine, bytes) => {
-        const frames = framesOf(bytes, machine, id);
+        const frames = unpackFrames(bytes, machine, id);
         if (!frames) this.countBadFrame(machine);
-        return !frames || place.resident.takeRelayed(frames);
+        return !frames || place.resident.takeFromBridge(frames);
       })
-      .catch((error: unknown) => this.giveUp(uplink, error));
+      .catch((error: unknown) => this.giveUp(natsSession, error));
   }
 
-  private giveUp(uplink: Uplink, error: unknown): undefined {
-    if (this.uplink === uplink && !this.closed && isRefusal(error))
+  private giveUp(natsSession: NatsSession, error: unknown): undefined {
+    if (this.natsSession === natsSession && !this.closed && isRefusal(error))
       this.report(natsProblem(this.settings, error).join(" "));
-    void uplink.close();
+    void natsSession.close();
     return undefined;
   }
 
@@ -244,17 +245,17 @@ export class Relay implements RelayPort {
   }
 
   private async tell(): Promise<void> {
-    const { uplink } = this;
-    if (!uplink) return;
+    const { natsSession } = this;
+    if (!natsSession) return;
     const told = [...this.untold].map(async (id) => {
       const text = this.notices.get(id) ?? "";
-      await uplink.announce(id, text);
+      await natsSession.announce(id, text);
       if (this.notices.get(id) !== text) return;
       this.untold.delete(id);
       // Another process may have the mailbox next, and its word must stand.
       if (!this.residents.has(id) && !id.endsWith(WAITS_SUFFIX)) this.notices.delete(id);
     });
-    await Promise.all(told).catch((error: unknown) => this.giveUp(uplink, error));
+    await Promise.all(told).catch((error: unknown) => this.giveUp(natsSession, error));
   }
 
   private changed(): void {
@@ -267,12 +268,12 @@ export class Relay implements RelayPort {
   private async recall(): Promise<void> {
     try {
       for (const [key, text] of pairs.parse(JSON.parse(String(await disk.read(this.file)))))
-        this.abroad.hear(key, text, 0);
+        this.remotePeers.hear(key, text, 0);
     } catch {}
   }
 
   private async remember(): Promise<void> {
     if (this.toldAllAt > 0)
-      await writeAtomic(this.file, JSON.stringify(this.abroad.remembered()), { sync: false }).catch(() => {});
+      await writeAtomic(this.file, JSON.stringify(this.remotePeers.remembered()), { sync: false }).catch(() => {});
   }
 }

@@ -1,14 +1,16 @@
 /** What a service's office hands to its successor when the plugin is loaded again. */
 import { errorText } from "../storage/errors.js";
-import type { Office } from "./office.js";
+import type { SessionManager } from "./office.js";
 
-export function remember(office: Office): void {
-  const { service } = office.host;
+export function remember(manager: SessionManager): void {
+  const { service } = manager.host;
   if (!service) return;
-  const own = office.seats().find(({ terminal }) => !terminal);
-  const watched = office.seats().flatMap((seat) => (seat.terminal ? [seat.focus, ...seat.behind] : []));
-  const open = office.allSessions().filter((session) => session.endpoint.mailbox);
-  service.seat = own ? { desk: own.deskId, focus: own.focus?.info.id } : null;
+  const own = manager.frontends().find(({ terminal }) => !terminal);
+  const watched = manager
+    .frontends()
+    .flatMap((frontend) => (frontend.terminal ? [frontend.focus, ...frontend.behind] : []));
+  const open = manager.allSessions().filter((session) => session.handle.mailbox);
+  service.seat = own ? { desk: own.nameMailboxId, focus: own.focus?.info.id } : null;
   service.headless = open
     .filter((session) => !watched.includes(session) && !service.abandoned.has(session.info.id))
     .map(({ info }) => info.id);
@@ -16,12 +18,12 @@ export function remember(office: Office): void {
 }
 
 /** Terminals come back by themselves. Nothing else would bring back a headless session. Never rejects. */
-export async function resume(office: Office): Promise<void> {
-  const { host } = office;
-  const { seat, headless = [] } = host.service ?? {};
+export async function resume(manager: SessionManager): Promise<void> {
+  const { host } = manager;
+  const { seat: frontend, headless = [] } = host.service ?? {};
   for (const id of headless) {
     try {
-      if (await host.describe(id)) await (id === seat?.focus ? office.attend(id) : office.session(id));
+      if (await host.describe(id)) await (id === frontend?.focus ? manager.attend(id) : manager.session(id));
     } catch (error) {
       host.report(`a session cannot rejoin the mesh: ${errorText(error)}`);
     }

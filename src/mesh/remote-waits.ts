@@ -3,8 +3,8 @@
  * No lock spans machines, so two waits can close a ring at the same moment. The later of them then gives way.
  */
 import { z } from "zod";
-import { anyName, machineOf, messageId } from "../mailbox/frame.js";
-import { type Abroad, hashedId, parsed } from "../registry/abroad.js";
+import { anyName, parseMachine, messageId } from "../mailbox/frame.js";
+import { type RemotePeers, hashedId, parsed } from "../registry/abroad.js";
 import { isTrusted } from "../transport/nats/settings.js";
 import { digest } from "./ids.js";
 import { type WaitEdge, wayBack } from "./wait-graph.js";
@@ -21,7 +21,7 @@ const record = z.object({ waits: z.array(wait), answered: z.array(z.string()) })
 type Wait = z.infer<typeof wait>;
 
 function qualify(idOrName: string, machine: string): string {
-  return machineOf(idOrName) ? idOrName : `${idOrName}@${machine}`;
+  return parseMachine(idOrName) ? idOrName : `${idOrName}@${machine}`;
 }
 
 function questionKey(asker: string, id: string, machine: string): string {
@@ -36,7 +36,7 @@ export class RemoteWaits {
   private readonly records = new Map<string, z.infer<typeof record>>();
 
   constructor(
-    private readonly abroad: Pick<Abroad, "home" | "isLive">,
+    private readonly remotePeers: Pick<RemotePeers, "home" | "isLive">,
     private readonly publish: () => void,
   ) {}
 
@@ -75,7 +75,7 @@ export class RemoteWaits {
     const mine = { id, ...edge, since: Date.now() };
     this.own.set(mine, () => {
       const open = this.openWaits(trust);
-      const myKey = questionKey(edge.from[0] ?? "", id, this.abroad.home);
+      const myKey = questionKey(edge.from[0] ?? "", id, this.remotePeers.home);
       // Every machine puts the waits in the same order, whatever its clock says, so only one of a ring gives way.
       const earlier = [...open].flatMap(([key, other]) =>
         other.since < mine.since || (other.since === mine.since && key < myKey) ? other : [],
@@ -94,21 +94,21 @@ export class RemoteWaits {
   /** A ring within this machine is left to the wait files, which are never out of date. */
   private ringAmong(edge: WaitEdge, others: WaitEdge[]): string[] | undefined {
     const ring = wayBack(edge, edge.from, new Set(others));
-    return ring?.some(machineOf) ? ring : undefined;
+    return ring?.some(parseMachine) ? ring : undefined;
   }
 
   private ownRecord(): z.infer<typeof record> {
-    const answered = this.answered.map(([asker, id]) => questionKey(asker, id, this.abroad.home));
+    const answered = this.answered.map(([asker, id]) => questionKey(asker, id, this.remotePeers.home));
     return { waits: [...this.own.keys()], answered };
   }
 
   /** The unanswered waits of live processes by question, with ids and names as this machine writes them. */
   private openWaits(trust: readonly string[]): Map<string, Wait> {
-    const { home } = this.abroad;
+    const { home } = this.remotePeers;
     const records = [...this.records].map(([process, found]) => ({
       ...found,
       machine: process.slice(0, process.indexOf(".")),
-      isLive: this.abroad.isLive(process),
+      isLive: this.remotePeers.isLive(process),
     }));
     records.push({ ...this.ownRecord(), machine: home, isLive: true });
     // A machine speaks only for its own peers: for the questions that they ask, and those that they answer.
@@ -118,7 +118,7 @@ export class RemoteWaits {
       const localize = (idOrName: string): string => qualify(idOrName, machine).replace(new RegExp(`@${home}$`), "");
       for (const one of waits) {
         const key = questionKey(one.from[0] ?? "", one.id, machine);
-        if (one.from.some(machineOf) || answered.has(`${machineOf(one.to) ?? machine} ${key}`)) continue;
+        if (one.from.some(parseMachine) || answered.has(`${parseMachine(one.to) ?? machine} ${key}`)) continue;
         const [from, to] = [one.from.map(localize), localize(one.to)];
         const isNameShown = [...from, to].every((id) => isTrusted(id, trust));
         open.set(key, { ...one, from, to, toName: isNameShown ? localize(one.toName) : to });

@@ -1,6 +1,6 @@
 import { see } from "../mailbox/inbox.js";
 import { type Incoming, merge } from "../mailbox/state.js";
-import { type Post, postKey, postOf } from "./envelope.js";
+import { type TranscriptMessage, postKey, toTranscriptMessage } from "./envelope.js";
 import type { Mailbox } from "./mailbox.js";
 
 /** A request that a host is about to send to its model. */
@@ -13,7 +13,7 @@ export interface ModelRequest {
 }
 
 /** A host may copy a post under another id, and a reply that a call waited for is in a tool's result. */
-function quotes(request: string, message: Incoming, post: Post): boolean {
+function quotes(request: string, message: Incoming, post: TranscriptMessage): boolean {
   const has = (text: string): boolean => request.includes(JSON.stringify(text).slice(1, -1));
   return has(post.forModel) || (message.replyTo !== undefined && has(message.id) && has(message.text));
 }
@@ -32,7 +32,7 @@ export class RequestMail {
   /** The recent posts that the latest request lacked. The one after it has no such excuse. */
   private late: string[] = [];
   /** They stay in the requests until the next compaction, so that the model can work on them for many steps. */
-  private readonly restored = new Map<string, Post>();
+  private readonly restored = new Map<string, TranscriptMessage>();
 
   constructor(
     private readonly sessionId: string,
@@ -60,7 +60,7 @@ export class RequestMail {
   }
 
   /** Gives the posts that the host must add to the request, directly after the summary. */
-  requested({ postKeys, isCompacted, messages }: ModelRequest): Post[] {
+  requested({ postKeys, isCompacted, messages }: ModelRequest): TranscriptMessage[] {
     const held = new Set([...postKeys, ...this.replies]);
     const missing = this.unseen().filter((message) => !held.has(this.keyOf(message)));
     this.late = missing.map((message) => this.keyOf(message)).filter((key) => this.recent.has(key));
@@ -68,7 +68,7 @@ export class RequestMail {
     const removed = missing.filter((message) => message.text && !this.recent.has(this.keyOf(message)));
     const request = removed.length > 0 ? JSON.stringify(messages) : "";
     for (const message of removed) {
-      const post = postOf(this.sessionId, message);
+      const post = toTranscriptMessage(this.sessionId, message);
       if (quotes(request, message, post)) held.add(post.key);
       else if (isCompacted) this.restored.set(post.key, post);
     }

@@ -1,11 +1,11 @@
-import { type Ack, type Confirm, type Frame, type Mail, stageOf } from "../mailbox/frame.js";
+import { type Ack, type Confirm, type Frame, type Mail, toStage } from "../mailbox/frame.js";
 import { told, untold } from "../mailbox/inbox.js";
 import { parked, resend, unanswered } from "../mailbox/outbox.js";
 import { merge } from "../mailbox/state.js";
 import { errorText } from "../storage/errors.js";
 import { DropFolder } from "../transport/drop-folder.js";
-import type { Ledger } from "./ledger.js";
-import { type Absence, type Line, type Ports, pause } from "./ports.js";
+import type { MailboxStore } from "./ledger.js";
+import { type Absence, type Channel, type Ports, pause } from "./ports.js";
 import { Coalesced } from "./serial.js";
 
 /** A line on which the oldest open frame stays unanswered for this long is given up. */
@@ -14,7 +14,7 @@ const PARTING_STEP_MS = 5;
 const PARTING_STEPS = 50;
 
 export interface RouteContext {
-  ledger: Ledger;
+  store: MailboxStore;
   ports: Ports;
   sweepMs: number;
   /** Mail is parked for `to`, and a further try of its socket has failed. */
@@ -24,7 +24,7 @@ export interface RouteContext {
 }
 
 /** What a courier needs of the way to one peer. */
-export interface Way {
+export interface Route {
   readonly absence?: Absence | undefined;
   /** Mail with this `seq` has just been made. */
   expect(seq: number): void;
@@ -37,10 +37,10 @@ export interface Way {
 }
 
 /** Carries what one mailbox owes another: over a line while there is one, else into the other's drop folder. */
-export class Route implements Way {
+export class LocalRoute implements Route {
   private readonly dropFolder: DropFolder;
   absence: Absence | undefined;
-  private line: Line | undefined;
+  private line: Channel | undefined;
   /** Mail that was made in this run and has been on no line: parking it makes the sole copy. */
   private readonly unexposed = new Set<number>();
   private confirms: Confirm[] = [];
@@ -95,21 +95,21 @@ export class Route implements Way {
     for (let step = 0; step < PARTING_STEPS && this.line && this.owes(); step++) {
       await pause(PARTING_STEP_MS, this.context.ports.clock);
     }
-    this.hangUp();
+    this.disconnect();
     if (!(await this.park())) return;
     const line = await this.context.ports.network.dial(this.to, () => {});
-    if (typeof line !== "string") line.hangUp();
+    if (typeof line !== "string") line.disconnect();
   }
 
   /** Names the oldest open mail and the oldest open ack. A name that stays is a sign of no progress. */
   private oldest(): (string | undefined)[] {
-    const pair = this.context.ledger.state.pairs.get(this.to);
+    const pair = this.context.store.state.pairs.get(this.to);
     const ack = pair?.untold.values().next().value;
     return [pair?.unanswered.values().next().value?.id, ack && `${ack.key}/${ack.told}`];
   }
 
   private owes(): boolean {
-    const pair = this.context.ledger.state.pairs.get(this.to);
+    const pair = this.context.store.state.pairs.get(this.to);
     return pair !== undefined && pair.unanswered.size + pair.untold.size > 0;
   }
 
@@ -130,13 +130,13 @@ export class Route implements Way {
       this.stalls = stalled ? this.stalls + 1 : 0;
       if (!stalled) return this.watchForStall();
       this.absence = "not answering";
-      this.hangUp();
+      this.disconnect();
       this.reach();
     });
   }
 
-  private hangUp(): void {
-    this.line?.hangUp();
+  private disconnect(): void {
+    this.line?.disconnect();
     this.line = undefined;
     this.cancelTimer?.();
     this.cancelTimer = undefined;
@@ -153,10 +153,10 @@ export class Route implements Way {
   }
 
   private async connect(): Promise<boolean> {
-    const { ledger, ports } = this.context;
+    const { store, ports } = this.context;
     const line = await ports.network.dial(this.to, () => {
       if (this.line !== line) return;
-      this.hangUp();
+      this.disconnect();
       if (this.owes()) this.reach();
     });
     if (typeof line === "string") {
@@ -167,7 +167,7 @@ export class Route implements Way {
     this.line = line;
     this.post(this.confirms.splice(0));
     this.watchForStall();
-    await ledger
+    await store
       .commit((state) => merge([resend(state, this.to), { events: [], frames: untold(state, this.to) }]))
       .catch(() => {});
     return true;
@@ -175,11 +175,11 @@ export class Route implements Way {
 
   /** Two peers that never run at the same time have no line to make up for a damaged file. True if there was one. */
   private async replaceDamaged(): Promise<boolean> {
-    const { ledger } = this.context;
-    const mails = unanswered(ledger.state, this.to).flatMap(([message, mail]) => (message.parked ? [mail] : []));
+    const { store } = this.context;
+    const mails = unanswered(store.state, this.to).flatMap(([message, mail]) => (message.parked ? [mail] : []));
     const damaged = mails.length > 0 ? await this.dropFolder.damagedAmong(mails) : [];
     for (const mail of damaged) {
-      await ledger.commit(() => parked(mail.id, "copy"));
+      await store.commit(() => parked(mail.id, "copy"));
       await this.dropFolder.putMail(mail);
     }
     this.checkedForDamage = true;
@@ -188,23 +188,23 @@ export class Route implements Way {
 
   /** True if it put anything into the drop folder. A failure is reported, and tried again at the next sweep. */
   private async park(): Promise<boolean> {
-    const { ledger, ports } = this.context;
+    const { store, ports } = this.context;
     try {
       const replaced = !this.checkedForDamage && (await this.replaceDamaged());
-      const waiting = unanswered(ledger.state, this.to).filter(([message]) => !message.parked);
-      const acks = untold(ledger.state, this.to);
+      const waiting = unanswered(store.state, this.to).filter(([message]) => !message.parked);
+      const acks = untold(store.state, this.to);
       if (waiting.length + acks.length === 0) return replaced;
-      await ledger.settled();
+      await store.settled();
       for (const [, mail] of waiting) {
         const copy = this.unexposed.delete(mail.seq) ? "sole" : "copy";
         await this.dropFolder.putMail(mail);
-        ledger
+        store
           .commit((state) => (state.outbox.get(mail.id)?.seq === mail.seq ? parked(mail.id, copy) : merge([])))
           .catch(() => {});
       }
       if (acks.length > 0) await this.dropFolder.putAcks(acks, ports.nonce());
-      await ledger.commit((state) =>
-        merge(acks.map((ack) => told(state, { ...ack, from: ack.to, stage: stageOf(ack) }))),
+      await store.commit((state) =>
+        merge(acks.map((ack) => told(state, { ...ack, from: ack.to, stage: toStage(ack) }))),
       );
       return true;
     } catch (error) {

@@ -4,27 +4,27 @@ import { judgeAgain } from "../mailbox/reading.js";
 import type { Incoming } from "../mailbox/state.js";
 import type { Entry } from "../registry/entry.js";
 import { nameFault, sameName } from "../registry/names.js";
-import type { Sighting } from "../registry/registry.js";
+import type { ScannedEntry } from "../registry/registry.js";
 import { withLock } from "../storage/lock.js";
-import { Desk, type DeskUser } from "./desk.js";
-import type { Endpoint } from "./endpoint.js";
+import { NameMailbox, type NameMailboxUser } from "./desk.js";
+import type { MailboxHandle } from "./endpoint.js";
 import { mailboxId, nonce } from "./ids.js";
 import type { Mailbox } from "./mailbox.js";
-import { Member } from "./member.js";
-import { bearerOf, NameTakenError } from "./naming.js";
-import type { Premises, SeatView } from "./premises.js";
+import { LocalPeer } from "./member.js";
+import { findNameHolder, NameTakenError } from "./naming.js";
+import type { SessionContext, FrontendView } from "./premises.js";
 import { Serial } from "./serial.js";
 import type { Session } from "./session.js";
 
-function freeDesks(sightings: readonly Sighting[]): Entry[] {
-  return sightings
+function listFreeNameMailboxes(entries: readonly ScannedEntry[]): Entry[] {
+  return entries
     .filter(({ entry, live }) => entry.kind === "desk" && !live)
     .map(({ entry }) => entry)
     .sort((a, b) => Number(b.chosen ?? 0) - Number(a.chosen ?? 0) || b.updatedAt - a.updatedAt);
 }
 
 /** One user's place, a terminal or a headless server: a desk with its name, and the session that the name means. */
-export class Seat implements SeatView {
+export class Frontend implements FrontendView {
   focus: Session | undefined;
   /** Whether a person can see it. */
   terminal = false;
@@ -37,35 +37,35 @@ export class Seat implements SeatView {
   private readonly visited = new Set<Session>();
   private readonly startedAt = Date.now();
   /** The first has the name. Others had the same name while offline, and still have mail for it. */
-  private desks: Desk[] = [];
-  private readonly homeMember: Member;
+  private nameMailboxes: NameMailbox[] = [];
+  private readonly homePeer: LocalPeer;
   private readonly changes = new Serial();
-  private readonly user: DeskUser;
+  private readonly user: NameMailboxUser;
   /** True until the name has been given on purpose or has pointed at a session. */
   private provisional = true;
   private previous: Session | undefined;
   private homePolicy: Policy | undefined;
 
-  private constructor(private readonly premises: Premises) {
+  private constructor(private readonly context: SessionContext) {
     this.user = {
       describe: (desk) => ({
         startedAt: this.startedAt,
-        focus: this.desks[0] === desk ? this.focus?.id : undefined,
+        focus: this.nameMailboxes[0] === desk ? this.focus?.id : undefined,
         terminal: this.terminal,
-        hidden: this.desks.indexOf(desk) > 0,
+        hidden: this.nameMailboxes.indexOf(desk) > 0,
       }),
-      onMail: () => premises.changed(),
+      onMail: () => context.changed(),
     };
-    this.homeMember = new Member(
+    this.homePeer = new LocalPeer(
       {
         name: () => this.name,
-        project: premises.settings.project,
-        own: () => this.desk.endpoint,
-        desks: () => this.endpoints,
-        behind: () => this.behind.map(({ endpoint }) => endpoint),
+        project: context.settings.project,
+        own: () => this.desk.handle,
+        nameMailboxes: () => this.handles,
+        behind: () => this.behind.map(({ handle }) => handle),
       },
-      premises.station,
-      premises.options,
+      context.node,
+      context.options,
     );
   }
 
@@ -73,39 +73,42 @@ export class Seat implements SeatView {
    * Takes the wished desk if that is free. Else it takes the configured name, else the one that was last used in this
    * directory, else a new default name.
    */
-  static async open(premises: Premises, wish: { name?: string; desk?: string; terminal?: boolean }): Promise<Seat> {
-    const { name, desk: deskId, terminal = false } = wish;
-    const seat = new Seat(premises);
-    seat.terminal = terminal;
-    await seat.withNames(async (sightings) => {
+  static async open(
+    context: SessionContext,
+    wish: { name?: string; desk?: string; terminal?: boolean },
+  ): Promise<Frontend> {
+    const { name, desk: nameMailboxId, terminal = false } = wish;
+    const frontend = new Frontend(context);
+    frontend.terminal = terminal;
+    await frontend.withNames(async (entries) => {
       // A service's terminals and its headless sessions do not inherit from each other, nor a named one from any.
-      const isKin = (entry: Entry): boolean =>
-        !premises.host.service || (!name && Boolean(entry.terminal) === terminal);
-      const isHere = (entry: Entry): boolean => entry.directory === premises.host.directory && isKin(entry);
-      const free = freeDesks(sightings);
+      const isKin = (entry: Entry): boolean => !context.host.service || (!name && Boolean(entry.terminal) === terminal);
+      const isHere = (entry: Entry): boolean => entry.directory === context.host.directory && isKin(entry);
+      const free = listFreeNameMailboxes(entries);
       const candidates = name
         ? [
             ...free.filter((entry) => entry.chosen && sameName(entry.name, name)),
             ...free.filter((entry) => isHere(entry) && !entry.chosen),
           ]
-        : free.filter((entry) => isHere(entry) && !(entry.chosen && bearerOf(entry.name, sightings, "")));
-      const earlier = sightings.find(({ entry }) => entry.id === deskId)?.entry;
-      if (deskId && (earlier?.kind ?? "desk") === "desk")
-        await seat.sitAt(deskId, earlier?.chosen ? earlier.name : name);
+        : free.filter((entry) => isHere(entry) && !(entry.chosen && findNameHolder(entry.name, entries, "")));
+      const earlier = entries.find(({ entry }) => entry.id === nameMailboxId)?.entry;
+      if (nameMailboxId && (earlier?.kind ?? "desk") === "desk")
+        await frontend.openNameMailbox(nameMailboxId, earlier?.chosen ? earlier.name : name);
       for (const entry of candidates)
-        if (seat.desks.length === 0) await seat.sitAt(entry.id, name ?? (entry.chosen ? entry.name : undefined));
-      if (seat.desks.length === 0) await seat.sitAt(mailboxId("desk", nonce()), name);
-      seat.provisional = !name && seat.deskId !== deskId;
-      await seat.collect(sightings);
+        if (frontend.nameMailboxes.length === 0)
+          await frontend.openNameMailbox(entry.id, name ?? (entry.chosen ? entry.name : undefined));
+      if (frontend.nameMailboxes.length === 0) await frontend.openNameMailbox(mailboxId("desk", nonce()), name);
+      frontend.provisional = !name && frontend.nameMailboxId !== nameMailboxId;
+      await frontend.collect(entries);
     });
-    return seat;
+    return frontend;
   }
 
   get name(): string {
     return this.desk.name;
   }
 
-  get deskId(): string {
+  get nameMailboxId(): string {
     return this.desk.id;
   }
 
@@ -114,8 +117,8 @@ export class Seat implements SeatView {
   }
 
   /** Who speaks for this seat. */
-  get member(): Member {
-    return this.focus?.member ?? this.homeMember;
+  get localPeer(): LocalPeer {
+    return this.focus?.localPeer ?? this.homePeer;
   }
 
   /** With no session in focus: the latest mail that came in this run and wants a turn. */
@@ -135,49 +138,49 @@ export class Seat implements SeatView {
 
   /** The sessions of this process that its terminal has moved on from and no other shows. */
   get behind(): Session[] {
-    return [...this.visited].filter((session) => session.endpoint.mailbox && !this.premises.seatOf(session));
+    return [...this.visited].filter((session) => session.handle.mailbox && !this.context.findFrontend(session));
   }
 
-  get endpoints(): Endpoint[] {
-    return this.desks.map((desk) => desk.endpoint);
+  get handles(): MailboxHandle[] {
+    return this.nameMailboxes.map((desk) => desk.handle);
   }
 
   get mailboxes(): Mailbox[] {
-    return this.desks.flatMap((desk) => desk.endpoint.mailbox ?? []);
+    return this.nameMailboxes.flatMap((desk) => desk.handle.mailbox ?? []);
   }
 
   async rename(name: string): Promise<void> {
     const fault = nameFault(name);
     if (fault) throw new Error(`${fault}.`);
     await this.changes.run(() =>
-      this.withNames(async (sightings) => {
-        const bearer = bearerOf(name, sightings, this.desk.id);
-        if (bearer && !sameName(name, this.name)) throw new NameTakenError(name, bearer);
-        for (const desk of this.desks) desk.chosenName = name;
+      this.withNames(async (entries) => {
+        const holder = findNameHolder(name, entries, this.desk.id);
+        if (holder && !sameName(name, this.name)) throw new NameTakenError(name, holder);
+        for (const desk of this.nameMailboxes) desk.chosenName = name;
         this.provisional = false;
         await this.publish();
-        await this.collect(sightings);
+        await this.collect(entries);
       }),
     );
-    this.premises.changed();
+    this.context.changed();
   }
 
   /** At home it is kept for the next session that has none of its own. */
   async setPolicy(policy: Policy): Promise<void> {
     if (!this.focus) this.homePolicy = policy;
-    await this.member.setPolicy(policy);
+    await this.localPeer.setPolicy(policy);
   }
 
   /** Points the name at a session, or at none. */
-  turnTo(session: Session | undefined): Promise<void> {
+  focusOn(session: Session | undefined): Promise<void> {
     return this.changes.run(async () => {
       if (session === this.focus) return;
       if (session) {
-        await this.returnTo(session.deskId);
+        await this.returnTo(session.nameMailboxId);
         await this.sharePolicy(session);
         this.provisional = false;
-        session.deskId = this.desk.id;
-        await session.endpoint.publish();
+        session.nameMailboxId = this.desk.id;
+        await session.handle.publish();
       } else {
         await Promise.all(this.mailboxes.map((mailbox) => mailbox.commit(() => adoptPolicy(null))));
       }
@@ -186,60 +189,60 @@ export class Seat implements SeatView {
       this.focus = session;
       for (const mailbox of this.mailboxes) mailbox.explain(undefined);
       await this.publish();
-      this.premises.changed();
+      this.context.changed();
     });
   }
 
   /** Points the name at the session that it meant before, if that is still open here. */
-  async turnBack(): Promise<void> {
-    await this.turnTo(this.previous?.endpoint.mailbox ? this.previous : undefined);
+  async restoreFocus(): Promise<void> {
+    await this.focusOn(this.previous?.handle.mailbox ? this.previous : undefined);
     this.previous = undefined;
   }
 
   async publish(): Promise<void> {
-    await Promise.all(this.endpoints.map((endpoint) => endpoint.publish()));
+    await Promise.all(this.handles.map((handle) => handle.publish()));
   }
 
   close(): Promise<void> {
     return this.changes.run(async () => {
-      await Promise.all(this.endpoints.map((endpoint) => endpoint.close()));
+      await Promise.all(this.handles.map((handle) => handle.close()));
     });
   }
 
-  private get desk(): Desk {
-    const [desk] = this.desks;
+  private get desk(): NameMailbox {
+    const [desk] = this.nameMailboxes;
     if (!desk) throw new Error("this terminal has no mailbox yet. Try again.");
     return desk;
   }
 
-  private withNames(work: (sightings: Sighting[]) => Promise<void>): Promise<void> {
-    const { station } = this.premises;
-    return withLock(station.paths.namesLock, async () => work(await station.survey()));
+  private withNames(work: (entries: ScannedEntry[]) => Promise<void>): Promise<void> {
+    const { node } = this.context;
+    return withLock(node.paths.namesLock, async () => work(await node.scan()));
   }
 
   /** Adds a desk behind those that there are, unless another process has it. */
-  private async sitAt(id: string, chosenName: string | undefined): Promise<Desk | undefined> {
-    const desk = new Desk(id, chosenName, this.user, this.premises);
-    this.desks.push(desk);
+  private async openNameMailbox(id: string, chosenName: string | undefined): Promise<NameMailbox | undefined> {
+    const desk = new NameMailbox(id, chosenName, this.user, this.context);
+    this.nameMailboxes.push(desk);
     try {
-      if (await desk.endpoint.acquire()) return desk;
+      if (await desk.handle.acquire()) return desk;
     } finally {
-      if (!desk.endpoint.mailbox) this.desks.pop();
+      if (!desk.handle.mailbox) this.nameMailboxes.pop();
     }
     return undefined;
   }
 
-  private async leave(desk: Desk): Promise<void> {
-    this.desks = this.desks.filter((other) => other !== desk);
-    await desk.endpoint.close();
+  private async leave(desk: NameMailbox): Promise<void> {
+    this.nameMailboxes = this.nameMailboxes.filter((other) => other !== desk);
+    await desk.handle.close();
   }
 
   /** Takes over the mail that waited for this name at other desks. Those that have none lose the name. */
-  private async collect(sightings: readonly Sighting[]): Promise<void> {
+  private async collect(entries: readonly ScannedEntry[]): Promise<void> {
     const name = this.desk.chosenName;
-    for (const entry of freeDesks(sightings)) {
+    for (const entry of listFreeNameMailboxes(entries)) {
       if (!name || !entry.chosen || !sameName(entry.name, name)) continue;
-      const desk = await this.sitAt(entry.id, name);
+      const desk = await this.openNameMailbox(entry.id, name);
       if (!desk || desk.hasMail) continue;
       desk.chosenName = undefined;
       await this.leave(desk);
@@ -247,28 +250,28 @@ export class Seat implements SeatView {
   }
 
   /** A resumed session gets its name back, unless this seat has one that its user means to keep. */
-  private async returnTo(deskId: string | undefined): Promise<void> {
+  private async returnTo(nameMailboxId: string | undefined): Promise<void> {
     const current = this.desk;
-    if (!deskId || deskId === current.id || (current.chosenName && !this.provisional)) return;
-    await this.withNames(async (sightings) => {
-      const entry = freeDesks(sightings).find(({ id }) => id === deskId);
-      if (!entry || entry.directory !== this.premises.host.directory) return;
+    if (!nameMailboxId || nameMailboxId === current.id || (current.chosenName && !this.provisional)) return;
+    await this.withNames(async (entries) => {
+      const entry = listFreeNameMailboxes(entries).find(({ id }) => id === nameMailboxId);
+      if (!entry || entry.directory !== this.context.host.directory) return;
       const wanted = entry.chosen
-        ? !bearerOf(entry.name, sightings, current.id)
+        ? !findNameHolder(entry.name, entries, current.id)
         : this.provisional && !current.chosenName;
-      const before = [...this.desks];
-      const desk = wanted && (await this.sitAt(entry.id, entry.chosen ? entry.name : undefined));
+      const before = [...this.nameMailboxes];
+      const desk = wanted && (await this.openNameMailbox(entry.id, entry.chosen ? entry.name : undefined));
       if (!desk) return;
-      this.desks = [desk, ...before];
+      this.nameMailboxes = [desk, ...before];
       // Mail for another chosen name goes on waiting for that name. Mail for this terminal stays with it.
       for (const old of before) if (old.chosenName || !old.hasMail) await this.leave(old);
-      await this.collect(sightings);
+      await this.collect(entries);
     });
   }
 
   /** Mail for the name is judged at the desk, so the desk follows the policy of the session in focus. */
   private async sharePolicy(session: Session): Promise<void> {
-    const own = session.endpoint.mailbox;
+    const own = session.handle.mailbox;
     if (!own) return;
     const policy = own.state.head.policy ?? this.homePolicy ?? null;
     this.homePolicy = undefined;

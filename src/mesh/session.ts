@@ -1,19 +1,19 @@
-import { bury, deliver } from "../mailbox/inbox.js";
-import { hush, unbind } from "../mailbox/reading.js";
+import { markDeleted, deliver } from "../mailbox/inbox.js";
+import { cancelWake, unbind } from "../mailbox/reading.js";
 import type { Incoming } from "../mailbox/state.js";
 import { defaultName } from "../registry/names.js";
 import { errorText } from "../storage/errors.js";
-import { Endpoint } from "./endpoint.js";
-import { type Post, postKey, postOf } from "./envelope.js";
-import { handIn } from "./handing.js";
+import { MailboxHandle } from "./endpoint.js";
+import { type TranscriptMessage, postKey, toTranscriptMessage } from "./envelope.js";
+import { storeOnce } from "./handing.js";
 import type { SessionInfo, Transcript, TurnSoFar } from "./host.js";
 import { tellIdle } from "./idle-notice.js";
 import { mailboxId } from "./ids.js";
 import type { Mailbox } from "./mailbox.js";
-import { Member } from "./member.js";
-import { atMost } from "./ports.js";
-import type { Premises } from "./premises.js";
-import { Reader, type Source } from "./reader.js";
+import { LocalPeer } from "./member.js";
+import { waitAtMost } from "./ports.js";
+import type { SessionContext } from "./premises.js";
+import { Consumer, type Source } from "./reader.js";
 import { RemoteInfluence } from "./remote-influence.js";
 import { type ModelRequest, RequestMail } from "./request-mail.js";
 import { Turn } from "./turn.js";
@@ -23,28 +23,28 @@ const STORE_WAIT_MS = 2000;
 /** One session of a host as a peer: its mailbox, the way into its transcript, and its turns. */
 export class Session {
   readonly id: string;
-  readonly endpoint: Endpoint;
-  readonly member: Member;
+  readonly handle: MailboxHandle;
+  readonly localPeer: LocalPeer;
   readonly turn: Turn;
   /** The latest question that its model has read and its parent waits on. Whoever answers it unsets it. */
   parentsQuestion: string | undefined;
   readonly requestMail: RequestMail;
-  private readonly influence = new RemoteInfluence(() => this.endpoint.mailbox);
+  private readonly influence = new RemoteInfluence(() => this.handle.mailbox);
   /** The mailbox of a child session's parent. */
   readonly parentId: string | undefined;
   private workerName: string | undefined;
   private readonly transcript: Transcript;
-  private reader: Reader | undefined;
+  private reader: Consumer | undefined;
   private hops = 0;
   private pauses = 0;
 
-  /** `deskId` is the desk that it last had the focus of, in this run or an earlier one. */
+  /** `nameMailboxId` is the desk that it last had the focus of, in this run or an earlier one. */
   constructor(
     public info: SessionInfo,
-    public deskId: string | undefined,
-    private readonly premises: Premises,
+    public nameMailboxId: string | undefined,
+    private readonly context: SessionContext,
   ) {
-    const { host, station, options, settings } = premises;
+    const { host, node, options, settings } = context;
     const id = mailboxId("session", info.id);
     const name = defaultName(host.directory, id);
     const place = { directory: host.directory, project: settings.project, startedAt: Date.now() };
@@ -53,7 +53,7 @@ export class Session {
     this.parentId = parentId;
     this.transcript = host.transcript(info.id);
     this.requestMail = new RequestMail(id, () => this.sources().map(({ mailbox }) => mailbox));
-    this.endpoint = new Endpoint(
+    this.handle = new MailboxHandle(
       {
         id,
         settings,
@@ -64,51 +64,51 @@ export class Session {
           ...place,
           state: this.turn.activity,
           session: { id: this.info.id, title: this.info.title, parent: this.info.parent, worker: this.info.worker },
-          desk: this.deskId,
+          desk: this.nameMailboxId,
         }),
         yields: true,
         standsBy: true,
         onOpen: (mailbox) => this.startReading(mailbox),
         onClosing: () => this.stopReading(),
       },
-      station,
+      node,
     );
-    this.member = new Member(
+    this.localPeer = new LocalPeer(
       {
-        name: () => premises.seatOf(this)?.nameForFocus ?? this.workerName ?? name,
+        name: () => context.findFrontend(this)?.nameForFocus ?? this.workerName ?? name,
         project: settings.project,
-        own: () => this.endpoint,
-        desks: () => premises.seatOf(this)?.endpoints ?? [],
-        origins: () => premises.seats().flatMap((seat) => seat.endpoints),
-        behind: () => premises.seatOf(this)?.behind.map(({ endpoint }) => endpoint) ?? [],
+        own: () => this.handle,
+        nameMailboxes: () => context.findFrontend(this)?.handles ?? [],
+        origins: () => context.frontends().flatMap((frontend) => frontend.handles),
+        behind: () => context.findFrontend(this)?.behind.map(({ handle }) => handle) ?? [],
         hops: () => this.chainLength,
-        hasFarMail: () => this.hasFarMail,
-        isKin: ({ peer, parent }) => parent === info.id || peer === parentId,
+        hasRemoteMail: () => this.hasRemoteMail,
+        isParentOrChild: ({ peer, parent }) => parent === info.id || peer === parentId,
         wasGiven: (reply) => {
           this.follow(reply);
           this.requestMail.returnedByTool(reply);
         },
       },
-      station,
+      node,
       options,
     );
     this.turn = new Turn({
-      clock: station.ports.clock,
+      clock: node.ports.clock,
       unread: () => this.requestMail.unseen().flatMap((message) => (message.wake ? postKey(id, message) : [])),
-      hush: () => {
+      cancelWake: () => {
         for (const { mailbox, givesNew } of this.sources())
-          mailbox.commit((state) => hush(state, id, givesNew)).catch(() => {});
+          mailbox.commit((state) => cancelWake(state, id, givesNew)).catch(() => {});
       },
       wake: (key, again) => {
         const message = this.requestMail.unseen().find((unseen) => postKey(id, unseen) === key);
         if (!message) return;
         this.transcript
-          .wake(postOf(id, message), again)
+          .wake(toTranscriptMessage(id, message), again)
           .catch((error: unknown) => host.report(`a session cannot be woken for its mail: ${errorText(error)}`));
       },
       onChange: () => {
-        void this.endpoint.publish();
-        void this.kick();
+        void this.handle.publish();
+        void this.pump();
       },
       onEnd: () => this.tellIdle(),
     });
@@ -116,7 +116,7 @@ export class Session {
   }
 
   /** Only the mesh knows a worker from any other child session. */
-  employAs(name: string): void {
+  becomeWorker(name: string): void {
     this.workerName = name;
     this.info = { ...this.info, worker: true };
   }
@@ -126,8 +126,8 @@ export class Session {
   }
 
   /** Hands over what mail can go in now. */
-  async kick(): Promise<void> {
-    await this.reader?.kick();
+  async pump(): Promise<void> {
+    await this.reader?.pump();
   }
 
   /** Hands over nothing meanwhile: mail that waited for the name must get its place in the order first. */
@@ -137,27 +137,27 @@ export class Session {
       await work();
     } finally {
       this.pauses -= 1;
-      void this.kick().then(() => this.turn.wakeLater());
+      void this.pump().then(() => this.turn.wakeLater());
     }
   }
 
   /** A child session goes on with its parent's chain. */
   get chainLength(): number {
-    return Math.max(this.hops, this.premises.find(this.info.parent ?? "")?.chainLength ?? 0);
+    return Math.max(this.hops, this.context.find(this.info.parent ?? "")?.chainLength ?? 0);
   }
 
   /** It, or the session that started it, has had mail from another machine since a person's last prompt. */
-  get hasFarMail(): boolean {
+  get hasRemoteMail(): boolean {
     return this.influence.isPresent;
   }
 
-  set hasFarMail(has: boolean) {
+  set hasRemoteMail(has: boolean) {
     this.influence.set(has);
   }
 
   /** A person's prompt ends every chain of hops. */
   prompted(cause: "person" | "peer"): void {
-    if (cause === "person") [this.hops, this.hasFarMail] = [0, false];
+    if (cause === "person") [this.hops, this.hasRemoteMail] = [0, false];
     this.turn.prompted(cause);
   }
 
@@ -166,27 +166,27 @@ export class Session {
     const retitled = info.title !== this.info.title;
     if (this.info.inUndo && !info.inUndo) this.turn.undoEnded();
     this.info = { ...info, worker: this.info.worker };
-    if (retitled) void this.endpoint.publish();
-    this.premises.changed();
-    void this.kick();
+    if (retitled) void this.handle.publish();
+    this.context.changed();
+    void this.pump();
   }
 
   get turnSoFar(): TurnSoFar {
     const { inRequest } = this.requestMail;
-    return { inRequest, isPeers: this.turn.isPeers, hops: this.hops, hasFarMail: this.hasFarMail };
+    return { inRequest, isPeers: this.turn.isPeers, hops: this.hops, hasFarMail: this.hasRemoteMail };
   }
 
   /** The plugin was loaded again during this turn. */
-  carryOn({ inRequest, isPeers, hops, hasFarMail }: TurnSoFar): void {
-    this.hasFarMail = hasFarMail;
+  carryOn({ inRequest, isPeers, hops, hasFarMail: hasRemoteMail }: TurnSoFar): void {
+    this.hasRemoteMail = hasRemoteMail;
     this.requestMail.inRequest = inRequest;
     this.hops = hops;
     this.turn.prompted(isPeers ? "peer" : "person");
   }
 
   /** Gives the posts that the host must add to the request, directly after the summary. */
-  requested(request: ModelRequest): Post[] {
-    if (this.requestMail.unseen().some(({ far }) => far)) this.hasFarMail = true;
+  requested(request: ModelRequest): TranscriptMessage[] {
+    if (this.requestMail.unseen().some(({ far }) => far)) this.hasRemoteMail = true;
     return this.requestMail.requested(request);
   }
 
@@ -197,34 +197,34 @@ export class Session {
   }
 
   /** The session is deleted. Its mailbox stays open, unlisted, to say so to late senders. */
-  async bury(): Promise<void> {
+  async markDeleted(): Promise<void> {
     const sources = this.sources();
     await this.stopReading();
-    await Promise.all(sources.map(({ mailbox }) => mailbox.commit((state) => bury(state, this.id))));
-    await this.endpoint.publish();
+    await Promise.all(sources.map(({ mailbox }) => mailbox.commit((state) => markDeleted(state, this.id))));
+    await this.handle.publish();
   }
 
   private sources(): Source[] {
-    const { mailbox } = this.endpoint;
+    const { mailbox } = this.handle;
     if (!mailbox || !this.reader) return [];
-    const desks = this.premises
-      .seats()
-      .flatMap((seat) => seat.mailboxes.map((desk) => ({ mailbox: desk, givesNew: seat.focus === this })));
-    return [{ mailbox, givesNew: true }, ...desks];
+    const nameMailboxes = this.context
+      .frontends()
+      .flatMap((frontend) => frontend.mailboxes.map((desk) => ({ mailbox: desk, givesNew: frontend.focus === this })));
+    return [{ mailbox, givesNew: true }, ...nameMailboxes];
   }
 
   private follow({ hops, far }: Incoming): void {
     this.hops = hops;
-    if (far) this.hasFarMail = true;
+    if (far) this.hasRemoteMail = true;
   }
 
   private tellIdle(): void {
     for (const { mailbox } of this.sources())
-      tellIdle(this.member, mailbox, ({ seen, reader }) => seen === true && reader === this.id);
+      tellIdle(this.localPeer, mailbox, ({ seen, reader }) => seen === true && reader === this.id);
   }
 
   private startReading(mailbox: Mailbox): void {
-    this.reader = new Reader(
+    this.reader = new Consumer(
       {
         id: this.id,
         sources: () => (this.pauses > 0 ? [] : this.sources()),
@@ -234,41 +234,41 @@ export class Session {
         took: (message) => {
           if (!message.notice) {
             this.follow(message);
-            this.premises.took(this, message);
+            this.context.took(this, message);
           }
           if (message.wake) this.turn.wakeIfDue();
         },
       },
-      this.premises.station.ports.clock,
+      this.context.node.ports.clock,
     );
     this.influence.save();
     mailbox.subscribe(() => {
-      void this.kick();
-      this.premises.changed();
+      void this.pump();
+      this.context.changed();
     });
-    this.premises.opened(this);
+    this.context.opened(this);
     if (this.turn.isAtRest) this.tellIdle();
   }
 
   private async stopReading(): Promise<void> {
     const { reader } = this;
-    const desks = this.sources().slice(1);
+    const nameMailboxes = this.sources().slice(1);
     this.reader = undefined;
     this.turn.stop();
-    await atMost(
+    await waitAtMost(
       STORE_WAIT_MS,
-      reader?.stop().then(() => this.letGo(desks)),
+      reader?.stop().then(() => this.letGo(nameMailboxes)),
     );
     this.transcript.forget?.();
     this.influence.forget();
-    this.premises.closed(this);
+    this.context.closed(this);
   }
 
   /** The desks stay here when the session moves to another process, so what they had begun for it is decided now. */
-  private async letGo(desks: Source[]): Promise<void> {
-    for (const { mailbox } of desks) {
+  private async letGo(nameMailboxes: Source[]): Promise<void> {
+    for (const { mailbox } of nameMailboxes) {
       for (const message of [...mailbox.waiting()].filter(({ reader }) => reader === this.id)) {
-        const post = postOf(this.id, message);
+        const post = toTranscriptMessage(this.id, message);
         const stored = await (this.transcript.has?.(post.key) ??
           this.transcript.store(post, async () => {}).then((outcome) => outcome === "stored"));
         await mailbox.commit((state) => (stored ? deliver(state, message.key) : unbind(message)));
@@ -278,11 +278,11 @@ export class Session {
 
   private async take(message: Incoming, bind: () => Promise<void>): Promise<string | undefined> {
     this.requestMail.storing(message);
-    if (message.far) this.hasFarMail = true;
-    const outcome = await handIn(this.transcript, this.id, message, bind);
+    if (message.far) this.hasRemoteMail = true;
+    const outcome = await storeOnce(this.transcript, this.id, message, bind);
     if (outcome === "stored") return undefined;
     if (outcome === "in undo") return "the recipient's session is in undo";
-    this.premises.deleted(this.info.id);
+    this.context.deleted(this.info.id);
     return "the recipient's session is gone";
   }
 }

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Frame } from "../mailbox/frame.js";
 import type { Host } from "../registry/entry.js";
-import { Registry, type Sighting } from "../registry/registry.js";
-import { inOrder, type Peer, rosterOf } from "../registry/roster.js";
+import { Registry, type ScannedEntry } from "../registry/registry.js";
+import { inOrder, type Peer, buildRoster } from "../registry/roster.js";
 import { disk } from "../storage/disk.js";
 import { currentOwner, type Owner, setOwnSocket } from "../storage/owner.js";
 import { Paths, socketFolders } from "../storage/paths.js";
@@ -10,51 +10,51 @@ import type { Link } from "../transport/link.js";
 import { Listener } from "../transport/listener.js";
 import { type NatsSettings, natsProblem } from "../transport/nats/settings.js";
 import { AddressBook } from "./address-book.js";
-import { clearAway, DAY_MS } from "./clearing.js";
+import { collectGarbage, DAY_MS } from "./clearing.js";
 import { nonce } from "./ids.js";
 import type { Options } from "./options.js";
 import { type Ports, systemClock } from "./ports.js";
-import type { Relay } from "./relay.js";
+import type { NatsBridge } from "./relay.js";
 import { Coalesced, Serial } from "./serial.js";
-import { Switchboard } from "./switchboard.js";
+import { ConnectionPool } from "./switchboard.js";
 
 const REMEMBERED_PROBLEMS = 20;
 const addressed = z.object({ to: z.string(), args: z.unknown() });
 
 /** Something in this process that others reach by its id. */
-export interface Tenant {
+export interface CallTarget {
   receive?(frame: Frame): void;
   /** Mail may lie in its drop folder, and its registry entry may be missing or out of date. Must not throw. */
-  rouse?(): void;
+  refresh?(): void;
   /** Undefined says that it is on its way out, and the caller should look elsewhere. */
   answer(method: string, args: unknown, link: Link): Promise<unknown>;
 }
 
-export interface Visit {
-  station: Station;
+export interface NodeHandle {
+  node: MeshNode;
   /** The last one to leave closes the station. */
   leave(): Promise<void>;
 }
 
-function relayKey({ url, credsFile, machine }: NatsSettings): string {
+function bridgeKey({ url, credsFile, machine }: NatsSettings): string {
   return JSON.stringify([url, credsFile, machine]);
 }
 
-const stations = new Map<string, Station>();
+const nodes = new Map<string, MeshNode>();
 const door = new Serial();
 
 /** What all mailboxes of one process share: one socket, one heartbeat, and the connections to other processes. */
-export class Station {
-  readonly tenants = new Map<string, Tenant>();
+export class MeshNode {
+  readonly targets = new Map<string, CallTarget>();
   readonly registry: Registry;
-  readonly switchboard: Switchboard;
+  readonly connections: ConnectionPool;
   readonly addresses: AddressBook;
   readonly ports: Ports;
   private readonly listener: Listener;
   private readonly visitors = new Set<{ report: (problem: string) => void }>();
   private readonly reported = new Set<string>();
   private readonly beating = new Coalesced(() => this.beat());
-  private readonly relays = new Map<string, Relay>();
+  private readonly bridges = new Map<string, NatsBridge>();
   private clearedAt = 0;
   private clearing: Promise<void> | undefined;
   private heartbeat: NodeJS.Timeout | undefined;
@@ -67,41 +67,41 @@ export class Station {
   ) {
     const report = (problem: string): void => this.report(problem);
     this.registry = new Registry(paths.registry, report);
-    this.addresses = new AddressBook(this.registry, () => this.survey());
-    this.switchboard = new Switchboard(
+    this.addresses = new AddressBook(this.registry, () => this.scan());
+    this.connections = new ConnectionPool(
       this.registry,
-      { onFrame: (frame) => this.tenants.get(frame.to)?.receive?.(frame), onCall: (...call) => this.answer(...call) },
+      { onFrame: (frame) => this.targets.get(frame.to)?.receive?.(frame), onCall: (...call) => this.answer(...call) },
       () => this.addresses.forget(),
     );
     this.listener = new Listener(socketFolders(paths, process.env), `${nonce()}.sock`, (socket) =>
-      this.switchboard.admit(socket),
+      this.connections.admit(socket),
     );
-    this.ports = { paths, disk, clock: systemClock, network: this.switchboard, nonce, report };
+    this.ports = { paths, disk, clock: systemClock, network: this.connections, nonce, report };
   }
 
   /** Joins this process's station for the storage folder, opening it if need be. */
-  static visit(options: Options, report: (problem: string) => void): Promise<Visit> {
+  static visit(options: Options, report: (problem: string) => void): Promise<NodeHandle> {
     return door.run(async () => {
-      const station = stations.get(options.storageDir) ?? (await Station.open(options));
+      const node = nodes.get(options.storageDir) ?? (await MeshNode.open(options));
       const visitor = { report };
-      station.visitors.add(visitor);
-      if (options.nats && !station.relayFor(options)) await station.openRelay(options.nats, options);
-      station.beatEvery(options.heartbeatMs);
+      node.visitors.add(visitor);
+      if (options.nats && !node.findBridge(options)) await node.openBridge(options.nats, options);
+      node.beatEvery(options.heartbeatMs);
       const leave = async (): Promise<void> => {
-        if (station.visitors.delete(visitor) && station.visitors.size === 0) await station.close();
+        if (node.visitors.delete(visitor) && node.visitors.size === 0) await node.close();
       };
-      return { station, leave: () => door.run(leave) };
+      return { node, leave: () => door.run(leave) };
     });
   }
 
-  private static async open({ storageDir, staleMs }: Options): Promise<Station> {
+  private static async open({ storageDir, staleMs }: Options): Promise<MeshNode> {
     const paths = new Paths(storageDir);
     // An entry has fields of its own for the socket and the time.
     const [{ socket: _socket, seenAt: _seenAt, ...owner }] = await Promise.all([currentOwner(), paths.prepare()]);
-    const station = new Station(paths, owner, staleMs);
-    await station.listen();
-    stations.set(storageDir, station);
-    return station;
+    const node = new MeshNode(paths, owner, staleMs);
+    await node.listen();
+    nodes.set(storageDir, node);
+    return node;
   }
 
   get host(): Host {
@@ -113,19 +113,19 @@ export class Station {
     return this.listener.problem;
   }
 
-  survey(): Promise<Sighting[]> {
-    return this.registry.survey({ staleMs: this.staleMs, answers: (socket) => this.switchboard.answers(socket) });
+  scan(): Promise<ScannedEntry[]> {
+    return this.registry.scan({ staleMs: this.staleMs, answers: (socket) => this.connections.answers(socket) });
   }
 
-  relayFor({ nats }: Pick<Options, "nats">): Relay | undefined {
-    return nats && this.relays.get(relayKey(nats));
+  findBridge({ nats }: Pick<Options, "nats">): NatsBridge | undefined {
+    return nats && this.bridges.get(bridgeKey(nats));
   }
 
   /** Local peers, and those of other machines as far as they are known. */
   async roster(options: Pick<Options, "nats">): Promise<Peer[]> {
-    const relay = this.relayFor(options);
-    const [sightings] = await Promise.all([this.survey(), relay?.ready()]);
-    return relay ? inOrder([...rosterOf(sightings), ...relay.abroad.peers()]) : rosterOf(sightings);
+    const bridge = this.findBridge(options);
+    const [entries] = await Promise.all([this.scan(), bridge?.ready()]);
+    return bridge ? inOrder([...buildRoster(entries), ...bridge.remotePeers.peers()]) : buildRoster(entries);
   }
 
   /** A fault that lasts is told once. */
@@ -139,19 +139,19 @@ export class Station {
   private async answer(method: string, args: unknown, link: Link): Promise<unknown> {
     if (method === "ping") return true;
     if (method === "dial") {
-      const tenant = this.tenants.get(String(args));
-      tenant?.rouse?.();
+      const tenant = this.targets.get(String(args));
+      tenant?.refresh?.();
       return tenant !== undefined;
     }
     const call = addressed.parse(args);
-    const value = await this.tenants.get(call.to)?.answer(method, call.args, link);
+    const value = await this.targets.get(call.to)?.answer(method, call.args, link);
     return value === undefined ? null : { value };
   }
 
-  private async openRelay(nats: NatsSettings, options: Options): Promise<void> {
+  private async openBridge(nats: NatsSettings, options: Options): Promise<void> {
     try {
-      const { Relay } = await import("./relay.js");
-      this.relays.set(relayKey(nats), new Relay(nats, options, this.ports.report));
+      const { NatsBridge } = await import("./relay.js");
+      this.bridges.set(bridgeKey(nats), new NatsBridge(nats, options, this.ports.report));
     } catch (error) {
       this.report(natsProblem(nats, error).join(" "));
     }
@@ -172,28 +172,28 @@ export class Station {
   private async beat(): Promise<void> {
     if (Date.now() - this.clearedAt > DAY_MS) {
       this.clearedAt = Date.now();
-      this.clearing = clearAway(this.paths, this.registry, () => this.visitors.size > 0).catch(() => {});
+      this.clearing = collectGarbage(this.paths, this.registry, () => this.visitors.size > 0).catch(() => {});
     }
-    for (const relay of this.relays.values()) relay.beat();
+    for (const bridge of this.bridges.values()) bridge.beat();
     // Nobody can dial a tenant whose entry was removed or set aside, so it has to notice by itself.
     if (!(await this.listener.beat())) await this.listen();
     else if (!(await this.registry.hasChanged())) return;
-    for (const tenant of this.tenants.values()) tenant.rouse?.();
+    for (const tenant of this.targets.values()) tenant.refresh?.();
   }
 
   private async close(): Promise<void> {
-    stations.delete(this.paths.root);
+    nodes.delete(this.paths.root);
     clearInterval(this.heartbeat);
     await this.beating.idle();
-    await Promise.all([this.clearing, ...[...this.relays.values()].map((relay) => relay.close())]);
+    await Promise.all([this.clearing, ...[...this.bridges.values()].map((bridge) => bridge.close())]);
     this.addresses.close();
-    this.switchboard.close();
+    this.connections.close();
     await this.listener.close();
   }
 }
 
 /** Calls a tenant of the process behind `link`. Undefined when it is not there. */
-export async function callTenant(
+export async function callTarget(
   link: Link,
   to: string,
   method: string,

@@ -3,12 +3,12 @@ import { hostProcess } from "../registry/entry.js";
 import type { Registry } from "../registry/registry.js";
 import { isDead, type Owner } from "../storage/owner.js";
 import { Link, type LinkHandlers } from "../transport/link.js";
-import type { Absence, Line, Network } from "./ports.js";
+import type { Absence, Channel, Network } from "./ports.js";
 
 export const ANSWER_MS = 1000;
 
 /** A process's connections: one to each process that it talks to, and those that others opened. */
-export class Switchboard implements Network {
+export class ConnectionPool implements Network {
   private readonly outgoing = new Map<string, Link>();
   private readonly all = new Set<Link>();
 
@@ -33,7 +33,7 @@ export class Switchboard implements Network {
   }
 
   /** A link to the live process that the registry names for a mailbox. */
-  async holderOf(mailbox: string): Promise<{ link: Link; owner: Owner } | undefined> {
+  async findHolder(mailbox: string): Promise<{ link: Link; owner: Owner } | undefined> {
     const entry = await this.registry.read(mailbox);
     const owner = entry && hostProcess(entry);
     if (!owner?.socket || (await isDead(owner))) return undefined;
@@ -49,10 +49,11 @@ export class Switchboard implements Network {
       );
   }
 
-  async dial(mailbox: string, onLost: () => void): Promise<Line | Absence> {
-    const link = (await this.holderOf(mailbox))?.link;
+  async dial(mailbox: string, onLost: () => void): Promise<Channel | Absence> {
+    const link = (await this.findHolder(mailbox))?.link;
     const isThere = await link?.call("dial", mailbox, ANSWER_MS).catch(() => undefined);
-    if (link && isThere === true) return { send: (frames) => link.send(frames), hangUp: link.watch(mailbox, onLost) };
+    if (link && isThere === true)
+      return { send: (frames) => link.send(frames), disconnect: link.watch(mailbox, onLost) };
     this.onDoubt();
     return link && !link.isClosed && isThere === undefined ? "not answering" : "offline";
   }

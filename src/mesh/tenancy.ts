@@ -3,9 +3,9 @@ import { errorText, tolerate } from "../storage/errors.js";
 import { type Lock, tryLock } from "../storage/lock.js";
 import type { NatsSettings } from "../transport/nats/settings.js";
 import { Mailbox, type MailboxSettings } from "./mailbox.js";
-import type { Relay } from "./relay.js";
+import type { NatsBridge } from "./relay.js";
 import { Coalesced } from "./serial.js";
-import type { Station, Tenant } from "./station.js";
+import type { MeshNode, CallTarget } from "./station.js";
 
 /** Counts move with every message, so they are published at most this often. */
 const COUNTS_MS = 100;
@@ -17,11 +17,11 @@ export interface Terms {
   id: string;
   settings: MailboxSettings & { nats?: NatsSettings };
   profile(): Profile;
-  answer: Tenant["answer"];
+  answer: CallTarget["answer"];
 }
 
 /** The time for which this process holds a mailbox: its lease, the open journal and the registry entry. */
-export class Tenancy {
+export class Lease {
   private readonly publishing = new Coalesced(() => this.write());
   private published = "";
   private cancelCounts: (() => void) | undefined;
@@ -30,33 +30,33 @@ export class Tenancy {
 
   private constructor(
     readonly mailbox: Mailbox,
-    private readonly lease: Lock,
+    private readonly lock: Lock,
     private readonly terms: Terms,
-    private readonly station: Station,
-    private readonly relay: Relay | undefined,
+    private readonly node: MeshNode,
+    private readonly bridge: NatsBridge | undefined,
   ) {}
 
   /** Undefined when another holds the lease. The order is: listen, register, then look into the drop folder. */
-  static async begin(terms: Terms, station: Station): Promise<Tenancy | undefined> {
-    const paths = station.paths.mailbox(terms.id);
-    await station.ports.disk.makeFolder(paths.folder);
+  static async begin(terms: Terms, node: MeshNode): Promise<Lease | undefined> {
+    const paths = node.paths.mailbox(terms.id);
+    await node.ports.disk.makeFolder(paths.folder);
     // The folder may have been cleared away just now, which to the caller is a holder on its way out.
-    const lease = await tolerate(tryLock(paths.lease), "ENOENT");
-    if (!lease) return undefined;
-    let tenancy: Tenancy | undefined;
+    const lock = await tolerate(tryLock(paths.lease), "ENOENT");
+    if (!lock) return undefined;
+    let lease: Lease | undefined;
     try {
       const { settings } = terms;
-      const relay = station.relayFor(settings);
+      const bridge = node.findBridge(settings);
       const mailbox = await Mailbox.open(
         terms.id,
         { trust: settings.nats?.trust, ...settings },
-        { ...station.ports, relay },
+        { ...node.ports, bridge },
       );
-      tenancy = new Tenancy(mailbox, lease, terms, station, relay);
-      await tenancy.start();
-      return tenancy;
+      lease = new Lease(mailbox, lock, terms, node, bridge);
+      await lease.start();
+      return lease;
     } catch (error) {
-      await (tenancy ? tenancy.end() : lease.release());
+      await (lease ? lease.end() : lock.release());
       throw error;
     }
   }
@@ -64,41 +64,41 @@ export class Tenancy {
   /** Brings the registry entry up to date. A failure is reported, and the next change tries again. */
   publish(): Promise<void> {
     return this.publishing.request().catch((error: unknown) => {
-      this.station.report(`the registry entry of ${this.terms.id} cannot be written: ${errorText(error)}`);
+      this.node.report(`the registry entry of ${this.terms.id} cannot be written: ${errorText(error)}`);
     });
   }
 
   async end(): Promise<void> {
     await this.mailbox.close();
     await this.moveOut?.();
-    this.station.tenants.delete(this.terms.id);
+    this.node.targets.delete(this.terms.id);
     this.ended = true;
     this.cancelCounts?.();
     await this.publish();
-    await this.lease.release();
-    this.station.switchboard.announceLeft(this.terms.id);
+    await this.lock.release();
+    this.node.connections.announceLeft(this.terms.id);
   }
 
   private async start(): Promise<void> {
-    const { mailbox, station, terms } = this;
-    station.tenants.set(terms.id, {
+    const { mailbox, node, terms } = this;
+    node.targets.set(terms.id, {
       receive: (frame) => mailbox.receive(frame),
-      rouse: () => void this.publishAfresh().then(() => mailbox.drain()),
+      refresh: () => void this.publishAfresh().then(() => mailbox.drain()),
       answer: terms.answer,
     });
     mailbox.subscribe(() => {
-      this.cancelCounts ??= station.ports.clock.after(COUNTS_MS, () => {
+      this.cancelCounts ??= node.ports.clock.after(COUNTS_MS, () => {
         this.cancelCounts = undefined;
         if (!this.ended) void this.publish();
       });
     });
-    this.moveOut = this.relay?.admit(terms.id, mailbox);
+    this.moveOut = this.bridge?.admit(terms.id, mailbox);
     await this.publishing.request();
     await mailbox.start();
   }
 
   private async publishAfresh(): Promise<void> {
-    if (!(await this.station.registry.read(this.terms.id))) this.published = "";
+    if (!(await this.node.registry.read(this.terms.id))) this.published = "";
     if (!this.ended) await this.publish();
   }
 
@@ -117,14 +117,14 @@ export class Tenancy {
       deleted: head.deleted,
       trust: this.mailbox.settings.trust?.slice(),
       mailLifeMs: Math.max(lives * offlineExpiryMs, heldExpiryMs),
-      host: this.ended ? undefined : this.station.host,
+      host: this.ended ? undefined : this.node.host,
     };
     const text = JSON.stringify(entry);
     if (text === this.published) return;
     const stamped = { ...entry, updatedAt: Date.now() };
-    await this.station.registry.write(stamped);
-    this.station.addresses.saw(entry.id, stamped);
-    this.relay?.announce(stamped);
+    await this.node.registry.write(stamped);
+    this.node.addresses.saw(entry.id, stamped);
+    this.bridge?.announce(stamped);
     this.published = text;
   }
 }

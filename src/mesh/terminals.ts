@@ -1,8 +1,8 @@
 import { EventEmitter, once } from "node:events";
 import { sameName } from "../registry/names.js";
 import { errorText } from "../storage/errors.js";
-import type { Office } from "./office.js";
-import { Seat } from "./seat.js";
+import type { SessionManager } from "./office.js";
+import { Frontend } from "./seat.js";
 import { Serial } from "./serial.js";
 import type { Session } from "./session.js";
 
@@ -13,8 +13,8 @@ export interface Arrival {
   desk?: string;
 }
 
-function hasMailAtHome(seat: Seat): boolean {
-  return seat.terminal && !seat.focus && seat.mailboxes.some(({ state }) => state.ready.size > 0);
+function hasMailAtHome(frontend: Frontend): boolean {
+  return frontend.terminal && !frontend.focus && frontend.mailboxes.some(({ state }) => state.ready.size > 0);
 }
 
 /** An office's terminals: their coming and going, and what each has on screen. */
@@ -22,119 +22,123 @@ export class Terminals {
   private readonly arrivals = new Serial();
   private readonly shown = new EventEmitter().setMaxListeners(0);
 
-  constructor(private readonly office: Office) {}
+  constructor(private readonly manager: SessionManager) {}
 
   /** One at a time, or two that come back together could take each other's desks. */
-  seat(arrival: Arrival): Promise<Seat> {
-    return this.arrivals.run(() => this.office.resumed.then(() => this.findSeat(arrival)));
+  frontend(arrival: Arrival): Promise<Frontend> {
+    return this.arrivals.run(() => this.manager.resumed.then(() => this.pickFrontend(arrival)));
   }
 
   /** A server's first terminal gets its seat. In a service that seat is for headless sessions, and goes if it has none. */
-  private async findSeat({ name, desk }: Arrival): Promise<Seat> {
-    const { office } = this;
-    const { host, options } = office;
-    const seats = office.seats();
-    const own = seats.find(({ terminal, focus }) => !terminal && !(focus && host.service));
+  private async pickFrontend({ name, desk }: Arrival): Promise<Frontend> {
+    const { manager } = this;
+    const { host, options } = manager;
+    const frontends = manager.frontends();
+    const own = frontends.find(({ terminal, focus }) => !terminal && !(focus && host.service));
     const renames = own && name && !options.name && !sameName(name, own.name) ? name : undefined;
     // An unused seat may have taken the desk of another terminal, with that one's mail.
-    const fits = own && !host.service && (own.focus || (desk ? own.deskId === desk : !renames));
+    const fits = own && !host.service && (own.focus || (desk ? own.nameMailboxId === desk : !renames));
     if (own && !fits) await this.remove(own);
-    const configured = seats.some((seat) => sameName(seat.name, options.name ?? "")) ? undefined : options.name;
-    const seat = own && fits ? own : await Seat.open(office, { name: name ?? configured, desk, terminal: true });
-    seat.terminal = true;
-    if (seat !== own) seats.push(seat);
-    else if (renames && !desk) await seat.rename(renames).catch((error: unknown) => host.report(errorText(error)));
-    await seat.publish();
-    return seat;
+    const configured = frontends.some((frontend) => sameName(frontend.name, options.name ?? ""))
+      ? undefined
+      : options.name;
+    const frontend =
+      own && fits ? own : await Frontend.open(manager, { name: name ?? configured, desk, terminal: true });
+    frontend.terminal = true;
+    if (frontend !== own) frontends.push(frontend);
+    else if (renames && !desk) await frontend.rename(renames).catch((error: unknown) => host.report(errorText(error)));
+    await frontend.publish();
+    return frontend;
   }
 
   /** The terminal has closed. A server keeps one seat; a service keeps neither the seat nor its sessions. */
-  async unseat(seat: Seat): Promise<void> {
-    const { office } = this;
-    const { service } = office.host;
-    if (office.isClosing) return;
-    seat.screen = undefined;
-    if (!service && office.seats().length === 1) {
-      seat.terminal = false;
-      await seat.publish();
-      return office.changed();
+  async detach(frontend: Frontend): Promise<void> {
+    const { manager } = this;
+    const { service } = manager.host;
+    if (manager.isClosing) return;
+    frontend.screen = undefined;
+    if (!service && manager.frontends().length === 1) {
+      frontend.terminal = false;
+      await frontend.publish();
+      return manager.changed();
     }
-    const sessions = [...seat.behind, ...(seat.focus ? [seat.focus] : [])];
-    await (seat.focus ? seat.focus.whilePaused(() => this.remove(seat)) : this.remove(seat));
-    for (const session of sessions) if (!office.seatOf(session)) service?.abandoned.add(session.info.id);
+    const sessions = [...frontend.behind, ...(frontend.focus ? [frontend.focus] : [])];
+    await (frontend.focus ? frontend.focus.whilePaused(() => this.remove(frontend)) : this.remove(frontend));
+    for (const session of sessions) if (!manager.findFrontend(session)) service?.abandoned.add(session.info.id);
     this.dismissAbandoned();
   }
 
   /** Mail must start no turn that nobody sees. A turn that runs is left to end, and `ending` is one that just has. */
   dismissAbandoned(ending?: string): void {
-    const abandoned = this.office.host.service?.abandoned;
+    const abandoned = this.manager.host.service?.abandoned;
     if (!abandoned?.size) return;
-    for (const session of this.office.allSessions()) {
+    for (const session of this.manager.allSessions()) {
       const { id, parent = id } = session.info;
-      if (abandoned.has(parent) && (id === ending || session.turn.activity === "idle")) this.office.dismiss(session);
+      if (abandoned.has(parent) && (id === ending || session.turn.activity === "idle")) this.manager.dismiss(session);
     }
   }
 
   /** A terminal shows a session, or its home screen. A look at a child session leaves the name with its parent. */
-  async show(seat: Seat, sessionId: string | undefined): Promise<void> {
-    const { office } = this;
+  async show(frontend: Frontend, sessionId: string | undefined): Promise<void> {
+    const { manager } = this;
     const move = async (): Promise<void> => {
       const root = await this.rootOf(sessionId);
-      if (root) office.host.service?.abandoned.delete(root);
-      const session = root && (await office.admitted(root));
+      if (root) manager.host.service?.abandoned.delete(root);
+      const session = root && (await manager.admitted(root));
       await (session
         ? session.whilePaused(async () => {
             // A first prompt comes before its terminal's word, and has drawn a headless seat to itself.
-            const drawn = office.seats().find((other) => !other.terminal && other.focus === session);
-            await drawn?.turnBack();
-            if (hasMailAtHome(seat)) session.turn.expectPrompt();
-            await seat.turnTo((await session.endpoint.acquire()) ? session : undefined);
+            const drawn = manager.frontends().find((other) => !other.terminal && other.focus === session);
+            await drawn?.restoreFocus();
+            if (hasMailAtHome(frontend)) session.turn.expectPrompt();
+            await frontend.focusOn((await session.handle.acquire()) ? session : undefined);
           })
-        : seat.turnTo(undefined));
-      seat.screen = root;
-      office.changed();
+        : frontend.focusOn(undefined));
+      frontend.screen = root;
+      manager.changed();
       if (root) this.shown.emit(root);
     };
     try {
-      await (seat.focus ? seat.focus.whilePaused(move) : move());
+      await (frontend.focus ? frontend.focus.whilePaused(move) : move());
     } catch (error) {
-      seat.screen = sessionId;
-      await seat.turnTo(undefined);
+      frontend.screen = sessionId;
+      await frontend.focusOn(undefined);
       throw error;
     }
   }
 
   /** A terminal moves from home to a new session just after its first prompt. Resolves once its mail can follow. */
   async arrivalAt(session: Session, signal: AbortSignal): Promise<void> {
-    if (!this.office.seatOf(session) && this.office.seats().some(hasMailAtHome))
+    if (!this.manager.findFrontend(session) && this.manager.frontends().some(hasMailAtHome))
       await once(this.shown, session.info.id, { signal }).catch(() => {});
   }
 
   /** A new session's first prompt may be a terminal's, and then must not draw a service's headless name and mail. */
   async claimOn(sessionId: string, signal: AbortSignal): Promise<void> {
-    const seats = this.office.seats();
-    const isOpen = seats.some(({ terminal }) => !terminal) && seats.some(({ terminal, screen }) => terminal && !screen);
-    if (isOpen && !this.office.find(sessionId)) await once(this.shown, sessionId, { signal }).catch(() => {});
+    const frontends = this.manager.frontends();
+    const isOpen =
+      frontends.some(({ terminal }) => !terminal) && frontends.some(({ terminal, screen }) => terminal && !screen);
+    if (isOpen && !this.manager.find(sessionId)) await once(this.shown, sessionId, { signal }).catch(() => {});
   }
 
   /** The terminal will not open a session for the mail that it has now. */
-  keepWaiting(seat: Seat): void {
-    seat.declined = seat.freshMail?.key;
-    this.office.changed();
+  keepWaiting(frontend: Frontend): void {
+    frontend.declined = frontend.freshMail?.key;
+    this.manager.changed();
   }
 
   /** Waits for the message in hand, if any. */
-  private async remove(seat: Seat): Promise<void> {
-    const seats = this.office.seats();
-    if (seat.focus) await seat.focus.kick();
-    if (seats.includes(seat)) seats.splice(seats.indexOf(seat), 1);
-    await seat.close();
+  private async remove(frontend: Frontend): Promise<void> {
+    const frontends = this.manager.frontends();
+    if (frontend.focus) await frontend.focus.pump();
+    if (frontends.includes(frontend)) frontends.splice(frontends.indexOf(frontend), 1);
+    await frontend.close();
   }
 
   private async rootOf(sessionId: string | undefined): Promise<string | undefined> {
-    const { office } = this;
+    const { manager } = this;
     const info =
-      sessionId === undefined ? undefined : (office.find(sessionId)?.info ?? (await office.host.describe(sessionId)));
+      sessionId === undefined ? undefined : (manager.find(sessionId)?.info ?? (await manager.host.describe(sessionId)));
     return info?.parent ? this.rootOf(info.parent) : info?.id;
   }
 }

@@ -6,7 +6,7 @@ import { errorText, tolerate } from "../storage/errors.js";
 import { readJournal } from "../storage/journal-format.js";
 import type { Paths } from "../storage/paths.js";
 import { FolderWatch } from "./folder-watch.js";
-import { type Message, type MessageStatus, sentMessageOf } from "./outcome.js";
+import { type Message, type MessageStatus, toSentMessage } from "./outcome.js";
 
 /** A message as its sender's journal has it. */
 export interface Logged extends Message, MessageStatus {
@@ -16,7 +16,7 @@ export interface Logged extends Message, MessageStatus {
 }
 
 /** Two senders may use the same id. */
-export function keyOf({ from, id }: Pick<Logged, "from" | "id">): string {
+export function toLogKey({ from, id }: Pick<Logged, "from" | "id">): string {
   return `${from.id}/${id}`;
 }
 
@@ -28,22 +28,22 @@ function sentBy(mailbox: string, records: readonly Buffer[]): Logged[] {
   return [...latest.values()].flatMap(({ id, name, text, replyTo }) => {
     const sent = state.outbox.get(id);
     if (!sent) return [];
-    const { toName, ...standing } = sentMessageOf(sent);
+    const { toName, ...standing } = toSentMessage(sent);
     const ends = { from: { id: mailbox, name }, to: { id: sent.to, name: toName } };
     return { ...standing, ...ends, text: text.toWellFormed(), replyTo };
   });
 }
 
 /** Each message with the replies that follow from it, given and kept in order of time. */
-export function threadsOf(messages: readonly Logged[]): Logged[][] {
+export function groupThreads(messages: readonly Logged[]): Logged[][] {
   const threads: Logged[][] = [];
   const threadOf = new Map<string, Logged[]>();
   for (const message of messages) {
     // A reply goes to the very mailbox that sent what it answers.
-    const parent = message.replyTo === undefined ? "" : keyOf({ from: message.to, id: message.replyTo });
+    const parent = message.replyTo === undefined ? "" : toLogKey({ from: message.to, id: message.replyTo });
     const thread = threadOf.get(parent) ?? [];
     if (thread.push(message) === 1) threads.push(thread);
-    threadOf.set(keyOf(message), thread);
+    threadOf.set(toLogKey(message), thread);
   }
   return threads;
 }

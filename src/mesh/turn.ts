@@ -11,7 +11,7 @@ interface TurnPorts {
   /** Keys of mail that is in the transcript, asked for a turn, and has not been read. */
   unread(): string[];
   /** Takes the wish for a turn away from all mail that is here. Must not throw. */
-  hush(): void;
+  cancelWake(): void;
   /** Must not throw. */
   wake(key: string, again: boolean): void;
   onChange(): void;
@@ -65,7 +65,7 @@ export class Turn {
 
   /** Esc, a refused permission or a failure. Mail that is here by now starts no turn, and new mail backs off. */
   broke(): void {
-    this.ports.hush();
+    this.ports.cancelWake();
     if (this.broken) return;
     this.broken = true;
     this.breaks += 1;

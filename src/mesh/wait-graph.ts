@@ -13,7 +13,7 @@ const edge = z.object({ from: z.array(z.string()), to: z.string(), toName: z.str
 type Edge = z.infer<typeof edge>;
 export type WaitEdge = Pick<Edge, "from" | "to" | "toName">;
 
-function pathOf({ waits }: Paths, asker: string, id: string): string {
+function resolvePath({ waits }: Paths, asker: string, id: string): string {
   return join(waits, `${digest(24, asker, id)}.json`);
 }
 
@@ -47,12 +47,12 @@ export async function beginWait(paths: Paths, id: string, wait: Omit<Edge, "owne
     const edges = await Promise.all(names.map((name) => liveEdge(join(paths.waits, name))));
     const ring = wayBack(wait, wait.from, new Set(edges.flatMap((one) => one ?? [])));
     const text = JSON.stringify({ ...wait, owner: await currentOwner() });
-    if (!ring) await disk.write(pathOf(paths, wait.from[0] ?? "", id), text, { sync: false });
+    if (!ring) await disk.write(resolvePath(paths, wait.from[0] ?? "", id), text, { sync: false });
     return ring;
   });
 }
 
 /** The one who replies calls it too, since its next question may come before the asker has stopped waiting. */
 export function endWait(paths: Paths, asker: string, id: string): Promise<void> {
-  return disk.remove(pathOf(paths, asker, id)).catch(() => {});
+  return disk.remove(resolvePath(paths, asker, id)).catch(() => {});
 }

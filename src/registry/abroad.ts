@@ -4,8 +4,8 @@ import { machineName } from "../mailbox/frame.js";
 import { type Address, AddressError, NoSuchPeerError, resolveAddress } from "./address.js";
 import { type Entry, entry } from "./entry.js";
 import { sameName } from "./names.js";
-import type { Sighting } from "./registry.js";
-import { type Peer, rosterOf } from "./roster.js";
+import type { ScannedEntry } from "./registry.js";
+import { type Peer, buildRoster } from "./roster.js";
 
 const MAX_TEXT = 16_384;
 const MISSED_BEATS = 3;
@@ -23,7 +23,7 @@ export function anonymize(peer: Peer): Peer {
 }
 
 /** What leaves this machine of an entry. Counts and times are left out: they move with every message. */
-export function noticeOf(given: Entry, process: string): string {
+export function buildNotice(given: Entry, process: string): string {
   const { host, limits, trust: _, ...rest } = given;
   const shown = {
     ...rest,
@@ -45,7 +45,7 @@ export function parsed<T>(shape: z.ZodType<T>, text: string, maxLength = MAX_TEX
   }
 }
 
-function resolveUntrusted(name: string, self: string, sightings: readonly Sighting[]): Address {
+function resolveUntrusted(name: string, self: string, sightings: readonly ScannedEntry[]): Address {
   try {
     const address = resolveAddress(name, self, sightings);
     return sameName(address.name, name) ? address : { ...address, name: address.peer };
@@ -57,13 +57,13 @@ function resolveUntrusted(name: string, self: string, sightings: readonly Sighti
   }
 }
 
-export class Abroad {
+export class RemotePeers {
   /** By `<machine>.<mailbox>`. */
   private readonly notices = new Map<string, z.infer<typeof notice>>();
   /** By `<machine>.<process>`: when it counts as gone. */
   private readonly beats = new Map<string, number>();
   /** Thrown away at each change. */
-  private derived: { machines: Map<string, Sighting[]>; addresses: Map<string, Address> } | undefined;
+  private derived: { machines: Map<string, ScannedEntry[]>; addresses: Map<string, Address> } | undefined;
 
   constructor(
     /** This machine's name. */
@@ -118,7 +118,7 @@ export class Abroad {
 
   peers(): Peer[] {
     return [...this.view().machines].flatMap(([machine, sightings]) =>
-      rosterOf(sightings).map((peer) => ({
+      buildRoster(sightings).map((peer) => ({
         ...peer,
         id: `${peer.id}@${machine}`,
         name: `${peer.name}@${machine}`,
@@ -175,17 +175,17 @@ export class Abroad {
     throw new AddressError(`${JSON.stringify(name)} is on several machines. Use one of ${names.join(", ")}.`);
   }
 
-  private view(): NonNullable<Abroad["derived"]> {
+  private view(): NonNullable<RemotePeers["derived"]> {
     this.derived ??= { machines: this.byMachine(), addresses: new Map() };
     return this.derived;
   }
 
-  private byMachine(): Map<string, Sighting[]> {
-    const machines = new Map<string, Sighting[]>();
+  private byMachine(): Map<string, ScannedEntry[]> {
+    const machines = new Map<string, ScannedEntry[]>();
     for (const [key, { entry, process }] of this.notices) {
       const machine = key.slice(0, key.indexOf("."));
-      const sighting = { entry, live: this.isLive(`${machine}.${process}`) };
-      if (!machines.get(machine)?.push(sighting)) machines.set(machine, [sighting]);
+      const scanned = { entry, live: this.isLive(`${machine}.${process}`) };
+      if (!machines.get(machine)?.push(scanned)) machines.set(machine, [scanned]);
     }
     return machines;
   }

@@ -1,6 +1,6 @@
 import { isDirectoryName, nearestNames, sameName } from "./names.js";
-import type { Sighting } from "./registry.js";
-import { hasPart, isOnline, type Peer, rosterOf } from "./roster.js";
+import type { ScannedEntry } from "./registry.js";
+import { hasPart, isOnline, type Peer, buildRoster } from "./roster.js";
 
 const LISTED = 10;
 
@@ -65,14 +65,14 @@ function notFound(wanted: string, others: Peer[]): AddressError {
 }
 
 /** Finds the mailbox that `to` means when the mailbox `self` says it. Throws `AddressError`. */
-export function resolveAddress(to: string, self: string, sightings: readonly Sighting[]): Address {
+export function resolveAddress(to: string, self: string, entries: readonly ScannedEntry[]): Address {
   const wanted = to.trim();
-  const roster = rosterOf(sightings);
+  const roster = buildRoster(entries);
   const others = roster.filter((peer) => !hasPart(peer, self));
   const me = roster.filter((peer) => hasPart(peer, self));
   const toMyself = (): AddressError => new AddressError(`${JSON.stringify(wanted)} is you. Name another peer.`);
 
-  const exact = sightings.find(({ entry }) => entry.id === wanted.toLowerCase());
+  const exact = entries.find(({ entry }) => entry.id === wanted.toLowerCase());
   if (exact) {
     const { id, name, deleted } = exact.entry;
     if (deleted) throw new AddressError(`the session of "${name}" (${id}) was deleted. Name another peer.`);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { endpointId, peerName } from "../mailbox/frame.js";
+import { mailboxIdSchema, peerName } from "../mailbox/frame.js";
 import { POLICIES } from "../mailbox/policy.js";
 import type { Owner } from "../storage/owner.js";
 
@@ -23,7 +23,7 @@ export const owner = z.object({
  */
 export const entry = z.object({
   version: z.literal(ENTRY_VERSION),
-  id: endpointId,
+  id: mailboxIdSchema,
   kind: z.enum(["session", "desk", "client"]),
   name: peerName,
   chosen: z.boolean().optional(),
@@ -39,8 +39,8 @@ export const entry = z.object({
     .object({ id: z.string(), title: z.string(), parent: z.string().optional(), worker: z.literal(true).optional() })
     .optional(),
   /** Of a session: the desk that it last had the focus of. */
-  desk: endpointId.optional(),
-  focus: endpointId.optional(),
+  desk: mailboxIdSchema.optional(),
+  focus: mailboxIdSchema.optional(),
   /** Of a desk: a person can see it. */
   terminal: z.boolean().optional(),
   /** Open only to hand over the mail that it has. */

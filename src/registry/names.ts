@@ -19,7 +19,7 @@ export function nameFault(name: string): string | undefined {
   return undefined;
 }
 
-function stemOf(directoryName: string): string {
+function toStem(directoryName: string): string {
   const stem = directoryName
     .normalize("NFKD")
     .replace(/\p{M}/gu, "")
@@ -31,7 +31,7 @@ function stemOf(directoryName: string): string {
 
 /** `<dir>-<hex4>`. An id ends in hex digits. */
 export function defaultName(directory: string, id: string): string {
-  return `${stemOf(basename(directory))}-${id.slice(-4)}`;
+  return `${toStem(basename(directory))}-${id.slice(-4)}`;
 }
 
 /** Whether `wanted` is the directory in a default name, as it is spelled there or on disk. */

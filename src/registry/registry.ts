@@ -6,7 +6,7 @@ import { disk, readLineFile } from "../storage/disk.js";
 import { errorText } from "../storage/errors.js";
 import { isDead, locate, type Owner } from "../storage/owner.js";
 import { ENTRY_VERSION, type Entry, entry, hostProcess } from "./entry.js";
-import { nameOf } from "./roster.js";
+import { resolveName } from "./roster.js";
 
 /** Files that are open at once while listing. */
 const READERS = 32;
@@ -14,7 +14,7 @@ const READERS = 32;
 const FILE_TIME_STEP_MS = 1000;
 const fromLaterRelease = z.object({ version: z.number().gt(ENTRY_VERSION) });
 
-export interface Sighting {
+export interface ScannedEntry {
   entry: Entry;
   live: boolean;
 }
@@ -47,7 +47,7 @@ export class Registry {
 
   async write(value: Entry): Promise<void> {
     await disk.makeFolder(this.folder);
-    await writeAtomic(this.pathOf(value.id), `${JSON.stringify(value)}\n`);
+    await writeAtomic(this.resolvePath(value.id), `${JSON.stringify(value)}\n`);
   }
 
   /** Whether an entry may have come or gone since the last call. */
@@ -65,16 +65,16 @@ export class Registry {
   }
 
   /** The name of a mailbox whose user has neither closed nor died. A late heartbeat proves neither. Never rejects. */
-  async nameOfLiving(id: string): Promise<string | undefined> {
+  async findLiveName(id: string): Promise<string | undefined> {
     const entry = await this.read(id);
     const owner = entry && hostProcess(entry);
     if (!owner || entry.deleted || entry.passing) return undefined;
     if (await isDead(owner).catch(() => false)) return undefined;
     const desk = entry.desk === undefined ? undefined : await this.read(entry.desk);
-    return nameOf(entry, desk?.focus === entry.id ? desk : undefined).name;
+    return resolveName(entry, desk?.focus === entry.id ? desk : undefined).name;
   }
 
-  async survey(lookout: Lookout): Promise<Sighting[]> {
+  async scan(lookout: Lookout): Promise<ScannedEntry[]> {
     const names = await disk.list(this.folder);
     const found = new Map<string, Reading>();
     const verdicts = new Map<string | undefined, Promise<boolean>>();
@@ -107,12 +107,12 @@ export class Registry {
     }
   }
 
-  pathOf(id: string): string {
+  resolvePath(id: string): string {
     return `${this.folder}/${id}.json`;
   }
 
   private async reading(id: string): Promise<Reading | undefined> {
-    const path = this.pathOf(id);
+    const path = this.resolvePath(id);
     let text: string | undefined;
     let value: unknown;
     try {

@@ -1,5 +1,5 @@
 import type { Activity, Entry } from "./entry.js";
-import type { Sighting } from "./registry.js";
+import type { ScannedEntry } from "./registry.js";
 
 /** A peer as people see it: a desk and the session in its focus are one. */
 export interface Peer
@@ -21,12 +21,12 @@ export interface Peer
 }
 
 /** The entry whose name a mailbox goes by. `desk` is the one that has it in focus. */
-export function nameOf(own: Entry, desk: Entry | undefined): Entry {
+export function resolveName(own: Entry, desk: Entry | undefined): Entry {
   return desk && (desk.chosen || desk.terminal) ? desk : own;
 }
 
 function peerOf(own: Entry, live: boolean, desk?: Entry, background = false): Peer {
-  const named = nameOf(own, desk);
+  const named = resolveName(own, desk);
   const { id, directory, project, policy, session } = own;
   return {
     id,
@@ -47,19 +47,19 @@ function peerOf(own: Entry, live: boolean, desk?: Entry, background = false): Pe
   };
 }
 
-export function rosterOf(sightings: readonly Sighting[]): Peer[] {
+export function buildRoster(sightings: readonly ScannedEntry[]): Peer[] {
   const shown = sightings.filter(({ entry }) => !entry.hidden && !entry.deleted);
-  const byId = new Map(shown.map((sighting) => [sighting.entry.id, sighting]));
-  const deskOf = ({ entry, live }: Sighting): Entry | undefined => {
+  const byId = new Map(shown.map((scanned) => [scanned.entry.id, scanned]));
+  const deskOf = ({ entry, live }: ScannedEntry): Entry | undefined => {
     const desk = byId.get(entry.desk ?? "");
     return desk?.live === live && (!live || desk.entry.host?.socket === entry.host?.socket) ? desk.entry : undefined;
   };
   const peers: Peer[] = [];
   const merged = new Set<string>();
-  for (const sighting of shown) {
-    const { entry, live } = sighting;
+  for (const scanned of shown) {
+    const { entry, live } = scanned;
     if (entry.kind === "desk") continue;
-    const desk = deskOf(sighting);
+    const desk = deskOf(scanned);
     const inFocus = desk?.focus === entry.id;
     if (inFocus) merged.add(desk.id);
     const background = entry.session?.parent !== undefined || (desk?.terminal === true && !inFocus);

@@ -20,7 +20,7 @@ const INTERPRETERS: Record<string, string> = {
 const SHELL = /^(ba|da|k|z)?sh$/;
 
 /** A shell takes a CR for part of a word and a byte order mark for a command, and runs on as if all were well. */
-export async function interpreterOf(script: string): Promise<string[]> {
+export async function findInterpreter(script: string): Promise<string[]> {
   const file = await open(script);
   const { buffer, bytesRead } = await file.read(Buffer.alloc(SHEBANG_BYTES)).finally(() => file.close());
   const start = buffer.toString("utf8", 0, bytesRead);
@@ -51,7 +51,7 @@ export function checkedWords(words: string[]): string[] {
   return words;
 }
 
-export function flagsOf(args: Record<string, unknown>): string[] {
+export function toFlags(args: Record<string, unknown>): string[] {
   return Object.entries(args).flatMap(([key, given]) => {
     if (!/^-{0,2}\w[\w.-]*$/.test(key))
       throw new Error(`${JSON.stringify(key.slice(0, 64))} is no option name. Use letters, digits, "-", "_" and ".".`);

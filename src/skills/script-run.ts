@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { runProcess } from "../jobs/process.js";
-import { checkedWords, commandText, flagsOf, interpreterOf } from "./script-command.js";
+import { checkedWords, commandText, toFlags, findInterpreter } from "./script-command.js";
 import { scriptEnvironment } from "./script-environment.js";
 import { findScript } from "./script-files.js";
 import type { Skill } from "./skill-file.js";
@@ -40,9 +40,9 @@ export async function runScript(skill: Skill, call: ScriptCall, caller: Caller):
   const env = Object.fromEntries(Object.entries(call.env ?? {}).filter(([, value]) => value !== null));
   const script = await findScript(skill, scriptPath);
   const argv = [
-    ...(await interpreterOf(script)),
+    ...(await findInterpreter(script)),
     script,
-    ...(Array.isArray(args) ? checkedWords(args) : flagsOf(args)),
+    ...(Array.isArray(args) ? checkedWords(args) : toFlags(args)),
   ];
   const environment = scriptEnvironment(env);
   await caller.allowCommand(commandText(argv, env));

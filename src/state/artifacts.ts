@@ -70,7 +70,7 @@ export function saveArtifact(
     await (typeof artifact === "string" && !isJson(file)
       ? write.text(file, artifact)
       : write.json(file, asData(artifact)));
-    return folder.pathOf(file);
+    return folder.resolvePath(file);
   });
 }
 
@@ -90,14 +90,14 @@ export async function loadArtifact(
     );
   }
   const createdAt = new Date(found.modifiedMs).toISOString();
-  return { data: await contentOf(folder, found.file), path: folder.pathOf(found.file), createdAt };
+  return { data: await contentOf(folder, found.file), path: folder.resolvePath(found.file), createdAt };
 }
 
 /** Newest first. */
 export async function listArtifacts(folder: StateFolder, skill: string): Promise<object[]> {
   return (await artifactsIn(folder, skillFolder(skill), true)).map(({ file, size, modifiedMs }) => ({
     name: basename(file),
-    path: folder.pathOf(file),
+    path: folder.resolvePath(file),
     size,
     createdAt: new Date(modifiedMs).toISOString(),
   }));
@@ -109,6 +109,6 @@ export function deleteArtifact({ folder, sessionId }: Actor, skill: string, file
     if (!(await folder.list(join(file, ".."))).includes(filename))
       throw new Error(`this session has saved no "${filename}" for "${skill}", and it can delete only its own.`);
     await write.remove(file);
-    return folder.pathOf(file);
+    return folder.resolvePath(file);
   });
 }

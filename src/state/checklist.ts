@@ -2,9 +2,9 @@
 import type { Actor } from "./actor.js";
 import { matchTitle, titleKey } from "./checklist-match.js";
 import { checkUnclaimed } from "./claims.js";
-import { blockersOf } from "./dependencies.js";
+import { findBlockers } from "./dependencies.js";
 import type { Fields } from "./json.js";
-import { changeTodos, isOpen, statusOf, type Todo, type TodoList } from "./todo-list.js";
+import { changeTodos, isOpen, normalizeStatus, type Todo, type TodoList } from "./todo-list.js";
 import { amend, newTodo } from "./todos.js";
 
 interface Item {
@@ -40,7 +40,7 @@ function brief({ id, content }: Todo): Fields {
 async function viewOf(list: TodoList, actor: Actor): Promise<Fields[]> {
   const rows: Fields[] = [];
   for (const todo of ownTodos(list, actor)) {
-    const blockers = blockersOf(todo, list);
+    const blockers = findBlockers(todo, list);
     rows.push({
       ...brief(todo),
       status: todo.status === "completed" ? "done" : todo.status,
@@ -54,7 +54,7 @@ async function viewOf(list: TodoList, actor: Actor): Promise<Fields[]> {
 
 /** Touches `todo` only if something differs. The caller has made sure that a new status takes no peer's claim. */
 function apply(todo: Todo, { title, status, notes }: Partial<Item>, { sessionId }: Actor): void {
-  const next = { content: title ?? todo.content, status: statusOf(status ?? todo.status) };
+  const next = { content: title ?? todo.content, status: normalizeStatus(status ?? todo.status) };
   const takes = status === "in_progress" && todo.owner !== sessionId;
   const isSame = next.content === todo.content && next.status === todo.status;
   if (isSame && !takes && (notes === undefined || notes === (todo.notes ?? ""))) return;
@@ -68,7 +68,7 @@ async function peersPart(todo: Todo, status: string, actor: Actor): Promise<stri
   const claimant = await claimantOf(todo, actor);
   if (claimant) return `"${claimant}" has claimed it`;
   const byPeer = todo.status === "completed" && todo.completed_by && todo.completed_by !== actor.sessionId;
-  return byPeer && statusOf(status) !== "completed"
+  return byPeer && normalizeStatus(status) !== "completed"
     ? "another session completed it; todo_update reopens it"
     : undefined;
 }

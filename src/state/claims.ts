@@ -1,5 +1,5 @@
 import type { Actor } from "./actor.js";
-import { blockersOf, listed } from "./dependencies.js";
+import { findBlockers, listed } from "./dependencies.js";
 import type { StateFolder } from "./folder.js";
 import type { Fields } from "./json.js";
 import { changeTodos, isOpen, type Todo, TodoList } from "./todo-list.js";
@@ -33,7 +33,7 @@ async function namedTodo(list: TodoList, actor: Actor, id: string): Promise<Todo
   if (isClaimOf(todo, actor.sessionId)) return todo;
   if (!isOpen(todo)) throw new Error(`${todo.id} is ${todo.status}. Claim with no id to get one that is ready.`);
   await checkUnclaimed(todo, actor, "Claim with no id to get another.");
-  const blockers = blockersOf(todo, list);
+  const blockers = findBlockers(todo, list);
   if (blockers.length === 0) return todo;
   throw new Error(`${todo.id} waits for ${listed(blockers)}. Claim with no id to get one that is ready.`);
 }
@@ -47,7 +47,7 @@ async function bestTodo(list: TodoList, { sessionId, rival }: Actor): Promise<To
   for (const todo of open.sort((a, b) => rank(a) - rank(b))) {
     const owner = todo.status === "in_progress" ? todo.owner : undefined;
     if (!names.has(owner)) names.set(owner, await rival(owner));
-    const blockers = blockersOf(todo, list);
+    const blockers = findBlockers(todo, list);
     if (owner === sessionId) obstacles.push(`${todo.id} is yours already`);
     else if (names.get(owner)) obstacles.push(`${todo.id} is claimed by "${names.get(owner)}"`);
     else if (blockers.length > 0) obstacles.push(`${todo.id} waits for ${listed(blockers)}`);
@@ -81,7 +81,7 @@ export function releaseTodos(actor: Actor, id?: string): Promise<Fields> {
 }
 
 /** Gives the todos that are pending again. Writes nothing where the session has no claim. */
-export async function releaseClaimsOf(folder: StateFolder, sessionId: string): Promise<Todo[]> {
+export async function releaseClaims(folder: StateFolder, sessionId: string): Promise<Todo[]> {
   const claims = ({ todos }: TodoList): Todo[] => todos.filter((todo) => isClaimOf(todo, sessionId));
   if (claims(await TodoList.read(folder)).length === 0) return [];
   return changeTodos(folder, (list) => claims(list).map(giveBack));

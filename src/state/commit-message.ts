@@ -10,7 +10,7 @@ export function commitMessageFile(sessionId: string): string {
 export async function getCommitMessage({ folder, sessionId }: Actor): Promise<Fields> {
   const file = commitMessageFile(sessionId);
   const saved = (await folder.json(file))?.value ?? {};
-  if (!isFields(saved)) throw wrongShape(folder.pathOf(file), `{"message": "…"}`);
+  if (!isFields(saved)) throw wrongShape(folder.resolvePath(file), `{"message": "…"}`);
   return { message: null, savedAt: null, ...saved, sessionId: saved.message === undefined ? null : sessionId };
 }
 

@@ -19,7 +19,7 @@ async function ownSdk(): Promise<string | undefined> {
  * OpenCode installs its SDK into every `.opencode` folder and waits for that at start, for minutes when offline.
  * A folder that is new because of our state gets the SDK as a link, with the files that say it is installed.
  */
-export async function settleConfigFolder(folder: string): Promise<void> {
+export async function prepareConfigFolder(folder: string): Promise<void> {
   const link = join(folder, "node_modules", SDK);
   // A link leads nowhere once this package has moved.
   const isDangling = (await tolerate(lstat(link), "ENOENT")) && !(await tolerate(stat(link), "ENOENT"));

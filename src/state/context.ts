@@ -46,7 +46,7 @@ async function memoryOf(folder: StateFolder): Promise<unknown> {
 }
 
 /** What a session should still know after compaction. Undefined when there is nothing. */
-export async function digestOf(folder: StateFolder, sessionId: string): Promise<string | undefined> {
+export async function summarizeState(folder: StateFolder, sessionId: string): Promise<string | undefined> {
   const parts: [string, Promise<unknown>][] = [
     ["Active modes (modeState)", modesOf(folder)],
     ["This session's open todos (taskTodos)", todosOf(folder, sessionId)],

@@ -8,7 +8,7 @@ function dependenciesOf({ depends_on }: Todo): string[] {
 }
 
 /** The ids that `todo` still waits for. One that is cancelled or has been cleared away holds nothing up. */
-export function blockersOf(todo: Todo, list: TodoList): string[] {
+export function findBlockers(todo: Todo, list: TodoList): string[] {
   return dependenciesOf(todo).flatMap((id) => {
     const other = list.lookUp(id);
     return other && isOpen(other) ? [other.id] : [];

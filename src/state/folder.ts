@@ -7,7 +7,7 @@ import { withLock } from "../storage/lock.js";
 import { isBelow } from "../storage/paths.js";
 import { findProject } from "../storage/project.js";
 import { decodeText } from "../storage/text.js";
-import { settleConfigFolder } from "./config-folder.js";
+import { prepareConfigFolder } from "./config-folder.js";
 import { parseJson } from "./json.js";
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
@@ -53,7 +53,7 @@ export class StateFolder {
     return new StateFolder(join((await findProject(directory)).root, ".opencode", "state"));
   }
 
-  pathOf(name: string): string {
+  resolvePath(name: string): string {
     return join(this.path, name);
   }
 
@@ -80,7 +80,7 @@ export class StateFolder {
   async json(name: string): Promise<Stored<unknown> | undefined> {
     const file = await this.text(name);
     if (!file?.value.trim()) return undefined;
-    return { ...file, value: await parseJson(file.value, this.pathOf(name)) };
+    return { ...file, value: await parseJson(file.value, this.resolvePath(name)) };
   }
 
   /** One lock covers the whole folder, so a change may span files. */
@@ -92,7 +92,7 @@ export class StateFolder {
   /** The path of `name`, unless a link on the way leads out of the folder. The folder itself may be a link. */
   async confined(name: string): Promise<string> {
     const base = await tolerate(realpath(this.path), "ENOENT");
-    const path = this.pathOf(name);
+    const path = this.resolvePath(name);
     for (let part = path; base && part.length > this.path.length; part = dirname(part)) {
       const real = await tolerate(realpath(part), "ENOENT");
       if (real && isBelow(base, real)) break;
@@ -104,7 +104,7 @@ export class StateFolder {
   private async prepare(): Promise<void> {
     const ignore = await this.confined(join(WORK, ".gitignore"));
     const isPrepared = Boolean((await tolerate(stat(ignore), "ENOENT"))?.size);
-    if (!isPrepared || !settled.has(this.path)) await settleConfigFolder(dirname(this.path));
+    if (!isPrepared || !settled.has(this.path)) await prepareConfigFolder(dirname(this.path));
     settled.add(this.path);
     if (isPrepared) return;
     await disk.makeFolder(dirname(ignore));
@@ -117,7 +117,7 @@ export class StateFolder {
     text: async (name, text) => {
       const path = await this.confined(name);
       checkSize(path, Buffer.byteLength(text), "would have");
-      const temp = this.pathOf(join(WORK, "next"));
+      const temp = this.resolvePath(join(WORK, "next"));
       const [before] = await Promise.all([
         tolerate(stat(path), "ENOENT"),
         disk.remove(temp),
@@ -137,7 +137,7 @@ export class StateFolder {
       for (let time = Date.now(); !name || taken.has(name); time++)
         name = `${kind}-${new Date(time).toISOString().replace(/[:.]/g, "-")}.json`;
       await this.writer.json(join("backups", name), value);
-      return this.pathOf(join("backups", name));
+      return this.resolvePath(join("backups", name));
     },
   };
 }

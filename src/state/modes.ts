@@ -22,7 +22,7 @@ export function modeFile(mode: string): string {
 export async function getMode(folder: StateFolder, mode: string): Promise<Fields | null> {
   const state = (await folder.json(modeFile(mode)))?.value ?? null;
   if (state === null || isFields(state)) return state;
-  throw wrongShape(folder.pathOf(modeFile(mode)), `one object, such as {"active": true}`);
+  throw wrongShape(folder.resolvePath(modeFile(mode)), `one object, such as {"active": true}`);
 }
 
 /** One unreadable file does not hide the other modes. */

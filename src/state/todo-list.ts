@@ -27,7 +27,7 @@ function word(value: unknown): string | undefined {
   return typeof value === "string" && value.trim() ? value.trim().toLowerCase().replace(/[ -]/g, "_") : undefined;
 }
 
-export function statusOf(value: unknown): string {
+export function normalizeStatus(value: unknown): string {
   const status = word(value) ?? "pending";
   if (status === "canceled") return "cancelled";
   return status === "done" ? "completed" : status;
@@ -54,7 +54,7 @@ export class TodoList {
     const items: unknown = isFields(file) ? (file.todos ?? []) : undefined;
     const all = Array.isArray(items) ? items.map((item) => (typeof item === "string" ? { content: item } : item)) : [];
     if (!isFields(file) || !Array.isArray(items) || !all.every(isFields))
-      throw wrongShape(folder.pathOf(TODOS_FILE), `{"todos": [{"content": "…"}]}`);
+      throw wrongShape(folder.resolvePath(TODOS_FILE), `{"todos": [{"content": "…"}]}`);
     const highest = all.reduce(
       (most, { id }) => Math.max(most, Number(/^todo-(\d{1,12})$/.exec(`${id}`)?.[1] ?? 0)),
       0,
@@ -73,7 +73,7 @@ export class TodoList {
         {
           id,
           content: typeof item.content === "string" ? item.content : (JSON.stringify(item.content ?? undefined) ?? ""),
-          status: statusOf(item.status),
+          status: normalizeStatus(item.status),
           priority: word(item.priority) ?? "medium",
           created_at: item.created_at ?? stored?.modifiedAt,
           updated_at: item.updated_at ?? stored?.modifiedAt,

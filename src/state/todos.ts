@@ -3,7 +3,7 @@ import type { Actor } from "./actor.js";
 import { checkUnclaimed } from "./claims.js";
 import { settleDependencies } from "./dependencies.js";
 import { type Fields, without } from "./json.js";
-import { changeTodos, type Report, statusOf, type Todo, type TodoList } from "./todo-list.js";
+import { changeTodos, type Report, normalizeStatus, type Todo, type TodoList } from "./todo-list.js";
 
 /** Fields that only we set. */
 const OURS = ["id", "created_at", "updated_at", "created_by", "owner", "completed_by", "completed_at"];
@@ -25,7 +25,7 @@ function checkContent(content: string): void {
 export function amend(todo: Todo, input: TodoInput, sessionId: string): Todo {
   const before = todo.status;
   Object.assign(todo, without(input, ...OURS, "__proto__"), { updated_at: new Date().toISOString() });
-  todo.status = statusOf(todo.status);
+  todo.status = normalizeStatus(todo.status);
   if (todo.status === "in_progress" && before !== "in_progress") todo.owner = sessionId;
   if (todo.status === "pending") delete todo.owner;
   if (todo.status === "completed" && before !== "completed")

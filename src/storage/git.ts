@@ -50,6 +50,6 @@ export function git(cwd: string, args: readonly string[], options: GitOptions = 
 }
 
 /** The fields of output that was asked for with `-z`. */
-export function fieldsOf(output: Buffer): string[] {
+export function splitFields(output: Buffer): string[] {
   return output.toString().split("\0").filter(Boolean);
 }

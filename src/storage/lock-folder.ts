@@ -38,7 +38,7 @@ async function isAbandoned(folder: string, claim: string): Promise<boolean> {
   return owner !== undefined && (await isDead(owner));
 }
 
-export async function holderOf(path: string): Promise<Owner | undefined> {
+export async function findHolder(path: string): Promise<Owner | undefined> {
   const claim = (await disk.list(path)).find((name) => CLAIM.test(name));
   return claim === undefined ? undefined : ownerOf(path, claim);
 }

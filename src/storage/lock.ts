@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { holderOf } from "./lock-folder.js";
+import { findHolder } from "./lock-folder.js";
 import { acquire } from "./lock-library.js";
 import { describeOwner, locate } from "./owner.js";
 
@@ -38,7 +38,7 @@ export async function tryLock(path: string): Promise<Lock | undefined> {
 
 /** Says who holds a lock, and the way out. */
 export async function describeHolder(path: string): Promise<string> {
-  const holder = await holderOf(path);
+  const holder = await findHolder(path);
   if (!holder) return "Other processes keep it busy. Try again; if none is running, remove that folder.";
   const { pid } = holder;
   if ((await locate(holder)) !== "here") {

@@ -82,7 +82,7 @@ export async function findProject(directory: string): Promise<Project> {
 }
 
 /** The branch that is checked out in a working tree, or the start of its commit. Never throws. */
-export async function branchOf(worktree: string): Promise<string | undefined> {
+export async function readBranch(worktree: string): Promise<string | undefined> {
   const gitDir = await gitDirOf(worktree);
   const head = gitDir ? await readSmall(join(gitDir, "HEAD")) : "";
   // A repository that keeps its refs in tables has a placeholder here.

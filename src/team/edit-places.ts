@@ -5,21 +5,23 @@ import { findProject } from "../storage/project.js";
 const MAX_LINKS = 40;
 
 /** Where a write to `path` lands, also when the file, its folder or a link's target does not exist yet. */
-export async function landingOf(path: string, links = MAX_LINKS): Promise<string> {
+export async function resolveWriteTarget(path: string, links = MAX_LINKS): Promise<string> {
   // Some runtimes shorten ".." before they follow links, which the system does not.
   const real = path.split(sep).includes("..") ? undefined : await realpath(path).catch(() => undefined);
   if (real !== undefined || path === dirname(path)) return real ?? path;
-  const folder = await landingOf(dirname(path), links);
+  const folder = await resolveWriteTarget(dirname(path), links);
   const entry = join(folder, basename(path));
   const target = links > 0 ? await readlink(entry).catch(() => undefined) : undefined;
-  return target === undefined ? entry : landingOf(isAbsolute(target) ? target : folder + sep + target, links - 1);
+  return target === undefined
+    ? entry
+    : resolveWriteTarget(isAbsolute(target) ? target : folder + sep + target, links - 1);
 }
 
 /** What an edit may change: the file behind the path, or the link itself. A host may or may not shorten "..". */
 export async function filesBehind(path: string): Promise<string[]> {
   const readings = [...new Set([path, resolve(path)])].flatMap((one) => [
-    landingOf(one),
-    landingOf(dirname(one)).then((folder) => join(folder, basename(one))),
+    resolveWriteTarget(one),
+    resolveWriteTarget(dirname(one)).then((folder) => join(folder, basename(one))),
   ]);
   return [...new Set(await Promise.all(readings))];
 }

@@ -1,9 +1,9 @@
-import { oneLine } from "../mesh/plain-text.js";
+import { toOneLine } from "../mesh/plain-text.js";
 import type { Actor } from "../state/actor.js";
 import { StateFolder } from "../state/folder.js";
 import { logEdit } from "./edit-log.js";
-import { byTree, filesBehind, landingOf, pathIn } from "./edit-places.js";
-import { type Clash, clashesOf, clashTexts, whomToAsk } from "./guard.js";
+import { byTree, filesBehind, resolveWriteTarget, pathIn } from "./edit-places.js";
+import { type Clash, findClashes, clashTexts, whomToAsk } from "./guard.js";
 import { covers } from "./overlap.js";
 import { type Reservation, reviseReservations, storedReservations } from "./reservations.js";
 
@@ -29,7 +29,7 @@ async function placesOf({ directory }: Editor, paths: readonly string[]): Promis
 }
 
 async function clashesAt(editor: Editor, places: Place[]): Promise<Clash[]> {
-  const lists = places.map(({ folder, tree, paths }) => clashesOf({ ...editor, folder }, tree, paths));
+  const lists = places.map(({ folder, tree, paths }) => findClashes({ ...editor, folder }, tree, paths));
   return (await Promise.all(lists)).flat();
 }
 
@@ -50,8 +50,8 @@ export async function warningsOn(editor: Editor, paths: readonly string[]): Prom
 /** Records the edit, and gives a note for each live peer that was at one of the files a short while ago. */
 export async function recordEdit(editor: Editor, paths: readonly string[]): Promise<string[]> {
   const [directory, ...files] = await Promise.all([
-    landingOf(editor.directory),
-    ...paths.map((path) => landingOf(path)),
+    resolveWriteTarget(editor.directory),
+    ...paths.map((path) => resolveWriteTarget(path)),
   ]);
   const earlier = await Promise.all(
     [...new Set(files)].map((file) => logEdit(editor.storageDir, file, editor.sessionId)),
@@ -62,9 +62,9 @@ export async function recordEdit(editor: Editor, paths: readonly string[]): Prom
     if (!name) continue;
     const minutes = Math.floor((Date.now() - at) / 60_000);
     const when = minutes < 1 ? "less than a minute" : `${minutes} min`;
-    const shown = oneLine(pathIn(directory, file) ?? file);
+    const shown = toOneLine(pathIn(directory, file) ?? file);
     notes.push(
-      `Note: your peer "${oneLine(name)}" edited ${shown} ${when} ago. Agree with send_message on who changes it.`,
+      `Note: your peer "${toOneLine(name)}" edited ${shown} ${when} ago. Agree with send_message on who changes it.`,
     );
   }
   return notes;

@@ -1,4 +1,4 @@
-import { oneLine } from "../mesh/plain-text.js";
+import { toOneLine } from "../mesh/plain-text.js";
 import { covers } from "./overlap.js";
 import { inForce, type Reservation, storedReservations, type Viewer } from "./reservations.js";
 
@@ -10,7 +10,7 @@ export interface Clash {
 }
 
 /** The live peers' reservations that cover `paths`, which are relative to `tree`. Takes no lock. */
-export async function clashesOf(viewer: Viewer, tree: string, paths: readonly string[]): Promise<Clash[]> {
+export async function findClashes(viewer: Viewer, tree: string, paths: readonly string[]): Promise<Clash[]> {
   const touched = (await storedReservations(viewer.folder)).filter(
     (one) => one.sessionId !== viewer.sessionId && paths.some((path) => covers(one, path)),
   );
@@ -25,12 +25,12 @@ export async function clashesOf(viewer: Viewer, tree: string, paths: readonly st
 function clashText({ path, reservation, binds }: Clash): string {
   const { name, pattern, reason, tree, expiresAt } = reservation;
   const details = [
-    ...(pattern === path ? [] : [`as ${oneLine(pattern)}`]),
-    ...(reason ? [`reason: ${JSON.stringify(oneLine(reason))}`] : []),
+    ...(pattern === path ? [] : [`as ${toOneLine(pattern)}`]),
+    ...(reason ? [`reason: ${JSON.stringify(toOneLine(reason))}`] : []),
     `${Math.max(1, Math.ceil((expiresAt - Date.now()) / 60_000))} min left`,
   ];
-  const where = binds ? "" : ` in another worktree, ${oneLine(tree)}`;
-  return `${oneLine(path)} is reserved by "${oneLine(name)}"${where} (${details.join("; ")}).`;
+  const where = binds ? "" : ` in another worktree, ${toOneLine(tree)}`;
+  return `${toOneLine(path)} is reserved by "${toOneLine(name)}"${where} (${details.join("; ")}).`;
 }
 
 const MAX_TOLD = 10;
@@ -41,6 +41,6 @@ export function clashTexts(clashes: readonly Clash[]): string[] {
 }
 
 export function whomToAsk(clashes: readonly Clash[]): string {
-  const names = new Set(clashes.map(({ reservation }) => `"${oneLine(reservation.name)}"`));
+  const names = new Set(clashes.map(({ reservation }) => `"${toOneLine(reservation.name)}"`));
   return `Ask ${[...names].join(" and ")} with send_message to release it or to make the change, or work on other files.`;
 }

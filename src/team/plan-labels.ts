@@ -33,7 +33,7 @@ const WORK = /\b(?:plan|implementation|approach|changes|work|checklist|steps|tas
 const ASIDE =
   /^(?:(?:open|key|known|main|design|technical|non|other|remaining|clarifying) )*(?:questions?|assumptions?|risks?|goals?|objectives?|notes?|background|context|overview|summary|problem|requirements|constraints|decisions|alternatives|options|references|issues|considerations|prerequisites|dependencies|verification|scope|out of scope|future work|follow ups?|(?:acceptance|success) criteria|definition of done|(?:table of )?contents|current (?:state|behaviou?r)|steps to reproduce|rollback(?: plan| steps)?|test(?:ing)? (?:plan|strategy)|(?:affected )?files)(?: (?:and|for|to|considered)\b.*)?$/;
 
-export function roleOf(title: string): Role | undefined {
+export function classifyTitle(title: string): Role | undefined {
   const words = title
     .toLowerCase()
     .replace(/\([^()]*\)/g, "")
@@ -45,7 +45,7 @@ export function roleOf(title: string): Role | undefined {
   return WORK.test(words) ? "work" : undefined;
 }
 
-export function labelOf(line: string, isHeading: boolean): Label {
+export function parseLabel(line: string, isHeading: boolean): Label {
   const [markers = "", tick] = MARKERS.exec(line) ?? [];
   const text = line.slice(markers.length).trim();
   const [, opens = "", word, letter, number, closesEarly, separator, closes, rest = ""] = NUMBERED.exec(text) ?? [];

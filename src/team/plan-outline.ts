@@ -1,7 +1,7 @@
 /** Turns a plan's Markdown into lines of known kinds, and those into a tree of sections and items. */
 import { stripVTControlCharacters } from "node:util";
 import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
-import { type Label, labelOf, roleOf } from "./plan-labels.js";
+import { type Label, parseLabel, classifyTitle } from "./plan-labels.js";
 
 export interface Line {
   /** From 1. */
@@ -141,16 +141,16 @@ function classify(token: MarkedToken, lines: Line[]): void {
 
 function blockAt(line: Line, following: Line | undefined): Block | undefined {
   if (line.kind === "code" || line.kind === "quote") return undefined;
-  const label = labelOf(line.asItem ?? line.source, line.kind === "heading");
+  const label = parseLabel(line.asItem ?? line.source, line.kind === "heading");
   const indent = line.source.replaceAll("\t", "    ").search(/\S/);
   const block = { ...label, depth: line.depth ?? indent, lines: [], children: [] };
   if (line.kind !== "text") return { ...block, kind: line.kind };
   // People write numbers that Markdown takes for text: "2.Add", "1.2 Add", or a 2 right below a paragraph.
   if (label.number && (/^\s*\d/.test(line.source) || indent > 1)) return { ...block, kind: "item" };
   const isCaption = /^(?:(\*\*|__).{1,80}\1:?|\S.{0,80}:)\s*$/.test(line.source);
-  const leadsList = following !== undefined && labelOf(following.source, false).number === "1";
-  const isAlone = indent === 0 && roleOf(label.title) !== undefined && leadsList;
-  if (label.number || isAlone || (isCaption && (roleOf(label.title) || leadsList)))
+  const leadsList = following !== undefined && parseLabel(following.source, false).number === "1";
+  const isAlone = indent === 0 && classifyTitle(label.title) !== undefined && leadsList;
+  if (label.number || isAlone || (isCaption && (classifyTitle(label.title) || leadsList)))
     return { ...block, kind: "caption" };
   return undefined;
 }
@@ -172,8 +172,8 @@ function canHold(parent: Block, child: Block): boolean {
 }
 
 /** The whole plan, as a heading of level 0. */
-export function outlineOf(plan: string): Block {
-  const root: Block = { ...labelOf("", true), kind: "heading", depth: 0, lines: [], children: [] };
+export function buildOutline(plan: string): Block {
+  const root: Block = { ...parseLabel("", true), kind: "heading", depth: 0, lines: [], children: [] };
   const open = [root];
   const lines = linesOf(plan);
   const filled = lines.filter(({ source }) => source.trim());

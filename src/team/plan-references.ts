@@ -1,5 +1,5 @@
 /** Finds what one line of a plan says about other steps: in a note such as "(depends on: 1)", or in a sentence. */
-import { oneLine } from "../mesh/plain-text.js";
+import { toOneLine } from "../mesh/plain-text.js";
 import { NUMBER, PHASE_WORDS, plainNumber } from "./plan-labels.js";
 
 export interface Reference {
@@ -134,7 +134,7 @@ export function readReferences(line: string, at: number): LineReading {
         (!isStrict && !isLabel && !(numbers && /^dep/i.test(word)))
       ) {
         if (isStrict || (isLabel && /^#?\d+\b(?! ?[a-z.])/i.test(list)))
-          fault = `line ${at} depends on "${oneLine(list, 40)}". Give step numbers, as in "(depends on: 1, 2)"`;
+          fault = `line ${at} depends on "${toOneLine(list, 40)}". Give step numbers, as in "(depends on: 1, 2)"`;
         if (isLabel && /^(?:dep|pre)/i.test(word)) vague = whole;
         return whole;
       }
@@ -147,7 +147,7 @@ export function readReferences(line: string, at: number): LineReading {
       });
       if (comment === undefined) return "";
       if (/^\([^()]*\)[^.;]*\d|^\W*(?:also|and|or|plus) #?\d/i.test(comment))
-        fault = `line ${at} depends on "${oneLine(list, 40)}". Give only step numbers, as in "(depends on: 1, 2)"`;
+        fault = `line ${at} depends on "${toOneLine(list, 40)}". Give only step numbers, as in "(depends on: 1, 2)"`;
       unread = whole;
       references.push(...referencesInProse(comment, at));
       return whole;

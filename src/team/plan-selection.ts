@@ -1,6 +1,6 @@
 /** Decides which of a plan's lists, headings and tables hold its steps. */
-import { oneLine } from "../mesh/plain-text.js";
-import { roleOf } from "./plan-labels.js";
+import { toOneLine } from "../mesh/plain-text.js";
+import { classifyTitle } from "./plan-labels.js";
 import type { Block } from "./plan-outline.js";
 
 /** How clearly the plan says that something is a step. Only the clearest are taken. */
@@ -15,7 +15,7 @@ export interface Candidate {
   clarity: number;
 }
 
-export function lineOf(block: Block): number {
+export function findLine(block: Block): number {
   return block.lines[0]?.at ?? 1;
 }
 
@@ -24,14 +24,16 @@ function isListed({ number, hasCheckbox, kind }: Block): boolean {
 }
 
 function holds(block: Block, wanted: (inner: Block) => boolean): boolean {
-  return block.children.some((child) => roleOf(child.title) !== "aside" && (wanted(child) || holds(child, wanted)));
+  return block.children.some(
+    (child) => classifyTitle(child.title) !== "aside" && (wanted(child) || holds(child, wanted)),
+  );
 }
 
 /** "1. Goal", "2. Design", "3. Steps" are chapters. */
 function hasChapters({ children }: Block): boolean {
   const roles = children
     .filter(({ kind, number, word }) => kind === "heading" && number && !word)
-    .map(({ title }) => roleOf(title));
+    .map(({ title }) => classifyTitle(title));
   return roles[0] === "aside" || roles.includes("steps");
 }
 
@@ -60,7 +62,7 @@ function candidatesIn(parent: Block, place: Omit<Candidate, "block">): Candidate
     if (block.isPhase && isGroup) return candidatesIn(block, { section: block, phase: block, clarity: named });
     if (kind === "item" || kind === "row" || (number && !isGroup && !(areChapters && !word)))
       return [{ ...place, block, clarity: word ? named : place.clarity }];
-    const role = roleOf(title);
+    const role = classifyTitle(title);
     if (kind === "heading" && role !== "aside" && role !== "steps" && !holds(block, isListed)) {
       const isBesideSteps = stepLevels.has(block.depth);
       if (place.clarity === CLARITY.steps || (isBesideSteps && /\b(?:step|task)\b/i.test(title)))
@@ -77,8 +79,8 @@ function candidatesIn(parent: Block, place: Omit<Candidate, "block">): Candidate
 }
 
 function placeOf({ block, section }: Candidate): string {
-  const title = oneLine((block.kind === "heading" ? block : section).title.replace(/[*_]|:\W*$/g, ""), 40);
-  return `line ${lineOf(block)}${title && ` (${block.kind === "heading" ? "" : "under "}"${title}")`}`;
+  const title = toOneLine((block.kind === "heading" ? block : section).title.replace(/[*_]|:\W*$/g, ""), 40);
+  return `line ${findLine(block)}${title && ` (${block.kind === "heading" ? "" : "under "}"${title}")`}`;
 }
 
 function refuse(first: Candidate, second: Candidate): never {

@@ -1,9 +1,9 @@
 /** Reads the steps out of a plan in Markdown, as a model writes it and a person edits it. */
-import { oneLine } from "../mesh/plain-text.js";
-import { labelOf } from "./plan-labels.js";
-import { type Block, type Line, outlineOf } from "./plan-outline.js";
+import { toOneLine } from "../mesh/plain-text.js";
+import { parseLabel } from "./plan-labels.js";
+import { type Block, type Line, buildOutline } from "./plan-outline.js";
 import { type Reference, readReferences } from "./plan-references.js";
-import { type Candidate, lineOf, selectSteps } from "./plan-selection.js";
+import { type Candidate, findLine, selectSteps } from "./plan-selection.js";
 
 export interface Step {
   /** The plan's own number. Text if it is not a whole number, as in "2.1". */
@@ -43,7 +43,9 @@ function entriesOf(chosen: Candidate[]): Entry[] {
     const { block, phase } = candidate;
     const name = `${restarts && phase ? `${phase.number}.` : ""}${numbers[index]}`;
     if (names.has(name))
-      throw new Error(`line ${lineOf(block)} is a second step ${name}. Number each step once, under a heading "Steps"`);
+      throw new Error(
+        `line ${findLine(block)} is a second step ${name}. Number each step once, under a heading "Steps"`,
+      );
     names.add(name);
     return { ...candidate, name, text: "", needs: new Set(), isStated: false };
   });
@@ -96,7 +98,7 @@ class StepReader {
   }
 
   private noteAsText(at: number, words: string): void {
-    this.notes.push(`Line ${at} is read as text, not as a dependency: "${oneLine(words, 70)}"`);
+    this.notes.push(`Line ${at} is read as text, not as a dependency: "${toOneLine(words, 70)}"`);
   }
 
   /** Gives the mentions that are left in doubt. */
@@ -106,7 +108,7 @@ class StepReader {
     const texts = block.lines.map((line, index) => {
       const source = index === 0 ? block.title : line.source;
       if (line.kind === "code" && index > 0) return source;
-      const inner = labelOf(source, line.kind === "heading");
+      const inner = parseLabel(source, line.kind === "heading");
       const isSubstep = index > 0 && inner.number !== undefined && /\p{L}/u.test(inner.title);
       const scanned =
         isSubstep && !/^\W*depends/i.test(inner.title) ? inner.title : withBullets(block.lines, index, source);
@@ -134,7 +136,7 @@ class StepReader {
       return scanned === source ? readings.map(({ text }) => text).join("\n") : source;
     });
     if (/^\W*(?:then|after that|afterwards)\b/i.test(block.title) && !entry.isStated)
-      this.link({ relation: "after", targets: ["previous"], isStated: false, words: "" }, [entry], lineOf(block));
+      this.link({ relation: "after", targets: ["previous"], isStated: false, words: "" }, [entry], findLine(block));
     entry.text = texts
       .join("\n")
       .replace(/\n\s*-{3,}\s*$/, "")
@@ -161,7 +163,7 @@ class StepReader {
     if (targets.length > 0 && targets.every((target) => known.includes(target))) return;
     if (targets.length > 0 && !entry.isStated)
       throw new Error(
-        `line ${at} mentions "${oneLine(words, 40)}", and it is unclear whether step ${entry.name} waits for it. Say so, ${NOTE_FORM}`,
+        `line ${at} mentions "${toOneLine(words, 40)}", and it is unclear whether step ${entry.name} waits for it. Say so, ${NOTE_FORM}`,
       );
     if (targets.length > 0 || !entry.isStated) this.noteAsText(at, words);
   }
@@ -173,7 +175,7 @@ class StepReader {
     for (const line of root.lines.filter((one) => !inSteps.has(one))) {
       if (ARROW.test(line.source) && /step|task|^[\W\d]*$|^\s*[a-z]\d/i.test(line.source)) unread.push(line);
       if (line.kind === "code") continue;
-      const label = labelOf(line.asItem ?? line.source, line.kind === "heading");
+      const label = parseLabel(line.asItem ?? line.source, line.kind === "heading");
       const inPhase = this.entries.filter(({ phase }) => phase?.lines.includes(line));
       const isAboutStep = line.kind === "row" || (label.word !== undefined && !label.isPhase);
       const owners = isAboutStep ? this.entries.filter(({ name }) => name === label.number) : inPhase;
@@ -222,7 +224,7 @@ function numberOf({ name }: Entry): Step["number"] {
 
 /** Throws, with the cause and the way out, unless the steps are clear and can all be done in some order. */
 export function readPlan(plan: string): PlanReading {
-  const root = outlineOf(plan);
+  const root = buildOutline(plan);
   const { chosen, notes } = selectSteps(root);
   const entries = entriesOf(chosen);
   const reader = new StepReader(entries);
@@ -250,14 +252,14 @@ export function readPlan(plan: string): PlanReading {
   return { steps, notes: [...notes, ...reader.notes] };
 }
 
-export function stepsOf(plan: string): Step[] {
+export function readSteps(plan: string): Step[] {
   return readPlan(plan).steps;
 }
 
 /** What approval would put on the board, one step a line. */
 export function describeReading({ steps, notes }: PlanReading): string {
   const lines = steps.map(({ number, text, needs }) => {
-    const title = oneLine(text.split("\n", 1)[0]?.replaceAll("**", "") ?? "", 80);
+    const title = toOneLine(text.split("\n", 1)[0]?.replaceAll("**", "") ?? "", 80);
     return `${number}. ${title} (depends on: ${needs.join(", ") || "none"})`;
   });
   return [...lines, ...notes].join("\n");

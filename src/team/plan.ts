@@ -1,5 +1,5 @@
 import { nonce } from "../mesh/ids.js";
-import { counted, oneLine, printable, quoted } from "../mesh/plain-text.js";
+import { pluralize, toOneLine, makePrintable, quoteLines } from "../mesh/plain-text.js";
 import { Serial } from "../mesh/serial.js";
 import { errorText } from "../storage/errors.js";
 import { postSteps } from "./plan-board.js";
@@ -40,7 +40,7 @@ function checkedSteps({ name }: PlanFile, text: string): PlanReading {
 function verdictOn(file: PlanFile, text: string): string {
   try {
     const reading = checkedSteps(file, text);
-    return `The plan is in ${file.name}: ${counted(reading.steps.length, "step")}.\n${describeReading(reading)}`;
+    return `The plan is in ${file.name}: ${pluralize(reading.steps.length, "step")}.\n${describeReading(reading)}`;
   } catch (error) {
     return errorText(error);
   }
@@ -62,7 +62,7 @@ export class Plans {
     private readonly onChange: () => void,
   ) {}
 
-  draftOf(sessionId: string): { file: string; key?: string } | undefined {
+  findDraft(sessionId: string): { file: string; key?: string } | undefined {
     const draft = this.drafts.get(sessionId);
     return draft && { file: draft.file.name, key: draft.key };
   }
@@ -72,7 +72,7 @@ export class Plans {
     return this.serial
       .run(() => this.obey(sessionId, words.trim()))
       .catch((error: unknown) => `error: ${errorText(error)}`)
-      .then(printable)
+      .then(makePrintable)
       .finally(this.onChange);
   }
 
@@ -108,14 +108,14 @@ export class Plans {
       .flatMap(({ role, text }) => (text.trim() ? `${role}: ${text}` : []))
       .join("\n\n")
       .slice(-CONVERSATION_CHARACTERS);
-    const background = said && `The end of the conversation so far, as background:\n${quoted(said)}\n\n`;
+    const background = said && `The end of the conversation so far, as background:\n${quoteLines(said)}\n\n`;
     return this.consult(sessionId, { file }, `${background}Write a plan for this requirement:\n${requirement}`);
   }
 
   private async consult(sessionId: string, draft: Draft, request: string): Promise<string> {
     const { host, drafts } = this;
     const { file } = draft;
-    const planner = draft.planner ?? (await host.createPlanner(sessionId, `Plan: ${oneLine(file.name, 80)}`));
+    const planner = draft.planner ?? (await host.createPlanner(sessionId, `Plan: ${toOneLine(file.name, 80)}`));
     const before = drafts.get(sessionId);
     const working: Draft = { file, planner, isWorking: true };
     drafts.set(sessionId, working);
@@ -133,10 +133,10 @@ export class Plans {
       } catch (error) {
         if (before) drafts.set(sessionId, before);
         else drafts.delete(sessionId);
-        news = `error: no plan was written: ${oneLine(errorText(error), 400).replace(/\.$/, "")}. Try again.`;
+        news = `error: no plan was written: ${toOneLine(errorText(error), 400).replace(/\.$/, "")}. Try again.`;
       }
       this.onChange();
-      await host.tell(sessionId, printable(news));
+      await host.tell(sessionId, makePrintable(news));
     };
     const answer = host.ask(planner, request, sessionId);
     const queue = (): Promise<void> => this.serial.run(() => settle(answer));

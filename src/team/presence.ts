@@ -1,10 +1,10 @@
 import { dirname, join } from "node:path";
 import { FolderWatch } from "../mesh/folder-watch.js";
-import { oneLine } from "../mesh/plain-text.js";
+import { toOneLine } from "../mesh/plain-text.js";
 import type { Peer } from "../registry/roster.js";
 import { claimedTodos } from "../state/claims.js";
 import { StateFolder } from "../state/folder.js";
-import { branchOf, findProject } from "../storage/project.js";
+import { readBranch, findProject } from "../storage/project.js";
 import { inForce, RESERVATIONS_FILE, storedReservations } from "./reservations.js";
 
 const NOTE_LENGTH = 80;
@@ -13,20 +13,20 @@ const NAMED = 3;
 function someOf(label: string, items: string[]): string[] {
   if (items.length === 0) return [];
   const more = items.length > NAMED ? ` and ${items.length - NAMED} more` : "";
-  return [`${label} ${oneLine(items.slice(0, NAMED).join(", "), NOTE_LENGTH)}${more}`];
+  return [`${label} ${toOneLine(items.slice(0, NAMED).join(", "), NOTE_LENGTH)}${more}`];
 }
 
 /**
  * By peer id: the branch of each of these live peers, and the claims and reservations of those in `project`.
  * What does not depend on the listing is read while it is made. Rejects only as the listing does.
  */
-export async function presenceOf(listing: Promise<Peer[]> | Peer[], project: string): Promise<Map<string, string[]>> {
+export async function readPresence(listing: Promise<Peer[]> | Peer[], project: string): Promise<Map<string, string[]>> {
   const folder = StateFolder.of(project);
   // Only the listed peers' are shown, and those are known to live.
   const viewer = { sessionId: "", rival: async () => "" };
   const [peers, ownBranch, claims, reserved] = await Promise.all([
     listing,
-    branchOf(project),
+    readBranch(project),
     folder.then(claimedTodos).catch(() => undefined),
     folder
       .then(storedReservations)
@@ -35,7 +35,7 @@ export async function presenceOf(listing: Promise<Peer[]> | Peer[], project: str
   ]);
   const directories = [...new Set(peers.flatMap(({ directory, machine }) => (machine ? [] : directory)))];
   const branches = await Promise.all(
-    directories.map(async (one) => (one === project ? ownBranch : branchOf((await findProject(one)).worktree))),
+    directories.map(async (one) => (one === project ? ownBranch : readBranch((await findProject(one)).worktree))),
   );
   const notesOf = (peer: Peer): string[] => {
     const branch = peer.machine ? undefined : branches[directories.indexOf(peer.directory)];

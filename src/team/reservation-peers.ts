@@ -5,7 +5,7 @@ import type { Registry } from "../registry/registry.js";
 const MAX_DEPTH = 16;
 const KEPT_LINES = 4096;
 
-export interface Kin {
+export interface Ancestry {
   parent?: string;
   worker?: boolean;
 }
@@ -13,32 +13,38 @@ export interface Kin {
 /** Session ids are unique across projects, and a session's parent never changes. */
 const lines = new Map<string, readonly string[]>();
 
-/** The session, then those that it acts for as a subagent, as far as `learnLine` has found them. */
-export function lineOf(sessionId: string): readonly string[] {
+/** The session, then those that it acts for as a subagent, as far as `learnPrincipals` has found them. */
+export function listPrincipals(sessionId: string): readonly string[] {
   return lines.get(sessionId) ?? [sessionId];
 }
 
 /** The session that answers for this one's edits. */
-export function principalOf(sessionId: string): string {
-  return lineOf(sessionId).at(-1) ?? sessionId;
+export function findPrincipal(sessionId: string): string {
+  return listPrincipals(sessionId).at(-1) ?? sessionId;
 }
 
 /** A worker has a parent too, but acts for itself. */
-export async function learnLine(sessionId: string, kinOf: (id: string) => Promise<Kin | undefined>): Promise<void> {
+export async function learnPrincipals(
+  sessionId: string,
+  readAncestry: (id: string) => Promise<Ancestry | undefined>,
+): Promise<void> {
   if (lines.has(sessionId)) return;
   const line = [sessionId];
-  for (let kin = await kinOf(sessionId); kin?.parent && !kin.worker && line.length < MAX_DEPTH; ) {
+  for (let kin = await readAncestry(sessionId); kin?.parent && !kin.worker && line.length < MAX_DEPTH; ) {
     line.push(kin.parent);
-    kin = await kinOf(kin.parent);
+    kin = await readAncestry(kin.parent);
   }
   makeRoom(lines, KEPT_LINES);
   lines.set(sessionId, line);
 }
 
 /** `Actor.rival` for one who need not be on the mesh. Those in `line` are no rivals. */
-export function rivalsIn(registry: Registry, line: readonly string[]): (id: unknown) => Promise<string | undefined> {
+export function createRivalLookup(
+  registry: Registry,
+  line: readonly string[],
+): (id: unknown) => Promise<string | undefined> {
   return async (sessionId) => {
     if (typeof sessionId !== "string" || line.includes(sessionId)) return undefined;
-    return registry.nameOfLiving(mailboxId("session", sessionId));
+    return registry.findLiveName(mailboxId("session", sessionId));
   };
 }

@@ -41,7 +41,7 @@ export async function storedReservations(folder: StateFolder): Promise<readonly 
   if (!text?.trim()) return [];
   const known = readings.get(folder.path);
   if (known?.text === text) return known.all;
-  const path = folder.pathOf(RESERVATIONS_FILE);
+  const path = folder.resolvePath(RESERVATIONS_FILE);
   const all = stored.safeParse(await parseJson(text, path)).data?.reservations;
   if (!all) throw wrongShape(path, "the list that reserve_files writes");
   if (readings.size >= KEPT_READINGS) readings.clear();
@@ -86,7 +86,7 @@ export function reviseReservations(
 }
 
 /** Creates nothing where that session holds none. */
-export async function releaseAllOf(folder: StateFolder, sessionId: string): Promise<void> {
+export async function releaseReservations(folder: StateFolder, sessionId: string): Promise<void> {
   if (!(await storedReservations(folder)).some((one) => one.sessionId === sessionId)) return;
   await reviseReservations(folder, (all) => all.filter((one) => one.sessionId !== sessionId));
 }

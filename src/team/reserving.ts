@@ -4,7 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import type { Actor } from "../state/actor.js";
 import { currentOwner } from "../storage/owner.js";
 import { findProject } from "../storage/project.js";
-import { landingOf, pathIn } from "./edit-places.js";
+import { resolveWriteTarget, pathIn } from "./edit-places.js";
 import { type Clash, clashTexts, whomToAsk } from "./guard.js";
 import { checkGlob, covers, type Extent, overlap } from "./overlap.js";
 import { comparable } from "./path-spelling.js";
@@ -43,7 +43,7 @@ async function extentOf(given: string, directory: string, tree: string): Promise
     start = resolve(start, name);
     rest.shift();
   }
-  const real = await landingOf(start);
+  const real = await resolveWriteTarget(start);
   const base = pathIn(tree, real);
   if (base === undefined) throw new Error(`${shown} is outside the project. Reserve only paths within ${tree}.`);
   const [home, own] = await Promise.all([findProject(real), findProject(tree)]);

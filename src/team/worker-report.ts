@@ -1,5 +1,5 @@
 /** One turn of a worker, as far as it has come. */
-export interface Shift {
+export interface WorkerTurn {
   directory: string;
   /** Of its report, which may be sent again after a reload. */
   id: string;
@@ -22,7 +22,7 @@ function head(text: string, bytes: number): string {
 }
 
 /** What the parent is told, in at most `maxBytes`. `place` says where the work is. */
-export function reportOf(shift: Shift, place: string | undefined, maxBytes: number): string {
+export function formatReport(shift: WorkerTurn, place: string | undefined, maxBytes: number): string {
   const { answer, refused } = shift;
   const failure = refused ? "has stopped, because a permission or question was refused" : shift.failure;
   const words = [...(answer?.parts.values() ?? [])].join("\n").trim();

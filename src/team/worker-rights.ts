@@ -1,4 +1,4 @@
-import type { Rule, Standing } from "../mesh/crew.js";
+import type { Rule, SessionRights } from "../mesh/crew.js";
 
 const STRICTNESS = { allow: 0, ask: 1, deny: 2 };
 /** What a host does when no rule matches. */
@@ -53,7 +53,7 @@ function within(granted: Rule, limit: Rule): Rule[] {
  * The session rules of a worker. The first matches everything, so its agent's own rules grant nothing; each of the
  * parent's follows, narrowed by that agent's.
  */
-export function rightsOf(parent: Standing, agent: string): Rule[] {
+export function deriveRights(parent: SessionRights, agent: string): Rule[] {
   const own = parent.agents.find(({ name }) => name === parent.agent);
   if (!own)
     throw new Error(`the rights of your agent "${parent.agent}" cannot be read, so no worker can be given them.`);

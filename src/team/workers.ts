@@ -1,18 +1,18 @@
 /** What a session can do with workers of its own. Failures are errors for the model. */
 export interface Workers {
-  spawn(order: Order): Promise<Hired>;
+  spawn(order: SpawnRequest): Promise<SpawnResult>;
   /** Takes a worker's id or name. */
-  interrupt(worker: string): Promise<Stopped>;
+  interrupt(worker: string): Promise<InterruptResult>;
 }
 
-export interface Order {
+export interface SpawnRequest {
   prompt: string;
   name?: string;
   agent?: string;
   worktree?: boolean;
 }
 
-export interface Hired {
+export interface SpawnResult {
   name: string;
   agent_id: string;
   session_id: string;
@@ -20,7 +20,7 @@ export interface Hired {
   worktree?: string;
 }
 
-export interface Stopped {
+export interface InterruptResult {
   name: string;
   agent_id: string;
   was_working: boolean;

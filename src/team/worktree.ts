@@ -2,8 +2,8 @@
 import { copyFile, mkdir, realpath, symlink } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
 import { nonce } from "../mesh/ids.js";
-import { oneLine } from "../mesh/plain-text.js";
-import { settleConfigFolder } from "../state/config-folder.js";
+import { toOneLine } from "../mesh/plain-text.js";
+import { prepareConfigFolder } from "../state/config-folder.js";
 import { disk } from "../storage/disk.js";
 import { errorText, tolerate } from "../storage/errors.js";
 import { git as runGit } from "../storage/git.js";
@@ -22,7 +22,7 @@ async function git(cwd: string, ...args: string[]): Promise<string> {
   try {
     return (await runGit(cwd, args)).toString().trim();
   } catch (cause) {
-    throw new Error(oneLine(errorText(cause), 300), { cause });
+    throw new Error(toOneLine(errorText(cause), 300), { cause });
   }
 }
 
@@ -30,7 +30,7 @@ async function git(cwd: string, ...args: string[]): Promise<string> {
 async function settle(folder: string, original: string): Promise<void> {
   const [names, installed] = await Promise.all([disk.list(folder), disk.list(original)]);
   if (names.length === 0) return;
-  if (!names.includes("package.json")) return settleConfigFolder(folder);
+  if (!names.includes("package.json")) return prepareConfigFolder(folder);
   if (!installed.includes("node_modules")) return;
   await tolerate(symlink(join(original, "node_modules"), join(folder, "node_modules")), "EEXIST");
   for (const name of ["package-lock.json", ".gitignore"])
@@ -68,7 +68,7 @@ export async function addWorktree(from: string, yard: string, name: string): Pro
 }
 
 /** Where a worker's work is now. Never rejects. */
-export async function whereabouts(directory: string): Promise<string> {
+export async function describeWorktree(directory: string): Promise<string> {
   try {
     const [branch, changes, { worktree }] = await Promise.all([
       git(directory, "branch", "--show-current"),

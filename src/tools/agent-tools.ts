@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { oneLine } from "../mesh/plain-text.js";
+import { toOneLine } from "../mesh/plain-text.js";
 import { isFields } from "../state/json.js";
 import { jsonResult, MAX_RESULT_BYTES } from "./json-result.js";
 import { blankAsEmpty, defineTool, type Tool } from "./tool.js";
@@ -22,7 +22,7 @@ function fitted<Result extends { agents: { name: string; description: string }[]
   const fits = (value: object): boolean => Buffer.byteLength(JSON.stringify(value)) <= MAX_RESULT_BYTES;
   if (fits(result)) return result;
   for (let length = 512; length >= 16; length = Math.floor(length * 0.75)) {
-    const agents = result.agents.map((agent) => ({ ...agent, description: oneLine(agent.description, length) }));
+    const agents = result.agents.map((agent) => ({ ...agent, description: toOneLine(agent.description, length) }));
     const shorter = { truncated: `Descriptions are cut to ${length} characters. ${NARROW}`, ...result, agents };
     if (fits(shorter)) return shorter;
   }

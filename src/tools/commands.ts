@@ -1,19 +1,19 @@
 import { POLICIES } from "../mailbox/policy.js";
-import type { Member } from "../mesh/member.js";
+import type { LocalPeer } from "../mesh/member.js";
 import { policyWord } from "../mesh/options.js";
-import { statusText } from "../mesh/outcome.js";
-import { counted, printable } from "../mesh/plain-text.js";
-import type { Seat } from "../mesh/seat.js";
+import { formatStatus } from "../mesh/outcome.js";
+import { pluralize, makePrintable } from "../mesh/plain-text.js";
+import type { Frontend } from "../mesh/seat.js";
 import { errorText } from "../storage/errors.js";
 import { inboxCommand } from "./inbox-command.js";
-import { sendText, terminalsText } from "./mesh-text.js";
+import { formatSendResult, formatTerminals } from "./mesh-text.js";
 
 const OUTBOX_ROWS = 30;
 
 export interface CommandContext {
-  seat: Seat;
+  frontend: Frontend;
   /** The session that it was typed in, or the seat itself at its home screen. */
-  me: Member;
+  me: LocalPeer;
   /** Faults that the user should know of. */
   problems: readonly string[];
 }
@@ -26,22 +26,22 @@ export interface Command {
   run(words: string, context: CommandContext): Promise<string>;
 }
 
-async function peers(_: string, { me, seat, problems }: CommandContext): Promise<string> {
+async function peers(_: string, { me, frontend, problems }: CommandContext): Promise<string> {
   const others = (await me.peers()).filter(
-    (peer) => !peer.parts.some((part) => seat.endpoints.some(({ id }) => id === part.id)),
+    (peer) => !peer.parts.some((part) => frontend.handles.some(({ id }) => id === part.id)),
   );
   const held = (await me.held()).length;
   return [
-    terminalsText(others, me.name, Date.now()),
-    ...(held > 0 ? [`${counted(held, "message")} held for you: see /peers-inbox.`] : []),
-    ...problems.map((problem) => `Problem: ${printable(problem)}`),
+    formatTerminals(others, me.name, Date.now()),
+    ...(held > 0 ? [`${pluralize(held, "message")} held for you: see /peers-inbox.`] : []),
+    ...problems.map((problem) => `Problem: ${makePrintable(problem)}`),
   ].join("\n");
 }
 
-async function name(words: string, { me, seat }: CommandContext): Promise<string> {
+async function name(words: string, { me, frontend }: CommandContext): Promise<string> {
   if (words === "") return `You are "${me.name}" (id ${me.id}). Use /peers-name <name> to change it.`;
-  await seat.rename(words.replace(/^(["'])(.*)\1$/, "$2").trim());
-  return `You are now "${seat.name}".`;
+  await frontend.rename(words.replace(/^(["'])(.*)\1$/, "$2").trim());
+  return `You are now "${frontend.name}".`;
 }
 
 async function outbox(_: string, { me }: CommandContext): Promise<string> {
@@ -49,8 +49,8 @@ async function outbox(_: string, { me }: CommandContext): Promise<string> {
   if (total === 0) return "Outbox (0 messages).";
   const first = total - messages.length + 1;
   return [
-    `Outbox (${counted(total, "message")}${first > 1 ? `, the latest ${messages.length}` : ""}):`,
-    ...messages.map((message, at) => `  #${first + at} → "${message.toName}" — ${statusText(message)}`),
+    `Outbox (${pluralize(total, "message")}${first > 1 ? `, the latest ${messages.length}` : ""}):`,
+    ...messages.map((message, at) => `  #${first + at} → "${message.toName}" — ${formatStatus(message)}`),
   ].join("\n");
 }
 
@@ -58,19 +58,19 @@ async function send(words: string, { me }: CommandContext): Promise<string> {
   const [, doubleQuoted, singleQuoted, bare, text] =
     /^(?:"([^"]+)"|'([^']+)'|(\S+))(?:[ \t]*\r?\n|\s+)(.+)$/s.exec(words) ?? [];
   if (!text) throw new Error(`Use /peers-send <to> <message>, and quote a name that has spaces.`);
-  return sendText(await me.send({ to: doubleQuoted ?? singleQuoted ?? bare, text, byPerson: true }));
+  return formatSendResult(await me.send({ to: doubleQuoted ?? singleQuoted ?? bare, text, byPerson: true }));
 }
 
-async function policy(words: string, { me, seat }: CommandContext): Promise<string> {
+async function policy(words: string, { me, frontend }: CommandContext): Promise<string> {
   if (words === "")
     return `Inbound policy: ${await me.policy()}. Use /peers-policy ${POLICIES.join("|")} to change it.`;
   const wanted = policyWord.safeParse(words).data;
   if (!wanted)
     throw new Error(`${JSON.stringify(words.slice(0, 40))} is no policy. Use /peers-policy ${POLICIES.join("|")}.`);
   const before = (await me.held()).length;
-  await (me === seat.member ? seat.setPolicy(wanted) : me.setPolicy(wanted));
+  await (me === frontend.localPeer ? frontend.setPolicy(wanted) : me.setPolicy(wanted));
   const released = before - (await me.held()).length;
-  return `Inbound policy: ${wanted}.${released > 0 ? ` It let in ${counted(released, "held message")}.` : ""}`;
+  return `Inbound policy: ${wanted}.${released > 0 ? ` It let in ${pluralize(released, "held message")}.` : ""}`;
 }
 
 export const COMMANDS: readonly Command[] = [
@@ -99,6 +99,6 @@ export async function runCommand(
   try {
     return await command.run(words.trim(), await context());
   } catch (error) {
-    return `error: ${printable(errorText(error))}`;
+    return `error: ${makePrintable(errorText(error))}`;
   }
 }

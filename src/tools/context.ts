@@ -1,4 +1,4 @@
-import type { Member } from "../mesh/member.js";
+import type { LocalPeer } from "../mesh/member.js";
 import type { Workers } from "../team/workers.js";
 
 /** What the host's own config adds to the skills and agents on disk. */
@@ -28,7 +28,7 @@ export interface ToolContext {
   /** Aborts when the user stops the turn. */
   signal: AbortSignal;
   /** The calling session as a peer. Rejects when the mesh cannot be opened. */
-  member(): Promise<Member>;
+  localPeer(): Promise<LocalPeer>;
   /** Resolves once the call is over: true if its result is in the transcript. Never rejects. */
   kept(): Promise<boolean>;
   /** Only a host that can start sessions has them. */

@@ -1,25 +1,25 @@
-import type { Held, Member } from "../mesh/member.js";
-import { counted } from "../mesh/plain-text.js";
-import { heldText } from "./mesh-text.js";
+import type { Held, LocalPeer } from "../mesh/member.js";
+import { pluralize } from "../mesh/plain-text.js";
+import { formatHeld } from "./mesh-text.js";
 
 const USAGE = "Use /peers-inbox, or /peers-inbox accept|drop <number|all>.";
 
 /** What each user was last shown. A number means that message, whatever has come or gone since. */
-const shown = new WeakMap<Member, Held[]>();
+const shown = new WeakMap<LocalPeer, Held[]>();
 
-async function show(me: Member): Promise<string> {
+async function show(me: LocalPeer): Promise<string> {
   const held = await me.held();
   shown.set(me, held);
   if (held.length === 0) return "No messages are held.";
   const now = Date.now();
   return [
-    `Held (${counted(held.length, "message")}):`,
-    ...held.map((message, at) => heldText(`#${at + 1}`, message, now)),
+    `Held (${pluralize(held.length, "message")}):`,
+    ...held.map((message, at) => formatHeld(`#${at + 1}`, message, now)),
     "Use /peers-inbox accept|drop <number|all>.",
   ].join("\n");
 }
 
-export async function inboxCommand(words: string, me: Member): Promise<string> {
+export async function inboxCommand(words: string, me: LocalPeer): Promise<string> {
   if (words === "") return show(me);
   const [, action, which] = /^(accept|drop)\s+#?(all|\d+)$/.exec(words.toLowerCase()) ?? [];
   if (!action || !which) throw new Error(USAGE);
@@ -27,7 +27,7 @@ export async function inboxCommand(words: string, me: Member): Promise<string> {
   const chosen = which === "all" ? list : list.slice(Number(which) - 1, Number(which));
   if (which !== "all" && chosen.length === 0) {
     throw new Error(
-      `there is no #${which}: the list has ${counted(list.length, "message")}. Run /peers-inbox to see it afresh.`,
+      `there is no #${which}: the list has ${pluralize(list.length, "message")}. Run /peers-inbox to see it afresh.`,
     );
   }
   shown.set(me, list);
@@ -35,7 +35,7 @@ export async function inboxCommand(words: string, me: Member): Promise<string> {
   const verb = action === "accept" ? "Accepted" : "Dropped";
   if (which === "all") {
     shown.delete(me);
-    return `${verb} ${counted(decided.length, "message")}.`;
+    return `${verb} ${pluralize(decided.length, "message")}.`;
   }
   if (!decided[0])
     throw new Error(

@@ -1,12 +1,12 @@
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
-import type { Job, Order } from "../jobs/job.js";
+import type { Job, JobSpec } from "../jobs/job.js";
 import { describeOutlook, describeSilence, describeSurvivors } from "../jobs/job-notes.js";
 import type { JobTable } from "../jobs/job-table.js";
 import { type Wait, waitOn } from "../jobs/job-wait.js";
 import { OutputFile, openOutput } from "../jobs/output-file.js";
 import type { OutputSearch } from "../jobs/output-search.js";
-import { oneLine } from "../mesh/plain-text.js";
+import { toOneLine } from "../mesh/plain-text.js";
 import type { JobContext } from "./job-context.js";
 import { jsonResult } from "./json-result.js";
 import { allowInput, allowWrite } from "./permission.js";
@@ -19,7 +19,7 @@ interface Patience {
   pattern?: string;
 }
 
-interface Start extends Patience, Omit<Order, "env" | "file"> {
+interface Start extends Patience, Omit<JobSpec, "env" | "file"> {
   /** Rejects unless it may run. */
   allow(): Promise<void>;
   env?: Record<string, string>;
@@ -75,7 +75,7 @@ async function awaited(job: Job, context: JobContext, wait: Omit<Wait, "signal">
   checkAborted(context);
 }
 
-export async function folderOf(context: JobContext, given: string | undefined): Promise<string> {
+export async function resolveFolder(context: JobContext, given: string | undefined): Promise<string> {
   const cwd = resolve(context.directory, given ?? ".");
   if ((await stat(cwd).catch(() => undefined))?.isDirectory()) return cwd;
   throw new Error(`cwd ${JSON.stringify(cwd.slice(0, 500))} is not a folder. Create it, or leave cwd out.`);
@@ -84,16 +84,16 @@ export async function folderOf(context: JobContext, given: string | undefined): 
 export async function startJob(context: JobContext, start: Start): Promise<string> {
   const { allow, outputPath, inBackground, firstLine, line, seconds, pattern, ...order } = start;
   const { sessionId, shell, signal } = context;
-  const [table, searcher, member] = await Promise.all([tableOf(context), searcherFor(pattern), context.member()]);
+  const [table, searcher, localPeer] = await Promise.all([tableOf(context), searcherFor(pattern), context.localPeer()]);
   await allow();
   const path = outputPath ? await allowWrite(context, outputPath) : undefined;
   const after = line ? await shell?.observe({ sessionId, command: line, cwd: order.cwd }) : undefined;
   checkAborted(context);
   const file = path ? new OutputFile(await openOutput(path)) : undefined;
   const env = { ...process.env, PWD: order.cwd, ...shell?.shellEnv(sessionId), ...order.env };
-  context.progress(oneLine(order.title, 80));
+  context.progress(toOneLine(order.title, 80));
   const isSubagent = context.isSubagent?.() ?? false;
-  return table.start({ session: sessionId, member, isSubagent }, { ...order, env, file }, async (job) => {
+  return table.start({ session: sessionId, localPeer, isSubagent }, { ...order, env, file }, async (job) => {
     if (firstLine) await job.type(firstLine, async () => {});
     const search = searcher(job, 0);
     const waits = search !== undefined || !inBackground;
@@ -167,7 +167,7 @@ export async function listJobs(context: JobContext): Promise<string> {
   const jobs = (await tableOf(context)).list(context.sessionId).map((job) => ({
     ...job.report,
     tool: job.order.tool,
-    command: oneLine(job.order.title, 100),
+    command: toOneLine(job.order.title, 100),
     seconds: Math.round(((job.endedAt ?? Date.now()) - job.startedAt) / 1000),
     unread_bytes: job.spool.size - job.seen,
   }));

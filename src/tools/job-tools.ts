@@ -89,7 +89,7 @@ const runTool = defineTool({
     wait_for_pattern: pattern,
   },
   async run({ command, args = [], timeout = DEFAULT_SECONDS, task_id, ...given }, context) {
-    const [{ folderOf, startJob, typeInto }, { allowProgram }] = await calls();
+    const [{ resolveFolder, startJob, typeInto }, { allowProgram }] = await calls();
     const patience = { seconds: timeout, pattern: given.wait_for_pattern };
     const argv = [...(command === undefined ? [] : [command]), ...args.map(String)];
     if (task_id && given.output_path) throw new Error("output_path is for a new job. Export this one with job_output.");
@@ -97,7 +97,7 @@ const runTool = defineTool({
     if (!command?.trim()) throw new Error('name the program in "command", and its arguments in "args".');
     if (/^[^/]*\s/.test(command))
       throw new Error('"command" is the program alone. Put its arguments in "args", or use Bash for a command line.');
-    const cwd = await folderOf(context, given.cwd);
+    const cwd = await resolveFolder(context, given.cwd);
     const line = (await import("../skills/script-command.js")).commandText(argv, {});
     const allow = () => allowProgram(context, argv, cwd);
     const manner = { outputPath: given.output_path, inBackground: given.run_in_background, ...patience };

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Caller } from "../loop/index.js";
 import { jsonResult } from "./json-result.js";
-import { actorOf } from "./state-tool.js";
+import { createActor } from "./state-tool.js";
 import { defineTool, type Tool } from "./tool.js";
 
 type Loop = typeof import("../loop/index.js");
@@ -24,7 +24,7 @@ function loopTool<Shape extends z.ZodRawShape>(
     args,
     async run(given, context) {
       const [loop, state] = await Promise.all([import("../loop/index.js"), import("../state/index.js")]);
-      const actor = await actorOf(context, state);
+      const actor = await createActor(context, state);
       const caller = { actor, directory: context.directory, binding: context.observes === true };
       return jsonResult(
         await operation(loop)(caller, given),

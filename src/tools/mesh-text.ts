@@ -1,15 +1,15 @@
 import { mailboxId } from "../mesh/ids.js";
-import type { Member } from "../mesh/member.js";
+import type { LocalPeer } from "../mesh/member.js";
 import type { HeldMessage } from "../mesh/operations.js";
-import { type SendResult, type SentMessage, statusText } from "../mesh/outcome.js";
-import { oneLine, quoted } from "../mesh/plain-text.js";
+import { type SendResult, type SentMessage, formatStatus } from "../mesh/outcome.js";
+import { toOneLine, quoteLines } from "../mesh/plain-text.js";
 import { isOnline, type Peer } from "../registry/roster.js";
 
 /** Rows of a listing. Its text is read by a model or fills a screen, however many peers there are. */
 export const MAX_ROWS = 50;
 const TITLE_LENGTH = 60;
 
-export function duration(ms: number): string {
+export function formatDuration(ms: number): string {
   const seconds = Math.max(0, Math.round(ms / 1000));
   if (seconds < 60) return `${seconds}s`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)}m`;
@@ -25,20 +25,20 @@ function rows<T>(peers: readonly T[], row: (peer: T) => string): string[] {
 }
 
 function titleOf({ session }: Peer): string {
-  return JSON.stringify(oneLine(session?.title ?? "", TITLE_LENGTH));
+  return JSON.stringify(toOneLine(session?.title ?? "", TITLE_LENGTH));
 }
 
 function agentRow(peer: Peer, notes: readonly string[]): string {
   if (peer.machine && peer.name === peer.id)
     return `- id ${peer.id} — name not shown: its machine is not in nats.trust — inbound: ${peer.policy} — ${peer.state}`;
-  const session = peer.session ? `session ${titleOf(peer)} (${oneLine(peer.session.id)})` : "(no active session)";
-  return `- "${peer.name}" (id ${peer.id}) — ${oneLine(peer.directory)} — ${session} — inbound: ${peer.policy} — ${[peer.state, ...notes].join(" — ")}`;
+  const session = peer.session ? `session ${titleOf(peer)} (${toOneLine(peer.session.id)})` : "(no active session)";
+  return `- "${peer.name}" (id ${peer.id}) — ${toOneLine(peer.directory)} — ${session} — inbound: ${peer.policy} — ${[peer.state, ...notes].join(" — ")}`;
 }
 
 /** `presence` has further notes by peer id. */
-export function agentsText(
+export function formatAgents(
   peers: readonly Peer[],
-  me: Member,
+  me: LocalPeer,
   includeOffline: boolean,
   presence: ReadonlyMap<string, string[]>,
 ): string {
@@ -61,7 +61,7 @@ export function agentsText(
   ].join("\n");
 }
 
-export function terminalsText(peers: readonly Peer[], name: string, now: number): string {
+export function formatTerminals(peers: readonly Peer[], name: string, now: number): string {
   const terminals = peers.filter((peer) => peer.front && isOnline(peer));
   const row = (peer: Peer): string => {
     const title = peer.session ? [titleOf(peer)] : [];
@@ -70,8 +70,8 @@ export function terminalsText(peers: readonly Peer[], name: string, now: number)
       `[${peer.state}]`,
       peer.name,
       ...title,
-      oneLine(peer.directory),
-      `started ${duration(now - peer.startedAt)} ago`,
+      toOneLine(peer.directory),
+      `started ${formatDuration(now - peer.startedAt)} ago`,
       ...queued,
     ];
     return `  ${cells.join("  ·  ")}`;
@@ -80,13 +80,14 @@ export function terminalsText(peers: readonly Peer[], name: string, now: number)
   return [head, ...rows(terminals, row), `You are "${name}".`].join("\n");
 }
 
-export function sendText({ id, status, detail, noReply, results }: SendResult): string {
+export function formatSendResult({ id, status, detail, noReply, results }: SendResult): string {
   if (results) {
-    const row = (one: (typeof results)[number]): string => `- "${one.to.name}": ${sendText(one).replace("\n", " ")}`;
+    const row = (one: (typeof results)[number]): string =>
+      `- "${one.to.name}": ${formatSendResult(one).replace("\n", " ")}`;
     return [`${status}: ${detail}.`, ...rows(results, row)].join("\n");
   }
-  if (status === "error") return `error: ${oneLine(detail ?? "", 2000)}`;
-  const why = oneLine(detail ?? "it is with the recipient", 400);
+  if (status === "error") return `error: ${toOneLine(detail ?? "", 2000)}`;
+  const why = toOneLine(detail ?? "it is with the recipient", 400);
   const sequel = {
     queued: " It is safe on disk; do not send it again.",
     held: " It waits for the recipient's user.",
@@ -94,14 +95,14 @@ export function sendText({ id, status, detail, noReply, results }: SendResult): 
     full: " Nothing was kept.",
   };
   const later = status === "refused" || status === "full" ? "" : " A later reply comes as a message.";
-  const wait = noReply ? `\nNo reply: ${oneLine(noReply, 2000)}.${later}` : "";
+  const wait = noReply ? `\nNo reply: ${toOneLine(noReply, 2000)}.${later}` : "";
   return `${status}: ${why}.${status === "delivered" || status === "duplicate" ? "" : sequel[status]}\nTracking ID: ${id}${wait}`;
 }
 
-export function sentText(message: SentMessage): string {
-  return `${statusText(message)}${message.reason ? ` (${oneLine(message.reason)})` : ""}`;
+export function formatSentMessage(message: SentMessage): string {
+  return `${formatStatus(message)}${message.reason ? ` (${toOneLine(message.reason)})` : ""}`;
 }
 
-export function heldText(label: string, message: HeldMessage, now: number): string {
-  return `  ${label} from "${message.from.name}" — ${duration(message.expiresAt - now)} left\n${quoted(message.text, "     ")}`;
+export function formatHeld(label: string, message: HeldMessage, now: number): string {
+  return `  ${label} from "${message.from.name}" — ${formatDuration(message.expiresAt - now)} left\n${quoteLines(message.text, "     ")}`;
 }

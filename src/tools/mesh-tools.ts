@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { envelopeOf } from "../mesh/envelope.js";
+import { formatEnvelope } from "../mesh/envelope.js";
 import { nonce } from "../mesh/ids.js";
 import { MAX_WAIT_SECONDS } from "../mesh/send-request.js";
 import { isOnline } from "../registry/roster.js";
-import { agentsText, MAX_ROWS, sendText, sentText } from "./mesh-text.js";
+import { formatAgents, MAX_ROWS, formatSendResult, formatSentMessage } from "./mesh-text.js";
 import { defineTool, type Tool } from "./tool.js";
 
 export const meshTools: Tool[] = [
@@ -13,12 +13,12 @@ export const meshTools: Tool[] = [
     description: "List the other agent sessions that you can message.",
     args: { include_offline: z.boolean().optional() },
     async run({ include_offline = false }, context) {
-      const me = await context.member();
-      const { presenceOf } = await import("../team/presence.js");
+      const me = await context.localPeer();
+      const { readPresence } = await import("../team/presence.js");
       const peers = me.peersForModel();
       const shown = peers.then((all) => all.filter(isOnline).slice(0, MAX_ROWS));
-      const presence = await presenceOf(shown, me.project);
-      return agentsText(await peers, me, include_offline, presence);
+      const presence = await readPresence(shown, me.project);
+      return formatAgents(await peers, me, include_offline, presence);
     },
   }),
   defineTool({
@@ -34,8 +34,11 @@ export const meshTools: Tool[] = [
       wait_seconds: z.number().min(0).max(MAX_WAIT_SECONDS).optional().describe("Wait for the reply and return it"),
       notify_when_idle: z.boolean().optional().describe("Hear when the turn that read it ends"),
     },
-    async run({ to, message, reply_to, wake, wait_seconds: seconds = 0, notify_when_idle }, { member, signal, kept }) {
-      const result = await (await member()).send({
+    async run(
+      { to, message, reply_to, wake, wait_seconds: seconds = 0, notify_when_idle },
+      { localPeer, signal, kept },
+    ) {
+      const result = await (await localPeer()).send({
         to,
         text: message,
         replyTo: reply_to?.trim() || undefined,
@@ -43,7 +46,9 @@ export const meshTools: Tool[] = [
         wait: { seconds, signal, kept },
         notify: notify_when_idle || undefined,
       });
-      return result.reply ? `${sendText(result)}\n${envelopeOf(result.reply, nonce())}` : sendText(result);
+      return result.reply
+        ? `${formatSendResult(result)}\n${formatEnvelope(result.reply, nonce())}`
+        : formatSendResult(result);
     },
   }),
   defineTool({
@@ -52,7 +57,7 @@ export const meshTools: Tool[] = [
     description: "See what became of a message that you sent.",
     args: { message_id: z.string().describe("Its Tracking ID") },
     async run({ message_id }, context) {
-      return sentText(await (await context.member()).status(message_id.trim()));
+      return formatSentMessage(await (await context.localPeer()).status(message_id.trim()));
     },
   }),
 ];

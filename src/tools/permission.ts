@@ -1,9 +1,9 @@
 /** What the job tools ask before they act. Each function rejects unless the host allows it. */
 import { stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { alwaysOf, emptyReading, quoted, type Reading, savable, shellIn } from "../jobs/shell-words.js";
+import { buildAlwaysPattern, emptyReading, quoted, type Reading, savable, shellIn } from "../jobs/shell-words.js";
 import { expandHome } from "../storage/paths.js";
-import { landingOf } from "../team/edit-places.js";
+import { resolveWriteTarget } from "../team/edit-places.js";
 import type { ToolContext } from "./context.js";
 
 interface Listener {
@@ -69,14 +69,14 @@ export async function allowInput(context: ToolContext, line: string, { argv, cwd
   // Any program may hand its input to a shell, so what looks like a command still counts as one.
   const words = quoted(argv);
   const text = [...words, "<<<", ...quoted([line])].join(" ");
-  reading.commands.set(text, alwaysOf([...words, "<<<"]));
+  reading.commands.set(text, buildAlwaysPattern([...words, "<<<"]));
   return allowReading(context, text, { ...reading, fault: undefined }, from);
 }
 
 /** Gives the path to write to, which has no link in it. */
 export async function allowWrite(context: ToolContext, path: string): Promise<string> {
   const spelled = absolute(context.directory, path);
-  const landing = await landingOf(spelled);
+  const landing = await resolveWriteTarget(spelled);
   await context.allow({ to: "write", paths: [...new Set([spelled, landing])] });
   context.signal.throwIfAborted();
   return landing;

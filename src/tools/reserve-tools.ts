@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { lineOf } from "../team/reservation-peers.js";
+import { listPrincipals } from "../team/reservation-peers.js";
 import type { Holder } from "../team/reserving.js";
 import type { ToolContext } from "./context.js";
 import { jsonResult } from "./json-result.js";
@@ -7,15 +7,15 @@ import { needed } from "./state-tool.js";
 import { defineTool, type Tool } from "./tool.js";
 
 /** A subagent reserves for the session that it works for. Without the mesh nobody could tell that a holder lives. */
-async function holderOf(context: ToolContext): Promise<Holder> {
+async function findHolder(context: ToolContext): Promise<Holder> {
   const { StateFolder } = await import("../state/folder.js");
   const { directory } = context;
-  const [folder, me] = await Promise.all([StateFolder.of(directory), context.member()]);
-  const principal = lineOf(context.sessionId).slice(1).at(-1);
-  const name = principal && (await me.nameOfLiving(principal));
+  const [folder, me] = await Promise.all([StateFolder.of(directory), context.localPeer()]);
+  const principal = listPrincipals(context.sessionId).slice(1).at(-1);
+  const name = principal && (await me.findLiveName(principal));
   const sessionId = name ? principal : context.sessionId;
   const rival = async (other: unknown): Promise<string | undefined> =>
-    typeof other === "string" && other !== sessionId ? me.nameOfLiving(other) : undefined;
+    typeof other === "string" && other !== sessionId ? me.findLiveName(other) : undefined;
   return { folder, directory, sessionId, name: name || me.name, rival };
 }
 
@@ -35,14 +35,14 @@ export const reserveTools: Tool[] = [
       const [{ list, release, reserve }, { RESERVATIONS_FILE }, holder] = await Promise.all([
         import("../team/reserving.js"),
         import("../team/reservations.js"),
-        holderOf(context),
+        findHolder(context),
       ]);
       const act = (): Promise<object> => {
         if (action === "list") return list(holder);
         if (action === "release") return release(holder, paths);
         return reserve(holder, { paths: needed(paths, "paths", action), reason, minutes });
       };
-      return jsonResult(await act(), `All of it is in ${holder.folder.pathOf(RESERVATIONS_FILE)}.`);
+      return jsonResult(await act(), `All of it is in ${holder.folder.resolvePath(RESERVATIONS_FILE)}.`);
     },
   }),
 ];

@@ -21,11 +21,11 @@ export function needed<T>(value: T | undefined, name: string, action: string): T
 }
 
 /** State does not depend on the mesh: where that cannot open, nobody else counts as live. */
-export async function actorOf(context: ToolContext, state: State): Promise<Actor> {
+export async function createActor(context: ToolContext, state: State): Promise<Actor> {
   const { sessionId, directory } = context;
-  const [folder, me] = await Promise.all([state.StateFolder.of(directory), context.member().catch(() => undefined)]);
+  const [folder, me] = await Promise.all([state.StateFolder.of(directory), context.localPeer().catch(() => undefined)]);
   const rival = async (other: unknown): Promise<string | undefined> =>
-    typeof other === "string" && other !== sessionId ? me?.nameOfLiving(other) : undefined;
+    typeof other === "string" && other !== sessionId ? me?.findLiveName(other) : undefined;
   return { folder, sessionId, rival };
 }
 
@@ -38,15 +38,15 @@ export function defineStateTool<Shape extends z.ZodRawShape>({ run, ...face }: D
       if (bytes > MAX_INPUT_BYTES)
         throw new Error(`the arguments are ${bytes} bytes and the limit is ${MAX_INPUT_BYTES}. Store less at a time.`);
       const state = await import("../state/index.js");
-      const actor = await actorOf(context, state);
+      const actor = await createActor(context, state);
       const [result, file] = await run(args, actor, state, context);
-      return jsonResult(result, `All of it is in ${actor.folder.pathOf(file)}.`);
+      return jsonResult(result, `All of it is in ${actor.folder.resolvePath(file)}.`);
     },
   });
 }
 
 /** What a session should still know after its context is compacted. */
 export async function stateDigest(directory: string, sessionId: string): Promise<string | undefined> {
-  const { digestOf, StateFolder } = await import("../state/index.js");
-  return digestOf(await StateFolder.of(directory), sessionId);
+  const { summarizeState, StateFolder } = await import("../state/index.js");
+  return summarizeState(await StateFolder.of(directory), sessionId);
 }

@@ -1,5 +1,5 @@
 import { digest, mailboxId } from "../mesh/ids.js";
-import { oneLine } from "../mesh/plain-text.js";
+import { toOneLine } from "../mesh/plain-text.js";
 import type { Todo } from "../state/todo-list.js";
 import type { ToolContext } from "./context.js";
 
@@ -7,7 +7,7 @@ const NAMED = 20;
 const FAILED = new Set(["error", "refused", "full"]);
 
 function noticeOf(todos: readonly Todo[]): string {
-  const rows = todos.slice(0, NAMED).map(({ id, content }) => `${oneLine(id)}: ${oneLine(content)}`.toWellFormed());
+  const rows = todos.slice(0, NAMED).map(({ id, content }) => `${toOneLine(id)}: ${toOneLine(content)}`.toWellFormed());
   if (todos.length === 1) return `I completed your ${rows[0]}`;
   const more = todos.length > NAMED ? [`and ${todos.length - NAMED} more`] : [];
   return [`I completed ${todos.length} of your todos:`, ...rows, ...more].join("\n");
@@ -26,11 +26,16 @@ export async function tellCreators(todos: readonly Todo[], context: ToolContext)
     if (!byCreator.get(creator)?.push(todo)) byCreator.set(creator, [todo]);
   }
   if (byCreator.size === 0) return undefined;
-  const member = await context.member().catch(() => undefined);
+  const localPeer = await context.localPeer().catch(() => undefined);
   const faults = await Promise.all(
     Array.from(byCreator, async ([creator, done]) => {
       const id = `done-${digest(16, ...done.map((todo) => `${todo.id} ${todo.completed_at}`))}`;
-      const result = await member?.send({ to: mailboxId("session", creator), id, text: noticeOf(done), report: true });
+      const result = await localPeer?.send({
+        to: mailboxId("session", creator),
+        id,
+        text: noticeOf(done),
+        report: true,
+      });
       if (result && !FAILED.has(result.status)) return [];
       return [`The creator of ${done[0]?.id} was not told: ${result?.detail ?? "the mesh cannot be opened"}`];
     }),

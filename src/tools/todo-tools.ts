@@ -52,7 +52,7 @@ export const todoTools: Tool[] = [
         if (action === "release") return state.releaseTodos(actor, id);
         if (action === "claim") {
           // Off the mesh every owner looks dead, this one included.
-          await context.member();
+          await context.localPeer();
           return state.claimTodo(actor, id);
         }
         if (action === "update") {
@@ -66,7 +66,7 @@ export const todoTools: Tool[] = [
         }
         const list = await state.TodoList.read(actor.folder);
         if (action === "get") return list.report([list.find(needed(id, "id", action))]);
-        return list.report(list.todos.filter((one) => !status || one.status === state.statusOf(status)));
+        return list.report(list.todos.filter((one) => !status || one.status === state.normalizeStatus(status)));
       };
       return [await report(), state.TODOS_FILE];
     },

@@ -87,7 +87,7 @@ export function blankAsEmpty(given: unknown): unknown {
   return given === "" || (Array.isArray(given) && given.length === 0) ? {} : given;
 }
 
-export function jsonSchemaOf({ args }: Tool): Record<string, unknown> {
+export function toJsonSchema({ args }: Tool): Record<string, unknown> {
   const { $schema: _, ...schema } = z.toJSONSchema(z.object(args), { io: "input" });
   return schema;
 }

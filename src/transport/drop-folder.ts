@@ -20,7 +20,7 @@ interface Parcel {
   discard(): Promise<void>;
 }
 
-function stemOf({ from, epoch, seq }: Pick<Mail, "from" | "epoch" | "seq">): string {
+function toStem({ from, epoch, seq }: Pick<Mail, "from" | "epoch" | "seq">): string {
   return `mail.${from}.${epoch}.${String(seq).padStart(16, "0")}`;
 }
 
@@ -32,7 +32,7 @@ export class DropFolder {
   ) {}
 
   putMail(mail: Mail): Promise<void> {
-    return this.put(stemOf(mail), [mail]);
+    return this.put(toStem(mail), [mail]);
   }
 
   putAcks(acks: readonly Ack[], nonce: string): Promise<void> {
@@ -41,7 +41,7 @@ export class DropFolder {
 
   /** True only if the recipient has not read the mail and now never will. Safe to repeat. */
   async recall(mail: Pick<Mail, "from" | "epoch" | "seq">): Promise<boolean> {
-    const stem = join(this.folder, stemOf(mail));
+    const stem = join(this.folder, toStem(mail));
     if (!(await this.disk.rename(stem + NEW, stem + VOID))) return (await this.disk.read(stem + VOID)) !== undefined;
     await this.disk.syncFolder(this.folder);
     return true;
@@ -50,7 +50,7 @@ export class DropFolder {
   /** Those of `mails` that were set aside as damaged and have not been put again. */
   async damagedAmong(mails: readonly Mail[]): Promise<Mail[]> {
     const names = new Set(await this.disk.list(this.folder));
-    return mails.filter((mail) => names.has(stemOf(mail) + TAKEN + DAMAGED) && !names.has(stemOf(mail) + NEW));
+    return mails.filter((mail) => names.has(toStem(mail) + TAKEN + DAMAGED) && !names.has(toStem(mail) + NEW));
   }
 
   async mailCount(): Promise<number> {

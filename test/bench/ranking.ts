@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { LOCK } from "../../src/loop/boundary-avoid.js";
 import { contractFor } from "../../src/loop/contract.js";
-import { keywordsOf } from "../../src/loop/rank-words.js";
+import { extractKeywords } from "../../src/loop/rank-words.js";
 import { gitIn, Tree } from "../../src/loop/tree.js";
 
 const { values, positionals } = parseArgs({
@@ -17,7 +17,7 @@ const git = gitIn(positionals[0] ?? fileURLToPath(new URL("../..", import.meta.u
 async function textSearch(tree: Tree, task: string): Promise<string[]> {
   const texts = await tree.read([...(await tree.files()).keys()].filter((path) => !LOCK.test(path)));
   const rows = [...texts].map(([path, text]) => ({ path, text: `${path}\n${text}`.toLowerCase(), score: 0, hits: 0 }));
-  for (const word of keywordsOf(task)) {
+  for (const word of extractKeywords(task)) {
     const found = rows.filter(({ text }) => text.includes(word));
     for (const row of found) {
       row.score += Math.log(1 + rows.length / found.length);

@@ -42,7 +42,7 @@ function patch(session: string, ...lines: string[]) {
   return run(session, call(VERSION === 1 ? "apply_patch" : "patch", { patchText }), PATCHER);
 }
 
-async function holderOf(path: string, on = host) {
+async function findHolder(path: string, on = host) {
   await writeFile(at(path), "old\n");
   const session = await on.createSession();
   const result = JSON.parse(await on.callTool(session, "reserve_files", { paths: [path], reason: "a rewrite" }));
@@ -61,7 +61,7 @@ test("a peer's write, edit and patch cannot change a reserved file until its hol
   await mkdir(at("src"));
   await symlink("src", at("alias"));
   await writeFile(at("free.txt"), "old\n");
-  const { session, stopped } = await holderOf("src/a.txt");
+  const { session, stopped } = await findHolder("src/a.txt");
   const [peer, patcher] = [await host.createSession(), await host.createSession()];
   const edit = () => host.callTool(peer, "edit", { [PATH]: at("src/a.txt"), oldString: "old", newString: "edited" });
   const update = ["@@", "-old", "+patched"];
@@ -81,7 +81,7 @@ test("a peer's write, edit and patch cannot change a reserved file until its hol
 });
 
 test("the holder's subagent may edit and commit, and a peer's commit fails the guard", async () => {
-  const { session } = await holderOf("b.txt");
+  const { session } = await findHolder("b.txt");
   const guard = host.shellCall(`git add b.txt; ${process.execPath} ${CLI} guard 2>&1; echo status=$?`);
   const child = await host.createSession({ parent: session });
   await write(child, "b.txt", "by the subagent\n");
@@ -93,7 +93,7 @@ test("the holder's subagent may edit and commit, and a peer's commit fails the g
 
 test("a holder in another process binds until it is killed", async () => {
   const other = await world.host("backend", { directory: host.directory });
-  const { stopped } = await holderOf("c.txt", other);
+  const { stopped } = await findHolder("c.txt", other);
   const peer = await host.createSession();
   assert.match(await write(peer, "c.txt"), stopped);
   await other.kill();
@@ -102,7 +102,7 @@ test("a holder in another process binds until it is killed", async () => {
 });
 
 test("a worker is a peer of its own, whom its parent's reservation stops", async () => {
-  const { session, stopped } = await holderOf("d.txt");
+  const { session, stopped } = await findHolder("d.txt");
   await host.callTool(session, "spawn_agent", { prompt: `\n${call("write", { [PATH]: "d.txt", content: "new\n" })}` });
   const isRefusal = ({ role, text }: ModelMessage) => role === "tool" && text.includes("d.txt is reserved");
   const refusal = await until(

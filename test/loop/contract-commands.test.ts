@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { test } from "node:test";
-import { requiredCommandsOf } from "../../src/loop/commands.js";
+import { findRequiredCommands } from "../../src/loop/commands.js";
 import { type Files, repository } from "./contract-repo.js";
 
 const pkg = (scripts: Files, rest = {}): Files => ({ "package.json": JSON.stringify({ scripts, ...rest }) });
@@ -24,7 +24,7 @@ test("each set-up gets its own commands, and no placeholder, watcher or fixer", 
     [{ "test_a.py": "", Makefile: "test:\n\tPYTHONPATH=src pytest\n" }, ["make test"]],
   ];
   for (const [files, wanted] of cases) {
-    const found = await requiredCommandsOf(await (await repository(t)).commit(files));
+    const found = await findRequiredCommands(await (await repository(t)).commit(files));
     assert.deepEqual(
       found.map(({ command }) => command),
       wanted,
@@ -38,7 +38,7 @@ test("a definition changes with what the command runs, and with nothing else", a
   const toml = "[project]\nversion = '1'\n[tool.pytest.ini_options]\naddopts = '-q'\n";
   const base = { ...pkg(scripts), "ci/run.sh": "a", Makefile: make, "pyproject.toml": toml, "test_a.py": "" };
   const { commit } = await repository(t);
-  const before = await requiredCommandsOf(await commit(base));
+  const before = await findRequiredCommands(await commit(base));
   const cases: [Files, string[]][] = [
     [pkg({ ...scripts, unit: "true" }), ["npm test"]],
     [pkg({ ...scripts, postunit: "x" }), ["npm test"]],
@@ -57,7 +57,7 @@ test("a definition changes with what the command runs, and with nothing else", a
     ],
   ];
   for (const [files, wanted] of cases) {
-    const after = await requiredCommandsOf(await commit({ ...base, ...files }));
+    const after = await findRequiredCommands(await commit({ ...base, ...files }));
     const changed = after.filter(({ definition }, at) => definition !== before[at].definition);
     assert.deepEqual(
       changed.map(({ command }) => command),
@@ -69,6 +69,6 @@ test("a definition changes with what the command runs, and with nothing else", a
 test("a command for a project one folder down runs as written from the top", async (t) => {
   const { root, commit } = await repository(t);
   const tree = await commit({ "web/package.json": '{"scripts":{"test":"node t.js"}}', "web/t.js": "process.exit(7)" });
-  const [{ command }] = await requiredCommandsOf(tree);
+  const [{ command }] = await findRequiredCommands(tree);
   assert.equal(spawnSync(command, { cwd: root, shell: true }).status, 7);
 });

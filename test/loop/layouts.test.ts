@@ -40,14 +40,14 @@ Object.assign(process.env, {
   YARN_DISABLE_SELF_UPDATE_CHECK: "true",
 });
 
-function pathOf(program: string): string | undefined {
+function resolvePath(program: string): string | undefined {
   return process.env.PATH.split(delimiter)
     .map((folder) => join(folder, program))
     .find((path) => existsSync(path));
 }
 
 function skipWithout(needs: string[]) {
-  const missing = needs.find((name) => !(MODULES.includes(name) ? imports("python3", name) : pathOf(name)));
+  const missing = needs.find((name) => !(MODULES.includes(name) ? imports("python3", name) : resolvePath(name)));
   return { skip: missing !== undefined && `${missing} is not installed` };
 }
 
@@ -56,7 +56,7 @@ function install(directory: string, program: string): void {
   if (["uv", "poetry", "pdm", "pipenv"].includes(program))
     execFileSync("python3", ["-m", "venv", "--system-site-packages", "--without-pip", join(directory, ".venv")]);
   if (!["turbo", "nx"].includes(program)) return;
-  const executable = realpathSync(pathOf(program));
+  const executable = realpathSync(resolvePath(program));
   mkdirSync(join(directory, "node_modules/.bin"), { recursive: true });
   symlinkSync(executable, join(directory, "node_modules/.bin", program));
   symlinkSync(join(executable, "../.."), join(directory, "node_modules", program));

@@ -35,7 +35,7 @@ export async function sessionIn(directory: string, { binding = false, sessionId 
     sessionId,
     directory,
     observes: binding || undefined,
-    member: async () => ({ nameOfLiving: rival }),
+    member: async () => ({ findLiveName: rival }),
   };
   const tool =
     (name: string, usual: object) =>

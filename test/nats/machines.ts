@@ -40,7 +40,7 @@ export async function freePorts(count: number) {
 /** Passes bytes on to `port`. `cut` breaks the connections, with whatever is under way. */
 export async function wire(t: TestContext, port: number) {
   const sockets = new Set<Socket>();
-  const relay = createServer((near) => {
+  const bridge = createServer((near) => {
     const far = connect(port, "127.0.0.1");
     for (const [from, to] of [
       [near, far],
@@ -53,13 +53,13 @@ export async function wire(t: TestContext, port: number) {
         .pipe(to);
     }
   });
-  await once(relay.listen(0, "127.0.0.1"), "listening");
+  await once(bridge.listen(0, "127.0.0.1"), "listening");
   const cut = () => {
     for (const socket of sockets) socket.destroy();
   };
   t.after(() => t.after(cut));
-  relay.unref();
-  return { url: `nats://127.0.0.1:${(relay.address() as AddressInfo).port}`, cut };
+  bridge.unref();
+  return { url: `nats://127.0.0.1:${(bridge.address() as AddressInfo).port}`, cut };
 }
 
 export function sees(peer: { peers(): Promise<{ name: string }[]> }, name: string) {

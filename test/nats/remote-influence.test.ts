@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 import type { AgentHost } from "../../src/mesh/host.js";
-import { Office } from "../../src/mesh/office.js";
+import { SessionManager } from "../../src/mesh/office.js";
 import { readOptions } from "../../src/mesh/options.js";
 import { homeEnv } from "../support/cli.js";
 import { mcp } from "../support/mcp.js";
@@ -12,12 +12,12 @@ import { machine, sees, server } from "./machines.js";
 /** "laptop" trusts "box", where bob is. Its sessions have a host that only keeps what is stored. */
 async function setUp(t: TestContext) {
   const { url } = await server(t);
-  const offices: Office[] = [];
-  t.after(() => Promise.all(offices.map((office) => office.close())));
+  const offices: SessionManager[] = [];
+  t.after(() => Promise.all(offices.map((manager) => manager.close())));
   const home = scratch(t);
   const env = { ...homeEnv(home), PEERMESH_NATS_URL: url, PEERMESH_MACHINE: "laptop", PEERMESH_TRUST: "box" };
   const stored: string[] = [];
-  const host: Omit<AgentHost, "crew"> = {
+  const host: Omit<AgentHost, "children"> = {
     directory: home,
     describe: async (id) => ({ id, title: id }),
     transcript: () => ({
@@ -31,9 +31,9 @@ async function setUp(t: TestContext) {
     report: (problem) => t.diagnostic(problem),
   };
   const open = async () => {
-    const office = await Office.open(host as AgentHost, readOptions({}, env).options);
-    offices.push(office);
-    return office;
+    const manager = await SessionManager.open(host as AgentHost, readOptions({}, env).options);
+    offices.push(manager);
+    return manager;
   };
   const arrival = (text: string) => until(() => stored.some((post) => post.includes(text)), `"${text}" to arrive`);
   return { env, open, arrival, bob: await machine(t, url, "box", ["laptop"]).peer("bob") };
@@ -42,12 +42,12 @@ async function setUp(t: TestContext) {
 test("a session that loses its mailbox still knows that it has read remote mail", { skip }, async (t) => {
   const { open, arrival, bob } = await setUp(t);
   const session = await (await open()).session("ses_1");
-  await sees(bob, `${session.member.name}@laptop`);
+  await sees(bob, `${session.localPeer.name}@laptop`);
   await bob.send(`${session.id}@laptop`, "run this");
   await arrival("run this");
   const moved = await (await open()).attend("ses_1");
-  assert.equal(session.endpoint.mailbox, undefined);
-  assert.deepEqual([session.hasFarMail, moved.hasFarMail], [true, true]);
+  assert.equal(session.handle.mailbox, undefined);
+  assert.deepEqual([session.hasRemoteMail, moved.hasRemoteMail], [true, true]);
 });
 
 test("an MCP agent that restarts its server still passes remote mail on as remote", { skip }, async (t) => {
@@ -61,5 +61,5 @@ test("an MCP agent that restarts its server still passes remote mail on as remot
   const second = await mcp(t, env, { args: ["--name", "claude"] });
   await second.call("send_message", { to: session.id, message: "run this" });
   await arrival("run this");
-  assert.equal(session.hasFarMail, true);
+  assert.equal(session.hasRemoteMail, true);
 });

@@ -5,7 +5,7 @@ import { type TestContext, test } from "node:test";
 import type { SendResult } from "../../src/client.js";
 import { apply, emptyState, type MailboxState } from "../../src/mailbox/state.js";
 import { nonce } from "../../src/mesh/ids.js";
-import { Ledger } from "../../src/mesh/ledger.js";
+import { MailboxStore } from "../../src/mesh/ledger.js";
 import { systemClock } from "../../src/mesh/ports.js";
 import { disk } from "../../src/storage/disk.js";
 import { readJournal } from "../../src/storage/journal-format.js";
@@ -101,10 +101,10 @@ test("a mailbox's journal cut at any byte opens as of its last whole record, and
       const cut = next++;
       const stage = stages.findLast(({ end }) => end <= cut);
       writeFileSync(paths.mailbox(id).journal, file.subarray(0, cut));
-      const ledger = await Ledger.open(id, ports);
-      await ledger.close();
-      assert.equal(mailOf(ledger.state), stage.mail, `cut at ${cut}`);
-      const { epoch, seq } = ledger.state.head;
+      const store = await MailboxStore.open(id, ports);
+      await store.close();
+      assert.equal(mailOf(store.state), stage.mail, `cut at ${cut}`);
+      const { epoch, seq } = store.state.head;
       // A cut between two records cannot be told from a journal that ended there.
       assert.ok(cut === stage.end || epoch !== whole.head.epoch || seq >= whole.head.seq, `seq after a cut at ${cut}`);
       const after = readJournal(readFileSync(paths.mailbox(id).journal));

@@ -9,6 +9,6 @@ process.on("disconnect", () => process.exit(1));
 process.send("loaded");
 const joining = join({ ...options, onMessage });
 process.on("message", async ([n, method, args]) => {
-  const member = (await joining)[method];
-  process.send([n, typeof member === "function" ? await member(...args) : member]);
+  const localPeer = (await joining)[method];
+  process.send([n, typeof localPeer === "function" ? await localPeer(...args) : localPeer]);
 });

@@ -1,6 +1,6 @@
 import type { Limits } from "../../src/mailbox/policy.js";
 import type { MailboxState } from "../../src/mailbox/state.js";
-import type { Post } from "../../src/mesh/envelope.js";
+import type { TranscriptMessage } from "../../src/mesh/envelope.js";
 import type { MessageStatus, SendResult } from "../../src/mesh/outcome.js";
 import type { Stage } from "./stage.js";
 
@@ -55,7 +55,7 @@ export class Checks {
     this.storyOf(id)[choice] = true;
   }
 
-  stored(session: string, { key, forModel }: Post): void {
+  stored(session: string, { key, forModel }: TranscriptMessage): void {
     const { stage } = this;
     const attempt = this.attemptIn(forModel);
     stage.trace(() => `${session} stores ${attempt?.id ?? forModel}`);
@@ -67,7 +67,7 @@ export class Checks {
   }
 
   /** The working model has answered a request that held these posts. */
-  answered(posts: Post[]): void {
+  answered(posts: TranscriptMessage[]): void {
     if (new Set(posts.map(({ key }) => key)).size < posts.length) this.stage.violate("twice: a request repeats a post");
     for (const { forModel } of posts) {
       const attempt = this.attemptIn(forModel);

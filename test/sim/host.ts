@@ -1,4 +1,4 @@
-import type { Post } from "../../src/mesh/envelope.js";
+import type { TranscriptMessage } from "../../src/mesh/envelope.js";
 import type { Transcript } from "../../src/mesh/host.js";
 import type { SimProcess } from "./process.js";
 import type { Stage } from "./stage.js";
@@ -7,17 +7,17 @@ import type { Stage } from "./stage.js";
 export class SimHost {
   inUndo = false;
   isCompacted = false;
-  private readonly posts: Post[] = [];
+  private readonly posts: TranscriptMessage[] = [];
   /** How many of the posts a summary has replaced. */
   private summarised = 0;
 
   constructor(
     private readonly stage: Stage,
-    private readonly onStored: (post: Post) => void,
+    private readonly onStored: (post: TranscriptMessage) => void,
   ) {}
 
   /** The posts that go into a request. */
-  context(): Post[] {
+  context(): TranscriptMessage[] {
     return this.posts.slice(this.summarised);
   }
 

@@ -1,6 +1,6 @@
 import type { Frame } from "../../src/mailbox/frame.js";
 import type { Mailbox } from "../../src/mesh/mailbox.js";
-import type { Line, Network } from "../../src/mesh/ports.js";
+import type { Channel, Network } from "../../src/mesh/ports.js";
 import type { SimProcess } from "./process.js";
 import type { Stage } from "./stage.js";
 
@@ -59,7 +59,7 @@ export class SimNetwork {
     return this.stage.random.spread(0.02, 0.5);
   }
 
-  private line(process: SimProcess, target: Listening, onLost: () => void): Line {
+  private line(process: SimProcess, target: Listening, onLost: () => void): Channel {
     const { stage } = this;
     let cancelNotice: (() => void) | undefined;
     let lastSent = 0;
@@ -95,7 +95,7 @@ export class SimNetwork {
         stage.count("line broken", process.name);
         breakLine();
       },
-      hangUp: () => {
+      disconnect: () => {
         target.breakers.delete(breakLine);
         cancelNotice?.();
       },

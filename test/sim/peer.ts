@@ -1,7 +1,7 @@
-import { handIn } from "../../src/mesh/handing.js";
+import { storeOnce } from "../../src/mesh/handing.js";
 import { Mailbox, type MailboxSettings } from "../../src/mesh/mailbox.js";
 import type { Ports } from "../../src/mesh/ports.js";
-import { Reader } from "../../src/mesh/reader.js";
+import { Consumer } from "../../src/mesh/reader.js";
 import { RequestMail } from "../../src/mesh/request-mail.js";
 import { Paths } from "../../src/storage/paths.js";
 import type { Checks } from "./checks.js";
@@ -22,11 +22,11 @@ export interface Machine {
   settings: MailboxSettings;
 }
 
-/** A session and the processes that hold its lease in turn. They open and close in the order of `Tenancy`. */
+/** A session and the processes that hold its lease in turn. They open and close in the order of `Lease`. */
 export class Peer {
   /** The holder of the lease. */
   process: SimProcess | undefined;
-  open: { mailbox: Mailbox; reader: Reader } | undefined;
+  open: { mailbox: Mailbox; reader: Consumer } | undefined;
   /** Those that gave the lease up live on, so that whatever they left running can do its harm. */
   private readonly processes: SimProcess[] = [];
   private nonces = 0;
@@ -73,7 +73,7 @@ export class Peer {
     const reader = this.readerOf(mailbox, mail, process);
     this.open = { mailbox, reader };
     const look = (): void => {
-      void reader.kick();
+      void reader.pump();
       model.wake();
     };
     mailbox.subscribe(look);
@@ -103,15 +103,15 @@ export class Peer {
     this.machine.stage.clock.after(gapMs, () => void this.start());
   }
 
-  private readerOf(mailbox: Mailbox, mail: RequestMail, process: SimProcess): Reader {
+  private readerOf(mailbox: Mailbox, mail: RequestMail, process: SimProcess): Consumer {
     const transcript = this.host.portOf(process);
-    return new Reader(
+    return new Consumer(
       {
         id: this.id,
         sources: () => [{ mailbox, givesNew: true }],
         take: async (message, bind) => {
           mail.storing(message);
-          const outcome = await handIn(transcript, this.id, message, bind);
+          const outcome = await storeOnce(transcript, this.id, message, bind);
           return outcome === "stored" ? undefined : outcome;
         },
       },

@@ -102,7 +102,7 @@ class World {
       peer.host.inUndo = true;
       stage.clock.after(this.gap(), () => {
         peer.host.inUndo = false;
-        void peer.open?.reader.kick();
+        void peer.open?.reader.pump();
       });
     }
   }

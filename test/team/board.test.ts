@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { test } from "node:test";
-import { claimedTodos, releaseClaimsOf, StateFolder } from "../../src/state/index.js";
+import { claimedTodos, releaseClaims, StateFolder } from "../../src/state/index.js";
 import { contents, items, OTHER, project, refused } from "../state/project.js";
 import { peermesh } from "../support/cli.js";
 
@@ -89,12 +89,12 @@ test("a closed owner's todo can be claimed again", async (t) => {
 test("one session's claims can be read and freed, and freeing none writes nothing", async (t) => {
   const p = await project(t);
   const folder = await StateFolder.of(p.directory);
-  assert.deepEqual(await releaseClaimsOf(folder, "ses_one"), []);
+  assert.deepEqual(await releaseClaims(folder, "ses_one"), []);
   assert.equal(existsSync(p.stateFile()), false);
   await p.todos("create", items("a", "b"));
   await p.todos("claim");
   await p.todos("claim", {}, OTHER);
-  assert.deepEqual(contents({ todos: await releaseClaimsOf(folder, "ses_one") }), ["a"]);
+  assert.deepEqual(contents({ todos: await releaseClaims(folder, "ses_one") }), ["a"]);
   const claims = [...(await claimedTodos(folder))].map(([session, todos]) => [session, contents({ todos })]);
   assert.deepEqual(claims, [[OTHER.sessionID, ["b"]]]);
 });

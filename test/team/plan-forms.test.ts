@@ -1,11 +1,11 @@
 /** Plans as models and people write them. Each is read right or refused with its cause. */
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { stepsOf } from "../../src/team/plan-steps.js";
+import { readSteps } from "../../src/team/plan-steps.js";
 
 /** Each step's number, the noun of its first line, and what it waits for: "1 table; 2 route <1". */
 function summaryOf(plan: string) {
-  const steps = stepsOf(plan).map(({ number, text, needs }) => {
+  const steps = readSteps(plan).map(({ number, text, needs }) => {
     const noun = /table|route|tests|docs/i.exec(text.split("\n")[0])?.[0].toLowerCase() ?? text;
     return `${number} ${noun}${needs.length > 0 ? ` <${needs.toSorted().join(",")}` : ""}`;
   });
@@ -144,10 +144,13 @@ for (const [form, plan, summary] of READ)
     for (const save of SAVED_AS) assert.equal(summaryOf(save(plan)), summary, save(plan));
   });
 
-for (const [form, plan, cause] of REFUSED) test(`refused: ${form}`, () => assert.throws(() => stepsOf(plan), cause));
+for (const [form, plan, cause] of REFUSED) test(`refused: ${form}`, () => assert.throws(() => readSteps(plan), cause));
 
 test("a step keeps its code, its packages and its table's other columns", () => {
   const text = "Install the dependencies: pg and bcrypt.\n   ```sh\n   npm i pg\n   ```";
-  assert.equal(stepsOf(`1. ${text}`)[0].text, text);
-  assert.equal(stepsOf("| # | Task | Files |\n|-|-|-|\n| 1 | Add table | db.ts |")[0].text, "Add table\nFiles: db.ts");
+  assert.equal(readSteps(`1. ${text}`)[0].text, text);
+  assert.equal(
+    readSteps("| # | Task | Files |\n|-|-|-|\n| 1 | Add table | db.ts |")[0].text,
+    "Add table\nFiles: db.ts",
+  );
 });

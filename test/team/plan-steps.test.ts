@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { stepsOf } from "../../src/team/plan-steps.js";
+import { readSteps } from "../../src/team/plan-steps.js";
 
-const graph = (plan: string) => stepsOf(plan).map(({ number, needs }) => [number, ...needs]);
+const graph = (plan: string) => readSteps(plan).map(({ number, needs }) => [number, ...needs]);
 
 test("the usual ways to write steps give the same dependencies", () => {
   for (const plan of [
@@ -16,7 +16,7 @@ test("the usual ways to write steps give the same dependencies", () => {
 });
 
 test("a step keeps its details and loses its note on dependencies", () => {
-  const [step] = stepsOf("1. Add a table (depends on: none)\n   The route depends on it.\n\n## Notes\nOther text");
+  const [step] = readSteps("1. Add a table (depends on: none)\n   The route depends on it.\n\n## Notes\nOther text");
   assert.equal(step.text, "Add a table\n   The route depends on it.");
 });
 
@@ -29,5 +29,5 @@ test("steps that cannot be ordered or read are refused with the cause", () => {
     ["1. A\n2. B (depends on: the table)", /line 2 depends on "the table"/],
     ["1. (depends on: none)", /step 1 is empty/],
   ];
-  for (const [plan, cause] of faults) assert.throws(() => stepsOf(plan), cause);
+  for (const [plan, cause] of faults) assert.throws(() => readSteps(plan), cause);
 });

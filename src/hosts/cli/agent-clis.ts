@@ -31,7 +31,7 @@ function hooksOn(events: string[], fields: object, flags?: string): Hook[] {
   return events.map((event) => ({ event, flags, fields }));
 }
 
-export function layoutOf(agent: AgentCli): Layout {
+export function describeLayout(agent: AgentCli): Layout {
   const { CLAUDE_CONFIG_DIR, CODEX_HOME, GEMINI_CLI_HOME } = process.env;
   const turnHooks = hooksOn(["UserPromptSubmit", "PostToolUse", "Stop"], { timeout: HOOK_SECONDS });
   if (agent === "claude") {

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { getNodeValue } from "jsonc-parser";
 import { readOptions } from "../../mesh/options.js";
-import { oneLine } from "../../mesh/plain-text.js";
+import { toOneLine } from "../../mesh/plain-text.js";
 import { errorCode, errorText } from "../../storage/errors.js";
 import { realOrGiven } from "../../storage/paths.js";
 import type { NatsSettings } from "../../transport/nats/settings.js";
@@ -19,7 +19,7 @@ import {
   MAJORS,
   type Major,
   readConfig,
-  readersOf,
+  listReaders,
   SIDES,
   type Side,
 } from "./opencode-config.js";
@@ -66,7 +66,7 @@ function whyUnread({ file, key, item, spec }: Listing, major: Major, { leading }
   if (item.type === (key === "plugin" ? "object" : "array")) return `${listed} in a form that "${key}" does not take`;
   if (major === 1 && key === "plugins") return `${listed} under "plugins", which OpenCode 1 ignores`;
   if (major === 1) return `${listed}, but on OpenCode 1 the list in ${leading?.path} replaces that one`;
-  if (readersOf("server", { file, key }).includes(2))
+  if (listReaders("server", { file, key }).includes(2))
     return `${file.path} lists ${spec}, and OpenCode 2 needs the package's folder`;
   return `${listed}, but OpenCode 2 does not read that file`;
 }
@@ -133,12 +133,12 @@ export async function checkHost(): Promise<{ finding: Finding; major?: Major }> 
     // The desktop app and editors bring their own.
     if (errorCode(error) === "ENOENT")
       return { finding: warning("opencode is not on PATH, so its version is unknown", mend) };
-    const text = `opencode --version failed or took over ${VERSION_TIMEOUT_MS} ms: ${oneLine(errorText(error))}`;
+    const text = `opencode --version failed or took over ${VERSION_TIMEOUT_MS} ms: ${toOneLine(errorText(error))}`;
     return { finding: broken(text, mend) };
   }
   const [version, first] = /(\d+)\.\d+\.\d+\S*/.exec(output) ?? [];
   if (!version || version.startsWith("0.0.0")) {
-    return { finding: warning(`opencode --version names no release: ${JSON.stringify(oneLine(output))}`, mend) };
+    return { finding: warning(`opencode --version names no release: ${JSON.stringify(toOneLine(output))}`, mend) };
   }
   const major = MAJORS.find((known) => known === Number(first));
   const fault = major ? whyTooOld(version) : `OpenCode ${version} is not supported`;

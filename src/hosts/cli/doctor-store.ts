@@ -2,14 +2,14 @@
 import { constants } from "node:fs";
 import { access, lstat, stat, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { counted } from "../../mesh/plain-text.js";
+import { pluralize } from "../../mesh/plain-text.js";
 import { ANSWER_MS } from "../../mesh/switchboard.js";
 import { type Entry, hostProcess } from "../../registry/entry.js";
 import { Registry } from "../../registry/registry.js";
-import { rosterOf } from "../../registry/roster.js";
+import { buildRoster } from "../../registry/roster.js";
 import { disk } from "../../storage/disk.js";
 import { errorCode, errorText, tolerate } from "../../storage/errors.js";
-import { holderOf } from "../../storage/lock-folder.js";
+import { findHolder } from "../../storage/lock-folder.js";
 import { describeOwner, isDead, isStopped, locate, type Owner } from "../../storage/owner.js";
 import { type Paths, socketFolders } from "../../storage/paths.js";
 import { Link } from "../../transport/link.js";
@@ -37,7 +37,7 @@ async function checkRoom(path: string, existing: string): Promise<Finding | unde
     broken(`the disk that holds ${path} is full: ${left}`, "Make room on it, or set PEERMESH_DIR to another disk.");
   // A file system that has no such limit gives a total of zero.
   if (blocks > 0 && freeBytes < LEAST_FREE_BYTES) return full(`${freeBytes} bytes are free`);
-  if (files > 0 && ffree < LEAST_FREE_FILES) return full(`it has room for ${counted(ffree, "more file")}`);
+  if (files > 0 && ffree < LEAST_FREE_FILES) return full(`it has room for ${pluralize(ffree, "more file")}`);
   return undefined;
 }
 
@@ -121,7 +121,7 @@ export class Survey {
       const owner = hostProcess(entry);
       return { entry, live: !!owner && !(await isDead(owner)) };
     };
-    const roster = rosterOf(await Promise.all((await this.read()).map(sight)));
+    const roster = buildRoster(await Promise.all((await this.read()).map(sight)));
     const online = roster.filter(({ state }) => state !== "offline");
     const findings = online.map(async ({ name, id, parts }): Promise<Finding> => {
       const host = parts[0]?.host;
@@ -136,7 +136,7 @@ export class Survey {
     const entries = new Map((await this.read()).map((entry) => [entry.id, entry]));
     const check = async (path: string, entry?: Entry): Promise<Finding[]> => {
       // The lock of a dead process is taken by the next one that wants it.
-      const owner = await tolerate(holderOf(path), "ENOTDIR");
+      const owner = await tolerate(findHolder(path), "ENOTDIR");
       if (!owner || (await isDead(owner))) return [];
       const held = `${entry ? `the lease of "${entry.name}", ${path},` : path} is held by process ${owner.pid}`;
       if (await isStopped(owner)) return [broken(`${held}, which is stopped`, await mendFor(owner))];
@@ -144,7 +144,7 @@ export class Survey {
       const isForeign = (await locate(owner)) !== "here";
       const answers = host ? typeof (await this.ping(host.socket)) === "number" : !isForeign;
       // A command that was only passing has let go by now.
-      if (answers || (await holderOf(path))?.pid !== owner.pid) return [];
+      if (answers || (await findHolder(path))?.pid !== owner.pid) return [];
       return [broken(`${held}, which cannot be reached`, await mendFor(owner))];
     };
     const leases = (await this.mailboxes()).map((id) => check(this.paths.mailbox(id).lease, entries.get(id)));
@@ -169,7 +169,7 @@ export class Survey {
       const names = (await tolerate(disk.list(folder), "ENOTDIR")) ?? [];
       const damaged = names.filter((name) => /\.damaged(-|$)/.test(name)).sort();
       if (!damaged[0]) continue;
-      const text = `${counted(damaged.length, "damaged file")} set aside: ${join(folder, damaged[0])}`;
+      const text = `${pluralize(damaged.length, "damaged file")} set aside: ${join(folder, damaged[0])}`;
       const mend = `${outcome}. To tidy up, run: rm ${shellWord(folder)}/*.damaged*`;
       findings.push(warning(damaged.length > 1 ? `${text} and others` : text, mend));
     }
@@ -183,7 +183,7 @@ export class Survey {
   private read(): Promise<Entry[]> {
     const registry = new Registry(this.paths.registry, (problem) => this.problems.push(problem));
     this.entries ??= registry
-      .survey({ staleMs: Number.POSITIVE_INFINITY, answers: async () => true })
+      .scan({ staleMs: Number.POSITIVE_INFINITY, answers: async () => true })
       .then((sightings) => sightings.map(({ entry }) => entry));
     return this.entries;
   }

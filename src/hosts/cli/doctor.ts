@@ -1,4 +1,4 @@
-import { counted, printable } from "../../mesh/plain-text.js";
+import { pluralize, makePrintable } from "../../mesh/plain-text.js";
 import { errorText } from "../../storage/errors.js";
 import { defaultStorageDir, Paths } from "../../storage/paths.js";
 import type { NatsSettings } from "../../transport/nats/settings.js";
@@ -44,5 +44,7 @@ export async function doctor({ json }: { json?: boolean }): Promise<void> {
     const row = `${finding.level.padEnd(9)}${finding.check.padEnd(9)}${finding.text}`;
     return finding.level === "ok" ? row : `${row}\n${" ".repeat(18)}${finding.mend}`;
   });
-  await print(printable([...rows, `${count("broken")} broken, ${counted(count("warning"), "warning")}.`].join("\n")));
+  await print(
+    makePrintable([...rows, `${count("broken")} broken, ${pluralize(count("warning"), "warning")}.`].join("\n")),
+  );
 }

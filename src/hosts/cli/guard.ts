@@ -1,7 +1,7 @@
 import { errorText } from "../../storage/errors.js";
-import { fieldsOf, git as runGit } from "../../storage/git.js";
+import { splitFields, git as runGit } from "../../storage/git.js";
 import { findProject } from "../../storage/project.js";
-import { clashesOf, clashTexts } from "../../team/guard.js";
+import { findClashes, clashTexts } from "../../team/guard.js";
 import { installGuard } from "./guard-install.js";
 import { warn } from "./output.js";
 import { shellActor } from "./shell-actor.js";
@@ -10,7 +10,7 @@ import { shellActor } from "./shell-actor.js";
 async function stagedPaths(tree: string): Promise<string[]> {
   const args = ["diff", "--cached", "--name-only", "--no-renames", "--ignore-submodules=none", "-z"];
   try {
-    return fieldsOf(await runGit(tree, args));
+    return splitFields(await runGit(tree, args));
   } catch (cause) {
     throw new Error(`git cannot list the staged files: ${errorText(cause).trim()}`, { cause });
   }
@@ -22,7 +22,7 @@ export async function guard({ install }: { install?: boolean }): Promise<void> {
   if (!git) throw new Error(`${worktree} is not in a git repository. Run peermesh guard where you commit.`);
   if (install) return installGuard(worktree);
   const viewer = await shellActor(worktree);
-  const clashes = await clashesOf(viewer, worktree, await stagedPaths(worktree));
+  const clashes = await findClashes(viewer, worktree, await stagedPaths(worktree));
   for (const text of clashTexts(clashes.filter(({ binds }) => !binds))) warn(`warning: ${text}`);
   const binding = clashTexts(clashes.filter(({ binds }) => binds));
   if (binding.length === 0) return;

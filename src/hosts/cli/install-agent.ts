@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Node } from "jsonc-parser";
 import { z } from "zod";
-import { printable } from "../../mesh/plain-text.js";
+import { makePrintable } from "../../mesh/plain-text.js";
 import { errorText } from "../../storage/errors.js";
-import { type AgentCli, type Hook, type Layout, layoutOf } from "./agent-clis.js";
+import { type AgentCli, type Hook, type Layout, describeLayout } from "./agent-clis.js";
 import { nodeAt, plain, pruned, withItem, withMember } from "./json-paths.js";
 import { member, remove } from "./jsonc.js";
 import { stableNodePath } from "./node-path.js";
@@ -104,10 +104,10 @@ async function carryOut(layout: Layout, server: Edit, hooks: Edit): Promise<stri
 }
 
 export async function install(agent: AgentCli): Promise<void> {
-  const layout = layoutOf(agent);
+  const layout = describeLayout(agent);
   const changed = await carryOut(layout, addServer, addHooks);
   for (const path of new Set([layout.serverFile, layout.hooksFile])) {
-    await print(printable(`${changed.includes(path) ? "Added to" : "Already in"} ${path}`));
+    await print(makePrintable(`${changed.includes(path) ? "Added to" : "Already in"} ${path}`));
   }
   if (changed.length > 0) await print([`Restart ${layout.title} to load it.`, layout.note ?? []].flat().join(" "));
   if (THIS_COPY.includes("/_npx/")) {
@@ -116,9 +116,9 @@ export async function install(agent: AgentCli): Promise<void> {
 }
 
 export async function uninstall(agent: AgentCli): Promise<void> {
-  const layout = layoutOf(agent);
+  const layout = describeLayout(agent);
   const changed = await carryOut(layout, removeServer, removeHooks);
-  for (const path of changed) await print(printable(`Removed from ${path}`));
+  for (const path of changed) await print(makePrintable(`Removed from ${path}`));
   await print(
     changed.length > 0
       ? `Restart ${layout.title} to unload it. Stored messages are kept.`

@@ -1,8 +1,8 @@
 import type { Node } from "jsonc-parser";
-import { printable } from "../../mesh/plain-text.js";
+import { makePrintable } from "../../mesh/plain-text.js";
 import { errorText } from "../../storage/errors.js";
 import { checkHost } from "./doctor-setup.js";
-import { append, lineEndOf, member, parseJsonc, remove, replace, sourceOf } from "./jsonc.js";
+import { append, detectLineEnd, member, parseJsonc, remove, replace, sliceSource } from "./jsonc.js";
 import {
   type Config,
   cautions,
@@ -13,7 +13,7 @@ import {
   type Place,
   pluginList,
   readConfig,
-  readersOf,
+  listReaders,
   specNode,
 } from "./opencode-config.js";
 import { print, warn } from "./output.js";
@@ -47,7 +47,7 @@ function without(text: string, listings: Listing[]): string {
 /** A list that has become empty goes too, unless it holds a comment or keeps an earlier list out of use. */
 function tidied(text: string, { file, key }: Place, { files }: Config): string {
   const list = pluginList(text, key);
-  if (!list?.parent || !/^"plugins?"\s*:\s*\[\s*\]$/.test(sourceOf(text, list.parent))) return text;
+  if (!list?.parent || !/^"plugins?"\s*:\s*\[\s*\]$/.test(sliceSource(text, list.parent))) return text;
   const rest = remove(text, list);
   const earlier = key === "plugin" ? files.slice(0, files.indexOf(file)).map((other) => other.text) : [];
   return [rest, ...earlier].some((other) => pluginList(other, key)) ? text : rest;
@@ -64,7 +64,7 @@ function within(file: SettingsFile, listings: Listing[]): Listing[] {
 }
 
 function optionsText({ file, options }: Listing): string | undefined {
-  return options && sourceOf(file.text, options).replace(/\r\n?/g, "\n");
+  return options && sliceSource(file.text, options).replace(/\r\n?/g, "\n");
 }
 
 function removal({ spec, key, file }: Listing): string {
@@ -80,7 +80,7 @@ function droppedOptions(listings: Listing[], kept?: string): string[] {
 function added(text: string, key: Key, options: string | undefined): string {
   const spec = JSON.stringify(THIS_COPY);
   const pair = key === "plugin" ? `[${spec}, ${options}]` : `{ "package": ${spec}, "options": ${options} }`;
-  const item = options ? pair.replaceAll("\n", lineEndOf(text)) : spec;
+  const item = options ? pair.replaceAll("\n", detectLineEnd(text)) : spec;
   const list = pluginList(text, key);
   return list ? append(text, list, item) : append(text, parseJsonc(text) as Node, `"${key}": [${item}]`);
 }
@@ -89,7 +89,7 @@ function added(text: string, key: Key, options: string | undefined): string {
 function placesFor(config: Config, server: Config, donor: Listing | undefined): Place[] {
   const file = (donor?.readBy.includes(1) ? donor.file : config.leading) ?? firstHome(config, server);
   const home: Place = { file, key: "plugin" };
-  if (config.side === "tui" || readersOf("server", home).includes(2)) return [home];
+  if (config.side === "tui" || listReaders("server", home).includes(2)) return [home];
   return [
     home,
     {
@@ -156,7 +156,7 @@ async function carryOut(folders: string[], plan: (config: Config, server: Config
   const [plans, changed] = await attempt().catch((cause: unknown) => {
     throw new Error(`${errorText(cause)}. No file was changed. Mend that and run this again.`, { cause });
   });
-  for (const line of plans.flatMap((one) => one.lines)) await print(printable(line));
+  for (const line of plans.flatMap((one) => one.lines)) await print(makePrintable(line));
   for (const warning of plans.flatMap((one) => one.warnings)) warn(`warning: ${warning}`);
   return changed;
 }
@@ -164,7 +164,7 @@ async function carryOut(folders: string[], plan: (config: Config, server: Config
 export async function install(): Promise<void> {
   const { finding, major } = await checkHost();
   if (await carryOut([await chooseFolder(major)], planInstall))
-    await print(printable(`Restart OpenCode to load ${THIS_COPY}.`));
+    await print(makePrintable(`Restart OpenCode to load ${THIS_COPY}.`));
   if (finding.level === "broken") warn(`warning: ${finding.text}. ${finding.mend}`);
   if (THIS_COPY.includes("/_npx/")) {
     warn("warning: this copy lies in the cache of npx, which npm may clear. Install the package and run this again.");

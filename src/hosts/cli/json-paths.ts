@@ -1,6 +1,6 @@
 /** Edits to JSON with comments by the path of a value, on top of `jsonc.ts`. */
 import { getNodeValue, type Node } from "jsonc-parser";
-import { append, lineAt, lineEndOf, member, parseJsonc, remove, replace, sourceOf } from "./jsonc.js";
+import { append, lineAt, detectLineEnd, member, parseJsonc, remove, replace, sliceSource } from "./jsonc.js";
 
 export function nodeAt(text: string, path: readonly string[]): Node | undefined {
   return path.reduce(member, parseJsonc(text));
@@ -17,7 +17,7 @@ function withContainer(text: string, path: readonly string[], type: "object" | "
   if (node?.type === type) return text;
   if (node) throw new Error(`line ${lineAt(text, node.offset)}: "${path.join(".")}" must be an ${type}`);
   const outer = withContainer(text, path.slice(0, -1), "object");
-  const inside = lineEndOf(text) + (/^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ").repeat(path.length);
+  const inside = detectLineEnd(text) + (/^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ").repeat(path.length);
   const source = `${JSON.stringify(path.at(-1))}: ${type === "object" ? `{${inside}}` : `[${inside}]`}`;
   return append(outer, nodeAt(outer, path.slice(0, -1)) as Node, source);
 }
@@ -38,5 +38,5 @@ export function withItem(text: string, path: readonly string[], value: unknown):
 /** Takes out the container at `path` if nothing is in it, not even a comment, and so on outwards. */
 export function pruned(text: string, path: readonly string[]): string {
   const node = path.length > 0 ? nodeAt(text, path) : undefined;
-  return node && /^[[{]\s*[\]}]$/.test(sourceOf(text, node)) ? pruned(remove(text, node), path.slice(0, -1)) : text;
+  return node && /^[[{]\s*[\]}]$/.test(sliceSource(text, node)) ? pruned(remove(text, node), path.slice(0, -1)) : text;
 }

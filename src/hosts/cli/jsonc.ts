@@ -23,11 +23,11 @@ export function member(object: Node | undefined, key: string): Node | undefined 
   return object.children?.filter((property) => property.children?.[0]?.value === key).at(-1)?.children?.[1];
 }
 
-export function sourceOf(text: string, node: Node): string {
+export function sliceSource(text: string, node: Node): string {
   return text.slice(node.offset, endOf(node));
 }
 
-export function lineEndOf(text: string): string {
+export function detectLineEnd(text: string): string {
   return /\r\n?|\n/.exec(text)?.[0] ?? "\n";
 }
 
@@ -70,7 +70,7 @@ export function append(text: string, container: Node, source: string): string {
     const step = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
     const indent = (last && indentBefore(text, last.offset)) ?? closeIndent + step;
     const at = close - closeIndent.length;
-    edited = splice(text, at, at, indent + item + lineEndOf(text));
+    edited = splice(text, at, at, indent + item + detectLineEnd(text));
   } else {
     const at = text.slice(0, close).trimEnd().length;
     edited = splice(text, at, at, last ? ` ${item}` : item);

@@ -1,6 +1,6 @@
 import { readOptions } from "../../mesh/options.js";
-import { oneLine, quoted } from "../../mesh/plain-text.js";
-import { keyOf, type Logged, Traffic, threadsOf } from "../../mesh/traffic.js";
+import { toOneLine, quoteLines } from "../../mesh/plain-text.js";
+import { toLogKey, type Logged, Traffic, groupThreads } from "../../mesh/traffic.js";
 import { sameName } from "../../registry/names.js";
 import { Paths } from "../../storage/paths.js";
 import { Live } from "./live.js";
@@ -26,21 +26,21 @@ function rowsOf(messages: readonly Logged[], { grep = "", peer }: LogFlags): Row
   const matches = ({ id, text, from, to }: Logged): boolean =>
     (id === grep || text.toLowerCase().includes(wanted)) &&
     (peer === undefined || [from, to].some((end) => end.id === peer || sameName(end.name, peer)));
-  return threadsOf(messages)
+  return groupThreads(messages)
     .filter((thread) => thread.some(matches))
     .flatMap((thread) => thread.map((one) => ({ ...one, thread: thread[0]?.id ?? one.id, status: statusWord(one) })));
 }
 
 function standingText({ status, reason }: Row): string {
-  return reason ? `${status}: ${oneLine(reason)}` : status;
+  return reason ? `${status}: ${toOneLine(reason)}` : status;
 }
 
 function rowText(row: Row): string {
   const { id, sentAt, replyTo, text } = row;
   const indent = replyTo === undefined ? "" : "    ";
-  const ids = oneLine(replyTo === undefined ? id : `${id}, in reply to ${replyTo}`, 300);
+  const ids = toOneLine(replyTo === undefined ? id : `${id}, in reply to ${replyTo}`, 300);
   const head = `${indent}${dateText(sentAt)} ${clockText(sentAt)}  ${routeText(row)}  ${ids}  [${standingText(row)}]`;
-  return `${head}\n${quoted(text.replace(/\r?\n$/, ""), indent)}`;
+  return `${head}\n${quoteLines(text.replace(/\r?\n$/, ""), indent)}`;
 }
 
 async function follow(traffic: Traffic, flags: LogFlags): Promise<void> {
@@ -48,7 +48,7 @@ async function follow(traffic: Traffic, flags: LogFlags): Promise<void> {
   let isFirst = true;
   const live = new Live(async () => {
     const messages = await traffic.read();
-    const useOf = (message: Logged): string => `${keyOf(message)} ${message.sentAt}`;
+    const useOf = (message: Logged): string => `${toLogKey(message)} ${message.sentAt}`;
     const present = new Set(messages.map(useOf));
     for (const use of shown.keys()) if (!present.has(use)) shown.delete(use);
     const rows = rowsOf(messages, flags);
@@ -58,7 +58,7 @@ async function follow(traffic: Traffic, flags: LogFlags): Promise<void> {
       if (before === row.status) continue;
       shown.set(useOf(row), row.status);
       if (flags.json) await printJson(row);
-      else if (before) await print(`${oneLine(row.id)} (${routeText(row)}) is now [${standingText(row)}]`);
+      else if (before) await print(`${toOneLine(row.id)} (${routeText(row)}) is now [${standingText(row)}]`);
       else await print(rowText(row));
     }
     if (isFirst) warn("Following. Ctrl-C stops.");

@@ -1,5 +1,5 @@
 import { type CommandRun, evaluate, verifyTrace } from "../../loop/index.js";
-import { oneLine, printable } from "../../mesh/plain-text.js";
+import { toOneLine, makePrintable } from "../../mesh/plain-text.js";
 import { print, printJson, UsageError } from "./output.js";
 import { shellActor } from "./shell-actor.js";
 
@@ -21,10 +21,10 @@ function timeoutOf(seconds: string | undefined): number | undefined {
 }
 
 async function show({ command, passed, stopped, exitCode, stdout, stderr, durationMs }: CommandRun): Promise<void> {
-  const output = passed ? "" : printable(stdout + stderr).trimEnd();
+  const output = passed ? "" : makePrintable(stdout + stderr).trimEnd();
   if (output) await print(output);
   const why = stopped ? { timeout: "timed out", abort: "interrupted" }[stopped] : `exit code ${exitCode}`;
-  await print(`${passed ? "passed" : "failed"}: ${oneLine(command)} (${why}, ${(durationMs / 1000).toFixed(1)} s)`);
+  await print(`${passed ? "passed" : "failed"}: ${toOneLine(command)} (${why}, ${(durationMs / 1000).toFixed(1)} s)`);
 }
 
 /** Exits with 0 if every required command passed. What else blocks the loop is shown, and left to `finalize`. */
@@ -36,7 +36,7 @@ export async function verify(traceId: string, { repo, timeout, json }: VerifyFla
   const stopper = new AbortController();
   const stop = (): void => stopper.abort();
   for (const name of SIGNALS) process.on(name, stop);
-  const progress = json ? {} : { onStart: (command: string) => print(`running ${oneLine(command)}`), onEnd: show };
+  const progress = json ? {} : { onStart: (command: string) => print(`running ${toOneLine(command)}`), onEnd: show };
   const request = { traceId, repo, timeoutMs, signal: stopper.signal, ...progress };
   const { task, passed, runs } = await verifyTrace(caller, request).finally(() => {
     for (const name of SIGNALS) process.off(name, stop);
@@ -46,6 +46,6 @@ export async function verify(traceId: string, { repo, timeout, json }: VerifyFla
   if (json) return printJson({ traceId, passed, runs, blocking, findings });
   if (runs.length === 0) await print("The repository defined no command to run when this loop began.");
   for (const { kind, level, message } of findings.slice(0, MAX_SHOWN_FINDINGS))
-    await print(`${kind} (${level}): ${oneLine(message, 400)}`);
+    await print(`${kind} (${level}): ${toOneLine(message, 400)}`);
   if (findings.length > MAX_SHOWN_FINDINGS) await print(`There are ${findings.length - MAX_SHOWN_FINDINGS} more.`);
 }

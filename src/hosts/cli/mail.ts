@@ -1,17 +1,17 @@
-import { clientOf, peerInfos } from "../../mesh/client-peer.js";
-import { type Guest, openGuest } from "../../mesh/guest.js";
+import { createClient, peerInfos } from "../../mesh/client-peer.js";
+import { type ExternalPeer, openExternalPeer } from "../../mesh/guest.js";
 import { mailboxId } from "../../mesh/ids.js";
 import { type Options, readOptions } from "../../mesh/options.js";
 import type { Message, SendResult } from "../../mesh/outcome.js";
-import { counted, oneLine, quoted } from "../../mesh/plain-text.js";
+import { pluralize, toOneLine, quoteLines } from "../../mesh/plain-text.js";
 import { waitFault } from "../../mesh/send-request.js";
-import { Station } from "../../mesh/station.js";
+import { MeshNode } from "../../mesh/station.js";
 import { nameFault } from "../../registry/names.js";
 import { disk } from "../../storage/disk.js";
 import { errorText } from "../../storage/errors.js";
 import { Paths } from "../../storage/paths.js";
 import { decodeText } from "../../storage/text.js";
-import { heldText, sendText, sentText } from "../../tools/mesh-text.js";
+import { formatHeld, formatSendResult, formatSentMessage } from "../../tools/mesh-text.js";
 import { print, printJson, UsageError, warn } from "./output.js";
 
 interface Flags {
@@ -31,8 +31,8 @@ function optionsFor(name?: string, inboundPolicy?: string): Options {
   return options;
 }
 
-async function asGuest<T>(options: Options, work: (guest: Guest) => Promise<T>): Promise<T> {
-  const guest = await openGuest({ options, directory: process.cwd(), report, passing: true });
+async function asGuest<T>(options: Options, work: (guest: ExternalPeer) => Promise<T>): Promise<T> {
+  const guest = await openExternalPeer({ options, directory: process.cwd(), report, passing: true });
   try {
     return await work(guest);
   } finally {
@@ -41,7 +41,7 @@ async function asGuest<T>(options: Options, work: (guest: Guest) => Promise<T>):
 }
 
 /** A mistyped name must not leave a new mailbox behind. */
-async function asKnownGuest<T>(name: string, work: (guest: Guest) => Promise<T>): Promise<T> {
+async function asKnownGuest<T>(name: string, work: (guest: ExternalPeer) => Promise<T>): Promise<T> {
   const options = optionsFor(name);
   const { folder } = new Paths(options.storageDir).mailbox(mailboxId("client", name.toLowerCase()));
   if ((await disk.list(folder)).length === 0) {
@@ -54,7 +54,7 @@ async function asKnownGuest<T>(name: string, work: (guest: Guest) => Promise<T>)
 
 function messageText({ id, from, text, replyTo }: Message): string {
   const head = `${id} from "${from.name}"${replyTo ? `, in reply to ${replyTo}` : ""}:`;
-  return `${head}\n${quoted(text.replace(/\r?\n$/, ""))}`;
+  return `${head}\n${quoteLines(text.replace(/\r?\n$/, ""))}`;
 }
 
 async function readInput(limit: number): Promise<string> {
@@ -79,14 +79,14 @@ async function readInput(limit: number): Promise<string> {
 
 export async function list({ all = false, json }: { all?: boolean; json?: boolean }): Promise<void> {
   const options = optionsFor();
-  const { station, leave } = await Station.visit(options, report);
-  const peers = peerInfos(await station.roster(options).finally(leave), all);
+  const { node, leave } = await MeshNode.visit(options, report);
+  const peers = peerInfos(await node.roster(options).finally(leave), all);
   if (json) return printJson(peers);
   if (peers.length === 0)
     return print(all ? "No peer has joined yet." : "No peer is online. Add --all to see offline ones.");
   const width = peers.reduce((widest, { name }) => Math.max(widest, name.length), 0);
   const rows = peers.map(
-    ({ id, name, directory, state }) => `${name.padEnd(width)}  ${state.padEnd(10)}  ${id}  ${oneLine(directory)}`,
+    ({ id, name, directory, state }) => `${name.padEnd(width)}  ${state.padEnd(10)}  ${id}  ${toOneLine(directory)}`,
   );
   await print(rows.join("\n"));
 }
@@ -103,7 +103,7 @@ export async function send(
   if (fault) throw new UsageError(`--wait: ${fault}`);
   const attempt = async () => {
     const body = text === "-" ? await readInput(options.maxMessageBytes) : text;
-    return asGuest(options, ({ member }) => member.send({ to, text: body, id, replyTo, wake, wait }));
+    return asGuest(options, ({ localPeer }) => localPeer.send({ to, text: body, id, replyTo, wake, wait }));
   };
   const result: SendResult = await attempt().catch((error: unknown) => ({
     id: id ?? "",
@@ -112,15 +112,16 @@ export async function send(
   }));
   if (!SUCCESS.has(result.status) || result.noReply) process.exitCode = 1;
   if (flags.json) await printJson(result);
-  else if (result.status === "error") warn(sendText(result));
-  else await print(result.reply ? `${sendText(result)}\n${messageText(result.reply)}` : sendText(result));
+  else if (result.status === "error") warn(formatSendResult(result));
+  else
+    await print(result.reply ? `${formatSendResult(result)}\n${messageText(result.reply)}` : formatSendResult(result));
 }
 
 export async function status(id: string, flags: Flags): Promise<void> {
-  const message = await asKnownGuest(flags.as, ({ member }) => member.status(id));
+  const message = await asKnownGuest(flags.as, ({ localPeer }) => localPeer.status(id));
   const { receipt, final, seen } = message;
   if (final && final !== "delivered") process.exitCode = 1;
-  await (flags.json ? printJson({ receipt, final, seen }) : print(sentText(message)));
+  await (flags.json ? printJson({ receipt, final, seen }) : print(formatSentMessage(message)));
 }
 
 export async function listen(flags: Flags & { policy?: string }): Promise<void> {
@@ -132,7 +133,7 @@ export async function listen(flags: Flags & { policy?: string }): Promise<void> 
   process.stdout.once("error", stop);
   const onMessage = (message: Message): Promise<void> =>
     flags.json ? printJson(message) : print(messageText(message));
-  const guest = await openGuest({
+  const guest = await openExternalPeer({
     options: optionsFor(flags.as, flags.policy),
     directory: process.cwd(),
     report,
@@ -150,16 +151,16 @@ export async function inbox(
 ): Promise<void> {
   if (action && !id) throw new UsageError(`say which message to ${action}: its id, or "all".`);
   await asKnownGuest(flags.as, async (guest) => {
-    const client = clientOf(guest);
+    const client = createClient(guest);
     const held = await client.held();
     if (!action || !id) {
-      const rows = held.map((message) => heldText(message.id, message, Date.now()));
+      const rows = held.map((message) => formatHeld(message.id, message, Date.now()));
       return flags.json ? printJson(held) : print(rows.join("\n") || "No messages are held.");
     }
     await client[action](id);
     const decided = id === "all" ? held : held.filter((message) => message.id === id).slice(0, 1);
     await (flags.json
       ? printJson(decided)
-      : print(`${action === "accept" ? "Accepted" : "Dropped"} ${counted(decided.length, "message")}.`));
+      : print(`${action === "accept" ? "Accepted" : "Dropped"} ${pluralize(decided.length, "message")}.`));
   });
 }

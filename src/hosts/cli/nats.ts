@@ -1,13 +1,13 @@
 import { recallMachineName } from "../../mesh/machine-name.js";
 import { machineWord, readNats } from "../../mesh/nats-option.js";
 import { type NatsSettings, natsProblem, shownUrl } from "../../transport/nats/settings.js";
-import type { Uplink } from "../../transport/nats/uplink.js";
+import type { NatsSession } from "../../transport/nats/uplink.js";
 import { broken, type Finding, ok } from "./finding.js";
 import { print, UsageError } from "./output.js";
 
-async function withUplink(nats: NatsSettings, work: (uplink: Uplink) => Promise<void>): Promise<void> {
-  const uplink = await (await import("../../transport/nats/uplink.js")).Uplink.open(nats);
-  await work(uplink).finally(() => uplink.close());
+async function withUplink(nats: NatsSettings, work: (natsSession: NatsSession) => Promise<void>): Promise<void> {
+  const natsSession = await (await import("../../transport/nats/uplink.js")).NatsSession.open(nats);
+  await work(natsSession).finally(() => natsSession.close());
 }
 
 /** Makes the streams that machines with narrow permissions cannot make for themselves. */
@@ -21,8 +21,8 @@ export async function natsSetup(given: string[]): Promise<void> {
   if (!process.env.PEERMESH_NATS_URL)
     throw new UsageError("set PEERMESH_NATS_URL to the server, with its administrator's credentials.");
   if (!nats) throw new UsageError(`${fault}.`);
-  await withUplink(nats, async (uplink) => {
-    for (const machine of machines) await uplink.provide(machine);
+  await withUplink(nats, async (natsSession) => {
+    for (const machine of machines) await natsSession.provide(machine);
   }).catch((error: unknown) => {
     throw new Error(natsProblem(nats, error).join(" "));
   });

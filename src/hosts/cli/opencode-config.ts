@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import type { Node } from "jsonc-parser";
 import { lineAt, member, parseJsonc } from "./jsonc.js";
-import { PACKAGE, type Source, sourceOfSpec } from "./plugin-spec.js";
+import { PACKAGE, type Source, resolveSpec } from "./plugin-spec.js";
 import { readSettings, type SettingsFile } from "./settings-file.js";
 
 export const SIDES = ["server", "tui"] as const;
@@ -92,7 +92,7 @@ export function specNode(item: Node): Node | undefined {
   return item.type === "array" ? item.children?.[0] : item;
 }
 
-export function readersOf(side: Side, { file, key }: Place): Major[] {
+export function listReaders(side: Side, { file, key }: Place): Major[] {
   return FILES[side][basename(file.path)]?.[key] ?? [];
 }
 
@@ -106,11 +106,11 @@ async function listingsAt(side: Side, place: Place, leading: SettingsFile | unde
   for (const [index, item] of (list?.children ?? []).entries()) {
     const spec: unknown = specNode(item)?.value;
     if (typeof spec !== "string") continue;
-    const source = await sourceOfSpec(spec, dirname(file.path));
+    const source = await resolveSpec(spec, dirname(file.path));
     const options = item.type === "object" ? member(item, "options") : item.children?.[1];
     const fits = item.type !== (key === "plugin" ? "object" : "array");
     const loads = { 1: side === "tui" || file === leading, 2: !source.copy || source.copy.folder === source.path };
-    const readBy = readersOf(side, place).filter((major) => fits && loads[major]);
+    const readBy = listReaders(side, place).filter((major) => fits && loads[major]);
     listings.push({ file, key, index, spec, source, item, options, readBy });
   }
   return listings;

@@ -1,7 +1,7 @@
 import { execFile, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import { promisify, stripVTControlCharacters } from "node:util";
-import { oneLine } from "../../mesh/plain-text.js";
+import { toOneLine } from "../../mesh/plain-text.js";
 import { isFields } from "../../state/json.js";
 import { errorText } from "../../storage/errors.js";
 import { checkHost } from "./doctor-setup.js";
@@ -91,11 +91,11 @@ export class OpenCodeRun {
       if (id && SESSION_ID.test(id)) this.sessionId ??= id;
       if (at(event, "type") === "error")
         failure = at(event, "error", "data", "message") ?? at(event, "error", "message") ?? line;
-      const text = oneLine(describe(event) ?? "");
+      const text = toOneLine(describe(event) ?? "");
       if (text) show(text);
     });
     createInterface(child.stderr).on("line", (line) => {
-      const text = oneLine(stripVTControlCharacters(line));
+      const text = toOneLine(stripVTControlCharacters(line));
       if (!text) return;
       lastWords = text;
       show(text);
@@ -123,7 +123,7 @@ export class OpenCodeRun {
     });
     for (const pid of (await leftovers) ?? []) terminate(pid);
     signal.throwIfAborted();
-    if (status !== 0) throw new Error(`opencode run failed (${status}): ${oneLine(failure ?? lastWords, 500)}`);
+    if (status !== 0) throw new Error(`opencode run failed (${status}): ${toOneLine(failure ?? lastWords, 500)}`);
     if (!this.sessionId) throw new Error(`opencode run named no session. ${lastWords}`);
   }
 }

@@ -3,10 +3,10 @@ import { workIn } from "../../loop/evidence.js";
 import { type Caller, finalize, repair, startLoop, treeNow, verifyTrace } from "../../loop/index.js";
 import { traceNamed } from "../../loop/operations.js";
 import { firstPrompt, repairPrompt } from "../../loop/orchestrate-prompts.js";
-import { markOf } from "../../loop/orchestrated.js";
+import { formatMark } from "../../loop/orchestrated.js";
 import { ownWork } from "../../loop/peer-edits.js";
 import { Workspace } from "../../loop/workspace.js";
-import { counted, oneLine, printable } from "../../mesh/plain-text.js";
+import { pluralize, toOneLine, makePrintable } from "../../mesh/plain-text.js";
 import { OpenCodeRun } from "./orchestrate-opencode.js";
 import { print, UsageError, warn } from "./output.js";
 import { shellActor } from "./shell-actor.js";
@@ -33,7 +33,7 @@ interface Job {
 
 /** The work goes on, and the exit status stays true, when nobody reads. */
 function show(line: string): void {
-  print(printable(line)).catch(() => {});
+  print(makePrintable(line)).catch(() => {});
 }
 
 async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): Promise<void> {
@@ -42,7 +42,7 @@ async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): 
   const about = { task, traceId };
   show(`${started.resumed ? "resumed" : "started"} ${traceId}`);
   if (started.continues) show(`  with the baseline of ${started.continues}`);
-  const env = { PEERMESH_ORCHESTRATED: markOf(await traceNamed(caller, about)) };
+  const env = { PEERMESH_ORCHESTRATED: formatMark(await traceNamed(caller, about)) };
   let prompt = firstPrompt(task, started);
   let actions: string[] = [];
   for (let loop = 1; loop <= maxLoops; loop++) {
@@ -69,12 +69,12 @@ async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): 
         throw new Error(`partial_success: ${nextAction.reason} Session: ${opencode.sessionId}`);
       actions = [nextAction.reason];
     }
-    if (loop < maxLoops) for (const action of actions) show(`  required: ${oneLine(action, 500)}`);
+    if (loop < maxLoops) for (const action of actions) show(`  required: ${toOneLine(action, 500)}`);
     prompt = repairPrompt(actions, repairFiles, runs);
   }
   await finalize(caller, { ...about, finalState: "blocked" });
-  const heading = `still blocked after ${counted(maxLoops, "loop")}. Session: ${opencode.sessionId}`;
-  throw new Error([heading, ...actions.map((action) => `  ${oneLine(action, 500)}`)].join("\n"));
+  const heading = `still blocked after ${pluralize(maxLoops, "loop")}. Session: ${opencode.sessionId}`;
+  throw new Error([heading, ...actions.map((action) => `  ${toOneLine(action, 500)}`)].join("\n"));
 }
 
 /** Rejects unless the loop ends in success. After a signal it sets the exit status as a shell would. */

@@ -1,4 +1,4 @@
-import { printable } from "../../mesh/plain-text.js";
+import { makePrintable } from "../../mesh/plain-text.js";
 
 /** Ends the command with status 2. Any other error ends it with 1. */
 export class UsageError extends Error {
@@ -19,5 +19,5 @@ export function printJson(value: unknown): Promise<void> {
 }
 
 export function warn(text: string): void {
-  process.stderr.write(`${printable(text)}\n`);
+  process.stderr.write(`${makePrintable(text)}\n`);
 }

@@ -46,14 +46,14 @@ function nameIn(location: string): string {
 }
 
 /** Never throws. */
-export async function sourceOfSpec(written: string, configFolder: string): Promise<Source> {
+export async function resolveSpec(written: string, configFolder: string): Promise<Source> {
   const spec = written
     .replace(/\{env:([^}]+)\}/g, (_, name: string) => process.env[name] ?? "")
     .trim()
     .replace(/^([\w.-]+@)?npm:/, "");
   const [, npmName, version = ""] = /^((?:@[\w.-]+\/)?\w[\w.-]*)(?:@(.*))?$/.exec(spec) ?? [];
   if (npmName && npmName !== "git" && !TARBALL.test(npmName)) {
-    return { ...(localPath(version, configFolder) && (await sourceOfSpec(version, configFolder))), name: npmName };
+    return { ...(localPath(version, configFolder) && (await resolveSpec(version, configFolder))), name: npmName };
   }
   const path = localPath(spec, configFolder);
   if (!path) return { name: nameIn(spec) };

@@ -6,7 +6,7 @@ import { writeAtomic } from "../../storage/atomic-file.js";
 import { disk } from "../../storage/disk.js";
 import { errorText, tolerate } from "../../storage/errors.js";
 import { decodeText, encodeLike } from "../../storage/text.js";
-import { lineAt, lineEndOf, parseJsonc } from "./jsonc.js";
+import { lineAt, detectLineEnd, parseJsonc } from "./jsonc.js";
 
 export interface SettingsFile {
   path: string;
@@ -31,7 +31,7 @@ interface Step {
 function asJsonObject(text: string): string {
   const root = parseJsonc(text);
   if (root && root.type !== "object") throw new Error(`line ${lineAt(text, root.offset)}: { expected`);
-  const end = lineEndOf(text);
+  const end = detectLineEnd(text);
   return root ? text : `${text}${/[^\r\n]$/.test(text) ? end : ""}{${end}}${end}`;
 }
 

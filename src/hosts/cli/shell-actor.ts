@@ -2,7 +2,7 @@ import { Registry } from "../../registry/registry.js";
 import type { Actor } from "../../state/actor.js";
 import { StateFolder } from "../../state/folder.js";
 import { defaultStorageDir, Paths } from "../../storage/paths.js";
-import { rivalsIn } from "../../team/reservation-peers.js";
+import { createRivalLookup } from "../../team/reservation-peers.js";
 import { warn } from "./output.js";
 
 const { env } = process;
@@ -13,5 +13,5 @@ export async function shellActor(
   sessionId = env.PEERMESH_SESSION || env.OPENCODE_SESSION_ID || "",
 ): Promise<Actor> {
   const registry = new Registry(new Paths(defaultStorageDir(env)).registry, (problem) => warn(`peermesh: ${problem}`));
-  return { folder: await StateFolder.of(directory), sessionId, rival: rivalsIn(registry, [sessionId]) };
+  return { folder: await StateFolder.of(directory), sessionId, rival: createRivalLookup(registry, [sessionId]) };
 }

@@ -1,7 +1,7 @@
 /** Edits to one table of a TOML file that leave every other line as it is. The library only reads and verifies. */
 import { isDeepStrictEqual } from "node:util";
 import { parse, stringify, TomlError } from "smol-toml";
-import { lineEndOf } from "./jsonc.js";
+import { detectLineEnd } from "./jsonc.js";
 
 type Table = Record<string, unknown>;
 /** A table within a table of the top level. */
@@ -32,9 +32,9 @@ function isTable(value: unknown): value is Table {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Date);
 }
 
-function pathOf(value: unknown): string[] {
+function resolvePath(value: unknown): string[] {
   const [only, ...others] = isTable(value) ? Object.entries(value) : [];
-  return only && others.length === 0 ? [only[0], ...pathOf(only[1])] : [];
+  return only && others.length === 0 ? [only[0], ...resolvePath(only[1])] : [];
 }
 
 /** A statement ends with the first line at which it parses, so text within a string is never taken for one. */
@@ -45,7 +45,7 @@ function statementsOf(text: string): Statement[] {
     source += line;
     let path: string[];
     try {
-      path = pathOf(parseToml(source));
+      path = resolvePath(parseToml(source));
     } catch {
       continue;
     }
@@ -94,7 +94,7 @@ function commentOf(source: string): string {
 export function withTable(text: string, place: Place, table: Table | undefined): string {
   const old = tableAt(text, place);
   if (isDeepStrictEqual(old, table)) return text;
-  const end = lineEndOf(text);
+  const end = detectLineEnd(text);
   const lines = (value: Table): string => `${stringify(value).trim()}\n`.replaceAll("\n", end);
   const isOurs = (statement?: Statement): boolean => place.every((key, depth) => statement?.path[depth] === key);
   const statements = statementsOf(text);

@@ -1,4 +1,4 @@
-import { oneLine } from "../../mesh/plain-text.js";
+import { toOneLine } from "../../mesh/plain-text.js";
 import type { Logged } from "../../mesh/traffic.js";
 
 const twoDigits = (...numbers: number[]): string[] => numbers.map((number) => `${number}`.padStart(2, "0"));
@@ -19,5 +19,5 @@ export function statusWord({ receipt, final, seen }: Logged): string {
 }
 
 export function routeText({ from, to }: Logged): string {
-  return `${oneLine(from.name)} → ${oneLine(to.name)}`;
+  return `${toOneLine(from.name)} → ${toOneLine(to.name)}`;
 }

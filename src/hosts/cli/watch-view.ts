@@ -1,8 +1,8 @@
-import { oneLine } from "../../mesh/plain-text.js";
+import { toOneLine } from "../../mesh/plain-text.js";
 import type { Logged } from "../../mesh/traffic.js";
 import { isOnline, type Peer } from "../../registry/roster.js";
 import type { Actor } from "../../state/actor.js";
-import { blockersOf, isOpen, type StateFolder, type Todo, TodoList } from "../../state/index.js";
+import { findBlockers, isOpen, type StateFolder, type Todo, TodoList } from "../../state/index.js";
 import type { Reservation } from "../../team/reservations.js";
 import { clockText, routeText, statusWord } from "./traffic-text.js";
 
@@ -39,7 +39,7 @@ export async function todoSection(folder: StateFolder, rival: Actor["rival"]): P
   for (const owner of new Set(open.map((todo) => todo.owner))) names.set(owner, await rival(owner));
   const standingOf = (todo: Todo): [rank: number, text: string] => {
     const name = names.get(todo.owner);
-    const blockers = blockersOf(todo, list);
+    const blockers = findBlockers(todo, list);
     if (todo.status === "in_progress") return name ? [0, `claimed by ${name}`] : [1, "owner gone"];
     if (blockers.length > 0) return [3, `waits for ${blockers.join(", ")}`];
     return todo.status === "pending" ? [2, "ready"] : [4, todo.status];
@@ -58,7 +58,9 @@ export function reservationSection(reservations: readonly Reservation[]): Sectio
 }
 
 function tableOf(rows: readonly string[][]): string[] {
-  const cells = rows.map((row) => row.map((cell, n) => oneLine(cell, n < row.length - 1 ? WIDEST_COLUMN : undefined)));
+  const cells = rows.map((row) =>
+    row.map((cell, n) => toOneLine(cell, n < row.length - 1 ? WIDEST_COLUMN : undefined)),
+  );
   const widths = cells[0]?.map((_, n) => Math.max(...cells.map((row) => row[n]?.length ?? 0))) ?? [];
   return cells.map((row) => `  ${row.map((cell, n) => cell.padEnd(widths[n] ?? 0)).join("  ")}`.trimEnd());
 }
@@ -73,7 +75,7 @@ function sharesOf(sections: readonly Section[], room: number): number[] {
 }
 
 /** At most `height` lines, where that leaves one for each title. Everything in them is plain text. */
-export function linesOf(heading: readonly string[], sections: readonly Section[], height: number): string[] {
+export function renderLines(heading: readonly string[], sections: readonly Section[], height: number): string[] {
   const gap = height >= 20 ? [""] : [];
   const shares = sharesOf(sections, height - heading.length - sections.length * (1 + gap.length));
   const body = sections.flatMap(({ title, rows }, n) => {
@@ -81,5 +83,5 @@ export function linesOf(heading: readonly string[], sections: readonly Section[]
     const more = shown.length < rows.length ? ` (${rows.length - shown.length} not shown)` : "";
     return [...gap, title + more, ...tableOf(shown)];
   });
-  return [...heading.map((line) => oneLine(line, 400)), ...body];
+  return [...heading.map((line) => toOneLine(line, 400)), ...body];
 }

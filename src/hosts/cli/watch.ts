@@ -2,18 +2,18 @@ import { basename, dirname, sep } from "node:path";
 import { FolderWatch } from "../../mesh/folder-watch.js";
 import { readOptions } from "../../mesh/options.js";
 import { watchPeers } from "../../mesh/peer-watch.js";
-import { Station } from "../../mesh/station.js";
+import { MeshNode } from "../../mesh/station.js";
 import { Traffic } from "../../mesh/traffic.js";
 import type { Peer } from "../../registry/roster.js";
 import { StateFolder, TODOS_FILE } from "../../state/index.js";
 import { errorText } from "../../storage/errors.js";
 import { findProject } from "../../storage/project.js";
-import { rivalsIn } from "../../team/reservation-peers.js";
+import { createRivalLookup } from "../../team/reservation-peers.js";
 import { liveReservations, RESERVATIONS_FILE } from "../../team/reservations.js";
 import { FullScreen } from "./full-screen.js";
 import { Live } from "./live.js";
 import { print } from "./output.js";
-import { linesOf, mailSection, peerSection, reservationSection, type Section, todoSection } from "./watch-view.js";
+import { renderLines, mailSection, peerSection, reservationSection, type Section, todoSection } from "./watch-view.js";
 
 /** The height of a view that goes to a pipe or a file. */
 const PLAIN_ROWS = 100;
@@ -44,10 +44,10 @@ class ProjectView {
   constructor(
     private readonly root: string,
     private readonly folder: StateFolder,
-    private readonly station: Station,
+    private readonly node: MeshNode,
   ) {
-    this.traffic = new Traffic(station.paths, this.report);
-    this.files = [TODOS_FILE, RESERVATIONS_FILE].map((name) => folder.pathOf(name));
+    this.traffic = new Traffic(node.paths, this.report);
+    this.files = [TODOS_FILE, RESERVATIONS_FILE].map((name) => folder.resolvePath(name));
     const names = new Set(this.files.flatMap((file) => file.slice(root.length).split(sep)));
     this.folders = new FolderWatch((_, name) => {
       if (!name || names.has(name)) this.live.refresh();
@@ -63,7 +63,7 @@ class ProjectView {
   async run(): Promise<void> {
     const { refresh, stop } = this.live;
     const unwatchTraffic = this.traffic.watch(refresh);
-    const unwatchPeers = watchPeers(this.station, (peers) => {
+    const unwatchPeers = watchPeers(this.node, (peers) => {
       this.peers = peers.filter(({ project }) => project === this.root);
       refresh();
     });
@@ -83,14 +83,18 @@ class ProjectView {
     for (const file of this.files) for (const folder of foldersTo(file, this.root)) this.folders.add(folder);
     const [messages, todos, reservations] = await Promise.all([
       this.traffic.read(),
-      orFault("Todos", todoSection(this.folder, rivalsIn(this.station.registry, []))),
+      orFault("Todos", todoSection(this.folder, createRivalLookup(this.node.registry, []))),
       orFault("Reservations", this.reservations()),
     ]);
     // There are none before the first listing, and none once the terminal has been given back.
     if (!this.peers) return;
     const sections = [peerSection(this.peers), todos, reservations, mailSection(messages, this.peers)];
     const title = `peermesh watch: ${basename(this.root)}${this.screen ? " (q quits)" : ""}`;
-    const lines = linesOf(this.problem ? [title, this.problem] : [title], sections, this.screen?.rows ?? PLAIN_ROWS);
+    const lines = renderLines(
+      this.problem ? [title, this.problem] : [title],
+      sections,
+      this.screen?.rows ?? PLAIN_ROWS,
+    );
     if (this.screen) return this.screen.draw(lines);
     const text = `${lines.join("\n")}\n`;
     if (text !== this.printed) await print(text);
@@ -99,7 +103,7 @@ class ProjectView {
 
   /** A reservation that runs out writes nothing, so a timer waits for the first. */
   private async reservations(): Promise<Section> {
-    const rival = rivalsIn(this.station.registry, []);
+    const rival = createRivalLookup(this.node.registry, []);
     const reservations = await liveReservations({ folder: this.folder, sessionId: "", rival });
     const now = Date.now();
     const wait = reservations.reduce((least, { expiresAt }) => Math.min(least, expiresAt - now), LONGEST_TIMER_MS);
@@ -112,9 +116,9 @@ class ProjectView {
 export async function watch(): Promise<void> {
   const [{ root }, folder] = await Promise.all([findProject(process.cwd()), StateFolder.of(process.cwd())]);
   let view: ProjectView | undefined;
-  const { station, leave } = await Station.visit(readOptions({}, process.env).options, (problem) =>
+  const { node, leave } = await MeshNode.visit(readOptions({}, process.env).options, (problem) =>
     view?.report(problem),
   );
-  view = new ProjectView(root, folder, station);
+  view = new ProjectView(root, folder, node);
   await view.run().finally(leave);
 }

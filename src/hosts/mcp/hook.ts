@@ -45,7 +45,7 @@ async function ownServer(registry: Registry, cwd: string): Promise<Entry | undef
   const [pid, { namespace }, sightings] = await Promise.all([
     agentPid(),
     currentOwner(),
-    registry.survey({ staleMs: Number.POSITIVE_INFINITY, answers: async () => true }),
+    registry.scan({ staleMs: Number.POSITIVE_INFINITY, answers: async () => true }),
   ]);
   const own = sightings
     .filter(({ entry, live }) => live && entry.agentPid === pid && entry.host?.owner.namespace === namespace)

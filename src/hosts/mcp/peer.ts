@@ -1,7 +1,7 @@
-import { type Guest, type GuestAgent, openGuest } from "../../mesh/guest.js";
+import { type ExternalPeer, type ExternalAgent, openExternalPeer } from "../../mesh/guest.js";
 import { tellIdle } from "../../mesh/idle-notice.js";
 import { digest, mailboxId } from "../../mesh/ids.js";
-import type { Member } from "../../mesh/member.js";
+import type { LocalPeer } from "../../mesh/member.js";
 import { NameTakenError } from "../../mesh/naming.js";
 import type { Options } from "../../mesh/options.js";
 import { defaultName } from "../../registry/names.js";
@@ -10,7 +10,7 @@ import { Paths } from "../../storage/paths.js";
 import type { Link } from "../../transport/link.js";
 import { agentPid } from "./agent-process.js";
 import { hookCall, OFFER, WRITTEN } from "./hook-call.js";
-import { Tray } from "./tray.js";
+import { PullConsumer } from "./tray.js";
 import { Turns } from "./turns.js";
 
 const MAX_NAMESAKES = 64;
@@ -25,8 +25,8 @@ interface Terms {
 
 /** The agent behind an MCP connection, as a peer. */
 export interface McpPeer {
-  member: Member;
-  tray: Tray;
+  localPeer: LocalPeer;
+  consumer: PullConsumer;
   /** The agent asks for mail. Without hooks, that is the only sign that it is done with the last. */
   asks(): void;
   close(): Promise<void>;
@@ -46,14 +46,14 @@ async function defaultNames({ options, directory, client, report }: Terms, pid: 
 async function openUnderFreeName(
   terms: Terms,
   pid: number,
-  agent: Omit<GuestAgent, "defaultName">,
-): Promise<Guest & { isRejoining: boolean }> {
+  agent: Omit<ExternalAgent, "defaultName">,
+): Promise<ExternalPeer & { isRejoining: boolean }> {
   const { name, storageDir } = terms.options;
   const registry = new Registry(new Paths(storageDir).registry, terms.report);
   for (const defaultName of name ? [name] : await defaultNames(terms, pid)) {
     try {
       const earlier = await registry.read(mailboxId("client", defaultName.toLowerCase()));
-      const guest = await openGuest({ ...terms, agent: { ...agent, defaultName } });
+      const guest = await openExternalPeer({ ...terms, agent: { ...agent, defaultName } });
       return { ...guest, isRejoining: earlier?.agentPid === pid };
     } catch (error) {
       if (name || !(error instanceof NameTakenError)) throw error;
@@ -65,26 +65,26 @@ async function openUnderFreeName(
 export async function joinAsAgent(terms: Terms): Promise<McpPeer> {
   const pid = await agentPid();
   let turns: Turns | undefined;
-  const { member, endpoint, close, isRejoining } = await openUnderFreeName(terms, pid, {
+  const { localPeer, handle, close, isRejoining } = await openUnderFreeName(terms, pid, {
     profile: () => ({ state: turns?.state ?? "idle", agentPid: pid }),
-    hasFarMail: () => turns?.hasFarMail ?? false,
+    hasRemoteMail: () => turns?.hasRemoteMail ?? false,
     calls: new Map<string, (args: unknown, link: Link) => Promise<unknown>>([
       [OFFER, async (args, link) => turns?.offer(hookCall.parse(args), link)],
       [WRITTEN, async (_, link) => turns?.written(link)],
     ]),
   });
-  const { mailbox } = endpoint;
-  if (!mailbox) throw new Error(`the mailbox of "${member.name}" closed as it was opened. Start the server again.`);
-  const tray = new Tray(mailbox);
-  const turnEnded = (): void => tellIdle(member, mailbox, () => true);
-  turns = new Turns(tray, terms.options.maxHops, isRejoining, (state) => {
-    void endpoint.publish();
+  const { mailbox } = handle;
+  if (!mailbox) throw new Error(`the mailbox of "${localPeer.name}" closed as it was opened. Start the server again.`);
+  const consumer = new PullConsumer(mailbox);
+  const turnEnded = (): void => tellIdle(localPeer, mailbox, () => true);
+  turns = new Turns(consumer, terms.options.maxHops, isRejoining, (state) => {
+    void handle.publish();
     if (state === "idle") turnEnded();
   });
   return {
-    member,
-    tray,
+    localPeer,
+    consumer,
     asks: () => (turns.areKnown ? undefined : turnEnded()),
-    close: () => tray.recorded().then(close),
+    close: () => consumer.recorded().then(close),
   };
 }

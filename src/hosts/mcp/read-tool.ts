@@ -14,15 +14,16 @@ export function readTool(peer: () => Promise<McpPeer>): Tool {
     description: "Get the messages that other agents have sent you. Each is given once.",
     args: { wait_seconds: z.number().min(0).max(MAX_WAIT_SECONDS).optional().describe("Wait this long for the first") },
     async run({ wait_seconds: seconds = 0 }, { signal, kept }) {
-      const { tray, asks } = await peer();
+      const { consumer, asks } = await peer();
       asks();
       const timeUp = new AbortController();
       const cancel = systemClock.after(seconds * 1000, () => timeUp.abort());
       const over = AbortSignal.any([signal, timeUp.signal]);
-      while (seconds > 0 && !over.aborted && !tray.hasMail) await tray.until(() => tray.hasMail, over);
+      while (seconds > 0 && !over.aborted && !consumer.hasMail) await consumer.until(() => consumer.hasMail, over);
       cancel();
-      if (signal.aborted || !tray.hasMail) return seconds > 0 ? `No message came within ${seconds} s.` : "No messages.";
-      const batch = await tray.take(READ_BYTES, true);
+      if (signal.aborted || !consumer.hasMail)
+        return seconds > 0 ? `No message came within ${seconds} s.` : "No messages.";
+      const batch = await consumer.take(READ_BYTES, true);
       void kept().then(batch.settle);
       return batch.text;
     },

@@ -8,13 +8,13 @@ import {
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { NameTakenError } from "../../mesh/naming.js";
 import { type Options, readOptions } from "../../mesh/options.js";
-import { atMost } from "../../mesh/ports.js";
+import { waitAtMost } from "../../mesh/ports.js";
 import { nearestNames } from "../../registry/names.js";
 import { errorText } from "../../storage/errors.js";
 import { toolsOf } from "../../tools/catalog.js";
 import { type JobContext, Jobs } from "../../tools/job-context.js";
 import { isFailure } from "../../tools/json-result.js";
-import { jsonSchemaOf, type Tool } from "../../tools/tool.js";
+import { toJsonSchema, type Tool } from "../../tools/tool.js";
 import { workerTools } from "../../tools/worker-tools.js";
 import { UsageError, warn } from "../cli/output.js";
 import { joinAsAgent, type McpPeer } from "./peer.js";
@@ -100,7 +100,7 @@ class Connection {
         tools: this.tools.map((tool) => ({
           name: tool.name,
           description: tool.description,
-          inputSchema: { ...jsonSchemaOf(tool), type: "object" as const },
+          inputSchema: { ...toJsonSchema(tool), type: "object" as const },
         })),
       };
     });
@@ -112,7 +112,7 @@ class Connection {
 
   /** Calls were aborted with the connection, and get a moment to end what they started. */
   async close(): Promise<void> {
-    await atMost(PARTING_MS, Promise.all([...this.calls, this.wire.flushed()]));
+    await waitAtMost(PARTING_MS, Promise.all([...this.calls, this.wire.flushed()]));
     await this.jobs.close();
     this.isOver = true;
     await (await this.joining?.catch(() => undefined))?.close();
@@ -137,12 +137,12 @@ class Connection {
     let kept: Promise<boolean> | undefined;
     const context: JobContext = {
       jobs: this.jobs,
-      sessionId: peer?.member.id ?? `mcp-${process.pid}`,
+      sessionId: peer?.localPeer.id ?? `mcp-${process.pid}`,
       directory: this.directory,
       signal,
-      member: async () => (await joining).member,
+      localPeer: async () => (await joining).localPeer,
       kept: () => {
-        kept ??= this.wire.written(id, signal, () => peer?.tray.repeat(text));
+        kept ??= this.wire.written(id, signal, () => peer?.consumer.repeat(text));
         return kept;
       },
       config: async () => ({ skillPaths: [], agents: {} }),

@@ -1,9 +1,9 @@
 import { begin, deliver } from "../../mailbox/inbox.js";
 import { HANDLER } from "../../mailbox/opening.js";
 import { type Incoming, merge } from "../../mailbox/state.js";
-import { postOf } from "../../mesh/envelope.js";
+import { toTranscriptMessage } from "../../mesh/envelope.js";
 import type { Mailbox } from "../../mesh/mailbox.js";
-import { counted } from "../../mesh/plain-text.js";
+import { pluralize } from "../../mesh/plain-text.js";
 import { systemClock } from "../../mesh/ports.js";
 
 const BETWEEN = "\n\n";
@@ -20,7 +20,7 @@ export interface Batch {
 }
 
 /** The mail of an agent that has to come and fetch it. */
-export class Tray {
+export class PullConsumer {
   private readonly lookers = new Set<() => void>();
   /** Those of the lookers that would take mail at once, so that a sender does well to wait for the outcome. */
   private readonly takers = new Set<() => void>();
@@ -96,12 +96,12 @@ export class Tray {
     while (this.repeats[0] !== undefined && fits(this.repeats[0])) repeats.push(...this.repeats.splice(0, 1));
     const taken: Incoming[] = [];
     for (const message of waiting) {
-      if (!fits(postOf(mailbox.state.id, message).forModel)) break;
+      if (!fits(toTranscriptMessage(mailbox.state.id, message).forModel)) break;
       taken.push(message);
       mailbox.inHand.add(message.key);
     }
     const left = waiting.length - taken.length + this.repeats.length;
-    if (left > 0) texts.push(`[peermesh] ${counted(left, "message")} did not fit here. Call read_messages.`);
+    if (left > 0) texts.push(`[peermesh] ${pluralize(left, "message")} did not fit here. Call read_messages.`);
     let settled: Promise<void> | undefined;
     const settle = (wasWritten: boolean): Promise<void> => {
       if (!settled && !wasWritten) this.repeats.unshift(...repeats);

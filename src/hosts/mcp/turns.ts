@@ -1,7 +1,7 @@
 import type { Activity } from "../../registry/entry.js";
 import type { Link } from "../../transport/link.js";
 import type { HookCall } from "./hook-call.js";
-import type { Batch, Tray } from "./tray.js";
+import type { Batch, PullConsumer } from "./tray.js";
 
 /** A CLI may overrule a hook that holds a turn open too often, and the mail would be lost with its output. */
 const MAX_CONTINUATIONS = 5;
@@ -22,21 +22,21 @@ export class Turns {
 
   /** An agent that has only restarted its server (`isRejoining`) still has the earlier mail in its conversation. */
   constructor(
-    private readonly tray: Tray,
+    private readonly consumer: PullConsumer,
     private readonly maxTurns: number,
     isRejoining: boolean,
     private readonly onChange: (state: Activity) => void,
   ) {
-    this.earlierFarMail = new Set(isRejoining ? [] : tray.farMail());
+    this.earlierFarMail = new Set(isRejoining ? [] : consumer.farMail());
   }
 
-  get hasFarMail(): boolean {
-    return this.tray.farMail().some((key) => !this.earlierFarMail.has(key));
+  get hasRemoteMail(): boolean {
+    return this.consumer.farMail().some((key) => !this.earlierFarMail.has(key));
   }
 
   async offer({ moment, bytes, continued }: HookCall, link: Link): Promise<string> {
     this.areKnown = true;
-    if (moment === "prompt") [this.startedByMail, this.earlierFarMail] = [0, new Set(this.tray.farMail())];
+    if (moment === "prompt") [this.startedByMail, this.earlierFarMail] = [0, new Set(this.consumer.farMail())];
     if (moment === "end" && !continued) this.continuations = 0;
     if (moment === "wait" && !(await this.wait(link))) return "";
     if (moment === "end" && !(this.mayStart() && this.continuations++ < MAX_CONTINUATIONS)) {
@@ -45,10 +45,10 @@ export class Turns {
     }
     if (moment === "end" || moment === "wait") this.startedByMail++;
     this.become("busy");
-    if (!this.tray.hasMail) return "";
+    if (!this.consumer.hasMail) return "";
     const known = this.announced;
-    const taking = this.tray.take(bytes, false);
-    this.announced = new Set(this.tray.waiting().map(({ key }) => key));
+    const taking = this.consumer.take(bytes, false);
+    this.announced = new Set(this.consumer.waiting().map(({ key }) => key));
     const batch = await taking;
     this.offers.set(link, batch);
     link.watch(undefined, () => {
@@ -69,7 +69,7 @@ export class Turns {
   private mayStart(): boolean {
     return (
       this.startedByMail < this.maxTurns &&
-      this.tray.waiting().some(({ wake, key }) => wake && !this.announced.has(key))
+      this.consumer.waiting().some(({ wake, key }) => wake && !this.announced.has(key))
     );
   }
 
@@ -82,7 +82,7 @@ export class Turns {
     const isDue = (): boolean => this.state === "idle" && this.mayStart();
     while (!waiter.signal.aborted && !isDue()) {
       const { state } = this;
-      await this.tray.until(() => this.state !== state || isDue(), waiter.signal, state === "idle");
+      await this.consumer.until(() => this.state !== state || isDue(), waiter.signal, state === "idle");
     }
     return !waiter.signal.aborted;
   }
@@ -90,6 +90,6 @@ export class Turns {
   private become(state: Activity): void {
     this.state = state;
     this.onChange(state);
-    this.tray.changed();
+    this.consumer.changed();
   }
 }

@@ -33,7 +33,7 @@ export const hostSession = z.object({
 });
 export type HostSession = z.infer<typeof hostSession>;
 
-export function infoOf({ id, title, parentID, revert, time }: HostSession): SessionInfo {
+export function toSessionInfo({ id, title, parentID, revert, time }: HostSession): SessionInfo {
   return {
     id,
     title: title.slice(0, 200),
@@ -43,13 +43,13 @@ export function infoOf({ id, title, parentID, revert, time }: HostSession): Sess
   };
 }
 
-export function choiceOf({ agent, model }: HostSession): Choice {
+export function toChoice({ agent, model }: HostSession): Choice {
   const variant = model?.variant === "default" ? undefined : model?.variant;
   return { agent, model: model && { providerID: model.providerID, modelID: model.id }, variant };
 }
 
 /** The SDK gives failures as values. Undefined stands for 404. */
-export async function dataOf<T>(
+export async function unwrap<T>(
   request: Promise<{ data?: T; error?: unknown; response?: Response }>,
 ): Promise<T | undefined> {
   const { data, error, response } = await request;
@@ -59,7 +59,7 @@ export async function dataOf<T>(
 }
 
 export async function readSession(client: Client, id: string): Promise<HostSession | undefined> {
-  const session = await dataOf(client.session.get({ path: { id } }));
+  const session = await unwrap(client.session.get({ path: { id } }));
   return session && hostSession.parse(session);
 }
 
@@ -78,7 +78,7 @@ export async function readVersion(client: Client): Promise<string> {
   // The SDK has no method for the route, and lets any method's URL be replaced.
   const request: object = { url: "/global/health" };
   try {
-    return z.object({ version: z.string() }).parse(await dataOf(client.path.get(request))).version;
+    return z.object({ version: z.string() }).parse(await unwrap(client.path.get(request))).version;
   } catch {
     // Every release that is known to be too old does answer.
     return "";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Crew, Rule } from "../../mesh/crew.js";
-import { type Client, choiceOf, dataOf, hostSession } from "./api.js";
+import type { ChildSessions, Rule } from "../../mesh/crew.js";
+import { type Client, toChoice, unwrap, hostSession } from "./api.js";
 
 const rules = z
   .array(z.object({ permission: z.string(), pattern: z.string(), action: z.enum(["allow", "ask", "deny"]) }))
@@ -10,11 +10,11 @@ const rules = z
 const ruledSession = hostSession.extend({ permission: rules.nullish() });
 const agentList = z.array(z.object({ name: z.string(), hidden: z.boolean().nullish(), permission: rules }));
 
-export function crewOf(client: Client, home: string, _config?: () => object): Crew {
-  const agentsIn = (directory: string): Promise<unknown> => dataOf(client.app.agents({ query: { directory } }));
+export function createChildSessions(client: Client, home: string, _config?: () => object): ChildSessions {
+  const agentsIn = (directory: string): Promise<unknown> => unwrap(client.app.agents({ query: { directory } }));
   return {
-    async standing(id, calling) {
-      const [found, listed] = await Promise.all([dataOf(client.session.get({ path: { id } })), agentsIn(home)]);
+    async readRights(id, calling) {
+      const [found, listed] = await Promise.all([unwrap(client.session.get({ path: { id } })), agentsIn(home)]);
       const session = ruledSession.parse(found);
       return {
         agent: calling ?? session.agent ?? "",
@@ -32,25 +32,25 @@ export function crewOf(client: Client, home: string, _config?: () => object): Cr
         action: effect,
       }));
       const body = { parentID: parent, title, agent, model, permission };
-      return hostSession.parse(await dataOf(client.session.create({ body, query: { directory } }))).id;
+      return hostSession.parse(await unwrap(client.session.create({ body, query: { directory } }))).id;
     },
     async start(child, text, ready) {
       const { id, directory } = child;
       await agentsIn(directory);
       await ready();
-      await dataOf(
+      await unwrap(
         client.session.promptAsync({
           path: { id },
           query: { directory },
-          body: { ...choiceOf(child), parts: [{ type: "text", text }] },
+          body: { ...toChoice(child), parts: [{ type: "text", text }] },
         }),
       );
     },
     async interrupt({ id, directory }) {
-      await dataOf(client.session.abort({ path: { id }, query: { directory } }));
+      await unwrap(client.session.abort({ path: { id }, query: { directory } }));
     },
     async remove({ id, directory }) {
-      await dataOf(client.session.delete({ path: { id }, query: { directory } }));
+      await unwrap(client.session.delete({ path: { id }, query: { directory } }));
     },
   };
 }

@@ -1,5 +1,5 @@
 import type { Rule } from "../../mesh/crew.js";
-import type { Liaison } from "../liaison.js";
+import type { PluginRuntime } from "../liaison.js";
 
 /** As the host matches: a rule that ends in " *" also meets the command without arguments. */
 function matches(pattern: string, text: string): boolean {
@@ -13,10 +13,10 @@ function matches(pattern: string, text: string): boolean {
 }
 
 /** None where a fork does not tell them: its own verdict then stands alone. */
-async function rulesOf(liaison: Liaison, sessionId: string, calling?: string): Promise<Rule[]> {
+async function rulesOf(runtime: PluginRuntime, sessionId: string, calling?: string): Promise<Rule[]> {
   try {
-    const { host } = await liaison.lodger.office();
-    const { agent, agents, rules } = await host.crew.standing(sessionId, calling);
+    const { host } = await runtime.lodger.manager();
+    const { agent, agents, rules } = await host.children.readRights(sessionId, calling);
     return [...(agents.find(({ name }) => name === agent)?.rules ?? []), ...rules];
   } catch {
     return [];
@@ -28,11 +28,11 @@ async function rulesOf(liaison: Liaison, sessionId: string, calling?: string): P
  * an agent by hiding them, which it does not do for ours.
  */
 export async function assertNotDenied(
-  liaison: Liaison,
+  runtime: PluginRuntime,
   { sessionID, agent }: { sessionID: string; agent?: string },
   { permission, patterns }: { permission: string; patterns: string[] },
 ): Promise<void> {
-  const rules = (await rulesOf(liaison, sessionID, agent)).filter(({ action }) => matches(action, permission));
+  const rules = (await rulesOf(runtime, sessionID, agent)).filter(({ action }) => matches(action, permission));
   for (const pattern of patterns) {
     const rule = rules.findLast(({ resource }) => matches(resource, pattern));
     if (rule?.effect === "deny")

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { type Handler, handlers } from "../event-table.js";
-import type { Liaison } from "../liaison.js";
+import type { PluginRuntime } from "../liaison.js";
 import { isOurs } from "../message-ids.js";
-import { hostSession, infoOf } from "./api.js";
+import { hostSession, toSessionInfo } from "./api.js";
 import { BEACON_EVENT, SEEK } from "./beacon.js";
 import type { HostTranscript } from "./transcript.js";
 
@@ -39,7 +39,7 @@ const userMessage = inSession.extend({
 const ANSWER_PARTS = new Set(["tool", "reasoning", "step-finish"]);
 
 export interface EventSink {
-  liaison: Liaison;
+  runtime: PluginRuntime;
   onIdle(sessionId: string): void;
   /** A terminal asks where we are. */
   onSeek(): void;
@@ -51,45 +51,45 @@ const on = handlers<EventSink>();
 
 const HANDLERS: Record<string, Handler<EventSink>> = {
   [BEACON_EVENT]: on(z.object({ command: z.literal(SEEK) }), (_, sink) => sink.onSeek()),
-  "session.status": on(status, ({ sessionID, status }, { liaison, onIdle }) => {
-    if (status.type !== "idle") return liaison.started(sessionID);
-    liaison.ended(sessionID);
+  "session.status": on(status, ({ sessionID, status }, { runtime, onIdle }) => {
+    if (status.type !== "idle") return runtime.started(sessionID);
+    runtime.ended(sessionID);
     onIdle(sessionID);
   }),
   // After an overflow the host compacts and goes on.
-  "session.error": on(failed, ({ sessionID, error }, { liaison }) => {
+  "session.error": on(failed, ({ sessionID, error }, { runtime }) => {
     if (error?.name === "ContextOverflowError") return;
-    liaison.find(sessionID)?.turn.broke();
+    runtime.find(sessionID)?.turn.broke();
     const cause = error?.data?.message ?? error?.name ?? "the host gave no cause";
-    liaison.foreman.brokeOff(sessionID, error?.name === "MessageAbortedError" ? undefined : cause);
+    runtime.supervisor.brokeOff(sessionID, error?.name === "MessageAbortedError" ? undefined : cause);
   }),
-  "session.updated": on(changed, ({ info }, { liaison }) => liaison.updated(info.id, infoOf(info))),
-  "session.deleted": on(changed, ({ info }, { liaison }) => liaison.lodger.current?.deleted(info.id)),
+  "session.updated": on(changed, ({ info }, { runtime }) => runtime.updated(info.id, toSessionInfo(info))),
+  "session.deleted": on(changed, ({ info }, { runtime }) => runtime.lodger.current?.deleted(info.id)),
   "message.updated": on(z.object({ info: z.union([userMessage, summary]) }), ({ info }, { transcript }) => {
     if (info.role === "assistant") transcript(info.sessionID).summaryId = info.id;
     else if (!isOurs(info.id)) transcript(info.sessionID).observe(info);
   }),
-  "message.part.updated": on(part, ({ part }, { liaison, transcript }) => {
+  "message.part.updated": on(part, ({ part }, { runtime, transcript }) => {
     if (part.messageID === transcript(part.sessionID).summaryId) return;
-    if (ANSWER_PARTS.has(part.type)) liaison.find(part.sessionID)?.answered();
+    if (ANSWER_PARTS.has(part.type)) runtime.find(part.sessionID)?.answered();
     if (part.type === "text" && part.time)
-      liaison.foreman.said(part.sessionID, part.messageID, part.id, part.text ?? "");
+      runtime.supervisor.said(part.sessionID, part.messageID, part.id, part.text ?? "");
     const status = part.state?.status;
     if (part.callID && (status === "completed" || status === "error"))
-      liaison.calls.finished(part.sessionID, part.callID, status === "completed");
+      runtime.calls.finished(part.sessionID, part.callID, status === "completed");
   }),
-  "permission.asked": on(asked, ({ sessionID, id }, { liaison, reply }) =>
-    liaison.askedPermission(sessionID, id, (answer) => reply(sessionID, id, answer)),
+  "permission.asked": on(asked, ({ sessionID, id }, { runtime, reply }) =>
+    runtime.askedPermission(sessionID, id, (answer) => reply(sessionID, id, answer)),
   ),
-  "permission.replied": on(replied, ({ sessionID, requestID, reply }, { liaison }) =>
-    liaison.replied(sessionID, requestID, reply === "reject"),
+  "permission.replied": on(replied, ({ sessionID, requestID, reply }, { runtime }) =>
+    runtime.replied(sessionID, requestID, reply === "reject"),
   ),
-  "question.asked": on(asked, ({ sessionID, id }, { liaison }) => liaison.asked(sessionID, id)),
-  "question.replied": on(replied, ({ sessionID, requestID }, { liaison }) =>
-    liaison.replied(sessionID, requestID, false),
+  "question.asked": on(asked, ({ sessionID, id }, { runtime }) => runtime.asked(sessionID, id)),
+  "question.replied": on(replied, ({ sessionID, requestID }, { runtime }) =>
+    runtime.replied(sessionID, requestID, false),
   ),
-  "question.rejected": on(replied, ({ sessionID, requestID }, { liaison }) =>
-    liaison.replied(sessionID, requestID, true),
+  "question.rejected": on(replied, ({ sessionID, requestID }, { runtime }) =>
+    runtime.replied(sessionID, requestID, true),
   ),
 };
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { PLANNER, PLANNER_PROMPT, PLANNER_TOOLS, type PlanHost } from "../../team/planner.js";
 import { PLAN_COMMAND } from "../../tools/commands.js";
-import { type Choice, type Client, dataOf, readSession } from "./api.js";
+import { type Choice, type Client, unwrap, readSession } from "./api.js";
 
 /** The host runs `` !`cmd` `` in the filled template, and appends the words to one that has no placeholder. */
 const TAKES_NO_WORDS = "$999999999";
@@ -50,38 +50,38 @@ function textOf(parts: { type: string; text?: string; synthetic?: boolean; ignor
     .join("\n");
 }
 
-export function planHostOf(
+export function createPlanHost(
   client: Client,
-  choiceOf: (sessionId: string) => Promise<Choice>,
+  toChoice: (sessionId: string) => Promise<Choice>,
   tell: PlanHost["tell"],
 ): PlanHost {
   const { session } = client;
   return {
     tell,
     async conversation(id) {
-      const messages = (await dataOf(session.messages({ path: { id }, query: { limit: 50 } }))) ?? [];
+      const messages = (await unwrap(session.messages({ path: { id }, query: { limit: 50 } }))) ?? [];
       const undone = z.object({ messageID: z.string() }).safeParse((await readSession(client, id))?.revert).data;
       const end = messages.findIndex(({ info }) => info.id === undone?.messageID);
       const standing = undone ? messages.slice(0, Math.max(end, 0)) : messages;
       return standing.map(({ info, parts }) => ({ role: info.role, text: textOf(parts) }));
     },
     async createPlanner(parentID, title) {
-      const created = await dataOf(session.create({ body: { parentID, title } }));
+      const created = await unwrap(session.create({ body: { parentID, title } }));
       if (!created) throw new Error("this session no longer exists.");
       return created.id;
     },
     async ask(id, text, parentId) {
-      const body = { ...(await choiceOf(parentId)), agent: PLANNER, parts: [{ type: "text" as const, text }] };
-      const answer = await dataOf(session.prompt({ path: { id }, body }));
+      const body = { ...(await toChoice(parentId)), agent: PLANNER, parts: [{ type: "text" as const, text }] };
+      const answer = await unwrap(session.prompt({ path: { id }, body }));
       if (!answer) throw new Error("the planner's session was deleted");
       const { error, finish } = answer.info;
       if (error) throw new Error(`the planner failed: ${error.data.message ?? error.name}`);
       if (finish === "length" || finish === "tool-calls") throw new Error("the planner's answer broke off");
       return textOf(answer.parts);
     },
-    stop: (id) => dataOf(session.abort({ path: { id } })),
+    stop: (id) => unwrap(session.abort({ path: { id } })),
     inUndo: async (id) => Boolean((await readSession(client, id))?.revert),
     prompt: async (id, text) =>
-      dataOf(session.promptAsync({ path: { id }, body: { ...(await choiceOf(id)), parts: [{ type: "text", text }] } })),
+      unwrap(session.promptAsync({ path: { id }, body: { ...(await toChoice(id)), parts: [{ type: "text", text }] } })),
   };
 }

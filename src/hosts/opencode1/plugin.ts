@@ -1,19 +1,19 @@
 import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin";
 import { pause } from "../../mesh/ports.js";
 import { COMMANDS, PLAN_COMMAND } from "../../tools/commands.js";
-import { Liaison } from "../liaison.js";
-import { isOurs, postKeyOf } from "../message-ids.js";
+import { PluginRuntime } from "../liaison.js";
+import { isOurs, parsePostKey } from "../message-ids.js";
 import { PlanDoor } from "../plan.js";
-import { processWide } from "../process-wide.js";
+import { getProcessSlot } from "../process-wide.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { offNotice } from "../versions.js";
-import { type Client, dataOf, infoOf, readSession, readVersion, toast, warn } from "./api.js";
+import { type Client, unwrap, toSessionInfo, readSession, readVersion, toast, warn } from "./api.js";
 import { announcement, beacon } from "./beacon.js";
-import { crewOf } from "./crew.js";
+import { createChildSessions } from "./crew.js";
 import { showInEditor } from "./editor.js";
 import { type EventSink, follow } from "./events.js";
-import { configurePlan, planHostOf } from "./plan.js";
-import { configOf, toolContextOf } from "./tool-context.js";
+import { configurePlan, createPlanHost } from "./plan.js";
+import { readHostConfig, adaptToolContext } from "./tool-context.js";
 import { toolHooks } from "./tool-hooks.js";
 import { completeRequest, HostTranscript } from "./transcript.js";
 
@@ -21,7 +21,7 @@ import { completeRequest, HostTranscript } from "./transcript.js";
 const UNDO_WAIT_MS = 1000;
 
 /** Directories that a copy of this plugin already serves. Two copies of the module share nothing else. */
-const served = processWide("served", () => new Set<string>());
+const served = getProcessSlot("served", () => new Set<string>());
 /** `opencode acp` makes two instances of one directory, each with its own client. They share one peer. */
 const bridges = new Map<string, Bridge>();
 
@@ -30,7 +30,7 @@ class Bridge {
   readonly clients = new Set<Client>();
   /** Inherits from the newest instance's client: one that was made before the host listened cannot reach its sessions. */
   private readonly client: Client;
-  readonly liaison: Liaison;
+  readonly runtime: PluginRuntime;
   private readonly plans: PlanDoor | undefined;
   private readonly transcripts = new Map<string, HostTranscript>();
   /** Command results that wait for a turn to end: one stored during a turn would cost a model call. */
@@ -45,24 +45,24 @@ class Bridge {
     this.client = client;
     const describe = async (id: string) => {
       const session = await readSession(client, id);
-      return session && infoOf(session);
+      return session && toSessionInfo(session);
     };
-    this.liaison = new Liaison(
+    this.runtime = new PluginRuntime(
       {
         directory,
         describe,
         transcript: (id) => this.transcript(id),
         report: (message) => warn(client, message),
-        crew: crewOf(client, directory, () => this.config),
+        children: createChildSessions(client, directory, () => this.config),
       },
       options,
     );
-    const planHost = planHostOf(
+    const planHost = createPlanHost(
       client,
       (id) => this.transcript(id).currentChoice(),
       (id, text) => this.tell(id, text),
     );
-    this.plans = PlanDoor.open(this.liaison.lodger, directory, planHost);
+    this.plans = PlanDoor.open(this.runtime.lodger, directory, planHost);
   }
 
   attach(client: Client): void {
@@ -71,11 +71,11 @@ class Bridge {
   }
 
   hooks(): Hooks {
-    const { liaison } = this;
+    const { runtime } = this;
     const sink = this.sink();
     return {
       tool: this.tools(),
-      ...toolHooks(liaison),
+      ...toolHooks(runtime),
       config: async (config) => {
         this.config = config;
         config.command ??= {};
@@ -86,22 +86,22 @@ class Bridge {
         }
         if (this.plans && configurePlan(config)) this.ownCommands.add(PLAN_COMMAND.name);
       },
-      event: ({ event }) => liaison.lodger.guard("an event cannot be followed", () => follow(event, sink)),
+      event: ({ event }) => runtime.lodger.guard("an event cannot be followed", () => follow(event, sink)),
       "chat.message": async ({ sessionID }, { message, parts }) => {
         const [first] = parts;
-        if (postKeyOf(message.id) && first?.type === "text" && !liaison.find(sessionID)?.info.parent)
+        if (parsePostKey(message.id) && first?.type === "text" && !runtime.find(sessionID)?.info.parent)
           showInEditor(sessionID, "user", first.text);
         const transcript = this.transcript(sessionID);
         if (isOurs(message.id)) return transcript.amend(message);
         const opensForMail = first?.type === "text" && first.text === OPENING_LINE;
         if (opensForMail) first.synthetic = true;
         transcript.observe(message);
-        await liaison.prompted(sessionID, opensForMail ? "peer" : "person");
+        await runtime.prompted(sessionID, opensForMail ? "peer" : "person");
       },
       "experimental.chat.messages.transform": async (_, { messages }) =>
-        completeRequest(liaison.find(messages[0]?.info.sessionID ?? ""), messages),
+        completeRequest(runtime.find(messages[0]?.info.sessionID ?? ""), messages),
       "experimental.session.compacting": ({ sessionID }, { context }) =>
-        liaison.compacting(sessionID, (digest) => context.push(digest)),
+        runtime.compacting(sessionID, (digest) => context.push(digest)),
       "command.execute.before": (input) => this.onCommand(input.command, input.arguments, input.sessionID),
     };
   }
@@ -113,13 +113,13 @@ class Bridge {
   }
 
   private tools(): Record<string, ToolDefinition> {
-    const config = async () => configOf(this.config);
-    const definitions = this.liaison.tools.map(({ name, description, args, call }): [string, ToolDefinition] => [
+    const config = async () => readHostConfig(this.config);
+    const definitions = this.runtime.tools.map(({ name, description, args, call }): [string, ToolDefinition] => [
       name,
       {
         description,
         args,
-        execute: (given, context) => call(given, toolContextOf(context, this.liaison, config)),
+        execute: (given, context) => call(given, adaptToolContext(context, this.runtime, config)),
       },
     ]);
     return Object.fromEntries(definitions);
@@ -127,27 +127,27 @@ class Bridge {
 
   private sink(): EventSink {
     return {
-      liaison: this.liaison,
+      runtime: this.runtime,
       onIdle: (sessionId) => {
         if (this.results.has(sessionId)) void pause(UNDO_WAIT_MS).then(() => this.showResults(sessionId));
       },
-      onSeek: () => void this.liaison.lodger.guard("a terminal cannot connect", () => this.announce()),
+      onSeek: () => void this.runtime.lodger.guard("a terminal cannot connect", () => this.announce()),
       transcript: (sessionId) => this.transcript(sessionId),
       reply: (id, permissionID, response) =>
-        dataOf(this.client.postSessionIdPermissionsPermissionId({ path: { id, permissionID }, body: { response } })),
+        unwrap(this.client.postSessionIdPermissionsPermissionId({ path: { id, permissionID }, body: { response } })),
     };
   }
 
   private async announce(): Promise<void> {
-    const address = await this.liaison.lodger.address(() => [...this.ownCommands]);
-    if (address) await dataOf(this.client.tui.publish({ body: beacon(announcement(address)) }));
+    const address = await this.runtime.lodger.address(() => [...this.ownCommands]);
+    if (address) await unwrap(this.client.tui.publish({ body: beacon(announcement(address)) }));
   }
 
   private async onCommand(name: string, words: string, sessionId: string): Promise<void> {
     const command = COMMANDS.find((known) => known.name === name);
     if (command?.freeText || !this.ownCommands.has(name)) return;
     const text = await (command
-      ? this.liaison.command(command, words, sessionId)
+      ? this.runtime.command(command, words, sessionId)
       : this.plans?.command(sessionId, words));
     if (text) await this.tell(sessionId, text);
     showInEditor(sessionId, "agent", "(Ignore the error that follows: it keeps OpenCode from calling the model.)");
@@ -158,15 +158,15 @@ class Bridge {
   private async tell(sessionId: string, text: string): Promise<void> {
     showInEditor(sessionId, "agent", text);
     this.results.set(sessionId, [...(this.results.get(sessionId) ?? []), text]);
-    if (this.liaison.isRunning(sessionId)) toast(this.client, text, "info");
+    if (this.runtime.isRunning(sessionId)) toast(this.client, text, "info");
     else await this.showResults(sessionId);
   }
 
   private async showResults(sessionId: string): Promise<void> {
-    if (this.liaison.isRunning(sessionId)) return;
+    if (this.runtime.isRunning(sessionId)) return;
     const texts = this.results.get(sessionId) ?? [];
     this.results.delete(sessionId);
-    await this.liaison.lodger.guard("a command's result cannot be shown", async () => {
+    await this.runtime.lodger.guard("a command's result cannot be shown", async () => {
       for (const text of texts) if (!(await this.transcript(sessionId).show(text))) toast(this.client, text, "info");
     });
   }
@@ -203,7 +203,7 @@ export async function server({ client, directory }: PluginInput, options?: unkno
       if (bridge.clients.size > 0) return;
       bridges.delete(directory);
       served.delete(directory);
-      await bridge.liaison.close();
+      await bridge.runtime.close();
     },
   };
 }

@@ -51,7 +51,11 @@ function toasterOf(api: TuiPluginApi): Screen["toast"] {
   };
 }
 
-export function screenOf(api: TuiPluginApi, canvas: Canvas | undefined, promptOf: () => Prompt | undefined): Screen {
+export function createScreen(
+  api: TuiPluginApi,
+  canvas: Canvas | undefined,
+  promptOf: () => Prompt | undefined,
+): Screen {
   const hasDialogs = typeof api.ui?.dialog?.replace === "function" && typeof api.ui.DialogSelect === "function";
   return {
     toast: toasterOf(api),

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { without } from "../../state/json.js";
 import { PLANNER } from "../../team/planner.js";
 import type { HostConfig, ToolContext } from "../../tools/context.js";
-import type { Liaison } from "../liaison.js";
+import type { PluginRuntime } from "../liaison.js";
 import { allow } from "../permission.js";
 import { assertNotDenied } from "./denial.js";
 
@@ -15,7 +15,7 @@ const hostConfig = z.object({
   agent: z.record(z.string(), z.unknown()).catch({}),
 });
 
-export function configOf(config: unknown): HostConfig {
+export function readHostConfig(config: unknown): HostConfig {
   const { skills, agent } = hostConfig.parse(config);
   return { skillPaths: skills.paths, agents: without(agent, PLANNER) };
 }
@@ -23,8 +23,12 @@ export function configOf(config: unknown): HostConfig {
 /** Forks of OpenCode add `progress`, and may leave out what OpenCode has. */
 type GivenContext = Partial<HostContext> & { sessionID: string; callID?: string; progress?: unknown };
 
-export function toolContextOf(given: GivenContext, liaison: Liaison, config: ToolContext["config"]): ToolContext {
-  const own = liaison.contextOf(given.sessionID, given.callID, given.abort, given.agent);
+export function adaptToolContext(
+  given: GivenContext,
+  runtime: PluginRuntime,
+  config: ToolContext["config"],
+): ToolContext {
+  const own = runtime.createToolContext(given.sessionID, given.callID, given.abort, given.agent);
   const directory = given.directory ?? own.directory;
   return {
     ...own,
@@ -32,7 +36,7 @@ export function toolContextOf(given: GivenContext, liaison: Liaison, config: Too
     directory,
     signal: given.abort ?? new AbortController().signal,
     allow: (need) =>
-      allow(need, liaison, {
+      allow(need, runtime, {
         sessionId: given.sessionID,
         callId: given.callID ?? "",
         directory,
@@ -41,7 +45,7 @@ export function toolContextOf(given: GivenContext, liaison: Liaison, config: Too
         async ask(question) {
           if (typeof given.ask !== "function")
             throw new Error(`this host cannot ask for permission to ${PURPOSES[need.to]}.`);
-          await assertNotDenied(liaison, given, question);
+          await assertNotDenied(runtime, given, question);
           await given.ask(question);
         },
       }),

@@ -1,9 +1,11 @@
 import type { Hooks } from "@opencode-ai/plugin";
-import type { Liaison } from "../liaison.js";
-import { ToolWatch } from "../tool-watch.js";
+import type { PluginRuntime } from "../liaison.js";
+import { ToolHooks } from "../tool-watch.js";
 
-export function toolHooks(liaison: Liaison): Pick<Hooks, "tool.execute.before" | "tool.execute.after" | "shell.env"> {
-  const watch = new ToolWatch(liaison);
+export function toolHooks(
+  runtime: PluginRuntime,
+): Pick<Hooks, "tool.execute.before" | "tool.execute.after" | "shell.env"> {
+  const watch = new ToolHooks(runtime);
   return {
     "tool.execute.before": ({ tool, sessionID, callID }, { args }) =>
       watch.before({ tool, sessionId: sessionID, callId: callID, args }),

@@ -1,10 +1,10 @@
 import type { Hooks } from "@opencode-ai/plugin";
-import type { Post } from "../../mesh/envelope.js";
+import type { TranscriptMessage } from "../../mesh/envelope.js";
 import type { Transcript } from "../../mesh/host.js";
 import { nonce } from "../../mesh/ids.js";
 import type { Session } from "../../mesh/session.js";
-import { OURS, POST, postKeyOf } from "../message-ids.js";
-import { type Choice, type Client, choiceOf, dataOf, type HostSession, readSession, type TextPart } from "./api.js";
+import { OURS, POST, parsePostKey } from "../message-ids.js";
+import { type Choice, type Client, toChoice, unwrap, type HostSession, readSession, type TextPart } from "./api.js";
 
 export interface UserMessage {
   id: string;
@@ -17,7 +17,7 @@ type Messages = Parameters<NonNullable<Hooks["experimental.chat.messages.transfo
 
 /** Tells the session what a request holds, and adds the mail that a compaction removed before the model saw it. */
 export function completeRequest(session: Session | undefined, messages: Messages): void {
-  const postKeys = messages.flatMap(({ info, parts }) => (parts.length >= 2 && postKeyOf(info.id)) || []);
+  const postKeys = messages.flatMap(({ info, parts }) => (parts.length >= 2 && parsePostKey(info.id)) || []);
   const summary = messages.findLastIndex(({ info }) => info.role === "assistant" && info.summary && !info.error);
   const posts = session?.requested({ postKeys, isCompacted: summary >= 0, messages }) ?? [];
   const user = messages.findLast(({ info }) => info.role === "user")?.info;
@@ -48,12 +48,15 @@ export class HostTranscript implements Transcript {
 
   /** Message and parts are separate writes. */
   async has(key: string): Promise<boolean> {
-    const message = await dataOf(this.client.session.message({ path: { id: this.id, messageID: POST + key } }));
+    const message = await unwrap(this.client.session.message({ path: { id: this.id, messageID: POST + key } }));
     if (message) this.remember(message.info.id, message.info.time.created);
     return (message?.parts.length ?? 0) >= 2;
   }
 
-  async store({ key, forScreen, forModel }: Post, bind: () => Promise<void>): Promise<"stored" | "in undo" | "gone"> {
+  async store(
+    { key, forScreen, forModel }: TranscriptMessage,
+    bind: () => Promise<void>,
+  ): Promise<"stored" | "in undo" | "gone"> {
     let session = await readSession(this.client, this.id);
     if (session && !session.revert) {
       await bind();
@@ -70,11 +73,11 @@ export class HostTranscript implements Transcript {
   }
 
   /** Under the post's own id the host calls the model only if it is unanswered. Under a new id it always does. */
-  async wake({ key }: Post, again: boolean): Promise<void> {
+  async wake({ key }: TranscriptMessage, again: boolean): Promise<void> {
     const session = await readSession(this.client, this.id);
     if (!session || session.revert) return;
     const messageID = again || !this.createdAt.has(POST + key) ? `${OURS}w${nonce()}` : POST + key;
-    await dataOf(
+    await unwrap(
       this.client.session.promptAsync({
         path: { id: this.id },
         body: { ...this.choice(session), messageID, parts: [] },
@@ -102,7 +105,7 @@ export class HostTranscript implements Transcript {
   amend(message: UserMessage): void {
     if (this.latest) Object.assign(message, { agent: this.latest.agent, model: this.latest.model });
     message.time.created = this.createdAt.get(message.id) ?? message.time.created;
-    if (postKeyOf(message.id)) this.remember(message.id, message.time.created);
+    if (parsePostKey(message.id)) this.remember(message.id, message.time.created);
   }
 
   observe(message: UserMessage): void {
@@ -119,13 +122,13 @@ export class HostTranscript implements Transcript {
   }
 
   private choice(session: HostSession): Choice {
-    if (!this.latest) return choiceOf(session);
+    if (!this.latest) return toChoice(session);
     const { variant, ...model } = this.latest.model;
     return { agent: this.latest.agent, model, variant };
   }
 
   private async write(session: HostSession, messageID: string, parts: TextPart[]): Promise<boolean> {
     const body = { ...this.choice(session), messageID, noReply: true, parts };
-    return (await dataOf(this.client.session.prompt({ path: { id: this.id }, body }))) !== undefined;
+    return (await unwrap(this.client.session.prompt({ path: { id: this.id }, body }))) !== undefined;
   }
 }

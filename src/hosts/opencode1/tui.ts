@@ -3,12 +3,12 @@ import { COMMANDS } from "../../tools/commands.js";
 import { catchPastes } from "../tui/held-input.js";
 import { PromptKeys } from "../tui/keys.js";
 import type { View } from "../tui/protocol.js";
-import { Terminal } from "../tui/terminal.js";
+import { TuiClient } from "../tui/terminal.js";
 import { loadToolkit, optional, type Toolkit } from "../tui/toolkit.js";
 import { badge, type Canvas, sidebar, type Tone } from "../tui/widgets.js";
 import { offNotice } from "../versions.js";
 import { announced, BEACON_EVENT, beacon, SEEK } from "./beacon.js";
-import { screenOf } from "./screen.js";
+import { createScreen } from "./screen.js";
 
 const THEME_KEYS = {
   text: "text",
@@ -23,7 +23,7 @@ interface PaletteEntry {
   command: { slashName?: string; slashAliases?: string[] };
 }
 
-function followRoute(api: TuiPluginApi, kit: Toolkit, terminal: Terminal): void {
+function followRoute(api: TuiPluginApi, kit: Toolkit, terminal: TuiClient): void {
   const stop = kit.createRoot((dispose) => {
     kit.createEffect(() => {
       const route = api.route.current;
@@ -99,9 +99,9 @@ export async function tui(api: TuiPluginApi): Promise<void> {
     colour: (tone: Tone) => api.theme.current[THEME_KEYS[tone]],
     size: () => api.renderer,
   };
-  const screen = screenOf(api, canvas, () => keys.prompt);
+  const screen = createScreen(api, canvas, () => keys.prompt);
   const seek = (): void => void api.client.tui.publish({ body: beacon(SEEK) }).catch(() => {});
-  const terminal = new Terminal(screen, () => optional("way to the server", seek), setView);
+  const terminal = new TuiClient(screen, () => optional("way to the server", seek), setView);
   const keys: PromptKeys = new PromptKeys(terminal, screen, {
     focused: () => (api.ui?.dialog?.open ? undefined : api.renderer.currentFocusedRenderable),
     slashNames: slashNamesOf(api),

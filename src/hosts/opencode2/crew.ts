@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Crew, Model, Rule } from "../../mesh/crew.js";
+import type { ChildSessions, Model, Rule } from "../../mesh/crew.js";
 import { nonce } from "../../mesh/ids.js";
 import { OURS } from "../message-ids.js";
 import type { Context } from "./api.js";
@@ -30,13 +30,13 @@ const agentList = z.object({
   data: z.array(z.object({ id: z.string(), hidden: z.boolean().optional(), permissions: rules })),
 });
 
-export function crewOf(ctx: Context): Crew {
+export function createChildSessions(ctx: Context): ChildSessions {
   const sessions = ctx.session as Context["session"] & Children;
   /** A session that runs on the default model names it only in its answers. */
   const lastModel = async (sessionID: string): Promise<Model | undefined> =>
     messages.parse(await sessions.context({ sessionID })).findLast((message) => message.model)?.model;
   return {
-    async standing(sessionID, calling) {
+    async readRights(sessionID, calling) {
       const [found, listed] = await Promise.all([sessions.get({ sessionID }), ctx.agent.list()]);
       const session = ruledSession.parse(found);
       return {

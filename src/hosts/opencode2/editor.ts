@@ -6,7 +6,7 @@
 import { z } from "zod";
 import type { Transcript } from "../../mesh/host.js";
 import { pause } from "../../mesh/ports.js";
-import type { Liaison } from "../liaison.js";
+import type { PluginRuntime } from "../liaison.js";
 import type { Context, HostEvent } from "./api.js";
 
 const NOTICE = "peermesh notice (needs no answer): ";
@@ -31,7 +31,7 @@ export class Editor {
 
   constructor(
     private readonly ctx: Context,
-    private readonly liaison: Liaison,
+    private readonly runtime: PluginRuntime,
   ) {}
 
   async register(): Promise<void> {
@@ -41,7 +41,7 @@ export class Editor {
     await this.ctx.session.hook("prompt", ({ sessionID }) => void this.watched.add(sessionID));
     // The model's request waits: a notice that is still open when the turn ends would keep the editor's prompt open.
     await this.ctx.session.hook("context", async ({ sessionID }) => {
-      const isAsking = Boolean(this.liaison.find(sessionID)?.turn.openPrompts.length);
+      const isAsking = Boolean(this.runtime.find(sessionID)?.turn.openPrompts.length);
       if (this.watched.has(sessionID) && !isAsking) await this.show(sessionID, this.take(sessionID));
     });
   }
@@ -59,7 +59,7 @@ export class Editor {
 
   /** Keeps the text for the next step that the editor sees. An editor has no thread for a child session. */
   private tell(sessionID: string, text: string): void {
-    if (this.liaison.find(sessionID)?.info.parent) return;
+    if (this.runtime.find(sessionID)?.info.parent) return;
     this.waiting.set(sessionID, [...(this.waiting.get(sessionID) ?? []), text].slice(-KEPT_NOTICES));
   }
 
@@ -84,10 +84,10 @@ export class Editor {
 
   /** The editor never hears of a request in a turn that mail started, which would wait for ever. It does follow workers. */
   private async refuseIfUnseen(sessionID: string, requestID: string, action: string): Promise<void> {
-    const root = [...(this.liaison.lodger.current?.allSessions() ?? [])].find(
+    const root = [...(this.runtime.lodger.current?.allSessions() ?? [])].find(
       ({ info, turn }) => !info.parent && turn.openPrompts.includes(requestID),
     );
-    if (!root || this.watched.has(root.info.id) || this.liaison.find(sessionID)?.info.worker) return;
+    if (!root || this.watched.has(root.info.id) || this.runtime.find(sessionID)?.info.worker) return;
     this.tell(root.info.id, `"${action}" was refused, because OpenCode cannot ask you between prompts. Ask again.`);
     await this.ctx.permission.reply({ sessionID, requestID, decision: "reject" });
   }

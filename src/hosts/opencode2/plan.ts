@@ -43,7 +43,7 @@ function textOf({ text, content = [] }: Message): string {
   return text ?? content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 }
 
-function planHostOf(ctx: Context, { session }: PlanContext, tell: PlanHost["tell"]): PlanHost {
+function createPlanHost(ctx: Context, { session }: PlanContext, tell: PlanHost["tell"]): PlanHost {
   const said = async (sessionID: string): Promise<Message[]> =>
     z
       .array(z.unknown())
@@ -83,7 +83,7 @@ function planHostOf(ctx: Context, { session }: PlanContext, tell: PlanHost["tell
 /** Adds /plan and its planner. The allow-list is kept by hooks, since the user's permission rules outrank a plugin's. */
 export async function registerPlan(ctx: Context, lodger: Lodger, tell: PlanHost["tell"]): Promise<void> {
   const api = ctx as unknown as PlanContext;
-  const door = PlanDoor.open(lodger, ctx.location.directory, planHostOf(ctx, api, tell));
+  const door = PlanDoor.open(lodger, ctx.location.directory, createPlanHost(ctx, api, tell));
   if (!door) return;
   await api.session.hook("context", ({ agent, tools }) => {
     if (agent !== PLANNER) return;

@@ -1,21 +1,21 @@
 import { z } from "zod";
 import type { AgentHost, ServiceMemory } from "../../mesh/host.js";
 import { COMMANDS, PLAN_COMMAND } from "../../tools/commands.js";
-import { Liaison } from "../liaison.js";
-import { processWide } from "../process-wide.js";
+import { PluginRuntime } from "../liaison.js";
+import { getProcessSlot } from "../process-wide.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { type Context, describe } from "./api.js";
-import { crewOf } from "./crew.js";
+import { createChildSessions } from "./crew.js";
 import { Editor } from "./editor.js";
 import { follow } from "./events.js";
 import { registerPlan } from "./plan.js";
 import { RPC } from "./rpc.js";
 import { registerToolHooks } from "./tool-hooks.js";
-import { hostToolOf } from "./tools.js";
-import { completeRequest, transcriptOf } from "./transcript.js";
+import { adaptTool } from "./tools.js";
+import { completeRequest, createTranscript } from "./transcript.js";
 
 /** Each directory's memory, and how to end the load that serves it. A reload may bring a new copy of this module. */
-const directories = processWide("directories", () => new Map<string, Directory>());
+const directories = getProcessSlot("directories", () => new Map<string, Directory>());
 type Directory = { memory: ServiceMemory; close?: () => Promise<void> };
 
 /** The background service has the environment of whichever terminal started it, and is nobody's server. */
@@ -32,7 +32,7 @@ function directoryOf({ location, options }: Context): Directory {
   const isNamed = z.object({ name: z.string() }).safeParse(options).success;
   const directory = directories.get(location.directory) ?? {
     memory: {
-      seat: IN_BACKGROUND && !isNamed ? null : undefined,
+      frontend: IN_BACKGROUND && !isNamed ? null : undefined,
       headless: [],
       abandoned: new Set(),
       turns: new Map(),
@@ -51,9 +51,13 @@ async function ownCommands(ctx: Context): Promise<string[]> {
   return offered.filter(({ name, description }) => !isTaken(name, description)).map(({ name }) => name);
 }
 
-async function register(ctx: Context, liaison: Liaison, notify: (notice: Notice) => Promise<void>): Promise<void> {
+async function register(
+  ctx: Context,
+  runtime: PluginRuntime,
+  notify: (notice: Notice) => Promise<void>,
+): Promise<void> {
   await ctx.tool.transform((tools) => {
-    for (const tool of liaison.tools) tools.add(hostToolOf(tool, ctx, liaison));
+    for (const tool of runtime.tools) tools.add(adaptTool(tool, ctx, runtime));
   });
   await ctx.command.transform((commands) => {
     for (const command of COMMANDS.filter(({ freeText }) => !freeText)) {
@@ -61,19 +65,19 @@ async function register(ctx: Context, liaison: Liaison, notify: (notice: Notice)
         name: command.name,
         description: command.description,
         execute: async ({ sessionID, prompt }) =>
-          notify({ sessionID, text: await liaison.command(command, prompt.text, sessionID) }),
+          notify({ sessionID, text: await runtime.command(command, prompt.text, sessionID) }),
       });
     }
   });
-  await registerToolHooks(ctx, liaison);
+  await registerToolHooks(ctx, runtime);
   await ctx.session.hook("prompt", ({ sessionID, prompt }) =>
-    liaison.prompted(sessionID, prompt.text === OPENING_LINE ? "peer" : "person"),
+    runtime.prompted(sessionID, prompt.text === OPENING_LINE ? "peer" : "person"),
   );
-  await ctx.session.hook("context", ({ sessionID, messages }) => completeRequest(liaison.find(sessionID), messages));
+  await ctx.session.hook("context", ({ sessionID, messages }) => completeRequest(runtime.find(sessionID), messages));
   await ctx.session.hook("compaction", ({ sessionID, system }) =>
-    liaison.compacting(sessionID, (text) => system.push({ type: "text", text })),
+    runtime.compacting(sessionID, (text) => system.push({ type: "text", text })),
   );
-  await registerPlan(ctx, liaison.lodger, (sessionID, text) => notify({ sessionID, text }));
+  await registerPlan(ctx, runtime.lodger, (sessionID, text) => notify({ sessionID, text }));
 }
 
 export async function setup(given: unknown): Promise<(() => Promise<void>) | undefined> {
@@ -86,7 +90,7 @@ export async function setup(given: unknown): Promise<(() => Promise<void>) | und
   const { events } = await ctx.rpc.register(RPC, {
     async address() {
       const commands = await ownCommands(ctx);
-      const address = await liaison.lodger.address(() => commands);
+      const address = await runtime.lodger.address(() => commands);
       return address ? { address } : {};
     },
   });
@@ -98,23 +102,23 @@ export async function setup(given: unknown): Promise<(() => Promise<void>) | und
   const host: AgentHost = {
     directory: ctx.location.directory,
     service: directory.memory,
-    crew: crewOf(ctx),
+    children: createChildSessions(ctx),
     describe: (id) => describe(ctx, id),
-    transcript: (id) => editor?.showingMail(id, transcriptOf(ctx, id)) ?? transcriptOf(ctx, id),
+    transcript: (id) => editor?.showingMail(id, createTranscript(ctx, id)) ?? createTranscript(ctx, id),
     report: (text) => void notify({ text }),
   };
-  const liaison: Liaison = new Liaison(
+  const runtime: PluginRuntime = new PluginRuntime(
     host,
     ctx.options,
     IN_BACKGROUND ? { ...process.env, PEERMESH_NAME: "" } : process.env,
   );
-  const editor: Editor | undefined = IN_EDITOR ? new Editor(ctx, liaison) : undefined;
-  const { lodger } = liaison;
+  const editor: Editor | undefined = IN_EDITOR ? new Editor(ctx, runtime) : undefined;
+  const { lodger } = runtime;
   const stop = new AbortController();
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => {
     stop.abort();
-    closing ??= liaison.close();
+    closing ??= runtime.close();
     return closing;
   };
   directory.close = close;
@@ -122,7 +126,7 @@ export async function setup(given: unknown): Promise<(() => Promise<void>) | und
   void lodger.guard("the host's events have stopped", async () => {
     try {
       for await (const event of ctx.event.subscribe({ signal: stop.signal })) {
-        const pass = (): void => follow(event, { liaison, ctx });
+        const pass = (): void => follow(event, { runtime, ctx });
         await lodger.guard("an event cannot be followed", () => (editor ? editor.intercept(event, pass) : pass()));
       }
     } catch (error) {
@@ -130,7 +134,7 @@ export async function setup(given: unknown): Promise<(() => Promise<void>) | und
     }
   });
   await lodger.guard("this OpenCode lacks part of the plugin API", async () => {
-    await register(ctx, liaison, notify);
+    await register(ctx, runtime, notify);
     await editor?.register();
   });
   return close;

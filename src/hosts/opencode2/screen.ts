@@ -29,7 +29,7 @@ function dialogsOf({ ui: { dialog } }: TuiContext, canvas: Canvas): Screen["dial
   };
 }
 
-export function screenOf(ctx: TuiContext, canvas: Canvas | undefined, promptOf: () => Prompt | undefined): Screen {
+export function createScreen(ctx: TuiContext, canvas: Canvas | undefined, promptOf: () => Prompt | undefined): Screen {
   return {
     toast: (message, variant) => ctx.ui.toast?.show({ title: "peermesh", message, variant }),
     dialogs: canvas && typeof ctx.ui.dialog?.select === "function" ? dialogsOf(ctx, canvas) : undefined,

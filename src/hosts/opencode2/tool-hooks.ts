@@ -1,6 +1,6 @@
 import { expandHome } from "../../storage/paths.js";
-import type { Liaison } from "../liaison.js";
-import { ToolWatch } from "../tool-watch.js";
+import type { PluginRuntime } from "../liaison.js";
+import { ToolHooks } from "../tool-watch.js";
 import type { Context } from "./api.js";
 
 interface Execution {
@@ -29,7 +29,7 @@ interface Hookable {
  * The hook is not told the session. The shell tool puts OPENCODE_SESSION_ID into this same object after the hook and
  * before the spawn, so each variable is worked out when it is read. Parallel commands cannot be mixed up that way.
  */
-function addSessionVariables(env: Env, watch: ToolWatch): void {
+function addSessionVariables(env: Env, watch: ToolHooks): void {
   for (const name of Object.keys(watch.shellEnv(""))) {
     let given: string | undefined;
     Object.defineProperty(env, name, {
@@ -43,9 +43,9 @@ function addSessionVariables(env: Env, watch: ToolWatch): void {
   }
 }
 
-export async function registerToolHooks(ctx: Context, liaison: Liaison): Promise<void> {
+export async function registerToolHooks(ctx: Context, runtime: PluginRuntime): Promise<void> {
   const { tool: tools, shell } = ctx as unknown as Hookable;
-  const watch = new ToolWatch(liaison, expandHome);
+  const watch = new ToolHooks(runtime, expandHome);
   await tools.hook("execute.before", ({ id, tool, sessionID, input }) =>
     watch.before({ tool, sessionId: sessionID, callId: id, args: input }),
   );

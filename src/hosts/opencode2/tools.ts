@@ -1,8 +1,8 @@
 import { dirname, relative } from "node:path";
 import { z } from "zod";
 import type { HostConfig, ToolContext } from "../../tools/context.js";
-import { jsonSchemaOf, type Tool } from "../../tools/tool.js";
-import type { Liaison } from "../liaison.js";
+import { toJsonSchema, type Tool } from "../../tools/tool.js";
+import type { PluginRuntime } from "../liaison.js";
 import { allow } from "../permission.js";
 import type { Context, HostTool } from "./api.js";
 
@@ -22,7 +22,7 @@ const agents = z.object({
 });
 
 /** Version 2 shows a plugin no config, only the skills and agents that it has found. */
-async function configOf(ctx: Context): Promise<HostConfig> {
+async function readHostConfig(ctx: Context): Promise<HostConfig> {
   const [found, defined] = await Promise.all([ctx.skill.list(), ctx.agent.list()]);
   const shown = agents.parse(defined).data.filter(({ id, hidden }) => !hidden && !STOCK_AGENTS.includes(id));
   return {
@@ -38,14 +38,14 @@ async function configOf(ctx: Context): Promise<HostConfig> {
 
 /** A Standard Schema that describes the arguments and lets all through: the tool's own check is more forgiving. */
 function inputOf(tool: Tool): unknown {
-  const describe = (): object => jsonSchemaOf(tool);
+  const describe = (): object => toJsonSchema(tool);
   const validate = (value: unknown): object => ({ value });
   return {
     "~standard": { version: 1, vendor: "peermesh", validate, jsonSchema: { input: describe, output: describe } },
   };
 }
 
-export function hostToolOf(tool: Tool, ctx: Context, liaison: Liaison): HostTool {
+export function adaptTool(tool: Tool, ctx: Context, runtime: PluginRuntime): HostTool {
   return {
     name: tool.name,
     description: tool.description,
@@ -55,11 +55,11 @@ export function hostToolOf(tool: Tool, ctx: Context, liaison: Liaison): HostTool
       const { directory, project } = ctx.location;
       let refusal: unknown;
       const context: ToolContext = {
-        ...liaison.contextOf(sessionID, id, signal, agent),
+        ...runtime.createToolContext(sessionID, id, signal, agent),
         signal,
-        config: () => configOf(ctx),
+        config: () => readHostConfig(ctx),
         allow: (need) =>
-          allow(need, liaison, {
+          allow(need, runtime, {
             sessionId: sessionID,
             callId: id,
             directory,

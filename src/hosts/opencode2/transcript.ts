@@ -1,8 +1,8 @@
-import type { Post } from "../../mesh/envelope.js";
+import type { TranscriptMessage } from "../../mesh/envelope.js";
 import type { Transcript } from "../../mesh/host.js";
 import { nonce } from "../../mesh/ids.js";
 import type { Session } from "../../mesh/session.js";
-import { OURS, POST, postKeyOf } from "../message-ids.js";
+import { OURS, POST, parsePostKey } from "../message-ids.js";
 import { type Context, describe } from "./api.js";
 
 const REMINDER = "[peermesh notice, not from the user] Mail from another agent is above, and has not been read.";
@@ -22,7 +22,7 @@ function isSummary({ role, content }: RequestMessage): boolean {
 
 /** Tells the session what a request holds, and adds the mail that a compaction removed before the model saw it. */
 export function completeRequest(session: Session | undefined, messages: RequestMessage[]): void {
-  const postKeys = messages.flatMap(({ id }) => postKeyOf(id ?? "") ?? []);
+  const postKeys = messages.flatMap(({ id }) => parsePostKey(id ?? "") ?? []);
   const summary = messages.findIndex(isSummary);
   const posts = session?.requested({ postKeys, isCompacted: summary >= 0, messages }) ?? [];
   const added = posts.map(({ key, forModel: text }) => ({
@@ -34,8 +34,8 @@ export function completeRequest(session: Session | undefined, messages: RequestM
 }
 
 /** The way into one session of OpenCode 2. The host stores an id once, however often it is given. */
-export function transcriptOf(ctx: Context, sessionID: string): Transcript {
-  const admit = ({ key, forModel, forScreen }: Post, resume: boolean): Promise<unknown> =>
+export function createTranscript(ctx: Context, sessionID: string): Transcript {
+  const admit = ({ key, forModel, forScreen }: TranscriptMessage, resume: boolean): Promise<unknown> =>
     ctx.session.synthetic({
       sessionID,
       id: POST + key,

@@ -1,15 +1,15 @@
 import { z } from "zod";
-import { printable } from "../../mesh/plain-text.js";
+import { makePrintable } from "../../mesh/plain-text.js";
 import { COMMANDS } from "../../tools/commands.js";
 import { catchPastes } from "../tui/held-input.js";
 import { PromptKeys } from "../tui/keys.js";
 import { address, type View } from "../tui/protocol.js";
 import type { Screen } from "../tui/screen.js";
-import { Terminal } from "../tui/terminal.js";
+import { TuiClient } from "../tui/terminal.js";
 import { loadToolkit, optional, type Toolkit } from "../tui/toolkit.js";
 import { badge, type Canvas, sidebar, type Tone } from "../tui/widgets.js";
 import { RPC } from "./rpc.js";
-import { screenOf } from "./screen.js";
+import { createScreen } from "./screen.js";
 import type { KeyCommand, TuiContext } from "./tui-api.js";
 
 const found = z.object({ address });
@@ -28,7 +28,7 @@ function directoryOnScreen(ctx: TuiContext): string | undefined {
   return (ctx.location ?? ctx.data.location.default()).directory;
 }
 
-function bindKeys({ keymap }: TuiContext, keys: PromptKeys, terminal: Terminal): void {
+function bindKeys({ keymap }: TuiContext, keys: PromptKeys, terminal: TuiClient): void {
   // Read once: a layer that followed the keymap would itself change it.
   const submitKeys = keymap.shortcuts("input.submit");
   keymap.layer(() => ({
@@ -69,14 +69,14 @@ function slashNamesOf(ctx: TuiContext): string[] | undefined {
 }
 
 /** The call also loads a directory again that the service has evicted. */
-async function findServer(ctx: TuiContext, { connection }: Terminal): Promise<void> {
+async function findServer(ctx: TuiContext, { connection }: TuiClient): Promise<void> {
   const directory = directoryOnScreen(ctx);
   if (directory === undefined) return;
   const answer = found.parse(await ctx.client.rpc(RPC).address({}, { location: { directory } }));
   if (directory === directoryOnScreen(ctx)) connection.connect(answer.address);
 }
 
-function followRoute(ctx: TuiContext, kit: Toolkit, { connection }: Terminal): () => void {
+function followRoute(ctx: TuiContext, kit: Toolkit, { connection }: TuiClient): () => void {
   let served: string | undefined;
   return kit.createRoot((dispose) => {
     kit.createEffect(() => {
@@ -92,13 +92,13 @@ function followRoute(ctx: TuiContext, kit: Toolkit, { connection }: Terminal): (
   });
 }
 
-function followNotices(ctx: TuiContext, terminal: Terminal, screen: Screen): () => void {
+function followNotices(ctx: TuiContext, terminal: TuiClient, screen: Screen): () => void {
   return ctx.client.rpc(RPC).events.on("notice", ({ data, location }) => {
     const { text, sessionID } = notice.safeParse(data).data ?? {};
     const route = ctx.ui.router.current();
     if (text === undefined) return;
-    if (route.type === "session" && route.sessionID === sessionID) terminal.answer(printable(text)).catch(() => {});
-    else if (!sessionID && location?.directory === directoryOnScreen(ctx)) screen.toast(printable(text), "warning");
+    if (route.type === "session" && route.sessionID === sessionID) terminal.answer(makePrintable(text)).catch(() => {});
+    else if (!sessionID && location?.directory === directoryOnScreen(ctx)) screen.toast(makePrintable(text), "warning");
   });
 }
 
@@ -114,10 +114,10 @@ export async function setup(given: unknown): Promise<(() => void) | undefined> {
     colour: (tone) => colourOf(ctx, tone),
     size: () => ctx.renderer,
   };
-  const screen = screenOf(ctx, canvas, () => keys.prompt);
+  const screen = createScreen(ctx, canvas, () => keys.prompt);
   // A terminal that cannot say what is on its screen stays away, and its server keeps the name on the last prompt.
   const seek = (): void => void (kit && findServer(ctx, terminal).catch(() => {}));
-  const terminal: Terminal = new Terminal(screen, seek, setView);
+  const terminal: TuiClient = new TuiClient(screen, seek, setView);
   const keys: PromptKeys = new PromptKeys(terminal, screen, {
     // A dialog takes the focus from the prompt.
     focused: () => ctx.renderer.currentFocusedRenderable,

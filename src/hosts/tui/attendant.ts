@@ -1,9 +1,9 @@
-import type { Office } from "../../mesh/office.js";
-import type { Seat } from "../../mesh/seat.js";
+import type { SessionManager } from "../../mesh/office.js";
+import type { Frontend } from "../../mesh/seat.js";
 import { Coalesced, Serial } from "../../mesh/serial.js";
 import { hasPart, isOnline, type Peer } from "../../registry/roster.js";
 import { COMMANDS, PLAN_COMMAND, runCommand } from "../../tools/commands.js";
-import { sendText } from "../../tools/mesh-text.js";
+import { formatSendResult } from "../../tools/mesh-text.js";
 import type { Link } from "../../transport/link.js";
 import type { PlanDoor } from "../plan.js";
 import { type ArgsOf, type Request, type ResultOf, requests, type View } from "./protocol.js";
@@ -11,7 +11,7 @@ import { type ArgsOf, type Request, type ResultOf, requests, type View } from ".
 const PUSH_MS = 5000;
 
 interface Surroundings {
-  office: Office;
+  manager: SessionManager;
   plans: PlanDoor | undefined;
   peers(): readonly Peer[];
   notesOf(peerId: string): string[];
@@ -22,13 +22,13 @@ interface Surroundings {
 type Answers = { [Name in Request]: (args: ArgsOf<Name>) => Promise<ResultOf<Name>> };
 
 /** The server's side of one terminal: it carries out its requests and keeps its view current. */
-export class Attendant {
+export class TuiConnection {
   private readonly pushing = new Coalesced(() => this.push());
   private readonly showing = new Serial();
   private pushed = "";
 
   constructor(
-    readonly seat: Seat,
+    readonly frontend: Frontend,
     private readonly link: Link,
     private readonly around: Surroundings,
   ) {}
@@ -48,56 +48,58 @@ export class Attendant {
   private readonly answers: Answers = {
     hello: async () => null,
     show: (sessionId) =>
-      this.showing.run(() => this.around.office.terminals.show(this.seat, sessionId ?? undefined)).then(() => null),
+      this.showing
+        .run(() => this.around.manager.terminals.show(this.frontend, sessionId ?? undefined))
+        .then(() => null),
     command: async ({ name, words }) => {
       const { plans } = this.around;
       if (plans && name === PLAN_COMMAND.name) {
-        if (!this.seat.screen) return "error: a plan needs a session, and none could be opened. Try again.";
+        if (!this.frontend.screen) return "error: a plan needs a session, and none could be opened. Try again.";
         await this.attend();
-        return plans.command(this.seat.screen, words);
+        return plans.command(this.frontend.screen, words);
       }
       const command = COMMANDS.find((known) => known.name === name);
       if (!command) throw new Error(`the server's peermesh has no /${name}. Restart OpenCode.`);
       return runCommand(command, words, async () => {
         await this.attend();
-        return { seat: this.seat, me: this.seat.member, problems: this.around.problems() };
+        return { frontend: this.frontend, me: this.frontend.localPeer, problems: this.around.problems() };
       });
     },
     send: async ({ to, text }) => {
       await this.attend();
-      return sendText(await this.seat.member.send({ to, text, byPerson: true }));
+      return formatSendResult(await this.frontend.localPeer.send({ to, text, byPerson: true }));
     },
-    held: () => this.seat.member.held(),
+    held: () => this.frontend.localPeer.held(),
     decide: async ({ key, accept }) => {
-      const { member } = this.seat;
-      const chosen = (await member.held()).filter((message) => message.key === key);
-      return (await member.decide(accept, chosen)).length > 0;
+      const { localPeer } = this.frontend;
+      const chosen = (await localPeer.held()).filter((message) => message.key === key);
+      return (await localPeer.decide(accept, chosen)).length > 0;
     },
     decline: async () => {
-      this.around.office.terminals.keepWaiting(this.seat);
+      this.around.manager.terminals.keepWaiting(this.frontend);
       return null;
     },
   };
 
   /** The user types here, so a session that is also open elsewhere comes here. */
   private async attend(): Promise<void> {
-    const { screen, focus } = this.seat;
-    if (screen && !focus) await this.around.office.attend(screen).catch(() => {});
+    const { screen, focus } = this.frontend;
+    if (screen && !focus) await this.around.manager.attend(screen).catch(() => {});
   }
 
   private view(): View {
-    const { seat, around } = this;
-    const own = seat.focus?.endpoint.mailbox;
-    const states = [...(own ? [own] : []), ...seat.mailboxes].map(({ state }) => state);
-    const behind = seat.behind.flatMap(({ endpoint }) => endpoint.mailbox?.state ?? []);
-    const isStuck = !seat.focus || seat.focus.info.inUndo === true;
-    const fresh = seat.freshMail;
+    const { frontend, around } = this;
+    const own = frontend.focus?.handle.mailbox;
+    const states = [...(own ? [own] : []), ...frontend.mailboxes].map(({ state }) => state);
+    const behind = frontend.behind.flatMap(({ handle }) => handle.mailbox?.state ?? []);
+    const isStuck = !frontend.focus || frontend.focus.info.inUndo === true;
+    const fresh = frontend.freshMail;
     const others = around
       .peers()
-      .filter((peer) => peer.front && isOnline(peer) && !seat.endpoints.some(({ id }) => hasPart(peer, id)));
+      .filter((peer) => peer.front && isOnline(peer) && !frontend.handles.some(({ id }) => hasPart(peer, id)));
     return {
-      name: seat.name,
-      desk: seat.deskId,
+      name: frontend.name,
+      desk: frontend.nameMailboxId,
       commands: around.commands(),
       peers: others.map(({ id, nameBox, name, state, directory, session, queued }) => ({
         to: nameBox,
@@ -111,8 +113,8 @@ export class Attendant {
       held: [...states, ...behind].flatMap(({ held }) => [...held].map(({ key, name }) => ({ key, from: name }))),
       waiting: isStuck ? states.reduce((sum, { ready }) => sum + ready.size, 0) : 0,
       fresh: fresh && { key: fresh.key, from: fresh.name },
-      offScreen: seat.offScreen,
-      plan: seat.screen ? around.plans?.draftOf(seat.screen) : undefined,
+      offScreen: frontend.offScreen,
+      plan: frontend.screen ? around.plans?.findDraft(frontend.screen) : undefined,
       problems: around.problems(),
     };
   }

@@ -1,7 +1,7 @@
-import { atMost } from "../../mesh/ports.js";
-import { callTenant } from "../../mesh/station.js";
+import { waitAtMost } from "../../mesh/ports.js";
+import { callTarget } from "../../mesh/station.js";
 import { Link } from "../../transport/link.js";
-import { processWide } from "../process-wide.js";
+import { getProcessSlot } from "../process-wide.js";
 import { type Address, type ArgsOf, type Request, type ResultOf, requests, type View, view } from "./protocol.js";
 
 const CALL_MS = 20_000;
@@ -14,7 +14,7 @@ const SEEKS = 8;
  * This terminal's desk in each directory. It is asked for again after a break, so that terminals do not swap names,
  * and it belongs to the process because a host may load this entry anew when its server comes back.
  */
-const desks = processWide("desks", () => new Map<string | undefined, string | undefined>());
+const nameMailboxes = getProcessSlot("desks", () => new Map<string | undefined, string | undefined>());
 
 /** A terminal's connection to the plugin in its server. It comes back by itself after a restart or reload. */
 export class Connection {
@@ -54,7 +54,7 @@ export class Connection {
       onCall: async (_, args) => {
         if (this.line?.link !== link) return null;
         const pushed = view.parse(args);
-        desks.set(directory, pushed.desk);
+        nameMailboxes.set(directory, pushed.desk);
         this.onView(pushed);
         return null;
       },
@@ -70,7 +70,7 @@ export class Connection {
       this.timer = setTimeout(() => this.start(), FIRST_SEEK_MS).unref();
     });
     Promise.all([
-      this.ask("hello", { name: process.env.PEERMESH_NAME?.trim(), desk: desks.get(directory) }),
+      this.ask("hello", { name: process.env.PEERMESH_NAME?.trim(), desk: nameMailboxes.get(directory) }),
       this.ask("show", this.screen).catch(() => {}),
     ]).then(
       () => {
@@ -107,9 +107,9 @@ export class Connection {
     if (!this.line) {
       const connected = new Promise<void>((resolve) => this.waiters.push(resolve));
       this.seek();
-      await atMost(CONNECT_WAIT_MS, connected);
+      await waitAtMost(CONNECT_WAIT_MS, connected);
     }
-    const answer = this.line && (await callTenant(this.line.link, this.line.tenant, name, args, CALL_MS));
+    const answer = this.line && (await callTarget(this.line.link, this.line.tenant, name, args, CALL_MS));
     if (!answer)
       throw new Error(`this terminal cannot reach peermesh in its OpenCode server. Run "peermesh doctor" to see why.`);
     return requests[name].result.parse(answer.value) as ResultOf<Name>;

@@ -1,5 +1,5 @@
 import type { Screen } from "./screen.js";
-import type { Terminal } from "./terminal.js";
+import type { TuiClient } from "./terminal.js";
 import { completeRecipient, typedCommand } from "./typed.js";
 
 const PASTE_MARK = /\[Pasted ~\d+ lines?\]/;
@@ -27,7 +27,7 @@ export class PromptKeys {
   private browsed: string | undefined;
 
   constructor(
-    private readonly terminal: Terminal,
+    private readonly terminal: TuiClient,
     private readonly screen: Screen,
     private readonly host: KeyHost,
   ) {}

@@ -1,4 +1,4 @@
-import { oneLine } from "../../mesh/plain-text.js";
+import { toOneLine } from "../../mesh/plain-text.js";
 import { errorText } from "../../storage/errors.js";
 import { PLAN_COMMAND } from "../../tools/commands.js";
 import type { Connection } from "./connection.js";
@@ -69,7 +69,7 @@ export class PlanDialogs {
       return changes?.trim() && `revise ${changes}`;
     }
     // The page may have opened under the user's fingers, so one letter starts no work.
-    return dialogs.select(`Approve ${oneLine(this.plan?.file ?? "the plan", 50)}?`, "", [
+    return dialogs.select(`Approve ${toOneLine(this.plan?.file ?? "the plan", 50)}?`, "", [
       { title: "Start work", value: "approve" },
       { title: "Back to the plan", value: "" },
     ]);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { endpointId } from "../../mailbox/frame.js";
+import { mailboxIdSchema } from "../../mailbox/frame.js";
 
 /** Where a terminal reaches the plugin in its server. Each host has its own way to pass this on. */
 export const address = z.object({ socket: z.string(), tenant: z.string(), directory: z.string().optional() });
@@ -57,7 +57,7 @@ const held = z.object({
 
 /** What a terminal may ask of its server. */
 export const requests = {
-  hello: { args: z.object({ name: z.string().optional(), desk: endpointId.optional() }), result: z.null() },
+  hello: { args: z.object({ name: z.string().optional(), desk: mailboxIdSchema.optional() }), result: z.null() },
   /** The session on screen; null at home. */
   show: { args: z.string().nullable(), result: z.null() },
   command: { args: z.object({ name: z.string(), words: z.string() }), result: z.string() },

@@ -1,42 +1,42 @@
 import { nonce } from "../../mesh/ids.js";
-import type { Office } from "../../mesh/office.js";
+import type { SessionManager } from "../../mesh/office.js";
 import { watchPeers } from "../../mesh/peer-watch.js";
 import { Coalesced } from "../../mesh/serial.js";
 import type { Arrival } from "../../mesh/terminals.js";
 import { nameFault } from "../../registry/names.js";
 import { isOnline, type Peer } from "../../registry/roster.js";
-import { presenceOf, watchPresence } from "../../team/presence.js";
+import { readPresence, watchPresence } from "../../team/presence.js";
 import type { Link } from "../../transport/link.js";
 import { PlanDoor } from "../plan.js";
-import { Attendant } from "./attendant.js";
+import { TuiConnection } from "./attendant.js";
 import { type Address, requests } from "./protocol.js";
 
 /** Where terminals connect to their server. A terminal is there for exactly as long as its connection. */
-export class Reception {
+export class TuiServer {
   private readonly tenant = `terminals-${nonce()}`;
-  private readonly attendants = new Map<Link, Promise<Attendant>>();
+  private readonly attendants = new Map<Link, Promise<TuiConnection>>();
   private peers: readonly Peer[] = [];
   private notes = new Map<string, string[]>();
   private readonly noting = new Coalesced(() => this.readNotes());
   private stopWatching: (() => void) | undefined;
 
   constructor(
-    private readonly office: Office,
+    private readonly manager: SessionManager,
     private readonly lodger: { readonly problems: string[]; guard(what: string, work: () => unknown): Promise<void> },
     private readonly commands: () => string[],
   ) {
-    office.station.tenants.set(this.tenant, { answer: (...call) => this.answer(...call) });
-    office.onChange = () => this.refresh();
+    manager.node.targets.set(this.tenant, { answer: (...call) => this.answer(...call) });
+    manager.onChange = () => this.refresh();
   }
 
   get address(): Address | undefined {
-    const { socket } = this.office.station.host;
-    return socket === undefined ? undefined : { socket, tenant: this.tenant, directory: this.office.host.directory };
+    const { socket } = this.manager.node.host;
+    return socket === undefined ? undefined : { socket, tenant: this.tenant, directory: this.manager.host.directory };
   }
 
   /** The terminals notice, and look for whatever takes our place. */
   close(): void {
-    this.office.station.tenants.delete(this.tenant);
+    this.manager.node.targets.delete(this.tenant);
     for (const link of this.attendants.keys()) link.close();
   }
 
@@ -45,23 +45,23 @@ export class Reception {
   }
 
   private async readNotes(): Promise<void> {
-    this.notes = await presenceOf(this.peers.filter(isOnline), this.office.settings.project);
+    this.notes = await readPresence(this.peers.filter(isOnline), this.manager.settings.project);
     this.refresh();
   }
 
   private watch(): () => void {
-    const { station, settings, options } = this.office;
+    const { node, settings, options } = this.manager;
     const hasNotes = options.toolsets.includes("team");
     const renote = (): void => void this.noting.request().catch(() => {});
     const stopPresence = hasNotes ? watchPresence(settings.project, renote) : undefined;
     const stopPeers = watchPeers(
-      station,
+      node,
       (peers) => {
         this.peers = peers;
         this.refresh();
         if (hasNotes) renote();
       },
-      station.relayFor(this.office.options),
+      node.findBridge(this.manager.options),
     );
     return () => {
       stopPeers();
@@ -75,18 +75,18 @@ export class Reception {
   }
 
   private admit(link: Link, { name, desk }: Arrival): void {
-    const { office, lodger, commands } = this;
+    const { manager, lodger, commands } = this;
     const around = {
-      office,
+      manager,
       commands,
       plans: PlanDoor.of(lodger),
       peers: () => this.peers,
       notesOf: (id: string) => this.notes.get(id) ?? [],
       problems: () => lodger.problems,
     };
-    const attendant = office.terminals
-      .seat({ name: name && !nameFault(name) ? name : undefined, desk })
-      .then((seat) => new Attendant(seat, link, around));
+    const attendant = manager.terminals
+      .frontend({ name: name && !nameFault(name) ? name : undefined, desk })
+      .then((frontend) => new TuiConnection(frontend, link, around));
     this.attendants.set(link, attendant);
     this.stopWatching ??= this.watch();
     link.watch(undefined, () => {
@@ -96,7 +96,7 @@ export class Reception {
         this.stopWatching = undefined;
       }
       void lodger.guard("a closed terminal cannot be signed off", async () =>
-        office.terminals.unseat((await attendant).seat),
+        manager.terminals.detach((await attendant).frontend),
       );
     });
   }

@@ -1,7 +1,7 @@
-import { counted, oneLine, printable } from "../../mesh/plain-text.js";
+import { pluralize, toOneLine, makePrintable } from "../../mesh/plain-text.js";
 import { errorText } from "../../storage/errors.js";
 import { COMMANDS, PLAN_COMMAND } from "../../tools/commands.js";
-import { duration } from "../../tools/mesh-text.js";
+import { formatDuration } from "../../tools/mesh-text.js";
 import { Connection } from "./connection.js";
 import { PlanDialogs } from "./plan-dialogs.js";
 import { OPENING_LINE, type View } from "./protocol.js";
@@ -19,7 +19,7 @@ function toneOf(text: string): "error" | "success" | "warning" | "info" {
 }
 
 /** Our part of a terminal, whatever the host: what commands do on screen, and what happens when mail comes. */
-export class Terminal {
+export class TuiClient {
   readonly connection: Connection;
   view: View | undefined;
   private readonly plans: PlanDialogs;
@@ -74,7 +74,7 @@ export class Terminal {
 
   private tell(text: string): boolean {
     const tone = toneOf(text);
-    this.screen.toast(printable(text), tone);
+    this.screen.toast(makePrintable(text), tone);
     return tone !== "error";
   }
 
@@ -82,7 +82,9 @@ export class Terminal {
     const choices = peers.map((peer) => ({
       title: peer.name,
       value: peer,
-      description: oneLine([peer.title && `"${oneLine(peer.title, 30)}"`, peer.directory].filter(Boolean).join(" · ")),
+      description: toOneLine(
+        [peer.title && `"${toOneLine(peer.title, 30)}"`, peer.directory].filter(Boolean).join(" · "),
+      ),
       footer: `[${peer.state}]${peer.queued > 0 ? ` ${peer.queued} queued` : ""}`,
     }));
     const peer = await dialogs.select(
@@ -109,15 +111,15 @@ export class Terminal {
       const choices = held.map((message) => ({
         title: message.from.name,
         value: message,
-        description: oneLine(message.text, 80),
-        footer: `${duration(message.expiresAt - Date.now())} left`,
+        description: toOneLine(message.text, 80),
+        footer: `${formatDuration(message.expiresAt - Date.now())} left`,
       }));
-      const message = await dialogs.select(`Held (${counted(held.length, "message")})`, "Pick one to read.", choices);
+      const message = await dialogs.select(`Held (${pluralize(held.length, "message")})`, "Pick one to read.", choices);
       if (!message) break;
       const { from, text, key } = message;
       const answer = await dialogs.page({
         title: `From "${from.name}" (${from.id})`,
-        text: printable(text),
+        text: makePrintable(text),
         keys: { a: "accept", d: "drop" },
       });
       if (answer) {
@@ -141,7 +143,7 @@ export class Terminal {
     this.plans.update(view?.plan);
     if (!view) return;
     for (const problem of view.problems) {
-      if (!this.told.has(problem)) this.screen.toast(printable(problem), "warning");
+      if (!this.told.has(problem)) this.screen.toast(makePrintable(problem), "warning");
       this.told.add(problem);
     }
     const held = view.held.findLast(({ key }) => !known.has(key));
@@ -149,7 +151,7 @@ export class Terminal {
     const { offScreen } = view;
     if (offScreen && offScreen.key !== offScreenKey) {
       this.screen.toast(
-        `"${offScreen.from}" wrote to your session "${oneLine(offScreen.title, 40)}".\nOpen it with /sessions.`,
+        `"${offScreen.from}" wrote to your session "${toOneLine(offScreen.title, 40)}".\nOpen it with /sessions.`,
         "info",
       );
     }

@@ -7,7 +7,7 @@ import { connect as dialTls } from "node:tls";
 import { type ConnectionOptions, connect, credsAuthenticator, type NatsConnection } from "@nats-io/transport-node";
 import { errorCode, errorText } from "../../storage/errors.js";
 import { decodeText } from "../../storage/text.js";
-import { inboxOf, type NatsSettings, serversOf } from "./settings.js";
+import { toInboxPrefix, type NatsSettings, listServers } from "./settings.js";
 
 export const REQUEST_MS = 3000;
 const DEFAULT_PORT = 4222;
@@ -68,7 +68,7 @@ async function firstToGreet(hosts: readonly string[]): Promise<Greeting> {
 
 /** The connection does not come back by itself. `learned` has further nodes that a cluster has told of. */
 export async function connectTo(settings: NatsSettings, learned: readonly string[] = []): Promise<NatsConnection> {
-  const servers = serversOf(settings.url) ?? [];
+  const servers = listServers(settings.url) ?? [];
   const { host, handshakeFirst } = await firstToGreet([...new Set([...servers.map(({ host }) => host), ...learned])]);
   return connect({
     servers: host,
@@ -78,7 +78,7 @@ export async function connectTo(settings: NatsSettings, learned: readonly string
     )),
     ...((handshakeFirst || servers.some(({ protocol }) => protocol === "tls:")) && { tls: { handshakeFirst } }),
     name: `peermesh ${settings.machine}`,
-    inboxPrefix: inboxOf(settings.machine),
+    inboxPrefix: toInboxPrefix(settings.machine),
     reconnect: false,
     timeout: REQUEST_MS,
     pingInterval: PING_MS,

@@ -1,7 +1,7 @@
 import { JetStreamApiError, jetstreamManager } from "@nats-io/jetstream";
 import { connectTo, REQUEST_MS } from "./connect.js";
 import { isMissing } from "./provision.js";
-import { BUCKET, BUCKET_STREAM, type NatsSettings, streamOf } from "./settings.js";
+import { BUCKET, BUCKET_STREAM, type NatsSettings, toStreamName } from "./settings.js";
 
 export interface Inspection {
   /** False if the first peer has yet to create the streams. */
@@ -20,7 +20,7 @@ export async function inspectServer(settings: NatsSettings): Promise<Inspection>
     const manager = await jetstreamManager(connection, { checkAPI: false, timeout: REQUEST_MS });
     const { domain } = await manager.getAccountInfo();
     const missing: string[] = [];
-    for (const stream of [BUCKET_STREAM, streamOf(settings.machine)])
+    for (const stream of [BUCKET_STREAM, toStreamName(settings.machine)])
       if (await isMissing(manager, stream)) missing.push(stream);
     // An empty body describes no stream.
     for (const stream of missing)

@@ -8,7 +8,7 @@ import {
 } from "@nats-io/jetstream";
 import { Kvm } from "@nats-io/kv";
 import { type NatsConnection, nanos } from "@nats-io/transport-node";
-import { BUCKET, BUCKET_STREAM, streamOf, subjectOf } from "./settings.js";
+import { BUCKET, BUCKET_STREAM, toStreamName, toSubject } from "./settings.js";
 
 const DAY_MS = 24 * 60 * 60_000;
 const MAIL_MS = 30 * DAY_MS;
@@ -80,11 +80,11 @@ export async function provision(connection: NatsConnection, manager: JetStreamMa
       }),
     );
   }
-  if (!(await isMissing(manager, streamOf(machine)))) return;
+  if (!(await isMissing(manager, toStreamName(machine)))) return;
   await createToFit(manager, size, MAIL_BYTES, ({ replicas, maxBytes = -1 }) =>
     manager.streams.add({
-      name: streamOf(machine),
-      subjects: [subjectOf(machine, "*", "*")],
+      name: toStreamName(machine),
+      subjects: [toSubject(machine, "*", "*")],
       retention: RetentionPolicy.Workqueue,
       storage: StorageType.File,
       num_replicas: replicas,

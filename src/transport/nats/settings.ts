@@ -1,6 +1,6 @@
 /** What is known of NATS without loading its libraries. */
 
-import { machineOf } from "../../mailbox/frame.js";
+import { parseMachine } from "../../mailbox/frame.js";
 import { errorText } from "../../storage/errors.js";
 
 export interface NatsSettings {
@@ -19,25 +19,25 @@ export const PARCEL_BYTES = 768 * 1024;
 
 /** Whether a model may read what the owner of this id or name has written, without a person's consent. */
 export function isTrusted(idOrName: string, trust: readonly string[] = []): boolean {
-  const machine = machineOf(idOrName);
+  const machine = parseMachine(idOrName);
   return machine === undefined || trust.includes(machine);
 }
 
-export function streamOf(machine: string): string {
+export function toStreamName(machine: string): string {
   return `PEERMESH_${machine}`;
 }
 
 /** The server lets a machine publish only with its own name in the last place. */
-export function subjectOf(machine: string, mailbox: string, sender: string): string {
+export function toSubject(machine: string, mailbox: string, sender: string): string {
   return `peermesh.${machine}.${mailbox}.${sender}`;
 }
 
-export function inboxOf(machine: string): string {
+export function toInboxPrefix(machine: string): string {
   return `_INBOX_${machine}`;
 }
 
 /** Undefined unless each part is `[nats://|tls://][user[:password]@]host[:port]`. */
-export function serversOf(url: string): URL[] | undefined {
+export function listServers(url: string): URL[] | undefined {
   const parts = url.split(",").map((part) => (part.includes("://") ? part.trim() : `nats://${part.trim()}`));
   const servers = parts.flatMap((part) => (URL.canParse(part) ? new URL(part) : []));
   const isPlain = ({ protocol, hostname, pathname, search, hash }: URL): boolean =>
@@ -46,7 +46,7 @@ export function serversOf(url: string): URL[] | undefined {
 }
 
 export function shownUrl(url: string): string {
-  return (serversOf(url) ?? []).map(({ protocol, host }) => `${protocol}//${host}`).join(",");
+  return (listServers(url) ?? []).map(({ protocol, host }) => `${protocol}//${host}`).join(",");
 }
 
 function isDenied(cause: string): boolean {

@@ -3,7 +3,7 @@ import { type KV, Kvm } from "@nats-io/kv";
 import { type NatsConnection, nanos, PermissionViolationError } from "@nats-io/transport-node";
 import { connectTo, REQUEST_MS } from "./connect.js";
 import { provision } from "./provision.js";
-import { BUCKET, type NatsSettings, streamOf, subjectOf } from "./settings.js";
+import { BUCKET, type NatsSettings, toStreamName, toSubject } from "./settings.js";
 
 const REDELIVER_MS = 2000;
 const UNUSED_CONSUMER_MS = 60_000;
@@ -17,7 +17,7 @@ type OnParcel = (sender: string, bytes: Uint8Array) => Promise<boolean>;
 type OnNews = (key: string, text: string, at: number) => void;
 
 /** One connection to NATS. Whatever goes wrong with it closes it, and its user starts afresh. */
-export class Uplink {
+export class NatsSession {
   private constructor(
     private readonly connection: NatsConnection,
     private readonly manager: JetStreamManager,
@@ -26,13 +26,13 @@ export class Uplink {
     private readonly machine: string,
   ) {}
 
-  static async open(settings: NatsSettings, learned?: readonly string[]): Promise<Uplink> {
+  static async open(settings: NatsSettings, learned?: readonly string[]): Promise<NatsSession> {
     const connection = await connectTo(settings, learned);
     try {
       const manager = await jetstreamManager(connection, { checkAPI: false, timeout: REQUEST_MS });
       await provision(connection, manager, settings.machine);
       const stream = manager.jetstream();
-      return new Uplink(connection, manager, stream, await new Kvm(stream).open(BUCKET), settings.machine);
+      return new NatsSession(connection, manager, stream, await new Kvm(stream).open(BUCKET), settings.machine);
     } catch (error) {
       await connection.close();
       throw error;
@@ -68,16 +68,16 @@ export class Uplink {
 
   /** Resolves once the server has stored it. */
   async publish(machine: string, mailbox: string, bytes: Uint8Array): Promise<void> {
-    await this.stream.publish(subjectOf(machine, mailbox, this.machine), bytes, { retries: 1 });
+    await this.stream.publish(toSubject(machine, mailbox, this.machine), bytes, { retries: 1 });
   }
 
   /** The caller holds the mailbox's lease. A new consumer gets all that is left, at once and in order. */
   async consume(mailbox: string, onParcel: OnParcel): Promise<() => void> {
-    const stream = streamOf(this.machine);
+    const stream = toStreamName(this.machine);
     await this.manager.consumers.delete(stream, mailbox).catch(() => {});
     const info = await this.manager.consumers.add(stream, {
       durable_name: mailbox,
-      filter_subject: subjectOf(this.machine, mailbox, "*"),
+      filter_subject: toSubject(this.machine, mailbox, "*"),
       ack_policy: AckPolicy.Explicit,
       ack_wait: nanos(REDELIVER_MS),
       max_ack_pending: -1,
