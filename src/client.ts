@@ -1,11 +1,11 @@
-import { type Client, createClient } from "./mesh/client-peer.js";
-import { openExternalPeer } from "./mesh/guest.js";
+import type { Message } from "./delivery/outcome.js";
+import { type Client, createClient } from "./mesh/client.js";
+import { openExternalPeer } from "./mesh/external-peer.js";
 import { type Options, readOptions } from "./mesh/options.js";
-import type { Message } from "./mesh/outcome.js";
 
-export type { Client, PeerInfo, SendOptions } from "./mesh/client-peer.js";
-export type { HeldMessage } from "./mesh/operations.js";
-export type { Message, MessageStatus, SendResult } from "./mesh/outcome.js";
+export type { HeldMessage } from "./delivery/operations.js";
+export type { Message, MessageStatus, SendResult } from "./delivery/outcome.js";
+export type { Client, PeerInfo, SendOptions } from "./mesh/client.js";
 
 export interface JoinOptions extends Partial<Omit<Options, "toolsets" | "nats">> {
   nats?: Partial<NonNullable<Options["nats"]>>;

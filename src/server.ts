@@ -1,6 +1,6 @@
 import type { PluginModule } from "@opencode-ai/plugin";
-import { server } from "./hosts/opencode1/plugin.js";
-import { setup } from "./hosts/opencode2/plugin.js";
+import { server } from "./hosts/opencode/v1/plugin.js";
+import { setup } from "./hosts/opencode/v2/plugin.js";
 
 const plugin: PluginModule & { setup: typeof setup } = { id: "opencode-peermesh", server, setup };
 

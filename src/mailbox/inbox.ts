@@ -1,6 +1,5 @@
-import { type Ack, type Confirm, toMessageKey, type Mail, type Progress, toStage, withLetter } from "./frame.js";
-import { judge, type Policy, type Settings, type Verdict } from "./policy.js";
-import { countAt } from "./rate.js";
+import { type Ack, type Confirm, type Mail, type Progress, toMessageKey, toStage, withLetter } from "./frame.js";
+import { countAt, judge, type Policy, type Settings, type Verdict } from "./policy.js";
 import { type Decision, type Incoming, type MailboxState, merge } from "./state.js";
 
 const DELETED = "the recipient's session was deleted";

@@ -1,6 +1,6 @@
 import { type Ack, type Confirm, type Letter, type Mail, type Progress, toStage, withLetter } from "./frame.js";
 import type { Settings } from "./policy.js";
-import { countAt } from "./rate.js";
+import { countAt } from "./policy.js";
 import { type Decision, type MailboxEvent, type MailboxState, merge, type Outgoing } from "./state.js";
 
 export interface Draft {

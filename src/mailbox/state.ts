@@ -1,6 +1,6 @@
 import { type Frame, type Letter, type Mail, type Progress, toStage, withLetter } from "./frame.js";
 import type { Policy } from "./policy.js";
-import { counted, type RateWindow } from "./rate.js";
+import { counted, type RateWindow } from "./policy.js";
 
 /** Finished messages that a mailbox remembers in each direction, for status, `reply_to` and repeated ids. */
 const HISTORY = 10_000;

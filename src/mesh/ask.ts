@@ -1,13 +1,13 @@
+import type { MailboxHandle } from "../delivery/handle.js";
+import { type SendResult, toCurrentResult, toMessage } from "../delivery/outcome.js";
+import type { Answer } from "../delivery/replies.js";
 import type { Draft } from "../mailbox/outbox.js";
 import type { Incoming } from "../mailbox/state.js";
-import { errorText } from "../storage/errors.js";
 import type { Paths } from "../storage/paths.js";
-import type { MailboxHandle } from "./endpoint.js";
+import { errorText } from "../util/errors.js";
+import type { MeshNode } from "./node.js";
 import type { Options } from "./options.js";
-import { toMessage, type SendResult, toCurrentResult } from "./outcome.js";
-import type { Answer } from "./replies.js";
 import type { Wait } from "./send-request.js";
-import type { MeshNode } from "./station.js";
 import { beginWait, endWait } from "./wait-graph.js";
 
 /** Shorter than a forwarded call may take. */

@@ -1,7 +1,7 @@
+import type { SendResult, SendStatus } from "../delivery/outcome.js";
 import { AddressError } from "../registry/address.js";
 import { isOnline, type Peer } from "../registry/roster.js";
-import { digest } from "./ids.js";
-import type { SendResult, SendStatus } from "./outcome.js";
+import { digest } from "../util/ids.js";
 import type { SendRequest } from "./send-request.js";
 
 const WORST_FIRST: SendStatus[] = ["error", "refused", "full", "held", "queued", "delivered", "duplicate"];

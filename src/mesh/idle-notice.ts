@@ -1,8 +1,8 @@
+import type { Mailbox } from "../delivery/mailbox.js";
 import { notified } from "../mailbox/reading.js";
 import type { Incoming } from "../mailbox/state.js";
-import { digest } from "./ids.js";
-import type { Mailbox } from "./mailbox.js";
-import type { LocalPeer } from "./member.js";
+import { digest } from "../util/ids.js";
+import type { LocalPeer } from "./peer.js";
 
 /** Tells those who asked for it that their mail has been dealt with. The notice's id makes a repeat harmless. */
 export function tellIdle(localPeer: LocalPeer, mailbox: Mailbox, wasRead: (message: Incoming) => boolean): void {

@@ -5,7 +5,7 @@ import { type Limits, POLICIES, type Policy } from "../mailbox/policy.js";
 import { nameFault, nearestNames } from "../registry/names.js";
 import { defaultStorageDir, expandHome } from "../storage/paths.js";
 import type { NatsSettings } from "../transport/nats/settings.js";
-import { readNats } from "./nats-option.js";
+import { readNats } from "./nats/option.js";
 
 export const TOOLSETS = ["mesh", "state", "team", "jobs", "loop"] as const;
 export type Toolset = (typeof TOOLSETS)[number];

@@ -1,8 +1,8 @@
-import { inOrder, type Peer, buildRoster } from "../registry/roster.js";
-import { pause } from "./ports.js";
-import type { NatsBridge } from "./relay.js";
-import { Coalesced } from "./serial.js";
-import type { MeshNode } from "./station.js";
+import { pause } from "../delivery/ports.js";
+import { buildRoster, inOrder, type Peer } from "../registry/roster.js";
+import { Coalesced } from "../util/async.js";
+import type { NatsBridge } from "./nats/bridge.js";
+import type { MeshNode } from "./node.js";
 
 /** A burst of changes costs one listing. */
 const SETTLE_MS = 50;

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { z } from "zod";
 import { owner } from "../registry/entry.js";
 import { disk } from "../storage/disk.js";
-import { withLock } from "../storage/lock.js";
+import { withLock } from "../storage/lock/lock.js";
 import { currentOwner, isDead } from "../storage/owner.js";
 import type { Paths } from "../storage/paths.js";
-import { digest } from "./ids.js";
+import { digest } from "../util/ids.js";
 
 /** `from` has every mailbox of the asker, its own first. */
 const edge = z.object({ from: z.array(z.string()), to: z.string(), toName: z.string(), until: z.number(), owner });

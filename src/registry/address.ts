@@ -1,6 +1,6 @@
 import { isDirectoryName, nearestNames, sameName } from "./names.js";
 import type { ScannedEntry } from "./registry.js";
-import { hasPart, isOnline, type Peer, buildRoster } from "./roster.js";
+import { buildRoster, hasPart, isOnline, type Peer } from "./roster.js";
 
 const LISTED = 10;
 

@@ -3,8 +3,8 @@ import { stat } from "node:fs/promises";
 import { z } from "zod";
 import { writeAtomic } from "../storage/atomic-file.js";
 import { disk, readLineFile } from "../storage/disk.js";
-import { errorText } from "../storage/errors.js";
 import { isDead, locate, type Owner } from "../storage/owner.js";
+import { errorText } from "../util/errors.js";
 import { ENTRY_VERSION, type Entry, entry, hostProcess } from "./entry.js";
 import { resolveName } from "./roster.js";
 

@@ -1,8 +1,8 @@
 import { close, constants, open as openFd, read as readFd, readFile, write } from "node:fs";
 import { mkdir, open, readdir, rename, unlink } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
+import { errorCode, explainFullDisk, tolerate } from "../util/errors.js";
 import { flushDriveCache } from "./drive-cache.js";
-import { errorCode, explainFullDisk, tolerate } from "./errors.js";
 
 export interface AppendFile {
   /** Resolves once the bytes are durable. After a failure, any first part of them may be in the file. */

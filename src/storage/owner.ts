@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { readFile, readlink } from "node:fs/promises";
 import { connect } from "node:net";
 import { hostname, uptime } from "node:os";
-import { errorCode, tolerate } from "./errors.js";
+import { errorCode, tolerate } from "../util/errors.js";
 import { LINUX, run, stateOf, token } from "./process-state.js";
 
 /**

@@ -2,8 +2,8 @@ import type { Stats } from "node:fs";
 import { chmod, lstat, realpath, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve, sep } from "node:path";
+import { errorCode, errorText } from "../util/errors.js";
 import { disk } from "./disk.js";
-import { errorCode, errorText } from "./errors.js";
 
 type Env = Readonly<Record<string, string | undefined>>;
 

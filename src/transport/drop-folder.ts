@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Ack, Frame, Mail } from "../mailbox/frame.js";
 import { writeAtomic } from "../storage/atomic-file.js";
 import type { Disk } from "../storage/disk.js";
-import { errorText } from "../storage/errors.js";
+import { errorText } from "../util/errors.js";
 import { decodeFrames, encodePackets } from "./packet.js";
 
 /**

@@ -1,8 +1,7 @@
 import { connect, type Socket } from "node:net";
 import type { Frame } from "../mailbox/frame.js";
-import { errorText } from "../storage/errors.js";
-import { pack, unpack } from "./codec.js";
-import { BadPacketError, encodePackets, MAX_PACKET_BYTES, type Packet, PacketReader } from "./packet.js";
+import { errorText } from "../util/errors.js";
+import { BadPacketError, encodePackets, MAX_PACKET_BYTES, type Packet, PacketReader, pack, unpack } from "./packet.js";
 
 /** Bytes that may wait for a peer that does not read. What is cut off past this is sent again later. */
 const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;

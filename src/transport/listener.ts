@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { chmod, rm, utimes } from "node:fs/promises";
 import { createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
-import { errorText } from "../storage/errors.js";
 import { privateFolder } from "../storage/paths.js";
+import { errorText } from "../util/errors.js";
 
 /** A process's Unix socket. The file's modification time is the process's heartbeat. */
 export class Listener {

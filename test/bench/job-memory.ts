@@ -1,6 +1,6 @@
 /** The host's memory while one job prints 1 GB. PEERMESH_TEST_OPENCODE=2 measures OpenCode 2. */
 import { fileURLToPath } from "node:url";
-import { residentMiB } from "../jobs/job-setup.js";
+import { residentMiB } from "../features/jobs/setup.js";
 import { type Host, VERSION } from "../support/host.js";
 import { World } from "../support/world.js";
 

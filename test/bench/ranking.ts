@@ -2,10 +2,10 @@
 // Each commit's subject is a task on its parent's tree and history. `--older` hides the half that is not for tuning.
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { LOCK } from "../../src/loop/boundary-avoid.js";
-import { contractFor } from "../../src/loop/contract.js";
-import { extractKeywords } from "../../src/loop/rank-words.js";
-import { gitIn, Tree } from "../../src/loop/tree.js";
+import { LOCK } from "../../src/features/loop/contract/boundary/avoid.js";
+import { contractFor } from "../../src/features/loop/contract/contract.js";
+import { extractKeywords } from "../../src/features/loop/contract/rank/words.js";
+import { gitIn, Tree } from "../../src/features/loop/tree.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

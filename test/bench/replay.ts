@@ -1,7 +1,7 @@
 // Usage: node --import tsx test/bench/replay.ts [repository] [commits] [--tests]
 import { parseArgs } from "node:util";
-import { codeFindings } from "../../src/loop/code-findings.js";
-import { gitIn, Tree } from "../../src/loop/tree.js";
+import { codeFindings } from "../../src/features/loop/analysis/findings.js";
+import { gitIn, Tree } from "../../src/features/loop/tree.js";
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { tests: { type: "boolean" } } });
 const [repository = ".", count = "50"] = positionals;

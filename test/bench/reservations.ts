@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { git } from "../state/project.js";
+import { git } from "../features/state/project.js";
 import { standIn } from "../support/tools.js";
 import { median, type Row } from "./row.js";
 

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
-import { put, skillHost } from "../skills/skill-setup.js";
+import { put, skillHost } from "../features/skills/skill-setup.js";
 
 const CASES = {
   "folder name": "folder-999",

@@ -1,7 +1,7 @@
+import type { TranscriptMessage } from "../../src/delivery/envelope.js";
+import type { MessageStatus, SendResult } from "../../src/delivery/outcome.js";
 import type { Limits } from "../../src/mailbox/policy.js";
 import type { MailboxState } from "../../src/mailbox/state.js";
-import type { TranscriptMessage } from "../../src/mesh/envelope.js";
-import type { MessageStatus, SendResult } from "../../src/mesh/outcome.js";
 import type { Stage } from "./stage.js";
 
 /** One call of `send`. Calls may share an id, and each has a text of its own. */

@@ -1,5 +1,5 @@
-import type { TranscriptMessage } from "../../src/mesh/envelope.js";
-import type { Transcript } from "../../src/mesh/host.js";
+import type { TranscriptMessage } from "../../src/delivery/envelope.js";
+import type { Transcript } from "../../src/sessions/host.js";
 import type { SimProcess } from "./process.js";
 import type { Stage } from "./stage.js";
 

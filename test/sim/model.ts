@@ -1,5 +1,5 @@
-import type { RequestMail } from "../../src/mesh/request-mail.js";
-import { Coalesced } from "../../src/mesh/serial.js";
+import type { RequestMail } from "../../src/sessions/request-mail.js";
+import { Coalesced } from "../../src/util/async.js";
 import type { Checks } from "./checks.js";
 import type { SimHost } from "./host.js";
 import type { SimProcess } from "./process.js";

@@ -1,6 +1,6 @@
+import type { Mailbox } from "../../src/delivery/mailbox.js";
+import type { Channel, Network } from "../../src/delivery/ports.js";
 import type { Frame } from "../../src/mailbox/frame.js";
-import type { Mailbox } from "../../src/mesh/mailbox.js";
-import type { Channel, Network } from "../../src/mesh/ports.js";
 import type { SimProcess } from "./process.js";
 import type { Stage } from "./stage.js";
 

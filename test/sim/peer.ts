@@ -1,8 +1,8 @@
-import { storeOnce } from "../../src/mesh/handing.js";
-import { Mailbox, type MailboxSettings } from "../../src/mesh/mailbox.js";
-import type { Ports } from "../../src/mesh/ports.js";
-import { Consumer } from "../../src/mesh/reader.js";
-import { RequestMail } from "../../src/mesh/request-mail.js";
+import { Consumer } from "../../src/delivery/consumer.js";
+import { Mailbox, type MailboxSettings } from "../../src/delivery/mailbox.js";
+import type { Ports } from "../../src/delivery/ports.js";
+import { storeOnce } from "../../src/sessions/host.js";
+import { RequestMail } from "../../src/sessions/request-mail.js";
 import { Paths } from "../../src/storage/paths.js";
 import type { Checks } from "./checks.js";
 import { type SimDisk, withoutChance } from "./disk.js";

@@ -1,7 +1,7 @@
+import { perform } from "../../src/delivery/operations.js";
+import type { MessageStatus } from "../../src/delivery/outcome.js";
+import { DiskError } from "../../src/delivery/store.js";
 import { POLICIES } from "../../src/mailbox/policy.js";
-import { DiskError } from "../../src/mesh/ledger.js";
-import { perform } from "../../src/mesh/operations.js";
-import type { MessageStatus } from "../../src/mesh/outcome.js";
 import type { Attempt, Checks } from "./checks.js";
 import type { Peer } from "./peer.js";
 import type { Stage } from "./stage.js";

@@ -1,4 +1,4 @@
-import type { MailboxSettings } from "../../src/mesh/mailbox.js";
+import type { MailboxSettings } from "../../src/delivery/mailbox.js";
 import { Checks } from "./checks.js";
 import { SimDisk } from "./disk.js";
 import { SimHost } from "./host.js";

@@ -1,6 +1,6 @@
 /** A process that takes and releases the lock named in its arguments, on command. */
 import { readFile, writeFile } from "node:fs/promises";
-import { type Lock, tryLock, withLock } from "../../src/storage/lock.js";
+import { type Lock, tryLock, withLock } from "../../src/storage/lock/lock.js";
 
 const path = process.argv[2];
 let lock: Lock | undefined;

@@ -18,7 +18,7 @@ const snapshot = () => ({
 
 if (host === "before") onExit();
 const before = snapshot();
-const { tryLock } = await import("../../src/storage/lock.js");
+const { tryLock } = await import("../../src/storage/lock/lock.js");
 const { Journal } = await import("../../src/storage/journal.js");
 const { disk } = await import("../../src/storage/disk.js");
 

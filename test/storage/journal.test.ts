@@ -4,8 +4,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { type Disk, disk } from "../../src/storage/disk.js";
-import { Journal, NewerJournalError } from "../../src/storage/journal.js";
-import { encodeHeader, encodeRecord, readJournal } from "../../src/storage/journal-format.js";
+import { encodeHeader, encodeRecord, Journal, NewerJournalError, readJournal } from "../../src/storage/journal.js";
 import { scratch } from "../support/scratch.js";
 
 const SALT = Buffer.from("saltsalt");

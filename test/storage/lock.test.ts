@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
-import { LockTimeoutError, tryLock, withLock } from "../../src/storage/lock.js";
+import { LockTimeoutError, tryLock, withLock } from "../../src/storage/lock/lock.js";
 import { currentOwner, isDead, type Owner } from "../../src/storage/owner.js";
 import { scratch, until } from "../support/scratch.js";
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
-import { tryLock, withLock } from "../../src/storage/lock.js";
+import { tryLock, withLock } from "../../src/storage/lock/lock.js";
 import { currentOwner } from "../../src/storage/owner.js";
 import { homeEnv, launch, ROOT } from "../support/cli.js";
 import { inPlace, needsNamespaces, type Place } from "../support/namespaces.js";

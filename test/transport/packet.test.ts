@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { connect } from "node:net";
 import { test } from "node:test";
-import { pack } from "../../src/transport/codec.js";
-import { encodePackets, MAX_PACKET_BYTES, PacketReader } from "../../src/transport/packet.js";
+import { encodePackets, MAX_PACKET_BYTES, PacketReader, pack } from "../../src/transport/packet.js";
 import { mesh, textsOf } from "../support/peers.js";
 import { until } from "../support/scratch.js";
 

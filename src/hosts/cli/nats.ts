@@ -1,9 +1,9 @@
-import { recallMachineName } from "../../mesh/machine-name.js";
-import { machineWord, readNats } from "../../mesh/nats-option.js";
+import { print, UsageError } from "../../api/cli-output.js";
+import { recallMachineName } from "../../mesh/nats/machine-name.js";
+import { machineWord, readNats } from "../../mesh/nats/option.js";
 import { type NatsSettings, natsProblem, shownUrl } from "../../transport/nats/settings.js";
 import type { NatsSession } from "../../transport/nats/uplink.js";
-import { broken, type Finding, ok } from "./finding.js";
-import { print, UsageError } from "./output.js";
+import { broken, type Finding, ok } from "./doctor/finding.js";
 
 async function withUplink(nats: NatsSettings, work: (natsSession: NatsSession) => Promise<void>): Promise<void> {
   const natsSession = await (await import("../../transport/nats/uplink.js")).NatsSession.open(nats);

@@ -1,14 +1,14 @@
 import { createRequire } from "node:module";
 import { Argument, Command, CommanderError, Option } from "commander";
+import { UsageError, warn } from "../../api/cli-output.js";
+import type { VerifyFlags } from "../../features/loop/cli.js";
+import type { OrchestrateFlags } from "../../features/loop/orchestrate/command.js";
+import * as mail from "../../features/messaging/cli.js";
+import type { LogFlags } from "../../features/monitor/log.js";
 import { POLICIES } from "../../mailbox/policy.js";
-import { errorCode, errorText } from "../../storage/errors.js";
+import { errorCode, errorText } from "../../util/errors.js";
 import type { McpFlags } from "../mcp/server.js";
-import { AGENT_CLIS, type AgentCli } from "./agent-clis.js";
-import type { LogFlags } from "./log.js";
-import type { VerifyFlags } from "./loop.js";
-import * as mail from "./mail.js";
-import type { OrchestrateFlags } from "./orchestrate.js";
-import { UsageError, warn } from "./output.js";
+import { AGENT_CLIS, type AgentCli } from "./install/agent-clis.js";
 
 const JSON_HELP = "print JSON";
 
@@ -70,16 +70,18 @@ function program(): Command {
     .option("--grep <text>", "only threads that hold this text, in any case")
     .option("--peer <name>", "only threads that this name or id takes part in")
     .option("--json", "print JSON; with --follow, one object a line")
-    .action(async (flags: LogFlags) => (await import("./log.js")).log(flags));
+    .action(async (flags: LogFlags) => (await import("../../features/monitor/log.js")).log(flags));
   root
     .command("watch")
     .description("show this project's peers, todos, reservations and mail as they change")
-    .action(async () => (await import("./watch.js")).watch());
+    .action(async () => (await import("../../features/monitor/watch.js")).watch());
   root
     .command("guard")
     .description("fail if a staged file is reserved by another session; for a pre-commit hook")
     .option("--install", "add it to this repository's pre-commit hook")
-    .action(async (flags: { install?: boolean }) => (await import("./guard.js")).guard(flags));
+    .action(async (flags: { install?: boolean }) =>
+      (await import("../../features/reservations/guard/check.js")).guard(flags),
+    );
   root
     .command("mcp")
     .description("serve the tools to another agent over MCP on standard input and output")
@@ -90,7 +92,7 @@ function program(): Command {
     .command("hook")
     .description("hand waiting mail to Claude Code, Codex CLI or Gemini CLI, which run this as a hook")
     .option("--wait", "wait for mail, then wake an idle Claude Code")
-    .action(async (flags: { wait?: boolean }) => (await import("../mcp/hook.js")).hook(flags));
+    .action(async (flags: { wait?: boolean }) => (await import("../mcp/hook/command.js")).hook(flags));
   root
     .command("loop")
     .description("work on a trace of the edit loop")
@@ -100,7 +102,9 @@ function program(): Command {
     .option("--repo <dir>", "the repository, if not this one")
     .option("--timeout <seconds>", "for each command")
     .option("--json", JSON_HELP)
-    .action(async (traceId: string, flags: VerifyFlags) => (await import("./loop.js")).verify(traceId, flags));
+    .action(async (traceId: string, flags: VerifyFlags) =>
+      (await import("../../features/loop/cli.js")).verify(traceId, flags),
+    );
   root
     .command("orchestrate")
     .description("have an agent do a task, and repair its work until the loop's checks pass")
@@ -110,21 +114,23 @@ function program(): Command {
     .option("--repo <dir>", "the repository, if not this one")
     .option("--model <model>", "as provider/model")
     .action(async (task: string, flags: OrchestrateFlags) =>
-      (await import("./orchestrate.js")).orchestrate(task, flags),
+      (await import("../../features/loop/orchestrate/command.js")).orchestrate(task, flags),
     );
   root
     .command("install")
     .description("add this copy to OpenCode's global server and TUI config, or to another agent's settings")
     .addArgument(agentArgument())
     .action(async (agent?: AgentCli) =>
-      agent ? (await import("./install-agent.js")).install(agent) : (await import("./install.js")).install(),
+      agent ? (await import("./install/agent.js")).install(agent) : (await import("./install/opencode.js")).install(),
     );
   root
     .command("uninstall")
     .description("take peermesh out of OpenCode's global config, or another agent's settings; stored messages stay")
     .addArgument(agentArgument())
     .action(async (agent?: AgentCli) =>
-      agent ? (await import("./install-agent.js")).uninstall(agent) : (await import("./install.js")).uninstall(),
+      agent
+        ? (await import("./install/agent.js")).uninstall(agent)
+        : (await import("./install/opencode.js")).uninstall(),
     );
   root
     .command("nats-setup")
@@ -135,7 +141,7 @@ function program(): Command {
     .command("doctor")
     .description("check config, OpenCode's version, folders, locks and peers, and say what to mend")
     .option("--json", JSON_HELP)
-    .action(async (flags: { json?: boolean }) => (await import("./doctor.js")).doctor(flags));
+    .action(async (flags: { json?: boolean }) => (await import("./doctor/index.js")).doctor(flags));
   return root;
 }
 

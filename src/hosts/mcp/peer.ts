@@ -1,17 +1,17 @@
-import { type ExternalPeer, type ExternalAgent, openExternalPeer } from "../../mesh/guest.js";
+import { PullConsumer } from "../../delivery/pull-consumer.js";
+import { type ExternalAgent, type ExternalPeer, openExternalPeer } from "../../mesh/external-peer.js";
 import { tellIdle } from "../../mesh/idle-notice.js";
-import { digest, mailboxId } from "../../mesh/ids.js";
-import type { LocalPeer } from "../../mesh/member.js";
-import { NameTakenError } from "../../mesh/naming.js";
 import type { Options } from "../../mesh/options.js";
+import type { LocalPeer } from "../../mesh/peer.js";
+import { NameTakenError } from "../../registry/name-holder.js";
 import { defaultName } from "../../registry/names.js";
 import { Registry } from "../../registry/registry.js";
 import { Paths } from "../../storage/paths.js";
 import type { Link } from "../../transport/link.js";
+import { digest, mailboxId } from "../../util/ids.js";
 import { agentPid } from "./agent-process.js";
-import { hookCall, OFFER, WRITTEN } from "./hook-call.js";
-import { PullConsumer } from "./tray.js";
-import { Turns } from "./turns.js";
+import { hookCall, OFFER, WRITTEN } from "./hook/protocol.js";
+import { Turns } from "./hook/turns.js";
 
 const MAX_NAMESAKES = 64;
 

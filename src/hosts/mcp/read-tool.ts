@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { systemClock } from "../../mesh/ports.js";
+import { defineTool, type Tool } from "../../api/tool.js";
+import { systemClock } from "../../delivery/ports.js";
 import { MAX_WAIT_SECONDS } from "../../mesh/send-request.js";
-import { defineTool, type Tool } from "../../tools/tool.js";
 import type { McpPeer } from "./peer.js";
 
 /** Clients cut a long result short, and what they cut would count as delivered. */

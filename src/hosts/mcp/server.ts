@@ -6,17 +6,17 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import { NameTakenError } from "../../mesh/naming.js";
+import { toolsOf } from "../../api/catalog.js";
+import { UsageError, warn } from "../../api/cli-output.js";
+import { isFailure } from "../../api/json-result.js";
+import { type Tool, toJsonSchema } from "../../api/tool.js";
+import { waitAtMost } from "../../delivery/ports.js";
+import { type JobContext, Jobs } from "../../features/jobs/context.js";
+import { workerTools } from "../../features/workers/tools.js";
 import { type Options, readOptions } from "../../mesh/options.js";
-import { waitAtMost } from "../../mesh/ports.js";
+import { NameTakenError } from "../../registry/name-holder.js";
 import { nearestNames } from "../../registry/names.js";
-import { errorText } from "../../storage/errors.js";
-import { toolsOf } from "../../tools/catalog.js";
-import { type JobContext, Jobs } from "../../tools/job-context.js";
-import { isFailure } from "../../tools/json-result.js";
-import { toJsonSchema, type Tool } from "../../tools/tool.js";
-import { workerTools } from "../../tools/worker-tools.js";
-import { UsageError, warn } from "../cli/output.js";
+import { errorText } from "../../util/errors.js";
 import { joinAsAgent, type McpPeer } from "./peer.js";
 import { reportProgress } from "./progress.js";
 import { readTool } from "./read-tool.js";

@@ -1,7 +1,7 @@
 import type { JSONRPCMessage, RequestId } from "@modelcontextprotocol/server";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { z } from "zod";
-import { systemClock } from "../../mesh/ports.js";
+import { systemClock } from "../../delivery/ports.js";
 
 /** For this long, a cancellation may have crossed the answer on its way. */
 const CROSSING_MS = 2000;

@@ -5,9 +5,9 @@ import { unescape as unescaped } from "node:querystring";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect as dialTls } from "node:tls";
 import { type ConnectionOptions, connect, credsAuthenticator, type NatsConnection } from "@nats-io/transport-node";
-import { errorCode, errorText } from "../../storage/errors.js";
-import { decodeText } from "../../storage/text.js";
-import { toInboxPrefix, type NatsSettings, listServers } from "./settings.js";
+import { decodeText } from "../../util/encoding.js";
+import { errorCode, errorText } from "../../util/errors.js";
+import { listServers, type NatsSettings, toInboxPrefix } from "./settings.js";
 
 export const REQUEST_MS = 3000;
 const DEFAULT_PORT = 4222;

@@ -1,7 +1,7 @@
 /** What is known of NATS without loading its libraries. */
 
 import { parseMachine } from "../../mailbox/frame.js";
-import { errorText } from "../../storage/errors.js";
+import { errorText } from "../../util/errors.js";
 
 export interface NatsSettings {
   /** One or more, with commas between. It may hold a password, so only `shownUrl` of it is ever printed. */

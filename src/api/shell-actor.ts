@@ -1,0 +1,17 @@
+import type { Actor } from "../project/actor.js";
+import { StateFolder } from "../project/state-folder.js";
+import { Registry } from "../registry/registry.js";
+import { createRivalLookup } from "../sessions/principals.js";
+import { defaultStorageDir, Paths } from "../storage/paths.js";
+import { warn } from "./cli-output.js";
+
+const { env } = process;
+
+/** Who a command acts as: by default the session whose shell runs it, if any. */
+export async function shellActor(
+  directory: string,
+  sessionId = env.PEERMESH_SESSION || env.OPENCODE_SESSION_ID || "",
+): Promise<Actor> {
+  const registry = new Registry(new Paths(defaultStorageDir(env)).registry, (problem) => warn(`peermesh: ${problem}`));
+  return { folder: await StateFolder.of(directory), sessionId, rival: createRivalLookup(registry, [sessionId]) };
+}

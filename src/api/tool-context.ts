@@ -1,0 +1,43 @@
+import type { Workers } from "../features/workers/types.js";
+import type { LocalPeer } from "../mesh/peer.js";
+
+/** What the host's own config adds to the skills and agents on disk. */
+export interface HostConfig {
+  /** Further folders of skills, as the user wrote them. */
+  skillPaths: readonly string[];
+  /** Agent definitions by name, in the form of an agent file's frontmatter. */
+  agents: Readonly<Record<string, unknown>>;
+}
+
+/** What a tool is about to do. Paths are absolute. */
+export type Need =
+  /** `text` is shown, each of `commands` is judged, and the answer "always" saves `always`. */
+  | { to: "run"; text: string; commands: string[]; always: string[] }
+  /** The host is asked only about the folders outside the project. */
+  | { to: "enter"; folders: string[] }
+  /** One file, by each of its names. Reservations and the loop's boundary have their say as well. */
+  | { to: "write"; paths: string[] }
+  | { to: "fetch"; url: string };
+
+/** What a tool may ask of the host that calls it. */
+export interface ToolContext {
+  /** The host's id of the calling session. */
+  sessionId: string;
+  /** Where that session works. */
+  directory: string;
+  /** Aborts when the user stops the turn. */
+  signal: AbortSignal;
+  /** The calling session as a peer. Rejects when the mesh cannot be opened. */
+  localPeer(): Promise<LocalPeer>;
+  /** Resolves once the call is over: true if its result is in the transcript. Never rejects. */
+  kept(): Promise<boolean>;
+  /** Only a host that can start sessions has them. */
+  workers?: Workers;
+  /** The host sees the exit code of each command, so the loop counts only observed passes. */
+  observes?: true;
+  config(): Promise<HostConfig>;
+  /** Asks as the host's own tools would. Rejects unless it is allowed. */
+  allow(need: Need): Promise<void>;
+  /** Tells the user how a long call is going, where the host can show it. Must not throw. */
+  progress(text: string): void;
+}

@@ -1,0 +1,111 @@
+import { z } from "zod";
+import type { Toolset } from "../mesh/options.js";
+import { nearestNames } from "../registry/names.js";
+import { errorText } from "../util/errors.js";
+import { jsonFailure } from "./json-result.js";
+import type { ToolContext } from "./tool-context.js";
+
+export interface Tool {
+  name: string;
+  toolset: Toolset;
+  description: string;
+  args: z.ZodRawShape;
+  /** Checks the arguments, since no host does. Never rejects: a failure is text for the model. */
+  call(args: unknown, context: ToolContext): Promise<string>;
+}
+
+export interface Definition<Shape extends z.ZodRawShape> extends Pick<Tool, "name" | "toolset" | "description"> {
+  args: Shape;
+  /** Rewrites other spellings of the arguments before they are checked. The schema does not list them. */
+  respell?(given: Record<string, unknown>): Record<string, unknown>;
+  run(args: z.infer<z.ZodObject<Shape>>, context: ToolContext): Promise<string>;
+}
+
+export function decodedJson(value: unknown): unknown {
+  try {
+    return typeof value === "string" ? JSON.parse(value) : value;
+  } catch {
+    // It is plain text, and the schema will say what is wrong with it.
+    return value;
+  }
+}
+
+/** An object, or a list of them, without the fields that are null. */
+function tidied(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map((item) => tidied(decodedJson(item)));
+  if (typeof value !== "object" || value === null) return value;
+  return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null));
+}
+
+/** Models send null for what they leave out, and JSON text where a list, object, number or flag is due. */
+function understood(shape: z.ZodRawShape, given: Record<string, unknown>): Record<string, unknown> {
+  const args: Record<string, unknown> = {};
+  for (const [key, value] of Object.entries(given)) {
+    const expected = Object.hasOwn(shape, key) ? shape[key] : undefined;
+    if (!expected) {
+      const known = Object.keys(shape);
+      if (known.length === 0) continue;
+      throw new Error(
+        `there is no argument ${JSON.stringify(key.slice(0, 64))}. Use ${nearestNames(key, known, known.length).join(", ")}.`,
+      );
+    }
+    if (value === null) continue;
+    args[key] = value;
+    if (z.safeParse(expected, value).success) continue;
+    const decoded = decodedJson(value);
+    const readings = [decoded, tidied(decoded), key === "id" && typeof value === "number" ? `${value}` : value];
+    args[key] = readings.find((reading) => z.safeParse(expected, reading).success) ?? decoded;
+  }
+  return args;
+}
+
+function checked<Shape extends z.ZodRawShape>(
+  shape: Shape,
+  given: Record<string, unknown>,
+): z.infer<z.ZodObject<Shape>> {
+  const parsed = z.object(shape).safeParse(understood(shape, given), {
+    error: (issue) => (issue.input === undefined ? "it is required" : undefined),
+  });
+  if (parsed.success) return parsed.data;
+  const faults = parsed.error.issues.slice(0, 5).map((issue) => `argument "${issue.path.join(".")}": ${issue.message}`);
+  throw new Error(`${faults.join("; ")}. Correct it and call again.`);
+}
+
+/** Gives `name` the value that came under one of its other spellings. Two different values are refused. */
+export function renamed(given: Record<string, unknown>, name: string, ...spellings: string[]): Record<string, unknown> {
+  const keys = [name, ...spellings];
+  const [first, ...others] = keys.filter((key) => (given[key] ?? "") !== "");
+  if (first === undefined) return given;
+  const rival = others.find((key) => given[key] !== given[first]);
+  if (rival)
+    throw new Error(`"${first}" and "${rival}" are the same argument, with different values. Give only "${name}".`);
+  return { ...Object.fromEntries(Object.entries(given).filter(([key]) => !keys.includes(key))), [name]: given[first] };
+}
+
+/** Models send "" or [] for an object that they have nothing to put in. */
+export function blankAsEmpty(given: unknown): unknown {
+  return given === "" || (Array.isArray(given) && given.length === 0) ? {} : given;
+}
+
+export function toJsonSchema({ args }: Tool): Record<string, unknown> {
+  const { $schema: _, ...schema } = z.toJSONSchema(z.object(args), { io: "input" });
+  return schema;
+}
+
+export function defineTool<Shape extends z.ZodRawShape>({
+  run,
+  respell = (given) => given,
+  ...face
+}: Definition<Shape>): Tool {
+  return {
+    ...face,
+    async call(args, context) {
+      try {
+        const given = z.record(z.string(), z.unknown()).catch({}).parse(args);
+        return await run(checked(face.args, respell(given)), context);
+      } catch (error) {
+        return face.toolset === "mesh" ? `error: ${errorText(error)}` : jsonFailure(errorText(error));
+      }
+    },
+  };
+}

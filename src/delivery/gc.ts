@@ -1,0 +1,84 @@
+/** Clears away what dead peers have left. Nothing is removed that was not seen to be old, so racing mail stays. */
+import { lstat, rmdir } from "node:fs/promises";
+import { join } from "node:path";
+import { mailboxIdSchema } from "../mailbox/frame.js";
+import type { Entry } from "../registry/entry.js";
+import type { Registry } from "../registry/registry.js";
+import { disk } from "../storage/disk.js";
+import { tryLock } from "../storage/lock/lock.js";
+import { isRefused, locate } from "../storage/owner.js";
+import type { Paths } from "../storage/paths.js";
+import { tolerate } from "../util/errors.js";
+
+export const DAY_MS = 24 * 60 * 60_000;
+/** A chosen name and a strict policy are a person's settings, and outlast the mail. */
+const SETTINGS_MS = 90 * DAY_MS;
+
+async function isOlder(path: string, ms: number): Promise<boolean> {
+  const stats = await tolerate(lstat(path), "ENOENT");
+  return !stats || Date.now() - stats.mtimeMs > ms;
+}
+
+async function allOlder(paths: string[], ms: number): Promise<boolean> {
+  for (const path of paths) if (!(await isOlder(path, ms))) return false;
+  return true;
+}
+
+async function filesIn(folder: string): Promise<string[]> {
+  return (await disk.list(folder)).map((name) => join(folder, name));
+}
+
+/** Those stay until the user deletes them. */
+function isDamaged(path: string): boolean {
+  return path.endsWith(".damaged");
+}
+
+function patienceOf(entry: Entry | undefined): number {
+  const isPlain = entry?.policy === "accept" && !entry.chosen;
+  return Math.max(entry?.mailLifeMs ?? SETTINGS_MS, isPlain ? DAY_MS : SETTINGS_MS);
+}
+
+async function clearMailbox(id: string, paths: Paths, registry: Registry): Promise<void> {
+  const { folder, journal, lease, drop } = paths.mailbox(id);
+  const entryPath = registry.resolvePath(id);
+  if (!(await allOlder([journal, entryPath], DAY_MS))) return;
+  const entry = await registry.read(id);
+  // An entry that is there and cannot be read is a later release's.
+  if (!entry && (await disk.read(entryPath))) return;
+  const ms = patienceOf(entry);
+  if (!(await allOlder([journal, entryPath], ms))) return;
+  const lock = await tryLock(lease);
+  if (!lock) return;
+  try {
+    const dropped = await filesIn(drop);
+    if (!(await allOlder([journal, entryPath, ...dropped], ms))) return;
+    for (const path of dropped) if (!isDamaged(path)) await disk.remove(path);
+    if (!(await filesIn(drop)).every(isDamaged)) return;
+    await disk.remove(entryPath);
+    await disk.remove(journal);
+  } finally {
+    await lock.release();
+  }
+  await tolerate(rmdir(drop), "ENOENT");
+  await rmdir(folder);
+}
+
+/** What cannot be removed now is left for the next time. */
+export async function collectGarbage(paths: Paths, registry: Registry, isWanted: () => boolean): Promise<void> {
+  // The socket of a process in another pid namespace is our only proof of its death.
+  const needed = new Set<string | undefined>();
+  for (const id of await disk.list(paths.mailboxes)) {
+    if (!isWanted()) return;
+    if (!mailboxIdSchema.safeParse(id).success) continue;
+    await clearMailbox(id, paths, registry).catch(() => {});
+    const host = (await registry.read(id))?.host;
+    if (host && (await locate(host.owner)) === "other namespace") needed.add(host.socket);
+  }
+  for (const path of await filesIn(paths.registry)) {
+    if (path.endsWith(".tmp") && (await isOlder(path, DAY_MS))) await disk.remove(path);
+  }
+  for (const path of await filesIn(paths.sockets)) {
+    if (!path.endsWith(".sock") || needed.has(path)) continue;
+    if ((await isOlder(path, DAY_MS)) && (await isRefused(path))) await disk.remove(path);
+  }
+}

@@ -1,0 +1,134 @@
+import { z } from "zod";
+import { anyId, anyName, letter, mailboxIdSchema, messageId } from "../mailbox/frame.js";
+import * as inbox from "../mailbox/inbox.js";
+import { POLICIES, type Policy } from "../mailbox/policy.js";
+import { answer } from "../mailbox/reading.js";
+import { type Incoming, merge } from "../mailbox/state.js";
+import type { Mailbox } from "./mailbox.js";
+import { type Message, type SendResult, type SentMessage, toMessage, toSentMessage } from "./outcome.js";
+import type { Answer } from "./replies.js";
+
+export interface HeldMessage extends Message {
+  reason: string;
+  /** Milliseconds since 1970. */
+  expiresAt: number;
+}
+
+export interface Origin {
+  id: string;
+  name: string;
+  hops: number;
+  waits?: boolean;
+}
+
+function operation<Args, Result>(
+  args: z.ZodType<Args>,
+  run: (mailbox: Mailbox, args: Args) => Promise<Result>,
+): Operation<Args, Result> {
+  return { args, run };
+}
+
+interface Operation<Args, Result> {
+  args: z.ZodType<Args>;
+  run(mailbox: Mailbox, args: Args): Promise<Result>;
+}
+
+const draft = z.object({ id: messageId, to: anyId, toName: anyName, letter });
+
+/** What can be asked of a mailbox, in its own process or from another. Each is safe to repeat. */
+export const operations = {
+  send: operation(draft, (mailbox, args): Promise<SendResult> => mailbox.send(args)),
+
+  status: operation(z.string(), async (mailbox, id): Promise<SentMessage | null> => {
+    return mailbox.read(({ outbox }) => {
+      const message = outbox.get(id);
+      return message ? toSentMessage(message) : null;
+    });
+  }),
+
+  outbox: operation(
+    z.int().positive(),
+    async (mailbox, latest): Promise<{ total: number; messages: SentMessage[] }> => {
+      return mailbox.read(({ outbox }) => ({
+        total: outbox.size,
+        messages: [...outbox.values()].slice(-latest).map(toSentMessage),
+      }));
+    },
+  ),
+
+  /** Ids are the senders' own, so two of them may have used the same. */
+  origins: operation(z.string(), async ({ state }, id): Promise<Origin[]> => {
+    return (state.inboxById.get(id) ?? []).map(({ from, name, hops, waits }) => ({ id: from, name, hops, waits }));
+  }),
+
+  awaitReply: operation(
+    z.object({ id: messageId, ms: z.number().min(0).max(60_000) }),
+    (mailbox, { id, ms }): Promise<Answer> => mailbox.replies.look(id, ms),
+  ),
+
+  /** `key` names the reply that the caller has. Any other goes on as ordinary mail. */
+  endWait: operation(
+    z.object({ id: messageId, key: z.string().optional(), reader: mailboxIdSchema.optional() }),
+    async (mailbox, { id, key, reader }): Promise<null> => {
+      if (key) await mailbox.commit((state) => answer(state, key, reader));
+      mailbox.replies.release(id);
+      return null;
+    },
+  ),
+
+  held: operation(z.null(), async (mailbox): Promise<(HeldMessage & { key: string })[]> => {
+    await mailbox.sweep();
+    return mailbox.read(({ held }) =>
+      [...held].map((message) => {
+        const { key, reason = "", expiresAt } = message;
+        return { ...toMessage(message), key, reason, expiresAt };
+      }),
+    );
+  }),
+
+  /** Gives the keys that were still held. */
+  decide: operation(
+    z.object({ accept: z.boolean(), keys: z.array(z.string()) }),
+    async (mailbox, { accept, keys }): Promise<string[]> => {
+      let chosen: Incoming[] = [];
+      await mailbox.commit((state, settings, now) => {
+        chosen = [...state.held].filter((message) => keys.includes(message.key) && message.expiresAt > now);
+        return merge(
+          chosen.map((message) => (accept ? inbox.accept(state, message, settings, now) : inbox.drop(state, message))),
+        );
+      });
+      await mailbox.commit(inbox.unblock).catch(() => {});
+      return chosen.map((message) => message.key);
+    },
+  ),
+
+  policy: operation(
+    z.null(),
+    async ({ state, settings }): Promise<Policy> => state.head.policy ?? settings.inboundPolicy,
+  ),
+
+  setPolicy: operation(z.enum(POLICIES), async (mailbox, policy): Promise<null> => {
+    await mailbox.commit((state, settings, now) => inbox.setPolicy(state, policy, settings, now));
+    return null;
+  }),
+};
+
+export type OperationName = keyof typeof operations;
+export type ArgsOf<Name extends OperationName> = z.infer<(typeof operations)[Name]["args"]>;
+export type ResultOf<Name extends OperationName> = Awaited<ReturnType<(typeof operations)[Name]["run"]>>;
+
+export function perform<Name extends OperationName>(
+  mailbox: Mailbox,
+  name: Name,
+  args: ArgsOf<Name>,
+): Promise<ResultOf<Name>> {
+  return (operations[name] as Operation<unknown, unknown>).run(mailbox, args) as Promise<ResultOf<Name>>;
+}
+
+/** For a call that came over a socket. */
+export function performChecked(mailbox: Mailbox, name: string, args: unknown): Promise<unknown> {
+  if (!Object.hasOwn(operations, name))
+    throw new Error(`the peermesh in process ${process.pid} has no "${name}". Restart it.`);
+  const { args: shape, run } = operations[name as OperationName] as Operation<unknown, unknown>;
+  return run(mailbox, shape.parse(args));
+}

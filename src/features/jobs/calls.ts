@@ -1,0 +1,175 @@
+import { stat } from "node:fs/promises";
+import { resolve } from "node:path";
+import { jsonResult } from "../../api/json-result.js";
+import { toOneLine } from "../../util/text.js";
+import type { JobContext } from "./context.js";
+import type { Job, JobSpec } from "./job.js";
+import { describeOutlook, describeSilence, describeSurvivors } from "./notes.js";
+import { OutputFile, openOutput } from "./output/file.js";
+import type { OutputSearch } from "./output/search.js";
+import { allowInput, allowWrite } from "./permission.js";
+import type { JobTable } from "./table.js";
+import { type Wait, waitOn } from "./wait.js";
+
+/** Less than this is only what came in during the search's last step. */
+const NOTEWORTHY_MISS_BYTES = 64 * 1024;
+
+interface Patience {
+  seconds: number;
+  pattern?: string;
+}
+
+interface Start extends Patience, Omit<JobSpec, "env" | "file"> {
+  /** Rejects unless it may run. */
+  allow(): Promise<void>;
+  env?: Record<string, string>;
+  outputPath?: string;
+  /** The call returns at once, unless it has a pattern to wait for. */
+  inBackground?: boolean;
+  /** An interactive shell's first line, which `allow` covers. */
+  firstLine?: string;
+  /** The command as a shell line, for the loop to observe. */
+  line?: string;
+}
+
+type Searcher = (job: Job, from: number) => OutputSearch | undefined;
+
+function tableOf({ jobs }: JobContext): Promise<JobTable> {
+  if (!jobs) throw new Error("this host cannot run jobs.");
+  return jobs.table();
+}
+
+/** A bad pattern fails here, before anything has run. */
+async function searcherFor(pattern: string | undefined): Promise<Searcher> {
+  if (!pattern) return () => undefined;
+  const { OutputSearch, outputMatcher } = await import("./output/search.js");
+  const matches = outputMatcher(pattern);
+  return (job, from) => new OutputSearch(job.spool, matches, from);
+}
+
+function checkAborted({ signal }: JobContext): void {
+  if (signal.aborted) throw new Error("the call was aborted.");
+}
+
+interface Extras {
+  fields?: object;
+  notes?: string[];
+  /** A note that is given only if the job still runs. */
+  ifRunning?: string;
+}
+
+async function resultOf(job: Job, search?: OutputSearch, extras: Extras = {}): Promise<string> {
+  const { fields, notes = [], ifRunning } = extras;
+  const collected = await job.collect();
+  const state = collected.status === "running" ? ifRunning : await describeSurvivors(job);
+  const missed = search && !search.matched ? search.missed : 0;
+  const slow = `wait_for_pattern was too slow for this much output, and ${missed} bytes were not searched. Use a plainer pattern, or export the output and grep it.`;
+  const note = [...notes, state, ...job.faults, missed > NOTEWORTHY_MISS_BYTES && slow].filter(Boolean).join(" ");
+  const result = { ...collected, wait_matched: search?.matched, ...fields, note: note || undefined };
+  return jsonResult(result, "job_output with output_path exports the output.");
+}
+
+/** An aborted call's result reaches nobody, so it takes no output and tells of no end. */
+async function awaited(job: Job, context: JobContext, wait: Omit<Wait, "signal">): Promise<void> {
+  await waitOn(job, { ...wait, signal: context.signal });
+  checkAborted(context);
+}
+
+export async function resolveFolder(context: JobContext, given: string | undefined): Promise<string> {
+  const cwd = resolve(context.directory, given ?? ".");
+  if ((await stat(cwd).catch(() => undefined))?.isDirectory()) return cwd;
+  throw new Error(`cwd ${JSON.stringify(cwd.slice(0, 500))} is not a folder. Create it, or leave cwd out.`);
+}
+
+export async function startJob(context: JobContext, start: Start): Promise<string> {
+  const { allow, outputPath, inBackground, firstLine, line, seconds, pattern, ...order } = start;
+  const { sessionId, shell, signal } = context;
+  const [table, searcher, localPeer] = await Promise.all([tableOf(context), searcherFor(pattern), context.localPeer()]);
+  await allow();
+  const path = outputPath ? await allowWrite(context, outputPath) : undefined;
+  const after = line ? await shell?.observe({ sessionId, command: line, cwd: order.cwd }) : undefined;
+  checkAborted(context);
+  const file = path ? new OutputFile(await openOutput(path)) : undefined;
+  const env = { ...process.env, PWD: order.cwd, ...shell?.shellEnv(sessionId), ...order.env };
+  context.progress(toOneLine(order.title, 80));
+  const isSubagent = context.isSubagent?.() ?? false;
+  return table.start({ session: sessionId, localPeer, isSubagent }, { ...order, env, file }, async (job) => {
+    if (firstLine) await job.type(firstLine, async () => {});
+    const search = searcher(job, 0);
+    const waits = search !== undefined || !inBackground;
+    if (waits) await waitOn(job, { ms: seconds * 1000, signal, search });
+    // Nobody would learn its id.
+    if (signal.aborted) await job.kill();
+    const { status, exit_code } = job.report;
+    const notes = (await after?.(status === "exited" ? (exit_code ?? undefined) : undefined)) ?? [];
+    const ifRunning = describeOutlook(job, waits, isSubagent);
+    return resultOf(job, search, { fields: { output_path: path }, notes, ifRunning });
+  });
+}
+
+/** With no line it only reads. */
+export async function typeInto(
+  context: JobContext,
+  tool: string,
+  id: string,
+  line: string | undefined,
+  { seconds, pattern }: Patience,
+): Promise<string> {
+  const job = (await tableOf(context)).find(context.sessionId, id);
+  if (line === undefined) return readJob(context, id, { seconds, pattern });
+  const { argv, judgedAs = argv, cwd, source } = job.order;
+  if (source !== undefined) throw new Error(`${id} takes no input. Read it with job_output.`);
+  if (job.order.tool !== tool) throw new Error(`${id} was started by ${job.order.tool}. Write to it with that tool.`);
+  if (!job.isRunning)
+    throw new Error(`${id} has ended with code ${job.report.exit_code}. Read it with job_output, or start a new job.`);
+  const searcher = await searcherFor(pattern);
+  const text = line.replace(/\n$/, "");
+  return job.attend(async () => {
+    const from = await job.type(text, async (earlier) => {
+      await allowInput(context, text, { argv: [...judgedAs], cwd, earlier });
+      checkAborted(context);
+    });
+    const search = searcher(job, from);
+    await awaited(job, context, { ms: seconds * 1000, search, answerAfter: from });
+    return resultOf(job, search);
+  });
+}
+
+interface Reading extends Patience {
+  wait?: boolean;
+  kill?: boolean;
+  outputPath?: string;
+}
+
+export async function readJob(context: JobContext, id: string, reading: Reading): Promise<string> {
+  const { seconds, pattern, wait, kill, outputPath } = reading;
+  const job = (await tableOf(context)).find(context.sessionId, id);
+  const search = (await searcherFor(pattern))(job, job.seen);
+  const path = outputPath ? await allowWrite(context, outputPath) : undefined;
+  return job.attend(async () => {
+    if (kill) await job.kill();
+    if (wait || search) await awaited(job, context, { ms: seconds * 1000, search });
+    const ifRunning = (search ? !search.matched : wait) ? describeSilence(job) : undefined;
+    if (!path) return resultOf(job, search, { ifRunning });
+    const file = await openOutput(path);
+    try {
+      await file.truncate();
+      const { bytes, dropped } = await job.spool.copyTo(file);
+      const notes = dropped > 0 ? [`The first ${dropped} bytes are no longer kept.`] : [];
+      return await resultOf(job, search, { fields: { output_path: path, exported_bytes: bytes }, notes, ifRunning });
+    } finally {
+      await file.close();
+    }
+  });
+}
+
+export async function listJobs(context: JobContext): Promise<string> {
+  const jobs = (await tableOf(context)).list(context.sessionId).map((job) => ({
+    ...job.report,
+    tool: job.order.tool,
+    command: toOneLine(job.order.title, 100),
+    seconds: Math.round(((job.endedAt ?? Date.now()) - job.startedAt) / 1000),
+    unread_bytes: job.spool.size - job.seen,
+  }));
+  return jsonResult({ jobs }, "");
+}

@@ -1,0 +1,198 @@
+import { Serial } from "../../util/async.js";
+import { nonce } from "../../util/ids.js";
+import { excerpt, unfinishedBytes } from "../../util/process/output-text.js";
+import { type Launch, Runner, type StreamName } from "../../util/process/runner.js";
+import type { OutputFile } from "./output/file.js";
+import { Spool } from "./output/spool.js";
+
+/** Leaves room for the other fields under the host's limit on a result. */
+const MAX_OUTPUT_BYTES = 40_000;
+const NOTHING: Buffer = Buffer.alloc(0);
+
+export interface JobSpec extends Pick<Launch, "argv" | "cwd" | "env"> {
+  /** The tool that started it. */
+  tool: string;
+  /** What it is, for people. */
+  title: string;
+  /** The program as permissions see it, where `argv` has more in it. */
+  judgedAs?: readonly string[];
+  /** Written to stdin first. */
+  preamble?: string;
+  /** All of stdin. */
+  source?: string;
+  file?: OutputFile;
+}
+
+interface Report {
+  task_id: string;
+  status: "running" | "exited" | "killed";
+  exit_code: number | null;
+}
+
+/** A running or finished program, its output, and how much of that its owner has seen. */
+export class Job {
+  readonly id = `job_${nonce().slice(-8)}`;
+  readonly startedAt = Date.now();
+  readonly spool: Spool;
+  /** The input so far. */
+  readonly typed: string[] = [];
+  endedAt: number | undefined;
+  /** Its children have ended too. */
+  isGone = false;
+  /** Called when it has ended and no call has told so. At most once. */
+  onUntoldEnd: () => void = () => {};
+  readonly #listeners = new Set<() => void>();
+  readonly #typing = new Serial();
+  /** Each stream's unfinished character waits here, so that the other stream cannot split it. */
+  readonly #held: Record<StreamName, Buffer> = { stdout: NOTHING, stderr: NOTHING };
+  #runner: Promise<Runner> | undefined;
+  #ended: Promise<void> | undefined;
+  #exitCode: number | null = null;
+  #wasKilled = false;
+  #isTold = false;
+  #calls = 0;
+  #seen = 0;
+  #activeAt = performance.now();
+
+  constructor(
+    readonly order: JobSpec,
+    /** The session that started it. */
+    readonly startedBy: string,
+    spoolFolder: string,
+  ) {
+    this.spool = new Spool(spoolFolder);
+  }
+
+  get isRunning(): boolean {
+    return this.#exitCode === null;
+  }
+
+  /** Where the output begins that no call has returned. */
+  get seen(): number {
+    return this.#seen;
+  }
+
+  /** The time since its start, or its latest output or input. */
+  get silentMs(): number {
+    return performance.now() - this.#activeAt;
+  }
+
+  get report(): Report {
+    const status = this.isRunning ? "running" : this.#wasKilled ? "killed" : "exited";
+    return { task_id: this.id, status, exit_code: this.#exitCode };
+  }
+
+  get faults(): string[] {
+    const [spool, file] = [this.spool.fault, this.order.file?.fault];
+    return [
+      ...(spool ? [`Only the latest 64 KiB of output are kept, since the disk failed: ${spool}.`] : []),
+      ...(file ? [`The file at output_path is incomplete: ${file}.`] : []),
+    ];
+  }
+
+  async start(): Promise<void> {
+    const { argv, cwd, env, preamble, source } = this.order;
+    this.#runner = Runner.start({ argv, cwd, env, takesInput: true, onOutput: (...given) => this.take(...given) });
+    const runner = await this.#runner;
+    if (preamble) runner.write(preamble);
+    if (source !== undefined) runner.endInput(source);
+    this.#ended = runner.ended.then((code) => this.finish(code));
+    void this.order.file?.add(NOTHING);
+    void runner.gone.then(async () => {
+      this.isGone = true;
+      await this.#ended;
+      await this.order.file?.close();
+    });
+  }
+
+  /** Calls back on new output and at the end. Returns a way to stop. */
+  subscribe(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  /** An end during `call` is announced only if that call fails to return it. */
+  async attend<T>(call: () => Promise<T>): Promise<T> {
+    this.#calls++;
+    try {
+      return await call();
+    } finally {
+      this.#calls--;
+      this.tellEnd();
+    }
+  }
+
+  /** Lines go one at a time, so each is judged knowing all before it. Gives where the output stood. */
+  type(line: string, allow: (earlier: readonly string[]) => Promise<void>): Promise<number> {
+    return this.#typing.run(async () => {
+      await allow(this.typed);
+      (await this.#runner)?.write(`${line}\n`);
+      this.typed.push(line);
+      this.#activeAt = performance.now();
+      return this.spool.size;
+    });
+  }
+
+  /** The state, and the output that no call has returned yet. */
+  async collect(): Promise<Report & { output: string }> {
+    const { report, seen, spool } = this;
+    this.#seen = spool.size;
+    this.#isTold ||= !this.isRunning;
+    return { ...report, output: await excerpt(spool, seen, this.#seen, MAX_OUTPUT_BYTES) };
+  }
+
+  /** The pids of the processes that a finished job has left running. Never rejects. */
+  async listSurvivors(): Promise<number[]> {
+    return this.isRunning ? [] : ((await this.#runner)?.listProcesses() ?? []);
+  }
+
+  /** Also ends the children that a finished job left behind. Never rejects. */
+  async kill(): Promise<void> {
+    this.#wasKilled ||= this.isRunning;
+    this.#isTold = true;
+    const runner = await this.#runner?.catch(() => undefined);
+    await runner?.stop();
+    if (runner?.hasExited) await this.#ended;
+  }
+
+  /** Never rejects. */
+  async discard(): Promise<void> {
+    await this.kill();
+    await Promise.all([this.spool.close(), this.order.file?.close()]);
+  }
+
+  private take(chunk: Buffer, stream: StreamName): Promise<void> {
+    this.#activeAt = performance.now();
+    const held = this.#held[stream];
+    const bytes = held.length > 0 ? Buffer.concat([held, chunk]) : chunk;
+    const whole = bytes.length - unfinishedBytes(bytes);
+    this.#held[stream] = whole < bytes.length ? Buffer.from(bytes.subarray(whole)) : NOTHING;
+    return this.store(bytes.subarray(0, whole));
+  }
+
+  private async store(bytes: Buffer): Promise<void> {
+    const stored = Promise.all([this.spool.add(bytes), this.order.file?.add(bytes)]);
+    this.changed();
+    await stored;
+  }
+
+  private async finish(exitCode: number): Promise<void> {
+    const rest = Buffer.concat([this.#held.stdout, this.#held.stderr]);
+    this.#held.stdout = this.#held.stderr = NOTHING;
+    await this.store(rest);
+    this.#exitCode = exitCode;
+    this.endedAt = Date.now();
+    this.changed();
+    this.tellEnd();
+  }
+
+  private changed(): void {
+    for (const listener of [...this.#listeners]) listener();
+  }
+
+  private tellEnd(): void {
+    if (this.isRunning || this.#isTold || this.#calls > 0) return;
+    this.#isTold = true;
+    this.onUntoldEnd();
+  }
+}

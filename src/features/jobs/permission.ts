@@ -1,0 +1,87 @@
+/** What the job tools ask before they act. Each function rejects unless the host allows it. */
+import { stat } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import type { ToolContext } from "../../api/tool-context.js";
+import { resolveWriteTarget } from "../../project/edit-paths.js";
+import { expandHome } from "../../storage/paths.js";
+import { buildAlwaysPattern, emptyReading, quoted, type Reading, savable, shellIn } from "./shell/words.js";
+
+interface Listener {
+  argv: readonly string[];
+  cwd: string;
+  /** What was typed before, oldest first. */
+  earlier: readonly string[];
+}
+
+const reader = () => import("./shell/reading.js");
+
+const absolute = (from: string, path: string): string => resolve(from, expandHome(path));
+
+async function folderOf(path: string): Promise<string> {
+  const found = await stat(path).catch(() => undefined);
+  return found?.isDirectory() ? path : dirname(path);
+}
+
+async function allowReading(context: ToolContext, text: string, reading: Reading, cwd?: string): Promise<void> {
+  if (reading.fault)
+    throw new Error(
+      `it cannot be checked against the permission rules, so it was not run: ${reading.fault}. Correct the shell syntax.`,
+    );
+  if (cwd !== undefined) {
+    const folders = await Promise.all([...reading.paths].map((path) => folderOf(absolute(cwd, path))));
+    await context.allow({ to: "enter", folders: [cwd, ...folders] });
+  }
+  // Text with no command in it is asked for too: an agent that has no shell must not get one.
+  const found = reading.commands.size > 0 ? reading.commands : new Map([[text, savable(text)]]);
+  const always = [...new Set(found.values())].filter((pattern) => pattern !== undefined);
+  await context.allow({ to: "run", text, commands: [...found.keys()], always });
+  context.signal.throwIfAborted();
+}
+
+export async function allowScript(
+  context: ToolContext,
+  script: string,
+  cwd: string,
+  shell: "bash" | "pwsh",
+): Promise<void> {
+  const reading = (await reader()).readScript(script, shell === "bash" ? "bash" : "other");
+  await allowReading(context, script, reading, cwd);
+}
+
+export async function allowProgram(context: ToolContext, argv: readonly string[], cwd: string): Promise<void> {
+  await allowReading(context, quoted(argv).join(" "), (await reader()).readProgram(argv), cwd);
+}
+
+/** The code is opaque: it is judged as the command that would run it. */
+export function allowPython(context: ToolContext, code: string, cwd: string): Promise<void> {
+  const text = quoted(["python3", "-c", code]).join(" ");
+  return allowReading(context, text, { ...emptyReading(), commands: new Map([[text, "python3 -c *"]]) }, cwd);
+}
+
+export async function allowInput(context: ToolContext, line: string, { argv, cwd, earlier }: Listener): Promise<void> {
+  const shell = shellIn(argv);
+  const reading = (await reader()).readInput(line, earlier, shell?.dialect ?? "bash", Boolean(shell));
+  if (shell && reading.fault)
+    reading.fault += ". Input for a shell must be shell syntax; start any other interactive program with Run";
+  // The job's own folder was allowed when it started.
+  const from = reading.paths.size > 0 ? cwd : undefined;
+  if (shell) return allowReading(context, line, reading, from);
+  // Any program may hand its input to a shell, so what looks like a command still counts as one.
+  const words = quoted(argv);
+  const text = [...words, "<<<", ...quoted([line])].join(" ");
+  reading.commands.set(text, buildAlwaysPattern([...words, "<<<"]));
+  return allowReading(context, text, { ...reading, fault: undefined }, from);
+}
+
+/** Gives the path to write to, which has no link in it. */
+export async function allowWrite(context: ToolContext, path: string): Promise<string> {
+  const spelled = absolute(context.directory, path);
+  const landing = await resolveWriteTarget(spelled);
+  await context.allow({ to: "write", paths: [...new Set([spelled, landing])] });
+  context.signal.throwIfAborted();
+  return landing;
+}
+
+export function allowFetch(context: ToolContext, url: string): Promise<void> {
+  return context.allow({ to: "fetch", url });
+}

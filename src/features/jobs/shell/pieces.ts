@@ -1,0 +1,26 @@
+import { buildAlwaysPattern, emptyReading, pathsIn, type Reading, savable } from "./words.js";
+
+const ANY_PIECE = /[^;|&(){}\r\n]+/g;
+const PIECE_WITH_STRINGS = /(?:'[^']*'|"[^"]*"|[^;|&(){}\r\n])+/g;
+/** What may stand before a command: an assignment, a keyword, the dot operator. */
+const LEAD = /^(?:[$[][^=]*=\s*|(?:\$\S+\s+in|return|throw|and|or|not|if|else|while|begin|\.)\s+)+/i;
+
+/**
+ * Reads a shell for which there is no parser. It cuts wherever a command could start, inside strings as well as
+ * around them, so it errs towards finding commands that are none.
+ */
+export function readPieces(script: string): Reading {
+  const reading = emptyReading();
+  const unescaped = script.replace(/[`\\]\r?\n/g, " ").replaceAll("`", "");
+  const pieces = [script, unescaped].flatMap((text) =>
+    [ANY_PIECE, PIECE_WITH_STRINGS].flatMap((piece) => text.match(piece) ?? []),
+  );
+  for (const piece of pieces.map((one) => one.trim()).filter(Boolean)) {
+    const words = piece.replace(LEAD, "").match(/(?:'[^']*'|"[^"]*"|\S)+/g) ?? [];
+    const values = words.map((word) => word.replace(/['"]/g, ""));
+    reading.commands.set(piece, savable(piece));
+    if (words.length > 0) reading.commands.set([values[0], ...words.slice(1)].join(" "), buildAlwaysPattern(words));
+    for (const path of pathsIn(values)) reading.paths.add(path);
+  }
+  return reading;
+}

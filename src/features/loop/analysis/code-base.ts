@@ -1,0 +1,60 @@
+import type { Tree } from "../tree.js";
+import { Files, memo } from "./files.js";
+import { JsResolver } from "./js/resolve.js";
+import { type Import, isJs, isPython, type Module, type Target } from "./module.js";
+import { PythonResolver } from "./python/resolve.js";
+
+/** A tree as modules. A file is parsed at most once, and a parser is loaded by the first file that needs it. */
+export class CodeBase {
+  private readonly js: JsResolver;
+  private readonly python: PythonResolver;
+
+  private constructor(readonly files: Files) {
+    this.js = new JsResolver(files);
+    this.python = new PythonResolver(files);
+  }
+
+  static async of(tree: Tree): Promise<CodeBase> {
+    return new CodeBase(new Files(tree, await tree.files()));
+  }
+
+  /** Undefined for a file that is absent, in another language, or does not parse. */
+  readonly module = memo(async (path): Promise<Module | undefined> => {
+    const text = isJs(path) || isPython(path) ? await this.files.text(path) : undefined;
+    if (text === undefined) return undefined;
+    if (isJs(path)) return (await import("./js/module.js")).parseJs(path, text);
+    return (await import("./python/module.js")).parsePython(text);
+  });
+
+  resolve(from: string, source: string): Promise<Target> {
+    return (isPython(from) ? this.python : this.js).resolve(from, source);
+  }
+
+  /** Where a name leads that is taken from a Python package, if it is a module. */
+  submodule(path: string, name: string): Target | false {
+    return /(?:^|\/)__init__\.pyi?$/.test(path) && this.python.submodule(path, name);
+  }
+
+  async listFiles(from: string, { source, names }: Import): Promise<string[]> {
+    const inner = isPython(from) ? names.map((name) => source + (source.endsWith(".") ? "" : ".") + name) : [];
+    const targets = await Promise.all([source, ...inner].map((each) => this.resolve(from, each)));
+    return targets.flatMap((target) => (target?.kind === "file" ? target.path : []));
+  }
+
+  /** True only if the module surely has no such name. */
+  async lacks(path: string, name: string, seen = new Set<string>()): Promise<boolean> {
+    if (seen.has(path)) return true;
+    seen.add(path);
+    const module = await this.module(path);
+    if (!module || module.open || module.exports.has(name) || /^__\w+__$/.test(name)) return false;
+    // Declarations beside a file may add types to it.
+    if (this.files.has(isPython(path) ? `${path}i` : path.replace(/\.([cm]?)jsx?$|$/, ".d.$1ts"))) return false;
+    const inner = this.submodule(path, name);
+    if (inner !== false && (inner?.kind !== "missing" || (await this.files.ignoresAny(inner.candidates)))) return false;
+    for (const source of name === "default" ? [] : module.stars) {
+      const target = await this.resolve(path, source);
+      if (target?.kind !== "file" || target.opaque || !(await this.lacks(target.path, name, seen))) return false;
+    }
+    return true;
+  }
+}

@@ -1,0 +1,92 @@
+import { posix } from "node:path";
+import { isAboutDependencies, LOCK, MANIFEST, type Zones } from "./avoid.js";
+import { listFolders, type NamedPaths } from "./task.js";
+
+const TESTS = [
+  "**/{test,tests,__tests__,spec}/**",
+  "**/*.{test,spec}.*",
+  "**/test_*.py",
+  "**/*_test.*",
+  "**/conftest.py",
+];
+const DOCS = ["README*", "docs/**"];
+const CHANGELOG_NAMES = [
+  "changelog",
+  "changes",
+  "history",
+  "news",
+  "releases",
+  "release-notes",
+  "release_notes",
+].flatMap((name) => [name, name.toUpperCase(), name.replace(/^./, (first) => first.toUpperCase())]);
+/** In any package of the repository. The extensions keep out source files such as history.js. */
+const CHANGELOGS = [
+  "CHANGELOG*",
+  `**/{${CHANGELOG_NAMES.join(",")},ChangeLog,ReleaseNotes,RELEASENOTES}{,.md,.markdown,.rst,.txt,.adoc}`,
+  "**/{.changeset,.changes,changelog.d,newsfragments,releasenotes}/**",
+  "{,doc/,docs/}{changelog,changelogs,changes,news,release-notes}/**/*.{md,rst,txt}",
+];
+const SOURCE = /\.(?:[cm]?[jt]sx?|py|go|rs|rb|java|kt|c|cc|cpp|h|cs|php|sh|swift)$/;
+/** A rename or a removal may have to reach this many users of a name. */
+const MAX_MENTIONS = 200;
+
+export type TaskType = "auto" | "bugfix" | "feature" | "refactor";
+
+/** A glob that matches this path alone. */
+function literal(path: string): string {
+  return path.replace(/[*?[\]{}()!+@|^$"]/g, "\\$&").replace(/\\(?![*?[\]{}()!+@|^$"])/g, "[\\\\]");
+}
+
+function globsOf({ files, folders }: { files: Iterable<string>; folders: Iterable<string> }): string[] {
+  return [...Array.from(folders, (folder) => `${literal(folder)}/**`), ...Array.from(files, literal)];
+}
+
+function typeOf(task: string): TaskType {
+  if (/\b(?:refactor|rename|extract|move|split|inline|simplify)\b/i.test(task)) return "refactor";
+  return /\b(?:fix|bug|crash|regression|broken|fails?|wrong)/i.test(task) ? "bugfix" : "feature";
+}
+
+/** Room for new files beside one. At the top, that must not take in the project's set-up. */
+function beside(path: string): string[] {
+  if (path.includes("/")) return [`${literal(posix.dirname(path))}/*`];
+  return SOURCE.test(path) ? [`*${posix.extname(path)}`] : [];
+}
+
+export function isAvoided({ closed }: Zones, path: string): boolean {
+  return closed.files.has(path) || listFolders(path).some((folder) => closed.folders.has(folder));
+}
+
+export function avoidGlobs(zones: Zones): string[] {
+  return globsOf(zones.closed);
+}
+
+interface BoundaryInput {
+  task: string;
+  type: TaskType;
+  paths: readonly string[];
+  mustInspect: readonly string[];
+  mentions: Iterable<string>;
+  named: NamedPaths;
+  zones: Zones;
+}
+
+export function allowedGlobs({ task, type, paths, mustInspect, mentions, named, zones }: BoundaryInput): string[] {
+  // With nothing to go by, any boundary would be a guess that blocks honest work.
+  if (paths.length === 0 || mustInspect.length + named.fresh.length + named.folders.length === 0) return ["**"];
+  const kind = type === "auto" ? typeOf(task) : type;
+  const isOpen = (path: string): boolean => !isAvoided(zones, path);
+  const dependencies = isAboutDependencies(task) || named.files.some((path) => LOCK.test(path));
+  const files = [...mustInspect, ...named.files, ...named.fresh];
+  const isRemoval = /\b(?:delete|remove|drop)\b/i.test(task);
+  const users = kind === "refactor" || isRemoval ? [...mentions].filter(isOpen).slice(0, MAX_MENTIONS) : [];
+  const manifests = dependencies ? paths.filter((path) => MANIFEST.test(path) && isOpen(path)) : [];
+  const globs = [
+    ...globsOf({ files: [...files, ...users, ...manifests], folders: named.folders }),
+    ...globsOf(zones.opened),
+    ...files.flatMap(beside),
+    ...TESTS,
+    ...(kind === "feature" ? DOCS : []),
+    ...CHANGELOGS,
+  ];
+  return [...new Set(globs)];
+}

@@ -1,0 +1,163 @@
+/** Runs of commands, each tied to the content that it ran on, and what they prove. */
+import { resolve } from "node:path";
+import { digest } from "../../util/ids.js";
+import type { Finding } from "./finding.js";
+import { type Reading, readLine } from "./shell-line.js";
+import { addStep, type Run, revise, type Step, type Trace, type TraceRecord } from "./trace.js";
+import type { Difference } from "./workspace.js";
+
+const KEPT_RUNS = 500;
+const KEPT_OUTPUT = 2000;
+const KEPT_FILES = 100;
+
+interface Execution {
+  command: string;
+  cwd: string;
+  /** Anything but a number means that it was stopped. */
+  exitCode: number | null | undefined;
+  /** What `treeNow` gave before the command began. */
+  treeBefore: string;
+  output?: string;
+}
+
+export interface Standing {
+  command: string;
+  pass?: "observed" | "reported";
+  /** It failed on the present content. */
+  fails: boolean;
+  findings: Finding[];
+}
+
+/** What differs from the baseline, but for what required commands left behind. */
+export async function workIn({ workspace }: Trace, record: TraceRecord, tree: string): Promise<Difference[]> {
+  const outputs = new Map(record.outputs);
+  return (await workspace.differences(record.baseline, tree)).filter(({ path, after }) => outputs.get(path) !== after);
+}
+
+export function hashContent(work: readonly Difference[]): string {
+  return digest(24, work.map(({ path, after }) => `${after} ${path}`).join("\0"));
+}
+
+export async function treeNow({ workspace }: Trace): Promise<string> {
+  return (await workspace.snapshot()).id;
+}
+
+function tailOf(output: string | undefined): string | undefined {
+  return output?.slice(-KEPT_OUTPUT).toWellFormed();
+}
+
+function readingOf({ workspace: { root }, record }: Trace, line: string, cwd: string): Promise<Reading> {
+  const required = record.commands.map(({ command }) => command);
+  return readLine(line, resolve(root, cwd), root, required);
+}
+
+function addRun(record: TraceRecord, run: Run): void {
+  const same = JSON.stringify(run);
+  record.runs = [...record.runs.filter((one) => JSON.stringify(one) !== same), run].slice(-KEPT_RUNS);
+}
+
+function outcomeOf(passed: boolean, { commands, isPure }: Reading): Run["outcome"] {
+  if (passed) return "passed";
+  return isPure && commands.length === 1 ? "failed" : "unclear";
+}
+
+/** Stores the agent's word. */
+export async function recordReport(trace: Trace, fields: Omit<Step, "at" | "evidence">): Promise<Step | undefined> {
+  const { command: line, result } = fields;
+  const runs: Run[] = [];
+  if (line?.trim() && (result === "passed" || result === "failed")) {
+    const [reading, tree] = await Promise.all([readingOf(trace, line, "."), treeNow(trace)]);
+    const content = hashContent(await workIn(trace, trace.record, tree));
+    const outcome = outcomeOf(result === "passed", reading);
+    runs.push(...reading.commands.map((command) => ({ command, outcome, observed: false, content })));
+    if (runs.length === 0) runs.push({ command: line.trim(), outcome: result, observed: false, content });
+  }
+  await revise(trace, (record) => {
+    for (const run of runs) addRun(record, run);
+    const files = fields.files?.slice(0, KEPT_FILES);
+    addStep(record, { ...fields, files, output: tailOf(fields.output), evidence: "reported" });
+  });
+  return trace.record.steps.at(-1);
+}
+
+/** Adds to `record.outputs` what a command wrote. True if nothing else changed while it ran. */
+async function learnOutputs(trace: Trace, record: TraceRecord, from: string, to: string): Promise<boolean> {
+  const written = await trace.workspace.differences(from, to);
+  if (written.length === 0) return true;
+  const [tracked, work] = await Promise.all([trace.workspace.tracked(), workIn(trace, record, from)]);
+  const outputs = new Map(record.outputs);
+  const earlier = new Set(work.map(({ path }) => path).filter((path) => !outputs.has(path)));
+  // An edit that the host made while the command ran is the agent's.
+  const edited = new Set(record.steps.flatMap((step) => (step.action === "edit" && step.files) || []));
+  for (const { path } of record.peerEdits ?? []) edited.add(path);
+  const left = written.filter(({ path }) => !tracked.has(path) && !earlier.has(path) && !edited.has(path));
+  for (const { path, after } of left) outputs.set(path, after);
+  record.outputs = [...outputs];
+  return left.length === written.length;
+}
+
+/** Stores an exit code that we saw. Gives the required commands that the line counts for. */
+export async function recordCommand(trace: Trace, execution: Execution): Promise<string[]> {
+  const { command: line, cwd, exitCode, treeBefore } = execution;
+  const reading = await readingOf(trace, line, cwd);
+  const treeAfter = reading.commands.length > 0 ? await treeNow(trace) : undefined;
+  const hasEnded = typeof exitCode === "number";
+  const outcome = hasEnded ? outcomeOf(exitCode === 0, reading) : "unclear";
+  await revise(trace, async (record) => {
+    const result = hasEnded ? (exitCode === 0 ? "passed" : "failed") : "unknown";
+    const action = treeAfter ? "run-test" : "run-command";
+    const output = tailOf(execution.output);
+    addStep(record, { action, evidence: "observed", command: line.slice(0, KEPT_OUTPUT), result, output });
+    if (!treeAfter) return;
+    const before = hashContent(await workIn(trace, record, treeBefore));
+    const isSame = reading.isPure && (await learnOutputs(trace, record, treeBefore, treeAfter));
+    const after = hashContent(await workIn(trace, record, treeAfter));
+    for (const command of reading.commands) {
+      const sawAfter = isSame || reading.late.includes(command);
+      addRun(record, { command, outcome, observed: true, content: sawAfter ? after : before });
+    }
+  });
+  return reading.commands;
+}
+
+function standingOf(command: string, all: readonly Run[], content: string, binding: boolean): Standing {
+  const runs = all.filter((run) => run.command === command);
+  const seenToFail = runs.findLast((run) => run.observed && run.content === content)?.outcome === "failed";
+  const counted = runs.filter(
+    (run) => run.observed || run.outcome !== "passed" || !(binding || (seenToFail && run.content === content)),
+  );
+  const passes = counted
+    .slice(counted.findLastIndex((run) => run.outcome !== "passed") + 1)
+    .filter((run) => run.content === content);
+  const name = `\`${command}\``;
+  if (passes.some((run) => run.observed)) return { command, pass: "observed", fails: false, findings: [] };
+  if (passes.length > 0) {
+    const message = `The only pass of ${name} is the agent's own word.`;
+    return { command, pass: "reported", fails: false, findings: [{ kind: "evidence", level: "risk", message }] };
+  }
+  const fails = counted.findLast((run) => run.content === content)?.outcome === "failed";
+  const passedEarlier = counted.some((run) => run.outcome === "passed");
+  let why = "it has not been run";
+  if (fails) why = "it failed";
+  else if (binding && runs.at(-1)?.outcome === "passed" && !runs.at(-1)?.observed)
+    why = "a reported pass does not count here. Run it in the shell as written, with no pipe";
+  else if (runs.at(-1)?.outcome === "unclear") why = "its last run was stopped, or part of a line that failed";
+  else if (runs.length > 0) why = "files have changed since it last began";
+  const findings: Finding[] = [
+    { kind: "evidence", level: "required", message: `${name} has no pass on the present content: ${why}.` },
+  ];
+  if (fails && passedEarlier)
+    findings.push({ kind: "regression", level: "required", message: `${name} passed earlier and now fails.` });
+  return { command, fails, findings };
+}
+
+/** Each required command, then any other that the agent reported to pass and then to fail. */
+export function standings(record: TraceRecord, content: string, binding: boolean): Standing[] {
+  const required = record.commands.map(({ command }) => command);
+  const others = [...new Set(record.runs.map(({ command }) => command))]
+    .filter((command) => !required.includes(command))
+    .map((command) => standingOf(command, record.runs, content, false))
+    .map((one) => ({ ...one, findings: one.findings.filter(({ kind }) => kind === "regression") }))
+    .filter(({ findings }) => findings.length > 0);
+  return [...required.map((command) => standingOf(command, record.runs, content, binding)), ...others];
+}

@@ -1,0 +1,129 @@
+import { execFile, spawn } from "node:child_process";
+import { createInterface } from "node:readline";
+import { promisify, stripVTControlCharacters } from "node:util";
+import { checkHost } from "../../../hosts/cli/doctor/setup.js";
+import { errorText } from "../../../util/errors.js";
+import { isFields } from "../../../util/json.js";
+import { toOneLine } from "../../../util/text.js";
+
+/** How long OpenCode has to obey SIGINT, and how long its children may keep its output open after it. */
+const GRACE_MS = 3000;
+const SESSION_ID = /^ses[\w-]*$/;
+
+interface RunOptions {
+  cwd: string;
+  model?: string;
+  /** Added to our own environment. */
+  env: Record<string, string>;
+  signal: AbortSignal;
+  /** Is given one safe line for each thing that the agent does. */
+  show(line: string): void;
+}
+
+function at(value: unknown, ...keys: string[]): string | undefined {
+  const found = keys.reduce((inner, key) => (isFields(inner) ? inner[key] : undefined), value);
+  return typeof found === "string" ? found : undefined;
+}
+
+function eventOf(line: string): unknown {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return { type: "text", part: { text: line } };
+  }
+}
+
+function describe(event: unknown): string | undefined {
+  if (at(event, "type") === "text") return at(event, "part", "text");
+  if (at(event, "type") !== "tool_use") return undefined;
+  const [subject] = ["command", "filePath", "path", "pattern"].flatMap(
+    (name) => at(event, "part", "state", "input", name) ?? [],
+  );
+  const error = at(event, "part", "state", "error");
+  return `${at(event, "part", "tool")} ${subject ?? ""}${error ? `: ${error}` : ""}`;
+}
+
+/** The processes that `pid` has started, at any depth. None where there is no `ps`. */
+async function descendantsOf(pid: number | undefined): Promise<number[]> {
+  const listing = promisify(execFile)("ps", ["-A", "-o", "pid=", "-o", "ppid="], { timeout: GRACE_MS });
+  const { stdout } = await listing.catch(() => ({ stdout: "" }));
+  const rows = [...stdout.matchAll(/(\d+) +(\d+)/g)].map(([, id, parent]) => [Number(id), Number(parent)] as const);
+  const found = new Set(pid ? [pid] : []);
+  for (const known of found) for (const [id, parent] of rows) if (parent === known) found.add(id);
+  return [...found].slice(1);
+}
+
+function terminate(pid: number): void {
+  try {
+    process.kill(pid, "SIGTERM");
+  } catch {
+    // It has ended by itself.
+  }
+}
+
+/** One session of the `opencode` on PATH, with a process for each turn. */
+export class OpenCodeRun {
+  sessionId: string | undefined;
+
+  private constructor(private readonly major: number) {}
+
+  static async find(): Promise<OpenCodeRun> {
+    const { finding, major } = await checkHost();
+    if (!major) throw new Error(`${finding.text}. Put OpenCode 1 or 2 on PATH.`);
+    return new OpenCodeRun(major);
+  }
+
+  /** Rejects if OpenCode or its model fails. The prompt goes in on standard input, where nothing interprets it. */
+  async turn(prompt: string, { cwd, model, env, signal, show }: RunOptions): Promise<void> {
+    signal.throwIfAborted();
+    const args = ["run", "--format=json"];
+    // Version 2 would start a background service, which outlives us and goes on working after Ctrl-C.
+    if (this.major === 2) args.push("--standalone");
+    if (model) args.push(`--model=${model}`);
+    if (this.sessionId) args.push(`--session=${this.sessionId}`);
+    // OpenCode takes its folder from PWD where that is set. Detached, it gets Ctrl-C only through us.
+    const child = spawn("opencode", args, { cwd, detached: true, env: { ...process.env, ...env, PWD: cwd } });
+    let failure: string | undefined;
+    let lastWords = "";
+    createInterface(child.stdout).on("line", (line) => {
+      const event = eventOf(line);
+      const id = at(event, "sessionID");
+      if (id && SESSION_ID.test(id)) this.sessionId ??= id;
+      if (at(event, "type") === "error")
+        failure = at(event, "error", "data", "message") ?? at(event, "error", "message") ?? line;
+      const text = toOneLine(describe(event) ?? "");
+      if (text) show(text);
+    });
+    createInterface(child.stderr).on("line", (line) => {
+      const text = toOneLine(stripVTControlCharacters(line));
+      if (!text) return;
+      lastWords = text;
+      show(text);
+    });
+    child.stdin.on("error", () => {}).end(prompt);
+
+    const timers: NodeJS.Timeout[] = [];
+    // Version 1 leaves its shell commands running, and once it is gone nothing shows that they were its own.
+    let leftovers: Promise<number[]> | undefined;
+    const stop = (): void => {
+      leftovers = descendantsOf(child.pid).finally(() => {
+        if (child.kill("SIGINT")) timers.push(setTimeout(() => child.kill("SIGKILL"), GRACE_MS));
+      });
+    };
+    signal.addEventListener("abort", stop);
+    const status = await new Promise<number | string | null>((done, fail) => {
+      child.once("error", (error) => fail(new Error(`opencode cannot start: ${errorText(error)}`)));
+      child.once("exit", (code, death) => timers.push(setTimeout(() => done(code ?? death), GRACE_MS)));
+      child.once("close", (code, death) => done(code ?? death));
+    }).finally(() => {
+      signal.removeEventListener("abort", stop);
+      for (const timer of timers) clearTimeout(timer);
+      child.stdout.destroy();
+      child.stderr.destroy();
+    });
+    for (const pid of (await leftovers) ?? []) terminate(pid);
+    signal.throwIfAborted();
+    if (status !== 0) throw new Error(`opencode run failed (${status}): ${toOneLine(failure ?? lastWords, 500)}`);
+    if (!this.sessionId) throw new Error(`opencode run named no session. ${lastWords}`);
+  }
+}

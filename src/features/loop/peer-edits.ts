@@ -1,0 +1,78 @@
+/** Tells a peer's edits in a shared working tree from a loop's own. */
+import { resolve } from "node:path";
+import type { Actor } from "../../project/actor.js";
+import { byTree, pathIn, resolveWriteTarget } from "../../project/edit-paths.js";
+import { recordsIn, revise, type Trace, type TraceRecord } from "./trace.js";
+import { type Difference, Workspace } from "./workspace.js";
+
+type PeerEdit = NonNullable<TraceRecord["peerEdits"]>[number];
+
+/** The unfinished loops in a working tree that none of these sessions has started. */
+async function loopsOfOthers(actor: Actor, workspace: Workspace, sessions: readonly string[]): Promise<Trace[]> {
+  return (await recordsIn(workspace))
+    .filter((record) => !record.finalState && !record.sessions.some((id) => sessions.includes(id)))
+    .map((record) => ({ actor, workspace, record }));
+}
+
+/** An edit that follows on a peer's edit extends it. Any other change in between breaks the chain. */
+async function store(loops: readonly Trace[], edits: readonly PeerEdit[]): Promise<void> {
+  for (const trace of loops)
+    await revise(trace, (record) => {
+      const known = new Map(record.peerEdits?.map((edit) => [edit.path, edit]));
+      for (const edit of edits) {
+        const last = known.get(edit.path);
+        known.set(edit.path, last && last.after === edit.before ? { ...last, after: edit.after } : edit);
+      }
+      record.peerEdits = [...known.values()];
+      record.peerEditCount = (record.peerEditCount ?? 0) + 1;
+    });
+}
+
+/**
+ * Call before an edit of these absolute paths, and call the result after it. `sessions` are the editor and those that
+ * it works for. Nothing is hashed or written unless someone else has an unfinished loop in that tree.
+ */
+export async function watchEdit(
+  actor: Actor,
+  directory: string,
+  sessions: readonly string[],
+  paths: readonly string[],
+): Promise<() => Promise<void>> {
+  const trees = await byTree(await Promise.all(paths.map((path) => resolveWriteTarget(path))), directory);
+  const endings: (() => Promise<void>)[] = [];
+  for (const [root, files] of trees) {
+    // A folder outside git has no loop.
+    const workspace = await Workspace.at(root).catch(() => undefined);
+    const loops = workspace ? await loopsOfOthers(actor, workspace, sessions) : [];
+    if (!workspace || loops.length === 0) continue;
+    const started = await Promise.all(files.map(async (path) => ({ path, before: await workspace.blobOf(path) })));
+    endings.push(async () => {
+      const edits = started.map(async (edit) => ({ ...edit, after: await workspace.blobOf(edit.path) }));
+      await store(loops, await Promise.all(edits));
+    });
+  }
+  return async () => {
+    for (const end of endings) await end();
+  };
+}
+
+/** Where no host watches, the files that an agent reports to its own loop are a peer's edits to every other loop. */
+export async function shareReport({ actor, workspace, record }: Trace, files: readonly string[]): Promise<void> {
+  const loops = await loopsOfOthers(actor, workspace, [actor.sessionId, ...record.sessions]);
+  if (loops.length === 0) return;
+  const paths = files.flatMap((file) => pathIn(workspace.root, resolve(workspace.root, file)) ?? []);
+  const edits: PeerEdit[] = [];
+  for (const path of paths) edits.push({ path, after: await workspace.blobOf(path) });
+  await store(loops, edits);
+}
+
+/** The differences from the baseline, but for files that peers alone have changed. */
+export function ownWork(record: TraceRecord, work: readonly Difference[]): Difference[] {
+  const edits = new Map(record.peerEdits?.map((edit) => [edit.path, edit]));
+  const own = new Set(record.steps.flatMap((step) => (step.action === "edit" && step.files) || []));
+  return work.filter(({ path, before, after }) => {
+    const edit = edits.get(path);
+    if (!edit || !after.endsWith(edit.after)) return true;
+    return edit.before ? !before.endsWith(edit.before) : own.has(path);
+  });
+}

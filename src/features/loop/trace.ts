@@ -1,0 +1,193 @@
+/** What is stored of a loop, and how it is found again. */
+import { join } from "node:path";
+import { z } from "zod";
+import type { Actor } from "../../project/actor.js";
+import { nearestNames } from "../../registry/names.js";
+import { listPrincipals } from "../../sessions/principals.js";
+import { digest } from "../../util/ids.js";
+import { wrongShape } from "../../util/json.js";
+import { LOOP_FOLDER, Workspace } from "./workspace.js";
+
+const MAX_SLUG_BYTES = 80;
+const KEPT_STEPS = 200;
+const MAX_TASK_LINES = 200;
+const TRACE_ID = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_-]*$/u;
+
+const objectId = z.string().regex(/^[0-9a-f]{40,64}$/);
+const texts = z.array(z.string());
+
+const step = z.object({
+  at: z.string(),
+  action: z.string(),
+  evidence: z.enum(["reported", "observed"]),
+  agent: z.string().optional(),
+  files: texts.optional(),
+  reason: z.string().optional(),
+  command: z.string().optional(),
+  result: z.enum(["passed", "failed", "skipped", "unknown"]).optional(),
+  output: z.string().optional(),
+});
+
+const run = z.object({
+  command: z.string(),
+  /** "unclear": it was part of a chain that failed. */
+  outcome: z.enum(["passed", "failed", "unclear"]),
+  observed: z.boolean(),
+  /** The hash of the content that it ran on. */
+  content: z.string(),
+});
+
+const record = z.object({
+  traceId: z.string(),
+  task: z.string(),
+  agent: z.string().optional(),
+  type: z.enum(["auto", "bugfix", "feature", "refactor"]),
+  /** The working tree and the index at the first start. */
+  baseline: objectId,
+  staged: objectId.optional(),
+  commands: z.array(z.object({ command: z.string(), definition: z.string() })),
+  contract: z.object({ mustInspect: texts, allowedEditGlobs: texts, avoidEditGlobs: texts }),
+  sessions: texts,
+  stepCount: z.number(),
+  /** The latest ones. */
+  steps: z.array(step),
+  runs: z.array(run),
+  /** Untracked files that a required command wrote, each with the content that it left. */
+  outputs: z.array(z.tuple([z.string(), z.string()])),
+  /** The commit that was checked out at the first start. */
+  head: objectId.optional(),
+  /** The tasks of the loops whose baseline this one took over, oldest first. */
+  earlierTasks: texts.optional(),
+  /** The trace that took over this one's baseline. */
+  continuedBy: z.string().optional(),
+  /** Files that other sessions changed, with their blob ids. An edit that was only reported has no `before`. */
+  peerEdits: z.array(z.object({ path: z.string(), before: objectId.optional(), after: objectId })).optional(),
+  peerEditCount: z.number().optional(),
+  finalState: z.enum(["success", "partial_success", "failed", "blocked"]).optional(),
+});
+
+const pointer = z.object({ root: z.string(), traceId: z.string().regex(TRACE_ID) });
+
+export type Step = z.infer<typeof step>;
+export type Run = z.infer<typeof run>;
+export type TraceRecord = z.infer<typeof record>;
+
+/** A loop as one session sees it. `record` is as it was last read or written through this object. */
+export interface Trace {
+  actor: Actor;
+  workspace: Workspace;
+  record: TraceRecord;
+}
+
+/** All that was asked for since the baseline. */
+export function wholeTask({ task, earlierTasks = [] }: Pick<TraceRecord, "task" | "earlierTasks">): string {
+  return [...earlierTasks, task].join("\n");
+}
+
+/** A task that is too long, or has no letter, is told apart by a hash. */
+export function toSlug(task: string): string {
+  const words = task.normalize("NFC").toLowerCase();
+  const slug = (words.match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}]*/gu) ?? []).join("-");
+  if (slug && Buffer.byteLength(slug) <= MAX_SLUG_BYTES) return slug;
+  const kept = [...slug].slice(0, MAX_SLUG_BYTES);
+  while (Buffer.byteLength(kept.join("")) > MAX_SLUG_BYTES - 9) kept.pop();
+  return `${kept.join("").replace(/-$/, "") || "task"}-${digest(8, slug || words.trim())}`;
+}
+
+function fileOf(workspace: Workspace, traceId: string): string {
+  if (TRACE_ID.test(traceId) && Buffer.byteLength(traceId) <= MAX_SLUG_BYTES)
+    return join(workspace.traces, `${traceId}.json`);
+  throw new Error(
+    `${JSON.stringify(traceId.slice(0, 80))} cannot be a traceId: it is a name such as fix-login-timeout-bug, never a path. Use the one that start_loop gave.`,
+  );
+}
+
+async function stored(workspace: Workspace, traceId: string): Promise<TraceRecord | undefined> {
+  const name = fileOf(workspace, traceId);
+  const file = await workspace.folder.json(name);
+  const found = file && record.safeParse(file.value).data;
+  if (file && found?.traceId !== traceId) throw wrongShape(workspace.folder.resolvePath(name), "a trace of start_loop");
+  return found;
+}
+
+async function traceIds({ folder, traces }: Workspace): Promise<string[]> {
+  return (await folder.list(traces)).map((name) => name.replace(/\.json$/, ""));
+}
+
+export async function recordsIn(workspace: Workspace): Promise<TraceRecord[]> {
+  const records: TraceRecord[] = [];
+  for (const traceId of await traceIds(workspace)) {
+    // A damaged trace is reported to whoever asks for it by name. It must not stop other loops.
+    const found = await stored(workspace, traceId).catch(() => undefined);
+    if (found) records.push(found);
+  }
+  return records;
+}
+
+export async function recordNamed(workspace: Workspace, traceId: string): Promise<TraceRecord> {
+  const found = await stored(workspace, traceId);
+  if (found) return found;
+  const known = nearestNames(traceId, await traceIds(workspace));
+  const others = known.length > 0 ? `, or use one of: ${known.join(", ")}` : "";
+  throw new Error(`there is no trace "${traceId}" in ${workspace.root}. Call start_loop first${others}.`);
+}
+
+/** The trace of this task, or the unfinished one whose task it repeats with lines added. */
+export async function recordFor(workspace: Workspace, task: string): Promise<TraceRecord | undefined> {
+  const ids = new Set(await traceIds(workspace));
+  if (ids.has(toSlug(task))) return stored(workspace, toSlug(task));
+  const lines = task.split("\n", MAX_TASK_LINES);
+  for (let count = lines.length - 1; count > 0; count--) {
+    const traceId = toSlug(lines.slice(0, count).join("\n"));
+    const found = ids.has(traceId) ? await stored(workspace, traceId) : undefined;
+    if (found && (!found.finalState || found.task === task)) return found;
+  }
+  return undefined;
+}
+
+/** Changes the stored record under the lock. If there is none, `trace.record` is the first. */
+export async function revise(trace: Trace, change: (record: TraceRecord) => void | Promise<void>): Promise<void> {
+  const { workspace } = trace;
+  const { traceId } = trace.record;
+  await workspace.folder.change(async (write) => {
+    const latest = (await stored(workspace, traceId)) ?? trace.record;
+    await change(latest);
+    await write.json(fileOf(workspace, traceId), latest);
+    trace.record = latest;
+  });
+}
+
+export function addStep(to: TraceRecord, fields: Omit<Step, "at">): Step {
+  const added = { at: new Date().toISOString(), ...fields };
+  to.steps = [...to.steps, added].slice(-KEPT_STEPS);
+  to.stepCount++;
+  return added;
+}
+
+function pointerFile(sessionId: string): string {
+  return join(LOOP_FOLDER, "sessions", `${digest(24, sessionId)}.json`);
+}
+
+/** The pointer lies in the session's own project, whichever repository the loop is about. */
+export function makeActive({ actor, workspace, record }: Trace): Promise<void> {
+  const value = { root: workspace.root, traceId: record.traceId };
+  return actor.folder.change((write) => write.json(pointerFile(actor.sessionId), value));
+}
+
+/** The trace that this very session started or resumed last, if that was in this working tree. */
+export async function lastTraceId({ folder, sessionId }: Actor, { root }: Workspace): Promise<string | undefined> {
+  const last = pointer.safeParse((await folder.json(pointerFile(sessionId)))?.value).data;
+  return last?.root === root ? last.traceId : undefined;
+}
+
+/** The unfinished trace that this session, or one that it is a subagent of, started or resumed last. Only reads. */
+export async function activeTrace(actor: Actor, directory: string): Promise<Trace | undefined> {
+  for (const sessionId of listPrincipals(actor.sessionId)) {
+    const active = pointer.safeParse((await actor.folder.json(pointerFile(sessionId)))?.value).data;
+    // A repository that is gone has no loop.
+    const workspace = active && (await Workspace.at(directory, active.root).catch(() => undefined));
+    const found = workspace && (await stored(workspace, active.traceId));
+    if (found && !found.finalState) return { actor, workspace, record: found };
+  }
+  return undefined;
+}

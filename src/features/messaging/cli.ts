@@ -1,0 +1,166 @@
+import { print, printJson, UsageError, warn } from "../../api/cli-output.js";
+import type { Message, SendResult } from "../../delivery/outcome.js";
+import { createClient, peerInfos } from "../../mesh/client.js";
+import { type ExternalPeer, openExternalPeer } from "../../mesh/external-peer.js";
+import { MeshNode } from "../../mesh/node.js";
+import { type Options, readOptions } from "../../mesh/options.js";
+import { waitFault } from "../../mesh/send-request.js";
+import { nameFault } from "../../registry/names.js";
+import { disk } from "../../storage/disk.js";
+import { Paths } from "../../storage/paths.js";
+import { decodeText } from "../../util/encoding.js";
+import { errorText } from "../../util/errors.js";
+import { mailboxId } from "../../util/ids.js";
+import { pluralize, quoteLines, toOneLine } from "../../util/text.js";
+import { formatHeld, formatSendResult, formatSentMessage } from "./text.js";
+
+interface Flags {
+  as: string;
+  json?: boolean;
+}
+
+const SUCCESS = new Set(["delivered", "queued", "held", "duplicate"]);
+const report = (problem: string): void => warn(`peermesh: ${problem}`);
+
+/** `PEERMESH_NAME` is left out: inside a session's shell it is that session's name. */
+function optionsFor(name?: string, inboundPolicy?: string): Options {
+  const fault = name === undefined ? undefined : nameFault(name);
+  if (fault) throw new UsageError(`--as: ${fault}.`);
+  const { options, problems } = readOptions({ name, inboundPolicy }, { ...process.env, PEERMESH_NAME: undefined });
+  for (const problem of problems) report(problem);
+  return options;
+}
+
+async function asGuest<T>(options: Options, work: (guest: ExternalPeer) => Promise<T>): Promise<T> {
+  const guest = await openExternalPeer({ options, directory: process.cwd(), report, passing: true });
+  try {
+    return await work(guest);
+  } finally {
+    await guest.close();
+  }
+}
+
+/** A mistyped name must not leave a new mailbox behind. */
+async function asKnownGuest<T>(name: string, work: (guest: ExternalPeer) => Promise<T>): Promise<T> {
+  const options = optionsFor(name);
+  const { folder } = new Paths(options.storageDir).mailbox(mailboxId("client", name.toLowerCase()));
+  if ((await disk.list(folder)).length === 0) {
+    throw new Error(
+      `nothing has been sent or received as "${name}". Give --as the name that was used with send, listen or join.`,
+    );
+  }
+  return asGuest(options, work);
+}
+
+function messageText({ id, from, text, replyTo }: Message): string {
+  const head = `${id} from "${from.name}"${replyTo ? `, in reply to ${replyTo}` : ""}:`;
+  return `${head}\n${quoteLines(text.replace(/\r?\n$/, ""))}`;
+}
+
+async function readInput(limit: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    size += chunk.length;
+    // As UTF-16, text within the limit takes up to twice as many bytes.
+    if (size > 2 * limit + 2) {
+      throw new Error(
+        `standard input is longer than the limit of ${limit.toLocaleString("en-US")} bytes. Save it to a file and send the path.`,
+      );
+    }
+  }
+  try {
+    return decodeText(Buffer.concat(chunks));
+  } catch (error) {
+    throw new Error(`standard input cannot be sent: ${errorText(error)}.`);
+  }
+}
+
+export async function list({ all = false, json }: { all?: boolean; json?: boolean }): Promise<void> {
+  const options = optionsFor();
+  const { node, leave } = await MeshNode.visit(options, report);
+  const peers = peerInfos(await node.roster(options).finally(leave), all);
+  if (json) return printJson(peers);
+  if (peers.length === 0)
+    return print(all ? "No peer has joined yet." : "No peer is online. Add --all to see offline ones.");
+  const width = peers.reduce((widest, { name }) => Math.max(widest, name.length), 0);
+  const rows = peers.map(
+    ({ id, name, directory, state }) => `${name.padEnd(width)}  ${state.padEnd(10)}  ${id}  ${toOneLine(directory)}`,
+  );
+  await print(rows.join("\n"));
+}
+
+export async function send(
+  to: string,
+  text: string,
+  flags: Flags & { id?: string; replyTo?: string; wake: boolean; wait?: string },
+): Promise<void> {
+  const options = optionsFor(flags.as);
+  const { id, replyTo, wake } = flags;
+  const wait = flags.wait === undefined ? undefined : { seconds: Number(flags.wait) };
+  const fault = wait && waitFault(wait.seconds);
+  if (fault) throw new UsageError(`--wait: ${fault}`);
+  const attempt = async () => {
+    const body = text === "-" ? await readInput(options.maxMessageBytes) : text;
+    return asGuest(options, ({ localPeer }) => localPeer.send({ to, text: body, id, replyTo, wake, wait }));
+  };
+  const result: SendResult = await attempt().catch((error: unknown) => ({
+    id: id ?? "",
+    status: "error" as const,
+    detail: errorText(error),
+  }));
+  if (!SUCCESS.has(result.status) || result.noReply) process.exitCode = 1;
+  if (flags.json) await printJson(result);
+  else if (result.status === "error") warn(formatSendResult(result));
+  else
+    await print(result.reply ? `${formatSendResult(result)}\n${messageText(result.reply)}` : formatSendResult(result));
+}
+
+export async function status(id: string, flags: Flags): Promise<void> {
+  const message = await asKnownGuest(flags.as, ({ localPeer }) => localPeer.status(id));
+  const { receipt, final, seen } = message;
+  if (final && final !== "delivered") process.exitCode = 1;
+  await (flags.json ? printJson({ receipt, final, seen }) : print(formatSentMessage(message)));
+}
+
+export async function listen(flags: Flags & { policy?: string }): Promise<void> {
+  let stop: () => void = () => {};
+  const stopped = new Promise<void>((resolve) => {
+    stop = resolve;
+  });
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, stop);
+  process.stdout.once("error", stop);
+  const onMessage = (message: Message): Promise<void> =>
+    flags.json ? printJson(message) : print(messageText(message));
+  const guest = await openExternalPeer({
+    options: optionsFor(flags.as, flags.policy),
+    directory: process.cwd(),
+    report,
+    onMessage,
+  });
+  warn(`Listening as "${flags.as}". Ctrl-C stops.`);
+  await stopped;
+  await guest.close();
+}
+
+export async function inbox(
+  action: "accept" | "drop" | undefined,
+  id: string | undefined,
+  flags: Flags,
+): Promise<void> {
+  if (action && !id) throw new UsageError(`say which message to ${action}: its id, or "all".`);
+  await asKnownGuest(flags.as, async (guest) => {
+    const client = createClient(guest);
+    const held = await client.held();
+    if (!action || !id) {
+      const rows = held.map((message) => formatHeld(message.id, message, Date.now()));
+      return flags.json ? printJson(held) : print(rows.join("\n") || "No messages are held.");
+    }
+    await client[action](id);
+    const decided = id === "all" ? held : held.filter((message) => message.id === id).slice(0, 1);
+    await (flags.json
+      ? printJson(decided)
+      : print(`${action === "accept" ? "Accepted" : "Dropped"} ${pluralize(decided.length, "message")}.`));
+  });
+}

@@ -1,0 +1,45 @@
+import type { Held, LocalPeer } from "../../mesh/peer.js";
+import { pluralize } from "../../util/text.js";
+import { formatHeld } from "./text.js";
+
+const USAGE = "Use /peers-inbox, or /peers-inbox accept|drop <number|all>.";
+
+/** What each user was last shown. A number means that message, whatever has come or gone since. */
+const shown = new WeakMap<LocalPeer, Held[]>();
+
+async function show(me: LocalPeer): Promise<string> {
+  const held = await me.held();
+  shown.set(me, held);
+  if (held.length === 0) return "No messages are held.";
+  const now = Date.now();
+  return [
+    `Held (${pluralize(held.length, "message")}):`,
+    ...held.map((message, at) => formatHeld(`#${at + 1}`, message, now)),
+    "Use /peers-inbox accept|drop <number|all>.",
+  ].join("\n");
+}
+
+export async function inboxCommand(words: string, me: LocalPeer): Promise<string> {
+  if (words === "") return show(me);
+  const [, action, which] = /^(accept|drop)\s+#?(all|\d+)$/.exec(words.toLowerCase()) ?? [];
+  if (!action || !which) throw new Error(USAGE);
+  const list = which === "all" ? await me.held() : (shown.get(me) ?? (await me.held()));
+  const chosen = which === "all" ? list : list.slice(Number(which) - 1, Number(which));
+  if (which !== "all" && chosen.length === 0) {
+    throw new Error(
+      `there is no #${which}: the list has ${pluralize(list.length, "message")}. Run /peers-inbox to see it afresh.`,
+    );
+  }
+  shown.set(me, list);
+  const decided = await me.decide(action === "accept", chosen);
+  const verb = action === "accept" ? "Accepted" : "Dropped";
+  if (which === "all") {
+    shown.delete(me);
+    return `${verb} ${pluralize(decided.length, "message")}.`;
+  }
+  if (!decided[0])
+    throw new Error(
+      `#${which} is no longer held: it has expired or was decided. Run /peers-inbox to see the list afresh.`,
+    );
+  return `${verb} #${which} from "${decided[0].from.name}".`;
+}

@@ -1,0 +1,176 @@
+import { Serial } from "../../util/async.js";
+import { errorText } from "../../util/errors.js";
+import { nonce } from "../../util/ids.js";
+import { makePrintable, pluralize, quoteLines, toOneLine } from "../../util/text.js";
+import { postSteps } from "./board.js";
+import { PlanFile } from "./file.js";
+import { describeReading, type PlanReading, readPlan } from "./parser/steps.js";
+import type { PlanHost } from "./planner.js";
+
+const DEFAULT_FILE = "plan.md";
+const CONVERSATION_CHARACTERS = 20_000;
+const CHOICES = "/plan show, /plan approve, /plan revise <changes> or /plan quit";
+const USAGE = "Use /plan <requirement>, or /plan:FILE <requirement>.";
+
+interface Draft {
+  file: PlanFile;
+  planner?: string;
+  isWorking?: boolean;
+  /** New with each answer of the planner. */
+  key?: string;
+}
+
+/** `:FILE` may lead the words, in quotes if it has spaces. */
+function split(words: string): { name?: string; rest: string } {
+  if (!words.startsWith(":")) return { rest: words };
+  const [, inQuotes, bare, rest = ""] = /^:(?:"([^"]+)"|([^\s"]+))(?:\s+(.*))?$/s.exec(words) ?? [];
+  const name = inQuotes ?? bare;
+  if (!name) throw new Error(`a file name has to follow the colon, in quotes if it has spaces. ${USAGE}`);
+  return { name, rest };
+}
+
+function checkedSteps({ name }: PlanFile, text: string): PlanReading {
+  try {
+    return readPlan(text);
+  } catch (cause) {
+    throw new Error(`${name} cannot be approved: ${errorText(cause)}, or use /plan revise <changes>.`, { cause });
+  }
+}
+
+function verdictOn(file: PlanFile, text: string): string {
+  try {
+    const reading = checkedSteps(file, text);
+    return `The plan is in ${file.name}: ${pluralize(reading.steps.length, "step")}.\n${describeReading(reading)}`;
+  } catch (error) {
+    return errorText(error);
+  }
+}
+
+/** Models like to wrap a whole document in a code fence. */
+function unwrapped(answer: string): string {
+  return /^(`{3,})(?:markdown|md)\n(.*)\n\1$/s.exec(answer.trim())?.[2] ?? answer.trim();
+}
+
+/** The plans of one directory's sessions, from requirement to approval. No tool and no mail leads here. */
+export class Plans {
+  private readonly drafts = new Map<string, Draft>();
+  private readonly serial = new Serial();
+
+  constructor(
+    private readonly host: PlanHost,
+    private readonly directory: string,
+    private readonly onChange: () => void,
+  ) {}
+
+  findDraft(sessionId: string): { file: string; key?: string } | undefined {
+    const draft = this.drafts.get(sessionId);
+    return draft && { file: draft.file.name, key: draft.key };
+  }
+
+  /** Carries out what a person typed after /plan. Never rejects, and does not wait for the planner. */
+  command(sessionId: string, words: string): Promise<string> {
+    return this.serial
+      .run(() => this.obey(sessionId, words.trim()))
+      .catch((error: unknown) => `error: ${errorText(error)}`)
+      .then(makePrintable)
+      .finally(this.onChange);
+  }
+
+  private async obey(sessionId: string, words: string): Promise<string> {
+    const { name, rest } = split(words);
+    const open = this.drafts.get(sessionId);
+    const word = rest.toLowerCase();
+    if (word === "quit") return this.quit(sessionId);
+    if (open?.isWorking) throw new Error("the planner is still at work. Wait for it, or stop it with /plan quit.");
+    const changes = /^revise(?:\s+|$)(.*)/is.exec(rest)?.[1];
+    if (changes === undefined && !["", "show", "approve"].includes(word)) {
+      // A mistyped word must not replace the plan.
+      if (open && name === undefined) throw new Error(`${open.file.name} is still open. Use ${CHOICES}.`);
+      return this.start(sessionId, new PlanFile(this.directory, name ?? DEFAULT_FILE), rest);
+    }
+
+    const isOther = name !== undefined && name !== open?.file.name;
+    const draft = isOther ? { file: new PlanFile(this.directory, name) } : open;
+    if (!draft && word === "") return USAGE;
+    if (!draft) throw new Error(`no plan is open in this session. ${USAGE} /plan:FILE show opens an earlier one.`);
+    if (changes === "") throw new Error("say what should change: /plan revise <changes>.");
+    const text = await draft.file.read();
+    if (word === "approve") return this.approve(sessionId, draft.file, text);
+    this.drafts.set(sessionId, draft);
+    if (changes === undefined) return `${verdictOn(draft.file, text)}\n\nThe file reads:\n${text.trimEnd()}`;
+    const request = `The plan's file now reads:\n\n${text}\n\nAnswer with the whole plan again, with these changes:\n${changes}`;
+    return this.consult(sessionId, draft, request);
+  }
+
+  private async start(sessionId: string, file: PlanFile, requirement: string): Promise<string> {
+    await file.locate();
+    const said = (await this.host.conversation(sessionId))
+      .flatMap(({ role, text }) => (text.trim() ? `${role}: ${text}` : []))
+      .join("\n\n")
+      .slice(-CONVERSATION_CHARACTERS);
+    const background = said && `The end of the conversation so far, as background:\n${quoteLines(said)}\n\n`;
+    return this.consult(sessionId, { file }, `${background}Write a plan for this requirement:\n${requirement}`);
+  }
+
+  private async consult(sessionId: string, draft: Draft, request: string): Promise<string> {
+    const { host, drafts } = this;
+    const { file } = draft;
+    const planner = draft.planner ?? (await host.createPlanner(sessionId, `Plan: ${toOneLine(file.name, 80)}`));
+    const before = drafts.get(sessionId);
+    const working: Draft = { file, planner, isWorking: true };
+    drafts.set(sessionId, working);
+
+    const settle = async (answer: Promise<string>): Promise<void> => {
+      // After a quit the answer is nobody's.
+      if (drafts.get(sessionId) !== working) return;
+      let news: string;
+      try {
+        const text = `${unwrapped(await answer)}\n`;
+        if (text === "\n") throw new Error("the planner's answer is empty");
+        const backup = await file.write(text);
+        drafts.set(sessionId, { file, planner, key: nonce() });
+        news = `${verdictOn(file, text)}${backup ? `\nThe earlier file is kept as ${backup}.` : ""}\nNext: ${CHOICES}.`;
+      } catch (error) {
+        if (before) drafts.set(sessionId, before);
+        else drafts.delete(sessionId);
+        news = `error: no plan was written: ${toOneLine(errorText(error), 400).replace(/\.$/, "")}. Try again.`;
+      }
+      this.onChange();
+      await host.tell(sessionId, makePrintable(news));
+    };
+    const answer = host.ask(planner, request, sessionId);
+    const queue = (): Promise<void> => this.serial.run(() => settle(answer));
+    answer.then(queue, queue).catch(() => {});
+    return `Planning into ${file.name}. The planner only reads; /plan quit stops it.`;
+  }
+
+  private async quit(sessionId: string): Promise<string> {
+    const draft = this.drafts.get(sessionId);
+    if (!draft) return "No plan is open in this session.";
+    this.drafts.delete(sessionId);
+    if (!draft.isWorking) return `Left the plan. No work was started, and ${draft.file.name} stays.`;
+    if (draft.planner) await this.host.stop(draft.planner);
+    return "Stopped the planner. No work was started.";
+  }
+
+  private async approve(sessionId: string, file: PlanFile, text: string): Promise<string> {
+    const reading = checkedSteps(file, text);
+    if (await this.host.inUndo(sessionId))
+      throw new Error(
+        "this session has undone messages, which starting work would delete. Use /redo or send a prompt.",
+      );
+    const ids = await postSteps(this.directory, sessionId, file.name, reading.steps);
+    this.drafts.delete(sessionId);
+    const posted = `Approved ${file.name}: its steps are on the board (${ids.length}).`;
+    const order = [
+      `I have approved the plan in ${JSON.stringify(file.name)}. Its steps are on the board, with their dependencies: ${ids.join(", ")}.`,
+      `Read the plan, then work the board until they are done. Take a ready step with taskTodos (action "claim"), do it, and set it to completed.`,
+      "Where several steps are ready, you can start workers with spawn_agent, who claim them in the same way.",
+    ];
+    return this.host.prompt(sessionId, order.join("\n")).then(
+      () => `${posted} Work starts.\n${describeReading(reading)}`,
+      (error: unknown) =>
+        `error: ${posted} The session did not start (${errorText(error)}). Tell it to work the board.`,
+    );
+  }
+}

@@ -1,0 +1,46 @@
+import { covers } from "../../project/path-patterns.js";
+import { toOneLine } from "../../util/text.js";
+import { inForce, type Reservation, storedReservations, type Viewer } from "./store.js";
+
+export interface Clash {
+  path: string;
+  reservation: Reservation;
+  /** False where the reservation is of another worktree. */
+  binds: boolean;
+}
+
+/** The live peers' reservations that cover `paths`, which are relative to `tree`. Takes no lock. */
+export async function findClashes(viewer: Viewer, tree: string, paths: readonly string[]): Promise<Clash[]> {
+  const touched = (await storedReservations(viewer.folder)).filter(
+    (one) => one.sessionId !== viewer.sessionId && paths.some((path) => covers(one, path)),
+  );
+  return (await inForce(touched, viewer)).flatMap((reservation) =>
+    paths
+      .filter((path) => covers(reservation, path))
+      .map((path) => ({ path, reservation, binds: reservation.tree === tree })),
+  );
+}
+
+/** A reason is a peer's text, and stays within its quotes. */
+function clashText({ path, reservation, binds }: Clash): string {
+  const { name, pattern, reason, tree, expiresAt } = reservation;
+  const details = [
+    ...(pattern === path ? [] : [`as ${toOneLine(pattern)}`]),
+    ...(reason ? [`reason: ${JSON.stringify(toOneLine(reason))}`] : []),
+    `${Math.max(1, Math.ceil((expiresAt - Date.now()) / 60_000))} min left`,
+  ];
+  const where = binds ? "" : ` in another worktree, ${toOneLine(tree)}`;
+  return `${toOneLine(path)} is reserved by "${toOneLine(name)}"${where} (${details.join("; ")}).`;
+}
+
+const MAX_TOLD = 10;
+
+export function clashTexts(clashes: readonly Clash[]): string[] {
+  const texts = [...new Set(clashes.map(clashText))];
+  return texts.length > MAX_TOLD ? [...texts.slice(0, MAX_TOLD), `There are ${texts.length - MAX_TOLD} more.`] : texts;
+}
+
+export function whomToAsk(clashes: readonly Clash[]): string {
+  const names = new Set(clashes.map(({ reservation }) => `"${toOneLine(reservation.name)}"`));
+  return `Ask ${[...names].join(" and ")} with send_message to release it or to make the change, or work on other files.`;
+}

@@ -1,0 +1,73 @@
+import { dirname, join } from "node:path";
+import { findProject, readBranch } from "../../project/project.js";
+import { StateFolder } from "../../project/state-folder.js";
+import type { Peer } from "../../registry/roster.js";
+import { FolderWatch } from "../../util/folder-watch.js";
+import { toOneLine } from "../../util/text.js";
+import { claimedTodos } from "../state/todos/claims.js";
+import { inForce, RESERVATIONS_FILE, storedReservations } from "./store.js";
+
+const NOTE_LENGTH = 80;
+const NAMED = 3;
+
+function someOf(label: string, items: string[]): string[] {
+  if (items.length === 0) return [];
+  const more = items.length > NAMED ? ` and ${items.length - NAMED} more` : "";
+  return [`${label} ${toOneLine(items.slice(0, NAMED).join(", "), NOTE_LENGTH)}${more}`];
+}
+
+/**
+ * By peer id: the branch of each of these live peers, and the claims and reservations of those in `project`.
+ * What does not depend on the listing is read while it is made. Rejects only as the listing does.
+ */
+export async function readPresence(listing: Promise<Peer[]> | Peer[], project: string): Promise<Map<string, string[]>> {
+  const folder = StateFolder.of(project);
+  // Only the listed peers' are shown, and those are known to live.
+  const viewer = { sessionId: "", rival: async () => "" };
+  const [peers, ownBranch, claims, reserved] = await Promise.all([
+    listing,
+    readBranch(project),
+    folder.then(claimedTodos).catch(() => undefined),
+    folder
+      .then(storedReservations)
+      .then((all) => inForce(all, viewer))
+      .catch(() => []),
+  ]);
+  const directories = [...new Set(peers.flatMap(({ directory, machine }) => (machine ? [] : directory)))];
+  const branches = await Promise.all(
+    directories.map(async (one) => (one === project ? ownBranch : readBranch((await findProject(one)).worktree))),
+  );
+  const notesOf = (peer: Peer): string[] => {
+    const branch = peer.machine ? undefined : branches[directories.indexOf(peer.directory)];
+    const id = peer.project === project ? (peer.session?.id ?? peer.id) : "";
+    return [
+      ...someOf("branch", branch ? [branch] : []),
+      ...someOf("todo", claims?.get(id)?.map((todo) => `${todo.id}: ${todo.content}`) ?? []),
+      ...someOf(
+        "reserved",
+        reserved.flatMap(({ sessionId, pattern }) => (sessionId === id ? pattern : [])),
+      ),
+    ];
+  };
+  return new Map(peers.map((peer) => [peer.id, notesOf(peer)]));
+}
+
+/** Calls back when claims or reservations may have changed. A folder that is not there yet is waited for. */
+export function watchPresence(project: string, onChange: () => void): () => void {
+  const state = join(project, ".opencode", "state");
+  const folders = [project, dirname(state), state, dirname(join(state, RESERVATIONS_FILE))];
+  const watch = new FolderWatch(
+    (folder, name) => {
+      const depth = folders.indexOf(folder);
+      const isOnTheWay = join(folder, name ?? "") === folders[depth + 1];
+      if (isOnTheWay) addAll();
+      if (isOnTheWay || (depth >= 2 && name?.endsWith(".json"))) onChange();
+    },
+    () => {},
+  );
+  const addAll = (): void => {
+    for (const folder of folders) watch.add(folder);
+  };
+  addAll();
+  return () => watch.close();
+}

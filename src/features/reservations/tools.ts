@@ -1,0 +1,48 @@
+import { z } from "zod";
+import { jsonResult } from "../../api/json-result.js";
+import { defineTool, type Tool } from "../../api/tool.js";
+import type { ToolContext } from "../../api/tool-context.js";
+import { listPrincipals } from "../../sessions/principals.js";
+import { needed } from "../state/define-tool.js";
+import type { Holder } from "./actions.js";
+
+/** A subagent reserves for the session that it works for. Without the mesh nobody could tell that a holder lives. */
+async function findHolder(context: ToolContext): Promise<Holder> {
+  const { StateFolder } = await import("../../project/state-folder.js");
+  const { directory } = context;
+  const [folder, me] = await Promise.all([StateFolder.of(directory), context.localPeer()]);
+  const principal = listPrincipals(context.sessionId).slice(1).at(-1);
+  const name = principal && (await me.findLiveName(principal));
+  const sessionId = name ? principal : context.sessionId;
+  const rival = async (other: unknown): Promise<string | undefined> =>
+    typeof other === "string" && other !== sessionId ? me.findLiveName(other) : undefined;
+  return { folder, directory, sessionId, name: name || me.name, rival };
+}
+
+export const reserveTools: Tool[] = [
+  defineTool({
+    name: "reserve_files",
+    toolset: "team",
+    description:
+      "Reserve (default) files, folders or globs so that peers cannot edit them, for 30 minutes, renewed by your edits. Release when done; no paths releases all.",
+    args: {
+      action: z.enum(["reserve", "release", "list"]).optional(),
+      paths: z.array(z.string()).optional(),
+      reason: z.string().optional(),
+      minutes: z.number().optional(),
+    },
+    async run({ action = "reserve", paths, reason, minutes }, context) {
+      const [{ list, release, reserve }, { RESERVATIONS_FILE }, holder] = await Promise.all([
+        import("./actions.js"),
+        import("./store.js"),
+        findHolder(context),
+      ]);
+      const act = (): Promise<object> => {
+        if (action === "list") return list(holder);
+        if (action === "release") return release(holder, paths);
+        return reserve(holder, { paths: needed(paths, "paths", action), reason, minutes });
+      };
+      return jsonResult(await act(), `All of it is in ${holder.folder.resolvePath(RESERVATIONS_FILE)}.`);
+    },
+  }),
+];

@@ -1,0 +1,88 @@
+import { readFile, stat } from "node:fs/promises";
+import { stripVTControlCharacters } from "node:util";
+import { parse } from "yaml";
+import { decodeText } from "../../util/encoding.js";
+import { isFields } from "../../util/json.js";
+
+const MAX_FILE_BYTES = 1 << 20;
+const MAX_FRONTMATTER_LENGTH = 64 << 10;
+/** Text that was saved from a terminal can have colour codes around any line. */
+const COLOURS = "(?:\x1b\\[[\\d;]*[mK]){0,8}";
+const OPENING = new RegExp(`^\\s*${COLOURS}---${COLOURS}[ \\t]*(?=\\n)`);
+const CLOSING = new RegExp(`\\n${COLOURS}---${COLOURS}[ \\t]*(?:\\n|$)`);
+const PROSE_KEY = /^(name|description|argument[-_]?hint)$/i;
+
+interface Document {
+  /** The frontmatter, with its top-level keys in lower case. */
+  fields: Record<string, unknown>;
+  body: string;
+}
+
+function yamlEntries(text: string): [string, unknown][] | undefined {
+  try {
+    const value: unknown = parse(text, { logLevel: "error", uniqueKeys: false, prettyErrors: false });
+    return isFields(value) ? Object.entries(value) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function proseOf(value: string): string {
+  const lines = value.split("\n").map((line) => line.trim());
+  return lines.filter((line) => line !== "" && !line.startsWith("#")).join(" ");
+}
+
+/** One key and its lines. Prose with a colon or a bracket is no YAML, and is meant as text. */
+function looseEntries(text: string): [string, unknown][] {
+  const [, key, value = ""] = /^([\w-]+)[ \t]*:(.*)/s.exec(text) ?? [];
+  if (!key) return [];
+  const mended = `${key}: ${value.replace(/^\t+/gm, (tabs) => "  ".repeat(tabs.length))}`;
+  return yamlEntries(mended) ?? [[key, proseOf(value)]];
+}
+
+function holdsMap(value: unknown): boolean {
+  return [value].flat().some((item) => typeof item === "object" && item !== null);
+}
+
+function fieldsOf(head: string): Document["fields"] {
+  const parts = head.split(/^(?=[\w-]+[ \t]*:)/m);
+  const entries = yamlEntries(head) ?? parts.flatMap(looseEntries);
+  try {
+    JSON.stringify(entries);
+  } catch {
+    throw new Error("a value in its frontmatter contains itself. Remove the YAML alias");
+  }
+  return Object.fromEntries(
+    entries.map(([key, value]) => {
+      // Prose with a colon can also be valid YAML by accident, and then reads as a map.
+      const mistaken = PROSE_KEY.test(key) && holdsMap(value);
+      const written = mistaken && parts.findLast((part) => part.startsWith(`${key}:`));
+      return [key.toLowerCase(), written ? proseOf(written.slice(key.length + 1)) : value];
+    }),
+  );
+}
+
+/** A Markdown file with or without YAML frontmatter. Line ends become LF. */
+function parseDocument(bytes: Uint8Array): Document {
+  const text = decodeText(bytes).replace(/\r\n?/g, "\n");
+  if (text.includes("\0")) throw new Error("it is not UTF-8 text. Save it as UTF-8");
+  const opening = OPENING.exec(text)?.[0];
+  if (!opening) return { fields: {}, body: text };
+  const rest = text.slice(opening.length);
+  const closing = CLOSING.exec(rest);
+  if (!closing) throw new Error(`its frontmatter never ends. Close it with a line "---"`);
+  if (closing.index > MAX_FRONTMATTER_LENGTH)
+    throw new Error(`its frontmatter has ${closing.index} characters and the limit is ${MAX_FRONTMATTER_LENGTH}`);
+  return {
+    fields: fieldsOf(stripVTControlCharacters(rest.slice(0, closing.index + 1))),
+    body: rest.slice(closing.index + closing[0].length),
+  };
+}
+
+/** Plain files of at most 1 MiB only: reading a pipe would never end. The caller names the file in an error. */
+export async function readDocument(path: string): Promise<Document> {
+  const stats = await stat(path);
+  if (!stats.isFile()) throw new Error("it is not a plain file");
+  if (stats.size > MAX_FILE_BYTES) throw new Error(`it has ${stats.size} bytes and the limit is ${MAX_FILE_BYTES}`);
+  return parseDocument(await readFile(path));
+}

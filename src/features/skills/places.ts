@@ -1,0 +1,33 @@
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { findProject } from "../../project/project.js";
+import { realOrGiven } from "../../storage/paths.js";
+
+const HOSTS = ["opencode", "tinycode"];
+
+export function homeFolder(): string {
+  return process.env.HOME || homedir();
+}
+
+/** `directory` and its parents up to the top of its worktree. Outside git, `directory` alone. */
+export async function projectFolders(directory: string): Promise<string[]> {
+  const { worktree } = await findProject(directory);
+  const folders: string[] = [];
+  for (let folder = await realOrGiven(directory); ; folder = dirname(folder)) {
+    folders.push(folder);
+    if (folder === worktree || folder === dirname(folder)) return folders;
+  }
+}
+
+/** Where hosts keep skills and agents, nearest first. The folders need not exist. */
+export async function configFolders(directory: string): Promise<string[]> {
+  const { XDG_CONFIG_HOME, OPENCODE_CONFIG_DIR } = process.env;
+  const dotted = (folder: string): string[] => HOSTS.map((host) => join(folder, `.${host}`));
+  const folders = [
+    ...(await projectFolders(directory)).flatMap(dotted),
+    ...HOSTS.map((host) => resolve(XDG_CONFIG_HOME || join(homeFolder(), ".config"), host)),
+    ...dotted(homeFolder()),
+    ...(OPENCODE_CONFIG_DIR ? [resolve(OPENCODE_CONFIG_DIR)] : []),
+  ];
+  return [...new Set(folders)];
+}

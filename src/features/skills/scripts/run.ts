@@ -1,0 +1,61 @@
+import { basename } from "node:path";
+import { runProcess } from "../../../util/process/run.js";
+import type { Skill } from "../skill-file.js";
+import { checkedWords, commandText, findInterpreter, toFlags } from "./command.js";
+import { scriptEnvironment } from "./environment.js";
+import { findScript } from "./files.js";
+
+const TIMEOUT_MS = 120_000;
+const MAX_OUTPUT_BYTES = 20_000;
+const STOPPED = {
+  timeout: `the script was ended at its limit of ${TIMEOUT_MS / 1000} s. Run longer work with the shell tool.`,
+  abort: "the script was ended because the call was aborted.",
+};
+
+interface ScriptCall {
+  scriptPath: string;
+  args?: string[] | Record<string, unknown>;
+  env?: Record<string, unknown>;
+}
+
+interface Caller {
+  directory: string;
+  signal: AbortSignal;
+  allowCommand(command: string): Promise<void>;
+  progress(text: string): void;
+}
+
+interface ScriptResult {
+  success: boolean;
+  error?: string;
+  stdout: string;
+  stderr: string;
+  exitCode: number;
+  duration: number;
+}
+
+/** Everything is checked before the user is asked, and nothing runs before the answer. */
+export async function runScript(skill: Skill, call: ScriptCall, caller: Caller): Promise<ScriptResult> {
+  const { scriptPath, args = {} } = call;
+  const env = Object.fromEntries(Object.entries(call.env ?? {}).filter(([, value]) => value !== null));
+  const script = await findScript(skill, scriptPath);
+  const argv = [
+    ...(await findInterpreter(script)),
+    script,
+    ...(Array.isArray(args) ? checkedWords(args) : toFlags(args)),
+  ];
+  const environment = scriptEnvironment(env);
+  await caller.allowCommand(commandText(argv, env));
+  caller.progress(`Running ${basename(script)}`);
+  const { exitCode, stdout, stderr, stopped, durationMs } = await runProcess(argv, {
+    cwd: caller.directory,
+    env: environment,
+    timeoutMs: TIMEOUT_MS,
+    maxOutputBytes: MAX_OUTPUT_BYTES,
+    signal: caller.signal,
+    // Skills start servers that are meant to stay, such as tmux or a database.
+    sparesDaemons: true,
+  });
+  const error = stopped && STOPPED[stopped];
+  return { success: exitCode === 0 && !stopped, error, stdout, stderr, exitCode, duration: durationMs };
+}

@@ -1,0 +1,55 @@
+import { z } from "zod";
+import { jsonResult, MAX_RESULT_BYTES } from "../../api/json-result.js";
+import { blankAsEmpty, defineTool, renamed, type Tool } from "../../api/tool.js";
+import type { ToolContext } from "../../api/tool-context.js";
+import type { Skill } from "./skill-file.js";
+
+async function skillNamed(name: string, context: ToolContext): Promise<Skill> {
+  const { findSkill } = await import("./skill-search.js");
+  return findSkill(name, context.directory, (await context.config()).skillPaths);
+}
+
+const word = z.preprocess((given) => (typeof given === "number" ? `${given}` : given), z.string());
+const scriptArguments = z.union([z.array(word), z.looseObject({})], {
+  error: 'it must be a list of words, such as ["in.docx","--dry"], or an object, such as {"out":"a"} for --out a',
+});
+
+export const skillTools: Tool[] = [
+  defineTool({
+    name: "loadSkill",
+    toolset: "state",
+    description: "Read a skill's instructions, and on request its scripts.",
+    args: { skillName: z.string(), loadContent: z.boolean().optional(), loadScripts: z.boolean().optional() },
+    respell: (given) => renamed(given, "skillName", "skill", "name"),
+    async run({ skillName, loadContent = true, loadScripts = false }, context) {
+      const skill = await skillNamed(skillName, context);
+      const { name, description, level, metadata, path } = skill;
+      const content = loadContent ? skill.content : undefined;
+      const result = { name, description, level, content, metadata, path };
+      const rest = `Read the rest in ${path}.`;
+      if (!loadScripts) return jsonResult(result, rest);
+      const { readScripts } = await import("./scripts/files.js");
+      const room = MAX_RESULT_BYTES - Buffer.byteLength(JSON.stringify({ ...result, scripts: [] }));
+      return jsonResult({ ...result, scripts: await readScripts(skill, room) }, rest);
+    },
+  }),
+  defineTool({
+    name: "runSkillScript",
+    toolset: "state",
+    description: "Run a file from a skill's scripts/ folder.",
+    args: {
+      skillName: z.string(),
+      scriptPath: z.string(),
+      args: z.preprocess(blankAsEmpty, scriptArguments).optional().describe("Words, or {a:1} for --a 1"),
+      env: z.preprocess(blankAsEmpty, z.looseObject({})).optional(),
+    },
+    respell: (given) => renamed(renamed(given, "skillName", "skill"), "scriptPath", "script"),
+    async run({ skillName, ...call }, context) {
+      const { runScript } = await import("./scripts/run.js");
+      const allowCommand = (text: string): Promise<void> =>
+        context.allow({ to: "run", text, commands: [text], always: [text] });
+      const result = await runScript(await skillNamed(skillName, context), call, { ...context, allowCommand });
+      return jsonResult(result, "Have the script write long output to a file.");
+    },
+  }),
+];

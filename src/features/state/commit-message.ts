@@ -1,0 +1,24 @@
+import { join } from "node:path";
+import type { Actor } from "../../project/actor.js";
+import { plainName } from "../../project/state-folder.js";
+import { type Fields, isFields, wrongShape } from "../../util/json.js";
+
+export function commitMessageFile(sessionId: string): string {
+  return join("commit-messages", `${plainName(sessionId, "a session's id")}.json`);
+}
+
+export async function getCommitMessage({ folder, sessionId }: Actor): Promise<Fields> {
+  const file = commitMessageFile(sessionId);
+  const saved = (await folder.json(file))?.value ?? {};
+  if (!isFields(saved)) throw wrongShape(folder.resolvePath(file), `{"message": "…"}`);
+  return { message: null, savedAt: null, ...saved, sessionId: saved.message === undefined ? null : sessionId };
+}
+
+export function saveCommitMessage(actor: Actor, message: string): Promise<string> {
+  return actor.folder.change(async (write) => {
+    const savedAt = new Date().toISOString();
+    const { sessionId } = actor;
+    await write.json(commitMessageFile(sessionId), { ...(await getCommitMessage(actor)), message, savedAt, sessionId });
+    return savedAt;
+  });
+}

@@ -1,0 +1,89 @@
+import type { Actor } from "../../project/actor.js";
+import { plainName, type StateFolder } from "../../project/state-folder.js";
+import { errorText } from "../../util/errors.js";
+import { type Fields, isFields, without, wrongShape } from "../../util/json.js";
+
+const SUFFIX = "-state.json";
+/** What belongs to one run of a mode, and does not carry over to the next. */
+const OF_A_RUN = ["completed_at", "iteration", "max_iterations", "current_phase"];
+
+interface Mode {
+  name: string;
+  active: boolean;
+  state: Fields | null;
+  /** Why its file cannot be read. */
+  error?: string;
+}
+
+export function modeFile(mode: string): string {
+  return plainName(mode, "a mode") + SUFFIX;
+}
+
+export async function getMode(folder: StateFolder, mode: string): Promise<Fields | null> {
+  const state = (await folder.json(modeFile(mode)))?.value ?? null;
+  if (state === null || isFields(state)) return state;
+  throw wrongShape(folder.resolvePath(modeFile(mode)), `one object, such as {"active": true}`);
+}
+
+/** One unreadable file does not hide the other modes. */
+export async function listModes(folder: StateFolder): Promise<Mode[]> {
+  const modes: Mode[] = [];
+  for (const file of await folder.list("")) {
+    if (!file.endsWith(SUFFIX)) continue;
+    const name = file.slice(0, -SUFFIX.length);
+    try {
+      const state = await getMode(folder, name);
+      modes.push({ name, active: state?.active === true, state });
+    } catch (error) {
+      modes.push({ name, active: false, state: null, error: errorText(error) });
+    }
+  }
+  return modes;
+}
+
+export function stopped(state: Fields): Fields {
+  const completed_at = (state.active !== true && state.completed_at) || new Date().toISOString();
+  return { ...state, active: false, completed_at };
+}
+
+function changeMode(
+  folder: StateFolder,
+  mode: string,
+  change: (before: Fields | null) => Fields | Promise<Fields>,
+): Promise<Fields> {
+  const file = modeFile(mode);
+  return folder.change(async (write) => {
+    const state = await change(await getMode(folder, mode));
+    await write.json(file, state);
+    return state;
+  });
+}
+
+function started(mode: string, state: Fields | null): Fields {
+  if (state) return state;
+  throw new Error(`the mode "${mode}" has never been started. Start it first.`);
+}
+
+export function startMode({ folder, sessionId, rival }: Actor, mode: string, data: Fields): Promise<Fields> {
+  return changeMode(folder, mode, async (before) => {
+    const holder = before?.active === true && data.force !== true && (await rival(before.session_id));
+    if (holder) {
+      throw new Error(
+        `the mode "${mode}" is being run by "${holder}" (${before.session_id}). Ask it to stop, or take over with data.force: true.`,
+      );
+    }
+    const own = { active: true, started_at: new Date().toISOString(), session_id: sessionId };
+    return { ...without(before ?? {}, ...OF_A_RUN), iteration: 0, ...without(data, "force"), ...own };
+  });
+}
+
+export function updateMode(folder: StateFolder, mode: string, data: Fields): Promise<Fields> {
+  return changeMode(folder, mode, (before) => ({ ...started(mode, before), ...without(data, "session_id") }));
+}
+
+export function stopMode(folder: StateFolder, mode: string, data: Fields): Promise<Fields> {
+  return changeMode(folder, mode, (before) => ({
+    ...stopped(started(mode, before)),
+    ...without(data, "session_id", "active", "completed_at"),
+  }));
+}

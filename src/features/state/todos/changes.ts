@@ -1,0 +1,102 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Actor } from "../../../project/actor.js";
+import { type Fields, without } from "../../../util/json.js";
+import { checkUnclaimed } from "./claims.js";
+import { settleDependencies } from "./dependencies.js";
+import { changeTodos, normalizeStatus, type Report, type Todo, type TodoList } from "./list.js";
+
+/** Fields that only we set. */
+const OURS = ["id", "created_at", "updated_at", "created_by", "owner", "completed_by", "completed_at"];
+
+interface TodoInput extends Fields {
+  /** Of a new todo: a label for `depends_on` in the same call. It is not stored. */
+  id?: string;
+  content?: string;
+  status?: string;
+  priority?: string;
+  depends_on?: readonly string[];
+}
+
+function checkContent(content: string): void {
+  if (content.trim() === "") throw new Error("a todo's content is empty. Say what is to be done.");
+}
+
+/** Whoever sets a todo in progress owns it, until it is pending again. */
+export function amend(todo: Todo, input: TodoInput, sessionId: string): Todo {
+  const before = todo.status;
+  Object.assign(todo, without(input, ...OURS, "__proto__"), { updated_at: new Date().toISOString() });
+  todo.status = normalizeStatus(todo.status);
+  if (todo.status === "in_progress" && before !== "in_progress") todo.owner = sessionId;
+  if (todo.status === "pending") delete todo.owner;
+  if (todo.status === "completed" && before !== "completed")
+    Object.assign(todo, { completed_by: sessionId, completed_at: todo.updated_at });
+  if (todo.status !== "completed") {
+    delete todo.completed_by;
+    delete todo.completed_at;
+  }
+  return todo;
+}
+
+/** Takes an id from `list`, and does not add the todo to it. */
+export function newTodo(list: TodoList, input: TodoInput, sessionId: string): Todo {
+  const now = new Date().toISOString();
+  const blank = { content: "", status: "pending", priority: "medium", created_at: now, updated_at: now };
+  return amend({ id: list.newId(), ...blank, created_by: sessionId }, input, sessionId);
+}
+
+export function createTodos({ folder, sessionId }: Actor, inputs: readonly TodoInput[]): Promise<Report> {
+  for (const { content = "" } of inputs) checkContent(content);
+  return changeTodos(folder, (list) => {
+    const created = inputs.map((input) => newTodo(list, input, sessionId));
+    list.todos = [...list.todos, ...created];
+    settleDependencies(
+      created,
+      list,
+      inputs.map(({ id }) => id),
+    );
+    return list.report(created);
+  });
+}
+
+/** An update that changes nothing but to set a todo in progress is a claim, and must not seem to win a taken one. */
+function isBid(input: TodoInput, todo: Todo): boolean {
+  return Object.entries(without(input, "id", "status")).every(([key, value]) => isDeepStrictEqual(todo[key], value));
+}
+
+export function updateTodos(actor: Actor, inputs: readonly TodoInput[]): Promise<Report> {
+  for (const { content } of inputs) if (content !== undefined) checkContent(content);
+  return changeTodos(actor.folder, async (list) => {
+    const updated: Todo[] = [];
+    for (const input of inputs) {
+      if (input.id === undefined) throw new Error(`each todo to update needs its "id".`);
+      const todo = list.find(input.id);
+      if (input.status === "in_progress") {
+        if (isBid(input, todo)) await checkUnclaimed(todo, actor, `Use the action "claim" to get another.`);
+        if (todo.status !== "in_progress" || !(await actor.rival(todo.owner))) todo.owner = actor.sessionId;
+      }
+      updated.push(amend(todo, input, actor.sessionId));
+    }
+    settleDependencies(
+      updated.filter((_, index) => inputs[index]?.depends_on),
+      list,
+    );
+    return list.report(updated);
+  });
+}
+
+export function clearTodos({ folder, rival }: Actor): Promise<Fields> {
+  return changeTodos(folder, async (list, write) => {
+    const names = new Map<unknown, string | undefined>();
+    for (const session of new Set(list.todos.flatMap((todo) => [todo.created_by, todo.owner])))
+      names.set(session, await rival(session));
+    const keeperOf = (todo: Todo): string | undefined => names.get(todo.owner) ?? names.get(todo.created_by);
+    const removed = list.todos.filter((todo) => !keeperOf(todo));
+    const backup = removed.length > 0 ? await write.backup("todos", { todos: removed }) : undefined;
+    list.todos = list.todos.filter(keeperOf);
+    const keepers = [...new Set(list.todos.map((todo) => `"${keeperOf(todo)}"`))].join(", ");
+    const spared = keepers
+      ? `Spared ${list.todos.length} that live sessions created or claimed: ${keepers}.`
+      : undefined;
+    return { ...list.report(list.todos), removed: removed.length, spared, backup };
+  });
+}

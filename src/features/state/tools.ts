@@ -1,0 +1,151 @@
+import { relative } from "node:path";
+import { z } from "zod";
+import { decodedJson, defineTool, renamed, type Tool } from "../../api/tool.js";
+import { isFields, isShallow, MAX_DEPTH } from "../../util/json.js";
+import { defineStateTool, needed } from "./define-tool.js";
+
+const TOO_DEEP = `it is nested deeper than the limit of ${MAX_DEPTH} levels`;
+const fields = z.looseObject({}).refine(isShallow, TOO_DEEP);
+
+/** Moves fields that were given beside `data` into it. */
+function movedIntoData(given: Record<string, unknown>, ...names: string[]): Record<string, unknown> {
+  const loose = Object.entries(given).filter(([key, value]) => names.includes(key) && value !== null);
+  const data = decodedJson(given.data ?? {});
+  // The schema will say what is wrong with a `data` that is no object.
+  if (!isFields(data)) return given;
+  const twice = loose.find(([key, value]) => key in data && data[key] !== value)?.[0];
+  if (twice) throw new Error(`"${twice}" and "data.${twice}" differ. Give only "data.${twice}".`);
+  const rest = Object.fromEntries(Object.entries(given).filter(([key]) => !names.includes(key)));
+  return loose.length > 0 ? { ...rest, data: { ...data, ...Object.fromEntries(loose) } } : rest;
+}
+
+const agentContext = defineStateTool({
+  name: "agentContext",
+  description: "Memory and notepad that all sessions of this project share.",
+  args: {
+    action: z.enum([
+      "getMemory",
+      "setMemory",
+      "updateMemory",
+      "getNotepad",
+      "setNotepad",
+      "appendNotepad",
+      "getActiveModes",
+      "clearContext",
+    ]),
+    data: fields.optional().describe("Memory: {techStack, customNotes:[{note}], …}. Notepad: {content}"),
+  },
+  respell: (given) => (String(given.action).endsWith("Notepad") ? movedIntoData(given, "content") : given),
+  async run({ action, data }, { folder }, state) {
+    switch (action) {
+      case "getMemory":
+        return [await state.getMemory(folder), state.MEMORY_FILE];
+      case "setMemory":
+      case "updateMemory":
+        return [{ success: true, updatedAt: await state[action](folder, needed(data, "data", action)) }, ""];
+      case "getNotepad":
+        return [await state.getNotepad(folder), state.NOTEPAD_FILE];
+      case "setNotepad":
+      case "appendNotepad": {
+        if (typeof data?.content !== "string") throw new Error(`the action "${action}" needs data.content, as text.`);
+        await state.writeNotepad(folder, data.content, action === "setNotepad" ? "replace" : "append");
+        return [{ success: true }, ""];
+      }
+      case "getActiveModes": {
+        const modes = (await state.listModes(folder))
+          .filter(({ active, error }) => active || error)
+          .map(({ name, active, state, error }) => ({ name, active, startedAt: state?.started_at ?? null, error }));
+        return [{ modes }, ""];
+      }
+      case "clearContext":
+        return [{ success: true, backup: await state.clearContext(folder) }, ""];
+    }
+  },
+});
+
+const modeState = defineStateTool({
+  name: "modeState",
+  description: "Track a long-running work mode of this project.",
+  args: {
+    action: z.enum(["start", "update", "stop", "get", "list"]),
+    mode: z.string().optional(),
+    data: fields.optional().describe("iteration, max_iterations, current_phase, …"),
+  },
+  respell: (given) =>
+    movedIntoData(renamed(given, "data", "state"), "prompt", "iteration", "max_iterations", "current_phase", "force"),
+  async run({ action, mode: given, data = {} }, actor, state) {
+    const { folder } = actor;
+    if (action === "list") return [{ modes: await state.listModes(folder) }, ""];
+    const mode = needed(given, "mode", action);
+    const file = state.modeFile(mode);
+    if (action === "get") return [{ mode, state: await state.getMode(folder, mode) }, file];
+    const changes = {
+      start: () => state.startMode(actor, mode, data),
+      update: () => state.updateMode(folder, mode, data),
+      stop: () => state.stopMode(folder, mode, data),
+    };
+    return [{ success: true, mode, state: await changes[action]() }, file];
+  },
+});
+
+const artifacts = defineStateTool({
+  name: "artifacts",
+  description: "Keep a skill's results for this and other sessions.",
+  args: {
+    action: z.enum(["save", "load", "list", "delete"]),
+    skillName: z.string(),
+    artifact: z
+      .union([z.looseObject({}), z.array(z.unknown()), z.string()])
+      .refine(isShallow, TOO_DEEP)
+      .optional(),
+    filename: z.string().optional(),
+  },
+  respell: (given) => renamed(given, "skillName", "skill"),
+  async run({ action, skillName, artifact, filename }, actor, state) {
+    const { folder } = actor;
+    switch (action) {
+      case "save": {
+        const path = await state.saveArtifact(actor, skillName, needed(artifact, "artifact", action), filename);
+        return [{ success: true, path }, ""];
+      }
+      case "load": {
+        const found = await state.loadArtifact(actor, skillName, filename);
+        return [found, relative(folder.path, found.path)];
+      }
+      case "list":
+        return [{ artifacts: await state.listArtifacts(folder, skillName) }, state.skillFolder(skillName)];
+      case "delete":
+        return [{ success: true, path: await state.deleteArtifact(actor, skillName, filename) }, ""];
+    }
+  },
+});
+
+export const stateTools: Tool[] = [
+  agentContext,
+  modeState,
+  artifacts,
+  defineTool({
+    name: "getSessionID",
+    toolset: "state",
+    description: "This session's id.",
+    args: {},
+    run: async (_, { sessionId }) => sessionId,
+  }),
+  defineStateTool({
+    name: "saveCommitMessage",
+    description: "Keep a commit message for later in this session.",
+    args: { commitMessage: z.string() },
+    respell: (given) => renamed(given, "commitMessage", "message"),
+    async run({ commitMessage }, actor, state) {
+      if (commitMessage.trim() === "") throw new Error("the commit message is empty. Give it some text.");
+      const savedAt = await state.saveCommitMessage(actor, commitMessage);
+      return [{ success: true, savedAt, sessionId: actor.sessionId }, ""];
+    },
+  }),
+  defineStateTool({
+    name: "getCommitMessage",
+    description: "The commit message that this session saved.",
+    args: {},
+    run: async (_, actor, state) => [await state.getCommitMessage(actor), state.commitMessageFile(actor.sessionId)],
+  }),
+];

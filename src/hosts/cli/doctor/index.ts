@@ -1,0 +1,50 @@
+import { print, printJson } from "../../../api/cli-output.js";
+import { defaultStorageDir, Paths } from "../../../storage/paths.js";
+import type { NatsSettings } from "../../../transport/nats/settings.js";
+import { errorText } from "../../../util/errors.js";
+import { makePrintable, pluralize } from "../../../util/text.js";
+import { checkNats } from "../nats.js";
+import { broken, type Finding } from "./finding.js";
+import { checkConfig, checkHost } from "./setup.js";
+import { checkFolders, Survey } from "./storage.js";
+
+export async function doctor({ json }: { json?: boolean }): Promise<void> {
+  const findings: (Finding & { check: string })[] = [];
+  const run = async (check: string, work: () => Promise<Finding[]>): Promise<void> => {
+    const found = await work().catch((error: unknown) => [
+      broken(`this check could not finish: ${errorText(error)}`, "Make that path usable, and run this again."),
+    ]);
+    findings.push(...found.map((finding) => ({ check, ...finding })));
+  };
+  const storageDir = defaultStorageDir(process.env);
+  const stores = [storageDir];
+  const servers: NatsSettings[] = [];
+  const host = await checkHost();
+  await run("config", async () => {
+    const config = await checkConfig(storageDir, host.major);
+    stores.push(...config.otherStores);
+    servers.push(...config.servers);
+    return config.findings;
+  });
+  await run("host", async () => [host.finding]);
+  await run("nats", () => checkNats(servers));
+  for (const store of stores) {
+    const paths = new Paths(store);
+    const survey = new Survey(paths);
+    await run("folders", () => checkFolders(paths));
+    await run("peers", () => survey.peers());
+    await run("locks", () => survey.locks());
+    await run("files", () => survey.files());
+  }
+
+  const count = (level: Finding["level"]): number => findings.filter((finding) => finding.level === level).length;
+  if (count("broken") > 0) process.exitCode = 1;
+  if (json) return printJson({ ok: count("broken") === 0, findings });
+  const rows = findings.map((finding) => {
+    const row = `${finding.level.padEnd(9)}${finding.check.padEnd(9)}${finding.text}`;
+    return finding.level === "ok" ? row : `${row}\n${" ".repeat(18)}${finding.mend}`;
+  });
+  await print(
+    makePrintable([...rows, `${count("broken")} broken, ${pluralize(count("warning"), "warning")}.`].join("\n")),
+  );
+}

@@ -1,0 +1,146 @@
+/** The checks of OpenCode and its config. */
+import { execFile } from "node:child_process";
+import { stat } from "node:fs/promises";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { getNodeValue } from "jsonc-parser";
+import { readOptions } from "../../../mesh/options.js";
+import { realOrGiven } from "../../../storage/paths.js";
+import type { NatsSettings } from "../../../transport/nats/settings.js";
+import { errorCode, errorText } from "../../../util/errors.js";
+import { toOneLine } from "../../../util/text.js";
+import { SUPPORTED, whyTooOld } from "../../opencode/versions.js";
+import {
+  type Config,
+  cautions,
+  chooseFolder,
+  type Listing,
+  listReaders,
+  MAJORS,
+  type Major,
+  readConfig,
+  SIDES,
+  type Side,
+} from "../install/opencode-config.js";
+import { THIS_COPY } from "../install/plugin-spec.js";
+import { broken, type Finding, ok, warning } from "./finding.js";
+
+const VERSION_TIMEOUT_MS = 20_000;
+const REINSTALL = "Run: peermesh install";
+const SIDE_NAMES = { server: "server", tui: "TUI" };
+
+async function checkCopy({ file, spec, source }: Listing, side: Side): Promise<Finding> {
+  const listed = `${file.path} lists ${spec}`;
+  if (source.gone) return broken(`${listed}, which does not exist`, REINSTALL);
+  if (!source.copy) {
+    if (source.path && (await stat(source.path)).isDirectory()) {
+      return broken(`${listed}, which has no package.json`, REINSTALL);
+    }
+    return ok(`${listed}, which OpenCode installs by itself`);
+  }
+  const { folder, exports } = source.copy;
+  const entry = exports[`./${side}`];
+  if (typeof entry !== "string") return broken(`${listed}, which has no ${SIDE_NAMES[side]} entry`, REINSTALL);
+  if (!(await stat(join(folder, entry)).catch(() => undefined))) {
+    return broken(`${listed}, which is not built: ${entry} is missing`, `Run npm install in ${folder}.`);
+  }
+  if ((await realOrGiven(folder)) === (await realOrGiven(THIS_COPY))) return ok(listed);
+  return warning(
+    `${listed}, and this command is another copy, ${THIS_COPY}`,
+    `To use this copy, run: peermesh install`,
+  );
+}
+
+/** `{env:NAME}` is filled in as OpenCode does. A value with `{file:…}` is not judged. */
+function optionsOf({ options }: Listing): unknown {
+  const fill = (_: string, value: unknown): unknown => {
+    if (typeof value !== "string") return value;
+    if (value.includes("{file:")) return undefined;
+    return value.replace(/\{env:([^}]+)\}/g, (_, name: string) => process.env[name] ?? "");
+  };
+  return options && JSON.parse(JSON.stringify(getNodeValue(options)), fill);
+}
+
+function whyUnread({ file, key, item, spec }: Listing, major: Major, { leading }: Config): string {
+  const listed = `${file.path} lists peermesh`;
+  if (item.type === (key === "plugin" ? "object" : "array")) return `${listed} in a form that "${key}" does not take`;
+  if (major === 1 && key === "plugins") return `${listed} under "plugins", which OpenCode 1 ignores`;
+  if (major === 1) return `${listed}, but on OpenCode 1 the list in ${leading?.path} replaces that one`;
+  if (listReaders("server", { file, key }).includes(2))
+    return `${file.path} lists ${spec}, and OpenCode 2 needs the package's folder`;
+  return `${listed}, but OpenCode 2 does not read that file`;
+}
+
+/** Each version must find one entry. What troubles only the version that is not on PATH is a warning. */
+function checkCount(config: Config, onPath: Major | undefined): Finding[] {
+  const { side, ours } = config;
+  const name = `the ${SIDE_NAMES[side]} config`;
+  // Version 2 finds the TUI entry through the server's.
+  const majors: readonly Major[] = side === "server" ? MAJORS : [1];
+  const faults = new Map<string, Finding>();
+  for (const major of majors) {
+    const count = ours.filter(({ readBy }) => readBy.includes(major)).length;
+    if (count === 1) continue;
+    const unread = ours[0] ? whyUnread(ours[0], major, config) : `${name} in ${config.folder} does not list peermesh`;
+    const text = count > 1 ? `${name} lists peermesh ${count} times` : unread;
+    if ((onPath ?? major) === major) faults.set(text, broken(text, REINSTALL));
+    else if (!faults.has(text)) faults.set(text, warning(text, `For OpenCode ${major}, run: peermesh install`));
+  }
+  return [...faults.values()];
+}
+
+/** Also gives the storage folders that the config names and this command does not use. */
+export async function checkConfig(
+  storageDir: string,
+  onPath: Major | undefined,
+): Promise<{ findings: Finding[]; otherStores: string[]; servers: NatsSettings[] }> {
+  const findings: Finding[] = [];
+  const servers: NatsSettings[] = [];
+  const otherStores = new Set<string>();
+  const folder = await chooseFolder(onPath);
+  for (const side of SIDES) {
+    const config = await readConfig(side, folder).catch((error: unknown) => {
+      findings.push(broken(errorText(error), "Mend that file in an editor."));
+    });
+    if (!config) continue;
+    findings.push(...checkCount(config, onPath));
+    for (const listing of config.ours.filter(({ readBy }) => readBy.length > 0)) {
+      const { path } = listing.file;
+      findings.push(await checkCopy(listing, side));
+      if (side !== "server") continue;
+      const { options, problems } = readOptions(optionsOf(listing), { ...process.env, PEERMESH_NAME: undefined });
+      if (options.nats) servers.push(options.nats);
+      const mend = `Correct it there. ${join(THIS_COPY, "docs", "options.md")} lists the options.`;
+      findings.push(...problems.map((problem) => broken(`${path}: ${problem}`, mend)));
+      if ((await realOrGiven(options.storageDir)) === (await realOrGiven(storageDir))) continue;
+      otherStores.add(options.storageDir);
+      const text = `${path} sets storageDir to ${options.storageDir}, and this command uses ${storageDir}, so it sees other peers than OpenCode does`;
+      findings.push(warning(text, `Set PEERMESH_DIR to ${options.storageDir} in your shell, or drop the option.`));
+    }
+    findings.push(...cautions(config).map(({ text, mend, fatal }) => (fatal ? broken : warning)(text, mend)));
+  }
+  return { findings, otherStores: [...otherStores], servers };
+}
+
+/** Asks for nothing but `--version`: most other commands of version 2 start its background service. */
+export async function checkHost(): Promise<{ finding: Finding; major?: Major }> {
+  const mend = `Put OpenCode ${SUPPORTED} on PATH.`;
+  let output: string;
+  try {
+    const limits = { timeout: VERSION_TIMEOUT_MS, killSignal: "SIGKILL" } as const;
+    output = (await promisify(execFile)("opencode", ["--version"], limits)).stdout;
+  } catch (error) {
+    // The desktop app and editors bring their own.
+    if (errorCode(error) === "ENOENT")
+      return { finding: warning("opencode is not on PATH, so its version is unknown", mend) };
+    const text = `opencode --version failed or took over ${VERSION_TIMEOUT_MS} ms: ${toOneLine(errorText(error))}`;
+    return { finding: broken(text, mend) };
+  }
+  const [version, first] = /(\d+)\.\d+\.\d+\S*/.exec(output) ?? [];
+  if (!version || version.startsWith("0.0.0")) {
+    return { finding: warning(`opencode --version names no release: ${JSON.stringify(toOneLine(output))}`, mend) };
+  }
+  const major = MAJORS.find((known) => known === Number(first));
+  const fault = major ? whyTooOld(version) : `OpenCode ${version} is not supported`;
+  return { finding: fault ? broken(fault, mend) : ok(`OpenCode ${version}`), major };
+}

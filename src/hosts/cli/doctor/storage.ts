@@ -1,0 +1,197 @@
+/** The checks of a storage folder and its peers. They take no lock, make no folder and send no message. */
+import { constants } from "node:fs";
+import { access, lstat, stat, statfs } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { ANSWER_MS } from "../../../delivery/connection-pool.js";
+import { type Entry, hostProcess } from "../../../registry/entry.js";
+import { Registry } from "../../../registry/registry.js";
+import { buildRoster } from "../../../registry/roster.js";
+import { disk } from "../../../storage/disk.js";
+import { findHolder } from "../../../storage/lock/folder.js";
+import { describeOwner, isDead, isStopped, locate, type Owner } from "../../../storage/owner.js";
+import { type Paths, socketFolders } from "../../../storage/paths.js";
+import { Link } from "../../../transport/link.js";
+import { errorCode, errorText, tolerate } from "../../../util/errors.js";
+import { pluralize } from "../../../util/text.js";
+import { broken, type Finding, ok, warning } from "./finding.js";
+
+const USABLE = constants.R_OK | constants.W_OK | constants.X_OK;
+/** A send writes several small files, and each takes a whole block. */
+const LEAST_FREE_BYTES = 64 * 1024;
+const LEAST_FREE_FILES = 16;
+
+function shellWord(path: string): string {
+  return /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
+}
+
+async function nearestParent(path: string): Promise<string> {
+  const parent = dirname(path);
+  return (await tolerate(stat(parent), "ENOENT")) ? parent : nearestParent(parent);
+}
+
+/** A finding if the disk has no room for `path`. `existing` is that folder, or its nearest parent. */
+async function checkRoom(path: string, existing: string): Promise<Finding | undefined> {
+  const { bsize, blocks, bfree, bavail, files, ffree } = await statfs(existing);
+  const freeBytes = bsize * (process.geteuid?.() === 0 ? bfree : bavail);
+  const full = (left: string): Finding =>
+    broken(`the disk that holds ${path} is full: ${left}`, "Make room on it, or set PEERMESH_DIR to another disk.");
+  // A file system that has no such limit gives a total of zero.
+  if (blocks > 0 && freeBytes < LEAST_FREE_BYTES) return full(`${freeBytes} bytes are free`);
+  if (files > 0 && ffree < LEAST_FREE_FILES) return full(`it has room for ${pluralize(ffree, "more file")}`);
+  return undefined;
+}
+
+/** `look` is `lstat` for a folder that may not be a link. */
+async function checkFolder(path: string, wayOut: string, look: typeof stat = stat): Promise<Finding> {
+  try {
+    const stats = await tolerate(look(path), "ENOENT");
+    if (!stats) {
+      if (await tolerate(lstat(path), "ENOENT")) return broken(`${path} is a link to nothing`, wayOut);
+      const parent = await nearestParent(path);
+      await access(parent, constants.W_OK | constants.X_OK);
+      return (await checkRoom(path, parent)) ?? ok(`${path} will be made on first use`);
+    }
+    if (!stats.isDirectory()) return broken(`${path} is not a folder`, wayOut);
+    if (stats.uid !== process.geteuid?.()) return broken(`${path} belongs to user ${stats.uid}`, wayOut);
+    if ((stats.mode & 0o1002) === 0o1002) return broken(`${path} is a folder that all users share`, wayOut);
+    const mode = stats.mode & 0o777;
+    if (mode !== 0o700) {
+      return broken(`${path} has mode ${mode.toString(8)} and needs 700`, `Run: chmod 700 ${shellWord(path)}`);
+    }
+    await access(path, USABLE);
+    return (await checkRoom(path, path)) ?? ok(`${path} is private and writable`);
+  } catch (error) {
+    return broken(`${path} cannot be used: ${errorText(error)}`, wayOut);
+  }
+}
+
+export async function checkFolders(paths: Paths): Promise<Finding[]> {
+  const wayOut = "Set PEERMESH_DIR to a folder of your own.";
+  const root = await checkFolder(paths.root, wayOut);
+  if (root.level !== "ok") return [root];
+  const inner = await Promise.all([paths.registry, paths.mailboxes].map((path) => checkFolder(path, wayOut)));
+  const findings = [root, ...inner.filter(({ level }) => level !== "ok")];
+  const refusals: Extract<Finding, { mend: string }>[] = [];
+  for (const folder of socketFolders(paths, process.env)) {
+    const found = await checkFolder(folder, "Remove it, or set XDG_RUNTIME_DIR to a short, writable folder.", lstat);
+    if (found.level === "ok") {
+      const passedOver = refusals.map(({ text, mend }) => warning(`sockets: ${text}`, mend));
+      return [...findings, ...passedOver, ok(`sockets: ${found.text}`)];
+    }
+    refusals.push(found);
+  }
+  return [...findings, ...refusals.map(({ text, mend }) => broken(`sockets: ${text}`, mend))];
+}
+
+/** The time of a round trip in ms, or why there was none. */
+async function ping(socket: string): Promise<number | string> {
+  const missing = await stat(socket).then(() => undefined, errorCode);
+  if (missing) return `its socket ${socket} cannot be found (${missing})`;
+  const start = performance.now();
+  const link = Link.to(socket, { onFrame: () => {}, onCall: async () => null });
+  try {
+    await link.call("ping", null, 2 * ANSWER_MS);
+    return Math.round((performance.now() - start) * 10) / 10;
+  } catch (error) {
+    return errorText(error);
+  } finally {
+    link.close();
+  }
+}
+
+async function mendFor(owner: Owner): Promise<string> {
+  const { pid } = owner;
+  if ((await locate(owner)) !== "here") {
+    return `It is process ${await describeOwner(owner)}. If that has ended, remove the lock folders that it holds.`;
+  }
+  if (await isStopped(owner)) return `Resume it (fg in its terminal, or kill -CONT ${pid}), or end it. Its mail waits.`;
+  return `Run this again; if that stays so, restart process ${pid}. Its mail waits.`;
+}
+
+/** What one look at the registry shows. Each process is pinged once. */
+export class Survey {
+  private readonly pings = new Map<string, Promise<number | string>>();
+  private readonly problems: string[] = [];
+  private entries: Promise<Entry[]> | undefined;
+
+  constructor(private readonly paths: Paths) {}
+
+  async peers(): Promise<Finding[]> {
+    const sight = async (entry: Entry) => {
+      const owner = hostProcess(entry);
+      return { entry, live: !!owner && !(await isDead(owner)) };
+    };
+    const roster = buildRoster(await Promise.all((await this.read()).map(sight)));
+    const online = roster.filter(({ state }) => state !== "offline");
+    const findings = online.map(async ({ name, id, parts }): Promise<Finding> => {
+      const host = parts[0]?.host;
+      const ms = await this.ping(host?.socket);
+      if (typeof ms === "number") return { level: "ok", text: `"${name}" (${id}) answers in ${ms} ms`, ms };
+      return broken(`"${name}" (${id}) does not answer: ${ms}`, await mendFor(host?.owner as Owner));
+    });
+    return online.length > 0 ? Promise.all(findings) : [ok("no peer is online")];
+  }
+
+  async locks(): Promise<Finding[]> {
+    const entries = new Map((await this.read()).map((entry) => [entry.id, entry]));
+    const check = async (path: string, entry?: Entry): Promise<Finding[]> => {
+      // The lock of a dead process is taken by the next one that wants it.
+      const owner = await tolerate(findHolder(path), "ENOTDIR");
+      if (!owner || (await isDead(owner))) return [];
+      const held = `${entry ? `the lease of "${entry.name}", ${path},` : path} is held by process ${owner.pid}`;
+      if (await isStopped(owner)) return [broken(`${held}, which is stopped`, await mendFor(owner))];
+      const host = entry?.host?.owner.pid === owner.pid ? entry.host : undefined;
+      const isForeign = (await locate(owner)) !== "here";
+      const answers = host ? typeof (await this.ping(host.socket)) === "number" : !isForeign;
+      // A command that was only passing has let go by now.
+      if (answers || (await findHolder(path))?.pid !== owner.pid) return [];
+      return [broken(`${held}, which cannot be reached`, await mendFor(owner))];
+    };
+    const leases = (await this.mailboxes()).map((id) => check(this.paths.mailbox(id).lease, entries.get(id)));
+    const findings = (await Promise.all([check(this.paths.namesLock), ...leases])).flat();
+    return findings.length > 0 ? findings : [ok("none is stuck")];
+  }
+
+  async files(): Promise<Finding[]> {
+    await this.read();
+    const boxes = (await this.mailboxes()).map((id) => this.paths.mailbox(id));
+    const places = [
+      { folder: this.paths.registry, outcome: "A peer registers again by itself" },
+      ...boxes.flatMap(({ folder, drop }) => [
+        { folder, outcome: "The journal's intact records are in use, and the rest is only in the copy" },
+        { folder: drop, outcome: "A sender sends such mail again when it next runs" },
+      ]),
+    ];
+    const findings = this.problems
+      .filter((problem) => !problem.includes(".damaged"))
+      .map((problem) => broken(problem, "Make it readable, or remove it."));
+    for (const { folder, outcome } of places) {
+      const names = (await tolerate(disk.list(folder), "ENOTDIR")) ?? [];
+      const damaged = names.filter((name) => /\.damaged(-|$)/.test(name)).sort();
+      if (!damaged[0]) continue;
+      const text = `${pluralize(damaged.length, "damaged file")} set aside: ${join(folder, damaged[0])}`;
+      const mend = `${outcome}. To tidy up, run: rm ${shellWord(folder)}/*.damaged*`;
+      findings.push(warning(damaged.length > 1 ? `${text} and others` : text, mend));
+    }
+    return findings.length > 0 ? findings : [ok("none was set aside as damaged")];
+  }
+
+  private async mailboxes(): Promise<string[]> {
+    return (await disk.list(this.paths.mailboxes)).filter((name) => name.startsWith("session-")).sort();
+  }
+
+  private read(): Promise<Entry[]> {
+    const registry = new Registry(this.paths.registry, (problem) => this.problems.push(problem));
+    this.entries ??= registry
+      .scan({ staleMs: Number.POSITIVE_INFINITY, answers: async () => true })
+      .then((sightings) => sightings.map(({ entry }) => entry));
+    return this.entries;
+  }
+
+  private async ping(socket: string | undefined): Promise<number | string> {
+    if (!socket) return "no folder took its socket";
+    const answer = this.pings.get(socket) ?? ping(socket);
+    this.pings.set(socket, answer);
+    return answer;
+  }
+}

@@ -1,0 +1,77 @@
+import { dirname, join } from "node:path";
+import type { Need } from "../../api/tool-context.js";
+import { ToolHooks } from "../../api/tool-hooks.js";
+import { pathIn, resolveWriteTarget } from "../../project/edit-paths.js";
+import type { PluginRuntime } from "./runtime.js";
+
+interface Question {
+  permission: "bash" | "edit" | "external_directory" | "webfetch";
+  patterns: string[];
+  always: string[];
+  metadata: Record<string, unknown>;
+}
+
+/** One call of one of our tools, and how its host is asked. */
+interface Asker {
+  sessionId: string;
+  callId: string;
+  directory: string;
+  /** The top of the project. Without a repository a host gives "/", which then holds nothing. */
+  root: string;
+  /** A file as the host's `edit` rules spell it. */
+  ruleName(path: string, isOutside: boolean): string;
+  ask(question: Question): Promise<void>;
+}
+
+/** Gives a path as the host spells it, which may reach the project through a link; undefined if it is outside. */
+async function insideOf({ directory, root }: Asker): Promise<(path: string) => string | undefined> {
+  const homes = root === dirname(root) ? [directory] : [directory, root];
+  const real = await Promise.all(homes.map((home) => resolveWriteTarget(home)));
+  return (path) =>
+    homes.flatMap((home, index) => {
+      const inner = pathIn(home, path) ?? pathIn(real[index] ?? home, path);
+      return inner === undefined ? [] : join(home, inner);
+    })[0];
+}
+
+async function enter(asker: Asker, folders: string[]): Promise<void> {
+  const inside = await insideOf(asker);
+  const directories = [...new Set(folders)].filter((folder) => !inside(folder));
+  if (directories.length === 0) return;
+  const patterns = directories.map((folder) => join(folder, "*"));
+  await asker.ask({
+    permission: "external_directory",
+    patterns,
+    always: patterns,
+    metadata: { directories, patterns },
+  });
+}
+
+async function write(asker: Asker, runtime: PluginRuntime, paths: string[]): Promise<void> {
+  const { sessionId, callId } = asker;
+  const watch = ToolHooks.of(runtime);
+  const call = { tool: "write", sessionId, callId, args: { path: paths[0] } };
+  await watch.before(call);
+  await enter(asker, paths.map(dirname));
+  const inside = await insideOf(asker);
+  const patterns = [...new Set(paths.map((path) => asker.ruleName(inside(path) ?? path, !inside(path))))];
+  await asker.ask({ permission: "edit", patterns, always: ["*"], metadata: { filepath: paths.at(-1) } });
+  // A job may write long after its call has returned, so the edit is recorded once it is allowed.
+  await watch.after(call, undefined);
+}
+
+/** Puts the questions that the host's own shell, write and fetch tools put. */
+export async function allow(need: Need, runtime: PluginRuntime, asker: Asker): Promise<void> {
+  switch (need.to) {
+    case "run": {
+      const { commands: patterns, always, text: command } = need;
+      return asker.ask({ permission: "bash", patterns, always, metadata: { command } });
+    }
+    case "enter":
+      return enter(asker, need.folders);
+    case "write":
+      return write(asker, runtime, need.paths);
+    case "fetch":
+      return asker.ask({ permission: "webfetch", patterns: [need.url], always: ["*"], metadata: { url: need.url } });
+  }
+}

@@ -1,0 +1,56 @@
+import { z } from "zod";
+import type { ChildSessions, Rule } from "../../../sessions/child-sessions.js";
+import { type Client, hostSession, toChoice, unwrap } from "./api.js";
+
+const rules = z
+  .array(z.object({ permission: z.string(), pattern: z.string(), action: z.enum(["allow", "ask", "deny"]) }))
+  .transform((all) =>
+    all.map(({ permission, pattern, action }): Rule => ({ action: permission, resource: pattern, effect: action })),
+  );
+const ruledSession = hostSession.extend({ permission: rules.nullish() });
+const agentList = z.array(z.object({ name: z.string(), hidden: z.boolean().nullish(), permission: rules }));
+
+export function createChildSessions(client: Client, home: string, _config?: () => object): ChildSessions {
+  const agentsIn = (directory: string): Promise<unknown> => unwrap(client.app.agents({ query: { directory } }));
+  return {
+    async readRights(id, calling) {
+      const [found, listed] = await Promise.all([unwrap(client.session.get({ path: { id } })), agentsIn(home)]);
+      const session = ruledSession.parse(found);
+      return {
+        agent: calling ?? session.agent ?? "",
+        model: session.model,
+        rules: session.permission ?? [],
+        agents: agentList
+          .parse(listed)
+          .map(({ name, hidden, permission }) => ({ name, hidden: hidden === true, rules: permission })),
+      };
+    },
+    async create({ parent, title, directory, agent, model, rules }) {
+      const permission = rules.map(({ action, resource, effect }) => ({
+        permission: action,
+        pattern: resource,
+        action: effect,
+      }));
+      const body = { parentID: parent, title, agent, model, permission };
+      return hostSession.parse(await unwrap(client.session.create({ body, query: { directory } }))).id;
+    },
+    async start(child, text, ready) {
+      const { id, directory } = child;
+      await agentsIn(directory);
+      await ready();
+      await unwrap(
+        client.session.promptAsync({
+          path: { id },
+          query: { directory },
+          body: { ...toChoice(child), parts: [{ type: "text", text }] },
+        }),
+      );
+    },
+    async interrupt({ id, directory }) {
+      await unwrap(client.session.abort({ path: { id }, query: { directory } }));
+    },
+    async remove({ id, directory }) {
+      await unwrap(client.session.delete({ path: { id }, query: { directory } }));
+    },
+  };
+}

@@ -1,0 +1,209 @@
+import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin";
+import { pause } from "../../../delivery/ports.js";
+import { COMMANDS, PLAN_COMMAND } from "../../../features/messaging/commands.js";
+import { PlanDoor } from "../../../features/plan/start.js";
+import { getProcessSlot } from "../../../util/process-slot.js";
+import { isOurs, parsePostKey } from "../message-ids.js";
+import { PluginRuntime } from "../runtime.js";
+import { OPENING_LINE } from "../tui/protocol.js";
+import { offNotice } from "../versions.js";
+import { type Client, readSession, readVersion, toast, toSessionInfo, unwrap, warn } from "./api.js";
+import { announcement, beacon } from "./beacon.js";
+import { createChildSessions } from "./child-sessions.js";
+import { showInEditor } from "./editor.js";
+import { type EventSink, follow } from "./events.js";
+import { configurePlan, createPlanHost } from "./plan.js";
+import { adaptToolContext, readHostConfig } from "./tool-context.js";
+import { toolHooks } from "./tool-hooks.js";
+import { completeRequest, HostTranscript } from "./transcript.js";
+
+/** An undo first ends the turn, so the end of a turn is no time to write. */
+const UNDO_WAIT_MS = 1000;
+
+/** Directories that a copy of this plugin already serves. Two copies of the module share nothing else. */
+const served = getProcessSlot("served", () => new Set<string>());
+/** `opencode acp` makes two instances of one directory, each with its own client. They share one peer. */
+const bridges = new Map<string, Bridge>();
+
+class Bridge {
+  /** One for each instance that uses this bridge. */
+  readonly clients = new Set<Client>();
+  /** Inherits from the newest instance's client: one that was made before the host listened cannot reach its sessions. */
+  private readonly client: Client;
+  readonly runtime: PluginRuntime;
+  private readonly plans: PlanDoor | undefined;
+  private readonly transcripts = new Map<string, HostTranscript>();
+  /** Command results that wait for a turn to end: one stored during a turn would cost a model call. */
+  private readonly results = new Map<string, string[]>();
+  /** The commands that we added. A user's own command of the same name stays theirs. */
+  private readonly ownCommands = new Set<string>();
+  /** The host's own object, which other plugins may still add to. */
+  private config: object = {};
+
+  constructor(first: Client, directory: string, options: unknown) {
+    const client: Client = Object.create(first);
+    this.client = client;
+    const describe = async (id: string) => {
+      const session = await readSession(client, id);
+      return session && toSessionInfo(session);
+    };
+    this.runtime = new PluginRuntime(
+      {
+        directory,
+        describe,
+        transcript: (id) => this.transcript(id),
+        report: (message) => warn(client, message),
+        children: createChildSessions(client, directory, () => this.config),
+      },
+      options,
+    );
+    const planHost = createPlanHost(
+      client,
+      (id) => this.transcript(id).currentChoice(),
+      (id, text) => this.tell(id, text),
+    );
+    this.plans = PlanDoor.open(this.runtime.lodger, directory, planHost);
+  }
+
+  attach(client: Client): void {
+    this.clients.add(client);
+    Object.setPrototypeOf(this.client, client);
+  }
+
+  hooks(): Hooks {
+    const { runtime } = this;
+    const sink = this.sink();
+    return {
+      tool: this.tools(),
+      ...toolHooks(runtime),
+      config: async (config) => {
+        this.config = config;
+        config.command ??= {};
+        for (const { name, description, freeText } of COMMANDS) {
+          if (config.command[name]) continue;
+          if (!freeText) config.command[name] = { description, template: "" };
+          this.ownCommands.add(name);
+        }
+        if (this.plans && configurePlan(config)) this.ownCommands.add(PLAN_COMMAND.name);
+      },
+      event: ({ event }) => runtime.lodger.guard("an event cannot be followed", () => follow(event, sink)),
+      "chat.message": async ({ sessionID }, { message, parts }) => {
+        const [first] = parts;
+        if (parsePostKey(message.id) && first?.type === "text" && !runtime.find(sessionID)?.info.parent)
+          showInEditor(sessionID, "user", first.text);
+        const transcript = this.transcript(sessionID);
+        if (isOurs(message.id)) return transcript.amend(message);
+        const opensForMail = first?.type === "text" && first.text === OPENING_LINE;
+        if (opensForMail) first.synthetic = true;
+        transcript.observe(message);
+        await runtime.prompted(sessionID, opensForMail ? "peer" : "person");
+      },
+      "experimental.chat.messages.transform": async (_, { messages }) =>
+        completeRequest(runtime.find(messages[0]?.info.sessionID ?? ""), messages),
+      "experimental.session.compacting": ({ sessionID }, { context }) =>
+        runtime.compacting(sessionID, (digest) => context.push(digest)),
+      "command.execute.before": (input) => this.onCommand(input.command, input.arguments, input.sessionID),
+    };
+  }
+
+  private transcript(sessionId: string): HostTranscript {
+    const known = this.transcripts.get(sessionId) ?? new HostTranscript(this.client, sessionId);
+    this.transcripts.set(sessionId, known);
+    return known;
+  }
+
+  private tools(): Record<string, ToolDefinition> {
+    const config = async () => readHostConfig(this.config);
+    const definitions = this.runtime.tools.map(({ name, description, args, call }): [string, ToolDefinition] => [
+      name,
+      {
+        description,
+        args,
+        execute: (given, context) => call(given, adaptToolContext(context, this.runtime, config)),
+      },
+    ]);
+    return Object.fromEntries(definitions);
+  }
+
+  private sink(): EventSink {
+    return {
+      runtime: this.runtime,
+      onIdle: (sessionId) => {
+        if (this.results.has(sessionId)) void pause(UNDO_WAIT_MS).then(() => this.showResults(sessionId));
+      },
+      onSeek: () => void this.runtime.lodger.guard("a terminal cannot connect", () => this.announce()),
+      transcript: (sessionId) => this.transcript(sessionId),
+      reply: (id, permissionID, response) =>
+        unwrap(this.client.postSessionIdPermissionsPermissionId({ path: { id, permissionID }, body: { response } })),
+    };
+  }
+
+  private async announce(): Promise<void> {
+    const address = await this.runtime.lodger.address(() => [...this.ownCommands]);
+    if (address) await unwrap(this.client.tui.publish({ body: beacon(announcement(address)) }));
+  }
+
+  private async onCommand(name: string, words: string, sessionId: string): Promise<void> {
+    const command = COMMANDS.find((known) => known.name === name);
+    if (command?.freeText || !this.ownCommands.has(name)) return;
+    const text = await (command
+      ? this.runtime.command(command, words, sessionId)
+      : this.plans?.command(sessionId, words));
+    if (text) await this.tell(sessionId, text);
+    showInEditor(sessionId, "agent", "(Ignore the error that follows: it keeps OpenCode from calling the model.)");
+    // The only way to keep the host from calling the model.
+    throw new Error(`peermesh has handled /${name}`);
+  }
+
+  private async tell(sessionId: string, text: string): Promise<void> {
+    showInEditor(sessionId, "agent", text);
+    this.results.set(sessionId, [...(this.results.get(sessionId) ?? []), text]);
+    if (this.runtime.isRunning(sessionId)) toast(this.client, text, "info");
+    else await this.showResults(sessionId);
+  }
+
+  private async showResults(sessionId: string): Promise<void> {
+    if (this.runtime.isRunning(sessionId)) return;
+    const texts = this.results.get(sessionId) ?? [];
+    this.results.delete(sessionId);
+    await this.runtime.lodger.guard("a command's result cannot be shown", async () => {
+      for (const text of texts) if (!(await this.transcript(sessionId).show(text))) toast(this.client, text, "info");
+    });
+  }
+}
+
+/** The only hook on a release that is too old. A toast at start would come before any screen. */
+function stayOff(client: Client, notice: string): Hooks {
+  warn(client, notice);
+  const told = new Set<string>();
+  return {
+    "chat.message": async ({ sessionID }) => {
+      if (told.has(sessionID)) return;
+      told.add(sessionID);
+      toast(client, notice, "warning");
+      showInEditor(sessionID, "agent", notice);
+    },
+  };
+}
+
+export async function server({ client, directory }: PluginInput, options?: unknown): Promise<Hooks> {
+  const notice = offNotice(await readVersion(client));
+  if (notice) return stayOff(client, notice);
+  const known = bridges.get(directory);
+  // The plugin is listed twice: this copy has served this instance, or another copy serves the directory.
+  if (known ? known.clients.has(client) : served.has(directory)) return {};
+  const bridge = known ?? new Bridge(client, directory, options);
+  bridge.attach(client);
+  bridges.set(directory, bridge);
+  served.add(directory);
+  return {
+    ...bridge.hooks(),
+    dispose: async () => {
+      bridge.clients.delete(client);
+      if (bridge.clients.size > 0) return;
+      bridges.delete(directory);
+      served.delete(directory);
+      await bridge.runtime.close();
+    },
+  };
+}

@@ -1,0 +1,134 @@
+import type { Hooks } from "@opencode-ai/plugin";
+import type { TranscriptMessage } from "../../../delivery/envelope.js";
+import type { Transcript } from "../../../sessions/host.js";
+import type { Session } from "../../../sessions/session.js";
+import { nonce } from "../../../util/ids.js";
+import { OURS, POST, parsePostKey } from "../message-ids.js";
+import { type Choice, type Client, type HostSession, readSession, type TextPart, toChoice, unwrap } from "./api.js";
+
+export interface UserMessage {
+  id: string;
+  agent: string;
+  model: { providerID: string; modelID: string; variant?: string };
+  time: { created: number };
+}
+
+type Messages = Parameters<NonNullable<Hooks["experimental.chat.messages.transform"]>>[1]["messages"];
+
+/** Tells the session what a request holds, and adds the mail that a compaction removed before the model saw it. */
+export function completeRequest(session: Session | undefined, messages: Messages): void {
+  const postKeys = messages.flatMap(({ info, parts }) => (parts.length >= 2 && parsePostKey(info.id)) || []);
+  const summary = messages.findLastIndex(({ info }) => info.role === "assistant" && info.summary && !info.error);
+  const posts = session?.requested({ postKeys, isCompacted: summary >= 0, messages }) ?? [];
+  const user = messages.findLast(({ info }) => info.role === "user")?.info;
+  if (!user) return;
+  const added = posts.map(({ key, forModel: text }): Messages[number] => {
+    const place = { sessionID: user.sessionID, messageID: POST + key };
+    return {
+      info: { ...user, id: place.messageID },
+      parts: [{ ...place, id: `prt_pm${key}b`, type: "text", text, synthetic: true }],
+    };
+  });
+  messages.splice(summary + 1, 0, ...added);
+}
+
+/** The way into one session of OpenCode 1. */
+export class HostTranscript implements Transcript {
+  /** The message that the latest compaction writes. Its parts are no answer of the working model. */
+  summaryId: string | undefined;
+  /** The newest message that is not ours. Its agent and model are the user's choice. */
+  private latest: UserMessage | undefined;
+  /** When posts were first stored. Repeating an id would otherwise move the message to the end. */
+  private readonly createdAt = new Map<string, number>();
+
+  constructor(
+    private readonly client: Client,
+    private readonly id: string,
+  ) {}
+
+  /** Message and parts are separate writes. */
+  async has(key: string): Promise<boolean> {
+    const message = await unwrap(this.client.session.message({ path: { id: this.id, messageID: POST + key } }));
+    if (message) this.remember(message.info.id, message.info.time.created);
+    return (message?.parts.length ?? 0) >= 2;
+  }
+
+  async store(
+    { key, forScreen, forModel }: TranscriptMessage,
+    bind: () => Promise<void>,
+  ): Promise<"stored" | "in undo" | "gone"> {
+    let session = await readSession(this.client, this.id);
+    if (session && !session.revert) {
+      await bind();
+      // The host has no write that fails in undo, so the last look comes directly before ours.
+      session = await readSession(this.client, this.id);
+    }
+    if (!session) return "gone";
+    if (session.revert) return "in undo";
+    const stored = await this.write(session, POST + key, [
+      { id: `prt_pm${key}a`, type: "text", text: forScreen, ignored: true },
+      { id: `prt_pm${key}b`, type: "text", text: forModel, synthetic: true },
+    ]);
+    return stored ? "stored" : "gone";
+  }
+
+  /** Under the post's own id the host calls the model only if it is unanswered. Under a new id it always does. */
+  async wake({ key }: TranscriptMessage, again: boolean): Promise<void> {
+    const session = await readSession(this.client, this.id);
+    if (!session || session.revert) return;
+    const messageID = again || !this.createdAt.has(POST + key) ? `${OURS}w${nonce()}` : POST + key;
+    await unwrap(
+      this.client.session.promptAsync({
+        path: { id: this.id },
+        body: { ...this.choice(session), messageID, parts: [] },
+      }),
+    );
+  }
+
+  /** Puts text on the screen alone. False when the session is in undo, where any write deletes the undone turns. */
+  async show(text: string): Promise<boolean> {
+    const session = await readSession(this.client, this.id);
+    return (
+      session !== undefined &&
+      !session.revert &&
+      this.write(session, `${OURS}s${nonce()}`, [{ type: "text", text, ignored: true }])
+    );
+  }
+
+  /** The agent and model that the session's next turn would have. */
+  async currentChoice(): Promise<Choice> {
+    const session = await readSession(this.client, this.id);
+    return session ? this.choice(session) : {};
+  }
+
+  /** Sees a user message just before the host stores it. One of ours may have been overtaken by a new choice. */
+  amend(message: UserMessage): void {
+    if (this.latest) Object.assign(message, { agent: this.latest.agent, model: this.latest.model });
+    message.time.created = this.createdAt.get(message.id) ?? message.time.created;
+    if (parsePostKey(message.id)) this.remember(message.id, message.time.created);
+  }
+
+  observe(message: UserMessage): void {
+    if (message.time.created >= (this.latest?.time.created ?? 0)) this.latest = message;
+  }
+
+  forget(): void {
+    this.latest = undefined;
+  }
+
+  private remember(messageId: string, created: number): void {
+    if (this.createdAt.size >= 1000) this.createdAt.clear();
+    this.createdAt.set(messageId, created);
+  }
+
+  private choice(session: HostSession): Choice {
+    if (!this.latest) return toChoice(session);
+    const { variant, ...model } = this.latest.model;
+    return { agent: this.latest.agent, model, variant };
+  }
+
+  private async write(session: HostSession, messageID: string, parts: TextPart[]): Promise<boolean> {
+    const body = { ...this.choice(session), messageID, noReply: true, parts };
+    return (await unwrap(this.client.session.prompt({ path: { id: this.id }, body }))) !== undefined;
+  }
+}

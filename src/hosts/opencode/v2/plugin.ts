@@ -1,0 +1,141 @@
+import { z } from "zod";
+import { COMMANDS, PLAN_COMMAND } from "../../../features/messaging/commands.js";
+import type { AgentHost, ServiceMemory } from "../../../sessions/host.js";
+import { getProcessSlot } from "../../../util/process-slot.js";
+import { PluginRuntime } from "../runtime.js";
+import { OPENING_LINE } from "../tui/protocol.js";
+import { type Context, describe } from "./api.js";
+import { createChildSessions } from "./child-sessions.js";
+import { Editor } from "./editor.js";
+import { follow } from "./events.js";
+import { registerPlan } from "./plan.js";
+import { RPC } from "./rpc.js";
+import { registerToolHooks } from "./tool-hooks.js";
+import { adaptTool } from "./tools.js";
+import { completeRequest, createTranscript } from "./transcript.js";
+
+/** Each directory's memory, and how to end the load that serves it. A reload may bring a new copy of this module. */
+const directories = getProcessSlot("directories", () => new Map<string, Directory>());
+type Directory = { memory: ServiceMemory; close?: () => Promise<void> };
+
+/** The background service has the environment of whichever terminal started it, and is nobody's server. */
+const IN_BACKGROUND = process.argv.includes("--service");
+/** `opencode acp` starts a server of its own. */
+const IN_EDITOR = process.env.OPENCODE_CLIENT === "acp" && process.argv.includes("--stdio");
+
+/** A command's answer, or with no session a fault. */
+type Notice = { sessionID?: string; text: string };
+
+const commandList = z.object({ data: z.array(z.object({ name: z.string(), description: z.string().optional() })) });
+
+function directoryOf({ location, options }: Context): Directory {
+  const isNamed = z.object({ name: z.string() }).safeParse(options).success;
+  const directory = directories.get(location.directory) ?? {
+    memory: {
+      frontend: IN_BACKGROUND && !isNamed ? null : undefined,
+      headless: [],
+      abandoned: new Set(),
+      turns: new Map(),
+    },
+  };
+  directories.set(location.directory, directory);
+  return directory;
+}
+
+/** A user's own command of the same name stays theirs. */
+async function ownCommands(ctx: Context): Promise<string[]> {
+  const listed = commandList.parse(await ctx.command.list()).data;
+  const isTaken = (name: string, ours: string): boolean =>
+    listed.some((one) => one.name === name && one.description !== ours);
+  const offered = listed.some(({ name }) => name === PLAN_COMMAND.name) ? [...COMMANDS, PLAN_COMMAND] : COMMANDS;
+  return offered.filter(({ name, description }) => !isTaken(name, description)).map(({ name }) => name);
+}
+
+async function register(
+  ctx: Context,
+  runtime: PluginRuntime,
+  notify: (notice: Notice) => Promise<void>,
+): Promise<void> {
+  await ctx.tool.transform((tools) => {
+    for (const tool of runtime.tools) tools.add(adaptTool(tool, ctx, runtime));
+  });
+  await ctx.command.transform((commands) => {
+    for (const command of COMMANDS.filter(({ freeText }) => !freeText)) {
+      commands.add({
+        name: command.name,
+        description: command.description,
+        execute: async ({ sessionID, prompt }) =>
+          notify({ sessionID, text: await runtime.command(command, prompt.text, sessionID) }),
+      });
+    }
+  });
+  await registerToolHooks(ctx, runtime);
+  await ctx.session.hook("prompt", ({ sessionID, prompt }) =>
+    runtime.prompted(sessionID, prompt.text === OPENING_LINE ? "peer" : "person"),
+  );
+  await ctx.session.hook("context", ({ sessionID, messages }) => completeRequest(runtime.find(sessionID), messages));
+  await ctx.session.hook("compaction", ({ sessionID, system }) =>
+    runtime.compacting(sessionID, (text) => system.push({ type: "text", text })),
+  );
+  await registerPlan(ctx, runtime.lodger, (sessionID, text) => notify({ sessionID, text }));
+}
+
+export async function setup(given: unknown): Promise<(() => Promise<void>) | undefined> {
+  // Version 1 calls this too, with a context that has no sessions.
+  if (!(given as Partial<Context> | undefined)?.session) return undefined;
+  const ctx = given as Context;
+  const directory = directoryOf(ctx);
+  await directory.close?.();
+
+  const { events } = await ctx.rpc.register(RPC, {
+    async address() {
+      const commands = await ownCommands(ctx);
+      const address = await runtime.lodger.address(() => commands);
+      return address ? { address } : {};
+    },
+  });
+  const notify = async (notice: Notice): Promise<void> => {
+    // Nobody may be listening, and there is no other place to say so.
+    await events.emit("notice", notice).catch(() => {});
+    if (notice.sessionID) await editor?.answer(notice.sessionID, notice.text);
+  };
+  const host: AgentHost = {
+    directory: ctx.location.directory,
+    service: directory.memory,
+    children: createChildSessions(ctx),
+    describe: (id) => describe(ctx, id),
+    transcript: (id) => editor?.showingMail(id, createTranscript(ctx, id)) ?? createTranscript(ctx, id),
+    report: (text) => void notify({ text }),
+  };
+  const runtime: PluginRuntime = new PluginRuntime(
+    host,
+    ctx.options,
+    IN_BACKGROUND ? { ...process.env, PEERMESH_NAME: "" } : process.env,
+  );
+  const editor: Editor | undefined = IN_EDITOR ? new Editor(ctx, runtime) : undefined;
+  const { lodger } = runtime;
+  const stop = new AbortController();
+  let closing: Promise<void> | undefined;
+  const close = (): Promise<void> => {
+    stop.abort();
+    closing ??= runtime.close();
+    return closing;
+  };
+  directory.close = close;
+
+  void lodger.guard("the host's events have stopped", async () => {
+    try {
+      for await (const event of ctx.event.subscribe({ signal: stop.signal })) {
+        const pass = (): void => follow(event, { runtime, ctx });
+        await lodger.guard("an event cannot be followed", () => (editor ? editor.intercept(event, pass) : pass()));
+      }
+    } catch (error) {
+      if (!stop.signal.aborted) throw error;
+    }
+  });
+  await lodger.guard("this OpenCode lacks part of the plugin API", async () => {
+    await register(ctx, runtime, notify);
+    await editor?.register();
+  });
+  return close;
+}

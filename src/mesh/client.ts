@@ -1,0 +1,89 @@
+import type { HeldMessage } from "../delivery/operations.js";
+import type { MessageStatus, SendResult } from "../delivery/outcome.js";
+import type { Activity } from "../registry/entry.js";
+import { isOnline, type Peer } from "../registry/roster.js";
+import { newMessageId } from "../util/ids.js";
+import type { ExternalPeer } from "./external-peer.js";
+
+export interface PeerInfo {
+  id: string;
+  name: string;
+  directory: string;
+  state: Activity | "offline";
+}
+
+export interface SendOptions {
+  /** Makes a retry safe: a second send with this id is a `duplicate`. */
+  id?: string;
+  /** The id of a received message. The reply goes to its very sender. */
+  replyTo?: string;
+  /** False starts no turn in the recipient's session. */
+  wake?: boolean;
+  /** Waits this long, at most 600, for the reply. It is then the result's `reply` and skips `onMessage`. */
+  waitSeconds?: number;
+}
+
+export interface Client {
+  readonly id: string;
+  readonly name: string;
+  /** The others. */
+  peers(options?: { includeOffline?: boolean }): Promise<PeerInfo[]>;
+  /** Never rejects. `to` may be left out of a reply. */
+  send(to: string | undefined, text: string, options?: SendOptions): Promise<SendResult>;
+  /** Rejects for an id that this peer has not sent. */
+  status(id: string): Promise<MessageStatus>;
+  held(): Promise<HeldMessage[]>;
+  /** Takes a message id or `"all"`. Rejects for an id that is not held. */
+  accept(id: string): Promise<void>;
+  drop(id: string): Promise<void>;
+  close(): Promise<void>;
+}
+
+export function peerInfos(peers: readonly Peer[], includeOffline: boolean): PeerInfo[] {
+  return peers
+    .filter((peer) => includeOffline || isOnline(peer))
+    .map(({ id, name, directory, state }) => ({ id, name, directory, state }));
+}
+
+function sendOptionsFault(options: unknown): string | undefined {
+  if (options === undefined || options === null) return undefined;
+  if (typeof options !== "object") return `the options of a send must be an object such as { id: "job-1" }.`;
+  const { id: _id, replyTo: _replyTo, waitSeconds: _waitSeconds, wake, ...rest } = options as SendOptions;
+  const [unknown] = Object.keys(rest);
+  if (unknown !== undefined)
+    return `a send has no option ${JSON.stringify(unknown)}. Use "id", "replyTo", "wake" or "waitSeconds".`;
+  return wake === undefined || typeof wake === "boolean" ? undefined : `option "wake" must be true or false.`;
+}
+
+/** The public face of a guest. */
+export function createClient({ localPeer, close }: ExternalPeer): Client {
+  const decide = async (accept: boolean, id: string): Promise<void> => {
+    const held = await localPeer.held();
+    const one = held.find((message) => message.id === id);
+    const decided = await localPeer.decide(accept, one ? [one] : id === "all" ? held : []);
+    if (decided.length === 0 && id !== "all") {
+      throw new Error(
+        `no message ${JSON.stringify(id)} is held for "${localPeer.name}". It may have expired; list the held ones again.`,
+      );
+    }
+  };
+  return {
+    id: localPeer.id,
+    name: localPeer.name,
+    peers: async (options) => peerInfos(await localPeer.peers(), options?.includeOffline === true),
+    async send(to, text, options) {
+      const detail = sendOptionsFault(options);
+      if (detail) return { id: options?.id ?? newMessageId(), status: "error", detail };
+      const { id, replyTo, wake, waitSeconds: seconds } = options ?? {};
+      return localPeer.send({ to, text, id, replyTo, wake, wait: seconds === undefined ? undefined : { seconds } });
+    },
+    async status(id) {
+      const { receipt, final, seen } = await localPeer.status(String(id));
+      return { receipt, final, seen };
+    },
+    held: async () => (await localPeer.held()).map(({ key: _, ...message }) => message),
+    accept: (id) => decide(true, id),
+    drop: (id) => decide(false, id),
+    close,
+  };
+}

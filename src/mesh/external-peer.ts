@@ -1,0 +1,169 @@
+import { Consumer } from "../delivery/consumer.js";
+import { MailboxHandle, type MailboxRole } from "../delivery/handle.js";
+import type { Profile } from "../delivery/lease.js";
+import type { Mailbox } from "../delivery/mailbox.js";
+import { type Message, toMessage } from "../delivery/outcome.js";
+import { systemClock, waitAtMost } from "../delivery/ports.js";
+import { HANDLER, reading } from "../mailbox/opening.js";
+import { pickLimits } from "../mailbox/policy.js";
+import { findProject } from "../project/project.js";
+import { findNameHolder, NameTakenError } from "../registry/name-holder.js";
+import { defaultName } from "../registry/names.js";
+import { withLock } from "../storage/lock/lock.js";
+import { mailboxId } from "../util/ids.js";
+import { tellIdle } from "./idle-notice.js";
+import { MeshNode } from "./node.js";
+import type { Options } from "./options.js";
+import { LocalPeer } from "./peer.js";
+
+const HANDLER_WAIT_MS = 2000;
+const NEVER_MS = 2 ** 31 - 1;
+
+/** An agent that reads the mailbox in its own way, and hears of its sent mail that failed. */
+export interface ExternalAgent extends Pick<MailboxRole, "calls"> {
+  /** Its name if the options choose none. */
+  defaultName: string;
+  profile(): Pick<Profile, "state" | "agentPid">;
+  /** Whether it has had mail from another machine since a person's last prompt. */
+  hasRemoteMail(): boolean;
+}
+
+interface ExternalPeerSetup {
+  options: Options;
+  directory: string;
+  report(problem: string): void;
+  onMessage?(message: Message): unknown;
+  /** Here for one command: it reads no mail, is not listed as online, and shares the name with whoever has it. */
+  passing?: boolean;
+  agent?: ExternalAgent;
+}
+
+/** A peer that is no session of a host. Its mailbox belongs to its name. */
+export interface ExternalPeer {
+  localPeer: LocalPeer;
+  handle: MailboxHandle;
+  /** Safe to repeat. */
+  close(): Promise<void>;
+}
+
+/** Returns a way to stop, which waits a while for the message in hand. */
+function attachHandler(
+  mailbox: Mailbox,
+  localPeer: LocalPeer,
+  onMessage: (message: Message) => unknown,
+): () => Promise<void> {
+  const sources = [{ mailbox, givesNew: true }];
+  let marked: Promise<void> | undefined;
+  const reader = new Consumer(
+    {
+      id: HANDLER,
+      sources: () => sources,
+      async take(message) {
+        marked ??= mailbox.commit(() => reading(true));
+        await marked.catch((error: unknown) => {
+          marked = undefined;
+          throw error;
+        });
+        await onMessage(toMessage(message));
+        return undefined;
+      },
+      took: () => tellIdle(localPeer, mailbox, () => true),
+    },
+    systemClock,
+  );
+  mailbox.subscribe(() => void reader.pump());
+  void reader.pump();
+  return async () => {
+    let idle = false;
+    const stopped = reader.stop().then(() => {
+      idle = true;
+    });
+    await waitAtMost(HANDLER_WAIT_MS, stopped);
+    if (idle && marked) await mailbox.commit(() => reading(false)).catch(() => {});
+  };
+}
+
+/** The process stays alive until `close`. */
+export async function openExternalPeer(terms: ExternalPeerSetup): Promise<ExternalPeer> {
+  const { options, directory, report, onMessage, passing, agent } = terms;
+  const [{ root: project }, { node, leave }] = await Promise.all([
+    findProject(directory),
+    MeshNode.visit(options, report),
+  ]);
+  const name = options.name ?? agent?.defaultName ?? defaultName(directory, mailboxId("client", directory));
+  const id = mailboxId("client", name.toLowerCase());
+  const chosen = options.name !== undefined;
+  const startedAt = Date.now();
+  let detach: (() => Promise<void>) | undefined;
+  // A passing guest judges mail as the name's real user would.
+  const earlier = passing ? await node.registry.read(id) : undefined;
+  const owner = earlier?.limits && earlier;
+  const limits = passing ? owner?.limits : pickLimits(options);
+  const place = { directory: owner?.directory ?? directory, project: owner?.project ?? project };
+  const inboundPolicy = owner?.policy ?? options.inboundPolicy;
+  const handle = new MailboxHandle(
+    {
+      id,
+      settings: {
+        ...options,
+        ...limits,
+        ...(owner?.trust && { trust: owner.trust }),
+        inboundPolicy,
+        project: place.project,
+        notices: agent !== undefined,
+      },
+      profile: () => ({
+        kind: "client",
+        name,
+        chosen,
+        ...place,
+        state: "idle",
+        startedAt,
+        passing,
+        limits,
+        ...agent?.profile(),
+      }),
+      calls: agent?.calls,
+      yields: passing === true,
+      onOpen: (mailbox) =>
+        mailbox.explain(
+          passing ? "the recipient is offline" : onMessage ? undefined : "the recipient is not reading its mail",
+        ),
+      onClosing: async () => detach?.(),
+    },
+    node,
+  );
+  const localPeer = new LocalPeer(
+    { name: () => name, project, own: () => handle, nameMailboxes: () => [], hasRemoteMail: agent?.hasRemoteMail },
+    node,
+    options,
+  );
+  const keepAlive = setInterval(() => {}, NEVER_MS);
+  let closing: Promise<void> | undefined;
+  const close = (): Promise<void> => {
+    closing ??= localPeer
+      .sendsPlaced()
+      .then(() => handle.close())
+      .finally(leave)
+      .finally(() => clearInterval(keepAlive));
+    return closing;
+  };
+  const takeName = async (): Promise<void> => {
+    const holder = findNameHolder(name, await node.scan(), passing ? id : "");
+    if (holder || !(passing || (await handle.claim()))) throw new NameTakenError(name, holder);
+  };
+  try {
+    await (passing ? takeName() : withLock(node.paths.namesLock, takeName));
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  const { mailbox } = handle;
+  // The caller gets its peer before the handler, which may well use it, gets waiting mail.
+  if (mailbox && onMessage) {
+    setImmediate(() => {
+      if (!closing) detach = attachHandler(mailbox, localPeer, onMessage);
+    });
+  }
+  return { localPeer, handle, close };
+}

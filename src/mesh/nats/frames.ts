@@ -1,0 +1,65 @@
+/** Frames as they cross between machines. On the network ids are bare, and the subject alone says whose they are. */
+
+import { TooLargeError } from "../../delivery/ports.js";
+import { type Frame, machineName, parseMachine } from "../../mailbox/frame.js";
+import type { Entry } from "../../registry/entry.js";
+import { PARCEL_BYTES } from "../../transport/nats/settings.js";
+import { decodeFrames, encodePackets } from "../../transport/packet.js";
+import { makePrintable, toOneLine } from "../../util/text.js";
+
+const TITLE_LENGTH = 200;
+const DIRECTORY_LENGTH = 1024;
+
+/** Free text as one printable line, short enough for any server and any screen. */
+export function withPlainText(given: Entry): Entry {
+  const { directory, session } = given;
+  return {
+    ...given,
+    directory: makePrintable(directory.slice(0, DIRECTORY_LENGTH)).replaceAll("\n", " "),
+    session: session && { ...session, id: toOneLine(session.id), title: toOneLine(session.title, TITLE_LENGTH) },
+  };
+}
+
+/** The frames in order, in as few parcels as the server's size limit allows. Throws `TooLargeError`. */
+export function packFrames(frames: readonly Frame[], limit: number): Buffer[] {
+  const parcels: Buffer[][] = [];
+  let room = 0;
+  for (const frame of frames) {
+    const bytes = encodePackets([{ ...frame, to: frame.to.slice(0, frame.to.indexOf("@")) }]);
+    if (frame.kind === "mail" && bytes.length > limit) throw new TooLargeError(frame, bytes.length, limit);
+    if (bytes.length > room) {
+      parcels.push([]);
+      room = Math.min(limit, PARCEL_BYTES);
+    }
+    parcels.at(-1)?.push(bytes);
+    room -= bytes.length;
+  }
+  return parcels.map((parts) => Buffer.concat(parts));
+}
+
+function stamped(frame: Frame, machine: string): Frame {
+  const from = `${frame.from}@${machine}`;
+  if (frame.kind === "confirm") return { ...frame, from };
+  if (frame.kind === "ack") {
+    // An ack is never held, so no word of its own may reach a model.
+    const reason = frame.reason && `the recipient on "${machine}" ${frame.final ? "has not taken it" : "holds it"}`;
+    return { ...frame, from, reason, obstacle: frame.obstacle && "the recipient cannot take it in just now" };
+  }
+  const [name, project] = [`${frame.name}@${machine}`, `${frame.project}@${machine}`];
+  // No hops means that a person has accepted it here.
+  return { ...frame, from, name, project, hops: Math.max(1, frame.hops), kin: undefined, far: true };
+}
+
+/** Undefined for a parcel that is garbled, is for another mailbox, or names a machine itself. */
+export function unpackFrames(bytes: Uint8Array, machine: string, mailbox: string): Frame[] | undefined {
+  const isBare = (frame: Frame): boolean =>
+    frame.to === mailbox && !parseMachine(frame.from) && !(frame.kind === "mail" && parseMachine(frame.name));
+  try {
+    const frames = decodeFrames(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
+    return frames.every(isBare) && machineName.safeParse(machine).success
+      ? frames.map((frame) => stamped(frame, machine))
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}

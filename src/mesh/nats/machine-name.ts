@@ -1,0 +1,23 @@
+/** A laptop's host name changes with its network, so the default name of a machine is the first one that was used. */
+import { machineName } from "../../mailbox/frame.js";
+import { writeAtomic } from "../../storage/atomic-file.js";
+import { disk } from "../../storage/disk.js";
+import type { NatsSettings } from "../../transport/nats/settings.js";
+
+async function readMachineName(file: string): Promise<string | undefined> {
+  return machineName.safeParse((await disk.read(file))?.toString().trim()).data;
+}
+
+/** The settings under the remembered name, if there is one. Writes nothing. */
+export async function recallMachineName(settings: NatsSettings): Promise<NatsSettings> {
+  const remembered = settings.machineFile && (await readMachineName(settings.machineFile));
+  return remembered ? { ...settings, machine: remembered } : settings;
+}
+
+/** The name to use from now on. */
+export async function rememberMachineName({ machine, machineFile }: NatsSettings): Promise<string> {
+  if (!machineFile) return machine;
+  const remembered = await readMachineName(machineFile);
+  if (!remembered) await writeAtomic(machineFile, `${machine}\n`);
+  return remembered ?? machine;
+}

@@ -1,0 +1,69 @@
+import { hostname } from "node:os";
+import { join, resolve } from "node:path";
+import { z } from "zod";
+import { machineName } from "../../mailbox/frame.js";
+import { defaultStorageDir, expandHome } from "../../storage/paths.js";
+import { listServers, type NatsSettings } from "../../transport/nats/settings.js";
+
+type Env = Readonly<Record<string, string | undefined>>;
+
+const MACHINE = "must be up to 32 letters, digits and -";
+const URL_FORM =
+  "must be like nats://host:4222 or tls://user:password@host:4222, with any of / ? # @ , in the password written as %XX";
+
+export const machineWord = z
+  .string({ error: MACHINE })
+  .trim()
+  .toLowerCase()
+  .refine((name) => machineName.safeParse(name).success, { error: MACHINE });
+
+const shape = z.strictObject(
+  {
+    url: z.string({ error: URL_FORM }).refine((url) => listServers(url) !== undefined, { error: URL_FORM }),
+    credsFile: z
+      .string({ error: "must be a path" })
+      .transform((path) => resolve(expandHome(path)))
+      .optional(),
+    machine: machineWord,
+    trust: z.array(machineWord, { error: "must be a list of machines" }).default([]),
+  },
+  { error: "must be an object of url, credsFile, machine and trust" },
+);
+
+function ownName(): string {
+  return (
+    hostname()
+      .toLowerCase()
+      .replace(/\..*/, "")
+      .replace(/[^a-z0-9]+/g, "-")
+      .replace(/^-/, "")
+      .slice(0, 32) || "machine"
+  );
+}
+
+/** The option goes before the environment. A fault never quotes the value, which may hold a password. */
+export function readNats(
+  given: unknown,
+  env: Env,
+  storageDir = defaultStorageDir(env),
+): { nats?: NatsSettings; fault?: string } {
+  if (given === undefined && !env.PEERMESH_NATS_URL) return {};
+  const fromEnv = {
+    url: env.PEERMESH_NATS_URL,
+    credsFile: env.PEERMESH_NATS_CREDS || undefined,
+    machine: env.PEERMESH_MACHINE || ownName(),
+    trust: env.PEERMESH_TRUST?.split(",").filter((name) => name.trim()),
+  };
+  const fields = z.record(z.string(), z.unknown()).safeParse(given ?? {}).data;
+  const known = (key: string): string =>
+    Object.keys(fromEnv).find((one) => one.toLowerCase() === key.toLowerCase()) ?? key;
+  const chosen = Object.entries(fields ?? {}).flatMap(([key, value]) =>
+    value === undefined ? [] : [[known(key), value]],
+  );
+  const { data, error } = shape.safeParse(fields ? { ...fromEnv, ...Object.fromEntries(chosen) } : given);
+  const isNamed = env.PEERMESH_MACHINE || chosen.some(([key]) => key === "machine");
+  if (data) return { nats: isNamed ? data : { ...data, machineFile: join(storageDir, "machine") } };
+  const [issue] = error.issues;
+  const source = given === undefined ? "the environment's" : "option";
+  return { fault: `${source} "${["nats", ...(issue?.path ?? [])].join(".")}" ${issue?.message}` };
+}

@@ -1,0 +1,53 @@
+import { readlink, realpath } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { findProject } from "./project.js";
+
+const MAX_LINKS = 40;
+
+/** Where a write to `path` lands, also when the file, its folder or a link's target does not exist yet. */
+export async function resolveWriteTarget(path: string, links = MAX_LINKS): Promise<string> {
+  // Some runtimes shorten ".." before they follow links, which the system does not.
+  const real = path.split(sep).includes("..") ? undefined : await realpath(path).catch(() => undefined);
+  if (real !== undefined || path === dirname(path)) return real ?? path;
+  const folder = await resolveWriteTarget(dirname(path), links);
+  const entry = join(folder, basename(path));
+  const target = links > 0 ? await readlink(entry).catch(() => undefined) : undefined;
+  return target === undefined
+    ? entry
+    : resolveWriteTarget(isAbsolute(target) ? target : folder + sep + target, links - 1);
+}
+
+/** What an edit may change: the file behind the path, or the link itself. A host may or may not shorten "..". */
+export async function filesBehind(path: string): Promise<string[]> {
+  const readings = [...new Set([path, resolve(path)])].flatMap((one) => [
+    resolveWriteTarget(one),
+    resolveWriteTarget(dirname(one)).then((folder) => join(folder, basename(one))),
+  ]);
+  return [...new Set(await Promise.all(readings))];
+}
+
+/** Undefined for a path outside `tree`. */
+export function pathIn(tree: string, path: string): string | undefined {
+  const inner = relative(tree, path);
+  return inner.split(sep)[0] === ".." || isAbsolute(inner) ? undefined : inner.replaceAll(sep, "/") || ".";
+}
+
+/**
+ * Real `files` by the working trees that they belong to, whoever edits them. A submodule's belong to the editor's
+ * tree as well; those of a worktree that lies inside it do not.
+ */
+export async function byTree(files: readonly string[], directory: string): Promise<Map<string, string[]>> {
+  const [own, ...homes] = await Promise.all([
+    findProject(directory),
+    ...files.map((file) => findProject(dirname(file))),
+  ]);
+  const trees = new Map<string, string[]>();
+  for (const [index, file] of files.entries()) {
+    const home = homes[index]?.git ? homes[index] : undefined;
+    for (const tree of new Set([home?.worktree, home?.root === own.root ? undefined : own.worktree])) {
+      const path = tree && pathIn(tree, file);
+      if (tree && path) trees.set(tree, [...(trees.get(tree) ?? []), path]);
+    }
+  }
+  return trees;
+}

@@ -1,0 +1,284 @@
+import type { MailboxHandle } from "../delivery/handle.js";
+import type { Mailbox } from "../delivery/mailbox.js";
+import { adoptPolicy } from "../mailbox/inbox.js";
+import type { Policy } from "../mailbox/policy.js";
+import { judgeAgain } from "../mailbox/reading.js";
+import type { Incoming } from "../mailbox/state.js";
+import { LocalPeer } from "../mesh/peer.js";
+import type { Entry } from "../registry/entry.js";
+import { findNameHolder, NameTakenError } from "../registry/name-holder.js";
+import { nameFault, sameName } from "../registry/names.js";
+import type { ScannedEntry } from "../registry/registry.js";
+import { withLock } from "../storage/lock/lock.js";
+import { Serial } from "../util/async.js";
+import { mailboxId, nonce } from "../util/ids.js";
+import type { FrontendView, SessionContext } from "./context.js";
+import { NameMailbox, type NameMailboxUser } from "./name-mailbox.js";
+import type { Session } from "./session.js";
+
+function listFreeNameMailboxes(entries: readonly ScannedEntry[]): Entry[] {
+  return entries
+    .filter(({ entry, live }) => entry.kind === "desk" && !live)
+    .map(({ entry }) => entry)
+    .sort((a, b) => Number(b.chosen ?? 0) - Number(a.chosen ?? 0) || b.updatedAt - a.updatedAt);
+}
+
+/** One user's place, a terminal or a headless server: a desk with its name, and the session that the name means. */
+export class Frontend implements FrontendView {
+  focus: Session | undefined;
+  /** Whether a person can see it. */
+  terminal = false;
+  /** The host's id of the session on its screen. That one is in focus, unless another process has it. */
+  screen: string | undefined;
+  /** The key of the last message that its terminal would not open a session for. */
+  declined: string | undefined;
+  /** The latest message that went into a session which its terminal has moved on from. */
+  offScreen: { key: string; from: string; title: string } | undefined;
+  private readonly visited = new Set<Session>();
+  private readonly startedAt = Date.now();
+  /** The first has the name. Others had the same name while offline, and still have mail for it. */
+  private nameMailboxes: NameMailbox[] = [];
+  private readonly homePeer: LocalPeer;
+  private readonly changes = new Serial();
+  private readonly user: NameMailboxUser;
+  /** True until the name has been given on purpose or has pointed at a session. */
+  private provisional = true;
+  private previous: Session | undefined;
+  private homePolicy: Policy | undefined;
+
+  private constructor(private readonly context: SessionContext) {
+    this.user = {
+      describe: (desk) => ({
+        startedAt: this.startedAt,
+        focus: this.nameMailboxes[0] === desk ? this.focus?.id : undefined,
+        terminal: this.terminal,
+        hidden: this.nameMailboxes.indexOf(desk) > 0,
+      }),
+      onMail: () => context.changed(),
+    };
+    this.homePeer = new LocalPeer(
+      {
+        name: () => this.name,
+        project: context.settings.project,
+        own: () => this.desk.handle,
+        nameMailboxes: () => this.handles,
+        behind: () => this.behind.map(({ handle }) => handle),
+      },
+      context.node,
+      context.options,
+    );
+  }
+
+  /**
+   * Takes the wished desk if that is free. Else it takes the configured name, else the one that was last used in this
+   * directory, else a new default name.
+   */
+  static async open(
+    context: SessionContext,
+    wish: { name?: string; desk?: string; terminal?: boolean },
+  ): Promise<Frontend> {
+    const { name, desk: nameMailboxId, terminal = false } = wish;
+    const frontend = new Frontend(context);
+    frontend.terminal = terminal;
+    await frontend.withNames(async (entries) => {
+      // A service's terminals and its headless sessions do not inherit from each other, nor a named one from any.
+      const isKin = (entry: Entry): boolean => !context.host.service || (!name && Boolean(entry.terminal) === terminal);
+      const isHere = (entry: Entry): boolean => entry.directory === context.host.directory && isKin(entry);
+      const free = listFreeNameMailboxes(entries);
+      const candidates = name
+        ? [
+            ...free.filter((entry) => entry.chosen && sameName(entry.name, name)),
+            ...free.filter((entry) => isHere(entry) && !entry.chosen),
+          ]
+        : free.filter((entry) => isHere(entry) && !(entry.chosen && findNameHolder(entry.name, entries, "")));
+      const earlier = entries.find(({ entry }) => entry.id === nameMailboxId)?.entry;
+      if (nameMailboxId && (earlier?.kind ?? "desk") === "desk")
+        await frontend.openNameMailbox(nameMailboxId, earlier?.chosen ? earlier.name : name);
+      for (const entry of candidates)
+        if (frontend.nameMailboxes.length === 0)
+          await frontend.openNameMailbox(entry.id, name ?? (entry.chosen ? entry.name : undefined));
+      if (frontend.nameMailboxes.length === 0) await frontend.openNameMailbox(mailboxId("desk", nonce()), name);
+      frontend.provisional = !name && frontend.nameMailboxId !== nameMailboxId;
+      await frontend.collect(entries);
+    });
+    return frontend;
+  }
+
+  get name(): string {
+    return this.desk.name;
+  }
+
+  get nameMailboxId(): string {
+    return this.desk.id;
+  }
+
+  get nameForFocus(): string | undefined {
+    return this.terminal ? this.name : this.desk.chosenName;
+  }
+
+  /** Who speaks for this seat. */
+  get localPeer(): LocalPeer {
+    return this.focus?.localPeer ?? this.homePeer;
+  }
+
+  /** With no session in focus: the latest mail that came in this run and wants a turn. */
+  get freshMail(): Incoming | undefined {
+    const waiting = this.focus ? [] : this.mailboxes.flatMap(({ state }) => [...state.ready.keys()]);
+    return waiting.findLast(
+      ({ wake, reader, sentAt, hops }) => wake && !reader && (sentAt >= this.startedAt || hops === 0),
+    );
+  }
+
+  /** With no session in focus: whether its terminal can be expected to open one for mail, now or when some comes. */
+  get isOpeningSession(): boolean {
+    const fresh = this.freshMail;
+    const isEmpty = this.mailboxes.every(({ state }) => state.ready.size === 0);
+    return this.terminal && !this.screen && (fresh ? fresh.key !== this.declined : isEmpty);
+  }
+
+  /** The sessions of this process that its terminal has moved on from and no other shows. */
+  get behind(): Session[] {
+    return [...this.visited].filter((session) => session.handle.mailbox && !this.context.findFrontend(session));
+  }
+
+  get handles(): MailboxHandle[] {
+    return this.nameMailboxes.map((desk) => desk.handle);
+  }
+
+  get mailboxes(): Mailbox[] {
+    return this.nameMailboxes.flatMap((desk) => desk.handle.mailbox ?? []);
+  }
+
+  async rename(name: string): Promise<void> {
+    const fault = nameFault(name);
+    if (fault) throw new Error(`${fault}.`);
+    await this.changes.run(() =>
+      this.withNames(async (entries) => {
+        const holder = findNameHolder(name, entries, this.desk.id);
+        if (holder && !sameName(name, this.name)) throw new NameTakenError(name, holder);
+        for (const desk of this.nameMailboxes) desk.chosenName = name;
+        this.provisional = false;
+        await this.publish();
+        await this.collect(entries);
+      }),
+    );
+    this.context.changed();
+  }
+
+  /** At home it is kept for the next session that has none of its own. */
+  async setPolicy(policy: Policy): Promise<void> {
+    if (!this.focus) this.homePolicy = policy;
+    await this.localPeer.setPolicy(policy);
+  }
+
+  /** Points the name at a session, or at none. */
+  focusOn(session: Session | undefined): Promise<void> {
+    return this.changes.run(async () => {
+      if (session === this.focus) return;
+      if (session) {
+        await this.returnTo(session.nameMailboxId);
+        await this.sharePolicy(session);
+        this.provisional = false;
+        session.nameMailboxId = this.desk.id;
+        await session.handle.publish();
+      } else {
+        await Promise.all(this.mailboxes.map((mailbox) => mailbox.commit(() => adoptPolicy(null))));
+      }
+      if (this.terminal && this.focus) this.visited.add(this.focus);
+      this.previous = this.focus;
+      this.focus = session;
+      for (const mailbox of this.mailboxes) mailbox.explain(undefined);
+      await this.publish();
+      this.context.changed();
+    });
+  }
+
+  /** Points the name at the session that it meant before, if that is still open here. */
+  async restoreFocus(): Promise<void> {
+    await this.focusOn(this.previous?.handle.mailbox ? this.previous : undefined);
+    this.previous = undefined;
+  }
+
+  async publish(): Promise<void> {
+    await Promise.all(this.handles.map((handle) => handle.publish()));
+  }
+
+  close(): Promise<void> {
+    return this.changes.run(async () => {
+      await Promise.all(this.handles.map((handle) => handle.close()));
+    });
+  }
+
+  private get desk(): NameMailbox {
+    const [desk] = this.nameMailboxes;
+    if (!desk) throw new Error("this terminal has no mailbox yet. Try again.");
+    return desk;
+  }
+
+  private withNames(work: (entries: ScannedEntry[]) => Promise<void>): Promise<void> {
+    const { node } = this.context;
+    return withLock(node.paths.namesLock, async () => work(await node.scan()));
+  }
+
+  /** Adds a desk behind those that there are, unless another process has it. */
+  private async openNameMailbox(id: string, chosenName: string | undefined): Promise<NameMailbox | undefined> {
+    const desk = new NameMailbox(id, chosenName, this.user, this.context);
+    this.nameMailboxes.push(desk);
+    try {
+      if (await desk.handle.acquire()) return desk;
+    } finally {
+      if (!desk.handle.mailbox) this.nameMailboxes.pop();
+    }
+    return undefined;
+  }
+
+  private async leave(desk: NameMailbox): Promise<void> {
+    this.nameMailboxes = this.nameMailboxes.filter((other) => other !== desk);
+    await desk.handle.close();
+  }
+
+  /** Takes over the mail that waited for this name at other desks. Those that have none lose the name. */
+  private async collect(entries: readonly ScannedEntry[]): Promise<void> {
+    const name = this.desk.chosenName;
+    for (const entry of listFreeNameMailboxes(entries)) {
+      if (!name || !entry.chosen || !sameName(entry.name, name)) continue;
+      const desk = await this.openNameMailbox(entry.id, name);
+      if (!desk || desk.hasMail) continue;
+      desk.chosenName = undefined;
+      await this.leave(desk);
+    }
+  }
+
+  /** A resumed session gets its name back, unless this seat has one that its user means to keep. */
+  private async returnTo(nameMailboxId: string | undefined): Promise<void> {
+    const current = this.desk;
+    if (!nameMailboxId || nameMailboxId === current.id || (current.chosenName && !this.provisional)) return;
+    await this.withNames(async (entries) => {
+      const entry = listFreeNameMailboxes(entries).find(({ id }) => id === nameMailboxId);
+      if (!entry || entry.directory !== this.context.host.directory) return;
+      const wanted = entry.chosen
+        ? !findNameHolder(entry.name, entries, current.id)
+        : this.provisional && !current.chosenName;
+      const before = [...this.nameMailboxes];
+      const desk = wanted && (await this.openNameMailbox(entry.id, entry.chosen ? entry.name : undefined));
+      if (!desk) return;
+      this.nameMailboxes = [desk, ...before];
+      // Mail for another chosen name goes on waiting for that name. Mail for this terminal stays with it.
+      for (const old of before) if (old.chosenName || !old.hasMail) await this.leave(old);
+      await this.collect(entries);
+    });
+  }
+
+  /** Mail for the name is judged at the desk, so the desk follows the policy of the session in focus. */
+  private async sharePolicy(session: Session): Promise<void> {
+    const own = session.handle.mailbox;
+    if (!own) return;
+    const policy = own.state.head.policy ?? this.homePolicy ?? null;
+    this.homePolicy = undefined;
+    for (const mailbox of [own, ...this.mailboxes]) {
+      if ((mailbox.state.head.policy ?? null) === policy) continue;
+      await mailbox.commit(() => adoptPolicy(policy));
+      if (mailbox !== own) await mailbox.commit(judgeAgain);
+    }
+  }
+}

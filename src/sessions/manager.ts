@@ -1,0 +1,273 @@
+import { realpath } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import type { MailboxSettings } from "../delivery/mailbox.js";
+import type { Incoming } from "../mailbox/state.js";
+import { MeshNode, type NodeHandle } from "../mesh/node.js";
+import type { Options } from "../mesh/options.js";
+import { findProject } from "../project/project.js";
+import { findNameHolder, NameTakenError } from "../registry/name-holder.js";
+import { withLock } from "../storage/lock/lock.js";
+import { DropFolder } from "../transport/drop-folder.js";
+import { errorText } from "../util/errors.js";
+import { mailboxId, nonce } from "../util/ids.js";
+import { Archive } from "./archive.js";
+import type { SessionContext } from "./context.js";
+import { Frontend } from "./frontend.js";
+import type { AgentHost } from "./host.js";
+import { remember, resume } from "./reload.js";
+import { Session } from "./session.js";
+import { Terminals } from "./terminals.js";
+
+const NO_SESSION = "the recipient has no session open, and the mail waits for its first prompt";
+
+/** The folder that holds the workers' worktrees. */
+export function worktreesIn({ storageDir }: Options): string {
+  return join(storageDir, "worktrees");
+}
+
+/** The mesh inside one directory of a host: the sessions that are in use there, and the seats that they are used from. */
+export class SessionManager implements SessionContext {
+  readonly node: MeshNode;
+  /** Called when mail, a name or a focus has changed. Must not throw. */
+  onChange: () => void = () => {};
+  /** Called when a session is deleted or dismissed. Must not throw. */
+  onSessionEnd: (sessionId: string) => void = () => {};
+  /** Resolves once the sessions of a service's last load are back. Never rejects. */
+  resumed: Promise<void> = Promise.resolve();
+  readonly terminals: Terminals = new Terminals(this);
+  readonly archive: Archive = new Archive(this);
+  private readonly allFrontends: Frontend[] = [];
+  private readonly sessions = new Map<string, Session>();
+  private readonly opening = new Map<string, Promise<Session>>();
+  private closing: Promise<void> | undefined;
+
+  private constructor(
+    readonly host: AgentHost,
+    readonly options: Options,
+    readonly settings: MailboxSettings,
+    /** Whether the directory is in a worker's worktree. The host's own name has no place there. */
+    readonly isInWorktree: boolean,
+    private readonly visit: NodeHandle,
+  ) {
+    this.node = visit.node;
+  }
+
+  static async open(host: AgentHost, options: Options): Promise<SessionManager> {
+    const [{ root, worktree }, yard, visit] = await Promise.all([
+      findProject(host.directory),
+      realpath(worktreesIn(options)).catch(() => undefined),
+      MeshNode.visit(options, host.report),
+    ]);
+    const manager = new SessionManager(
+      host,
+      options,
+      { ...options, project: root, notices: true },
+      dirname(worktree) === yard,
+      visit,
+    );
+    try {
+      const before = host.service?.seat;
+      if (before !== null && !manager.isInWorktree)
+        manager.allFrontends.push(await Frontend.open(manager, { name: options.name, desk: before?.desk }));
+    } catch (error) {
+      await manager.close();
+      throw error;
+    }
+    manager.changed();
+    manager.resumed = resume(manager);
+    manager.inBackground(
+      "mail of an earlier run cannot be finished",
+      manager.resumed.then(() => manager.tidy()),
+    );
+    return manager;
+  }
+
+  frontends(): Frontend[] {
+    return this.allFrontends;
+  }
+
+  findFrontend(session: object): Frontend | undefined {
+    return this.allFrontends.find((frontend) => frontend.focus === session);
+  }
+
+  /** The seat that a command typed in this session comes from. */
+  async ensureFrontend(session: Session): Promise<Frontend> {
+    const own = this.allFrontends.find(({ terminal }) => !terminal || !this.host.service);
+    const known = this.findFrontend(session) ?? own;
+    if (known) return known;
+    if (this.closing) throw new Error("peermesh is closed.");
+    // A new desk, since the free ones may have a closed terminal's mail.
+    const frontend = await Frontend.open(this, { desk: mailboxId("desk", nonce()) });
+    this.allFrontends.push(frontend);
+    await session.whilePaused(() => frontend.focusOn(session));
+    return frontend;
+  }
+
+  get isClosing(): boolean {
+    return this.closing !== undefined;
+  }
+
+  allSessions(): Session[] {
+    return [...this.sessions.values()];
+  }
+
+  /** A session that is in use here. */
+  find(sessionId: string): Session | undefined {
+    return this.sessions.get(sessionId);
+  }
+
+  /** Puts a session on the mesh. If another process has it, calls are forwarded there. */
+  async session(sessionId: string): Promise<Session> {
+    const session = await this.admitted(sessionId);
+    await session.handle.acquire();
+    return session;
+  }
+
+  /** Puts a child session on the mesh as a worker. Throws if a live peer has the name. */
+  async registerWorker(sessionId: string, name: string): Promise<Session> {
+    const session = await this.admitted(sessionId);
+    await withLock(this.node.paths.namesLock, async () => {
+      const holder = findNameHolder(name, await this.node.scan(), session.id);
+      if (holder) throw new NameTakenError(name, holder);
+      session.becomeWorker(name);
+      await session.handle.claim();
+      await session.handle.publish();
+    });
+    return session;
+  }
+
+  /** A person types in this session, in this process: its mail comes here, and with no terminal the name follows. */
+  async attend(sessionId: string, onFound?: (session: Session) => void): Promise<Session> {
+    const session = await this.admitted(sessionId);
+    onFound?.(session);
+    this.host.service?.abandoned.delete(sessionId);
+    this.archive.used(sessionId);
+    await session.whilePaused(async () => {
+      await session.handle.claim();
+      const showing = this.allFrontends.filter((frontend) => frontend.screen === sessionId);
+      const frontends = showing.length > 0 ? showing : this.allFrontends.filter((frontend) => !frontend.terminal);
+      if (!session.info.parent) await Promise.all(frontends.map((frontend) => frontend.focusOn(session)));
+    });
+    return session;
+  }
+
+  /** Takes a session off the mesh. Its mail waits on disk. */
+  dismiss(session: Session): void {
+    this.sessions.delete(session.info.id);
+    this.onSessionEnd(session.info.id);
+    this.inBackground("a session cannot be signed off", session.handle.close());
+  }
+
+  opened(session: object): void {
+    if (!(session instanceof Session)) return;
+    // The process that had it may have let it go because it was archived.
+    this.inBackground("a session cannot be read", this.archive.check(session));
+    for (const frontend of this.allFrontends.filter(({ screen, focus }) => screen === session.info.id && !focus)) {
+      this.inBackground(
+        "a name cannot be moved",
+        session.whilePaused(() => frontend.focusOn(session)),
+      );
+    }
+    this.inBackground(
+      "waiting mail cannot be delivered",
+      session.pump().then(() => session.turn.wakeLater()),
+    );
+  }
+
+  closed(session: object): void {
+    for (const frontend of this.allFrontends) {
+      if (frontend.focus === session && !this.closing)
+        this.inBackground("a name cannot be moved", frontend.focusOn(undefined));
+    }
+  }
+
+  deleted(sessionId: string): void {
+    this.onSessionEnd(sessionId);
+    this.inBackground("the senders of a deleted session's mail cannot be told", this.markDeleted(sessionId));
+  }
+
+  took(session: object, { key, name }: Incoming): void {
+    for (const frontend of this.allFrontends) {
+      const left = frontend.behind.find((other) => other === session);
+      if (left) frontend.offScreen = { key, from: name, title: left.info.title };
+    }
+  }
+
+  changed(): void {
+    for (const frontend of this.allFrontends) {
+      if (!frontend.focus)
+        for (const mailbox of frontend.mailboxes) mailbox.explain(frontend.isOpeningSession ? undefined : NO_SESSION);
+      void frontend.focus?.pump();
+    }
+    this.onChange();
+  }
+
+  async close(): Promise<void> {
+    // Or what has not come back yet would be forgotten.
+    await this.resumed;
+    this.closing ??= (async () => {
+      remember(this);
+      await Promise.allSettled(this.opening.values());
+      await Promise.allSettled([...this.sessions.values()].map((session) => session.handle.close()));
+      await Promise.allSettled(this.allFrontends.map((frontend) => frontend.close()));
+      await this.visit.leave();
+    })();
+    return this.closing;
+  }
+
+  private inBackground(what: string, work: Promise<unknown>): void {
+    work.catch((error: unknown) => this.closing || this.host.report(`${what}: ${errorText(error)}`));
+  }
+
+  admitted(sessionId: string): Session | Promise<Session> {
+    const known = this.sessions.get(sessionId) ?? this.opening.get(sessionId);
+    if (known) return known;
+    const opening = this.admit(sessionId).finally(() => this.opening.delete(sessionId));
+    this.opening.set(sessionId, opening);
+    return opening;
+  }
+
+  private async admit(sessionId: string): Promise<Session> {
+    const [info, earlier] = await Promise.all([
+      this.host.describe(sessionId),
+      this.node.registry.read(mailboxId("session", sessionId)),
+    ]);
+    if (this.closing) throw new Error("peermesh is closed.");
+    const known = info ?? earlier?.session;
+    if (!known) throw new Error(`the host has no session ${sessionId}.`);
+    const session = new Session(known, earlier?.desk, this);
+    if (earlier?.session?.worker) session.becomeWorker(earlier.name);
+    const turn = this.host.service?.turns.get(sessionId);
+    if (turn && known === info && info.busy) session.carryOn(turn);
+    this.sessions.set(sessionId, session);
+    return session;
+  }
+
+  private async markDeleted(sessionId: string): Promise<void> {
+    // A service tells of the sessions of all its directories.
+    const entry = await this.node.registry.read(mailboxId("session", sessionId));
+    if (!this.sessions.has(sessionId) && (!entry || (this.host.service && entry.directory !== this.host.directory)))
+      return;
+    const session = await this.session(sessionId);
+    await session.handle.claim();
+    await session.markDeleted();
+  }
+
+  /** Sessions may have been deleted while no plugin ran, and a desk may have been cut off in mid-delivery. */
+  private async tidy(): Promise<void> {
+    const { node, host } = this;
+    const begun = new Set(
+      this.allFrontends.flatMap((frontend) =>
+        frontend.mailboxes.flatMap(({ state }) => [...state.ready.keys()].map(({ reader }) => reader)),
+      ),
+    );
+    for (const { entry, live } of await node.scan()) {
+      if (live || entry.deleted || !entry.session || entry.directory !== host.directory) continue;
+      const dropped = await new DropFolder(node.paths.mailbox(entry.id).drop, node.ports.disk).mailCount();
+      if (dropped + entry.queued + entry.held === 0 && !begun.has(entry.id)) continue;
+      const info = await host.describe(entry.session.id);
+      if (!info) await this.markDeleted(entry.session.id);
+      else if (begun.has(entry.id) && !info.archived) await this.session(entry.session.id);
+    }
+  }
+}

@@ -1,0 +1,139 @@
+import assert from "node:assert/strict";
+import * as fs from "node:fs";
+import { test } from "node:test";
+import { CLI, homeEnv, launch, peermesh, ROOT } from "../../support/cli.js";
+import { binary } from "../../support/opencode-setup.js";
+import { scratch, until } from "../../support/scratch.js";
+
+async function machine(t) {
+  const home = scratch(t);
+  const env = { ...homeEnv(home), PATH: `${home}/bin` };
+  fs.mkdirSync(env.PATH);
+  await peermesh(env, ["install"]);
+  /** The findings of one check, as lines. */
+  const doctor = async (...checks) => {
+    const { code, stdout } = await peermesh(env, ["doctor", "--json"]);
+    const { ok, findings } = JSON.parse(stdout);
+    assert.deepEqual([code, ok], findings.some((f) => f.level === "broken") ? [1, false] : [0, true]);
+    for (const finding of findings) assert.equal(!finding.mend, finding.level === "ok");
+    const wanted = findings.filter((f) => checks.includes(f.check));
+    return wanted.map((f) => `${f.level} ${f.text} ${f.mend ?? ""}`).join("\n");
+  };
+  const listen = async (name) => {
+    const peer = launch([process.execPath, CLI, "listen", "--as", name], env);
+    t.after(() => peer.child.kill("SIGKILL"));
+    await until(() => peer.output.stderr.includes("Listening"), `${name} to listen`);
+    return peer;
+  };
+  const list = (name, ...plugin) => fs.writeFileSync(`${home}/.config/opencode/${name}`, JSON.stringify({ plugin }));
+  return { home, env, doctor, listen, list };
+}
+
+test("a sound setup passes, and its peer is pinged but gets no message", async (t) => {
+  const m = await machine(t);
+  fs.symlinkSync(binary(), `${m.env.PATH}/opencode`);
+  const bob = await m.listen("bob");
+  const { code, stdout } = await peermesh(m.env, ["doctor"]);
+  assert.match(stdout, /^ok +host +OpenCode 1\.19.*^ok +peers +"bob" .* answers in [\d.]+ ms.*^0 broken, 0 warnings/ms);
+  assert.equal(code, 0);
+  bob.child.kill("SIGINT");
+  assert.equal((await bob.done).stdout, "");
+});
+
+test("each fault in the config is named, and no folder is made", async (t) => {
+  const m = await machine(t);
+  m.list("opencode.json", [ROOT, { inboundPolcy: "hold", maxHeld: -1, storageDir: "~/else" }], "opencode-plugin-peers");
+  m.list("tui.json");
+  const first = await m.doctor("config");
+  assert.match(first, /broken .*"inboundPolcy"; the nearest is "inboundPolicy"/);
+  assert.match(first, /broken .*"maxHeld" must be/);
+  assert.match(first, /warning .*storageDir to .*\/else.*Set PEERMESH_DIR/);
+  assert.match(first, /warning .*opencode-plugin-peers/);
+  assert.match(first, /broken the TUI config .* does not list peermesh Run: peermesh install/);
+  assert.deepEqual(fs.readdirSync(m.home).sort(), [".config", "bin"]);
+
+  fs.cpSync(`${ROOT}package.json`, `${m.home}/clone/package.json`);
+  m.list("opencode.json", `${m.home}/clone`, `${m.home}/opencode-peermesh`);
+  fs.writeFileSync(`${m.home}/.config/opencode/tui.json`, "{\n,");
+  assert.match(await m.doctor("config"), /2 times.*not built.*does not exist.*tui\.json: line 2/s);
+  fs.writeFileSync(`${m.home}/.config/opencode/tui.json`, "\ufeff{}", "utf16le");
+  assert.match(await m.doctor("config"), /broken .*tui\.json is UTF-16/);
+});
+
+test("the version of OpenCode is judged by number", async (t) => {
+  const m = await machine(t);
+  assert.match(await m.doctor("host"), /^warning opencode is not on PATH/);
+  const levels = {
+    "1.2.30": "broken",
+    "1.18.14": "broken",
+    "1.18.15": "ok",
+    "1.19.0": "ok",
+    "v1.100.1": "ok",
+    "3.19.0": "broken",
+    local: "warning",
+    "opencode v2.1.9": "broken",
+    "opencode v2.10.0": "ok",
+  };
+  for (const [version, level] of Object.entries(levels)) {
+    fs.writeFileSync(`${m.env.PATH}/opencode`, `#!/bin/sh\necho ${version}\n`, { mode: 0o755 });
+    assert.equal((await m.doctor("host")).split(" ")[0], level, version);
+  }
+});
+
+test("OpenCode 2 is known by its version, and is asked for nothing else", async (t) => {
+  const m = await machine(t);
+  const script = `#!/bin/sh\necho "$*" >> "$HOME/calls"\n[ "$*" = --version ] && exec "${binary(2)}" --version\n`;
+  fs.writeFileSync(`${m.env.PATH}/opencode`, script, { mode: 0o755 });
+  assert.match(await m.doctor("config", "host"), /^ok .*\nok .*\nok OpenCode 2\.\d+\.\d+ $/);
+  assert.equal(fs.readFileSync(`${m.home}/calls`, "utf8"), "--version\n");
+  assert.deepEqual(fs.readdirSync(`${m.home}/.local/state/opencode`), []);
+});
+
+test("an entry that one version ignores is broken with that version on PATH, and a warning with the other", async (t) => {
+  const m = await machine(t);
+  const write = (name, config) => fs.writeFileSync(`${m.home}/.config/opencode/${name}`, JSON.stringify(config));
+  const on = (version) => {
+    fs.writeFileSync(`${m.env.PATH}/opencode`, `#!/bin/sh\necho ${version}\n`, { mode: 0o755 });
+    return m.doctor("config");
+  };
+  write("opencode.json", { plugins: [{ package: ROOT, options: { maxHeld: -1 } }, "-opencode-peermesh"] });
+  assert.match(await on("1.19.3"), /^broken .*"plugins", which OpenCode 1 ignores/);
+  assert.match(await on("2.2.5"), /^warning .*OpenCode 1 ignores.*"maxHeld" must be.*switches off/s);
+  write("opencode.json", { plugin: [ROOT], plugins: [ROOT] });
+  assert.match(await on("2.2.5"), /^broken .*2 times/);
+  write("opencode.json", { plugin: [`${ROOT}dist/server.js`] });
+  assert.match(await on("2.2.5"), /^broken .*OpenCode 2 needs the package's folder/);
+  write("opencode.json", {});
+  write("config.json", { plugin: [ROOT] });
+  assert.match(await on("1.19.3"), /^warning .*OpenCode 2 does not read that file/);
+  await peermesh(m.env, ["install"]);
+  assert.doesNotMatch(await on("2.2.5"), /broken|warning/);
+});
+
+test("a stopped or unreachable process is found with its lease, and a killed one is no fault", async (t) => {
+  const m = await machine(t);
+  const { child, done } = await m.listen("bob");
+  child.kill("SIGSTOP");
+  const stopped = new RegExp(`^broken "bob" .* does not answer.*\nbroken the lease .* is stopped .*-CONT ${child.pid}`);
+  assert.match(await m.doctor("peers", "locks"), stopped);
+  child.kill("SIGCONT");
+  fs.rmSync(`${m.home}/mesh/run`, { recursive: true });
+  assert.match(await m.doctor("locks"), /^broken the lease of "bob".*cannot be reached/);
+  child.kill("SIGKILL");
+  await done;
+  assert.doesNotMatch(await m.doctor("peers", "locks"), /broken|warning/);
+});
+
+test("open folders and damaged files are reported", async (t) => {
+  const m = await machine(t);
+  await peermesh(m.env, ["list"]);
+  fs.chmodSync(`${m.home}/mesh/mailboxes`, 0o755);
+  fs.writeFileSync(`${m.home}/mesh/registry/session-abc.json`, "{");
+  assert.match(
+    await m.doctor("folders", "files"),
+    /broken .*mode 755 .*chmod 700.*warning 1 damaged file .*session-abc/s,
+  );
+  fs.rmSync(`${m.home}/mesh`, { recursive: true });
+  fs.writeFileSync(`${m.home}/mesh`, "");
+  assert.match(await m.doctor("folders"), /^broken .* is not a folder/);
+});
