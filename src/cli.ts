@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { features } from "./features/index.js";
 import { main } from "./hosts/cli/program.js";
 
-await main(process.argv);
+await main(process.argv, features);

@@ -21,3 +21,12 @@ export function printJson(value: unknown): Promise<void> {
 export function warn(text: string): void {
   process.stderr.write(`${makePrintable(text)}\n`);
 }
+
+export const JSON_HELP = "print JSON";
+
+/** A subcommand's action whose code is loaded only when it runs. */
+export function lazily<Args extends unknown[]>(
+  load: () => Promise<(...args: Args) => Promise<void>>,
+): (...args: Args) => Promise<void> {
+  return async (...args) => (await load())(...args);
+}

@@ -30,15 +30,3 @@ export function jsonResult(value: object, rest: string): string {
   }
   return best;
 }
-
-/** Whether a tool's result, whole or cut, reports that the call failed. */
-export function isFailure(result: string): boolean {
-  if (!result.startsWith('{"success":false,')) return result.startsWith("error: ");
-  // A failure gives its cause. Stored data that a tool returns may have a field `success` of its own.
-  const fields: object = JSON.parse(result);
-  return "error" in fields || "exitCode" in fields;
-}
-
-export function jsonFailure(error: string): string {
-  return jsonResult({ success: false, error }, "");
-}

@@ -1,4 +1,3 @@
-import type { Workers } from "../features/workers/types.js";
 import type { LocalPeer } from "../mesh/peer.js";
 
 /** What the host's own config adds to the skills and agents on disk. */
@@ -15,7 +14,7 @@ export type Need =
   | { to: "run"; text: string; commands: string[]; always: string[] }
   /** The host is asked only about the folders outside the project. */
   | { to: "enter"; folders: string[] }
-  /** One file, by each of its names. Reservations and the loop's boundary have their say as well. */
+  /** One file, by each of its names. The features' checks before an edit apply as well. */
   | { to: "write"; paths: string[] }
   | { to: "fetch"; url: string };
 
@@ -31,10 +30,8 @@ export interface ToolContext {
   localPeer(): Promise<LocalPeer>;
   /** Resolves once the call is over: true if its result is in the transcript. Never rejects. */
   kept(): Promise<boolean>;
-  /** Only a host that can start sessions has them. */
-  workers?: Workers;
-  /** The host sees the exit code of each command, so the loop counts only observed passes. */
-  observes?: true;
+  /** The agent that makes the call, if the host says. */
+  agent?: string;
   config(): Promise<HostConfig>;
   /** Asks as the host's own tools would. Rejects unless it is allowed. */
   allow(need: Need): Promise<void>;

@@ -1,24 +1,30 @@
 import { z } from "zod";
-import type { Toolset } from "../mesh/options.js";
 import { nearestNames } from "../registry/names.js";
 import { errorText } from "../util/errors.js";
-import { jsonFailure } from "./json-result.js";
+import { jsonResult } from "./json-result.js";
 import type { ToolContext } from "./tool-context.js";
 
-export interface Tool {
+export interface ToolResult {
+  text: string;
+  isError: boolean;
+}
+
+export interface Tool<Context = ToolContext> {
   name: string;
-  toolset: Toolset;
   description: string;
   args: z.ZodRawShape;
   /** Checks the arguments, since no host does. Never rejects: a failure is text for the model. */
-  call(args: unknown, context: ToolContext): Promise<string>;
+  call(args: unknown, context: Context): Promise<ToolResult>;
 }
 
-export interface Definition<Shape extends z.ZodRawShape> extends Pick<Tool, "name" | "toolset" | "description"> {
+export interface Definition<Shape extends z.ZodRawShape, Context = ToolContext>
+  extends Pick<Tool, "name" | "description"> {
   args: Shape;
+  /** What a thrown error becomes: `{"success": false, "error": …}`, or "error: …" if the tool answers in text. */
+  format?: "json" | "text";
   /** Rewrites other spellings of the arguments before they are checked. The schema does not list them. */
   respell?(given: Record<string, unknown>): Record<string, unknown>;
-  run(args: z.infer<z.ZodObject<Shape>>, context: ToolContext): Promise<string>;
+  run(args: z.infer<z.ZodObject<Shape>>, context: Context): Promise<string | ToolResult>;
 }
 
 export function decodedJson(value: unknown): unknown {
@@ -92,20 +98,31 @@ export function toJsonSchema({ args }: Tool): Record<string, unknown> {
   return schema;
 }
 
-export function defineTool<Shape extends z.ZodRawShape>({
+export function defineTool<Shape extends z.ZodRawShape, Context = ToolContext>({
   run,
+  format = "json",
   respell = (given) => given,
   ...face
-}: Definition<Shape>): Tool {
+}: Definition<Shape, Context>): Tool<Context> {
   return {
     ...face,
     async call(args, context) {
       try {
         const given = z.record(z.string(), z.unknown()).catch({}).parse(args);
-        return await run(checked(face.args, respell(given)), context);
+        const result = await run(checked(face.args, respell(given)), context);
+        return typeof result === "string" ? { text: result, isError: false } : result;
       } catch (error) {
-        return face.toolset === "mesh" ? `error: ${errorText(error)}` : jsonFailure(errorText(error));
+        const cause = errorText(error);
+        return {
+          text: format === "text" ? `error: ${cause}` : jsonResult({ success: false, error: cause }, ""),
+          isError: true,
+        };
       }
     },
   };
+}
+
+export function needed<T>(value: T | undefined, name: string, action: string): T {
+  if (value !== undefined) return value;
+  throw new Error(`the action "${action}" needs "${name}". Add it and call again.`);
 }

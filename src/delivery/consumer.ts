@@ -1,9 +1,9 @@
 import { begin, deliver } from "../mailbox/inbox.js";
 import type { Incoming } from "../mailbox/state.js";
+import type { Clock } from "../util/async.js";
 import { Coalesced } from "../util/async.js";
 import { errorText } from "../util/errors.js";
 import type { Mailbox } from "./mailbox.js";
-import type { Clock } from "./ports.js";
 
 const FIRST_RETRY_MS = 100;
 const RECORD_RETRY_MS = 1000;

@@ -3,9 +3,9 @@ import { told, untold } from "../mailbox/inbox.js";
 import { parked, resend, unanswered } from "../mailbox/outbox.js";
 import { merge } from "../mailbox/state.js";
 import { DropFolder } from "../transport/drop-folder.js";
-import { Coalesced } from "../util/async.js";
+import { Coalesced, pause } from "../util/async.js";
 import { errorText } from "../util/errors.js";
-import { type Absence, type Channel, type Ports, pause } from "./ports.js";
+import type { Absence, Channel, Ports } from "./ports.js";
 import type { MailboxStore } from "./store.js";
 
 /** A line on which the oldest open frame stays unanswered for this long is given up. */

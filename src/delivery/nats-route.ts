@@ -2,9 +2,9 @@ import { type Ack, type Frame, toMessageKey, toStage } from "../mailbox/frame.js
 import { told, untold } from "../mailbox/inbox.js";
 import { parked, unanswered } from "../mailbox/outbox.js";
 import { merge } from "../mailbox/state.js";
-import { Coalesced } from "../util/async.js";
+import { Coalesced, waitAtMost } from "../util/async.js";
 import type { Route, RouteContext } from "./local-route.js";
-import { TooLargeError, waitAtMost } from "./ports.js";
+import { TooLargeError } from "./ports.js";
 
 const FIRST_RETRY_MS = 250;
 const PARTING_MS = 3500;

@@ -1,14 +1,7 @@
 import type { Frame, Mail } from "../mailbox/frame.js";
 import type { Disk } from "../storage/disk.js";
 import type { Paths } from "../storage/paths.js";
-
-export interface Clock {
-  now(): number;
-  /** Returns a way to cancel. A timer keeps no process alive. */
-  after(ms: number, run: () => void): () => void;
-  /** Runs once the input that is here already has been handled, with no wait for a timer. */
-  soon(run: () => void): void;
-}
+import type { Clock } from "../util/async.js";
 
 /** A connection to the process that has a mailbox open. Frames on it may be lost. */
 export interface Channel {
@@ -58,29 +51,4 @@ export interface Ports {
   nonce(): string;
   /** Tells the user of a fault that was worked around. Must not throw. */
   report(problem: string): void;
-}
-
-export const systemClock: Clock = {
-  now: Date.now,
-  soon: (run) => void setImmediate(run),
-  after(ms, run) {
-    const timer = setTimeout(run, ms).unref();
-    return () => clearTimeout(timer);
-  },
-};
-
-/** Resolves when `work` settles or the time is up, whichever comes first. */
-export function waitAtMost(ms: number, work: Promise<unknown> | undefined, clock: Clock = systemClock): Promise<void> {
-  return new Promise((resolve) => {
-    const cancel = clock.after(ms, resolve);
-    const done = (): void => {
-      cancel();
-      resolve();
-    };
-    Promise.resolve(work).then(done, done);
-  });
-}
-
-export function pause(ms: number, clock: Clock = systemClock): Promise<void> {
-  return new Promise((resolve) => clock.after(ms, resolve));
 }

@@ -1,10 +1,10 @@
 import { begin, deliver } from "../mailbox/inbox.js";
 import { HANDLER } from "../mailbox/opening.js";
 import { type Incoming, merge } from "../mailbox/state.js";
+import { systemClock } from "../util/async.js";
 import { pluralize } from "../util/text.js";
 import { toTranscriptMessage } from "./envelope.js";
 import type { Mailbox } from "./mailbox.js";
-import { systemClock } from "./ports.js";
 
 const BETWEEN = "\n\n";
 /** Room for the line about what was left. */

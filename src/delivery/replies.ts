@@ -1,5 +1,5 @@
 import type { Incoming, MailboxState } from "../mailbox/state.js";
-import type { Clock } from "./ports.js";
+import type { Clock } from "../util/async.js";
 
 /** How long a caller that may have died in another process keeps its reply from the reader. */
 const BETWEEN_LOOKS_MS = 5000;

@@ -1,8 +1,8 @@
 import type { FSWatcher } from "node:fs";
-import { waitAtMost } from "../delivery/ports.js";
 import { type Address, AddressError, NoSuchPeerError, resolveAddress } from "../registry/address.js";
 import type { Entry } from "../registry/entry.js";
 import type { Registry, ScannedEntry } from "../registry/registry.js";
+import { waitAtMost } from "../util/async.js";
 import type { NatsBridge } from "./nats/bridge.js";
 import type { MeshNode } from "./node.js";
 import type { Options } from "./options.js";

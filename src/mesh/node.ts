@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ConnectionPool } from "../delivery/connection-pool.js";
 import { collectGarbage, DAY_MS } from "../delivery/gc.js";
-import { type Ports, systemClock } from "../delivery/ports.js";
+import type { Ports } from "../delivery/ports.js";
 import type { Frame } from "../mailbox/frame.js";
 import type { Host } from "../registry/entry.js";
 import { Registry, type ScannedEntry } from "../registry/registry.js";
@@ -12,7 +12,7 @@ import { Paths, socketFolders } from "../storage/paths.js";
 import type { Link } from "../transport/link.js";
 import { Listener } from "../transport/listener.js";
 import { type NatsSettings, natsProblem } from "../transport/nats/settings.js";
-import { Coalesced, Serial } from "../util/async.js";
+import { Coalesced, Serial, systemClock } from "../util/async.js";
 import { nonce } from "../util/ids.js";
 import { AddressBook } from "./address-book.js";
 import type { NatsBridge } from "./nats/bridge.js";

@@ -1,6 +1,5 @@
-import { pause } from "../delivery/ports.js";
 import { buildRoster, inOrder, type Peer } from "../registry/roster.js";
-import { Coalesced } from "../util/async.js";
+import { Coalesced, pause } from "../util/async.js";
 import type { NatsBridge } from "./nats/bridge.js";
 import type { MeshNode } from "./node.js";
 

@@ -2,6 +2,7 @@ import type { TranscriptMessage } from "../delivery/envelope.js";
 import { toTranscriptMessage } from "../delivery/envelope.js";
 import type { Incoming } from "../mailbox/state.js";
 import type { ChildSessions } from "./child-sessions.js";
+import type { Conversations } from "./conversations.js";
 
 export interface SessionInfo {
   /** The host's own id. */
@@ -55,6 +56,7 @@ export interface AgentHost {
   directory: string;
   service?: ServiceMemory;
   children: ChildSessions;
+  conversations: Conversations;
   /** Undefined when there is no such session. */
   describe(sessionId: string): Promise<SessionInfo | undefined>;
   transcript(sessionId: string): Transcript;

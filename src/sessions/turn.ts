@@ -1,5 +1,5 @@
-import type { Clock } from "../delivery/ports.js";
 import type { Activity } from "../registry/entry.js";
+import type { Clock } from "../util/async.js";
 
 /** How long a host gets to start a turn before it is asked again. */
 const START_MS = 2000;

@@ -1,4 +1,4 @@
-import type { Clock } from "../../src/delivery/ports.js";
+import type { Clock } from "../../src/util/async.js";
 import type { Stage } from "./stage.js";
 
 /** One run of a program. All that it waits for passes through here, so once it is dead nothing of it goes on. */

@@ -29,4 +29,4 @@ export const checklistTools: Tool[] = [
     args: { title, status: status.optional(), notes, rename_to: title.optional(), fuzzy: z.boolean().default(true) },
     run: async (change, actor, state, context) => answer(await state.updateChecklist(actor, change), state, context),
   }),
-].map((tool) => ({ ...tool, toolset: "jobs" }));
+];

@@ -1,17 +1,19 @@
 import { z } from "zod";
 import { defineTool, type Tool } from "../../api/tool.js";
-import { allowFetch } from "../jobs/permission.js";
 
 export const fetchTools: Tool[] = [
   defineTool({
     name: "fetch_url",
-    toolset: "jobs",
     description:
       "Reads an http or https page as Markdown, after its JavaScript has run if Chromium is installed. A long page comes in parts: the result gives the next offset.",
     args: { url: z.string(), offset: z.number().min(0).multipleOf(1).optional() },
     async run({ url, offset = 0 }, context) {
       const { fetchPage } = await import("./fetch.js");
-      return fetchPage(url, { offset, allow: (target) => allowFetch(context, target), signal: context.signal });
+      return fetchPage(url, {
+        offset,
+        allow: (target) => context.allow({ to: "fetch", url: target }),
+        signal: context.signal,
+      });
     },
   }),
 ];

@@ -1,8 +1,9 @@
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import { jsonResult } from "../../api/json-result.js";
+import type { ToolContext } from "../../api/tool-context.js";
+import type { ToolHooks } from "../../api/tool-hooks.js";
 import { toOneLine } from "../../util/text.js";
-import type { JobContext } from "./context.js";
 import type { Job, JobSpec } from "./job.js";
 import { describeOutlook, describeSilence, describeSurvivors } from "./notes.js";
 import { OutputFile, openOutput } from "./output/file.js";
@@ -13,6 +14,13 @@ import { type Wait, waitOn } from "./wait.js";
 
 /** Less than this is only what came in during the search's last step. */
 const NOTEWORTHY_MISS_BYTES = 64 * 1024;
+
+export interface JobContext extends ToolContext {
+  table(): Promise<JobTable>;
+  hooks: ToolHooks;
+  /** Whether the session is a subagent, which returns to a caller. Known once `localPeer` has resolved. */
+  isSubagent(): boolean;
+}
 
 interface Patience {
   seconds: number;
@@ -28,16 +36,11 @@ interface Start extends Patience, Omit<JobSpec, "env" | "file"> {
   inBackground?: boolean;
   /** An interactive shell's first line, which `allow` covers. */
   firstLine?: string;
-  /** The command as a shell line, for the loop to observe. */
+  /** The command as a shell line, for other features to observe. */
   line?: string;
 }
 
 type Searcher = (job: Job, from: number) => OutputSearch | undefined;
-
-function tableOf({ jobs }: JobContext): Promise<JobTable> {
-  if (!jobs) throw new Error("this host cannot run jobs.");
-  return jobs.table();
-}
 
 /** A bad pattern fails here, before anything has run. */
 async function searcherFor(pattern: string | undefined): Promise<Searcher> {
@@ -83,16 +86,16 @@ export async function resolveFolder(context: JobContext, given: string | undefin
 
 export async function startJob(context: JobContext, start: Start): Promise<string> {
   const { allow, outputPath, inBackground, firstLine, line, seconds, pattern, ...order } = start;
-  const { sessionId, shell, signal } = context;
-  const [table, searcher, localPeer] = await Promise.all([tableOf(context), searcherFor(pattern), context.localPeer()]);
+  const { sessionId, hooks, signal } = context;
+  const [table, searcher, localPeer] = await Promise.all([context.table(), searcherFor(pattern), context.localPeer()]);
   await allow();
   const path = outputPath ? await allowWrite(context, outputPath) : undefined;
-  const after = line ? await shell?.observe({ sessionId, command: line, cwd: order.cwd }) : undefined;
+  const after = line ? await hooks.beforeCommand({ sessionId, command: line, cwd: order.cwd }) : undefined;
   checkAborted(context);
   const file = path ? new OutputFile(await openOutput(path)) : undefined;
-  const env = { ...process.env, PWD: order.cwd, ...shell?.shellEnv(sessionId), ...order.env };
+  const env = { ...process.env, PWD: order.cwd, ...hooks.shellEnv(sessionId), ...order.env };
   context.progress(toOneLine(order.title, 80));
-  const isSubagent = context.isSubagent?.() ?? false;
+  const isSubagent = context.isSubagent();
   return table.start({ session: sessionId, localPeer, isSubagent }, { ...order, env, file }, async (job) => {
     if (firstLine) await job.type(firstLine, async () => {});
     const search = searcher(job, 0);
@@ -115,7 +118,7 @@ export async function typeInto(
   line: string | undefined,
   { seconds, pattern }: Patience,
 ): Promise<string> {
-  const job = (await tableOf(context)).find(context.sessionId, id);
+  const job = (await context.table()).find(context.sessionId, id);
   if (line === undefined) return readJob(context, id, { seconds, pattern });
   const { argv, judgedAs = argv, cwd, source } = job.order;
   if (source !== undefined) throw new Error(`${id} takes no input. Read it with job_output.`);
@@ -143,7 +146,7 @@ interface Reading extends Patience {
 
 export async function readJob(context: JobContext, id: string, reading: Reading): Promise<string> {
   const { seconds, pattern, wait, kill, outputPath } = reading;
-  const job = (await tableOf(context)).find(context.sessionId, id);
+  const job = (await context.table()).find(context.sessionId, id);
   const search = (await searcherFor(pattern))(job, job.seen);
   const path = outputPath ? await allowWrite(context, outputPath) : undefined;
   return job.attend(async () => {
@@ -164,7 +167,7 @@ export async function readJob(context: JobContext, id: string, reading: Reading)
 }
 
 export async function listJobs(context: JobContext): Promise<string> {
-  const jobs = (await tableOf(context)).list(context.sessionId).map((job) => ({
+  const jobs = (await context.table()).list(context.sessionId).map((job) => ({
     ...job.report,
     tool: job.order.tool,
     command: toOneLine(job.order.title, 100),

@@ -81,7 +81,3 @@ export async function allowWrite(context: ToolContext, path: string): Promise<st
   context.signal.throwIfAborted();
   return landing;
 }
-
-export function allowFetch(context: ToolContext, url: string): Promise<void> {
-  return context.allow({ to: "fetch", url });
-}

@@ -1,5 +1,5 @@
-import { pause, waitAtMost } from "../../delivery/ports.js";
 import type { LocalPeer } from "../../mesh/peer.js";
+import { pause, waitAtMost } from "../../util/async.js";
 import { lastLines } from "../../util/process/output-text.js";
 import { toOneLine } from "../../util/text.js";
 import { Job, type JobSpec } from "./job.js";

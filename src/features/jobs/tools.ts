@@ -2,6 +2,7 @@ import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import { z } from "zod";
 import { defineTool, type Tool } from "../../api/tool.js";
+import type { JobContext } from "./calls.js";
 
 const DEFAULT_SECONDS = 10;
 const calls = () => Promise.all([import("./calls.js"), import("./permission.js")]);
@@ -45,10 +46,9 @@ const PWSH: Shell = {
   interactive: { argv: [...PWSH_COMMAND, "-"] },
 };
 
-function shellTool({ name, program, once, interactive: open }: Shell): Tool {
+function shellTool({ name, program, once, interactive: open }: Shell): Tool<JobContext> {
   return defineTool({
     name,
-    toolset: "jobs",
     description: `Run a long or interactive ${program} command (pipes, no terminal). ${GOES_ON} interactive opens a shell that keeps its state until "exit". With task_id, cmd is a line for that job's stdin.`,
     args: {
       cmd: z.string().optional(),
@@ -74,9 +74,8 @@ function shellTool({ name, program, once, interactive: open }: Shell): Tool {
   });
 }
 
-const runTool = defineTool({
+const runTool: Tool<JobContext> = defineTool({
   name: "Run",
-  toolset: "jobs",
   description: `Start a program with no shell. ${GOES_ON} With task_id, command is a line for that job's stdin.`,
   args: {
     command: z.string().optional(),
@@ -105,9 +104,8 @@ const runTool = defineTool({
   },
 });
 
-const pythonTool = defineTool({
+const pythonTool: Tool<JobContext> = defineTool({
   name: "Python",
-  toolset: "jobs",
   description: `Run Python code of any length. ${GOES_ON}`,
   args: {
     code: z.string().regex(/\S/, "it is empty"),
@@ -131,9 +129,8 @@ const pythonTool = defineTool({
   },
 });
 
-const outputTool = defineTool({
+const outputTool: Tool<JobContext> = defineTool({
   name: "job_output",
-  toolset: "jobs",
   description: "Read a job's new output, wait for it, export it or kill it. With no task_id, list your jobs.",
   args: {
     task_id: z.string().optional(),
@@ -168,7 +165,7 @@ function isInstalled(program: string): boolean {
 let hasPwsh: boolean | undefined;
 
 /** The first call looks at the disk, and blocks meanwhile: it is a host's start, which needs its tools at once. */
-export function jobTools(): Tool[] {
+export function jobTools(): Tool<JobContext>[] {
   hasPwsh ??= isInstalled("pwsh");
   return [runTool, shellTool(BASH), ...(hasPwsh ? [shellTool(PWSH)] : []), pythonTool, outputTool];
 }

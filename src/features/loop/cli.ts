@@ -1,5 +1,5 @@
+import { shellActor } from "../../api/actors.js";
 import { print, printJson, UsageError } from "../../api/cli-output.js";
-import { shellActor } from "../../api/shell-actor.js";
 import { makePrintable, toOneLine } from "../../util/text.js";
 import { type CommandRun, evaluate, verifyTrace } from "./actions.js";
 

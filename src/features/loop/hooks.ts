@@ -1,8 +1,8 @@
-import type { AfterCommand, Edit, ShellCommand, Watcher } from "../../api/tool-events.js";
-import { waitAtMost } from "../../delivery/ports.js";
-import type { PluginRuntime } from "../../hosts/opencode/runtime.js";
+import type { FeatureEnv, Sessions } from "../../api/feature.js";
+import type { AfterCommand, Edit, ShellCommand, ToolObserver } from "../../api/tool-hooks.js";
 import type { Actor } from "../../project/actor.js";
 import { createRivalLookup, learnPrincipals, listPrincipals } from "../../sessions/principals.js";
+import { waitAtMost } from "../../util/async.js";
 import { makeRoom } from "../../util/bounded.js";
 import type { Trace } from "./actions.js";
 
@@ -14,8 +14,7 @@ const KEPT_EDITS = 256;
 const keyOf = ({ sessionId, paths }: Edit): string => [sessionId, ...paths].join("\0");
 
 /** Makes the loop bind: a session with an active trace has its edits checked, and its edits and commands recorded. */
-export function loopWatcher(runtime: PluginRuntime): Watcher {
-  const { lodger } = runtime;
+export function observeWork(env: FeatureEnv, host: Sessions): ToolObserver {
   const loop = () => import("./actions.js");
   /** Grows as any edit or command begins or ends. */
   let editMarks = 0;
@@ -24,26 +23,26 @@ export function loopWatcher(runtime: PluginRuntime): Watcher {
   async function createActor(sessionId: string): Promise<Actor> {
     const [{ StateFolder }, { node }] = await Promise.all([
       import("../../project/state-folder.js"),
-      lodger.manager(),
-      learnPrincipals(sessionId, (id) => runtime.readAncestry(id)),
+      host.manager(),
+      learnPrincipals(sessionId, (id) => host.readAncestry(id)),
     ]);
     const rival = createRivalLookup(node.registry, listPrincipals(sessionId));
-    return { folder: await StateFolder.of(runtime.createToolContext(sessionId).directory), sessionId, rival };
+    return { folder: await StateFolder.of(env.directory), sessionId, rival };
   }
 
   /** Lets other sessions' loops know of an edit. A subagent's or a worker's edit is its parent's too. */
   async function shareEdit(edit: Edit, trace: Trace | undefined): Promise<void> {
     const sessions = new Set([edit.sessionId, ...(trace?.record.sessions ?? [])]);
-    let parent = (await runtime.readAncestry(edit.sessionId))?.parent;
-    for (; parent; parent = (await runtime.readAncestry(parent))?.parent) sessions.add(parent);
+    let parent = (await host.readAncestry(edit.sessionId))?.parent;
+    for (; parent; parent = (await host.readAncestry(parent))?.parent) sessions.add(parent);
     const [{ watchEdit }, actor] = await Promise.all([import("./peer-edits.js"), createActor(edit.sessionId)]);
-    const end = await watchEdit(actor, runtime.createToolContext(edit.sessionId).directory, [...sessions], edit.paths);
+    const end = await watchEdit(actor, env.directory, [...sessions], edit.paths);
     makeRoom(openEdits, KEPT_EDITS);
     openEdits.set(keyOf(edit), end);
   }
 
   async function traceOf(sessionId: string): Promise<Trace | undefined> {
-    const { directory } = runtime.createToolContext(sessionId);
+    const { directory } = env;
     const [{ activeTrace }, actor] = await Promise.all([import("./trace.js"), createActor(sessionId)]);
     if (!process.env.PEERMESH_ORCHESTRATED) return activeTrace(actor, directory);
     const { orchestratedTrace } = await import("./orchestrate/mark.js");
@@ -91,7 +90,7 @@ export function loopWatcher(runtime: PluginRuntime): Watcher {
     const take = async (): Promise<void> => {
       tree = await snapshot();
     };
-    await waitAtMost(SNAPSHOT_MS, lodger.guard("a command went ahead unobserved", take));
+    await waitAtMost(SNAPSHOT_MS, env.guard("a command went ahead unobserved", take));
     return tree;
   }
 

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { jsonResult } from "../../api/json-result.js";
 import { defineTool, type Tool } from "../../api/tool.js";
-import { createActor } from "../state/define-tool.js";
 import type { Caller } from "./actions.js";
 
 type Loop = typeof import("./actions.js");
@@ -16,25 +15,25 @@ function loopTool<Shape extends z.ZodRawShape>(
   description: string,
   args: Shape,
   operation: (loop: Loop) => (caller: Caller, args: z.infer<z.ZodObject<Shape>>) => Promise<object>,
-): Tool {
-  return defineTool({
-    name: `code_agent_plusplus_${name}`,
-    toolset: "loop",
-    description,
-    args,
-    async run(given, context) {
-      const [loop, state] = await Promise.all([import("./actions.js"), import("../state/actions.js")]);
-      const actor = await createActor(context, state);
-      const caller = { actor, directory: context.directory, binding: context.observes === true };
-      return jsonResult(
-        await operation(loop)(caller, given),
-        "The gravest findings come first: mend them and ask again.",
-      );
-    },
-  });
+): (binding: boolean) => Tool {
+  return (binding) =>
+    defineTool({
+      name: `code_agent_plusplus_${name}`,
+      description,
+      args,
+      async run(given, context) {
+        const [loop, { createActor }] = await Promise.all([import("./actions.js"), import("../../api/actors.js")]);
+        const actor = await createActor(context);
+        const caller = { actor, directory: context.directory, binding };
+        return jsonResult(
+          await operation(loop)(caller, given),
+          "The gravest findings come first: mend them and ask again.",
+        );
+      },
+    });
 }
 
-export const loopTools: Tool[] = [
+const TOOLS = [
   loopTool(
     "start_loop",
     "Call before a coding task. Gives a traceId, the files to read, the edit boundary and the commands that must pass. The same task resumes its trace.",
@@ -89,3 +88,8 @@ export const loopTools: Tool[] = [
     (loop) => loop.finalize,
   ),
 ];
+
+/** `binding` says that the host reports the exit code of each command. Then only passes that it saw count. */
+export function createTools(binding: boolean): Tool[] {
+  return TOOLS.map((create) => create(binding));
+}

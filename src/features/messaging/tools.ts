@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { FeatureEnv } from "../../api/feature.js";
 import { defineTool, type Tool } from "../../api/tool.js";
 import { formatEnvelope } from "../../delivery/envelope.js";
 import { MAX_WAIT_SECONDS } from "../../mesh/send-request.js";
@@ -6,24 +7,23 @@ import { isOnline } from "../../registry/roster.js";
 import { nonce } from "../../util/ids.js";
 import { formatAgents, formatSendResult, formatSentMessage, MAX_ROWS } from "./text.js";
 
-export const meshTools: Tool[] = [
+export const createTools = (env: FeatureEnv): Tool[] => [
   defineTool({
     name: "list_agents",
-    toolset: "mesh",
+    format: "text",
     description: "List the other agent sessions that you can message.",
     args: { include_offline: z.boolean().optional() },
     async run({ include_offline = false }, context) {
       const me = await context.localPeer();
-      const { readPresence } = await import("../reservations/presence.js");
       const peers = me.peersForModel();
       const shown = peers.then((all) => all.filter(isOnline).slice(0, MAX_ROWS));
-      const presence = await readPresence(shown, me.project);
+      const presence = await env.describePeers(shown, me.project);
       return formatAgents(await peers, me, include_offline, presence);
     },
   }),
   defineTool({
     name: "send_message",
-    toolset: "mesh",
+    format: "text",
     description:
       "Send plain text to another agent session. Its answer arrives as a message: do not poll, and never resend one that is queued or held.",
     args: {
@@ -46,14 +46,15 @@ export const meshTools: Tool[] = [
         wait: { seconds, signal, kept },
         notify: notify_when_idle || undefined,
       });
-      return result.reply
+      const text = result.reply
         ? `${formatSendResult(result)}\n${formatEnvelope(result.reply, nonce())}`
         : formatSendResult(result);
+      return { text, isError: result.status === "error" };
     },
   }),
   defineTool({
     name: "peer_message_status",
-    toolset: "mesh",
+    format: "text",
     description: "See what became of a message that you sent.",
     args: { message_id: z.string().describe("Its Tracking ID") },
     async run({ message_id }, context) {

@@ -1,5 +1,4 @@
-import { pause } from "../../delivery/ports.js";
-import { Coalesced } from "../../util/async.js";
+import { Coalesced, pause } from "../../util/async.js";
 
 /** A burst of changes costs one update. */
 const SETTLE_MS = 50;

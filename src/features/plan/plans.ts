@@ -1,3 +1,4 @@
+import type { AgentHost } from "../../sessions/host.js";
 import { Serial } from "../../util/async.js";
 import { errorText } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
@@ -5,7 +6,7 @@ import { makePrintable, pluralize, quoteLines, toOneLine } from "../../util/text
 import { postSteps } from "./board.js";
 import { PlanFile } from "./file.js";
 import { describeReading, type PlanReading, readPlan } from "./parser/steps.js";
-import type { PlanHost } from "./planner.js";
+import { PLANNER } from "./planner.js";
 
 const DEFAULT_FILE = "plan.md";
 const CONVERSATION_CHARACTERS = 20_000;
@@ -57,8 +58,7 @@ export class Plans {
   private readonly serial = new Serial();
 
   constructor(
-    private readonly host: PlanHost,
-    private readonly directory: string,
+    private readonly host: AgentHost,
     private readonly onChange: () => void,
   ) {}
 
@@ -86,11 +86,11 @@ export class Plans {
     if (changes === undefined && !["", "show", "approve"].includes(word)) {
       // A mistyped word must not replace the plan.
       if (open && name === undefined) throw new Error(`${open.file.name} is still open. Use ${CHOICES}.`);
-      return this.start(sessionId, new PlanFile(this.directory, name ?? DEFAULT_FILE), rest);
+      return this.start(sessionId, new PlanFile(this.host.directory, name ?? DEFAULT_FILE), rest);
     }
 
     const isOther = name !== undefined && name !== open?.file.name;
-    const draft = isOther ? { file: new PlanFile(this.directory, name) } : open;
+    const draft = isOther ? { file: new PlanFile(this.host.directory, name) } : open;
     if (!draft && word === "") return USAGE;
     if (!draft) throw new Error(`no plan is open in this session. ${USAGE} /plan:FILE show opens an earlier one.`);
     if (changes === "") throw new Error("say what should change: /plan revise <changes>.");
@@ -104,7 +104,7 @@ export class Plans {
 
   private async start(sessionId: string, file: PlanFile, requirement: string): Promise<string> {
     await file.locate();
-    const said = (await this.host.conversation(sessionId))
+    const said = (await this.host.conversations.read(sessionId))
       .flatMap(({ role, text }) => (text.trim() ? `${role}: ${text}` : []))
       .join("\n\n")
       .slice(-CONVERSATION_CHARACTERS);
@@ -113,9 +113,11 @@ export class Plans {
   }
 
   private async consult(sessionId: string, draft: Draft, request: string): Promise<string> {
-    const { host, drafts } = this;
+    const { drafts } = this;
+    const { conversations } = this.host;
     const { file } = draft;
-    const planner = draft.planner ?? (await host.createPlanner(sessionId, `Plan: ${toOneLine(file.name, 80)}`));
+    const planner =
+      draft.planner ?? (await conversations.createChild(sessionId, `Plan: ${toOneLine(file.name, 80)}`, PLANNER));
     const before = drafts.get(sessionId);
     const working: Draft = { file, planner, isWorking: true };
     drafts.set(sessionId, working);
@@ -136,9 +138,9 @@ export class Plans {
         news = `error: no plan was written: ${toOneLine(errorText(error), 400).replace(/\.$/, "")}. Try again.`;
       }
       this.onChange();
-      await host.tell(sessionId, makePrintable(news));
+      await conversations.tell(sessionId, makePrintable(news));
     };
-    const answer = host.ask(planner, request, sessionId);
+    const answer = conversations.ask(planner, request, sessionId, PLANNER);
     const queue = (): Promise<void> => this.serial.run(() => settle(answer));
     answer.then(queue, queue).catch(() => {});
     return `Planning into ${file.name}. The planner only reads; /plan quit stops it.`;
@@ -149,17 +151,17 @@ export class Plans {
     if (!draft) return "No plan is open in this session.";
     this.drafts.delete(sessionId);
     if (!draft.isWorking) return `Left the plan. No work was started, and ${draft.file.name} stays.`;
-    if (draft.planner) await this.host.stop(draft.planner);
+    if (draft.planner) await this.host.conversations.stop(draft.planner);
     return "Stopped the planner. No work was started.";
   }
 
   private async approve(sessionId: string, file: PlanFile, text: string): Promise<string> {
     const reading = checkedSteps(file, text);
-    if (await this.host.inUndo(sessionId))
+    if ((await this.host.describe(sessionId))?.inUndo)
       throw new Error(
         "this session has undone messages, which starting work would delete. Use /redo or send a prompt.",
       );
-    const ids = await postSteps(this.directory, sessionId, file.name, reading.steps);
+    const ids = await postSteps(this.host.directory, sessionId, file.name, reading.steps);
     this.drafts.delete(sessionId);
     const posted = `Approved ${file.name}: its steps are on the board (${ids.length}).`;
     const order = [
@@ -167,7 +169,7 @@ export class Plans {
       `Read the plan, then work the board until they are done. Take a ready step with taskTodos (action "claim"), do it, and set it to completed.`,
       "Where several steps are ready, you can start workers with spawn_agent, who claim them in the same way.",
     ];
-    return this.host.prompt(sessionId, order.join("\n")).then(
+    return this.host.conversations.prompt(sessionId, order.join("\n")).then(
       () => `${posted} Work starts.\n${describeReading(reading)}`,
       (error: unknown) =>
         `error: ${posted} The session did not start (${errorText(error)}). Tell it to work the board.`,

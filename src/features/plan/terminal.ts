@@ -1,9 +1,9 @@
 import type { Screen } from "../../api/screen.js";
 import type { Connection } from "../../hosts/opencode/tui/client-connection.js";
-import { PLAN_OPENING, type View } from "../../hosts/opencode/tui/protocol.js";
+import type { View } from "../../hosts/opencode/tui/protocol.js";
 import { errorText } from "../../util/errors.js";
 import { toOneLine } from "../../util/text.js";
-import { PLAN_COMMAND } from "../messaging/commands.js";
+import { PLAN_COMMAND, PLAN_OPENING } from "./command.js";
 
 type Dialogs = NonNullable<Screen["dialogs"]>;
 

@@ -1,5 +1,5 @@
-import type { Watcher } from "../../api/tool-events.js";
-import type { PluginRuntime } from "../../hosts/opencode/runtime.js";
+import type { FeatureEnv, Sessions } from "../../api/feature.js";
+import type { ToolObserver } from "../../api/tool-hooks.js";
 import {
   type Ancestry,
   createRivalLookup,
@@ -13,21 +13,20 @@ import type { Editor } from "./edits/rules.js";
 const ON_BEHALF = new Set(["reserve_files", "bash", "shell"]);
 
 /** Makes reservations bind, and tells of peers' recent edits. It puts no session on the mesh. */
-export function editWatcher(runtime: PluginRuntime): Watcher {
-  const { lodger } = runtime;
-  const { storageDir } = lodger.options;
+export function observeEdits(env: FeatureEnv, host: Sessions): ToolObserver {
+  const { storageDir } = env.options;
   const rule = () => import("./edits/rules.js");
 
-  const readAncestry = (sessionId: string): Promise<Ancestry | undefined> => runtime.readAncestry(sessionId);
+  const readAncestry = (sessionId: string): Promise<Ancestry | undefined> => host.readAncestry(sessionId);
 
   const editorOf = async (sessionId: string): Promise<Editor> => {
-    const [{ node, host }] = await Promise.all([lodger.manager(), learnPrincipals(sessionId, readAncestry)]);
+    const [{ node }] = await Promise.all([host.manager(), learnPrincipals(sessionId, readAncestry)]);
     const rival = createRivalLookup(node.registry, listPrincipals(sessionId));
-    return { sessionId: findPrincipal(sessionId), directory: host.directory, storageDir, rival };
+    return { sessionId: findPrincipal(sessionId), directory: env.directory, storageDir, rival };
   };
 
   return {
-    async beforeCall({ sessionId, tool }) {
+    async beforeTool(sessionId, tool) {
       if (ON_BEHALF.has(tool)) await learnPrincipals(sessionId, readAncestry);
     },
     async beforeEdit({ sessionId, paths }) {
@@ -37,10 +36,10 @@ export function editWatcher(runtime: PluginRuntime): Watcher {
     async afterEdit({ sessionId, paths }) {
       const [{ recordEdit, renewByUse, warningsOn }, editor] = await Promise.all([rule(), editorOf(sessionId)]);
       // It needs the state's lock, for which no edit waits.
-      void lodger.guard("a reservation cannot be renewed", () => renewByUse(editor, paths));
+      void env.guard("a reservation cannot be renewed", () => renewByUse(editor, paths));
       const notes: string[][] = [];
       const parts = [warningsOn, recordEdit].map((part, index) =>
-        lodger.guard("an edit cannot be followed", async () => {
+        env.guard("an edit cannot be followed", async () => {
           notes[index] = await part(editor, paths);
         }),
       );

@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { jsonResult } from "../../api/json-result.js";
-import { defineTool, type Tool } from "../../api/tool.js";
+import { defineTool, needed, type Tool } from "../../api/tool.js";
 import type { ToolContext } from "../../api/tool-context.js";
 import { listPrincipals } from "../../sessions/principals.js";
-import { needed } from "../state/define-tool.js";
 import type { Holder } from "./actions.js";
 
 /** A subagent reserves for the session that it works for. Without the mesh nobody could tell that a holder lives. */
@@ -22,7 +21,6 @@ async function findHolder(context: ToolContext): Promise<Holder> {
 export const reserveTools: Tool[] = [
   defineTool({
     name: "reserve_files",
-    toolset: "team",
     description:
       "Reserve (default) files, folders or globs so that peers cannot edit them, for 30 minutes, renewed by your edits. Release when done; no paths releases all.",
     args: {

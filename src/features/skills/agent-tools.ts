@@ -32,7 +32,6 @@ function fitted<Result extends { agents: { name: string; description: string }[]
 export const agentTools: Tool[] = [
   defineTool({
     name: "listAgents",
-    toolset: "state",
     description: "List agent definitions (not running sessions).",
     args: { filter: z.preprocess(withoutNulls, conditions).optional(), includeDetails: z.boolean().optional() },
     async run({ filter = {}, includeDetails = false }, context) {

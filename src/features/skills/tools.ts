@@ -17,7 +17,6 @@ const scriptArguments = z.union([z.array(word), z.looseObject({})], {
 export const skillTools: Tool[] = [
   defineTool({
     name: "loadSkill",
-    toolset: "state",
     description: "Read a skill's instructions, and on request its scripts.",
     args: { skillName: z.string(), loadContent: z.boolean().optional(), loadScripts: z.boolean().optional() },
     respell: (given) => renamed(given, "skillName", "skill", "name"),
@@ -35,7 +34,6 @@ export const skillTools: Tool[] = [
   }),
   defineTool({
     name: "runSkillScript",
-    toolset: "state",
     description: "Run a file from a skill's scripts/ folder.",
     args: {
       skillName: z.string(),
@@ -49,7 +47,7 @@ export const skillTools: Tool[] = [
       const allowCommand = (text: string): Promise<void> =>
         context.allow({ to: "run", text, commands: [text], always: [text] });
       const result = await runScript(await skillNamed(skillName, context), call, { ...context, allowCommand });
-      return jsonResult(result, "Have the script write long output to a file.");
+      return { text: jsonResult(result, "Have the script write long output to a file."), isError: !result.success };
     },
   }),
 ];

@@ -1,8 +1,8 @@
 import { relative } from "node:path";
 import { z } from "zod";
-import { decodedJson, defineTool, renamed, type Tool } from "../../api/tool.js";
+import { decodedJson, defineTool, needed, renamed, type Tool } from "../../api/tool.js";
 import { isFields, isShallow, MAX_DEPTH } from "../../util/json.js";
-import { defineStateTool, needed } from "./define-tool.js";
+import { defineStateTool } from "./define-tool.js";
 
 const TOO_DEEP = `it is nested deeper than the limit of ${MAX_DEPTH} levels`;
 const fields = z.looseObject({}).refine(isShallow, TOO_DEEP);
@@ -126,7 +126,6 @@ export const stateTools: Tool[] = [
   artifacts,
   defineTool({
     name: "getSessionID",
-    toolset: "state",
     description: "This session's id.",
     args: {},
     run: async (_, { sessionId }) => sessionId,

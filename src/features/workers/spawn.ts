@@ -1,7 +1,8 @@
+import type { Sessions } from "../../api/feature.js";
 import { findNameHolder, NameTakenError } from "../../registry/name-holder.js";
 import { nameFault, sameName } from "../../registry/names.js";
 import { isOnline, type Peer } from "../../registry/roster.js";
-import { type SessionManager, worktreesIn } from "../../sessions/manager.js";
+import { worktreesIn } from "../../sessions/manager.js";
 import type { Session } from "../../sessions/session.js";
 import { nonce } from "../../util/ids.js";
 import { toOneLine } from "../../util/text.js";
@@ -9,13 +10,35 @@ import { releaseReservations } from "../reservations/store.js";
 import { releaseClaims, StateFolder } from "../state/actions.js";
 import { deriveRights } from "./rights.js";
 import { findSupervisor, listWorkingNames, type WorkerSupervisor } from "./supervisor.js";
-import type { InterruptResult, SpawnRequest, SpawnResult } from "./types.js";
 import { addWorktree, describeWorktree, type Worktree } from "./worktree.js";
 
 const MAX_WORKERS = 8;
 
 const NOT_LOADED =
   "peermesh does not load in a worktree of this project, so the worker could not report. Commit the config that names the plugin, or install it globally.";
+
+interface SpawnRequest {
+  prompt: string;
+  name?: string;
+  agent?: string;
+  worktree?: boolean;
+}
+
+interface SpawnResult {
+  name: string;
+  agent_id: string;
+  session_id: string;
+  branch?: string;
+  worktree?: string;
+}
+
+interface InterruptResult {
+  name: string;
+  agent_id: string;
+  was_working: boolean;
+  /** Where its work is, if it has a worktree. */
+  work?: string;
+}
 
 function briefing(name: string, parent: Session, tree: Worktree | undefined): string {
   const lines = [
@@ -25,10 +48,10 @@ function briefing(name: string, parent: Session, tree: Worktree | undefined): st
   return lines.filter(Boolean).join("\n");
 }
 
-async function checkRoom(manager: SessionManager, { info }: Session, name: string): Promise<void> {
+async function checkRoom(sessions: Sessions, { info }: Session, name: string): Promise<void> {
   if (info.parent)
     throw new Error(`${info.worker ? "workers" : "subagents"} start no workers. Do it yourself, or ask your parent.`);
-  const busy = listWorkingNames(info.id);
+  const busy = listWorkingNames(sessions, info.id);
   if (busy.length >= MAX_WORKERS) {
     throw new Error(
       `${MAX_WORKERS} workers at once is the limit, and ${busy.join(", ")} are at work. Wait for a report, or interrupt one.`,
@@ -36,7 +59,7 @@ async function checkRoom(manager: SessionManager, { info }: Session, name: strin
   }
   const fault = nameFault(name);
   if (fault) throw new Error(`${fault}.`);
-  const holder = findNameHolder(name, await manager.node.scan(), "");
+  const holder = findNameHolder(name, await (await sessions.manager()).node.scan(), "");
   if (holder?.session?.worker && holder.session.parent === info.id)
     throw new Error(`you have a worker "${holder.name}" already. Send it the task, or choose another name.`);
   if (holder) throw new NameTakenError(name, holder);
@@ -49,12 +72,12 @@ export async function spawn(
   calling: string | undefined,
   order: SpawnRequest,
 ): Promise<SpawnResult> {
-  const forPeer = own.lineage.worksForPeer(parentId);
-  const manager = await own.lodger.manager();
+  const forPeer = own.sessions.lineage.worksForPeer(parentId);
+  const manager = await own.sessions.manager();
   const { children } = manager.host;
   const parent = await manager.session(parentId);
   const name = order.name ?? `worker-${nonce(4)}`;
-  await checkRoom(manager, parent, name);
+  await checkRoom(own.sessions, parent, name);
   const readRights = await children.readRights(parentId, calling);
   const agent = order.agent ?? readRights.agent;
   const rules = deriveRights(readRights, agent);
@@ -74,7 +97,7 @@ export async function spawn(
     });
     return { name, agent_id: agentId, session_id: id, branch: tree?.branch, worktree: tree?.top };
   } catch (error) {
-    await own.lodger.guard("a worker that did not start cannot be cleared away", async () => {
+    await own.env.guard("a worker that did not start cannot be cleared away", async () => {
       if (id) {
         findSupervisor(directory)?.forget(id);
         await children.remove({ id, directory });
@@ -101,7 +124,7 @@ function ownWorker(peers: Peer[], parentId: string, wanted: string): Peer & { se
 }
 
 export async function interrupt(own: WorkerSupervisor, parentId: string, wanted: string): Promise<InterruptResult> {
-  const manager = await own.lodger.manager();
+  const manager = await own.sessions.manager();
   const peers = await (await manager.session(parentId)).localPeer.peersForModel();
   const { id, name, directory, session } = ownWorker(peers, parentId, wanted);
   const stop = (): Promise<void> => manager.host.children.interrupt({ id: session.id, directory });

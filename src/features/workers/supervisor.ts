@@ -1,7 +1,6 @@
-import { pause, waitAtMost } from "../../delivery/ports.js";
-import type { Lodger } from "../../hosts/opencode/lodger.js";
-import type { Lineage } from "../../sessions/lineage.js";
+import type { FeatureEnv, HostEvent, Sessions } from "../../api/feature.js";
 import type { Session } from "../../sessions/session.js";
+import { pause, waitAtMost } from "../../util/async.js";
 import { newMessageId } from "../../util/ids.js";
 import { getProcessSlot } from "../../util/process-slot.js";
 import { toOneLine } from "../../util/text.js";
@@ -22,38 +21,35 @@ export function findSupervisor(directory: string): WorkerSupervisor | undefined 
   return foremen.get(directory);
 }
 
-/** A session that is in use in any directory of this process. */
-export function findAnywhere(sessionId: string): Session | undefined {
-  return [...foremen.values()].map(({ lodger }) => lodger.current?.find(sessionId)).find(Boolean);
-}
-
 /** The names of a session's workers that are in a turn, or about to begin one. */
-export function listWorkingNames(parent: string): string[] {
+export function listWorkingNames(sessions: Sessions, parent: string): string[] {
   return [...shifts.keys()].flatMap((id) => {
-    const worker = findAnywhere(id);
+    const worker = sessions.findAnywhere(id);
     return worker?.info.parent === parent ? worker.localPeer.name : [];
   });
 }
 
 /** Follows the turns of one directory's workers, and reports each to the worker's parent. */
 export class WorkerSupervisor {
+  readonly directory: string;
+
   constructor(
-    readonly directory: string,
-    readonly lodger: Lodger,
-    readonly lineage: Lineage,
+    readonly env: FeatureEnv,
+    readonly sessions: Sessions,
   ) {
+    const { directory } = env;
+    this.directory = directory;
     foremen.set(directory, this);
     for (const [id, shift] of shifts)
-      if (shift.directory === directory)
-        void lodger.guard("a worker cannot be followed", () => this.catchUp(id, shift));
+      if (shift.directory === directory) void env.guard("a worker cannot be followed", () => this.catchUp(id, shift));
   }
 
   /** Puts a new child session on the mesh as a worker whose first turn is about to begin. */
   async registerWorker(sessionId: string, name: string, parent: Session, forPeer: boolean): Promise<Session> {
-    const worker = await (await this.lodger.manager()).registerWorker(sessionId, name);
+    const worker = await (await this.sessions.manager()).registerWorker(sessionId, name);
     worker.continueChain(parent.chainLength);
     worker.hasRemoteMail = parent.hasRemoteMail;
-    this.lineage.delegated(sessionId, parent.info.id, forPeer);
+    this.sessions.lineage.delegated(sessionId, parent.info.id, forPeer);
     shifts.set(sessionId, { id: newMessageId(), directory: this.directory });
     return worker;
   }
@@ -61,7 +57,7 @@ export class WorkerSupervisor {
   /** Its first turn will not come. */
   forget(sessionId: string): void {
     shifts.delete(sessionId);
-    this.lineage.finished(sessionId);
+    this.sessions.lineage.finished(sessionId);
   }
 
   isStarting(sessionId: string): boolean {
@@ -69,14 +65,24 @@ export class WorkerSupervisor {
     return shift !== undefined && !shift.begun;
   }
 
-  started(sessionId: string): void {
+  onEvent(event: HostEvent): Promise<void> | undefined {
+    const { sessionId } = event;
+    if (event.type === "turnEnded") return this.ended(sessionId);
+    if (event.type === "turnStarted") this.started(sessionId);
+    else if (event.type === "turnFailed") this.brokeOff(sessionId, event.error);
+    else if (event.type === "modelText") this.said(sessionId, event.messageId, event.partId, event.text);
+    else if (event.type === "promptRefused") this.refused(sessionId);
+    return undefined;
+  }
+
+  private started(sessionId: string): void {
     const shift = this.shift(sessionId);
     if (shift) shift.begun = true;
     else if (this.worker(sessionId))
       shifts.set(sessionId, { id: newMessageId(), directory: this.directory, begun: true });
   }
 
-  said(sessionId: string, message: string, part: string, text: string): void {
+  private said(sessionId: string, message: string, part: string, text: string): void {
     const shift = this.shift(sessionId);
     if (!shift || !text.trim()) return;
     shift.refused = false;
@@ -84,13 +90,13 @@ export class WorkerSupervisor {
     shift.answer.parts.set(part, text);
   }
 
-  refused(sessionId: string): void {
+  private refused(sessionId: string): void {
     const shift = this.shift(sessionId);
     if (shift) shift.refused = true;
   }
 
   /** With no `error`, someone stopped it. The first cause counts. A turn that fails before it has begun has no other end. */
-  brokeOff(sessionId: string, error?: string): void {
+  private brokeOff(sessionId: string, error?: string): void {
     const shift = this.shift(sessionId);
     if (!shift) return;
     shift.failure ??= error === undefined ? "was interrupted" : `has failed: ${toOneLine(error, 500)}`;
@@ -105,7 +111,7 @@ export class WorkerSupervisor {
     if (!shift?.begun) return undefined;
     shifts.delete(sessionId);
     if (shift.onStop) return void shift.onStop();
-    return this.lodger.guard("a worker cannot report", () =>
+    return this.env.guard("a worker cannot report", () =>
       this.report(sessionId, shift).catch(async (error: unknown) => {
         const successor = foremen.get(this.directory);
         if (successor === this || shifts.has(sessionId)) throw error;
@@ -144,7 +150,7 @@ export class WorkerSupervisor {
   }
 
   private worker(sessionId: string): Session | undefined {
-    const session = this.lodger.current?.find(sessionId);
+    const session = this.sessions.find(sessionId);
     return session?.info.worker ? session : undefined;
   }
 
@@ -155,7 +161,7 @@ export class WorkerSupervisor {
 
   /** A turn may have begun or ended between two loads of the plugin, where no event tells of it. */
   private async catchUp(sessionId: string, shift: WorkerTurn): Promise<void> {
-    const info = await (await this.lodger.manager()).host.describe(sessionId);
+    const info = await (await this.sessions.manager()).host.describe(sessionId);
     if (shifts.get(sessionId) !== shift) return;
     if (!info) return this.forget(sessionId);
     if (info.busy) return this.started(sessionId);
@@ -165,14 +171,14 @@ export class WorkerSupervisor {
   }
 
   private async report(sessionId: string, shift: WorkerTurn): Promise<void> {
-    const manager = await this.lodger.manager();
+    const manager = await this.sessions.manager();
     const worker = await manager.session(sessionId);
     const { localPeer, parentId, parentsQuestion: replyTo } = worker;
     worker.parentsQuestion = undefined;
     const place = manager.isInWorktree
       ? await (await import("./worktree.js")).describeWorktree(this.directory)
       : undefined;
-    const text = formatReport(shift, place, this.lodger.options.maxMessageBytes);
+    const text = formatReport(shift, place, this.env.options.maxMessageBytes);
     for (let tries = 1; ; tries++) {
       const { status, detail } = await localPeer.send({ to: parentId, replyTo, text, report: true, id: shift.id });
       if (status === "full" && tries < REPORT_TRIES) await pause(REPORT_RETRY_MS);

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { defineTool, type Tool } from "../../api/tool.js";
-import { systemClock } from "../../delivery/ports.js";
 import { MAX_WAIT_SECONDS } from "../../mesh/send-request.js";
+import { systemClock } from "../../util/async.js";
 import type { McpPeer } from "./peer.js";
 
 /** Clients cut a long result short, and what they cut would count as delivered. */
@@ -10,7 +10,7 @@ const READ_BYTES = 9500;
 export function readTool(peer: () => Promise<McpPeer>): Tool {
   return defineTool({
     name: "read_messages",
-    toolset: "mesh",
+    format: "text",
     description: "Get the messages that other agents have sent you. Each is given once.",
     args: { wait_seconds: z.number().min(0).max(MAX_WAIT_SECONDS).optional().describe("Wait this long for the first") },
     async run({ wait_seconds: seconds = 0 }, { signal, kept }) {

@@ -6,19 +6,20 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import { toolsOf } from "../../api/catalog.js";
 import { UsageError, warn } from "../../api/cli-output.js";
-import { isFailure } from "../../api/json-result.js";
+import type { Feature } from "../../api/feature.js";
+import { FeatureSet } from "../../api/feature-set.js";
+import type { ToolResult } from "../../api/tool.js";
 import { type Tool, toJsonSchema } from "../../api/tool.js";
-import { waitAtMost } from "../../delivery/ports.js";
-import { type JobContext, Jobs } from "../../features/jobs/context.js";
-import { workerTools } from "../../features/workers/tools.js";
+import type { ToolContext } from "../../api/tool-context.js";
 import { type Options, readOptions } from "../../mesh/options.js";
 import { NameTakenError } from "../../registry/name-holder.js";
 import { nearestNames } from "../../registry/names.js";
+import { waitAtMost } from "../../util/async.js";
 import { errorText } from "../../util/errors.js";
 import { joinAsAgent, type McpPeer } from "./peer.js";
 import { reportProgress } from "./progress.js";
+import { offerPrompts } from "./prompts.js";
 import { readTool } from "./read-tool.js";
 import { Wire } from "./wire.js";
 
@@ -45,9 +46,8 @@ class Connection {
   readonly wire: Wire;
   readonly ended: Promise<void>;
   private readonly directory = process.cwd();
-  private readonly tools: Tool[];
-  private readonly jobs: Jobs;
-  private readonly calls = new Set<Promise<string>>();
+  readonly features: FeatureSet;
+  private readonly calls = new Set<Promise<ToolResult>>();
   private client = "";
   private joining: Promise<McpPeer> | undefined;
   private isOver = false;
@@ -56,9 +56,7 @@ class Connection {
     private readonly options: Options,
     private readonly insistsOnName: boolean,
   ) {
-    this.jobs = new Jobs(options.storageDir, report);
-    this.tools = toolsOf(options.toolsets).filter((tool) => !workerTools.includes(tool));
-    if (options.toolsets.includes("mesh")) this.tools.push(readTool(() => this.peer()));
+    this.features = new FeatureSet(this.directory, options, report);
     let onEnd = (): void => {};
     this.ended = new Promise((resolve) => {
       onEnd = resolve;
@@ -70,6 +68,10 @@ class Connection {
         this.peer().catch((error: unknown) => report(errorText(error)));
     };
     this.wire = new Wire({ onRequest, onEnd });
+  }
+
+  private get tools(): Tool[] {
+    return [...this.features.tools, ...(this.options.toolsets.includes("mesh") ? [readTool(() => this.peer())] : [])];
   }
 
   /** A failure to join is tried again by the next call. */
@@ -92,7 +94,11 @@ class Connection {
 
   server(version: string): Server {
     const instructions = this.options.toolsets.includes("mesh") ? INSTRUCTIONS : undefined;
-    const server = new Server({ name: "peermesh", version }, { capabilities: { tools: {} }, instructions });
+    const { commands } = this.features;
+    const server = new Server(
+      { name: "peermesh", version },
+      { capabilities: { tools: {}, ...(commands.length > 0 && { prompts: {} }) }, instructions },
+    );
     server.setRequestHandler("tools/list", async () => {
       // A client that has its tools can count on being listed.
       await this.peer().catch(() => {});
@@ -107,13 +113,14 @@ class Connection {
     server.setRequestHandler("tools/call", ({ params }, { mcpReq }) =>
       this.call(params.name, params.arguments, mcpReq),
     );
+    if (commands.length > 0) offerPrompts(server, commands, async () => (await this.peer()).localPeer);
     return server;
   }
 
   /** Calls were aborted with the connection, and get a moment to end what they started. */
   async close(): Promise<void> {
     await waitAtMost(PARTING_MS, Promise.all([...this.calls, this.wire.flushed()]));
-    await this.jobs.close();
+    await this.features.close();
     this.isOver = true;
     await (await this.joining?.catch(() => undefined))?.close();
   }
@@ -135,9 +142,9 @@ class Connection {
     const peer = await joining.catch(() => undefined);
     let text = "";
     let kept: Promise<boolean> | undefined;
-    const context: JobContext = {
-      jobs: this.jobs,
-      sessionId: peer?.localPeer.id ?? `mcp-${process.pid}`,
+    const sessionId = peer?.localPeer.id ?? `mcp-${process.pid}`;
+    const context: ToolContext = {
+      sessionId,
       directory: this.directory,
       signal,
       localPeer: async () => (await joining).localPeer,
@@ -147,21 +154,24 @@ class Connection {
       },
       config: async () => ({ skillPaths: [], agents: {} }),
       // MCP has no way to ask for one command: the client's consent to the call covers it.
-      allow: async () => {},
+      allow: async (need) =>
+        need.to === "write" ? this.features.hooks.beforeTool(sessionId, name, need.paths) : undefined,
       progress: progress.show,
     };
     const call = tool.call(args, context);
     this.calls.add(call);
-    text = await call;
+    const result = await call;
+    text = result.text;
     progress.stop();
     this.calls.delete(call);
-    return { content: [{ type: "text", text }], ...(isFailure(text) && { isError: true }) };
+    return { content: [{ type: "text", text }], ...(result.isError && { isError: true }) };
   }
 }
 
 /** Serves until the client goes, then ends the process. */
-export async function serve(flags: McpFlags, version: string): Promise<void> {
+export async function serve(flags: McpFlags, version: string, features: readonly Feature[]): Promise<void> {
   const connection = new Connection(optionsOf(flags), flags.name !== undefined);
+  await connection.features.start(features);
   // A default name waits for the client to say what it is.
   if (flags.name !== undefined) await connection.peer();
   const { wire } = connection;

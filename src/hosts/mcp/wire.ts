@@ -1,7 +1,7 @@
 import type { JSONRPCMessage, RequestId } from "@modelcontextprotocol/server";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { z } from "zod";
-import { systemClock } from "../../delivery/ports.js";
+import { systemClock } from "../../util/async.js";
 
 /** For this long, a cancellation may have crossed the answer on its way. */
 const CROSSING_MS = 2000;

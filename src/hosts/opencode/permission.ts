@@ -2,7 +2,6 @@ import { dirname, join } from "node:path";
 import type { Need } from "../../api/tool-context.js";
 import { ToolHooks } from "../../api/tool-hooks.js";
 import { pathIn, resolveWriteTarget } from "../../project/edit-paths.js";
-import type { PluginRuntime } from "./runtime.js";
 
 interface Question {
   permission: "bash" | "edit" | "external_directory" | "webfetch";
@@ -14,7 +13,6 @@ interface Question {
 /** One call of one of our tools, and how its host is asked. */
 interface Asker {
   sessionId: string;
-  callId: string;
   directory: string;
   /** The top of the project. Without a repository a host gives "/", which then holds nothing. */
   root: string;
@@ -47,21 +45,19 @@ async function enter(asker: Asker, folders: string[]): Promise<void> {
   });
 }
 
-async function write(asker: Asker, runtime: PluginRuntime, paths: string[]): Promise<void> {
-  const { sessionId, callId } = asker;
-  const watch = ToolHooks.of(runtime);
-  const call = { tool: "write", sessionId, callId, args: { path: paths[0] } };
-  await watch.before(call);
+async function write(asker: Asker, hooks: ToolHooks, paths: string[]): Promise<void> {
+  const edit = { sessionId: asker.sessionId, paths: paths.slice(0, 1) };
+  await hooks.beforeTool(edit.sessionId, "write", edit.paths);
   await enter(asker, paths.map(dirname));
   const inside = await insideOf(asker);
   const patterns = [...new Set(paths.map((path) => asker.ruleName(inside(path) ?? path, !inside(path))))];
   await asker.ask({ permission: "edit", patterns, always: ["*"], metadata: { filepath: paths.at(-1) } });
-  // A job may write long after its call has returned, so the edit is recorded once it is allowed.
-  await watch.after(call, undefined);
+  // A tool may write long after its call has returned, so the edit is recorded once it is allowed.
+  await hooks.afterEdit(edit);
 }
 
 /** Puts the questions that the host's own shell, write and fetch tools put. */
-export async function allow(need: Need, runtime: PluginRuntime, asker: Asker): Promise<void> {
+export async function allow(need: Need, hooks: ToolHooks, asker: Asker): Promise<void> {
   switch (need.to) {
     case "run": {
       const { commands: patterns, always, text: command } = need;
@@ -70,7 +66,7 @@ export async function allow(need: Need, runtime: PluginRuntime, asker: Asker): P
     case "enter":
       return enter(asker, need.folders);
     case "write":
-      return write(asker, runtime, need.paths);
+      return write(asker, hooks, need.paths);
     case "fetch":
       return asker.ask({ permission: "webfetch", patterns: [need.url], always: ["*"], metadata: { url: need.url } });
   }

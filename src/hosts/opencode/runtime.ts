@@ -1,65 +1,109 @@
-import { toolsOf } from "../../api/catalog.js";
-import type { Tool } from "../../api/tool.js";
+import { type Caller, type Command, runCommand } from "../../api/command.js";
+import type { Feature, Sessions } from "../../api/feature.js";
+import { FeatureSet } from "../../api/feature-set.js";
 import type { ToolContext } from "../../api/tool-context.js";
-import { waitAtMost } from "../../delivery/ports.js";
-import type { JobContext, ShellCustoms } from "../../features/jobs/context.js";
-import { findCaller, handOverJobs } from "../../features/jobs/subagents.js";
-import { type Command, runCommand } from "../../features/messaging/commands.js";
-import { stateDigest } from "../../features/state/define-tool.js";
-import { findAnywhere, WorkerSupervisor } from "../../features/workers/supervisor.js";
+import { readOptions } from "../../mesh/options.js";
 import type { AgentHost, SessionInfo } from "../../sessions/host.js";
 import { Lineage } from "../../sessions/lineage.js";
+import { SessionManager } from "../../sessions/manager.js";
 import { OpenCalls } from "../../sessions/open-calls.js";
 import type { Ancestry } from "../../sessions/principals.js";
 import type { Session } from "../../sessions/session.js";
-import { Serial } from "../../util/async.js";
+import { waitAtMost } from "../../util/async.js";
+import { makeRoom } from "../../util/bounded.js";
 import { mailboxId } from "../../util/ids.js";
-import { Lodger } from "./lodger.js";
+import { getProcessSlot } from "../../util/process-slot.js";
+import type { Address } from "./tui/protocol.js";
+import type { TuiServer } from "./tui/server.js";
 
 /** How long a prompt waits, so that mail which is here goes into its first request. */
 const PROMPT_WAIT_MS = 1000;
 const CLOSE_WAIT_MS = 4000;
 
-type CommonContext = Pick<
-  JobContext,
-  "jobs" | "shell" | "isSubagent" | "sessionId" | "directory" | "localPeer" | "kept" | "workers" | "observes"
->;
+const KEPT_PROBLEMS = 10;
 
-/** What a host's happenings mean to the mesh, whatever the host's version. Only `readAncestry` and `createToolContext`'s calls can reject. */
-export class PluginRuntime {
-  readonly lodger: Lodger;
-  readonly tools: Tool[];
-  readonly supervisor: WorkerSupervisor;
-  /** Set by whatever watches the host's own tools. */
-  shell: ShellCustoms | undefined;
-  private readonly hiring = new Serial();
+/** Each directory has its own plugin instance, and a reload may bring a new copy of this module. */
+const runtimes = getProcessSlot("runtimes", () => new Set<Sessions>());
+
+/** The plugin in one directory of OpenCode 1 or 2. It turns the host's events into calls of the mesh and the features. */
+export class PluginRuntime implements Sessions {
+  readonly host: AgentHost;
+  readonly features: FeatureSet;
+  current: SessionManager | undefined;
+  private opening: Promise<SessionManager> | undefined;
+  private tuiServer: Promise<TuiServer> | undefined;
+  private readonly reported = new Set<string>();
   readonly calls = new OpenCalls();
   /** The host may tell of a turn before the mesh has its session. */
   private readonly running = new Set<string>();
   private readonly refused = new Set<string>();
-  private readonly lineage = new Lineage(
+  readonly lineage = new Lineage(
     (id) => this.find(id)?.turn.isPeers ?? false,
     (id) => this.findSpawner(id),
     (id) => this.find(id)?.hasRemoteMail ?? false,
   );
 
-  constructor(
-    private readonly host: AgentHost,
-    options: unknown,
-    env: NodeJS.ProcessEnv = process.env,
-  ) {
-    this.lodger = new Lodger(host, options, env);
-    this.supervisor = new WorkerSupervisor(host.directory, this.lodger, this.lineage);
-    this.tools = toolsOf(this.lodger.options.toolsets);
+  constructor(host: AgentHost, givenOptions: unknown, env: NodeJS.ProcessEnv = process.env) {
+    const report = (problem: string): void => {
+      if (this.reported.has(problem)) return;
+      makeRoom(this.reported, KEPT_PROBLEMS);
+      this.reported.add(problem);
+      host.report(problem);
+    };
+    const { options, problems } = readOptions(givenOptions, env);
+    this.host = { ...host, report };
+    this.features = new FeatureSet(host.directory, options, report, this);
+    for (const problem of problems) report(problem);
+  }
+
+  /** Starts the features. The mesh opens in the background, because the host waits for this call. */
+  async start(features: readonly Feature[]): Promise<void> {
+    runtimes.add(this);
+    await this.features.start(features);
+    void this.features.guard("the mesh cannot start", () => this.manager());
+  }
+
+  get problems(): string[] {
+    const unreachable = this.current?.node.unreachable;
+    return [...this.reported, ...(unreachable ? [unreachable] : [])];
+  }
+
+  /** If opening failed, the next call tries again. */
+  manager(): Promise<SessionManager> {
+    this.opening ??= SessionManager.open(this.host, this.features.options).then(
+      (manager) => {
+        this.current = manager;
+        manager.onSessionEnd = (sessionId) => this.features.emit({ type: "sessionClosed", sessionId });
+        return manager;
+      },
+      (error: unknown) => {
+        this.opening = undefined;
+        throw error;
+      },
+    );
+    return this.opening;
+  }
+
+  /** Where a terminal can connect. The code for terminals is loaded when the first one asks. */
+  async address(commands: () => string[]): Promise<Address | undefined> {
+    const manager = await this.manager();
+    this.tuiServer ??= import("./tui/server.js").then(
+      ({ TuiServer }) => new TuiServer(manager, this.features, () => this.problems, commands),
+    );
+    return (await this.tuiServer).address;
   }
 
   find(sessionId: string): Session | undefined {
-    return this.lodger.current?.find(sessionId);
+    return this.current?.find(sessionId);
+  }
+
+  findAnywhere(sessionId: string): Session | undefined {
+    return [this, ...runtimes].map((runtime) => runtime.find(sessionId)).find(Boolean);
   }
 
   /** Only the registry knows a worker that this process has not met. */
   async readAncestry(sessionId: string): Promise<Ancestry | undefined> {
-    const { node } = await this.lodger.manager();
+    const { node } = await this.manager();
     const info = this.find(sessionId)?.info ?? (await this.host.describe(sessionId));
     if (!info?.parent || info.worker) return info;
     const entry = await node.registry.read(mailboxId("session", sessionId));
@@ -76,37 +120,27 @@ export class PluginRuntime {
   }
 
   /** The part of a tool's context that does not depend on the host. */
-  createToolContext(sessionId: string, callId?: string, signal?: AbortSignal, agent?: string): CommonContext {
-    const localPeer: ToolContext["localPeer"] = async () =>
-      this.upToDate(await (await this.lodger.manager()).session(sessionId)).localPeer;
+  createToolContext(
+    sessionId: string,
+    callId?: string,
+    signal?: AbortSignal,
+  ): Pick<ToolContext, "sessionId" | "directory" | "localPeer" | "kept"> {
     return {
       sessionId,
       directory: this.host.directory,
-      localPeer,
-      observes: true,
-      jobs: this.lodger.jobs,
-      shell: this.shell,
-      isSubagent: () => findCaller(this.find(sessionId)) !== undefined,
+      localPeer: async () => this.upToDate(await (await this.manager()).session(sessionId)).localPeer,
       kept: () => this.calls.kept(sessionId, callId, signal),
-      workers: {
-        spawn: (order) =>
-          this.hiring.run(async () => {
-            signal?.throwIfAborted();
-            return (await import("../../features/workers/spawn.js")).spawn(this.supervisor, sessionId, agent, order);
-          }),
-        interrupt: async (worker) =>
-          (await import("../../features/workers/spawn.js")).interrupt(this.supervisor, sessionId, worker),
-      },
     };
   }
 
   /** A prompt is about to be stored. */
   async prompted(sessionId: string, cause: "person" | "peer"): Promise<void> {
-    // A worker's task is no person's word: it goes on with the chain of hops that it was given.
-    if (this.supervisor.isStarting(sessionId)) return this.find(sessionId)?.turn.prompted(cause);
+    // A prompt that a feature wrote is not user input, so it does not reset the hop count.
+    if (this.features.parts.some((part) => part.ownsNextPrompt?.(sessionId)))
+      return this.find(sessionId)?.turn.prompted(cause);
     this.find(sessionId)?.prompted(cause);
     const attend = async (): Promise<void> => {
-      const manager = await this.lodger.manager();
+      const manager = await this.manager();
       // A child session's prompt comes from its parent. It joins the mesh when it first uses one of our tools.
       const known = manager.find(sessionId);
       const parent = (known?.info ?? (await this.host.describe(sessionId)))?.parent;
@@ -117,12 +151,12 @@ export class PluginRuntime {
       await manager.terminals.arrivalAt(session, AbortSignal.timeout(PROMPT_WAIT_MS));
       await session.pump();
     };
-    await waitAtMost(PROMPT_WAIT_MS, this.lodger.guard("this session cannot join the mesh", attend));
+    await waitAtMost(PROMPT_WAIT_MS, this.features.guard("this session cannot join the mesh", attend));
   }
 
   started(sessionId: string): void {
     this.running.add(sessionId);
-    this.supervisor.started(sessionId);
+    this.features.emit({ type: "turnStarted", sessionId });
     this.find(sessionId)?.turn.started();
   }
 
@@ -130,18 +164,17 @@ export class PluginRuntime {
     this.running.delete(sessionId);
     this.refused.delete(sessionId);
     this.calls.turnEnded(sessionId);
-    void handOverJobs(this.lodger, sessionId);
     for (const promptId of this.find(sessionId)?.turn.openPrompts ?? [])
       for (const above of this.above(sessionId)) above.turn.replied(promptId);
     // A subagent's result goes to its caller through the host, where no letter says what it has read.
     if (this.find(sessionId)?.hasRemoteMail && !this.findSpawner(sessionId))
       for (const above of this.above(sessionId)) above.hasRemoteMail = true;
     const dismiss = (ending?: string): void => {
-      this.lodger.current?.terminals.dismissAbandoned(ending);
-      if (!this.running.has(sessionId)) this.lodger.current?.archive.dismissIfArchived(sessionId);
+      this.current?.terminals.dismissAbandoned(ending);
+      if (!this.running.has(sessionId)) this.current?.archive.dismissIfArchived(sessionId);
     };
-    const reporting = this.supervisor.ended(sessionId);
-    if (reporting) void reporting.then(() => dismiss());
+    const pending = this.features.emit({ type: "turnEnded", sessionId });
+    if (pending.length > 0) void Promise.all(pending).then(() => dismiss());
     else dismiss(sessionId);
     this.find(sessionId)?.turn.ended();
     this.lineage.finished(sessionId);
@@ -149,9 +182,9 @@ export class PluginRuntime {
 
   /** The host has changed a session. Without `info` it is asked how. */
   updated(sessionId: string, info?: SessionInfo): void {
-    const archive = this.lodger.current?.archive;
+    const archive = this.current?.archive;
     if (!archive?.follows(sessionId)) return;
-    void this.lodger.guard("a change to a session cannot be followed", async () => {
+    void this.features.guard("a change to a session cannot be followed", async () => {
       const latest = info ?? (await this.host.describe(sessionId));
       if (latest) await archive.updated(latest);
     });
@@ -165,11 +198,11 @@ export class PluginRuntime {
 
   /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. */
   askedPermission(sessionId: string, promptId: string, reply: (answer: "once" | "reject") => Promise<unknown>): void {
-    const { peerPermissions } = this.lodger.options;
+    const { peerPermissions } = this.features.options;
     const isRemote = peerPermissions === "allow" && this.lineage.actsOnRemoteMail(sessionId);
     if (peerPermissions === "ask" || isRemote || !this.lineage.worksForPeer(sessionId)) this.asked(sessionId, promptId);
     else
-      void this.lodger.guard("a permission prompt cannot be answered", () =>
+      void this.features.guard("a permission prompt cannot be answered", () =>
         reply(peerPermissions === "allow" ? "once" : "reject"),
       );
   }
@@ -178,32 +211,39 @@ export class PluginRuntime {
     if (rejected) {
       this.refused.add(sessionId);
       this.find(sessionId)?.turn.broke();
-      this.supervisor.refused(sessionId);
+      this.features.emit({ type: "promptRefused", sessionId });
     }
     for (const waiting of [this.find(sessionId), ...this.above(sessionId)]) waiting?.turn.replied(promptId);
   }
 
-  command(command: Command, words: string, sessionId: string): Promise<string> {
-    return runCommand(command, words, async () => {
-      const manager = await this.lodger.manager();
+  runCommand(command: Command, words: string, sessionId: string): Promise<string> {
+    const caller = async (): Promise<Caller> => {
+      const manager = await this.manager();
+      // If another process will not give the session up, calls are forwarded there.
       const session = await manager.attend(sessionId).catch(() => manager.session(sessionId));
-      return { frontend: await manager.ensureFrontend(session), me: session.localPeer, problems: this.lodger.problems };
-    });
+      return { frontend: await manager.ensureFrontend(session), me: session.localPeer, problems: this.problems };
+    };
+    return runCommand(command, words, { sessionId, caller });
   }
 
-  /** Gives `add` what the session should still know after compaction, if anything. */
-  compacting(sessionId: string, add: (digest: string) => void): Promise<void> {
+  /** Passes `add` what the session should still know after compaction. */
+  compacting(sessionId: string, add: (text: string) => void): Promise<void> {
     this.find(sessionId)?.requestMail.compacting();
-    return this.lodger.guard("the project's state cannot be summed up", async () => {
-      const digest =
-        this.lodger.options.toolsets.includes("state") && (await stateDigest(this.host.directory, sessionId));
-      if (digest) add(digest);
+    return this.features.guard("the project's state cannot be summed up", async () => {
+      for (const text of await Promise.all(this.features.parts.map((part) => part.onCompact?.(sessionId))))
+        if (text) add(text);
     });
   }
 
   close(): Promise<void> {
-    this.supervisor.close();
-    return waitAtMost(CLOSE_WAIT_MS, this.lodger.close());
+    runtimes.delete(this);
+    const closeAll = async (): Promise<void> => {
+      await this.features.close();
+      const closing = (await this.opening)?.close();
+      (await this.tuiServer)?.close();
+      await closing;
+    };
+    return waitAtMost(CLOSE_WAIT_MS, this.features.guard("the mesh cannot close", closeAll));
   }
 
   private findSpawner(sessionId: string): string | undefined {
@@ -216,7 +256,7 @@ export class PluginRuntime {
     return this.lineage
       .listAncestors(sessionId)
       .slice(1)
-      .flatMap((id) => this.find(id) ?? findAnywhere(id) ?? []);
+      .flatMap((id) => this.findAnywhere(id) ?? []);
   }
 
   private upToDate(session: Session): Session {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { DAY_MS } from "../../delivery/gc.js";
-import { type BridgePort, pause, waitAtMost } from "../../delivery/ports.js";
+import type { BridgePort } from "../../delivery/ports.js";
 import { type Frame, machineName } from "../../mailbox/frame.js";
 import type { Entry } from "../../registry/entry.js";
 import { buildNotice, RemotePeers } from "../../registry/remote-peers.js";
@@ -9,7 +9,7 @@ import { writeAtomic } from "../../storage/atomic-file.js";
 import { disk } from "../../storage/disk.js";
 import { deniedAcksProblem, isRefusal, type NatsSettings, natsProblem } from "../../transport/nats/settings.js";
 import { NatsSession } from "../../transport/nats/uplink.js";
-import { Coalesced } from "../../util/async.js";
+import { Coalesced, pause, waitAtMost } from "../../util/async.js";
 import { errorText } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
 import type { Options } from "../options.js";

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { systemClock } from "../../../src/delivery/ports.js";
+import { systemClock } from "../../../src/util/async.js";
 import { homeEnv, peermesh } from "../../support/cli.js";
 import { NO_NATS as skip } from "../../support/nats.js";
 import { finalOf, numbered, type TestPeer, textsOf } from "../../support/peers.js";

@@ -1,6 +1,6 @@
 import { constants } from "node:os";
+import { shellActor } from "../../../api/actors.js";
 import { print, UsageError, warn } from "../../../api/cli-output.js";
-import { shellActor } from "../../../api/shell-actor.js";
 import { makePrintable, pluralize, toOneLine } from "../../../util/text.js";
 import { type Caller, finalize, repair, startLoop, treeNow, verifyTrace } from "../actions.js";
 import { workIn } from "../evidence.js";

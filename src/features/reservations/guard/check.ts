@@ -1,5 +1,5 @@
+import { shellActor } from "../../../api/actors.js";
 import { warn } from "../../../api/cli-output.js";
-import { shellActor } from "../../../api/shell-actor.js";
 import { git as runGit, splitFields } from "../../../project/git.js";
 import { findProject } from "../../../project/project.js";
 import { errorText } from "../../../util/errors.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { decodedJson, type Tool } from "../../../api/tool.js";
-import { defineStateTool, needed } from "../define-tool.js";
+import { decodedJson, needed, type Tool } from "../../../api/tool.js";
+import { defineStateTool } from "../define-tool.js";
 
 const status = z.enum(["pending", "in_progress", "completed", "done", "cancelled"]);
 

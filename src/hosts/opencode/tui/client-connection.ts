@@ -1,6 +1,6 @@
-import { waitAtMost } from "../../../delivery/ports.js";
 import { callTarget } from "../../../mesh/node.js";
 import { Link } from "../../../transport/link.js";
+import { waitAtMost } from "../../../util/async.js";
 import { getProcessSlot } from "../../../util/process-slot.js";
 import { type Address, type ArgsOf, type Request, type ResultOf, requests, type View, view } from "./protocol.js";
 

@@ -1,6 +1,7 @@
 import type { Screen } from "../../../api/screen.js";
-import { COMMANDS, PLAN_COMMAND } from "../../../features/messaging/commands.js";
+import { COMMANDS } from "../../../features/messaging/commands.js";
 import { formatDuration } from "../../../features/messaging/text.js";
+import { PLAN_COMMAND } from "../../../features/plan/command.js";
 import { PlanDialogs } from "../../../features/plan/terminal.js";
 import { errorText } from "../../../util/errors.js";
 import { makePrintable, pluralize, toOneLine } from "../../../util/text.js";

@@ -1,4 +1,4 @@
-import { pause } from "../../../delivery/ports.js";
+import { pause } from "../../../util/async.js";
 import { holdInput, type Renderer } from "./held-input.js";
 import type { Prompt } from "./keys.js";
 

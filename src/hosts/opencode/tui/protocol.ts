@@ -9,9 +9,6 @@ export type Address = z.infer<typeof address>;
 export const OPENING_LINE =
   "[peermesh] This session was opened for mail from another agent. The user has written nothing.";
 
-/** The words of the /plan that a terminal submits at home: they make a session, with no model call. */
-export const PLAN_OPENING = "(new session)";
-
 const peerRow = z.object({
   /** What to write to. */
   to: z.string(),

@@ -1,6 +1,6 @@
-import { COMMANDS, PLAN_COMMAND, runCommand } from "../../../features/messaging/commands.js";
+import { type Caller, runCommand } from "../../../api/command.js";
+import type { FeatureSet } from "../../../api/feature-set.js";
 import { formatSendResult } from "../../../features/messaging/text.js";
-import type { PlanDoor } from "../../../features/plan/start.js";
 import { hasPart, isOnline, type Peer } from "../../../registry/roster.js";
 import type { Frontend } from "../../../sessions/frontend.js";
 import type { SessionManager } from "../../../sessions/manager.js";
@@ -12,7 +12,7 @@ const PUSH_MS = 5000;
 
 interface Surroundings {
   manager: SessionManager;
-  plans: PlanDoor | undefined;
+  features: FeatureSet;
   peers(): readonly Peer[];
   notesOf(peerId: string): string[];
   problems(): string[];
@@ -52,18 +52,12 @@ export class TuiConnection {
         .run(() => this.around.manager.terminals.show(this.frontend, sessionId ?? undefined))
         .then(() => null),
     command: async ({ name, words }) => {
-      const { plans } = this.around;
-      if (plans && name === PLAN_COMMAND.name) {
-        if (!this.frontend.screen) return "error: a plan needs a session, and none could be opened. Try again.";
-        await this.attend();
-        return plans.command(this.frontend.screen, words);
-      }
-      const command = COMMANDS.find((known) => known.name === name);
+      const { frontend, around } = this;
+      const command = around.features.commands.find((known) => known.name === name);
       if (!command) throw new Error(`the server's peermesh has no /${name}. Restart OpenCode.`);
-      return runCommand(command, words, async () => {
-        await this.attend();
-        return { frontend: this.frontend, me: this.frontend.localPeer, problems: this.around.problems() };
-      });
+      await this.attend();
+      const caller = async (): Promise<Caller> => ({ frontend, me: frontend.localPeer, problems: around.problems() });
+      return runCommand(command, words, { sessionId: frontend.screen, caller });
     },
     send: async ({ to, text }) => {
       await this.attend();
@@ -114,7 +108,10 @@ export class TuiConnection {
       waiting: isStuck ? states.reduce((sum, { ready }) => sum + ready.size, 0) : 0,
       fresh: fresh && { key: fresh.key, from: fresh.name },
       offScreen: frontend.offScreen,
-      plan: frontend.screen ? around.plans?.findDraft(frontend.screen) : undefined,
+      ...Object.assign(
+        {},
+        ...around.features.parts.map((part) => frontend.screen && part.describeSession?.(frontend.screen)),
+      ),
       problems: around.problems(),
     };
   }

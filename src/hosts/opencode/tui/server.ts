@@ -1,5 +1,4 @@
-import { PlanDoor } from "../../../features/plan/start.js";
-import { readPresence, watchPresence } from "../../../features/reservations/presence.js";
+import type { FeatureSet } from "../../../api/feature-set.js";
 import { watchPeers } from "../../../mesh/peer-watch.js";
 import { nameFault } from "../../../registry/names.js";
 import { isOnline, type Peer } from "../../../registry/roster.js";
@@ -22,7 +21,8 @@ export class TuiServer {
 
   constructor(
     private readonly manager: SessionManager,
-    private readonly lodger: { readonly problems: string[]; guard(what: string, work: () => unknown): Promise<void> },
+    private readonly features: FeatureSet,
+    private readonly problems: () => string[],
     private readonly commands: () => string[],
   ) {
     manager.node.targets.set(this.tenant, { answer: (...call) => this.answer(...call) });
@@ -45,27 +45,30 @@ export class TuiServer {
   }
 
   private async readNotes(): Promise<void> {
-    this.notes = await readPresence(this.peers.filter(isOnline), this.manager.settings.project);
+    this.notes = await this.features.describePeers(
+      Promise.resolve(this.peers.filter(isOnline)),
+      this.manager.settings.project,
+    );
     this.refresh();
   }
 
   private watch(): () => void {
-    const { node, settings, options } = this.manager;
-    const hasNotes = options.toolsets.includes("team");
+    const { node, settings } = this.manager;
     const renote = (): void => void this.noting.request().catch(() => {});
-    const stopPresence = hasNotes ? watchPresence(settings.project, renote) : undefined;
+    const noteWatches = this.features.parts.flatMap((part) => part.watchPeerNotes?.(settings.project, renote) ?? []);
     const stopPeers = watchPeers(
       node,
       (peers) => {
         this.peers = peers;
         this.refresh();
-        if (hasNotes) renote();
+        if (noteWatches.length > 0) renote();
       },
       node.findBridge(this.manager.options),
     );
     return () => {
       stopPeers();
-      stopPresence?.();
+      for (const watch of noteWatches)
+        void this.features.guard("notes on peers cannot be watched", async () => (await watch)());
     };
   }
 
@@ -75,14 +78,14 @@ export class TuiServer {
   }
 
   private admit(link: Link, { name, desk }: Arrival): void {
-    const { manager, lodger, commands } = this;
+    const { manager, features, problems, commands } = this;
     const around = {
       manager,
       commands,
-      plans: PlanDoor.of(lodger),
+      features,
       peers: () => this.peers,
       notesOf: (id: string) => this.notes.get(id) ?? [],
-      problems: () => lodger.problems,
+      problems,
     };
     const attendant = manager.terminals
       .frontend({ name: name && !nameFault(name) ? name : undefined, desk })
@@ -95,7 +98,7 @@ export class TuiServer {
         this.stopWatching?.();
         this.stopWatching = undefined;
       }
-      void lodger.guard("a closed terminal cannot be signed off", async () =>
+      void features.guard("a closed terminal cannot be signed off", async () =>
         manager.terminals.detach((await attendant).frontend),
       );
     });

@@ -15,7 +15,7 @@ function matches(pattern: string, text: string): boolean {
 /** None where a fork does not tell them: its own verdict then stands alone. */
 async function rulesOf(runtime: PluginRuntime, sessionId: string, calling?: string): Promise<Rule[]> {
   try {
-    const { host } = await runtime.lodger.manager();
+    const { host } = await runtime.manager();
     const { agent, agents, rules } = await host.children.readRights(sessionId, calling);
     return [...(agents.find(({ name }) => name === agent)?.rules ?? []), ...rules];
   } catch {

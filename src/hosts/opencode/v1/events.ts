@@ -61,10 +61,14 @@ const HANDLERS: Record<string, Handler<EventSink>> = {
     if (error?.name === "ContextOverflowError") return;
     runtime.find(sessionID)?.turn.broke();
     const cause = error?.data?.message ?? error?.name ?? "the host gave no cause";
-    runtime.supervisor.brokeOff(sessionID, error?.name === "MessageAbortedError" ? undefined : cause);
+    runtime.features.emit({
+      type: "turnFailed",
+      sessionId: sessionID,
+      error: error?.name === "MessageAbortedError" ? undefined : cause,
+    });
   }),
   "session.updated": on(changed, ({ info }, { runtime }) => runtime.updated(info.id, toSessionInfo(info))),
-  "session.deleted": on(changed, ({ info }, { runtime }) => runtime.lodger.current?.deleted(info.id)),
+  "session.deleted": on(changed, ({ info }, { runtime }) => runtime.current?.deleted(info.id)),
   "message.updated": on(z.object({ info: z.union([userMessage, summary]) }), ({ info }, { transcript }) => {
     if (info.role === "assistant") transcript(info.sessionID).summaryId = info.id;
     else if (!isOurs(info.id)) transcript(info.sessionID).observe(info);
@@ -73,7 +77,13 @@ const HANDLERS: Record<string, Handler<EventSink>> = {
     if (part.messageID === transcript(part.sessionID).summaryId) return;
     if (ANSWER_PARTS.has(part.type)) runtime.find(part.sessionID)?.answered();
     if (part.type === "text" && part.time)
-      runtime.supervisor.said(part.sessionID, part.messageID, part.id, part.text ?? "");
+      runtime.features.emit({
+        type: "modelText",
+        sessionId: part.sessionID,
+        messageId: part.messageID,
+        partId: part.id,
+        text: part.text ?? "",
+      });
     const status = part.state?.status;
     if (part.callID && (status === "completed" || status === "error"))
       runtime.calls.finished(part.sessionID, part.callID, status === "completed");

@@ -1,20 +1,21 @@
 import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin";
-import { pause } from "../../../delivery/ports.js";
-import { COMMANDS, PLAN_COMMAND } from "../../../features/messaging/commands.js";
-import { PlanDoor } from "../../../features/plan/start.js";
+import type { Command } from "../../../api/command.js";
+import type { Feature } from "../../../api/feature.js";
+import { pause } from "../../../util/async.js";
 import { getProcessSlot } from "../../../util/process-slot.js";
 import { isOurs, parsePostKey } from "../message-ids.js";
 import { PluginRuntime } from "../runtime.js";
+import { StockTools } from "../stock-tools.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { offNotice } from "../versions.js";
 import { type Client, readSession, readVersion, toast, toSessionInfo, unwrap, warn } from "./api.js";
 import { announcement, beacon } from "./beacon.js";
 import { createChildSessions } from "./child-sessions.js";
+import { addCommands } from "./config.js";
+import { createConversations } from "./conversations.js";
 import { showInEditor } from "./editor.js";
 import { type EventSink, follow } from "./events.js";
-import { configurePlan, createPlanHost } from "./plan.js";
 import { adaptToolContext, readHostConfig } from "./tool-context.js";
-import { toolHooks } from "./tool-hooks.js";
 import { completeRequest, HostTranscript } from "./transcript.js";
 
 /** An undo first ends the turn, so the end of a turn is no time to write. */
@@ -31,12 +32,12 @@ class Bridge {
   /** Inherits from the newest instance's client: one that was made before the host listened cannot reach its sessions. */
   private readonly client: Client;
   readonly runtime: PluginRuntime;
-  private readonly plans: PlanDoor | undefined;
+  started: Promise<void> | undefined;
   private readonly transcripts = new Map<string, HostTranscript>();
   /** Command results that wait for a turn to end: one stored during a turn would cost a model call. */
   private readonly results = new Map<string, string[]>();
   /** The commands that we added. A user's own command of the same name stays theirs. */
-  private readonly ownCommands = new Set<string>();
+  private readonly ownCommands = new Map<string, Command>();
   /** The host's own object, which other plugins may still add to. */
   private config: object = {};
 
@@ -54,15 +55,14 @@ class Bridge {
         transcript: (id) => this.transcript(id),
         report: (message) => warn(client, message),
         children: createChildSessions(client, directory, () => this.config),
+        conversations: createConversations(
+          client,
+          (id) => this.transcript(id).currentChoice(),
+          (id, text) => this.tell(id, text),
+        ),
       },
       options,
     );
-    const planHost = createPlanHost(
-      client,
-      (id) => this.transcript(id).currentChoice(),
-      (id, text) => this.tell(id, text),
-    );
-    this.plans = PlanDoor.open(this.runtime.lodger, directory, planHost);
   }
 
   attach(client: Client): void {
@@ -72,21 +72,25 @@ class Bridge {
 
   hooks(): Hooks {
     const { runtime } = this;
+    const { features } = runtime;
+    const stockTools = new StockTools(features.hooks, features.directory);
     const sink = this.sink();
     return {
       tool: this.tools(),
-      ...toolHooks(runtime),
+      "tool.execute.before": ({ tool, sessionID, callID }, { args }) =>
+        stockTools.before({ tool, sessionId: sessionID, callId: callID, args }),
+      "tool.execute.after": async ({ tool, sessionID, callID, args }, result) => {
+        const notes = await stockTools.after({ tool, sessionId: sessionID, callId: callID, args }, result?.metadata);
+        if (notes && typeof result?.output === "string") result.output += `\n\n${notes}`;
+      },
+      "shell.env": async ({ sessionID }, { env }) => {
+        if (sessionID) Object.assign(env, features.hooks.shellEnv(sessionID));
+      },
       config: async (config) => {
         this.config = config;
-        config.command ??= {};
-        for (const { name, description, freeText } of COMMANDS) {
-          if (config.command[name]) continue;
-          if (!freeText) config.command[name] = { description, template: "" };
-          this.ownCommands.add(name);
-        }
-        if (this.plans && configurePlan(config)) this.ownCommands.add(PLAN_COMMAND.name);
+        for (const command of addCommands(config, features.commands)) this.ownCommands.set(command.name, command);
       },
-      event: ({ event }) => runtime.lodger.guard("an event cannot be followed", () => follow(event, sink)),
+      event: ({ event }) => runtime.features.guard("an event cannot be followed", () => follow(event, sink)),
       "chat.message": async ({ sessionID }, { message, parts }) => {
         const [first] = parts;
         if (parsePostKey(message.id) && first?.type === "text" && !runtime.find(sessionID)?.info.parent)
@@ -113,13 +117,15 @@ class Bridge {
   }
 
   private tools(): Record<string, ToolDefinition> {
-    const config = async () => readHostConfig(this.config);
-    const definitions = this.runtime.tools.map(({ name, description, args, call }): [string, ToolDefinition] => [
+    const { tools, commands } = this.runtime.features;
+    const hiddenAgents = commands.flatMap(({ agent }) => agent?.name ?? []);
+    const config = async () => readHostConfig(this.config, hiddenAgents);
+    const definitions = tools.map(({ name, description, args, call }): [string, ToolDefinition] => [
       name,
       {
         description,
         args,
-        execute: (given, context) => call(given, adaptToolContext(context, this.runtime, config)),
+        execute: async (given, context) => (await call(given, adaptToolContext(context, this.runtime, config))).text,
       },
     ]);
     return Object.fromEntries(definitions);
@@ -131,7 +137,7 @@ class Bridge {
       onIdle: (sessionId) => {
         if (this.results.has(sessionId)) void pause(UNDO_WAIT_MS).then(() => this.showResults(sessionId));
       },
-      onSeek: () => void this.runtime.lodger.guard("a terminal cannot connect", () => this.announce()),
+      onSeek: () => void this.runtime.features.guard("a terminal cannot connect", () => this.announce()),
       transcript: (sessionId) => this.transcript(sessionId),
       reply: (id, permissionID, response) =>
         unwrap(this.client.postSessionIdPermissionsPermissionId({ path: { id, permissionID }, body: { response } })),
@@ -139,16 +145,14 @@ class Bridge {
   }
 
   private async announce(): Promise<void> {
-    const address = await this.runtime.lodger.address(() => [...this.ownCommands]);
+    const address = await this.runtime.address(() => [...this.ownCommands.keys()]);
     if (address) await unwrap(this.client.tui.publish({ body: beacon(announcement(address)) }));
   }
 
   private async onCommand(name: string, words: string, sessionId: string): Promise<void> {
-    const command = COMMANDS.find((known) => known.name === name);
-    if (command?.freeText || !this.ownCommands.has(name)) return;
-    const text = await (command
-      ? this.runtime.command(command, words, sessionId)
-      : this.plans?.command(sessionId, words));
+    const command = this.ownCommands.get(name);
+    if (!command || command.freeText === "terminal") return;
+    const text = await this.runtime.runCommand(command, words, sessionId);
     if (text) await this.tell(sessionId, text);
     showInEditor(sessionId, "agent", "(Ignore the error that follows: it keeps OpenCode from calling the model.)");
     // The only way to keep the host from calling the model.
@@ -166,7 +170,7 @@ class Bridge {
     if (this.runtime.isRunning(sessionId)) return;
     const texts = this.results.get(sessionId) ?? [];
     this.results.delete(sessionId);
-    await this.runtime.lodger.guard("a command's result cannot be shown", async () => {
+    await this.runtime.features.guard("a command's result cannot be shown", async () => {
       for (const text of texts) if (!(await this.transcript(sessionId).show(text))) toast(this.client, text, "info");
     });
   }
@@ -186,7 +190,11 @@ function stayOff(client: Client, notice: string): Hooks {
   };
 }
 
-export async function server({ client, directory }: PluginInput, options?: unknown): Promise<Hooks> {
+export async function startServer(
+  features: readonly Feature[],
+  { client, directory }: PluginInput,
+  options?: unknown,
+): Promise<Hooks> {
   const notice = offNotice(await readVersion(client));
   if (notice) return stayOff(client, notice);
   const known = bridges.get(directory);
@@ -196,6 +204,8 @@ export async function server({ client, directory }: PluginInput, options?: unkno
   bridge.attach(client);
   bridges.set(directory, bridge);
   served.add(directory);
+  bridge.started ??= bridge.runtime.start(features);
+  await bridge.started;
   return {
     ...bridge.hooks(),
     dispose: async () => {

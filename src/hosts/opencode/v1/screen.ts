@@ -1,6 +1,6 @@
 import type { TuiPluginApi } from "@opencode-ai/plugin/tui";
 import type { Screen } from "../../../api/screen.js";
-import { pause } from "../../../delivery/ports.js";
+import { pause } from "../../../util/async.js";
 import type { Prompt } from "../tui/keys.js";
 import { openSession } from "../tui/opening.js";
 import { type Canvas, pageBody } from "../tui/widgets.js";

@@ -2,7 +2,6 @@ import { relative } from "node:path";
 import type { ToolContext as HostContext } from "@opencode-ai/plugin";
 import { z } from "zod";
 import type { HostConfig, ToolContext } from "../../../api/tool-context.js";
-import { PLANNER } from "../../../features/plan/planner.js";
 import { without } from "../../../util/json.js";
 import { allow } from "../permission.js";
 import type { PluginRuntime } from "../runtime.js";
@@ -15,9 +14,9 @@ const hostConfig = z.object({
   agent: z.record(z.string(), z.unknown()).catch({}),
 });
 
-export function readHostConfig(config: unknown): HostConfig {
+export function readHostConfig(config: unknown, hiddenAgents: string[]): HostConfig {
   const { skills, agent } = hostConfig.parse(config);
-  return { skillPaths: skills.paths, agents: without(agent, PLANNER) };
+  return { skillPaths: skills.paths, agents: without(agent, ...hiddenAgents) };
 }
 
 /** Forks of OpenCode add `progress`, and may leave out what OpenCode has. */
@@ -28,17 +27,17 @@ export function adaptToolContext(
   runtime: PluginRuntime,
   config: ToolContext["config"],
 ): ToolContext {
-  const own = runtime.createToolContext(given.sessionID, given.callID, given.abort, given.agent);
+  const own = runtime.createToolContext(given.sessionID, given.callID, given.abort);
   const directory = given.directory ?? own.directory;
   return {
     ...own,
+    agent: given.agent,
     config,
     directory,
     signal: given.abort ?? new AbortController().signal,
     allow: (need) =>
-      allow(need, runtime, {
+      allow(need, runtime.features.hooks, {
         sessionId: given.sessionID,
-        callId: given.callID ?? "",
         directory,
         root: given.worktree ?? directory,
         ruleName: (path) => relative(given.worktree ?? directory, path),

@@ -57,7 +57,7 @@ interface Assertion {
   source?: { type: "tool"; messageID: string; id: string };
 }
 
-export interface HostEvent {
+export interface RawEvent {
   type: string;
   data?: unknown;
   location?: { directory: string };
@@ -83,7 +83,7 @@ export interface Context {
     assert(input: Assertion): Promise<void>;
     reply(input: { sessionID: string; requestID: string; decision: "once" | "reject" }): Promise<unknown>;
   };
-  event: { subscribe(options: { signal: AbortSignal }): AsyncIterable<HostEvent> };
+  event: { subscribe(options: { signal: AbortSignal }): AsyncIterable<RawEvent> };
   rpc: {
     register(
       definition: object,

@@ -4,10 +4,10 @@
  * grants nothing and that we answer ourselves. Between prompts, notices wait.
  */
 import { z } from "zod";
-import { pause } from "../../../delivery/ports.js";
 import type { Transcript } from "../../../sessions/host.js";
+import { pause } from "../../../util/async.js";
 import type { PluginRuntime } from "../runtime.js";
-import type { Context, HostEvent } from "./api.js";
+import type { Context, RawEvent } from "./api.js";
 
 const NOTICE = "peermesh notice (needs no answer): ";
 /** The host drops a request that is answered before it has reached the editor. */
@@ -69,7 +69,7 @@ export class Editor {
   }
 
   /** Gives `follow` every event but those of our own requests. */
-  async intercept({ type, data }: HostEvent, follow: () => void): Promise<void> {
+  async intercept({ type, data }: RawEvent, follow: () => void): Promise<void> {
     const event = eventData.safeParse(data).data;
     if (!event) return follow();
     const { sessionID, id, action } = event;
@@ -84,7 +84,7 @@ export class Editor {
 
   /** The editor never hears of a request in a turn that mail started, which would wait for ever. It does follow workers. */
   private async refuseIfUnseen(sessionID: string, requestID: string, action: string): Promise<void> {
-    const root = [...(this.runtime.lodger.current?.allSessions() ?? [])].find(
+    const root = [...(this.runtime.current?.allSessions() ?? [])].find(
       ({ info, turn }) => !info.parent && turn.openPrompts.includes(requestID),
     );
     if (!root || this.watched.has(root.info.id) || this.runtime.find(sessionID)?.info.worker) return;

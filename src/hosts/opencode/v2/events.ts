@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Handler, handlers } from "../event-table.js";
 import type { PluginRuntime } from "../runtime.js";
-import type { Context, HostEvent } from "./api.js";
+import type { Context, RawEvent } from "./api.js";
 
 interface Sink {
   runtime: PluginRuntime;
@@ -26,7 +26,7 @@ const brokenOff = on(broken, ({ sessionID, reason, error }, { runtime }) => {
   if (reason === undefined || reason === "user") runtime.find(sessionID)?.turn.broke();
   // The host gives the same reason for a turn that ends on a refused permission.
   if (reason === "shutdown" && !runtime.wasRefused(sessionID)) return;
-  runtime.supervisor.brokeOff(sessionID, error?.message);
+  runtime.features.emit({ type: "turnFailed", sessionId: sessionID, error: error?.message });
   runtime.ended(sessionID);
 });
 
@@ -37,7 +37,13 @@ const HANDLERS: Record<string, Handler<Sink>> = {
   "session.execution.interrupted": brokenOff,
   "session.step.streamed": on(inSession, ({ sessionID }, { runtime }) => runtime.find(sessionID)?.answered()),
   "session.text.ended": on(said, ({ sessionID, assistantMessageID, ordinal, text }, { runtime }) =>
-    runtime.supervisor.said(sessionID, assistantMessageID, `${ordinal}`, text),
+    runtime.features.emit({
+      type: "modelText",
+      sessionId: sessionID,
+      messageId: assistantMessageID,
+      partId: `${ordinal}`,
+      text: text,
+    }),
   ),
   "session.tool.success": on(prompt, ({ sessionID, id }, { runtime }) => runtime.calls.finished(sessionID, id, true)),
   "session.tool.failed": on(prompt, ({ sessionID, id }, { runtime }) => runtime.calls.finished(sessionID, id, false)),
@@ -47,7 +53,7 @@ const HANDLERS: Record<string, Handler<Sink>> = {
   "session.revert.staged": changed,
   "session.revert.cleared": changed,
   "session.revert.committed": changed,
-  "session.deleted": on(inSession, ({ sessionID }, { runtime }) => runtime.lodger.current?.deleted(sessionID)),
+  "session.deleted": on(inSession, ({ sessionID }, { runtime }) => runtime.current?.deleted(sessionID)),
   "permission.asked": on(prompt, ({ sessionID, id }, { runtime, ctx }) =>
     runtime.askedPermission(sessionID, id, (decision) => ctx.permission.reply({ sessionID, requestID: id, decision })),
   ),
@@ -60,6 +66,6 @@ const HANDLERS: Record<string, Handler<Sink>> = {
 };
 
 /** Tells the mesh what an event of OpenCode 2 means. Those of other directories name sessions that we do not have. */
-export function follow({ type, data }: HostEvent, sink: Sink): void {
+export function follow({ type, data }: RawEvent, sink: Sink): void {
   HANDLERS[type]?.(data, sink);
 }

@@ -1,14 +1,15 @@
 import { z } from "zod";
-import { COMMANDS, PLAN_COMMAND } from "../../../features/messaging/commands.js";
+import type { Command } from "../../../api/command.js";
+import type { Feature } from "../../../api/feature.js";
 import type { AgentHost, ServiceMemory } from "../../../sessions/host.js";
 import { getProcessSlot } from "../../../util/process-slot.js";
 import { PluginRuntime } from "../runtime.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { type Context, describe } from "./api.js";
 import { createChildSessions } from "./child-sessions.js";
+import { createConversations, registerAgent } from "./conversations.js";
 import { Editor } from "./editor.js";
 import { follow } from "./events.js";
-import { registerPlan } from "./plan.js";
 import { RPC } from "./rpc.js";
 import { registerToolHooks } from "./tool-hooks.js";
 import { adaptTool } from "./tools.js";
@@ -43,11 +44,10 @@ function directoryOf({ location, options }: Context): Directory {
 }
 
 /** A user's own command of the same name stays theirs. */
-async function ownCommands(ctx: Context): Promise<string[]> {
+async function ownCommands(ctx: Context, offered: readonly Command[]): Promise<string[]> {
   const listed = commandList.parse(await ctx.command.list()).data;
   const isTaken = (name: string, ours: string): boolean =>
     listed.some((one) => one.name === name && one.description !== ours);
-  const offered = listed.some(({ name }) => name === PLAN_COMMAND.name) ? [...COMMANDS, PLAN_COMMAND] : COMMANDS;
   return offered.filter(({ name, description }) => !isTaken(name, description)).map(({ name }) => name);
 }
 
@@ -56,20 +56,21 @@ async function register(
   runtime: PluginRuntime,
   notify: (notice: Notice) => Promise<void>,
 ): Promise<void> {
+  const { features } = runtime;
   await ctx.tool.transform((tools) => {
-    for (const tool of runtime.tools) tools.add(adaptTool(tool, ctx, runtime));
+    for (const tool of features.tools) tools.add(adaptTool(tool, ctx, runtime));
   });
   await ctx.command.transform((commands) => {
-    for (const command of COMMANDS.filter(({ freeText }) => !freeText)) {
+    for (const command of features.commands.filter(({ freeText }) => freeText !== "terminal")) {
       commands.add({
         name: command.name,
         description: command.description,
         execute: async ({ sessionID, prompt }) =>
-          notify({ sessionID, text: await runtime.command(command, prompt.text, sessionID) }),
+          notify({ sessionID, text: await runtime.runCommand(command, prompt.text, sessionID) }),
       });
     }
   });
-  await registerToolHooks(ctx, runtime);
+  await registerToolHooks(ctx, features.hooks);
   await ctx.session.hook("prompt", ({ sessionID, prompt }) =>
     runtime.prompted(sessionID, prompt.text === OPENING_LINE ? "peer" : "person"),
   );
@@ -77,10 +78,10 @@ async function register(
   await ctx.session.hook("compaction", ({ sessionID, system }) =>
     runtime.compacting(sessionID, (text) => system.push({ type: "text", text })),
   );
-  await registerPlan(ctx, runtime.lodger, (sessionID, text) => notify({ sessionID, text }));
+  for (const { agent } of features.commands) if (agent) await registerAgent(ctx, agent);
 }
 
-export async function setup(given: unknown): Promise<(() => Promise<void>) | undefined> {
+export async function setup(features: readonly Feature[], given: unknown): Promise<(() => Promise<void>) | undefined> {
   // Version 1 calls this too, with a context that has no sessions.
   if (!(given as Partial<Context> | undefined)?.session) return undefined;
   const ctx = given as Context;
@@ -89,8 +90,9 @@ export async function setup(given: unknown): Promise<(() => Promise<void>) | und
 
   const { events } = await ctx.rpc.register(RPC, {
     async address() {
-      const commands = await ownCommands(ctx);
-      const address = await runtime.lodger.address(() => commands);
+      await started;
+      const commands = await ownCommands(ctx, runtime.features.commands);
+      const address = await runtime.address(() => commands);
       return address ? { address } : {};
     },
   });
@@ -103,6 +105,7 @@ export async function setup(given: unknown): Promise<(() => Promise<void>) | und
     directory: ctx.location.directory,
     service: directory.memory,
     children: createChildSessions(ctx),
+    conversations: createConversations(ctx, (sessionID, text) => notify({ sessionID, text })),
     describe: (id) => describe(ctx, id),
     transcript: (id) => editor?.showingMail(id, createTranscript(ctx, id)) ?? createTranscript(ctx, id),
     report: (text) => void notify({ text }),
@@ -113,7 +116,6 @@ export async function setup(given: unknown): Promise<(() => Promise<void>) | und
     IN_BACKGROUND ? { ...process.env, PEERMESH_NAME: "" } : process.env,
   );
   const editor: Editor | undefined = IN_EDITOR ? new Editor(ctx, runtime) : undefined;
-  const { lodger } = runtime;
   const stop = new AbortController();
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => {
@@ -122,18 +124,22 @@ export async function setup(given: unknown): Promise<(() => Promise<void>) | und
     return closing;
   };
   directory.close = close;
+  const started = runtime.start(features);
+  await started;
 
-  void lodger.guard("the host's events have stopped", async () => {
+  void runtime.features.guard("the host's events have stopped", async () => {
     try {
       for await (const event of ctx.event.subscribe({ signal: stop.signal })) {
         const pass = (): void => follow(event, { runtime, ctx });
-        await lodger.guard("an event cannot be followed", () => (editor ? editor.intercept(event, pass) : pass()));
+        await runtime.features.guard("an event cannot be followed", () =>
+          editor ? editor.intercept(event, pass) : pass(),
+        );
       }
     } catch (error) {
       if (!stop.signal.aborted) throw error;
     }
   });
-  await lodger.guard("this OpenCode lacks part of the plugin API", async () => {
+  await runtime.features.guard("this OpenCode lacks part of the plugin API", async () => {
     await register(ctx, runtime, notify);
     await editor?.register();
   });

@@ -1,6 +1,6 @@
-import { ToolHooks } from "../../../api/tool-hooks.js";
+import type { ToolHooks } from "../../../api/tool-hooks.js";
 import { expandHome } from "../../../storage/paths.js";
-import type { PluginRuntime } from "../runtime.js";
+import { StockTools } from "../stock-tools.js";
 import type { Context } from "./api.js";
 
 interface Execution {
@@ -29,13 +29,13 @@ interface Hookable {
  * The hook is not told the session. The shell tool puts OPENCODE_SESSION_ID into this same object after the hook and
  * before the spawn, so each variable is worked out when it is read. Parallel commands cannot be mixed up that way.
  */
-function addSessionVariables(env: Env, watch: ToolHooks): void {
-  for (const name of Object.keys(watch.shellEnv(""))) {
+function addSessionVariables(env: Env, hooks: ToolHooks): void {
+  for (const name of Object.keys(hooks.shellEnv(""))) {
     let given: string | undefined;
     Object.defineProperty(env, name, {
       enumerable: true,
       configurable: true,
-      get: () => given ?? watch.shellEnv(env.OPENCODE_SESSION_ID ?? "")[name],
+      get: () => given ?? hooks.shellEnv(env.OPENCODE_SESSION_ID ?? "")[name],
       set(value: string) {
         given = value;
       },
@@ -43,16 +43,16 @@ function addSessionVariables(env: Env, watch: ToolHooks): void {
   }
 }
 
-export async function registerToolHooks(ctx: Context, runtime: PluginRuntime): Promise<void> {
+export async function registerToolHooks(ctx: Context, hooks: ToolHooks): Promise<void> {
   const { tool: tools, shell } = ctx as unknown as Hookable;
-  const watch = new ToolHooks(runtime, expandHome);
+  const stockTools = new StockTools(hooks, ctx.location.directory, expandHome);
   await tools.hook("execute.before", ({ id, tool, sessionID, input }) =>
-    watch.before({ tool, sessionId: sessionID, callId: id, args: input }),
+    stockTools.before({ tool, sessionId: sessionID, callId: id, args: input }),
   );
   await tools.hook("execute.after", async (event) => {
     const { id, tool, sessionID, input, result } = event;
     const text =
-      result && (await watch.after({ tool, sessionId: sessionID, callId: id, args: input }, result.metadata));
+      result && (await stockTools.after({ tool, sessionId: sessionID, callId: id, args: input }, result.metadata));
     if (!text) return;
     const { content = [] } = result;
     event.result = {
@@ -60,5 +60,5 @@ export async function registerToolHooks(ctx: Context, runtime: PluginRuntime): P
       content: typeof content === "string" ? `${content}\n\n${text}` : [...content, { type: "text", text }],
     };
   });
-  await shell.hook("create.before", ({ env }) => addSessionVariables(env, watch));
+  await shell.hook("create.before", ({ env }) => addSessionVariables(env, hooks));
 }

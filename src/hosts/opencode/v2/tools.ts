@@ -55,13 +55,13 @@ export function adaptTool(tool: Tool, ctx: Context, runtime: PluginRuntime): Hos
       const { directory, project } = ctx.location;
       let refusal: unknown;
       const context: ToolContext = {
-        ...runtime.createToolContext(sessionID, id, signal, agent),
+        ...runtime.createToolContext(sessionID, id, signal),
+        agent,
         signal,
         config: () => readHostConfig(ctx),
         allow: (need) =>
-          allow(need, runtime, {
+          allow(need, runtime.features.hooks, {
             sessionId: sessionID,
-            callId: id,
             directory,
             root: project?.directory ?? directory,
             ruleName: (path, isOutside) => (isOutside ? path : relative(directory, path)),
@@ -83,10 +83,10 @@ export function adaptTool(tool: Tool, ctx: Context, runtime: PluginRuntime): Hos
           }),
         progress: (title) => void progress({ title }).catch(() => {}),
       };
-      const content = await tool.call(input, context);
+      const { text } = await tool.call(input, context);
       // The host ends the step on its own error, as it does for its own tools.
       if (refusal) throw refusal;
-      return { content };
+      return { content: text };
     },
   };
 }

@@ -2,7 +2,7 @@
 
 import type { Choice } from "../../../api/screen.js";
 import type { Renderer } from "../tui/held-input.js";
-import type { HostEvent } from "./api.js";
+import type { RawEvent } from "./api.js";
 
 interface Location {
   directory: string;
@@ -22,7 +22,7 @@ export interface KeyCommand {
 
 interface Rpc {
   address(input: object, options: { location: Location }): Promise<unknown>;
-  events: { on(name: "notice", handler: (event: HostEvent) => unknown): () => void };
+  events: { on(name: "notice", handler: (event: RawEvent) => unknown): () => void };
 }
 
 interface Dialog {
@@ -39,7 +39,7 @@ export interface TuiContext {
   renderer: Renderer & { width: number; height: number; currentFocusedRenderable: unknown };
   client: { rpc(definition: object): Rpc };
   data: {
-    on(type: string, handler: (event: HostEvent) => void): () => void;
+    on(type: string, handler: (event: RawEvent) => void): () => void;
     session: { get(id: string): { location: Location } | undefined };
     location: { default(): Location; command: { list(location: Location): { name: string }[] | undefined } };
   };

@@ -4,6 +4,7 @@ import { Registry } from "../registry/registry.js";
 import { createRivalLookup } from "../sessions/principals.js";
 import { defaultStorageDir, Paths } from "../storage/paths.js";
 import { warn } from "./cli-output.js";
+import type { ToolContext } from "./tool-context.js";
 
 const { env } = process;
 
@@ -14,4 +15,12 @@ export async function shellActor(
 ): Promise<Actor> {
   const registry = new Registry(new Paths(defaultStorageDir(env)).registry, (problem) => warn(`peermesh: ${problem}`));
   return { folder: await StateFolder.of(directory), sessionId, rival: createRivalLookup(registry, [sessionId]) };
+}
+
+/** Who a tool acts as. State does not depend on the mesh: if that cannot open, nobody else counts as live. */
+export async function createActor({ sessionId, directory, localPeer }: ToolContext): Promise<Actor> {
+  const [folder, me] = await Promise.all([StateFolder.of(directory), localPeer().catch(() => undefined)]);
+  const rival = async (other: unknown): Promise<string | undefined> =>
+    typeof other === "string" && other !== sessionId ? me?.findLiveName(other) : undefined;
+  return { folder, sessionId, rival };
 }

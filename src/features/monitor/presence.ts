@@ -4,8 +4,8 @@ import { StateFolder } from "../../project/state-folder.js";
 import type { Peer } from "../../registry/roster.js";
 import { FolderWatch } from "../../util/folder-watch.js";
 import { toOneLine } from "../../util/text.js";
+import { inForce, RESERVATIONS_FILE, storedReservations } from "../reservations/store.js";
 import { claimedTodos } from "../state/todos/claims.js";
-import { inForce, RESERVATIONS_FILE, storedReservations } from "./store.js";
 
 const NOTE_LENGTH = 80;
 const NAMED = 3;

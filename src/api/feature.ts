@@ -1,0 +1,84 @@
+/** The seam between features and hosts. A feature returns what it offers, and every host mounts that the same way. */
+import type { Command as CliProgram } from "commander";
+import type { Options, Toolset } from "../mesh/options.js";
+import type { Peer } from "../registry/roster.js";
+import type { AgentHost } from "../sessions/host.js";
+import type { Lineage } from "../sessions/lineage.js";
+import type { SessionManager } from "../sessions/manager.js";
+import type { Ancestry } from "../sessions/principals.js";
+import type { Session } from "../sessions/session.js";
+import type { Command } from "./command.js";
+import type { Tool } from "./tool.js";
+import type { ToolHooks, ToolObserver } from "./tool-hooks.js";
+
+/** Keep the file that defines a feature light, and import the rest when it is called. Every entry loads that file. */
+export interface Feature {
+  /** The feature starts only if the user has this toolset on. Without one, it always starts. */
+  toolset?: Toolset;
+  /** Called once for each directory of OpenCode, and once in `peermesh mcp`. */
+  start?(env: FeatureEnv): FeatureParts | Promise<FeatureParts>;
+  /** Adds subcommands to `peermesh`. */
+  addCliCommands?(program: CliProgram): void;
+}
+
+/** Short notes, such as a branch or a claimed todo, by peer id. */
+export type PeerNotes = Map<string, string[]>;
+
+export interface FeatureParts extends ToolObserver {
+  tools?: Tool[];
+  commands?: Command[];
+  /** Must not throw or reject. After `turnEnded`, the session stays on the mesh until the promise resolves. */
+  onEvent?(event: HostEvent): Promise<void> | undefined;
+  /** Whether this feature, and no person, wrote the prompt that the session is about to get. */
+  ownsNextPrompt?(sessionId: string): boolean;
+  /** Text that the session should still have after its context is compacted. */
+  onCompact?(sessionId: string): Promise<string | undefined>;
+  /** `peers` is a promise so that the feature can read its own files meanwhile. */
+  describePeers?(peers: Promise<Peer[]>, project: string): Promise<PeerNotes>;
+  /** Calls back when `describePeers` may have changed, and returns a way to stop. Terminals show notes only with it. */
+  watchPeerNotes?(project: string, onChange: () => void): Promise<() => void>;
+  /** Fields to add to the view of a terminal that shows this session. */
+  describeSession?(sessionId: string): object;
+  /** Called before the mesh closes, so it can still send. */
+  close?(): Promise<void>;
+}
+
+export type HostEvent = { sessionId: string } & (
+  | { type: "turnStarted" | "turnEnded" }
+  /** Without `error`, someone interrupted the turn. */
+  | { type: "turnFailed"; error?: string }
+  | { type: "modelText"; messageId: string; partId: string; text: string }
+  /** The user refused a permission or a question. */
+  | { type: "promptRefused" }
+  /** The session was deleted or archived, or its terminal closed. */
+  | { type: "sessionClosed" }
+);
+
+export interface FeatureEnv {
+  directory: string;
+  options: Options;
+  /** Shows the user a fault. Never throws. */
+  report(problem: string): void;
+  /** Runs `work`, and reports a failure as "`what`: cause" instead of rejecting. */
+  guard(what: string, work: () => unknown): Promise<void>;
+  /** Lets the other features see a command that one of this feature's tools runs. */
+  hooks: ToolHooks;
+  /** The notes of all features. */
+  describePeers(peers: Promise<Peer[]>, project: string): Promise<PeerNotes>;
+  /** Absent over MCP, where the agent's sessions are out of our reach. */
+  sessions?: Sessions;
+}
+
+/** The sessions of one directory of a host. */
+export interface Sessions {
+  readonly host: AgentHost;
+  readonly lineage: Lineage;
+  /** Set once the mesh is open. */
+  readonly current: SessionManager | undefined;
+  /** Opens the mesh if it is not open yet. */
+  manager(): Promise<SessionManager>;
+  find(sessionId: string): Session | undefined;
+  /** Also looks in the other directories of this process. */
+  findAnywhere(sessionId: string): Session | undefined;
+  readAncestry(sessionId: string): Promise<Ancestry | undefined>;
+}

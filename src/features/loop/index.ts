@@ -1,0 +1,32 @@
+import { JSON_HELP, lazily } from "../../api/cli-output.js";
+import type { Feature } from "../../api/feature.js";
+
+/** Grants a coding task success only on evidence: an edit boundary, findings, and commands that must pass. */
+export const loop: Feature = {
+  toolset: "loop",
+  async start(env) {
+    const [{ createTools }, { observeWork }] = await Promise.all([import("./tools.js"), import("./hooks.js")]);
+    return { tools: createTools(env.sessions !== undefined), ...(env.sessions && observeWork(env, env.sessions)) };
+  },
+  addCliCommands(program) {
+    program
+      .command("loop")
+      .description("work on a trace of the edit loop")
+      .command("verify")
+      .description("run a trace's required commands, and record their exit codes")
+      .argument("<traceId>", "as the loop's start gave it")
+      .option("--repo <dir>", "the repository, if not this one")
+      .option("--timeout <seconds>", "for each command")
+      .option("--json", JSON_HELP)
+      .action(lazily(async () => (await import("./cli.js")).verify));
+    program
+      .command("orchestrate")
+      .description("have an agent do a task, and repair its work until the loop's checks pass")
+      .argument("<task>", "what is to be done")
+      .option("--executor <name>", "the agent that does it", "opencode")
+      .option("--max-loops <count>", "the most rounds of work", "3")
+      .option("--repo <dir>", "the repository, if not this one")
+      .option("--model <model>", "as provider/model")
+      .action(lazily(async () => (await import("./orchestrate/command.js")).orchestrate));
+  },
+};

@@ -1,0 +1,53 @@
+import { JSON_HELP, lazily } from "../../api/cli-output.js";
+import type { Feature } from "../../api/feature.js";
+import { POLICIES } from "../../mailbox/policy.js";
+
+/** Listing peers and writing to them: for models, in the terminal and on the command line. */
+export const messaging: Feature = {
+  async start(env) {
+    const [{ createTools }, { COMMANDS }] = await Promise.all([import("./tools.js"), import("./commands.js")]);
+    return { tools: env.options.toolsets.includes("mesh") ? createTools(env) : [], commands: env.sessions && COMMANDS };
+  },
+  addCliCommands(program) {
+    program
+      .command("list")
+      .description("list the peers that are online")
+      .option("--all", "offline ones too")
+      .option("--json", JSON_HELP)
+      .action(lazily(async () => (await import("./cli.js")).list));
+    program
+      .command("send")
+      .description("send a message, and wait up to 2 s for its outcome")
+      .argument("<to>", "a name, a directory name, an id, @project or @all")
+      .argument("<text>", "the message, or - for standard input")
+      .option("--as <name>", "the sender", "cli")
+      .option("--id <id>", "your own message id, which makes a retry safe")
+      .option("--reply-to <id>", "the message that this answers")
+      .option("--wait <seconds>", "wait for the reply, and print it")
+      .option("--no-wake", "start no turn in the recipient's session")
+      .option("--json", JSON_HELP)
+      .action(lazily(async () => (await import("./cli.js")).send));
+    program
+      .command("status")
+      .description("show what became of a message")
+      .argument("<id>", "its tracking id")
+      .option("--as <name>", "the name that it was sent as", "cli")
+      .option("--json", JSON_HELP)
+      .action(lazily(async () => (await import("./cli.js")).status));
+    program
+      .command("listen")
+      .description("print the mail for a name as it arrives")
+      .requiredOption("--as <name>", "the name to listen as")
+      .addOption(program.createOption("--policy <policy>", "who gets in").choices(POLICIES))
+      .option("--json", "print one JSON object a line")
+      .action(lazily(async () => (await import("./cli.js")).listen));
+    program
+      .command("inbox")
+      .description("list, accept or drop the messages that are held for a name")
+      .addArgument(program.createArgument("[action]", "leave out to list them").choices(["accept", "drop"]))
+      .argument("[id]", 'a message id, or "all"')
+      .requiredOption("--as <name>", "whose inbox")
+      .option("--json", JSON_HELP)
+      .action(lazily(async () => (await import("./cli.js")).inbox));
+  },
+};

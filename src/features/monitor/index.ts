@@ -1,0 +1,26 @@
+import { lazily } from "../../api/cli-output.js";
+import type { Feature } from "../../api/feature.js";
+
+/** Shows what the peers are doing: notes in every list of peers, `peermesh log` and `peermesh watch`. */
+export const monitor: Feature = {
+  start: ({ options }) => ({
+    describePeers: async (peers, project) => (await import("./presence.js")).readPresence(peers, project),
+    watchPeerNotes: options.toolsets.includes("team")
+      ? async (project, onChange) => (await import("./presence.js")).watchPresence(project, onChange)
+      : undefined,
+  }),
+  addCliCommands(program) {
+    program
+      .command("log")
+      .description("show the latest messages of all peers as threads, with their statuses")
+      .option("--follow", "go on printing messages and changes of status")
+      .option("--grep <text>", "only threads that hold this text, in any case")
+      .option("--peer <name>", "only threads that this name or id takes part in")
+      .option("--json", "print JSON; with --follow, one object a line")
+      .action(lazily(async () => (await import("./log.js")).log));
+    program
+      .command("watch")
+      .description("show this project's peers, todos, reservations and mail as they change")
+      .action(lazily(async () => (await import("./watch.js")).watch));
+  },
+};

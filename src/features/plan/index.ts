@@ -1,0 +1,7 @@
+import type { Feature } from "../../api/feature.js";
+
+/** `/plan`: has a planner write steps, and puts them on the board when the user approves. */
+export const plan: Feature = {
+  toolset: "team",
+  start: async ({ sessions }) => (sessions ? (await import("./command.js")).startPlans(sessions) : {}),
+};

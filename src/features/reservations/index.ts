@@ -1,0 +1,18 @@
+import { lazily } from "../../api/cli-output.js";
+import type { Feature } from "../../api/feature.js";
+
+/** Lets a session reserve files, and stops other sessions' edits of them. */
+export const reservations: Feature = {
+  toolset: "team",
+  async start(env) {
+    const [{ reserveTools }, { observeEdits }] = await Promise.all([import("./tools.js"), import("./hooks.js")]);
+    return { tools: reserveTools, ...(env.sessions && observeEdits(env, env.sessions)) };
+  },
+  addCliCommands(program) {
+    program
+      .command("guard")
+      .description("fail if a staged file is reserved by another session; for a pre-commit hook")
+      .option("--install", "add it to this repository's pre-commit hook")
+      .action(lazily(async () => (await import("./guard/check.js")).guard));
+  },
+};

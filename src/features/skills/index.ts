@@ -1,0 +1,10 @@
+import type { Feature } from "../../api/feature.js";
+
+/** Loads skills, runs their scripts and lists agent definitions. */
+export const skills: Feature = {
+  toolset: "state",
+  async start() {
+    const [{ skillTools }, { agentTools }] = await Promise.all([import("./tools.js"), import("./agent-tools.js")]);
+    return { tools: [...skillTools, ...agentTools] };
+  },
+};
