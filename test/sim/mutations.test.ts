@@ -15,14 +15,14 @@ const MUTATIONS = [
   },
   {
     without: "the fsync before sending",
-    file: "src/mesh/ledger.ts",
+    file: "src/delivery/store.ts",
     text: "await this.journal.append(",
     becomes: "this.onDurable(batch.frames.splice(0)); await this.journal.append(",
     harm: /^(lost|untrue|twice|stuck):/,
   },
   {
     without: "the look before a repeat",
-    file: "src/mesh/handing.ts",
+    file: "src/sessions/host.ts",
     text: "await transcript.has?.(post.key)",
     becomes: "false",
     harm: /^twice:/,
@@ -36,14 +36,14 @@ const MUTATIONS = [
   },
   {
     without: "the rule that only mail in the answered request is seen",
-    file: "src/mesh/request-mail.ts",
+    file: "src/sessions/request-mail.ts",
     text: ".filter((message) => read.has(this.keyOf(message)))",
     becomes: "",
     harm: /^untrue: \S+ is not "seen"/,
   },
   {
     without: "the return of mail that a compaction removed",
-    file: "src/mesh/request-mail.ts",
+    file: "src/sessions/request-mail.ts",
     text: "this.restored.set(post.key, post);",
     becomes: "held.add(post.key);",
     harm: /^untrue: \S+ is not "seen"/,

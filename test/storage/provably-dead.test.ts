@@ -16,7 +16,7 @@ function start(t: TestContext, home: string, place: Place, source: string) {
 }
 
 const tryIt = (home: string) => `
-  import { tryLock } from "${ROOT}dist/storage/lock.js";
+  import { tryLock } from "${ROOT}dist/storage/lock/lock.js";
   console.log((await tryLock("${home}/lock")) ? "taken" : "held");`;
 
 async function hold(t: TestContext, home: string, place: Place) {

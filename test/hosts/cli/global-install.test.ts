@@ -8,7 +8,10 @@ import { World } from "../../support/world.js";
 test("npm ci accepts the lock, which names no registry", async (t) => {
   const world = await World.create(t);
   const copy = await sourceCopy(world);
-  assert.match((await npm(copy, "ci", "--dry-run", "--ignore-scripts")).stdout, /added \d+ packages/);
+  assert.match(
+    (await npm(copy, "ci", "--loglevel=notice", "--dry-run", "--ignore-scripts")).stdout,
+    /added \d+ packages/,
+  );
   assert.doesNotMatch(await world.git(copy, "show", "HEAD:package-lock.json"), /"resolved"/);
 });
 

@@ -8,7 +8,7 @@ import { decodeText } from "../../../util/encoding.js";
 import { tolerate } from "../../../util/errors.js";
 
 export const PACKAGE = "opencode-peermesh";
-export const THIS_COPY = resolve(fileURLToPath(new URL("../../..", import.meta.url)));
+export const THIS_COPY = resolve(fileURLToPath(new URL("../../../..", import.meta.url)));
 
 const ENTRY_FILE = /\/(dist|src)\/(server|tui|index)\.[jt]s$/;
 const TARBALL = /\.(tgz|tar\.gz|tar)$/i;
