@@ -3,7 +3,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { TestContext } from "node:test";
 import * as loop from "../../../src/features/loop/actions.js";
-import { loopTools } from "../../../src/features/loop/tools.js";
+import { createTools } from "../../../src/features/loop/tools.js";
 import { StateFolder } from "../../../src/project/state-folder.js";
 import { scratch } from "../../support/scratch.js";
 import { git } from "../state/project.js";
@@ -34,14 +34,13 @@ export async function sessionIn(directory: string, { binding = false, sessionId 
   const context = {
     sessionId,
     directory,
-    observes: binding || undefined,
-    member: async () => ({ findLiveName: rival }),
+    localPeer: async () => ({ findLiveName: rival }),
   };
   const tool =
     (name: string, usual: object) =>
     async (args = {}) => {
-      const found = loopTools.find((one) => one.name === `code_agent_plusplus_${name}`);
-      return JSON.parse(await found.call({ ...usual, ...args }, context as never));
+      const found = createTools(binding).find((one) => one.name === `code_agent_plusplus_${name}`);
+      return JSON.parse((await found.call({ ...usual, ...args }, context as never)).text);
     };
   /** Null removes a file. */
   const write = (files: Files) => {

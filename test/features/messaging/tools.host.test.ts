@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { toolsOf } from "../../../src/api/catalog.js";
-import { readOptions } from "../../../src/mesh/options.js";
 import { agent, client, occurrences, sharedHost, stored, trackingId } from "../../support/mesh.js";
 import { call } from "../../support/model.js";
-import { until } from "../../support/scratch.js";
+import { scratch, until } from "../../support/scratch.js";
+import { standIn } from "../../support/tools.js";
 
 const shared = sharedHost("backend", { options: { maxHops: 4 } });
 
@@ -195,7 +194,9 @@ test("two sessions that answer each other stop at maxHops, and a person's prompt
 });
 
 test("the schemas of the default toolsets take at most 9,000 bytes of a request", async (t) => {
-  const names = toolsOf(readOptions({}, {}).options.toolsets).map(({ name }) => name);
+  const plugin = await standIn({ directory: scratch(t), options: { storageDir: scratch(t) } });
+  const names = Object.keys(plugin.hooks.tool);
+  await plugin.close();
   const { session } = await agent(shared.host);
   const tools = shared.world.model.requestsOf(session)[0].tools.filter(({ name }) => names.includes(name));
   const bytes = Buffer.byteLength(JSON.stringify(tools.map((tool) => ({ type: "function", function: tool }))));
