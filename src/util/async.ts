@@ -63,3 +63,11 @@ export function waitAtMost(ms: number, work: Promise<unknown> | undefined, clock
 export function pause(ms: number, clock: Clock = systemClock): Promise<void> {
   return new Promise((resolve) => clock.after(ms, resolve));
 }
+
+/** The longest delay that `setTimeout` takes. A longer one fires at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** How long to wait before a retry: `firstMs` for attempt 0, then `factor` times longer each time, up to `maxMs`. */
+export function backOff(attempt: number, firstMs: number, maxMs = LONGEST_TIMER_MS, factor = 2): number {
+  return Math.min(firstMs * factor ** attempt, maxMs);
+}

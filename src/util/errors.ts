@@ -29,3 +29,8 @@ export function explainFullDisk(folder: string): (cause: unknown) => never {
     throw Object.assign(new Error(message, { cause }), { code });
   };
 }
+
+/** A handler for a failure that may be dropped. The reason is for the reader: it says why that is safe. */
+export function ignore(_reason: string): () => undefined {
+  return () => undefined;
+}

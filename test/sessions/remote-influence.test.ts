@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
-import { readOptions } from "../../../src/mesh/options.js";
-import type { AgentHost } from "../../../src/sessions/host.js";
-import { SessionManager } from "../../../src/sessions/manager.js";
-import { homeEnv } from "../../support/cli.js";
-import { mcp } from "../../support/mcp.js";
-import { NO_NATS as skip } from "../../support/nats.js";
-import { scratch, until } from "../../support/scratch.js";
-import { machine, sees, server } from "./machines.js";
+import { readOptions } from "../../src/mesh/options.js";
+import type { AgentHost } from "../../src/sessions/host.js";
+import { SessionManager } from "../../src/sessions/manager.js";
+import { machine, sees, server } from "../mesh/nats/machines.js";
+import { homeEnv } from "../support/cli.js";
+import { mcp } from "../support/mcp.js";
+import { NO_NATS as skip } from "../support/nats.js";
+import { scratch, until } from "../support/scratch.js";
 
 /** "laptop" trusts "box", where bob is. Its sessions have a host that only keeps what is stored. */
 async function setUp(t: TestContext) {
