@@ -1,7 +1,8 @@
-import { constants } from "node:fs";
-import { access, mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { homedir, tmpdir } from "node:os";
-import { delimiter, isAbsolute, join } from "node:path";
+import { join } from "node:path";
+import { ignore } from "../../util/errors.js";
+import { findProgram } from "../../util/process/find-program.js";
 import { runProcess } from "../../util/process/run.js";
 import { MAX_PAGE_BYTES } from "./request.js";
 
@@ -23,12 +24,12 @@ const MAC_APPS = [
   "Google Chrome Canary",
 ];
 const RENDER_SECONDS = 20;
-/** The page's timers run ahead by this much. They stand still while it waits for the network, for ever if need be. */
+/** Fast-forwards the page's timers by 5 s. They pause while it waits for the network, which may be forever. */
 const SETTLE = "--virtual-time-budget=5000";
 const FLAGS = [
   "--headless",
   "--dump-dom",
-  // Takes what there is of a page that never stops loading.
+  // Dump the page as it is if it never stops loading.
   "--timeout=15000",
   "--blink-settings=imagesEnabled=false",
   "--disable-gpu",
@@ -46,43 +47,42 @@ const FLAGS = [
   "--disable-sync",
   "--disable-features=MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,Translate,AutofillServerCommunication",
   "--no-pings",
-  // A proxy and WebRTC's UDP would each go round the resolver's rules.
+  // A proxy, or WebRTC over UDP, would bypass the resolver rules.
   "--no-proxy-server",
   "--webrtc-ip-handling-policy=disable_non_proxied_udp",
 ];
 
 async function findChromium(): Promise<string> {
-  const folders = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
   const appFolders = process.platform === "darwin" ? [join(homedir(), "Applications"), "/Applications"] : [];
-  const paths = [
-    ...NAMES.flatMap((name) => folders.map((folder) => join(folder, name))),
-    ...MAC_APPS.flatMap((app) => appFolders.map((folder) => join(folder, `${app}.app`, "Contents", "MacOS", app))),
-  ];
-  for (const path of paths) {
-    const usable = await access(path, constants.X_OK).then(
-      () => true,
-      () => false,
-    );
-    if (usable) return path;
-  }
+  const apps = MAC_APPS.flatMap((app) => appFolders.map((dir) => join(dir, `${app}.app`, "Contents", "MacOS", app)));
+  const program = await findProgram(NAMES, apps);
+  if (program) return program;
   throw new Error(["no Chromium is on PATH", ...appFolders].join(" or in "));
 }
 
-/** The flags leave some of Chromium's own requests on. Under these rules only the page's host and port resolve. */
-function confinement({ hostname, port, protocol }: URL): string {
+/** The flags do not stop all of Chromium's own requests. With this rule only the page's host and port resolve. */
+function buildResolverRule({ hostname, port, protocol }: URL): string {
   if (!/^[\w.:[\]-]+$/.test(hostname)) throw new Error("Chromium cannot be confined to a host with such a name");
   const place = `${hostname}:${port || (protocol === "https:" ? 443 : 80)}`;
   return `--host-resolver-rules=MAP ${place} ${place}, MAP * ~NOTFOUND`;
 }
 
-/** Nothing if Chromium ran out of time. */
+/** Returns undefined if Chromium ran out of time. */
 async function dump(url: URL, flags: readonly string[], signal: AbortSignal): Promise<string | undefined> {
   const program = await findChromium();
   const profile = await mkdtemp(join(tmpdir(), "pm-web-"));
   try {
     // Chromium refuses to start as root with its sandbox on.
     const sandbox = process.getuid?.() === 0 ? ["--no-sandbox"] : [];
-    const argv = [program, ...FLAGS, ...flags, ...sandbox, confinement(url), `--user-data-dir=${profile}`, url.href];
+    const argv = [
+      program,
+      ...FLAGS,
+      ...flags,
+      ...sandbox,
+      buildResolverRule(url),
+      `--user-data-dir=${profile}`,
+      url.href,
+    ];
     const { exitCode, stdout, stderr, stopped } = await runProcess(argv, {
       cwd: profile,
       env: { PATH: process.env.PATH ?? "", HOME: profile, TMPDIR: profile, LANG: "C.UTF-8" },
@@ -93,8 +93,8 @@ async function dump(url: URL, flags: readonly string[], signal: AbortSignal): Pr
     if (stopped) return undefined;
     if (exitCode !== 0) {
       const lines = stderr.trim().split("\n");
-      const said = (lines.find((line) => /FATAL|sandbox/.test(line)) ?? lines.at(-1) ?? "").slice(0, 200);
-      throw new Error(`Chromium failed with exit code ${exitCode}${said && ` (${said})`}`);
+      const message = (lines.find((line) => /FATAL|sandbox/.test(line)) ?? lines.at(-1) ?? "").slice(0, 200);
+      throw new Error(`Chromium failed with exit code ${exitCode}${message && ` (${message})`}`);
     }
     if (Buffer.byteLength(stdout) > MAX_PAGE_BYTES)
       throw new Error(`the page that Chromium built is larger than ${MAX_PAGE_BYTES} bytes`);
@@ -102,7 +102,7 @@ async function dump(url: URL, flags: readonly string[], signal: AbortSignal): Pr
       throw new Error("Chromium could not load the page, or the page sent it to another host");
     return stdout;
   } finally {
-    await rm(profile, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
+    await rm(profile, { recursive: true, force: true, maxRetries: 3 }).catch(ignore("it is only a temporary folder"));
   }
 }
 

@@ -1,7 +1,7 @@
 import { errorText } from "../../util/errors.js";
 import { render } from "./browser.js";
-import { toMarkdown } from "./markdown.js";
-import { type Download, download, webAddress } from "./request.js";
+import { toMarkdown } from "./markdown/convert.js";
+import { type Download, download, parseWebAddress } from "./request.js";
 import { decodeBody, parseMediaType } from "./text.js";
 
 /** Hosts cut a result at about 50 KiB or 2,000 lines. */
@@ -17,18 +17,18 @@ interface FetchOptions {
   signal: AbortSignal;
 }
 
-interface Reading {
+interface PageContent {
   text: string;
   notes: string[];
 }
 
-function foreignScriptHosts(html: string, url: URL): string[] {
+function listOtherScriptHosts(html: string, url: URL): string[] {
   const sources = Array.from(html.matchAll(/<script\s[^<>]{0,500}?\bsrc="([^"<>]{1,2000})"/g), ([, src = ""]) => src);
   const hosts = sources.map((source) => (URL.canParse(source, url.href) ? new URL(source, url).host : ""));
   return [...new Set(hosts)].filter((host) => host && host !== url.host).slice(0, 5);
 }
 
-async function readHtml(source: string, { url, cut }: Download, signal: AbortSignal): Promise<Reading> {
+async function readHtml(source: string, { url, cut }: Download, signal: AbortSignal): Promise<PageContent> {
   const notes: string[] = [];
   let rendered: string | undefined;
   try {
@@ -37,7 +37,7 @@ async function readHtml(source: string, { url, cut }: Download, signal: AbortSig
     rendered = html;
     notes.push("Rendered by Chromium.");
     if (!settled) notes.push("The page did not come to rest in time, so what it builds after loading is missing.");
-    const hosts = foreignScriptHosts(rendered, url);
+    const hosts = listOtherScriptHosts(rendered, url);
     if (hosts.length > 0) notes.push(`Scripts from other hosts were not loaded: ${hosts.join(", ")}.`);
   } catch (error) {
     notes.push(`Fetched plainly, so JavaScript did not run: ${errorText(error).replace(/\.$/, "")}.`);
@@ -50,12 +50,12 @@ async function readHtml(source: string, { url, cut }: Download, signal: AbortSig
   return { text, notes };
 }
 
-async function read(page: Download, signal: AbortSignal): Promise<Reading> {
+async function read(page: Download, signal: AbortSignal): Promise<PageContent> {
   const { url, status, body, cut } = page;
   const content = decodeBody(page);
   if (status >= 300) {
-    const said = content?.isHtml ? await toMarkdown(content.text, url, false, signal) : content;
-    const excerpt = said?.text.trim().slice(0, ERROR_EXCERPT).toWellFormed();
+    const message = content?.isHtml ? await toMarkdown(content.text, url, false, signal) : content;
+    const excerpt = message?.text.trim().slice(0, ERROR_EXCERPT).toWellFormed();
     throw new Error(`${url} answered with HTTP ${status}.${excerpt ? ` Its text begins: ${excerpt}` : ""}`);
   }
   if (!content) {
@@ -70,23 +70,23 @@ async function read(page: Download, signal: AbortSignal): Promise<Reading> {
   return { text, notes };
 }
 
-/** As much from `offset` as a host passes on whole, with no character split. */
-function partOf(text: string, offset: number): string {
+/** Returns as much text from `offset` as a host shows without cutting it. No character is split. */
+function slicePart(text: string, offset: number): string {
   const { read } = new TextEncoder().encodeInto(text.slice(offset), new Uint8Array(MAX_TEXT_BYTES));
   const part = text.slice(offset, offset + read);
   return part.split("\n", MAX_LINES).join("\n").toWellFormed();
 }
 
-/** Lines that say what was fetched and how, a blank line, and the text. */
+/** Returns header lines that say what was fetched and how, then a blank line, then the text. */
 export async function fetchPage(address: string, { offset, allow, signal }: FetchOptions): Promise<string> {
-  const start = webAddress(address.trim());
+  const start = parseWebAddress(address.trim());
   try {
     const page = await download(start, allow, signal);
     const { text, notes } = await read(page, signal);
     signal.throwIfAborted();
     if (offset > 0 && offset >= text.length)
       throw new Error(`"offset" is ${offset} and the text has ${text.length} characters. Give a smaller one.`);
-    const part = partOf(text, offset);
+    const part = slicePart(text, offset);
     const end = offset + part.length;
     if (!text.trim()) notes.push("The page has no text.");
     if (part.length < text.length) {

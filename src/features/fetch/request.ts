@@ -17,7 +17,7 @@ export interface Download {
 }
 
 /** `base` is the address that redirected to `given`. */
-export function webAddress(given: string, base?: URL): URL {
+export function parseWebAddress(given: string, base?: URL): URL {
   const shown = `${base ? `${base} redirects to ` : ""}${JSON.stringify(given.slice(0, 200))}${base ? ", which" : ""}`;
   const url = URL.canParse(given, base?.href) ? new URL(given, base) : undefined;
   if (url?.protocol !== "http:" && url?.protocol !== "https:")
@@ -27,12 +27,12 @@ export function webAddress(given: string, base?: URL): URL {
   return url;
 }
 
-function causeOf(error: unknown): string {
+function describeCause(error: unknown): string {
   const cause = error instanceof Error && error.cause ? error.cause : error;
   return errorText(cause) || (errorCode(cause) ?? "the connection failed");
 }
 
-async function bodyOf(response: Response, deadline: AbortSignal): Promise<Pick<Download, "body" | "cut">> {
+async function readBody(response: Response, deadline: AbortSignal): Promise<Pick<Download, "body" | "cut">> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   let cut: string | undefined;
@@ -46,12 +46,14 @@ async function bodyOf(response: Response, deadline: AbortSignal): Promise<Pick<D
     }
   } catch (error) {
     if (size === 0) throw error;
-    cut = deadline.aborted ? `it did not end within ${REQUEST_SECONDS} s` : `the transfer broke (${causeOf(error)})`;
+    cut = deadline.aborted
+      ? `it did not end within ${REQUEST_SECONDS} s`
+      : `the transfer broke (${describeCause(error)})`;
   }
   return { body: Buffer.concat(chunks, Math.min(size, MAX_PAGE_BYTES)), cut };
 }
 
-/** Gives the answer, or where it redirects to. */
+/** Returns the response, or the address that it redirects to. */
 async function request(url: URL, signal: AbortSignal): Promise<Download | string> {
   const deadline = AbortSignal.timeout(REQUEST_SECONDS * 1000);
   try {
@@ -60,17 +62,17 @@ async function request(url: URL, signal: AbortSignal): Promise<Download | string
     const { status, headers } = response;
     const location = headers.get("location");
     if (location === null || !REDIRECTS.has(status))
-      return { url, status, contentType: headers.get("content-type") ?? "", ...(await bodyOf(response, deadline)) };
+      return { url, status, contentType: headers.get("content-type") ?? "", ...(await readBody(response, deadline)) };
     await response.body?.cancel();
-    // Headers come as one character to a byte, and servers write addresses in UTF-8.
+    // Header values are decoded as Latin-1, but servers write addresses in UTF-8.
     return location.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
   } catch (error) {
-    const cause = deadline.aborted ? `no answer within ${REQUEST_SECONDS} s` : causeOf(error);
+    const cause = deadline.aborted ? `no answer within ${REQUEST_SECONDS} s` : describeCause(error);
     throw new Error(`${url} cannot be fetched: ${cause.replace(/\.$/, "")}. Check the address, or try again later.`);
   }
 }
 
-/** No origin is contacted before `allow` has passed it. */
+/** Asks `allow` before it contacts each new origin. */
 export async function download(
   start: URL,
   allow: (url: string) => Promise<void>,
@@ -83,7 +85,7 @@ export async function download(
     allowed.add(url.origin);
     const answer = await request(url, signal);
     if (typeof answer !== "string") return answer;
-    url = webAddress(answer, url);
+    url = parseWebAddress(answer, url);
   }
   throw new Error(`${start} redirects more than ${MAX_REDIRECTS} times. It may need cookies, and none are kept.`);
 }

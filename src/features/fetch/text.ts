@@ -18,14 +18,14 @@ export function parseMediaType({ contentType }: Download): string {
   return contentType.replace(/;.*/s, "").trim().toLowerCase().slice(0, 100);
 }
 
-function decoded(body: Buffer, charset: string, stream: boolean): string {
+function decode(body: Buffer, charset: string, stream: boolean): string {
   const decoder = new TextDecoder(charset);
   const text = decoder.decode(body, { stream });
   if (decoder.encoding !== "windows-1252") return text;
   return text.replace(/[\x80-\x9f]/g, (control) => WINDOWS_1252.charAt(control.charCodeAt(0) - 0x80));
 }
 
-/** Nothing for binary content. A byte order mark outranks the header, and that the document's own word. */
+/** Returns undefined for binary content. The charset comes from a byte order mark, the header, or the document. */
 export function decodeBody(page: Download): PageText | undefined {
   const { body, contentType, cut } = page;
   const type = parseMediaType(page);
@@ -41,7 +41,7 @@ export function decodeBody(page: Download): PageText | undefined {
   const notes: string[] = [];
   let text: string;
   try {
-    text = decoded(body, charset, cut !== undefined);
+    text = decode(body, charset, cut !== undefined);
   } catch {
     notes.push(`The charset "${charset}" is not known here, so the text was read as UTF-8.`);
     text = body.toString();

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { jsonResult } from "../../api/json-result.js";
 import type { ToolContext } from "../../api/tool-context.js";
 import type { ToolHooks } from "../../api/tool-hooks.js";
+import { ignore } from "../../util/errors.js";
 import { toOneLine } from "../../util/text.js";
 import type { Job, JobSpec } from "./job.js";
 import { describeOutlook, describeSilence, describeSurvivors } from "./notes.js";
@@ -12,7 +13,7 @@ import { allowInput, allowWrite } from "./permission.js";
 import type { JobTable } from "./table.js";
 import { type Wait, waitOn } from "./wait.js";
 
-/** Less than this is only what came in during the search's last step. */
+/** A search always misses the output that arrives during its last step, so a small miss is not reported. */
 const NOTEWORTHY_MISS_BYTES = 64 * 1024;
 
 export interface JobContext extends ToolContext {
@@ -22,12 +23,12 @@ export interface JobContext extends ToolContext {
   isSubagent(): boolean;
 }
 
-interface Patience {
+interface WaitOptions {
   seconds: number;
   pattern?: string;
 }
 
-interface Start extends Patience, Omit<JobSpec, "env" | "file"> {
+interface Start extends WaitOptions, Omit<JobSpec, "env" | "file"> {
   /** Rejects unless it may run. */
   allow(): Promise<void>;
   env?: Record<string, string>;
@@ -43,10 +44,10 @@ interface Start extends Patience, Omit<JobSpec, "env" | "file"> {
 type Searcher = (job: Job, from: number) => OutputSearch | undefined;
 
 /** A bad pattern fails here, before anything has run. */
-async function searcherFor(pattern: string | undefined): Promise<Searcher> {
+async function createSearcher(pattern: string | undefined): Promise<Searcher> {
   if (!pattern) return () => undefined;
-  const { OutputSearch, outputMatcher } = await import("./output/search.js");
-  const matches = outputMatcher(pattern);
+  const { OutputSearch, createOutputMatcher } = await import("./output/search.js");
+  const matches = createOutputMatcher(pattern);
   return (job, from) => new OutputSearch(job.spool, matches, from);
 }
 
@@ -61,7 +62,7 @@ interface Extras {
   ifRunning?: string;
 }
 
-async function resultOf(job: Job, search?: OutputSearch, extras: Extras = {}): Promise<string> {
+async function buildResult(job: Job, search?: OutputSearch, extras: Extras = {}): Promise<string> {
   const { fields, notes = [], ifRunning } = extras;
   const collected = await job.collect();
   const state = collected.status === "running" ? ifRunning : await describeSurvivors(job);
@@ -72,94 +73,98 @@ async function resultOf(job: Job, search?: OutputSearch, extras: Extras = {}): P
   return jsonResult(result, "job_output with output_path exports the output.");
 }
 
-/** An aborted call's result reaches nobody, so it takes no output and tells of no end. */
-async function awaited(job: Job, context: JobContext, wait: Omit<Wait, "signal">): Promise<void> {
+/** Throws after an abort: nobody reads that result, so it must not consume output or count as reporting the end. */
+async function waitOrThrow(job: Job, context: JobContext, wait: Omit<Wait, "signal">): Promise<void> {
   await waitOn(job, { ...wait, signal: context.signal });
   checkAborted(context);
 }
 
 export async function resolveFolder(context: JobContext, given: string | undefined): Promise<string> {
   const cwd = resolve(context.directory, given ?? ".");
-  if ((await stat(cwd).catch(() => undefined))?.isDirectory()) return cwd;
+  if ((await stat(cwd).catch(ignore("reported below")))?.isDirectory()) return cwd;
   throw new Error(`cwd ${JSON.stringify(cwd.slice(0, 500))} is not a folder. Create it, or leave cwd out.`);
 }
 
 export async function startJob(context: JobContext, start: Start): Promise<string> {
-  const { allow, outputPath, inBackground, firstLine, line, seconds, pattern, ...order } = start;
+  const { allow, outputPath, inBackground, firstLine, line, seconds, pattern, ...spec } = start;
   const { sessionId, hooks, signal } = context;
-  const [table, searcher, localPeer] = await Promise.all([context.table(), searcherFor(pattern), context.localPeer()]);
+  const [table, searcher, localPeer] = await Promise.all([
+    context.table(),
+    createSearcher(pattern),
+    context.localPeer(),
+  ]);
   await allow();
   const path = outputPath ? await allowWrite(context, outputPath) : undefined;
-  const after = line ? await hooks.beforeCommand({ sessionId, command: line, cwd: order.cwd }) : undefined;
+  const after = line ? await hooks.beforeCommand({ sessionId, command: line, cwd: spec.cwd }) : undefined;
   checkAborted(context);
   const file = path ? new OutputFile(await openOutput(path)) : undefined;
-  const env = { ...process.env, PWD: order.cwd, ...hooks.shellEnv(sessionId), ...order.env };
-  context.progress(toOneLine(order.title, 80));
+  const env = { ...process.env, PWD: spec.cwd, ...hooks.shellEnv(sessionId), ...spec.env };
+  context.progress(toOneLine(spec.title, 80));
   const isSubagent = context.isSubagent();
-  return table.start({ session: sessionId, localPeer, isSubagent }, { ...order, env, file }, async (job) => {
+  return table.start({ session: sessionId, localPeer, isSubagent }, { ...spec, env, file }, async (job) => {
     if (firstLine) await job.type(firstLine, async () => {});
     const search = searcher(job, 0);
     const waits = search !== undefined || !inBackground;
     if (waits) await waitOn(job, { ms: seconds * 1000, signal, search });
-    // Nobody would learn its id.
+    // After an abort nobody would learn the job's id, so nobody could kill it.
     if (signal.aborted) await job.kill();
     const { status, exit_code } = job.report;
     const notes = (await after?.(status === "exited" ? (exit_code ?? undefined) : undefined)) ?? [];
     const ifRunning = describeOutlook(job, waits, isSubagent);
-    return resultOf(job, search, { fields: { output_path: path }, notes, ifRunning });
+    return buildResult(job, search, { fields: { output_path: path }, notes, ifRunning });
   });
 }
 
-/** With no line it only reads. */
+/** Writes a line to a job's stdin and returns its answer. Without a line, it only reads. */
 export async function typeInto(
   context: JobContext,
   tool: string,
   id: string,
   line: string | undefined,
-  { seconds, pattern }: Patience,
+  { seconds, pattern }: WaitOptions,
 ): Promise<string> {
   const job = (await context.table()).find(context.sessionId, id);
   if (line === undefined) return readJob(context, id, { seconds, pattern });
-  const { argv, judgedAs = argv, cwd, source } = job.order;
+  const { argv, checkedAs = argv, cwd, source } = job.spec;
   if (source !== undefined) throw new Error(`${id} takes no input. Read it with job_output.`);
-  if (job.order.tool !== tool) throw new Error(`${id} was started by ${job.order.tool}. Write to it with that tool.`);
+  if (job.spec.tool !== tool) throw new Error(`${id} was started by ${job.spec.tool}. Write to it with that tool.`);
   if (!job.isRunning)
     throw new Error(`${id} has ended with code ${job.report.exit_code}. Read it with job_output, or start a new job.`);
-  const searcher = await searcherFor(pattern);
+  const searcher = await createSearcher(pattern);
   const text = line.replace(/\n$/, "");
-  return job.attend(async () => {
+  return job.runCall(async () => {
     const from = await job.type(text, async (earlier) => {
-      await allowInput(context, text, { argv: [...judgedAs], cwd, earlier });
+      await allowInput(context, text, { argv: [...checkedAs], cwd, earlier });
       checkAborted(context);
     });
     const search = searcher(job, from);
-    await awaited(job, context, { ms: seconds * 1000, search, answerAfter: from });
-    return resultOf(job, search);
+    await waitOrThrow(job, context, { ms: seconds * 1000, search, answerAfter: from });
+    return buildResult(job, search);
   });
 }
 
-interface Reading extends Patience {
+interface ReadOptions extends WaitOptions {
   wait?: boolean;
   kill?: boolean;
   outputPath?: string;
 }
 
-export async function readJob(context: JobContext, id: string, reading: Reading): Promise<string> {
-  const { seconds, pattern, wait, kill, outputPath } = reading;
+export async function readJob(context: JobContext, id: string, options: ReadOptions): Promise<string> {
+  const { seconds, pattern, wait, kill, outputPath } = options;
   const job = (await context.table()).find(context.sessionId, id);
-  const search = (await searcherFor(pattern))(job, job.seen);
+  const search = (await createSearcher(pattern))(job, job.seen);
   const path = outputPath ? await allowWrite(context, outputPath) : undefined;
-  return job.attend(async () => {
+  return job.runCall(async () => {
     if (kill) await job.kill();
-    if (wait || search) await awaited(job, context, { ms: seconds * 1000, search });
+    if (wait || search) await waitOrThrow(job, context, { ms: seconds * 1000, search });
     const ifRunning = (search ? !search.matched : wait) ? describeSilence(job) : undefined;
-    if (!path) return resultOf(job, search, { ifRunning });
+    if (!path) return buildResult(job, search, { ifRunning });
     const file = await openOutput(path);
     try {
       await file.truncate();
       const { bytes, dropped } = await job.spool.copyTo(file);
       const notes = dropped > 0 ? [`The first ${dropped} bytes are no longer kept.`] : [];
-      return await resultOf(job, search, { fields: { output_path: path, exported_bytes: bytes }, notes, ifRunning });
+      return await buildResult(job, search, { fields: { output_path: path, exported_bytes: bytes }, notes, ifRunning });
     } finally {
       await file.close();
     }
@@ -169,8 +174,8 @@ export async function readJob(context: JobContext, id: string, reading: Reading)
 export async function listJobs(context: JobContext): Promise<string> {
   const jobs = (await context.table()).list(context.sessionId).map((job) => ({
     ...job.report,
-    tool: job.order.tool,
-    command: toOneLine(job.order.title, 100),
+    tool: job.spec.tool,
+    command: toOneLine(job.spec.title, 100),
     seconds: Math.round(((job.endedAt ?? Date.now()) - job.startedAt) / 1000),
     unread_bytes: job.spool.size - job.seen,
   }));

@@ -1,4 +1,5 @@
 import { Serial } from "../../util/async.js";
+import { ignore } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
 import { excerpt, unfinishedBytes } from "../../util/process/output-text.js";
 import { type Launch, Runner, type StreamName } from "../../util/process/runner.js";
@@ -12,10 +13,10 @@ const NOTHING: Buffer = Buffer.alloc(0);
 export interface JobSpec extends Pick<Launch, "argv" | "cwd" | "env"> {
   /** The tool that started it. */
   tool: string;
-  /** What it is, for people. */
+  /** A description for people. */
   title: string;
-  /** The program as permissions see it, where `argv` has more in it. */
-  judgedAs?: readonly string[];
+  /** The command that permission rules see, if `argv` wraps it in setup code. */
+  checkedAs?: readonly string[];
   /** Written to stdin first. */
   preamble?: string;
   /** All of stdin. */
@@ -29,7 +30,7 @@ interface Report {
   exit_code: number | null;
 }
 
-/** A running or finished program, its output, and how much of that its owner has seen. */
+/** A running or finished program, its output, and how much of that its owner has read. */
 export class Job {
   readonly id = `job_${nonce().slice(-8)}`;
   readonly startedAt = Date.now();
@@ -39,23 +40,23 @@ export class Job {
   endedAt: number | undefined;
   /** Its children have ended too. */
   isGone = false;
-  /** Called when it has ended and no call has told so. At most once. */
-  onUntoldEnd: () => void = () => {};
+  /** Called at most once, when the job has ended and no tool result has reported that. */
+  onUnreportedEnd: () => void = () => {};
   readonly #listeners = new Set<() => void>();
   readonly #typing = new Serial();
-  /** Each stream's unfinished character waits here, so that the other stream cannot split it. */
+  /** Holds each stream's incomplete last character, so that output of the other stream cannot split it. */
   readonly #held: Record<StreamName, Buffer> = { stdout: NOTHING, stderr: NOTHING };
   #runner: Promise<Runner> | undefined;
   #ended: Promise<void> | undefined;
   #exitCode: number | null = null;
   #wasKilled = false;
-  #isTold = false;
+  #isEndReported = false;
   #calls = 0;
   #seen = 0;
   #activeAt = performance.now();
 
   constructor(
-    readonly order: JobSpec,
+    readonly spec: JobSpec,
     /** The session that started it. */
     readonly startedBy: string,
     spoolFolder: string,
@@ -67,7 +68,7 @@ export class Job {
     return this.#exitCode === null;
   }
 
-  /** Where the output begins that no call has returned. */
+  /** The position of the first byte that no call has returned yet. */
   get seen(): number {
     return this.#seen;
   }
@@ -83,7 +84,7 @@ export class Job {
   }
 
   get faults(): string[] {
-    const [spool, file] = [this.spool.fault, this.order.file?.fault];
+    const [spool, file] = [this.spool.fault, this.spec.file?.fault];
     return [
       ...(spool ? [`Only the latest 64 KiB of output are kept, since the disk failed: ${spool}.`] : []),
       ...(file ? [`The file at output_path is incomplete: ${file}.`] : []),
@@ -91,17 +92,17 @@ export class Job {
   }
 
   async start(): Promise<void> {
-    const { argv, cwd, env, preamble, source } = this.order;
+    const { argv, cwd, env, preamble, source } = this.spec;
     this.#runner = Runner.start({ argv, cwd, env, takesInput: true, onOutput: (...given) => this.take(...given) });
     const runner = await this.#runner;
     if (preamble) runner.write(preamble);
     if (source !== undefined) runner.endInput(source);
     this.#ended = runner.ended.then((code) => this.finish(code));
-    void this.order.file?.add(NOTHING);
+    void this.spec.file?.add(NOTHING);
     void runner.gone.then(async () => {
       this.isGone = true;
       await this.#ended;
-      await this.order.file?.close();
+      await this.spec.file?.close();
     });
   }
 
@@ -111,18 +112,18 @@ export class Job {
     return () => this.#listeners.delete(listener);
   }
 
-  /** An end during `call` is announced only if that call fails to return it. */
-  async attend<T>(call: () => Promise<T>): Promise<T> {
+  /** Runs a tool call. If the job ends meanwhile, that is announced only if the call does not report it. */
+  async runCall<T>(call: () => Promise<T>): Promise<T> {
     this.#calls++;
     try {
       return await call();
     } finally {
       this.#calls--;
-      this.tellEnd();
+      this.announceEnd();
     }
   }
 
-  /** Lines go one at a time, so each is judged knowing all before it. Gives where the output stood. */
+  /** Writes lines one at a time, so that `allow` knows all earlier ones. Returns the size of the output so far. */
   type(line: string, allow: (earlier: readonly string[]) => Promise<void>): Promise<number> {
     return this.#typing.run(async () => {
       await allow(this.typed);
@@ -133,11 +134,11 @@ export class Job {
     });
   }
 
-  /** The state, and the output that no call has returned yet. */
+  /** Returns the status and the output that no call has returned yet. */
   async collect(): Promise<Report & { output: string }> {
     const { report, seen, spool } = this;
     this.#seen = spool.size;
-    this.#isTold ||= !this.isRunning;
+    this.#isEndReported ||= !this.isRunning;
     return { ...report, output: await excerpt(spool, seen, this.#seen, MAX_OUTPUT_BYTES) };
   }
 
@@ -149,8 +150,8 @@ export class Job {
   /** Also ends the children that a finished job left behind. Never rejects. */
   async kill(): Promise<void> {
     this.#wasKilled ||= this.isRunning;
-    this.#isTold = true;
-    const runner = await this.#runner?.catch(() => undefined);
+    this.#isEndReported = true;
+    const runner = await this.#runner?.catch(ignore("`start` has reported that it did not start"));
     await runner?.stop();
     if (runner?.hasExited) await this.#ended;
   }
@@ -158,7 +159,7 @@ export class Job {
   /** Never rejects. */
   async discard(): Promise<void> {
     await this.kill();
-    await Promise.all([this.spool.close(), this.order.file?.close()]);
+    await Promise.all([this.spool.close(), this.spec.file?.close()]);
   }
 
   private take(chunk: Buffer, stream: StreamName): Promise<void> {
@@ -171,8 +172,8 @@ export class Job {
   }
 
   private async store(bytes: Buffer): Promise<void> {
-    const stored = Promise.all([this.spool.add(bytes), this.order.file?.add(bytes)]);
-    this.changed();
+    const stored = Promise.all([this.spool.add(bytes), this.spec.file?.add(bytes)]);
+    this.notify();
     await stored;
   }
 
@@ -182,17 +183,17 @@ export class Job {
     await this.store(rest);
     this.#exitCode = exitCode;
     this.endedAt = Date.now();
-    this.changed();
-    this.tellEnd();
+    this.notify();
+    this.announceEnd();
   }
 
-  private changed(): void {
+  private notify(): void {
     for (const listener of [...this.#listeners]) listener();
   }
 
-  private tellEnd(): void {
-    if (this.isRunning || this.#isTold || this.#calls > 0) return;
-    this.#isTold = true;
-    this.onUntoldEnd();
+  private announceEnd(): void {
+    if (this.isRunning || this.#isEndReported || this.#calls > 0) return;
+    this.#isEndReported = true;
+    this.onUnreportedEnd();
   }
 }

@@ -1,24 +1,26 @@
 /** What the job tools ask before they act. Each function rejects unless the host allows it. */
+
 import { stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import type { ToolContext } from "../../api/tool-context.js";
 import { resolveWriteTarget } from "../../project/edit-paths.js";
 import { expandHome } from "../../storage/paths.js";
+import { ignore } from "../../util/errors.js";
 import { buildAlwaysPattern, emptyReading, quoted, type Reading, savable, shellIn } from "./shell/words.js";
 
-interface Listener {
+interface InputTarget {
   argv: readonly string[];
   cwd: string;
   /** What was typed before, oldest first. */
   earlier: readonly string[];
 }
 
-const reader = () => import("./shell/reading.js");
+const loadReader = () => import("./shell/reading.js");
 
-const absolute = (from: string, path: string): string => resolve(from, expandHome(path));
+const toAbsolute = (from: string, path: string): string => resolve(from, expandHome(path));
 
-async function folderOf(path: string): Promise<string> {
-  const found = await stat(path).catch(() => undefined);
+async function findFolder(path: string): Promise<string> {
+  const found = await stat(path).catch(ignore("the path may not exist yet"));
   return found?.isDirectory() ? path : dirname(path);
 }
 
@@ -28,10 +30,10 @@ async function allowReading(context: ToolContext, text: string, reading: Reading
       `it cannot be checked against the permission rules, so it was not run: ${reading.fault}. Correct the shell syntax.`,
     );
   if (cwd !== undefined) {
-    const folders = await Promise.all([...reading.paths].map((path) => folderOf(absolute(cwd, path))));
+    const folders = await Promise.all([...reading.paths].map((path) => findFolder(toAbsolute(cwd, path))));
     await context.allow({ to: "enter", folders: [cwd, ...folders] });
   }
-  // Text with no command in it is asked for too: an agent that has no shell must not get one.
+  // Also ask for text that contains no command: an agent that may not use a shell must not get one.
   const found = reading.commands.size > 0 ? reading.commands : new Map([[text, savable(text)]]);
   const always = [...new Set(found.values())].filter((pattern) => pattern !== undefined);
   await context.allow({ to: "run", text, commands: [...found.keys()], always });
@@ -44,23 +46,27 @@ export async function allowScript(
   cwd: string,
   shell: "bash" | "pwsh",
 ): Promise<void> {
-  const reading = (await reader()).readScript(script, shell === "bash" ? "bash" : "other");
+  const reading = (await loadReader()).readScript(script, shell === "bash" ? "bash" : "other");
   await allowReading(context, script, reading, cwd);
 }
 
 export async function allowProgram(context: ToolContext, argv: readonly string[], cwd: string): Promise<void> {
-  await allowReading(context, quoted(argv).join(" "), (await reader()).readProgram(argv), cwd);
+  await allowReading(context, quoted(argv).join(" "), (await loadReader()).readProgram(argv), cwd);
 }
 
-/** The code is opaque: it is judged as the command that would run it. */
+/** Python code is not analysed. It is checked as the command that would run it. */
 export function allowPython(context: ToolContext, code: string, cwd: string): Promise<void> {
   const text = quoted(["python3", "-c", code]).join(" ");
   return allowReading(context, text, { ...emptyReading(), commands: new Map([[text, "python3 -c *"]]) }, cwd);
 }
 
-export async function allowInput(context: ToolContext, line: string, { argv, cwd, earlier }: Listener): Promise<void> {
+export async function allowInput(
+  context: ToolContext,
+  line: string,
+  { argv, cwd, earlier }: InputTarget,
+): Promise<void> {
   const shell = shellIn(argv);
-  const reading = (await reader()).readInput(line, earlier, shell?.dialect ?? "bash", Boolean(shell));
+  const reading = (await loadReader()).readInput(line, earlier, shell?.dialect ?? "bash", Boolean(shell));
   if (shell && reading.fault)
     reading.fault += ". Input for a shell must be shell syntax; start any other interactive program with Run";
   // The job's own folder was allowed when it started.
@@ -73,11 +79,11 @@ export async function allowInput(context: ToolContext, line: string, { argv, cwd
   return allowReading(context, text, { ...reading, fault: undefined }, from);
 }
 
-/** Gives the path to write to, which has no link in it. */
+/** Returns the path to write to, with all links resolved. */
 export async function allowWrite(context: ToolContext, path: string): Promise<string> {
-  const spelled = absolute(context.directory, path);
-  const landing = await resolveWriteTarget(spelled);
-  await context.allow({ to: "write", paths: [...new Set([spelled, landing])] });
+  const spelled = toAbsolute(context.directory, path);
+  const target = await resolveWriteTarget(spelled);
+  await context.allow({ to: "write", paths: [...new Set([spelled, target])] });
   context.signal.throwIfAborted();
-  return landing;
+  return target;
 }

@@ -1,9 +1,9 @@
 import type { FeatureEnv, FeatureParts } from "../../api/feature.js";
 import type { JobTable } from "./table.js";
-import { jobTools } from "./tools.js";
+import { createJobTools } from "./tools.js";
 
 /** The job runner is loaded when a job tool is first called. */
-export function startJobs(env: FeatureEnv): FeatureParts {
+export async function startJobs(env: FeatureEnv): Promise<FeatureParts> {
   const { sessions, hooks } = env;
   let loading: Promise<JobTable> | undefined;
   let isClosed = false;
@@ -32,7 +32,7 @@ export function startJobs(env: FeatureEnv): FeatureParts {
   }
 
   return {
-    tools: jobTools().map((tool) => ({
+    tools: (await createJobTools()).map((tool) => ({
       ...tool,
       call: (args, context) =>
         tool.call(args, { ...context, table, hooks, isSubagent: () => findCaller(context.sessionId) !== undefined }),

@@ -1,5 +1,6 @@
 import type { LocalPeer } from "../../mesh/peer.js";
 import { pause, waitAtMost } from "../../util/async.js";
+import { ignore } from "../../util/errors.js";
 import { lastLines } from "../../util/process/output-text.js";
 import { toOneLine } from "../../util/text.js";
 import { Job, type JobSpec } from "./job.js";
@@ -11,7 +12,7 @@ const KEPT_FINISHED = 32;
 const LAST_LINES = 20;
 const LAST_BYTES = 2000;
 const RETRY_MS = 20_000;
-const PARTING_MS = 1000;
+const CLOSE_WAIT_MS = 1000;
 
 /** A session that can have jobs. */
 interface JobSession {
@@ -27,12 +28,12 @@ interface Owner extends JobSession {
 
 const endMessageId = (job: Job): string => `${job.id}.end`;
 
-const nameOf = ({ id, order }: Job): string => `Job ${id} (${order.tool}: ${toOneLine(order.title, 80)})`;
+const describeJob = ({ id, spec }: Job): string => `Job ${id} (${spec.tool}: ${toOneLine(spec.title, 80)})`;
 
 /** The jobs of one host, by the session that owns them. */
 export class JobTable {
   readonly #owners = new Map<string, Owner>();
-  /** Jobs whose end no call has returned, so that it goes out as a message. */
+  /** Jobs whose end is sent as a message, because no tool result has reported it. */
   readonly #announced = new WeakSet<Job>();
   #isClosed = false;
 
@@ -49,7 +50,7 @@ export class JobTable {
     );
   }
 
-  /** Another session's job is as unknown as one that never was. */
+  /** Another session's job gives the same error as a job that does not exist. */
   find(session: string, id: string): Job {
     const job = this.list(session).find((one) => one.id === id);
     if (job) return job;
@@ -58,12 +59,12 @@ export class JobTable {
     );
   }
 
-  /** Starts a job, with `first` as the call that attends it from its first moment. */
-  async start<T>(starter: JobSession, order: JobSpec, first: (job: Job) => Promise<T>): Promise<T> {
-    const job = new Job(order, starter.session, this.spoolFolder);
-    return job.attend(async () => {
+  /** Starts a job and runs `first`, the rest of the tool call, so that the call can report even an immediate end. */
+  async start<T>(starter: JobSession, spec: JobSpec, first: (job: Job) => Promise<T>): Promise<T> {
+    const job = new Job(spec, starter.session, this.spoolFolder);
+    return job.runCall(async () => {
       try {
-        this.checkRoom(starter.session, order);
+        this.checkLimits(starter.session, spec);
         this.assign(job, starter);
         await job.start();
       } catch (error) {
@@ -84,8 +85,7 @@ export class JobTable {
     former.jobs.clear();
     this.#owners.delete(subagent);
     for (const { job, owner } of moved.filter(({ job }) => this.#announced.has(job))) {
-      // A message that has no status has not been sent yet, so it is unread.
-      const sent = await former.localPeer.status(endMessageId(job)).catch(() => undefined);
+      const sent = await former.localPeer.status(endMessageId(job)).catch(ignore("not sent yet, so it is unread"));
       if (sent?.seen) this.#announced.delete(job);
       else void this.announce(owner, job);
     }
@@ -93,29 +93,29 @@ export class JobTable {
 
   /** Never rejects. */
   async endSession(session: string): Promise<void> {
-    const jobs = this.ownedBy(session);
+    const jobs = this.listOwned(session);
     this.#owners.get(session)?.jobs.clear();
     this.#owners.delete(session);
     await Promise.all(jobs.map((job) => job.discard()));
   }
 
-  /** Sessions outlive their host, so each is told what it loses, without being woken. Never rejects. */
+  /** Kills all jobs. Sessions outlive their host, so each is told, without being woken. Never rejects. */
   async close(): Promise<void> {
     this.#isClosed = true;
     const notes = [...this.#owners.values()].flatMap(({ localPeer, jobs }) =>
       [...jobs.values()].map(async (job) => {
         const { isRunning } = job;
         if (!isRunning && (await job.listSurvivors()).length === 0) return;
-        const lost = isRunning ? nameOf(job) : `What ${nameOf(job)} left in the background`;
+        const lost = isRunning ? describeJob(job) : `What ${describeJob(job)} left in the background`;
         const text = `${lost} was killed, because its host stopped or loaded its plugins again.`;
         await localPeer.send({ toSelf: true, text, wake: false });
       }),
     );
     const ends = [...this.#owners.keys()].map((session) => this.endSession(session));
-    await Promise.all([waitAtMost(PARTING_MS, Promise.all(notes)), ...ends]);
+    await Promise.all([waitAtMost(CLOSE_WAIT_MS, Promise.all(notes)), ...ends]);
   }
 
-  private ownedBy(session: string): Job[] {
+  private listOwned(session: string): Job[] {
     return [...(this.#owners.get(session)?.jobs.values() ?? [])];
   }
 
@@ -123,36 +123,36 @@ export class JobTable {
     const owner = this.#owners.get(to.session) ?? { ...to, jobs: new Map<string, Job>() };
     this.#owners.set(to.session, owner);
     owner.jobs.set(job.id, job);
-    job.onUntoldEnd = () => void this.announce(owner, job);
+    job.onUnreportedEnd = () => void this.announce(owner, job);
     return owner;
   }
 
-  private checkRoom(session: string, { tool }: JobSpec): void {
+  private checkLimits(session: string, { tool }: JobSpec): void {
     if (this.#isClosed) throw new Error("the host is shutting down, and nothing ran.");
-    const wayOut = "Wait for one to end, or kill one with job_output.";
+    const advice = "Wait for one to end, or kill one with job_output.";
     if (this.list(session).filter((job) => job.isRunning).length >= MAX_RUNNING)
-      throw new Error(`this session already runs ${MAX_RUNNING} jobs. ${wayOut}`);
-    const all = [...this.#owners.keys()].flatMap((owner) => this.ownedBy(owner));
-    if (tool === "Python" && all.filter((job) => job.isRunning && job.order.tool === tool).length >= MAX_PYTHONS)
-      throw new Error(`${MAX_PYTHONS} Python jobs already run here. ${wayOut}`);
+      throw new Error(`this session already runs ${MAX_RUNNING} jobs. ${advice}`);
+    const all = [...this.#owners.keys()].flatMap((owner) => this.listOwned(owner));
+    if (tool === "Python" && all.filter((job) => job.isRunning && job.spec.tool === tool).length >= MAX_PYTHONS)
+      throw new Error(`${MAX_PYTHONS} Python jobs already run here. ${advice}`);
   }
 
   /** A job whose children live on stays, so that they can still be killed. */
   private forgetOld(session: string): void {
-    const finished = this.ownedBy(session).filter((job) => job.isGone && !job.isRunning);
+    const finished = this.listOwned(session).filter((job) => job.isGone && !job.isRunning);
     for (const job of finished.sort((a, b) => (a.endedAt ?? 0) - (b.endedAt ?? 0)).slice(0, -KEPT_FINISHED)) {
       this.#owners.get(session)?.jobs.delete(job.id);
       void job.discard();
     }
   }
 
-  /** The message's id makes a repeat harmless. */
+  /** Tells the owner that the job has ended. The fixed message id makes a repeat harmless. */
   private async announce({ session, localPeer, isSubagent, jobs }: Owner, job: Job): Promise<void> {
     this.#announced.add(job);
     const origin = job.startedBy === session ? "" : ", which your subagent started,";
     const survivors = await describeSurvivors(job);
-    const head = `${nameOf(job)}${origin} exited with code ${job.report.exit_code}.${survivors ? ` ${survivors}` : ""}`;
-    const lines = await lastLines(job.spool, LAST_LINES, LAST_BYTES).catch(() => "");
+    const head = `${describeJob(job)}${origin} exited with code ${job.report.exit_code}.${survivors ? ` ${survivors}` : ""}`;
+    const lines = await lastLines(job.spool, LAST_LINES, LAST_BYTES).catch(ignore("the end is reported without them"));
     let text = lines ? `${head} Its last lines:\n${lines}` : head;
     while (jobs.has(job.id)) {
       const { status, detail } = await localPeer.send({ toSelf: true, id: endMessageId(job), text, wake: !isSubagent });

@@ -1,11 +1,11 @@
-import { accessSync, constants, statSync } from "node:fs";
-import { delimiter, isAbsolute, join } from "node:path";
 import { z } from "zod";
 import { defineTool, type Tool } from "../../api/tool.js";
+import { findProgram } from "../../util/process/find-program.js";
+import { quoteWord } from "../../util/shell/quote.js";
 import type { JobContext } from "./calls.js";
 
 const DEFAULT_SECONDS = 10;
-const calls = () => Promise.all([import("./calls.js"), import("./permission.js")]);
+const loadCalls = () => Promise.all([import("./calls.js"), import("./permission.js")]);
 
 const timeoutUpTo = (most: number) =>
   z
@@ -31,7 +31,7 @@ const BASH: Shell = {
   program: "bash",
   once: (script) => ["bash", "--norc", "-c", `exec 2>&1; ${script}`],
   interactive: {
-    // Only with -i does it survive a syntax error. What it says at first about having no terminal is thrown away.
+    // Only with -i does bash survive a syntax error. Its warning about having no terminal is discarded.
     argv: ["bash", "--norc", "-c", 'exec "$BASH" --norc --noediting +H +o history -i 2>/dev/null'],
     preamble:
       "PS0= PS1= PS2=; unset PROMPT_COMMAND HISTFILE TMOUT; set +m +o history; shopt -u expand_aliases; trap 'exit 143' TERM; exec 2>&1\n",
@@ -46,7 +46,7 @@ const PWSH: Shell = {
   interactive: { argv: [...PWSH_COMMAND, "-"] },
 };
 
-function shellTool({ name, program, once, interactive: open }: Shell): Tool<JobContext> {
+function createShellTool({ name, program, once, interactive: open }: Shell): Tool<JobContext> {
   return defineTool({
     name,
     description: `Run a long or interactive ${program} command (pipes, no terminal). ${GOES_ON} interactive opens a shell that keeps its state until "exit". With task_id, cmd is a line for that job's stdin.`,
@@ -58,18 +58,18 @@ function shellTool({ name, program, once, interactive: open }: Shell): Tool<JobC
       wait_for_pattern: pattern,
     },
     async run({ cmd, interactive, timeout = DEFAULT_SECONDS, task_id, wait_for_pattern }, context) {
-      const [{ startJob, typeInto }, { allowProgram, allowScript }] = await calls();
-      const patience = { seconds: timeout, pattern: wait_for_pattern };
-      if (task_id) return typeInto(context, name, task_id, cmd, patience);
+      const [{ startJob, typeInto }, { allowProgram, allowScript }] = await loadCalls();
+      const waiting = { seconds: timeout, pattern: wait_for_pattern };
+      if (task_id) return typeInto(context, name, task_id, cmd, waiting);
       const script = cmd?.trim() ? cmd : undefined;
       const cwd = context.directory;
       const allow = () => (script ? allowScript(context, script, cwd, program) : allowProgram(context, [program], cwd));
-      const start = { tool: name, title: script ?? program, cwd, allow, ...patience };
+      const start = { tool: name, title: script ?? program, cwd, allow, ...waiting };
       if (interactive)
-        return startJob(context, { ...start, ...open, judgedAs: [program], firstLine: script, inBackground: true });
+        return startJob(context, { ...start, ...open, checkedAs: [program], firstLine: script, inBackground: true });
       if (!script) throw new Error('give a command in "cmd", or set "interactive" to open a shell.');
       const line = program === "bash" ? script : undefined;
-      return startJob(context, { ...start, argv: once(script), judgedAs: [program, "-c", script], line });
+      return startJob(context, { ...start, argv: once(script), checkedAs: [program, "-c", script], line });
     },
   });
 }
@@ -88,19 +88,19 @@ const runTool: Tool<JobContext> = defineTool({
     wait_for_pattern: pattern,
   },
   async run({ command, args = [], timeout = DEFAULT_SECONDS, task_id, ...given }, context) {
-    const [{ resolveFolder, startJob, typeInto }, { allowProgram }] = await calls();
-    const patience = { seconds: timeout, pattern: given.wait_for_pattern };
+    const [{ resolveFolder, startJob, typeInto }, { allowProgram }] = await loadCalls();
+    const waiting = { seconds: timeout, pattern: given.wait_for_pattern };
     const argv = [...(command === undefined ? [] : [command]), ...args.map(String)];
     if (task_id && given.output_path) throw new Error("output_path is for a new job. Export this one with job_output.");
-    if (task_id) return typeInto(context, "Run", task_id, argv.length > 0 ? argv.join(" ") : undefined, patience);
+    if (task_id) return typeInto(context, "Run", task_id, argv.length > 0 ? argv.join(" ") : undefined, waiting);
     if (!command?.trim()) throw new Error('name the program in "command", and its arguments in "args".');
     if (/^[^/]*\s/.test(command))
       throw new Error('"command" is the program alone. Put its arguments in "args", or use Bash for a command line.');
     const cwd = await resolveFolder(context, given.cwd);
-    const line = (await import("../skills/scripts/command.js")).commandText(argv, {});
+    const line = argv.map((word) => quoteWord(word)).join(" ");
     const allow = () => allowProgram(context, argv, cwd);
-    const manner = { outputPath: given.output_path, inBackground: given.run_in_background, ...patience };
-    return startJob(context, { tool: "Run", title: line, line, argv, cwd, allow, ...manner });
+    const options = { outputPath: given.output_path, inBackground: given.run_in_background, ...waiting };
+    return startJob(context, { tool: "Run", title: line, line, argv, cwd, allow, ...options });
   },
 });
 
@@ -113,7 +113,7 @@ const pythonTool: Tool<JobContext> = defineTool({
     timeout: timeoutUpTo(60),
   },
   async run({ code, output_path, timeout = DEFAULT_SECONDS }, context) {
-    const [{ startJob }, { allowPython }] = await calls();
+    const [{ startJob }, { allowPython }] = await loadCalls();
     const cwd = context.directory;
     return startJob(context, {
       tool: "Python",
@@ -151,21 +151,10 @@ const outputTool: Tool<JobContext> = defineTool({
   },
 });
 
-function isInstalled(program: string): boolean {
-  return (process.env.PATH ?? "").split(delimiter).some((folder) => {
-    try {
-      accessSync(join(folder, program), constants.X_OK);
-      return isAbsolute(folder) && statSync(join(folder, program)).isFile();
-    } catch {
-      return false;
-    }
-  });
-}
+let pwshPath: Promise<string | undefined> | undefined;
 
-let hasPwsh: boolean | undefined;
-
-/** The first call looks at the disk, and blocks meanwhile: it is a host's start, which needs its tools at once. */
-export function jobTools(): Tool<JobContext>[] {
-  hasPwsh ??= isInstalled("pwsh");
-  return [runTool, shellTool(BASH), ...(hasPwsh ? [shellTool(PWSH)] : []), pythonTool, outputTool];
+/** The pwsh tool is offered only if pwsh is installed, which is checked once per process. */
+export async function createJobTools(): Promise<Tool<JobContext>[]> {
+  pwshPath ??= findProgram(["pwsh"]);
+  return [runTool, createShellTool(BASH), ...((await pwshPath) ? [createShellTool(PWSH)] : []), pythonTool, outputTool];
 }

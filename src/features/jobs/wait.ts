@@ -1,7 +1,7 @@
 import type { Job } from "./job.js";
 import type { OutputSearch } from "./output/search.js";
 
-/** With no pattern, an answer to a line counts as complete after this much silence, and gets longer to begin. */
+/** Without a pattern, an answer is complete after this much silence. Its first output may take longer. */
 const QUIET_MS = 400;
 const FIRST_ANSWER_MS = 1000;
 
@@ -10,12 +10,12 @@ export interface Wait {
   signal: AbortSignal;
   /** Ends the wait with a match. */
   search?: OutputSearch;
-  /** Ends the wait when the output after this position has come to rest. */
+  /** Ends the wait once there is a pause in the output after this position. */
   answerAfter?: number;
 }
 
 /** Resolves with false if the job did nothing in that time. */
-function change(job: Job, ms: number, signal: AbortSignal): Promise<boolean> {
+function waitForChange(job: Job, ms: number, signal: AbortSignal): Promise<boolean> {
   return new Promise((resolve) => {
     const end = (changed: boolean): void => {
       clearTimeout(timer);
@@ -30,7 +30,7 @@ function change(job: Job, ms: number, signal: AbortSignal): Promise<boolean> {
   });
 }
 
-/** Waits for the job's end at the most. */
+/** Waits until the job ends, time is up, the call is aborted, or a condition of the `Wait` is met. */
 export async function waitOn(job: Job, { ms, signal, search, answerAfter }: Wait): Promise<void> {
   const deadline = performance.now() + ms;
   while (!signal.aborted && !search?.matched) {
@@ -38,8 +38,10 @@ export async function waitOn(job: Job, { ms, signal, search, answerAfter }: Wait
     if (left <= 0) return search?.lookAtEnd();
     if (search?.isBehind) await search.step();
     else if (!job.isRunning) return;
-    else if (search || answerAfter === undefined) await change(job, left, signal);
-    else if (!(await change(job, Math.min(left, job.spool.size > answerAfter ? QUIET_MS : FIRST_ANSWER_MS), signal)))
+    else if (search || answerAfter === undefined) await waitForChange(job, left, signal);
+    else if (
+      !(await waitForChange(job, Math.min(left, job.spool.size > answerAfter ? QUIET_MS : FIRST_ANSWER_MS), signal))
+    )
       return;
   }
 }

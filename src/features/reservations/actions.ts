@@ -7,7 +7,8 @@ import { checkGlob, covers, type Extent, overlap } from "../../project/path-patt
 import { comparable } from "../../project/path-spelling.js";
 import { findProject } from "../../project/project.js";
 import { currentOwner } from "../../storage/owner.js";
-import { type Clash, clashTexts, whomToAsk } from "./clashes.js";
+import { ignore } from "../../util/errors.js";
+import { type Clash, formatAdvice, formatClashes } from "./clashes.js";
 import { inForce, liveReservations, type Reservation, reviseReservations } from "./store.js";
 
 const DEFAULT_MINUTES = 30;
@@ -29,8 +30,8 @@ interface Request {
   minutes?: number;
 }
 
-/** A name that exists is meant literally, whatever characters it has. */
-async function extentOf(given: string, directory: string, tree: string): Promise<Extent> {
+/** Parses a file, folder or glob. A name that exists on disk is taken literally, even if it looks like a glob. */
+async function parseExtent(given: string, directory: string, tree: string): Promise<Extent> {
   const shown = JSON.stringify(given.slice(0, 200));
   if (!given.trim() || given.length > MAX_PATH_LENGTH || given.includes("\0"))
     throw new Error(`${shown} is not a path. Give a file, folder or glob of up to ${MAX_PATH_LENGTH} characters.`);
@@ -39,7 +40,8 @@ async function extentOf(given: string, directory: string, tree: string): Promise
   const rest = given.split("/").filter((name) => name !== "" && name !== ".");
   let start = isAbsolute(given) ? "/" : directory;
   for (let name = rest[0]; name !== undefined; name = rest[0]) {
-    if (/[*?]|\[.+\]|\{.*,/.test(name) && !(await lstat(join(start, name)).catch(() => undefined))) break;
+    const looksLikeGlob = /[*?]|\[.+\]|\{.*,/.test(name);
+    if (looksLikeGlob && !(await lstat(join(start, name)).catch(ignore("no such file, so it is a glob")))) break;
     start = resolve(start, name);
     rest.shift();
   }
@@ -50,7 +52,8 @@ async function extentOf(given: string, directory: string, tree: string): Promise
   if (home.root === own.root && home.worktree !== tree)
     throw new Error(`${shown} is in another worktree, ${home.worktree}. Reserve only paths of your own, ${tree}.`);
   if (rest.length === 0) {
-    const isFolder = (await stat(real).catch(() => undefined))?.isDirectory() ?? given.endsWith("/");
+    const isFolder =
+      (await stat(real).catch(ignore("a path may be reserved before it exists")))?.isDirectory() ?? given.endsWith("/");
     return { pattern: base, base, kind: isFolder ? "folder" : "file" };
   }
   const glob = rest.join("/") + (given.endsWith("/") ? "/**" : "");
@@ -58,18 +61,18 @@ async function extentOf(given: string, directory: string, tree: string): Promise
   return { pattern: base === "." ? glob : `${base}/${glob}`, base, kind: "glob" };
 }
 
-async function extentsOf(paths: string[], directory: string, tree: string): Promise<Extent[]> {
+async function parseExtents(paths: string[], directory: string, tree: string): Promise<Extent[]> {
   if (paths.length === 0 || paths.length > MAX_PATHS)
     throw new Error(`"paths" has ${paths.length} items. Give 1 to ${MAX_PATHS} files, folders or globs.`);
-  const extents = await Promise.all(paths.map((path) => extentOf(path, directory, tree)));
+  const extents = await Promise.all(paths.map((path) => parseExtent(path, directory, tree)));
   return [...new Map(extents.map((extent) => [extent.pattern, extent])).values()];
 }
 
-function shown({ pattern, name, sessionId, reason, tree, expiresAt }: Reservation): object {
+function describeReservation({ pattern, name, sessionId, reason, tree, expiresAt }: Reservation): object {
   return { path: pattern, holder: name, sessionId, reason, tree, expiresAt: new Date(expiresAt).toISOString() };
 }
 
-/** All or nothing. Reserving one's own again renews it. */
+/** Reserves all paths or none. Reserving a path again renews the holder's reservation. */
 export async function reserve(holder: Holder, { paths, reason, minutes }: Request): Promise<object> {
   if (minutes !== undefined && !(minutes > 0 && minutes <= MAX_MINUTES))
     throw new Error(`"minutes" is ${minutes}. Give more than 0 and at most ${MAX_MINUTES}.`);
@@ -77,7 +80,7 @@ export async function reserve(holder: Holder, { paths, reason, minutes }: Reques
     throw new Error(`"reason" has ${reason.length} characters and the limit is ${MAX_REASON_LENGTH}. Shorten it.`);
   const { sessionId, name, directory } = holder;
   const [{ worktree: tree }, process] = await Promise.all([findProject(directory), currentOwner()]);
-  const extents = await extentsOf(paths, directory, tree);
+  const extents = await parseExtents(paths, directory, tree);
   let made: Reservation[] = [];
   const clashes: Clash[] = [];
   await reviseReservations(holder.folder, async (all) => {
@@ -85,34 +88,38 @@ export async function reserve(holder: Holder, { paths, reason, minutes }: Reques
     const others = live.filter((one) => one.sessionId !== sessionId);
     for (const extent of extents) {
       for (const reservation of others.filter((one) => overlap(extent, one)))
-        clashes.push({ path: extent.pattern, reservation, binds: reservation.tree === tree });
-      // Many globs against many take long, and the host shares this thread.
+        clashes.push({ path: extent.pattern, reservation, isBlocking: reservation.tree === tree });
+      // Comparing many globs is slow, so let the host use the thread in between.
       await setImmediate();
     }
-    const binding = clashes.filter(({ binds }) => binds);
-    if (binding.length > 0)
-      throw new Error(["nothing was reserved.", ...clashTexts(binding), whomToAsk(binding)].join(" "));
+    const blocking = clashes.filter(({ isBlocking }) => isBlocking);
+    if (blocking.length > 0)
+      throw new Error(["nothing was reserved.", ...formatClashes(blocking), formatAdvice(blocking)].join(" "));
     const own = new Map(
       live.filter((one) => one.sessionId === sessionId && one.tree === tree).map((one) => [one.pattern, one]),
     );
     made = extents.map((extent) => {
       const before = own.get(extent.pattern);
       const span = minutes ?? before?.minutes ?? DEFAULT_MINUTES;
-      const terms = { reason: reason ?? before?.reason ?? "", minutes: span, expiresAt: Date.now() + span * 60_000 };
-      return { sessionId, name, process, tree, ...extent, ...terms };
+      const details = { reason: reason ?? before?.reason ?? "", minutes: span, expiresAt: Date.now() + span * 60_000 };
+      return { sessionId, name, process, tree, ...extent, ...details };
     });
     for (const one of made) own.set(one.pattern, one);
     if (own.size > MAX_HELD)
       throw new Error(`you would hold ${own.size} reservations and the limit is ${MAX_HELD}. Use folders or globs.`);
     return [...live.filter((one) => one.sessionId !== sessionId || one.tree !== tree), ...own.values()];
   });
-  return { success: true, ...(clashes.length > 0 && { warnings: clashTexts(clashes) }), reservations: made.map(shown) };
+  return {
+    success: true,
+    ...(clashes.length > 0 && { warnings: formatClashes(clashes) }),
+    reservations: made.map(describeReservation),
+  };
 }
 
-/** With no paths, all of one's own. A folder or glob also releases one's reservations within it. */
+/** Without paths, releases all of the holder's reservations. A folder or glob also releases those within it. */
 export async function release(holder: Holder, paths: string[] | undefined): Promise<object> {
   const { worktree: tree } = await findProject(holder.directory);
-  const extents = paths?.length ? await extentsOf(paths, holder.directory, tree) : undefined;
+  const extents = paths?.length ? await parseExtents(paths, holder.directory, tree) : undefined;
   const isNamed = (one: Reservation, extent: Extent): boolean =>
     one.tree === tree && (comparable(extent.pattern) === comparable(one.pattern) || covers(extent, one.base));
   const isMeant = (one: Reservation): boolean =>
@@ -135,5 +142,5 @@ export async function release(holder: Holder, paths: string[] | undefined): Prom
 export async function list(holder: Holder): Promise<object> {
   const live = await liveReservations(holder);
   const named = live.map((one) => (one.sessionId === holder.sessionId ? { ...one, name: holder.name } : one));
-  return { success: true, reservations: named.map(shown) };
+  return { success: true, reservations: named.map(describeReservation) };
 }

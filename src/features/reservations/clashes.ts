@@ -5,11 +5,11 @@ import { inForce, type Reservation, storedReservations, type Viewer } from "./st
 export interface Clash {
   path: string;
   reservation: Reservation;
-  /** False where the reservation is of another worktree. */
-  binds: boolean;
+  /** False if the reservation is in another worktree. Then it only causes a warning. */
+  isBlocking: boolean;
 }
 
-/** The live peers' reservations that cover `paths`, which are relative to `tree`. Takes no lock. */
+/** Finds the reservations of live peers that cover `paths`, which are relative to `tree`. Takes no lock. */
 export async function findClashes(viewer: Viewer, tree: string, paths: readonly string[]): Promise<Clash[]> {
   const touched = (await storedReservations(viewer.folder)).filter(
     (one) => one.sessionId !== viewer.sessionId && paths.some((path) => covers(one, path)),
@@ -17,30 +17,32 @@ export async function findClashes(viewer: Viewer, tree: string, paths: readonly 
   return (await inForce(touched, viewer)).flatMap((reservation) =>
     paths
       .filter((path) => covers(reservation, path))
-      .map((path) => ({ path, reservation, binds: reservation.tree === tree })),
+      .map((path) => ({ path, reservation, isBlocking: reservation.tree === tree })),
   );
 }
 
-/** A reason is a peer's text, and stays within its quotes. */
-function clashText({ path, reservation, binds }: Clash): string {
+/** The reason is text from a peer, so it is quoted and cannot pass for ours. */
+function formatClash({ path, reservation, isBlocking }: Clash): string {
   const { name, pattern, reason, tree, expiresAt } = reservation;
   const details = [
     ...(pattern === path ? [] : [`as ${toOneLine(pattern)}`]),
     ...(reason ? [`reason: ${JSON.stringify(toOneLine(reason))}`] : []),
     `${Math.max(1, Math.ceil((expiresAt - Date.now()) / 60_000))} min left`,
   ];
-  const where = binds ? "" : ` in another worktree, ${toOneLine(tree)}`;
+  const where = isBlocking ? "" : ` in another worktree, ${toOneLine(tree)}`;
   return `${toOneLine(path)} is reserved by "${toOneLine(name)}"${where} (${details.join("; ")}).`;
 }
 
-const MAX_TOLD = 10;
+const MAX_LISTED = 10;
 
-export function clashTexts(clashes: readonly Clash[]): string[] {
-  const texts = [...new Set(clashes.map(clashText))];
-  return texts.length > MAX_TOLD ? [...texts.slice(0, MAX_TOLD), `There are ${texts.length - MAX_TOLD} more.`] : texts;
+export function formatClashes(clashes: readonly Clash[]): string[] {
+  const texts = [...new Set(clashes.map(formatClash))];
+  return texts.length > MAX_LISTED
+    ? [...texts.slice(0, MAX_LISTED), `There are ${texts.length - MAX_LISTED} more.`]
+    : texts;
 }
 
-export function whomToAsk(clashes: readonly Clash[]): string {
+export function formatAdvice(clashes: readonly Clash[]): string {
   const names = new Set(clashes.map(({ reservation }) => `"${toOneLine(reservation.name)}"`));
   return `Ask ${[...names].join(" and ")} with send_message to release it or to make the change, or work on other files.`;
 }

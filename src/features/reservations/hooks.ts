@@ -1,26 +1,19 @@
 import type { FeatureEnv, Sessions } from "../../api/feature.js";
 import type { ToolObserver } from "../../api/tool-hooks.js";
-import {
-  type Ancestry,
-  createRivalLookup,
-  findPrincipal,
-  learnPrincipals,
-  listPrincipals,
-} from "../../sessions/principals.js";
+import { createRivalLookup, findPrincipal, learnPrincipals, listPrincipals } from "../../sessions/principals.js";
 import type { Editor } from "./edits/rules.js";
 
-/** Besides edits, the tools that need to know whom a subagent acts for. */
+/** Besides edits, these tools need to know which session a subagent works for. */
 const ON_BEHALF = new Set(["reserve_files", "bash", "shell"]);
 
-/** Makes reservations bind, and tells of peers' recent edits. It puts no session on the mesh. */
-export function observeEdits(env: FeatureEnv, host: Sessions): ToolObserver {
+/** Refuses edits of reserved files, and tells a session about peers' recent edits. It adds no session to the mesh. */
+export function observeEdits(env: FeatureEnv, sessions: Sessions): ToolObserver {
   const { storageDir } = env.options;
-  const rule = () => import("./edits/rules.js");
+  const loadRules = () => import("./edits/rules.js");
+  const readAncestry = (sessionId: string) => sessions.readAncestry(sessionId);
 
-  const readAncestry = (sessionId: string): Promise<Ancestry | undefined> => host.readAncestry(sessionId);
-
-  const editorOf = async (sessionId: string): Promise<Editor> => {
-    const [{ node }] = await Promise.all([host.manager(), learnPrincipals(sessionId, readAncestry)]);
+  const createEditor = async (sessionId: string): Promise<Editor> => {
+    const [{ node }] = await Promise.all([sessions.manager(), learnPrincipals(sessionId, readAncestry)]);
     const rival = createRivalLookup(node.registry, listPrincipals(sessionId));
     return { sessionId: findPrincipal(sessionId), directory: env.directory, storageDir, rival };
   };
@@ -30,15 +23,18 @@ export function observeEdits(env: FeatureEnv, host: Sessions): ToolObserver {
       if (ON_BEHALF.has(tool)) await learnPrincipals(sessionId, readAncestry);
     },
     async beforeEdit({ sessionId, paths }) {
-      const [{ objectionTo }, editor] = await Promise.all([rule(), editorOf(sessionId)]);
-      return objectionTo(editor, paths);
+      const [{ checkEdit }, editor] = await Promise.all([loadRules(), createEditor(sessionId)]);
+      return checkEdit(editor, paths);
     },
     async afterEdit({ sessionId, paths }) {
-      const [{ recordEdit, renewByUse, warningsOn }, editor] = await Promise.all([rule(), editorOf(sessionId)]);
-      // It needs the state's lock, for which no edit waits.
-      void env.guard("a reservation cannot be renewed", () => renewByUse(editor, paths));
+      const [{ recordEdit, renewReservations, listWarnings }, editor] = await Promise.all([
+        loadRules(),
+        createEditor(sessionId),
+      ]);
+      // Renewing takes the lock of the state folder, and an edit must not wait for that.
+      void env.guard("a reservation cannot be renewed", () => renewReservations(editor, paths));
       const notes: string[][] = [];
-      const parts = [warningsOn, recordEdit].map((part, index) =>
+      const parts = [listWarnings, recordEdit].map((part, index) =>
         env.guard("an edit cannot be followed", async () => {
           notes[index] = await part(editor, paths);
         }),

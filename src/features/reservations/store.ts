@@ -3,19 +3,20 @@ import type { Actor } from "../../project/actor.js";
 import type { StateFolder } from "../../project/state-folder.js";
 import { owner } from "../../registry/entry.js";
 import { isDead } from "../../storage/owner.js";
+import { ignore } from "../../util/errors.js";
 import { parseJson, wrongShape } from "../../util/json.js";
 
-/** It names processes and folders of this machine, so it lies where git ignores it. */
+/** The file names processes and folders of this machine, so it is in a folder that git ignores. */
 export const RESERVATIONS_FILE = ".work/reservations.json";
-const KEPT_READINGS = 16;
+const MAX_CACHED = 16;
 
 const reservation = z.object({
   /** The holder. */
   sessionId: z.string(),
   name: z.string(),
-  /** The process that made it. A session that resumes in another does not get it back. */
+  /** The process that made the reservation. A session that resumes in another process does not get it back. */
   process: owner,
-  /** The real path of the working tree that it binds. */
+  /** The real path of the working tree that it applies to. */
   tree: z.string(),
   /** Relative to `tree`, which is itself ".". */
   pattern: z.string(),
@@ -32,49 +33,56 @@ const stored = z.object({ reservations: z.array(reservation) });
 export type Reservation = z.infer<typeof reservation>;
 export type Viewer = Pick<Actor, "folder" | "rival" | "sessionId">;
 
-/** A file is always read, but the same text is not parsed and checked again. */
-const readings = new Map<string, { text: string; all: readonly Reservation[] }>();
+/** The file is read every time, but unchanged text is not parsed and validated again. */
+const cache = new Map<string, { text: string; all: readonly Reservation[] }>();
 
-/** Ended ones too. Callers share them, and leave them be. */
+/** Includes expired reservations. The result is cached, so callers must not change it. */
 export async function storedReservations(folder: StateFolder): Promise<readonly Reservation[]> {
   const text = (await folder.text(RESERVATIONS_FILE))?.value;
   if (!text?.trim()) return [];
-  const known = readings.get(folder.path);
+  const known = cache.get(folder.path);
   if (known?.text === text) return known.all;
   const path = folder.resolvePath(RESERVATIONS_FILE);
   const all = stored.safeParse(await parseJson(text, path)).data?.reservations;
   if (!all) throw wrongShape(path, "the list that reserve_files writes");
-  if (readings.size >= KEPT_READINGS) readings.clear();
-  readings.set(folder.path, { text, all });
+  if (cache.size >= MAX_CACHED) cache.clear();
+  cache.set(folder.path, { text, all });
   return all;
 }
 
-/** Those of `some` that have not ended, each peer's under its present name. */
+/** Keeps the reservations that have not expired and whose holder is alive. Peers get their current names. */
 export async function inForce(some: readonly Reservation[], viewer: Omit<Viewer, "folder">): Promise<Reservation[]> {
   const now = Date.now();
   const names = new Map<string, string | undefined>();
-  const nameOf = async ({ sessionId, name, process, expiresAt, minutes }: Reservation): Promise<string | undefined> => {
+  const findHolderName = async ({
+    sessionId,
+    name,
+    process,
+    expiresAt,
+    minutes,
+  }: Reservation): Promise<string | undefined> => {
     // Release 0.1.0 wrote no `seenAt`.
-    if (await isDead({ seenAt: expiresAt - minutes * 60_000, ...process }).catch(() => false)) return undefined;
+    const holder = { seenAt: expiresAt - minutes * 60_000, ...process };
+    if (await isDead(holder).catch(ignore("a holder counts as alive until it is proven dead"))) return undefined;
     return sessionId === viewer.sessionId ? name : viewer.rival(sessionId);
   };
   const found: Reservation[] = [];
   for (const one of some) {
     if (one.expiresAt <= now) continue;
     const key = `${one.sessionId} ${one.process.pid} ${one.process.start}`;
-    if (!names.has(key)) names.set(key, await nameOf(one));
+    if (!names.has(key)) names.set(key, await findHolderName(one));
     const name = names.get(key);
     if (name !== undefined) found.push({ ...one, name });
   }
   return found;
 }
 
-/** The actor's own and those of live peers, in every worktree. Creates nothing. */
+/** Lists the reservations of the actor and of live peers, in every worktree. Creates no file. */
 export async function liveReservations(actor: Viewer): Promise<Reservation[]> {
   return inForce(await storedReservations(actor.folder), actor);
 }
 
-/** Stores what `revise` makes of the list, under the lock. If it throws, nothing changes. */
+/** Replaces the list with the result of `revise`, under the lock. If that throws, nothing changes. */
 export function reviseReservations(
   folder: StateFolder,
   revise: (all: readonly Reservation[]) => Reservation[] | Promise<Reservation[]>,
@@ -85,7 +93,7 @@ export function reviseReservations(
   });
 }
 
-/** Creates nothing where that session holds none. */
+/** Writes nothing if the session has no reservations. */
 export async function releaseReservations(folder: StateFolder, sessionId: string): Promise<void> {
   if (!(await storedReservations(folder)).some((one) => one.sessionId === sessionId)) return;
   await reviseReservations(folder, (all) => all.filter((one) => one.sessionId !== sessionId));

@@ -5,7 +5,7 @@ import type { ToolContext } from "../../api/tool-context.js";
 import { listPrincipals } from "../../sessions/principals.js";
 import type { Holder } from "./actions.js";
 
-/** A subagent reserves for the session that it works for. Without the mesh nobody could tell that a holder lives. */
+/** A subagent reserves for the session that it works for. Joining the mesh shows peers that the holder is alive. */
 async function findHolder(context: ToolContext): Promise<Holder> {
   const { StateFolder } = await import("../../project/state-folder.js");
   const { directory } = context;
@@ -30,11 +30,9 @@ export const reserveTools: Tool[] = [
       minutes: z.number().optional(),
     },
     async run({ action = "reserve", paths, reason, minutes }, context) {
-      const [{ list, release, reserve }, { RESERVATIONS_FILE }, holder] = await Promise.all([
-        import("./actions.js"),
-        import("./store.js"),
-        findHolder(context),
-      ]);
+      const holder = await findHolder(context);
+      const { list, release, reserve } = await import("./actions.js");
+      const { RESERVATIONS_FILE } = await import("./store.js");
       const act = (): Promise<object> => {
         if (action === "list") return list(holder);
         if (action === "release") return release(holder, paths);

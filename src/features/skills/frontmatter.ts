@@ -18,35 +18,35 @@ interface Document {
   body: string;
 }
 
-function yamlEntries(text: string): [string, unknown][] | undefined {
+function parseYaml(text: string): [string, unknown][] | undefined {
   try {
     const value: unknown = parse(text, { logLevel: "error", uniqueKeys: false, prettyErrors: false });
     return isFields(value) ? Object.entries(value) : undefined;
   } catch {
-    return undefined;
+    return undefined; // It is not valid YAML, so the caller parses it more loosely.
   }
 }
 
-function proseOf(value: string): string {
+function joinProse(value: string): string {
   const lines = value.split("\n").map((line) => line.trim());
   return lines.filter((line) => line !== "" && !line.startsWith("#")).join(" ");
 }
 
-/** One key and its lines. Prose with a colon or a bracket is no YAML, and is meant as text. */
-function looseEntries(text: string): [string, unknown][] {
+/** Parses one key and its lines. Prose with a colon or a bracket is not valid YAML, so it is kept as text. */
+function parseLoosely(text: string): [string, unknown][] {
   const [, key, value = ""] = /^([\w-]+)[ \t]*:(.*)/s.exec(text) ?? [];
   if (!key) return [];
-  const mended = `${key}: ${value.replace(/^\t+/gm, (tabs) => "  ".repeat(tabs.length))}`;
-  return yamlEntries(mended) ?? [[key, proseOf(value)]];
+  const fixed = `${key}: ${value.replace(/^\t+/gm, (tabs) => "  ".repeat(tabs.length))}`;
+  return parseYaml(fixed) ?? [[key, joinProse(value)]];
 }
 
 function holdsMap(value: unknown): boolean {
   return [value].flat().some((item) => typeof item === "object" && item !== null);
 }
 
-function fieldsOf(head: string): Document["fields"] {
+function parseFields(head: string): Document["fields"] {
   const parts = head.split(/^(?=[\w-]+[ \t]*:)/m);
-  const entries = yamlEntries(head) ?? parts.flatMap(looseEntries);
+  const entries = parseYaml(head) ?? parts.flatMap(parseLoosely);
   try {
     JSON.stringify(entries);
   } catch {
@@ -57,7 +57,7 @@ function fieldsOf(head: string): Document["fields"] {
       // Prose with a colon can also be valid YAML by accident, and then reads as a map.
       const mistaken = PROSE_KEY.test(key) && holdsMap(value);
       const written = mistaken && parts.findLast((part) => part.startsWith(`${key}:`));
-      return [key.toLowerCase(), written ? proseOf(written.slice(key.length + 1)) : value];
+      return [key.toLowerCase(), written ? joinProse(written.slice(key.length + 1)) : value];
     }),
   );
 }
@@ -74,12 +74,12 @@ function parseDocument(bytes: Uint8Array): Document {
   if (closing.index > MAX_FRONTMATTER_LENGTH)
     throw new Error(`its frontmatter has ${closing.index} characters and the limit is ${MAX_FRONTMATTER_LENGTH}`);
   return {
-    fields: fieldsOf(stripVTControlCharacters(rest.slice(0, closing.index + 1))),
+    fields: parseFields(stripVTControlCharacters(rest.slice(0, closing.index + 1))),
     body: rest.slice(closing.index + closing[0].length),
   };
 }
 
-/** Plain files of at most 1 MiB only: reading a pipe would never end. The caller names the file in an error. */
+/** Reads only regular files of at most 1 MiB, since reading a pipe would never end. Errors do not name the file. */
 export async function readDocument(path: string): Promise<Document> {
   const stats = await stat(path);
   if (!stats.isFile()) throw new Error("it is not a plain file");

@@ -2,10 +2,10 @@ import { z } from "zod";
 import { jsonResult, MAX_RESULT_BYTES } from "../../api/json-result.js";
 import { blankAsEmpty, defineTool, renamed, type Tool } from "../../api/tool.js";
 import type { ToolContext } from "../../api/tool-context.js";
-import type { Skill } from "./skill-file.js";
+import type { Skill } from "./skill.js";
 
-async function skillNamed(name: string, context: ToolContext): Promise<Skill> {
-  const { findSkill } = await import("./skill-search.js");
+async function loadSkill(name: string, context: ToolContext): Promise<Skill> {
+  const { findSkill } = await import("./search.js");
   return findSkill(name, context.directory, (await context.config()).skillPaths);
 }
 
@@ -21,7 +21,7 @@ export const skillTools: Tool[] = [
     args: { skillName: z.string(), loadContent: z.boolean().optional(), loadScripts: z.boolean().optional() },
     respell: (given) => renamed(given, "skillName", "skill", "name"),
     async run({ skillName, loadContent = true, loadScripts = false }, context) {
-      const skill = await skillNamed(skillName, context);
+      const skill = await loadSkill(skillName, context);
       const { name, description, level, metadata, path } = skill;
       const content = loadContent ? skill.content : undefined;
       const result = { name, description, level, content, metadata, path };
@@ -44,9 +44,7 @@ export const skillTools: Tool[] = [
     respell: (given) => renamed(renamed(given, "skillName", "skill"), "scriptPath", "script"),
     async run({ skillName, ...call }, context) {
       const { runScript } = await import("./scripts/run.js");
-      const allowCommand = (text: string): Promise<void> =>
-        context.allow({ to: "run", text, commands: [text], always: [text] });
-      const result = await runScript(await skillNamed(skillName, context), call, { ...context, allowCommand });
+      const result = await runScript(await loadSkill(skillName, context), call, context);
       return { text: jsonResult(result, "Have the script write long output to a file."), isError: !result.success };
     },
   }),

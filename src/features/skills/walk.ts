@@ -1,6 +1,7 @@
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { realOrGiven } from "../../storage/paths.js";
+import { ignore } from "../../util/errors.js";
 
 const MAX_FOLDERS = 20_000;
 const MAX_DEPTH = 12;
@@ -13,31 +14,31 @@ interface Entry {
   kind: "file" | "folder" | "other";
 }
 
-async function entriesOf(folder: Pick<Entry, "path" | "real">): Promise<Entry[]> {
-  const found = await readdir(folder.path, { withFileTypes: true }).catch(() => []);
-  const entries = found.map(async (entry): Promise<Entry> => {
+async function readEntries(folder: Pick<Entry, "path" | "real">): Promise<Entry[]> {
+  const found = await readdir(folder.path, { withFileTypes: true }).catch(ignore("an unreadable folder is skipped"));
+  const entries = (found ?? []).map(async (entry): Promise<Entry> => {
     const { name } = entry;
     const path = join(folder.path, name);
     const linked = entry.isSymbolicLink();
     const real = linked ? await realOrGiven(path) : join(folder.real, name);
-    const target = linked ? await stat(path).catch(() => undefined) : entry;
+    const target = linked ? await stat(path).catch(ignore("a broken link is skipped")) : entry;
     return { path, real, name, kind: target?.isFile() ? "file" : target?.isDirectory() ? "folder" : "other" };
   });
   return Promise.all(entries);
 }
 
 /**
- * The plain files whose name is wanted, sorted. Links are followed, and each folder is entered once, by its
- * shortest path. What cannot be read is passed over. Stops at 12 levels and at 20,000 folders.
+ * Lists the regular files whose name is wanted, sorted. It follows links, enters each folder once by its shortest
+ * path, and skips what it cannot read. It stops at 12 levels and at 20,000 folders.
  */
-export async function filesUnder(folder: string, wanted: (name: string) => boolean): Promise<string[]> {
-  const real = await realpath(folder).catch(() => undefined);
+export async function findFiles(folder: string, wanted: (name: string) => boolean): Promise<string[]> {
+  const real = await realpath(folder).catch(ignore("most of these folders do not exist"));
   if (!real) return [];
   const files: string[] = [];
   const seen = new Set([real]);
   let level = [{ path: folder, real }];
   for (let depth = 0; depth <= MAX_DEPTH && level.length > 0; depth++) {
-    const entries = (await Promise.all(level.map(entriesOf))).flat();
+    const entries = (await Promise.all(level.map(readEntries))).flat();
     level = [];
     for (const entry of entries) {
       if (entry.kind === "file" && wanted(entry.name)) files.push(entry.path);

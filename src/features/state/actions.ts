@@ -1,12 +1,11 @@
-/** All of the project's state behind one import, so that none of it loads before it is used. */
+/** The state tools import this file on their first call, so that none of this code loads before it is used. */
 
 export { StateFolder } from "../../project/state-folder.js";
-export { updateChecklist, writeChecklist } from "../checklist/checklist.js";
-export { deleteArtifact, listArtifacts, loadArtifact, saveArtifact, skillFolder } from "./artifacts.js";
-export { commitMessageFile, getCommitMessage, saveCommitMessage } from "./commit-message.js";
+export { deleteArtifact, getSkillFolder, listArtifacts, loadArtifact, saveArtifact } from "./artifacts.js";
+export { getCommitMessage, getCommitMessageFile, saveCommitMessage } from "./commit-message.js";
 export { clearContext, summarizeState } from "./context.js";
 export { getMemory, MEMORY_FILE, setMemory, updateMemory } from "./memory.js";
-export { getMode, listModes, modeFile, startMode, stopMode, updateMode } from "./modes.js";
+export { getMode, getModeFile, listModes, startMode, stopMode, updateMode } from "./modes.js";
 export { getNotepad, NOTEPAD_FILE, writeNotepad } from "./notepad.js";
 export { clearTodos, createTodos, updateTodos } from "./todos/changes.js";
 export { claimedTodos, claimTodo, releaseClaims, releaseTodos } from "./todos/claims.js";

@@ -2,6 +2,7 @@ import { stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { Actor } from "../../project/actor.js";
 import { plainName, type StateFolder } from "../../project/state-folder.js";
+import { ignore } from "../../util/errors.js";
 import { isShallow } from "../../util/json.js";
 
 const DEFAULT_FILE = "artifact.json";
@@ -15,45 +16,44 @@ interface Artifact {
   modifiedMs: number;
 }
 
-export function skillFolder(skill: string): string {
+export function getSkillFolder(skill: string): string {
   return join("artifacts", plainName(skill, "a skill's name"));
 }
 
-function ownFile(sessionId: string, skill: string, filename = DEFAULT_FILE): string {
-  return join(skillFolder(skill), plainName(sessionId, "a session's id"), plainName(filename, "a file name"));
+function buildOwnPath(sessionId: string, skill: string, filename = DEFAULT_FILE): string {
+  return join(getSkillFolder(skill), plainName(sessionId, "a session's id"), plainName(filename, "a file name"));
 }
 
 function isJson(file: string): boolean {
   return /\.json$/i.test(file);
 }
 
-async function artifactsIn(folder: StateFolder, name: string, isTop: boolean): Promise<Artifact[]> {
-  const found: Artifact[][] = [];
+async function scanArtifacts(folder: StateFolder, name: string, isTop: boolean): Promise<Artifact[]> {
+  const found: Artifact[] = [];
   for (const entry of await folder.list(name)) {
     const file = join(name, entry);
-    // A link that leads out is no artifact.
     const stats = await folder
       .confined(file)
       .then((path) => stat(path))
-      .catch(() => undefined);
-    if (stats?.isDirectory() && isTop) found.push(await artifactsIn(folder, file, false));
+      .catch(ignore("a broken link, or one that leaves the state folder, is not an artifact"));
+    if (stats?.isDirectory() && isTop) found.push(...(await scanArtifacts(folder, file, false)));
     if (stats?.isFile() && !(isTop && entry === MANIFEST))
-      found.push([{ file, size: stats.size, modifiedMs: stats.mtimeMs }]);
+      found.push({ file, size: stats.size, modifiedMs: stats.mtimeMs });
   }
-  return found.flat().sort((a, b) => b.modifiedMs - a.modifiedMs);
+  return found.sort((a, b) => b.modifiedMs - a.modifiedMs);
 }
 
-async function contentOf(folder: StateFolder, file: string): Promise<unknown> {
+async function readContent(folder: StateFolder, file: string): Promise<unknown> {
   return (await (isJson(file) ? folder.json(file) : folder.text(file)))?.value ?? null;
 }
 
-/** Text that is JSON already, as models send objects, is stored as that object. */
-function asData(artifact: unknown): unknown {
+/** Models often send an object as JSON text. Such text is stored as the object. */
+function parseIfJson(artifact: unknown): unknown {
   try {
     const data: unknown = typeof artifact === "string" && /^\s*[[{]/.test(artifact) ? JSON.parse(artifact) : artifact;
     return isShallow(data) ? data : artifact;
   } catch {
-    return artifact;
+    return artifact; // It only looked like JSON, so it is stored as text.
   }
 }
 
@@ -63,13 +63,13 @@ export function saveArtifact(
   artifact: unknown,
   filename?: string,
 ): Promise<string> {
-  const file = ownFile(sessionId, skill, filename);
+  const file = buildOwnPath(sessionId, skill, filename);
   return folder.change(async (write) => {
-    // What cannot be read is not overwritten.
-    await contentOf(folder, file);
+    // Throws for a damaged file, so that it is not overwritten.
+    await readContent(folder, file);
     await (typeof artifact === "string" && !isJson(file)
       ? write.text(file, artifact)
-      : write.json(file, asData(artifact)));
+      : write.json(file, parseIfJson(artifact)));
     return folder.resolvePath(file);
   });
 }
@@ -79,8 +79,8 @@ export async function loadArtifact(
   skill: string,
   filename?: string,
 ): Promise<{ data: unknown; path: string; createdAt: string }> {
-  const own = ownFile(sessionId, skill, filename);
-  const all = await artifactsIn(folder, skillFolder(skill), true);
+  const own = buildOwnPath(sessionId, skill, filename);
+  const all = await scanArtifacts(folder, getSkillFolder(skill), true);
   const named = all.filter(({ file }) => basename(file) === filename);
   const found = filename === undefined ? all[0] : (named.find(({ file }) => file === own) ?? named[0]);
   if (!found) {
@@ -90,12 +90,12 @@ export async function loadArtifact(
     );
   }
   const createdAt = new Date(found.modifiedMs).toISOString();
-  return { data: await contentOf(folder, found.file), path: folder.resolvePath(found.file), createdAt };
+  return { data: await readContent(folder, found.file), path: folder.resolvePath(found.file), createdAt };
 }
 
 /** Newest first. */
 export async function listArtifacts(folder: StateFolder, skill: string): Promise<object[]> {
-  return (await artifactsIn(folder, skillFolder(skill), true)).map(({ file, size, modifiedMs }) => ({
+  return (await scanArtifacts(folder, getSkillFolder(skill), true)).map(({ file, size, modifiedMs }) => ({
     name: basename(file),
     path: folder.resolvePath(file),
     size,
@@ -104,7 +104,7 @@ export async function listArtifacts(folder: StateFolder, skill: string): Promise
 }
 
 export function deleteArtifact({ folder, sessionId }: Actor, skill: string, filename = DEFAULT_FILE): Promise<string> {
-  const file = ownFile(sessionId, skill, filename);
+  const file = buildOwnPath(sessionId, skill, filename);
   return folder.change(async (write) => {
     if (!(await folder.list(join(file, ".."))).includes(filename))
       throw new Error(`this session has saved no "${filename}" for "${skill}", and it can delete only its own.`);

@@ -3,12 +3,12 @@ import type { Actor } from "../../project/actor.js";
 import { plainName } from "../../project/state-folder.js";
 import { type Fields, isFields, wrongShape } from "../../util/json.js";
 
-export function commitMessageFile(sessionId: string): string {
+export function getCommitMessageFile(sessionId: string): string {
   return join("commit-messages", `${plainName(sessionId, "a session's id")}.json`);
 }
 
 export async function getCommitMessage({ folder, sessionId }: Actor): Promise<Fields> {
-  const file = commitMessageFile(sessionId);
+  const file = getCommitMessageFile(sessionId);
   const saved = (await folder.json(file))?.value ?? {};
   if (!isFields(saved)) throw wrongShape(folder.resolvePath(file), `{"message": "…"}`);
   return { message: null, savedAt: null, ...saved, sessionId: saved.message === undefined ? null : sessionId };
@@ -18,7 +18,12 @@ export function saveCommitMessage(actor: Actor, message: string): Promise<string
   return actor.folder.change(async (write) => {
     const savedAt = new Date().toISOString();
     const { sessionId } = actor;
-    await write.json(commitMessageFile(sessionId), { ...(await getCommitMessage(actor)), message, savedAt, sessionId });
+    await write.json(getCommitMessageFile(sessionId), {
+      ...(await getCommitMessage(actor)),
+      message,
+      savedAt,
+      sessionId,
+    });
     return savedAt;
   });
 }

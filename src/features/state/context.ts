@@ -1,15 +1,15 @@
 import type { StateFolder } from "../../project/state-folder.js";
 import { errorText } from "../../util/errors.js";
 import { isFields, without } from "../../util/json.js";
-import { emptyMemory, MEMORY_FILE } from "./memory.js";
-import { listModes, modeFile, stopped } from "./modes.js";
+import { createEmptyMemory, MEMORY_FILE } from "./memory.js";
+import { getModeFile, listModes, markStopped } from "./modes.js";
 import { getNotepad, NOTEPAD_FILE } from "./notepad.js";
 import { isOpen, TodoList } from "./todos/list.js";
 
 const PART_LENGTH = 1500;
 const LATEST_NOTES = 10;
 
-/** Empties memory and notepad and stops all modes. Gives the path of the backup, which is written first. */
+/** Writes a backup, then empties the memory and the notepad and stops all modes. Returns the backup's path. */
 export function clearContext(folder: StateFolder): Promise<string> {
   return folder.change(async (write) => {
     const memory = (await folder.json(MEMORY_FILE))?.value ?? null;
@@ -19,25 +19,24 @@ export function clearContext(folder: StateFolder): Promise<string> {
     if (fault) throw new Error(fault);
     const active = modes.filter((mode) => mode.active);
     const backup = await write.backup("context", { memory, notepad, modes: active });
-    await write.json(MEMORY_FILE, emptyMemory(new Date().toISOString()));
+    await write.json(MEMORY_FILE, createEmptyMemory(new Date().toISOString()));
     await write.text(NOTEPAD_FILE, "");
-    for (const { name, state } of active) await write.json(modeFile(name), stopped(state ?? {}));
+    for (const { name, state } of active) await write.json(getModeFile(name), markStopped(state ?? {}));
     return backup;
   });
 }
 
-async function modesOf(folder: StateFolder): Promise<unknown[]> {
+async function summarizeModes(folder: StateFolder): Promise<unknown[]> {
   const active = (await listModes(folder)).filter((mode) => mode.active);
   return active.map(({ name, state }) => ({ name, phase: state?.current_phase, iteration: state?.iteration }));
 }
 
-async function todosOf(folder: StateFolder, sessionId: string): Promise<unknown[]> {
-  const { todos } = await TodoList.read(folder);
-  const own = todos.filter((todo) => isOpen(todo) && (todo.owner === sessionId || todo.created_by === sessionId));
+async function summarizeTodos(folder: StateFolder, sessionId: string): Promise<unknown[]> {
+  const own = (await TodoList.read(folder)).filterBySession(sessionId).filter(isOpen);
   return own.map(({ id, status, content }) => ({ id, status, content }));
 }
 
-async function memoryOf(folder: StateFolder): Promise<unknown> {
+async function summarizeMemory(folder: StateFolder): Promise<unknown> {
   const memory = (await folder.json(MEMORY_FILE))?.value ?? [];
   if (!isFields(memory)) return memory;
   const notes = [memory.customNotes ?? []].flat().slice(-LATEST_NOTES).reverse();
@@ -48,9 +47,9 @@ async function memoryOf(folder: StateFolder): Promise<unknown> {
 /** What a session should still know after compaction. Undefined when there is nothing. */
 export async function summarizeState(folder: StateFolder, sessionId: string): Promise<string | undefined> {
   const parts: [string, Promise<unknown>][] = [
-    ["Active modes (modeState)", modesOf(folder)],
-    ["This session's open todos (taskTodos)", todosOf(folder, sessionId)],
-    ["Project memory (agentContext)", memoryOf(folder)],
+    ["Active modes (modeState)", summarizeModes(folder)],
+    ["This session's open todos (taskTodos)", summarizeTodos(folder, sessionId)],
+    ["Project memory (agentContext)", summarizeMemory(folder)],
   ];
   const lines = await Promise.all(
     parts.map(async ([title, part]) => {

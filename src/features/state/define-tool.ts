@@ -6,18 +6,18 @@ import type { Actor } from "../../project/actor.js";
 
 const MAX_INPUT_BYTES = 1024 * 1024;
 
-export type State = typeof import("./actions.js");
+type State = typeof import("./actions.js");
 
-/** A result, and the state file that has all of it. */
+/** A tool's result, and the state file to point the model to if the result is too long to show. */
 export type Answer = [result: object, file: string];
 
 interface Definition<Shape extends z.ZodRawShape> extends Omit<ToolDefinition<Shape>, "run"> {
   run(args: z.infer<z.ZodObject<Shape>>, actor: Actor, state: State, context: ToolContext): Promise<Answer>;
 }
 
-export function defineStateTool<Shape extends z.ZodRawShape>({ run, ...face }: Definition<Shape>): Tool {
+export function defineStateTool<Shape extends z.ZodRawShape>({ run, ...definition }: Definition<Shape>): Tool {
   return defineTool({
-    ...face,
+    ...definition,
     async run(args, context) {
       const bytes = Buffer.byteLength(JSON.stringify(args));
       if (bytes > MAX_INPUT_BYTES)

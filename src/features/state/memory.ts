@@ -4,7 +4,7 @@ import { type Fields, isFields, without } from "../../util/json.js";
 
 export const MEMORY_FILE = "project-memory.json";
 
-export function emptyMemory(now: string): Fields {
+export function createEmptyMemory(now: string): Fields {
   return {
     techStack: { languages: [], frameworks: [], databases: [] },
     customNotes: [],
@@ -13,41 +13,41 @@ export function emptyMemory(now: string): Fields {
   };
 }
 
-function nameOf(item: unknown): string | undefined {
+function readName(item: unknown): string | undefined {
   return isFields(item) && typeof item.name === "string" ? item.name.trim().toLowerCase() : undefined;
 }
 
-function mergedByName(before: unknown[], patch: unknown[]): unknown[] {
+function mergeByName(before: unknown[], patch: unknown[]): unknown[] {
   const items = [...before];
-  const places = new Map(items.map((item, at) => [nameOf(item), at]));
+  const places = new Map(items.map((item, at) => [readName(item), at]));
   for (const item of patch) {
-    const at = places.get(nameOf(item)) ?? items.length;
-    places.set(nameOf(item), at);
-    items[at] = merged(items[at], item);
+    const at = places.get(readName(item)) ?? items.length;
+    places.set(readName(item), at);
+    items[at] = merge(items[at], item);
   }
   return items;
 }
 
-function mergedFields(before: Fields, patch: Fields): Fields {
+function mergeFields(before: Fields, patch: Fields): Fields {
   const fields = new Map(Object.entries(before));
   for (const [key, value] of Object.entries(patch)) {
     if (value === null) fields.delete(key);
-    else fields.set(key, merged(fields.get(key), value));
+    else fields.set(key, merge(fields.get(key), value));
   }
   return Object.fromEntries(fields);
 }
 
-function merged(before: unknown, patch: unknown): unknown {
-  if (isFields(patch)) return mergedFields(isFields(before) ? before : {}, patch);
+function merge(before: unknown, patch: unknown): unknown {
+  if (isFields(patch)) return mergeFields(isFields(before) ? before : {}, patch);
   if (!Array.isArray(patch)) return patch;
   const items = Array.isArray(before) ? before : [];
   // Models fill in the whole shape, so an empty list must not erase the named items that are there.
-  const isNamed = (patch.length > 0 ? patch : items).every((item) => nameOf(item) !== undefined);
-  return isNamed ? mergedByName(items, patch) : patch;
+  const isNamed = (patch.length > 0 ? patch : items).every((item) => readName(item) !== undefined);
+  return isNamed ? mergeByName(items, patch) : patch;
 }
 
-/** A model often sends back the notes that it has just read, stamps and all. Those are not new. */
-function withNotes(before: unknown, added: unknown, now: string): unknown[] {
+/** Models often send back notes that they have just read, with their timestamps. Those are not added again. */
+function appendNotes(before: unknown, added: unknown, now: string): unknown[] {
   const notes = [before ?? []].flat();
   const fresh = [added]
     .flat()
@@ -56,16 +56,16 @@ function withNotes(before: unknown, added: unknown, now: string): unknown[] {
 }
 
 export async function getMemory(folder: StateFolder): Promise<object> {
-  const memory = (await folder.json(MEMORY_FILE))?.value ?? emptyMemory(new Date().toISOString());
+  const memory = (await folder.json(MEMORY_FILE))?.value ?? createEmptyMemory(new Date().toISOString());
   return typeof memory === "object" ? memory : { value: memory };
 }
 
-/** Gives the time of the change. */
+/** Returns the time of the change. */
 function changeMemory(folder: StateFolder, change: (before: Fields, now: string) => Fields): Promise<string> {
   return folder.change(async (write) => {
     const now = new Date().toISOString();
     const stored = await folder.json(MEMORY_FILE);
-    const value = stored?.value ?? emptyMemory(now);
+    const value = stored?.value ?? createEmptyMemory(now);
     const before = isFields(value) ? value : { value };
     const createdAt = before.createdAt ?? stored?.modifiedAt;
     await write.json(MEMORY_FILE, { ...change(before, now), createdAt, updatedAt: now });
@@ -78,12 +78,9 @@ export function setMemory(folder: StateFolder, memory: Fields): Promise<string> 
 }
 
 export function updateMemory(folder: StateFolder, patch: Fields): Promise<string> {
-  return changeMemory(folder, (before, now) =>
-    patch.customNotes === undefined || patch.customNotes === null
-      ? mergedFields(before, patch)
-      : {
-          ...mergedFields(before, without(patch, "customNotes")),
-          customNotes: withNotes(before.customNotes, patch.customNotes, now),
-        },
-  );
+  return changeMemory(folder, (before, now) => {
+    if (patch.customNotes === undefined || patch.customNotes === null) return mergeFields(before, patch);
+    const customNotes = appendNotes(before.customNotes, patch.customNotes, now);
+    return { ...mergeFields(before, without(patch, "customNotes")), customNotes };
+  });
 }

@@ -4,8 +4,8 @@ import { errorText } from "../../util/errors.js";
 import { type Fields, isFields, without, wrongShape } from "../../util/json.js";
 
 const SUFFIX = "-state.json";
-/** What belongs to one run of a mode, and does not carry over to the next. */
-const OF_A_RUN = ["completed_at", "iteration", "max_iterations", "current_phase"];
+/** These fields describe one run of a mode, and are dropped when it starts again. */
+const RUN_FIELDS = ["completed_at", "iteration", "max_iterations", "current_phase"];
 
 interface Mode {
   name: string;
@@ -15,14 +15,14 @@ interface Mode {
   error?: string;
 }
 
-export function modeFile(mode: string): string {
+export function getModeFile(mode: string): string {
   return plainName(mode, "a mode") + SUFFIX;
 }
 
 export async function getMode(folder: StateFolder, mode: string): Promise<Fields | null> {
-  const state = (await folder.json(modeFile(mode)))?.value ?? null;
+  const state = (await folder.json(getModeFile(mode)))?.value ?? null;
   if (state === null || isFields(state)) return state;
-  throw wrongShape(folder.resolvePath(modeFile(mode)), `one object, such as {"active": true}`);
+  throw wrongShape(folder.resolvePath(getModeFile(mode)), `one object, such as {"active": true}`);
 }
 
 /** One unreadable file does not hide the other modes. */
@@ -41,7 +41,7 @@ export async function listModes(folder: StateFolder): Promise<Mode[]> {
   return modes;
 }
 
-export function stopped(state: Fields): Fields {
+export function markStopped(state: Fields): Fields {
   const completed_at = (state.active !== true && state.completed_at) || new Date().toISOString();
   return { ...state, active: false, completed_at };
 }
@@ -51,7 +51,7 @@ function changeMode(
   mode: string,
   change: (before: Fields | null) => Fields | Promise<Fields>,
 ): Promise<Fields> {
-  const file = modeFile(mode);
+  const file = getModeFile(mode);
   return folder.change(async (write) => {
     const state = await change(await getMode(folder, mode));
     await write.json(file, state);
@@ -59,7 +59,7 @@ function changeMode(
   });
 }
 
-function started(mode: string, state: Fields | null): Fields {
+function requireStarted(mode: string, state: Fields | null): Fields {
   if (state) return state;
   throw new Error(`the mode "${mode}" has never been started. Start it first.`);
 }
@@ -73,17 +73,17 @@ export function startMode({ folder, sessionId, rival }: Actor, mode: string, dat
       );
     }
     const own = { active: true, started_at: new Date().toISOString(), session_id: sessionId };
-    return { ...without(before ?? {}, ...OF_A_RUN), iteration: 0, ...without(data, "force"), ...own };
+    return { ...without(before ?? {}, ...RUN_FIELDS), iteration: 0, ...without(data, "force"), ...own };
   });
 }
 
 export function updateMode(folder: StateFolder, mode: string, data: Fields): Promise<Fields> {
-  return changeMode(folder, mode, (before) => ({ ...started(mode, before), ...without(data, "session_id") }));
+  return changeMode(folder, mode, (before) => ({ ...requireStarted(mode, before), ...without(data, "session_id") }));
 }
 
 export function stopMode(folder: StateFolder, mode: string, data: Fields): Promise<Fields> {
   return changeMode(folder, mode, (before) => ({
-    ...stopped(started(mode, before)),
+    ...markStopped(requireStarted(mode, before)),
     ...without(data, "session_id", "active", "completed_at"),
   }));
 }

@@ -9,7 +9,7 @@ export async function getNotepad(folder: StateFolder): Promise<{ content: string
 
 export function writeNotepad(folder: StateFolder, text: string, how: "replace" | "append"): Promise<void> {
   return folder.change(async (write) => {
-    // Read in either case: what cannot be read is not overwritten.
+    // Also read before a replace: this throws for a damaged file, so that it is not overwritten.
     const { content } = await getNotepad(folder);
     const kept = how === "append" ? content : "";
     await write.text(NOTEPAD_FILE, kept === "" || kept.endsWith("\n") ? kept + text : `${kept}\n${text}`);

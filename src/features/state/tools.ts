@@ -1,21 +1,21 @@
 import { relative } from "node:path";
 import { z } from "zod";
 import { decodedJson, defineTool, needed, renamed, type Tool } from "../../api/tool.js";
-import { isFields, isShallow, MAX_DEPTH } from "../../util/json.js";
+import { isFields, isShallow, MAX_DEPTH, without } from "../../util/json.js";
 import { defineStateTool } from "./define-tool.js";
 
 const TOO_DEEP = `it is nested deeper than the limit of ${MAX_DEPTH} levels`;
 const fields = z.looseObject({}).refine(isShallow, TOO_DEEP);
 
 /** Moves fields that were given beside `data` into it. */
-function movedIntoData(given: Record<string, unknown>, ...names: string[]): Record<string, unknown> {
+function moveIntoData(given: Record<string, unknown>, ...names: string[]): Record<string, unknown> {
   const loose = Object.entries(given).filter(([key, value]) => names.includes(key) && value !== null);
   const data = decodedJson(given.data ?? {});
-  // The schema will say what is wrong with a `data` that is no object.
+  // If `data` is not an object, the schema reports it.
   if (!isFields(data)) return given;
   const twice = loose.find(([key, value]) => key in data && data[key] !== value)?.[0];
   if (twice) throw new Error(`"${twice}" and "data.${twice}" differ. Give only "data.${twice}".`);
-  const rest = Object.fromEntries(Object.entries(given).filter(([key]) => !names.includes(key)));
+  const rest = without(given, ...names);
   return loose.length > 0 ? { ...rest, data: { ...data, ...Object.fromEntries(loose) } } : rest;
 }
 
@@ -35,7 +35,7 @@ const agentContext = defineStateTool({
     ]),
     data: fields.optional().describe("Memory: {techStack, customNotes:[{note}], …}. Notepad: {content}"),
   },
-  respell: (given) => (String(given.action).endsWith("Notepad") ? movedIntoData(given, "content") : given),
+  respell: (given) => (String(given.action).endsWith("Notepad") ? moveIntoData(given, "content") : given),
   async run({ action, data }, { folder }, state) {
     switch (action) {
       case "getMemory":
@@ -72,12 +72,12 @@ const modeState = defineStateTool({
     data: fields.optional().describe("iteration, max_iterations, current_phase, …"),
   },
   respell: (given) =>
-    movedIntoData(renamed(given, "data", "state"), "prompt", "iteration", "max_iterations", "current_phase", "force"),
+    moveIntoData(renamed(given, "data", "state"), "prompt", "iteration", "max_iterations", "current_phase", "force"),
   async run({ action, mode: given, data = {} }, actor, state) {
     const { folder } = actor;
     if (action === "list") return [{ modes: await state.listModes(folder) }, ""];
     const mode = needed(given, "mode", action);
-    const file = state.modeFile(mode);
+    const file = state.getModeFile(mode);
     if (action === "get") return [{ mode, state: await state.getMode(folder, mode) }, file];
     const changes = {
       start: () => state.startMode(actor, mode, data),
@@ -113,7 +113,7 @@ const artifacts = defineStateTool({
         return [found, relative(folder.path, found.path)];
       }
       case "list":
-        return [{ artifacts: await state.listArtifacts(folder, skillName) }, state.skillFolder(skillName)];
+        return [{ artifacts: await state.listArtifacts(folder, skillName) }, state.getSkillFolder(skillName)];
       case "delete":
         return [{ success: true, path: await state.deleteArtifact(actor, skillName, filename) }, ""];
     }
@@ -145,6 +145,6 @@ export const stateTools: Tool[] = [
     name: "getCommitMessage",
     description: "The commit message that this session saved.",
     args: {},
-    run: async (_, actor, state) => [await state.getCommitMessage(actor), state.commitMessageFile(actor.sessionId)],
+    run: async (_, actor, state) => [await state.getCommitMessage(actor), state.getCommitMessageFile(actor.sessionId)],
   }),
 ];

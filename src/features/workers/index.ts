@@ -1,13 +1,13 @@
 import type { Feature } from "../../api/feature.js";
 
-/** Starts child sessions in the background, and reports their turns. A worker reports even if its worktree's config
- * has the toolset off, so only the tools depend on it. */
+/** Starts child sessions in the background, and reports their turns to the parent. */
 export const workers: Feature = {
   async start(env) {
     if (!env.sessions) return {};
     const { WorkerSupervisor } = await import("./supervisor.js");
     const supervisor = new WorkerSupervisor(env, env.sessions);
     return {
+      // Only the tools depend on the toolset: a worker must report even if its worktree's config turns it off.
       tools: env.options.toolsets.includes("team") ? (await import("./tools.js")).createTools(supervisor) : [],
       onEvent: (event) => supervisor.onEvent(event),
       ownsNextPrompt: (sessionId) => supervisor.isStarting(sessionId),

@@ -1,30 +1,22 @@
 import type { Rule, SessionRights } from "../../sessions/child-sessions.js";
+import { listReadings, matchesWildcard } from "../../util/wildcard.js";
 
 const STRICTNESS = { allow: 0, ask: 1, deny: 2 };
 /** What a host does when no rule matches. */
 const FALLBACK: Rule = { action: "*", resource: "*", effect: "ask" };
 
-/** To the host, a backslash is a slash, and a pattern that ends in " *" also matches the command without arguments. */
-function listReadings(pattern: string): string[] {
-  const plain = pattern.replaceAll("\\", "/");
-  return plain.endsWith(" *") ? [plain, plain.slice(0, -2)] : [plain];
-}
-
 /** Whether everything that `narrow` matches is sure to match `wide`. */
 function covers(wide: string, narrow: string): boolean {
-  return listReadings(narrow).every((inner) => listReadings(wide).some((outer) => includes(outer, inner)));
+  return listReadings(narrow).every((inner) => includes(wide, inner));
 }
 
-function mayMeet(a: string, b: string): boolean {
+function mayOverlap(a: string, b: string): boolean {
   return listReadings(a).some((left) => listReadings(b).some((right) => mayIntersect(left, right)));
 }
 
+/** `narrow` is a pattern too, so a `?` in `wide` does not cover a `*` in it. */
 function includes(wide: string, narrow: string): boolean {
-  const source = wide
-    .replace(/[.+^${}()|[\]]/g, "\\$&")
-    .replace(/\*+/g, ".*")
-    .replaceAll("?", "[^*]");
-  return new RegExp(`^${source}$`, "s").test(narrow);
+  return matchesWildcard(wide, narrow, "[^*]");
 }
 
 function mayIntersect(a: string, b: string): boolean {
@@ -36,22 +28,22 @@ function mayIntersect(a: string, b: string): boolean {
   );
 }
 
-/** What `limit` makes of `granted`: a rule that matches no more and allows no more. */
-function within(granted: Rule, limit: Rule): Rule[] {
+/** Narrows `granted` by `limit`. The result matches no more and allows no more than `granted`. */
+function narrowRule(granted: Rule, limit: Rule): Rule[] {
   const isStricter = STRICTNESS[limit.effect] > STRICTNESS[granted.effect];
-  const common = (own: string, other: string): string | undefined => {
+  const intersect = (own: string, other: string): string | undefined => {
     if (covers(own, other)) return other;
-    // No one pattern says where two overlap in part, so a restriction then takes the whole.
-    return covers(other, own) || (isStricter && mayMeet(own, other)) ? own : undefined;
+    // A partial overlap cannot be written as one pattern, so a stricter limit then applies to all of `own`.
+    return covers(other, own) || (isStricter && mayOverlap(own, other)) ? own : undefined;
   };
-  const action = common(granted.action, limit.action);
-  const resource = action && common(granted.resource, limit.resource);
+  const action = intersect(granted.action, limit.action);
+  const resource = action && intersect(granted.resource, limit.resource);
   return action && resource ? [{ action, resource, effect: isStricter ? limit.effect : granted.effect }] : [];
 }
 
 /**
- * The session rules of a worker. The first matches everything, so its agent's own rules grant nothing; each of the
- * parent's follows, narrowed by that agent's.
+ * Builds a worker's permission rules, so that it can never do more than its parent. The first rule matches
+ * everything, which overrides the rules of the worker's agent. The parent's rules follow, narrowed by that agent's.
  */
 export function deriveRights(parent: SessionRights, agent: string): Rule[] {
   const own = parent.agents.find(({ name }) => name === parent.agent);
@@ -65,7 +57,7 @@ export function deriveRights(parent: SessionRights, agent: string): Rule[] {
   }
   const rules = new Map<string, Rule>();
   for (const granted of [FALLBACK, ...own.rules, ...parent.rules]) {
-    for (const rule of [granted, ...limits.flatMap((limit) => within(granted, limit))]) {
+    for (const rule of [granted, ...limits.flatMap((limit) => narrowRule(granted, limit))]) {
       if (rule.action === "*" && rule.resource === "*") rules.clear();
       const key = `${rule.action}\0${rule.resource}`;
       rules.delete(key);

@@ -4,26 +4,31 @@ import { pause, waitAtMost } from "../../util/async.js";
 import { newMessageId } from "../../util/ids.js";
 import { getProcessSlot } from "../../util/process-slot.js";
 import { toOneLine } from "../../util/text.js";
-import { formatReport, type WorkerTurn } from "./report.js";
+import { formatReport } from "./report.js";
+import { recordText, type WorkerTurn } from "./turn.js";
 
-const STOP_WAIT_MS = 5000;
-/** Long enough for a rate limit's minute to pass. */
+const STOP_TRIES = 5;
+const STOP_RETRY_MS = 1000;
+/** Together the tries last longer than the one-minute window of the rate limit. */
 const REPORT_TRIES = 15;
 const REPORT_RETRY_MS = 5000;
 
-/** A worktree has a plugin instance of its own, and a reload brings another, perhaps from a new copy of this module. */
-const { foremen, shifts } = getProcessSlot("workers", () => ({
-  foremen: new Map<string, WorkerSupervisor>(),
-  shifts: new Map<string, WorkerTurn>(),
+/**
+ * Shared by all instances of the plugin in this process: each worktree has one, and a reload makes a new one, perhaps
+ * of another release. So the slot's keys must not change, nor the names of the supervisor's public methods.
+ */
+const { foremen: supervisors, shifts: turns } = getProcessSlot("workers", () => ({
+  foremen: new Map<string, WorkerSupervisor>(), // by directory
+  shifts: new Map<string, WorkerTurn>(), // by the worker's session id
 }));
 
 export function findSupervisor(directory: string): WorkerSupervisor | undefined {
-  return foremen.get(directory);
+  return supervisors.get(directory);
 }
 
-/** The names of a session's workers that are in a turn, or about to begin one. */
+/** Lists the names of a session's workers that are in a turn, or about to begin one. */
 export function listWorkingNames(sessions: Sessions, parent: string): string[] {
-  return [...shifts.keys()].flatMap((id) => {
+  return [...turns.keys()].flatMap((id) => {
     const worker = sessions.findAnywhere(id);
     return worker?.info.parent === parent ? worker.localPeer.name : [];
   });
@@ -37,11 +42,10 @@ export class WorkerSupervisor {
     readonly env: FeatureEnv,
     readonly sessions: Sessions,
   ) {
-    const { directory } = env;
-    this.directory = directory;
-    foremen.set(directory, this);
-    for (const [id, shift] of shifts)
-      if (shift.directory === directory) void env.guard("a worker cannot be followed", () => this.catchUp(id, shift));
+    this.directory = env.directory;
+    supervisors.set(env.directory, this);
+    for (const [id, turn] of turns)
+      if (turn.directory === env.directory) void env.guard("a worker cannot be followed", () => this.catchUp(id, turn));
   }
 
   /** Puts a new child session on the mesh as a worker whose first turn is about to begin. */
@@ -50,127 +54,114 @@ export class WorkerSupervisor {
     worker.continueChain(parent.chainLength);
     worker.hasRemoteMail = parent.hasRemoteMail;
     this.sessions.lineage.delegated(sessionId, parent.info.id, forPeer);
-    shifts.set(sessionId, { id: newMessageId(), directory: this.directory });
+    turns.set(sessionId, { id: newMessageId(), directory: this.directory });
     return worker;
   }
 
-  /** Its first turn will not come. */
+  /** Drops a worker whose turn will never start or end. */
   forget(sessionId: string): void {
-    shifts.delete(sessionId);
+    turns.delete(sessionId);
     this.sessions.lineage.finished(sessionId);
   }
 
   isStarting(sessionId: string): boolean {
-    const shift = this.shift(sessionId);
-    return shift !== undefined && !shift.begun;
+    const turn = this.findTurn(sessionId);
+    return turn !== undefined && !turn.begun;
   }
 
   onEvent(event: HostEvent): Promise<void> | undefined {
-    const { sessionId } = event;
-    if (event.type === "turnEnded") return this.ended(sessionId);
-    if (event.type === "turnStarted") this.started(sessionId);
-    else if (event.type === "turnFailed") this.brokeOff(sessionId, event.error);
-    else if (event.type === "modelText") this.said(sessionId, event.messageId, event.partId, event.text);
-    else if (event.type === "promptRefused") this.refused(sessionId);
+    const { type, sessionId } = event;
+    const turn = this.findTurn(sessionId);
+    if (type === "turnEnded") return this.ended(sessionId);
+    if (type === "turnStarted") this.onTurnStarted(sessionId);
+    if (!turn) return undefined;
+    if (type === "turnFailed") this.onTurnFailed(sessionId, turn, event.error);
+    if (type === "modelText") recordText(turn, event.messageId, event.partId, event.text);
+    if (type === "promptRefused") turn.refused = true;
     return undefined;
   }
 
-  private started(sessionId: string): void {
-    const shift = this.shift(sessionId);
-    if (shift) shift.begun = true;
-    else if (this.worker(sessionId))
-      shifts.set(sessionId, { id: newMessageId(), directory: this.directory, begun: true });
+  private onTurnStarted(sessionId: string): void {
+    const turn = this.findTurn(sessionId);
+    if (turn) turn.begun = true;
+    else if (this.findWorker(sessionId))
+      turns.set(sessionId, { id: newMessageId(), directory: this.directory, begun: true });
   }
 
-  private said(sessionId: string, message: string, part: string, text: string): void {
-    const shift = this.shift(sessionId);
-    if (!shift || !text.trim()) return;
-    shift.refused = false;
-    if (shift.answer?.message !== message) shift.answer = { message, parts: new Map() };
-    shift.answer.parts.set(part, text);
-  }
-
-  private refused(sessionId: string): void {
-    const shift = this.shift(sessionId);
-    if (shift) shift.refused = true;
-  }
-
-  /** With no `error`, someone stopped it. The first cause counts. A turn that fails before it has begun has no other end. */
-  private brokeOff(sessionId: string, error?: string): void {
-    const shift = this.shift(sessionId);
-    if (!shift) return;
-    shift.failure ??= error === undefined ? "was interrupted" : `has failed: ${toOneLine(error, 500)}`;
-    if (shift.begun) return;
-    shift.begun = true;
+  private onTurnFailed(sessionId: string, turn: WorkerTurn, error: string | undefined): void {
+    turn.failure ??= error === undefined ? "was interrupted" : `has failed: ${toOneLine(error, 500)}`;
+    if (turn.begun) return;
+    // The host sends no `turnEnded` for a turn that failed before it began.
+    turn.begun = true;
     void this.ended(sessionId);
   }
 
-  /** Gives the sending of the report, if one is due. That never rejects. */
+  /** Handles the end of a turn. If a report is due, the promise resolves once it is sent. It never rejects. */
   ended(sessionId: string): Promise<void> | undefined {
-    const shift = this.shift(sessionId);
-    if (!shift?.begun) return undefined;
-    shifts.delete(sessionId);
-    if (shift.onStop) return void shift.onStop();
+    const turn = this.findTurn(sessionId);
+    if (!turn?.begun) return undefined;
+    turns.delete(sessionId);
+    if (turn.onStop) return void turn.onStop();
     return this.env.guard("a worker cannot report", () =>
-      this.report(sessionId, shift).catch(async (error: unknown) => {
-        const successor = foremen.get(this.directory);
-        if (successor === this || shifts.has(sessionId)) throw error;
-        // The plugin is being unloaded, and its next load takes over.
-        shifts.set(sessionId, shift);
+      this.report(sessionId, turn).catch(async (error: unknown) => {
+        const successor = supervisors.get(this.directory);
+        if (successor === this || turns.has(sessionId)) throw error;
+        // The plugin is being unloaded. Put the turn back, so that the next instance sends the report.
+        turns.set(sessionId, turn);
         await successor?.ended(sessionId);
       }),
     );
   }
 
-  /** Ends the worker's turn with `interrupt`, and with no report. False if it was in none. */
+  /** Ends the worker's turn by calling `interrupt`, and sends no report. Returns false if it was not in a turn. */
   async stop(sessionId: string, interrupt: () => Promise<void>): Promise<boolean> {
-    const shift = this.shift(sessionId);
-    this.worker(sessionId)?.turn.broke();
-    if (!shift) return false;
+    const turn = this.findTurn(sessionId);
+    this.findWorker(sessionId)?.turn.broke();
+    if (!turn) return false;
     const over = new Promise<void>((resolve) => {
-      shift.onStop = resolve;
+      turn.onStop = resolve;
     });
     try {
-      // An interrupt that overtakes the start of the turn stops nothing.
-      for (let tries = 0; tries < 5 && shifts.get(sessionId) === shift; tries++) {
+      // An interrupt that arrives before the turn has started has no effect, so repeat it.
+      for (let tries = 0; tries < STOP_TRIES && turns.get(sessionId) === turn; tries++) {
         await interrupt();
-        await waitAtMost(STOP_WAIT_MS / 5, over);
+        await waitAtMost(STOP_RETRY_MS, over);
       }
     } finally {
-      shift.onStop = undefined;
+      turn.onStop = undefined;
     }
-    if (shifts.get(sessionId) !== shift) return true;
-    if (shift.begun) throw new Error("the worker has not stopped yet. Try again.");
+    if (turns.get(sessionId) !== turn) return true;
+    if (turn.begun) throw new Error("the worker has not stopped yet. Try again.");
     this.forget(sessionId);
     return true;
   }
 
   close(): void {
-    if (foremen.get(this.directory) === this) foremen.delete(this.directory);
+    if (supervisors.get(this.directory) === this) supervisors.delete(this.directory);
   }
 
-  private worker(sessionId: string): Session | undefined {
+  private findWorker(sessionId: string): Session | undefined {
     const session = this.sessions.find(sessionId);
     return session?.info.worker ? session : undefined;
   }
 
-  private shift(sessionId: string): WorkerTurn | undefined {
-    const shift = shifts.get(sessionId);
-    return shift?.directory === this.directory ? shift : undefined;
+  private findTurn(sessionId: string): WorkerTurn | undefined {
+    const turn = turns.get(sessionId);
+    return turn?.directory === this.directory ? turn : undefined;
   }
 
-  /** A turn may have begun or ended between two loads of the plugin, where no event tells of it. */
-  private async catchUp(sessionId: string, shift: WorkerTurn): Promise<void> {
+  /** A turn may have begun or ended during a reload of the plugin, when nobody received its events. */
+  private async catchUp(sessionId: string, turn: WorkerTurn): Promise<void> {
     const info = await (await this.sessions.manager()).host.describe(sessionId);
-    if (shifts.get(sessionId) !== shift) return;
+    if (turns.get(sessionId) !== turn) return;
     if (!info) return this.forget(sessionId);
-    if (info.busy) return this.started(sessionId);
-    if (!shift.begun) return;
-    shift.failure ??= "has ended its turn during a reload of the plugin, so its answer may be missing";
+    if (info.busy) return this.onTurnStarted(sessionId);
+    if (!turn.begun) return;
+    turn.failure ??= "has ended its turn during a reload of the plugin, so its answer may be missing";
     await this.ended(sessionId);
   }
 
-  private async report(sessionId: string, shift: WorkerTurn): Promise<void> {
+  private async report(sessionId: string, turn: WorkerTurn): Promise<void> {
     const manager = await this.sessions.manager();
     const worker = await manager.session(sessionId);
     const { localPeer, parentId, parentsQuestion: replyTo } = worker;
@@ -178,9 +169,9 @@ export class WorkerSupervisor {
     const place = manager.isInWorktree
       ? await (await import("./worktree.js")).describeWorktree(this.directory)
       : undefined;
-    const text = formatReport(shift, place, this.env.options.maxMessageBytes);
+    const text = formatReport(turn, place, this.env.options.maxMessageBytes);
     for (let tries = 1; ; tries++) {
-      const { status, detail } = await localPeer.send({ to: parentId, replyTo, text, report: true, id: shift.id });
+      const { status, detail } = await localPeer.send({ to: parentId, replyTo, text, report: true, id: turn.id });
       if (status === "full" && tries < REPORT_TRIES) await pause(REPORT_RETRY_MS);
       else if (status === "error" || status === "full" || status === "refused") throw new Error(detail);
       else return;

@@ -18,10 +18,10 @@ export function createTools(supervisor: WorkerSupervisor): Tool[] {
       },
       async run({ prompt, name, agent, worktree }, context) {
         if (!prompt.trim()) throw new Error("the prompt is empty. Say what the worker is to do.");
-        const order = { prompt, name: name?.trim() || undefined, agent: agent?.trim() || undefined, worktree };
+        const request = { prompt, name: name?.trim() || undefined, agent: agent?.trim() || undefined, worktree };
         const started = await spawns.run(async () => {
           context.signal.throwIfAborted();
-          return (await import("./spawn.js")).spawn(supervisor, context.sessionId, context.agent, order);
+          return (await import("./spawn.js")).spawn(supervisor, context.sessionId, context.agent, request);
         });
         return JSON.stringify({ success: true, ...started });
       },
@@ -31,7 +31,7 @@ export function createTools(supervisor: WorkerSupervisor): Tool[] {
       description: "Stop your worker; frees its todos and files.",
       args: { agent_id: z.string().describe("Id or name") },
       async run({ agent_id }, context) {
-        const { interrupt } = await import("./spawn.js");
+        const { interrupt } = await import("./interrupt.js");
         return JSON.stringify({ success: true, ...(await interrupt(supervisor, context.sessionId, agent_id.trim())) });
       },
     }),

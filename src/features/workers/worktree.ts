@@ -1,4 +1,4 @@
-/** A worker's own checkout. Git is never forced here, so it refuses whatever would lose work. */
+/** A worker's own checkout. No git command here uses --force, so git refuses anything that would lose work. */
 import { copyFile, mkdir, realpath, symlink } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
 import { prepareConfigFolder } from "../../project/config-folder.js";
@@ -12,9 +12,9 @@ import { toOneLine } from "../../util/text.js";
 export interface Worktree {
   branch: string;
   top: string;
-  /** The counterpart of the parent's directory. */
+  /** The folder in this worktree that corresponds to the parent's directory. */
   directory: string;
-  /** Takes back a worktree that was never used. */
+  /** Removes a worktree that was never used. */
   discard(): Promise<void>;
 }
 
@@ -26,8 +26,8 @@ async function git(cwd: string, ...args: string[]): Promise<string> {
   }
 }
 
-/** A checked-out `.opencode` lacks the packages that OpenCode would fetch, and wait for, before it starts there. */
-async function settle(folder: string, original: string): Promise<void> {
+/** A new checkout's `.opencode` has no packages, and OpenCode would wait to download them. Reuse the original's. */
+async function preparePackages(folder: string, original: string): Promise<void> {
   const [names, installed] = await Promise.all([disk.list(folder), disk.list(original)]);
   if (names.length === 0) return;
   if (!names.includes("package.json")) return prepareConfigFolder(folder);
@@ -37,20 +37,20 @@ async function settle(folder: string, original: string): Promise<void> {
     if (installed.includes(name) && !names.includes(name)) await copyFile(join(original, name), join(folder, name));
 }
 
-/** Branches off the commit that `from` is on, into a new folder in `yard`. */
-export async function addWorktree(from: string, yard: string, name: string): Promise<Worktree> {
+/** Creates a branch at the commit that `from` is on, and checks it out in a new folder in `parentFolder`. */
+export async function addWorktree(from: string, parentFolder: string, name: string): Promise<Worktree> {
   const project = await findProject(from);
-  const wayOut = "Start the worker without `worktree`";
-  if (!project.git) throw new Error(`${from} is not in a git repository. ${wayOut}.`);
+  const advice = "Start the worker without `worktree`";
+  if (!project.git) throw new Error(`${from} is not in a git repository. ${advice}.`);
   await git(from, "rev-parse", "--verify", "HEAD").catch((error: unknown) => {
-    throw new Error(`there is no commit to branch from (${errorText(error)}). ${wayOut}, or commit first.`);
+    throw new Error(`there is no commit to branch from (${errorText(error)}). ${advice}, or commit first.`);
   });
   const slug = `${name.toLowerCase().replaceAll(" ", "-")}-${nonce(4)}`;
   const branch = `peermesh/${slug}`;
-  await mkdir(yard, { recursive: true });
-  const top = join(await realpath(yard), `${basename(project.root)}-${slug}`);
+  await mkdir(parentFolder, { recursive: true });
+  const top = join(await realpath(parentFolder), `${basename(project.root)}-${slug}`);
   await git(from, "worktree", "add", "--quiet", "-b", branch, top, "HEAD").catch((error: unknown) => {
-    throw new Error(`git cannot make a worktree: ${errorText(error)}. ${wayOut}.`);
+    throw new Error(`git cannot make a worktree: ${errorText(error)}. ${advice}.`);
   });
   const inner = relative(project.worktree, await realpath(from));
   const directory = join(top, inner);
@@ -58,7 +58,7 @@ export async function addWorktree(from: string, yard: string, name: string): Pro
   const steps = inner.split("/").filter(Boolean);
   for (let depth = 0; depth <= steps.length; depth++) {
     const folder = join(...steps.slice(0, depth), ".opencode");
-    await settle(join(top, folder), join(project.worktree, folder));
+    await preparePackages(join(top, folder), join(project.worktree, folder));
   }
   const discard = async (): Promise<void> => {
     await git(from, "worktree", "remove", top);
@@ -67,7 +67,7 @@ export async function addWorktree(from: string, yard: string, name: string): Pro
   return { branch, top, directory, discard };
 }
 
-/** Where a worker's work is now. Never rejects. */
+/** Describes the branch and the uncommitted changes. Never rejects. */
 export async function describeWorktree(directory: string): Promise<string> {
   try {
     const [branch, changes, { worktree }] = await Promise.all([

@@ -5,7 +5,7 @@ import { errorText } from "../../../util/errors.js";
 
 const MAX_FILE_BYTES = 4 * 1024 ** 3;
 
-/** Opens a regular file and leaves its content. It follows no link, since `path` is what was permitted. */
+/** Opens a regular file without emptying it. It follows no link, because the permission is for `path` itself. */
 export async function openOutput(path: string): Promise<FileHandle> {
   const { O_WRONLY, O_CREAT, O_NONBLOCK, O_NOFOLLOW } = constants;
   try {
@@ -30,7 +30,7 @@ export class OutputFile {
 
   constructor(private readonly file: FileHandle) {}
 
-  /** The first call empties the file, so a program that never starts costs no content. */
+  /** The first call empties the file, so the old content survives if the program never starts. */
   add(chunk: Buffer): Promise<void> {
     return this.#serial.run(async () => {
       if (this.fault || this.#isClosed) return;
@@ -49,7 +49,9 @@ export class OutputFile {
   close(): Promise<void> {
     return this.#serial.run(() => {
       this.#isClosed = true;
-      return this.file.close().catch(() => {});
+      return this.file.close().catch((error: unknown) => {
+        this.fault ??= errorText(error);
+      });
     });
   }
 }

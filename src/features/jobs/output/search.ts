@@ -3,7 +3,7 @@ import { patternMatcher } from "../../../util/pattern.js";
 import { fromWholeCharacter, readable } from "../../../util/process/output-text.js";
 import type { Spool } from "./spool.js";
 
-/** The host gets a turn after each step, so no pattern holds it up for long. */
+/** The search yields to the event loop after each step, so that no pattern blocks the host for long. */
 const STEP_BYTES = 8192;
 /** A match of up to this length is found wherever the output was split. */
 const OVERLAP_BYTES = 2048;
@@ -12,8 +12,8 @@ const NEWLINE = 10;
 type Matcher = (text: string) => boolean;
 
 /** Letter case counts, and ^ and $ match at each line. Throws for a pattern that is bad or too costly. */
-export function outputMatcher(pattern: string): Matcher {
-  // An error quotes the pattern, and should quote it as it was given.
+export function createOutputMatcher(pattern: string): Matcher {
+  // Validate the pattern without our flags first, so that an error quotes it as the caller wrote it.
   patternMatcher(pattern);
   return patternMatcher(`(?m-i)${pattern}`);
 }
@@ -47,7 +47,7 @@ export class OutputSearch {
     await nextTurn();
   }
 
-  /** When time is up: what is awaited is most likely at the end. */
+  /** Called when time is up. Skips to the end of the output, where a match is most likely. */
   async lookAtEnd(): Promise<void> {
     if (!this.isBehind) return;
     this.skipTo(this.spool.size - STEP_BYTES);

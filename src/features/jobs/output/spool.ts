@@ -1,22 +1,22 @@
 import { type FileHandle, mkdir, open, unlink } from "node:fs/promises";
 import { join } from "node:path";
 import { Serial } from "../../../util/async.js";
-import { errorText } from "../../../util/errors.js";
+import { errorText, ignore } from "../../../util/errors.js";
 import { nonce } from "../../../util/ids.js";
 
 const SPOOL_BYTES = 64 * 1024 * 1024;
 const RECENT_BYTES = 64 * 1024;
 const COPY_BYTES = 256 * 1024;
 
-interface Stretch {
+interface Slice {
   /** Later than was asked for, if the bytes before it are no longer kept. */
   from: number;
   bytes: Buffer;
 }
 
 /**
- * The latest part of a stream, by position. Short output stays in memory. Longer output goes round a file that has no
- * name, so the system frees it however this process ends.
+ * Keeps the latest part of a stream. Short output stays in memory. Longer output goes to a file that is used as a ring
+ * buffer. The file is unlinked at once, so the system frees it even if this process crashes.
  */
 export class Spool {
   /** Bytes added so far. */
@@ -46,11 +46,11 @@ export class Spool {
     });
   }
 
-  read(from: number, to: number): Promise<Stretch> {
+  read(from: number, to: number): Promise<Slice> {
     return this.#serial.run(() => this.fetch(from, to));
   }
 
-  /** Writes out all that is kept, while the stream waits. Gives how much that was, and how much came before it. */
+  /** Copies all kept output while the stream waits. Returns its size, and how many earlier bytes were dropped. */
   copyTo(target: FileHandle): Promise<{ bytes: number; dropped: number }> {
     return this.#serial.run(async () => {
       const dropped = this.oldest;
@@ -73,7 +73,7 @@ export class Spool {
     return this.#recent.subarray(RECENT_BYTES - (this.#stored - from), RECENT_BYTES - (this.#stored - to));
   }
 
-  private async fetch(wanted: number, to: number): Promise<Stretch> {
+  private async fetch(wanted: number, to: number): Promise<Slice> {
     const from = Math.max(wanted, this.oldest);
     if (from >= to) return { from, bytes: Buffer.alloc(0) };
     if (!this.#file || from >= this.#stored - RECENT_BYTES)
@@ -94,19 +94,19 @@ export class Spool {
       const path = join(this.folder, `spool-${nonce()}`);
       this.#file = await open(path, "wx+", 0o600);
       await unlink(path);
-      await put(this.#file, this.inMemory(0, this.#stored), 0);
+      await writeRing(this.#file, this.inMemory(0, this.#stored), 0);
     }
-    await put(this.#file, chunk, this.#stored);
+    await writeRing(this.#file, chunk, this.#stored);
   }
 
   private async dropFile(): Promise<void> {
     const file = this.#file;
     this.#file = undefined;
-    await file?.close().catch(() => {});
+    await file?.close().catch(ignore("the file is unlinked, and its content is no longer needed"));
   }
 }
 
-async function put(file: FileHandle, bytes: Buffer, position: number): Promise<void> {
+async function writeRing(file: FileHandle, bytes: Buffer, position: number): Promise<void> {
   for (let done = 0; done < bytes.length; ) {
     const at = (position + done) % SPOOL_BYTES;
     done += (await file.write(bytes, done, Math.min(bytes.length - done, SPOOL_BYTES - at), at)).bytesWritten;

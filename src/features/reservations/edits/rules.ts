@@ -3,59 +3,56 @@ import { byTree, filesBehind, pathIn, resolveWriteTarget } from "../../../projec
 import { covers } from "../../../project/path-patterns.js";
 import { StateFolder } from "../../../project/state-folder.js";
 import { toOneLine } from "../../../util/text.js";
-import { type Clash, clashTexts, findClashes, whomToAsk } from "../clashes.js";
+import { type Clash, findClashes, formatAdvice, formatClashes } from "../clashes.js";
 import { type Reservation, reviseReservations, storedReservations } from "../store.js";
 import { logEdit } from "./log.js";
 
-/** A burst of edits renews once: when this share of the time has gone. */
+/** An edit renews a reservation only after this share of its time, so that a burst of edits writes once. */
 const RENEWAL_STEP = 1 / 30;
 const MAX_NOTES = 10;
 
-/** `sessionId` is the session that answers for the edit. */
+/** `sessionId` is the session that is responsible for the edit: for a subagent, the one that it works for. */
 export interface Editor extends Omit<Actor, "folder"> {
   directory: string;
   storageDir: string;
 }
 
-interface Place {
+interface TreePaths {
   folder: StateFolder;
   tree: string;
   paths: string[];
 }
 
-async function placesOf({ directory }: Editor, paths: readonly string[]): Promise<Place[]> {
+async function groupByTree({ directory }: Editor, paths: readonly string[]): Promise<TreePaths[]> {
   const trees = await byTree((await Promise.all(paths.map(filesBehind))).flat(), directory);
   return Promise.all([...trees].map(async ([tree, paths]) => ({ folder: await StateFolder.of(tree), tree, paths })));
 }
 
-async function clashesAt(editor: Editor, places: Place[]): Promise<Clash[]> {
+async function findEditClashes(editor: Editor, edited: readonly string[]): Promise<Clash[]> {
+  const places = await groupByTree(editor, edited);
   const lists = places.map(({ folder, tree, paths }) => findClashes({ ...editor, folder }, tree, paths));
   return (await Promise.all(lists)).flat();
 }
 
-/** Why these absolute paths may not be edited, if so. Only reads. */
-export async function objectionTo(editor: Editor, paths: readonly string[]): Promise<string | undefined> {
-  const binding = (await clashesAt(editor, await placesOf(editor, paths))).filter(({ binds }) => binds);
-  if (binding.length === 0) return undefined;
-  return ["Nothing was changed.", ...clashTexts(binding), whomToAsk(binding)].join(" ");
+/** Returns the reason why these absolute paths must not be edited, if there is one. Writes nothing. */
+export async function checkEdit(editor: Editor, paths: readonly string[]): Promise<string | undefined> {
+  const blocking = (await findEditClashes(editor, paths)).filter(({ isBlocking }) => isBlocking);
+  if (blocking.length === 0) return undefined;
+  return ["Nothing was changed.", ...formatClashes(blocking), formatAdvice(blocking)].join(" ");
 }
 
-/** Gives a note for each reservation that these paths fall under in another worktree. */
-export async function warningsOn(editor: Editor, paths: readonly string[]): Promise<string[]> {
-  const elsewhere = (await clashesAt(editor, await placesOf(editor, paths))).filter(({ binds }) => !binds);
+/** Returns a warning if these paths are reserved in another worktree. */
+export async function listWarnings(editor: Editor, paths: readonly string[]): Promise<string[]> {
+  const elsewhere = (await findEditClashes(editor, paths)).filter(({ isBlocking }) => !isBlocking);
   if (elsewhere.length === 0) return [];
-  return [["Warning:", ...clashTexts(elsewhere), "Your changes may conflict when the branches merge."].join(" ")];
+  return [["Warning:", ...formatClashes(elsewhere), "Your changes may conflict when the branches merge."].join(" ")];
 }
 
-/** Records the edit, and gives a note for each live peer that was at one of the files a short while ago. */
+/** Records the edit, and returns a note for each live peer that has recently edited one of the files. */
 export async function recordEdit(editor: Editor, paths: readonly string[]): Promise<string[]> {
-  const [directory, ...files] = await Promise.all([
-    resolveWriteTarget(editor.directory),
-    ...paths.map((path) => resolveWriteTarget(path)),
-  ]);
-  const earlier = await Promise.all(
-    [...new Set(files)].map((file) => logEdit(editor.storageDir, file, editor.sessionId)),
-  );
+  const directory = await resolveWriteTarget(editor.directory);
+  const files = new Set(await Promise.all(paths.map((path) => resolveWriteTarget(path))));
+  const earlier = await Promise.all([...files].map((file) => logEdit(editor.storageDir, file, editor.sessionId)));
   const notes: string[] = [];
   for (const { file, sessionId, at } of earlier.flat()) {
     const name = notes.length < MAX_NOTES && (await editor.rival(sessionId));
@@ -70,9 +67,9 @@ export async function recordEdit(editor: Editor, paths: readonly string[]): Prom
   return notes;
 }
 
-/** Starts the time of the editor's own reservations of these paths anew. Writes only where there is one. */
-export async function renewByUse(editor: Editor, edited: readonly string[]): Promise<void> {
-  for (const { folder, tree, paths } of await placesOf(editor, edited)) {
+/** Renews the editor's own reservations of these paths. Writes only if one is due. */
+export async function renewReservations(editor: Editor, edited: readonly string[]): Promise<void> {
+  for (const { folder, tree, paths } of await groupByTree(editor, edited)) {
     const now = Date.now();
     const isDue = (one: Reservation): boolean =>
       one.sessionId === editor.sessionId &&

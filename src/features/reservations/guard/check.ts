@@ -3,11 +3,11 @@ import { warn } from "../../../api/cli-output.js";
 import { git as runGit, splitFields } from "../../../project/git.js";
 import { findProject } from "../../../project/project.js";
 import { errorText } from "../../../util/errors.js";
-import { clashTexts, findClashes } from "../clashes.js";
+import { findClashes, formatClashes } from "../clashes.js";
 import { installGuard } from "./install.js";
 
-/** Both ends of a move count. In a hook, git's environment names the index that is being committed. */
-async function stagedPaths(tree: string): Promise<string[]> {
+/** Lists both paths of a rename. In a hook, git's environment points to the index that is being committed. */
+async function listStagedPaths(tree: string): Promise<string[]> {
   const args = ["diff", "--cached", "--name-only", "--no-renames", "--ignore-submodules=none", "-z"];
   try {
     return splitFields(await runGit(tree, args));
@@ -22,10 +22,10 @@ export async function guard({ install }: { install?: boolean }): Promise<void> {
   if (!git) throw new Error(`${worktree} is not in a git repository. Run peermesh guard where you commit.`);
   if (install) return installGuard(worktree);
   const viewer = await shellActor(worktree);
-  const clashes = await findClashes(viewer, worktree, await stagedPaths(worktree));
-  for (const text of clashTexts(clashes.filter(({ binds }) => !binds))) warn(`warning: ${text}`);
-  const binding = clashTexts(clashes.filter(({ binds }) => binds));
-  if (binding.length === 0) return;
-  const wayOut = "Ask the holder to release them, or leave them out with git restore --staged.";
-  throw new Error(["this commit has files that a peer has reserved.", ...binding, wayOut].join("\n"));
+  const clashes = await findClashes(viewer, worktree, await listStagedPaths(worktree));
+  for (const text of formatClashes(clashes.filter(({ isBlocking }) => !isBlocking))) warn(`warning: ${text}`);
+  const blocking = formatClashes(clashes.filter(({ isBlocking }) => isBlocking));
+  if (blocking.length === 0) return;
+  const advice = "Ask the holder to release them, or leave them out with git restore --staged.";
+  throw new Error(["this commit has files that a peer has reserved.", ...blocking, advice].join("\n"));
 }

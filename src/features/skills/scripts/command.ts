@@ -1,5 +1,6 @@
 import { open } from "node:fs/promises";
 import { basename, extname } from "node:path";
+import { quoteWord } from "../../../util/shell/quote.js";
 
 const SHEBANG_BYTES = 512;
 const INTERPRETERS: Record<string, string> = {
@@ -19,12 +20,12 @@ const INTERPRETERS: Record<string, string> = {
 
 const SHELL = /^(ba|da|k|z)?sh$/;
 
-/** A shell takes a CR for part of a word and a byte order mark for a command, and runs on as if all were well. */
+/** Refuses a shell script with CRLF or a byte order mark, which a shell would misread and still run. */
 export async function findInterpreter(script: string): Promise<string[]> {
   const file = await open(script);
   const { buffer, bytesRead } = await file.read(Buffer.alloc(SHEBANG_BYTES)).finally(() => file.close());
   const start = buffer.toString("utf8", 0, bytesRead);
-  const interpreter = interpreterFor(script, start);
+  const interpreter = chooseInterpreter(script, start);
   if (SHELL.test(basename(interpreter[0] ?? "")) && /^(\ufeff|\ufffd{2}|.*\r)/.test(start))
     throw new Error(
       `${script} has CRLF line ends or a byte order mark, which a shell misreads. Save it as plain UTF-8 with LF line ends.`,
@@ -32,7 +33,7 @@ export async function findInterpreter(script: string): Promise<string[]> {
   return interpreter;
 }
 
-function interpreterFor(script: string, start: string): string[] {
+function chooseInterpreter(script: string, start: string): string[] {
   const line = /^\ufeff?#!(.*)/.exec(start)?.[1]?.trim();
   if (line) {
     // Without `env` in front, a permission rule such as "python3 *" applies.
@@ -45,7 +46,7 @@ function interpreterFor(script: string, start: string): string[] {
   );
 }
 
-export function checkedWords(words: string[]): string[] {
+export function checkWords(words: string[]): string[] {
   const bad = words.findIndex((word) => word.includes("\0"));
   if (bad >= 0) throw new Error(`argument ${bad + 1} has a NUL character. Pass such data in a file.`);
   return words;
@@ -67,7 +68,7 @@ export function toFlags(args: Record<string, unknown>): string[] {
 }
 
 /** For the permission prompt only. The variables come last, so that they cannot hide the program from a rule. */
-export function commandText(argv: readonly string[], env: Record<string, unknown>): string {
-  const words = argv.map((word) => (/^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`));
+export function formatCommand(argv: readonly string[], env: Record<string, unknown>): string {
+  const words = argv.map((word) => quoteWord(word));
   return [...words, ...(Object.keys(env).length > 0 ? ["# env", JSON.stringify(env)] : [])].join(" ");
 }

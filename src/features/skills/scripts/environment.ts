@@ -15,7 +15,7 @@ const FORBIDDEN = new RegExp(
   "i",
 );
 
-function checked([name, value]: [string, unknown]): [string, string] {
+function checkVariable([name, value]: [string, unknown]): [string, string] {
   const shown = JSON.stringify(name.slice(0, 64));
   if (!/^[A-Za-z_]\w*$/.test(name)) throw new Error(`${shown} is no variable name. Use letters, digits and "_".`);
   if (FORBIDDEN.test(name)) throw new Error(`env may not set ${shown}, which changes what code runs. Leave it out.`);
@@ -25,10 +25,10 @@ function checked([name, value]: [string, unknown]): [string, string] {
 }
 
 /** The host's own environment holds API keys, so a script gets only what is listed. */
-export function scriptEnvironment(extra: Record<string, unknown>): Record<string, string> {
+export function buildEnvironment(extra: Record<string, unknown>): Record<string, string> {
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
   return Object.fromEntries([
     ...inherited.map(([name, value = ""]): [string, string] => [name, value]),
-    ...Object.entries(extra).map(checked),
+    ...Object.entries(extra).map(checkVariable),
   ]);
 }

@@ -1,8 +1,9 @@
 import { basename } from "node:path";
+import type { ToolContext } from "../../../api/tool-context.js";
 import { runProcess } from "../../../util/process/run.js";
-import type { Skill } from "../skill-file.js";
-import { checkedWords, commandText, findInterpreter, toFlags } from "./command.js";
-import { scriptEnvironment } from "./environment.js";
+import type { Skill } from "../skill.js";
+import { checkWords, findInterpreter, formatCommand, toFlags } from "./command.js";
+import { buildEnvironment } from "./environment.js";
 import { findScript } from "./files.js";
 
 const TIMEOUT_MS = 120_000;
@@ -18,13 +19,6 @@ interface ScriptCall {
   env?: Record<string, unknown>;
 }
 
-interface Caller {
-  directory: string;
-  signal: AbortSignal;
-  allowCommand(command: string): Promise<void>;
-  progress(text: string): void;
-}
-
 interface ScriptResult {
   success: boolean;
   error?: string;
@@ -35,24 +29,22 @@ interface ScriptResult {
 }
 
 /** Everything is checked before the user is asked, and nothing runs before the answer. */
-export async function runScript(skill: Skill, call: ScriptCall, caller: Caller): Promise<ScriptResult> {
+export async function runScript(skill: Skill, call: ScriptCall, context: ToolContext): Promise<ScriptResult> {
   const { scriptPath, args = {} } = call;
   const env = Object.fromEntries(Object.entries(call.env ?? {}).filter(([, value]) => value !== null));
   const script = await findScript(skill, scriptPath);
-  const argv = [
-    ...(await findInterpreter(script)),
-    script,
-    ...(Array.isArray(args) ? checkedWords(args) : toFlags(args)),
-  ];
-  const environment = scriptEnvironment(env);
-  await caller.allowCommand(commandText(argv, env));
-  caller.progress(`Running ${basename(script)}`);
+  const interpreter = await findInterpreter(script);
+  const argv = [...interpreter, script, ...(Array.isArray(args) ? checkWords(args) : toFlags(args))];
+  const environment = buildEnvironment(env);
+  const text = formatCommand(argv, env);
+  await context.allow({ to: "run", text, commands: [text], always: [text] });
+  context.progress(`Running ${basename(script)}`);
   const { exitCode, stdout, stderr, stopped, durationMs } = await runProcess(argv, {
-    cwd: caller.directory,
+    cwd: context.directory,
     env: environment,
     timeoutMs: TIMEOUT_MS,
     maxOutputBytes: MAX_OUTPUT_BYTES,
-    signal: caller.signal,
+    signal: context.signal,
     // Skills start servers that are meant to stay, such as tmux or a database.
     sparesDaemons: true,
   });

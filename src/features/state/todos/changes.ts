@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Actor } from "../../../project/actor.js";
 import { type Fields, without } from "../../../util/json.js";
-import { checkUnclaimed } from "./claims.js";
-import { settleDependencies } from "./dependencies.js";
+import { checkUnclaimed, findClaimant } from "./claims.js";
+import { resolveDependencies } from "./dependencies.js";
 import { changeTodos, normalizeStatus, type Report, type Todo, type TodoList } from "./list.js";
 
-/** Fields that only we set. */
-const OURS = ["id", "created_at", "updated_at", "created_by", "owner", "completed_by", "completed_at"];
+/** Fields that a caller cannot set. */
+const PROTECTED_FIELDS = ["id", "created_at", "updated_at", "created_by", "owner", "completed_by", "completed_at"];
 
 interface TodoInput extends Fields {
-  /** Of a new todo: a label for `depends_on` in the same call. It is not stored. */
+  /** For a new todo this is only a label, which `depends_on` can use in the same call. It is not stored. */
   id?: string;
   content?: string;
   status?: string;
@@ -21,10 +21,10 @@ function checkContent(content: string): void {
   if (content.trim() === "") throw new Error("a todo's content is empty. Say what is to be done.");
 }
 
-/** Whoever sets a todo in progress owns it, until it is pending again. */
+/** Applies `input` to `todo`. The session that sets a todo in progress owns it until it is pending again. */
 export function amend(todo: Todo, input: TodoInput, sessionId: string): Todo {
   const before = todo.status;
-  Object.assign(todo, without(input, ...OURS, "__proto__"), { updated_at: new Date().toISOString() });
+  Object.assign(todo, without(input, ...PROTECTED_FIELDS, "__proto__"), { updated_at: new Date().toISOString() });
   todo.status = normalizeStatus(todo.status);
   if (todo.status === "in_progress" && before !== "in_progress") todo.owner = sessionId;
   if (todo.status === "pending") delete todo.owner;
@@ -37,8 +37,8 @@ export function amend(todo: Todo, input: TodoInput, sessionId: string): Todo {
   return todo;
 }
 
-/** Takes an id from `list`, and does not add the todo to it. */
-export function newTodo(list: TodoList, input: TodoInput, sessionId: string): Todo {
+/** Uses the next id of `list`, but does not add the todo to it. */
+export function createTodo(list: TodoList, input: TodoInput, sessionId: string): Todo {
   const now = new Date().toISOString();
   const blank = { content: "", status: "pending", priority: "medium", created_at: now, updated_at: now };
   return amend({ id: list.newId(), ...blank, created_by: sessionId }, input, sessionId);
@@ -47,19 +47,16 @@ export function newTodo(list: TodoList, input: TodoInput, sessionId: string): To
 export function createTodos({ folder, sessionId }: Actor, inputs: readonly TodoInput[]): Promise<Report> {
   for (const { content = "" } of inputs) checkContent(content);
   return changeTodos(folder, (list) => {
-    const created = inputs.map((input) => newTodo(list, input, sessionId));
+    const created = inputs.map((input) => createTodo(list, input, sessionId));
     list.todos = [...list.todos, ...created];
-    settleDependencies(
-      created,
-      list,
-      inputs.map(({ id }) => id),
-    );
+    const labels = inputs.map(({ id }) => id);
+    resolveDependencies(created, list, labels);
     return list.report(created);
   });
 }
 
-/** An update that changes nothing but to set a todo in progress is a claim, and must not seem to win a taken one. */
-function isBid(input: TodoInput, todo: Todo): boolean {
+/** An update that only sets a todo in progress counts as a claim, so it must fail if a peer has claimed it. */
+function isClaimAttempt(input: TodoInput, todo: Todo): boolean {
   return Object.entries(without(input, "id", "status")).every(([key, value]) => isDeepStrictEqual(todo[key], value));
 }
 
@@ -71,15 +68,13 @@ export function updateTodos(actor: Actor, inputs: readonly TodoInput[]): Promise
       if (input.id === undefined) throw new Error(`each todo to update needs its "id".`);
       const todo = list.find(input.id);
       if (input.status === "in_progress") {
-        if (isBid(input, todo)) await checkUnclaimed(todo, actor, `Use the action "claim" to get another.`);
-        if (todo.status !== "in_progress" || !(await actor.rival(todo.owner))) todo.owner = actor.sessionId;
+        if (isClaimAttempt(input, todo)) await checkUnclaimed(todo, actor, `Use the action "claim" to get another.`);
+        if (!(await findClaimant(todo, actor))) todo.owner = actor.sessionId;
       }
       updated.push(amend(todo, input, actor.sessionId));
     }
-    settleDependencies(
-      updated.filter((_, index) => inputs[index]?.depends_on),
-      list,
-    );
+    const relinked = updated.filter((_, index) => inputs[index]?.depends_on);
+    resolveDependencies(relinked, list);
     return list.report(updated);
   });
 }
@@ -89,11 +84,11 @@ export function clearTodos({ folder, rival }: Actor): Promise<Fields> {
     const names = new Map<unknown, string | undefined>();
     for (const session of new Set(list.todos.flatMap((todo) => [todo.created_by, todo.owner])))
       names.set(session, await rival(session));
-    const keeperOf = (todo: Todo): string | undefined => names.get(todo.owner) ?? names.get(todo.created_by);
-    const removed = list.todos.filter((todo) => !keeperOf(todo));
+    const findKeeper = (todo: Todo): string | undefined => names.get(todo.owner) ?? names.get(todo.created_by);
+    const removed = list.todos.filter((todo) => !findKeeper(todo));
     const backup = removed.length > 0 ? await write.backup("todos", { todos: removed }) : undefined;
-    list.todos = list.todos.filter(keeperOf);
-    const keepers = [...new Set(list.todos.map((todo) => `"${keeperOf(todo)}"`))].join(", ");
+    list.todos = list.todos.filter(findKeeper);
+    const keepers = [...new Set(list.todos.map((todo) => `"${findKeeper(todo)}"`))].join(", ");
     const spared = keepers
       ? `Spared ${list.todos.length} that live sessions created or claimed: ${keepers}.`
       : undefined;

@@ -1,31 +1,33 @@
 import { isOpen, type Todo, type TodoList } from "./list.js";
 
-const NAMED = 10;
+const MAX_LISTED = 10;
 
 /** A hand-edited file may have one id in place of a list, or numbers. */
-function dependenciesOf({ depends_on }: Todo): string[] {
+function listDependencyIds({ depends_on }: Todo): string[] {
   return [depends_on ?? []].flat().map(String);
 }
 
-/** The ids that `todo` still waits for. One that is cancelled or has been cleared away holds nothing up. */
+/** Skips ids that are no longer on the list. */
+export function findDependencies(todo: Todo, list: TodoList): Todo[] {
+  return listDependencyIds(todo).flatMap((id) => list.lookUp(id) ?? []);
+}
+
+/** Returns the ids that `todo` still waits for. A cancelled or removed todo blocks nothing. */
 export function findBlockers(todo: Todo, list: TodoList): string[] {
-  return dependenciesOf(todo).flatMap((id) => {
-    const other = list.lookUp(id);
-    return other && isOpen(other) ? [other.id] : [];
-  });
+  return findDependencies(todo, list).flatMap((other) => (isOpen(other) ? other.id : []));
 }
 
-export function listed(ids: readonly string[], separator = ", "): string {
-  const more = ids.length > NAMED ? ` and ${ids.length - NAMED} more` : "";
-  return ids.slice(0, NAMED).join(separator) + more;
+export function formatList(ids: readonly string[], separator = ", "): string {
+  const more = ids.length > MAX_LISTED ? ` and ${ids.length - MAX_LISTED} more` : "";
+  return ids.slice(0, MAX_LISTED).join(separator) + more;
 }
 
-/** A cycle through one of `starts`, which ends where it begins. A chain may be longer than the call stack. */
-function cycleFrom(starts: readonly Todo[], list: TodoList): Todo[] | undefined {
+/** Finds a cycle that `starts` lead to. It does not recurse, because a chain may be deeper than the call stack. */
+function findCycle(starts: readonly Todo[], list: TodoList): Todo[] | undefined {
   const cleared = new Set<Todo>();
-  const stepOf = (todo: Todo) => ({ todo, left: dependenciesOf(todo).flatMap((id) => list.lookUp(id) ?? []) });
+  const createStep = (todo: Todo) => ({ todo, left: findDependencies(todo, list) });
   for (const start of starts) {
-    const path = [stepOf(start)];
+    const path = [createStep(start)];
     const onPath = new Set([start]);
     for (let step = path.at(-1); step; step = path.at(-1)) {
       const next = step.left.pop();
@@ -38,7 +40,7 @@ function cycleFrom(starts: readonly Todo[], list: TodoList): Todo[] | undefined 
         return [...todos.slice(todos.indexOf(next)), next];
       } else if (!cleared.has(next)) {
         onPath.add(next);
-        path.push(stepOf(next));
+        path.push(createStep(next));
       }
     }
   }
@@ -49,7 +51,7 @@ function cycleFrom(starts: readonly Todo[], list: TodoList): Todo[] | undefined 
  * Turns the `depends_on` of `todos` into stored ids, or throws. `labels` are the ids that the caller gave to new
  * todos. They come before stored ids, because a caller cannot know which of those are taken.
  */
-export function settleDependencies(
+export function resolveDependencies(
   todos: readonly Todo[],
   list: TodoList,
   labels: readonly (string | undefined)[] = [],
@@ -68,7 +70,7 @@ export function settleDependencies(
       `depends_on names ${shown}, and there is no such todo. Use an id that "list" shows, or the "id" of a todo created in the same call.`,
     );
   };
-  for (const todo of todos) if (todo.depends_on) todo.depends_on = [...new Set(dependenciesOf(todo).map(resolve))];
-  const cycle = cycleFrom(todos, list)?.map((todo) => labels[todos.indexOf(todo)]?.slice(0, 64) ?? todo.id);
-  if (cycle) throw new Error(`depends_on makes a cycle: ${listed(cycle, " → ")}. Take one of these links out.`);
+  for (const todo of todos) if (todo.depends_on) todo.depends_on = [...new Set(listDependencyIds(todo).map(resolve))];
+  const cycle = findCycle(todos, list)?.map((todo) => labels[todos.indexOf(todo)]?.slice(0, 64) ?? todo.id);
+  if (cycle) throw new Error(`depends_on makes a cycle: ${formatList(cycle, " → ")}. Take one of these links out.`);
 }

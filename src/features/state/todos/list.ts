@@ -23,12 +23,14 @@ export interface Report extends Fields {
   todos: readonly Todo[];
 }
 
-function word(value: unknown): string | undefined {
+function normalizeWord(value: unknown): string | undefined {
   return typeof value === "string" && value.trim() ? value.trim().toLowerCase().replace(/[ -]/g, "_") : undefined;
 }
 
+const parseIdNumber = (id: unknown): number => Number(/^todo-(\d{1,12})$/.exec(`${id}`)?.[1] ?? 0);
+
 export function normalizeStatus(value: unknown): string {
-  const status = word(value) ?? "pending";
+  const status = normalizeWord(value) ?? "pending";
   if (status === "canceled") return "cancelled";
   return status === "done" ? "completed" : status;
 }
@@ -47,7 +49,7 @@ export class TodoList {
     private nextId: number,
   ) {}
 
-  /** Items with no id of their own get the same ones at every reading, until a change stores them. */
+  /** An item without a unique id gets one. It is the same on every read, and the next change stores it. */
   static async read(folder: StateFolder): Promise<TodoList> {
     const stored = await folder.json(TODOS_FILE);
     const file = Array.isArray(stored?.value) ? { todos: stored.value } : (stored?.value ?? {});
@@ -55,30 +57,24 @@ export class TodoList {
     const all = Array.isArray(items) ? items.map((item) => (typeof item === "string" ? { content: item } : item)) : [];
     if (!isFields(file) || !Array.isArray(items) || !all.every(isFields))
       throw wrongShape(folder.resolvePath(TODOS_FILE), `{"todos": [{"content": "…"}]}`);
-    const highest = all.reduce(
-      (most, { id }) => Math.max(most, Number(/^todo-(\d{1,12})$/.exec(`${id}`)?.[1] ?? 0)),
-      0,
-    );
-    const list = new TodoList(
-      file,
-      Math.max(highest + 1, Number.isSafeInteger(file.next_id) ? Number(file.next_id) : 1),
-    );
+    const highest = all.reduce((most, { id }) => Math.max(most, parseIdNumber(id)), 0);
+    const storedNextId = Number.isSafeInteger(file.next_id) ? Number(file.next_id) : 1;
+    const list = new TodoList(file, Math.max(highest + 1, storedNextId));
     const ids = new Set<string>();
     list.todos = all.map((item) => {
       const given = typeof item.id === "string" || typeof item.id === "number" ? `${item.id}` : "";
       const id = given && !ids.has(given) ? given : list.newId();
       ids.add(id);
-      return Object.assign(
-        { id, ...item },
-        {
-          id,
-          content: typeof item.content === "string" ? item.content : (JSON.stringify(item.content ?? undefined) ?? ""),
-          status: normalizeStatus(item.status),
-          priority: word(item.priority) ?? "medium",
-          created_at: item.created_at ?? stored?.modifiedAt,
-          updated_at: item.updated_at ?? stored?.modifiedAt,
-        },
-      );
+      const withIdFirst = { id, ...item };
+      return {
+        ...withIdFirst,
+        id,
+        content: typeof item.content === "string" ? item.content : (JSON.stringify(item.content ?? undefined) ?? ""),
+        status: normalizeStatus(item.status),
+        priority: normalizeWord(item.priority) ?? "medium",
+        created_at: item.created_at ?? stored?.modifiedAt,
+        updated_at: item.updated_at ?? stored?.modifiedAt,
+      };
     });
     return list;
   }
@@ -92,11 +88,16 @@ export class TodoList {
     this.byId = new Map(todos.map((todo) => [todo.id, todo]));
   }
 
+  /** Returns the todos that a session created or owns. */
+  filterBySession(sessionId: string): Todo[] {
+    return this.all.filter((todo) => todo.created_by === sessionId || todo.owner === sessionId);
+  }
+
   newId(): string {
     return `todo-${this.nextId++}`;
   }
 
-  /** A bare number will do for an id. */
+  /** Accepts "3" for "todo-3". */
   lookUp(id: string): Todo | undefined {
     const wanted = id.trim().toLowerCase();
     return this.byId.get(id) ?? this.byId.get(wanted) ?? this.byId.get(`todo-${wanted}`);
@@ -108,7 +109,7 @@ export class TodoList {
     throw new Error(`there is no todo ${JSON.stringify(id.slice(0, 64))}. The action "list" shows the ids.`);
   }
 
-  /** `todos` are the items concerned. The counts cover the whole list. */
+  /** Builds a tool's result. It shows `todos`, but the counts cover the whole list. */
   report(todos: readonly Todo[]): Report {
     const count = (status: string): number => this.todos.filter((todo) => todo.status === status).length;
     return {

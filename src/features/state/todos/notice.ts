@@ -1,21 +1,24 @@
 import type { ToolContext } from "../../../api/tool-context.js";
+import { ignore } from "../../../util/errors.js";
 import { digest, mailboxId } from "../../../util/ids.js";
 import { toOneLine } from "../../../util/text.js";
 import type { Todo } from "./list.js";
 
-const NAMED = 20;
+const MAX_LISTED = 20;
 const FAILED = new Set(["error", "refused", "full"]);
 
-function noticeOf(todos: readonly Todo[]): string {
-  const rows = todos.slice(0, NAMED).map(({ id, content }) => `${toOneLine(id)}: ${toOneLine(content)}`.toWellFormed());
+function formatNotice(todos: readonly Todo[]): string {
+  const rows = todos
+    .slice(0, MAX_LISTED)
+    .map(({ id, content }) => `${toOneLine(id)}: ${toOneLine(content)}`.toWellFormed());
   if (todos.length === 1) return `I completed your ${rows[0]}`;
-  const more = todos.length > NAMED ? [`and ${todos.length - NAMED} more`] : [];
+  const more = todos.length > MAX_LISTED ? [`and ${todos.length - MAX_LISTED} more`] : [];
   return [`I completed ${todos.length} of your todos:`, ...rows, ...more].join("\n");
 }
 
 /**
- * Sends each other creator one message about those of `todos` that this session completed. Its id follows from the
- * completions, so repeating an update makes up for a send that failed and doubles none. Gives what went wrong.
+ * Tells other sessions which of their `todos` this session has completed, and returns a warning if that fails.
+ * The message id is derived from the completions, so repeating an update retries a failed send without a duplicate.
  */
 export async function tellCreators(todos: readonly Todo[], context: ToolContext): Promise<string | undefined> {
   const byCreator = new Map<string, Todo[]>();
@@ -26,16 +29,12 @@ export async function tellCreators(todos: readonly Todo[], context: ToolContext)
     if (!byCreator.get(creator)?.push(todo)) byCreator.set(creator, [todo]);
   }
   if (byCreator.size === 0) return undefined;
-  const localPeer = await context.localPeer().catch(() => undefined);
+  const localPeer = await context.localPeer().catch(ignore("the warning below says that the mesh cannot be opened"));
   const faults = await Promise.all(
     Array.from(byCreator, async ([creator, done]) => {
       const id = `done-${digest(16, ...done.map((todo) => `${todo.id} ${todo.completed_at}`))}`;
-      const result = await localPeer?.send({
-        to: mailboxId("session", creator),
-        id,
-        text: noticeOf(done),
-        report: true,
-      });
+      const to = mailboxId("session", creator);
+      const result = await localPeer?.send({ to, id, text: formatNotice(done), report: true });
       if (result && !FAILED.has(result.status)) return [];
       return [`The creator of ${done[0]?.id} was not told: ${result?.detail ?? "the mesh cannot be opened"}`];
     }),

@@ -12,25 +12,16 @@ const todo = z.looseObject({
   depends_on: z.array(z.string()).optional(),
 });
 
-/** Takes "add" for "create", and the fields of one todo in place of a list. */
+/** Accepts "add" for "create", and the fields of one todo instead of a list. */
 function respell(given: Record<string, unknown>): Record<string, unknown> {
   const action = given.action === "add" ? "create" : given.action;
   const { content, priority, depends_on, id, status, ...rest } = given;
   const isOneTodo =
     (action === "create" || action === "update") && (content ?? priority ?? depends_on ?? null) !== null;
   if (!isOneTodo || given.todos) return { ...given, action };
-  const fields = {
-    id: typeof id === "number" ? `${id}` : id,
-    content,
-    status,
-    priority,
-    depends_on: decodedJson(depends_on),
-  };
-  return {
-    ...rest,
-    action,
-    todos: [Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined))],
-  };
+  const textId = typeof id === "number" ? `${id}` : id;
+  const fields = Object.entries({ id: textId, content, status, priority, depends_on: decodedJson(depends_on) });
+  return { ...rest, action, todos: [Object.fromEntries(fields.filter(([, value]) => value !== undefined))] };
 }
 
 export const todoTools: Tool[] = [
@@ -51,16 +42,14 @@ export const todoTools: Tool[] = [
         if (action === "clear") return state.clearTodos(actor);
         if (action === "release") return state.releaseTodos(actor, id);
         if (action === "claim") {
-          // Off the mesh every owner looks dead, this one included.
+          // Join the mesh first. Otherwise other sessions would take this owner for dead.
           await context.localPeer();
           return state.claimTodo(actor, id);
         }
         if (action === "update") {
           const inputs = todos ?? [{ id: needed(id, "id", action), status: needed(status, "status", action) }];
-          const updated = await state.updateTodos(
-            actor,
-            inputs.map((input) => ({ id, ...(status && { status }), ...input })),
-          );
+          const changes = inputs.map((input) => ({ id, ...(status && { status }), ...input }));
+          const updated = await state.updateTodos(actor, changes);
           const { tellCreators } = await import("./notice.js");
           return { ...updated, warning: await tellCreators(updated.todos, context) };
         }

@@ -5,12 +5,12 @@ import { realOrGiven } from "../../storage/paths.js";
 
 const HOSTS = ["opencode", "tinycode"];
 
-export function homeFolder(): string {
+export function getHomeFolder(): string {
   return process.env.HOME || homedir();
 }
 
 /** `directory` and its parents up to the top of its worktree. Outside git, `directory` alone. */
-export async function projectFolders(directory: string): Promise<string[]> {
+export async function listProjectFolders(directory: string): Promise<string[]> {
   const { worktree } = await findProject(directory);
   const folders: string[] = [];
   for (let folder = await realOrGiven(directory); ; folder = dirname(folder)) {
@@ -19,14 +19,14 @@ export async function projectFolders(directory: string): Promise<string[]> {
   }
 }
 
-/** Where hosts keep skills and agents, nearest first. The folders need not exist. */
-export async function configFolders(directory: string): Promise<string[]> {
+/** Lists the folders where hosts keep skills and agents, nearest first. They may not exist. */
+export async function listConfigFolders(directory: string): Promise<string[]> {
   const { XDG_CONFIG_HOME, OPENCODE_CONFIG_DIR } = process.env;
   const dotted = (folder: string): string[] => HOSTS.map((host) => join(folder, `.${host}`));
   const folders = [
-    ...(await projectFolders(directory)).flatMap(dotted),
-    ...HOSTS.map((host) => resolve(XDG_CONFIG_HOME || join(homeFolder(), ".config"), host)),
-    ...dotted(homeFolder()),
+    ...(await listProjectFolders(directory)).flatMap(dotted),
+    ...HOSTS.map((host) => resolve(XDG_CONFIG_HOME || join(getHomeFolder(), ".config"), host)),
+    ...dotted(getHomeFolder()),
     ...(OPENCODE_CONFIG_DIR ? [resolve(OPENCODE_CONFIG_DIR)] : []),
   ];
   return [...new Set(folders)];

@@ -1,13 +1,13 @@
 import { z } from "zod";
-import { jsonResult, MAX_RESULT_BYTES } from "../../api/json-result.js";
-import { blankAsEmpty, defineTool, type Tool } from "../../api/tool.js";
-import { isFields } from "../../util/json.js";
-import { toOneLine } from "../../util/text.js";
+import { jsonResult, MAX_RESULT_BYTES } from "../../../api/json-result.js";
+import { blankAsEmpty, defineTool, type Tool } from "../../../api/tool.js";
+import { isFields } from "../../../util/json.js";
+import { toOneLine } from "../../../util/text.js";
 
 const NARROW = "Narrow it with `filter`.";
 
 /** Models send null for a condition that they leave out. */
-function withoutNulls(given: unknown): unknown {
+function dropNulls(given: unknown): unknown {
   if (!isFields(given)) return blankAsEmpty(given);
   return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
 }
@@ -17,8 +17,8 @@ const conditions = z.strictObject(
   { error: "it must be an object with any of model, name and capability" },
 );
 
-/** Every name matters more than any description, so a long list loses detail before it loses an agent. */
-function fitted<Result extends { agents: { name: string; description: string }[] }>(result: Result): object {
+/** Shortens a result that is too long. Descriptions are cut first, so that every agent's name stays. */
+function fitResult<Result extends { agents: { name: string; description: string }[] }>(result: Result): object {
   const fits = (value: object): boolean => Buffer.byteLength(JSON.stringify(value)) <= MAX_RESULT_BYTES;
   if (fits(result)) return result;
   for (let length = 512; length >= 16; length = Math.floor(length * 0.75)) {
@@ -33,10 +33,10 @@ export const agentTools: Tool[] = [
   defineTool({
     name: "listAgents",
     description: "List agent definitions (not running sessions).",
-    args: { filter: z.preprocess(withoutNulls, conditions).optional(), includeDetails: z.boolean().optional() },
+    args: { filter: z.preprocess(dropNulls, conditions).optional(), includeDetails: z.boolean().optional() },
     async run({ filter = {}, includeDetails = false }, context) {
-      const { agentMatcher, findAgents } = await import("./agents.js");
-      const wanted = await agentMatcher(filter);
+      const { createAgentMatcher, findAgents } = await import("./definitions.js");
+      const wanted = await createAgentMatcher(filter);
       const { agents, problems } = await findAgents(context.directory, (await context.config()).agents);
       const shown = agents
         .filter(wanted)
@@ -44,7 +44,7 @@ export const agentTools: Tool[] = [
           includeDetails ? { ...brief, capabilities, permissions } : brief,
         );
       const result = { agents: shown, total: agents.length, filtered: shown.length };
-      return jsonResult(fitted(problems.length > 0 ? { ...result, problems } : result), NARROW);
+      return jsonResult(fitResult(problems.length > 0 ? { ...result, problems } : result), NARROW);
     },
   }),
 ];

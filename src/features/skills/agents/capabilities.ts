@@ -30,12 +30,12 @@ const CAPABILITIES: Record<string, { agents: string[]; words: RegExp }> = {
   },
 };
 
-/** What an agent that declares no capabilities is taken to be good for. */
+/** Guesses the capabilities of an agent that declares none. */
 export function inferCapabilities(name: string, description: string): string[] {
   const table = Object.entries(CAPABILITIES);
   const bare = name.slice(name.lastIndexOf("/") + 1).toLowerCase();
   const known = table.find(([, { agents }]) => agents.includes(bare));
   if (known) return [known[0]];
-  const said = `${name} ${description}`.toLowerCase().split(/[^\p{L}]+/u);
-  return table.filter(([, { words }]) => said.some((word) => words.test(word))).map(([capability]) => capability);
+  const ownWords = `${name} ${description}`.toLowerCase().split(/[^\p{L}]+/u);
+  return table.filter(([, { words }]) => ownWords.some((word) => words.test(word))).map(([capability]) => capability);
 }

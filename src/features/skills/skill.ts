@@ -10,9 +10,9 @@ export interface Skill {
   level: number;
   content: string;
   metadata: { userInvocable: boolean; argumentHint: string | null };
-  /** Its SKILL.md, as it was found. */
+  /** The path of its SKILL.md, with links not resolved. */
   path: string;
-  /** With links resolved. */
+  /** The real path of its folder. */
   folder: string;
 }
 
@@ -20,8 +20,8 @@ export function isSkillFile(name: string): boolean {
   return name.toLowerCase() === "skill.md";
 }
 
-/** YAML takes a hint such as `[file]` for a list. */
-function textOf(value: unknown): string {
+/** YAML reads a hint such as `[file]` as a list, so this turns it back into text. */
+function toText(value: unknown): string {
   if (Array.isArray(value)) return `[${value.join(", ")}]`;
   if (typeof value === "object" && value !== null) return JSON.stringify(value);
   return String(value ?? "").trim();
@@ -41,7 +41,7 @@ export async function readSkill(path: string): Promise<Skill> {
     const { file, folder } = await locate(path);
     const { fields, body } = await readDocument(file);
     const field = (key: string): string =>
-      textOf(fields[key] ?? fields[key.replace("-", "_")] ?? fields[key.replace("-", "")]);
+      toText(fields[key] ?? fields[key.replace("-", "_")] ?? fields[key.replace("-", "")]);
     const level = Number(field("level") || 1);
     return {
       name: field("name") || basename(dirname(path)),

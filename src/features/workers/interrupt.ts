@@ -1,0 +1,46 @@
+import { sameName } from "../../registry/names.js";
+import { isOnline, type Peer } from "../../registry/roster.js";
+import { releaseReservations } from "../reservations/store.js";
+import { releaseClaims, StateFolder } from "../state/actions.js";
+import { findSupervisor, type WorkerSupervisor } from "./supervisor.js";
+import { describeWorktree } from "./worktree.js";
+
+interface InterruptResult {
+  name: string;
+  agent_id: string;
+  was_working: boolean;
+  /** The branch and state of the worker's worktree, if it has one. */
+  work?: string;
+}
+
+function findOwnWorker(peers: Peer[], parentId: string, wanted: string): Peer & { session: { id: string } } {
+  const isMine = ({ session }: Peer): boolean => session?.worker === true && session.parent === parentId;
+  const matches = peers.filter(({ id, name, session }) => [id, session?.id].includes(wanted) || sameName(name, wanted));
+  const found = matches.find(isMine);
+  if (found?.session) return { ...found, session: found.session };
+  const [other] = matches;
+  const names = peers.filter((peer) => isMine(peer) && isOnline(peer)).map(({ name }) => `"${name}"`);
+  const yours = names.length > 0 ? `Yours are ${names.slice(0, 20).join(", ")}.` : "You have none.";
+  throw new Error(
+    other
+      ? `"${other.name}" is not your worker, so you can only message it. ${yours}`
+      : `there is no worker ${JSON.stringify(wanted.slice(0, 64))}. ${yours}`,
+  );
+}
+
+export async function interrupt(
+  supervisor: WorkerSupervisor,
+  parentId: string,
+  wanted: string,
+): Promise<InterruptResult> {
+  const manager = await supervisor.sessions.manager();
+  const peers = await (await manager.session(parentId)).localPeer.peersForModel();
+  const { id, name, directory, session } = findOwnWorker(peers, parentId, wanted);
+  const stop = (): Promise<void> => manager.host.children.interrupt({ id: session.id, directory });
+  const wasWorking = (await findSupervisor(directory)?.stop(session.id, stop)) ?? false;
+  const folder = await StateFolder.of(directory);
+  await releaseClaims(folder, session.id);
+  await releaseReservations(folder, session.id);
+  const work = directory === supervisor.directory ? undefined : await describeWorktree(directory);
+  return { name, agent_id: id, was_working: wasWorking, work };
+}
