@@ -1,10 +1,14 @@
 /** A session's own items on the project's todo list, addressed by title. */
+
+import type { ToolContext } from "../../api/tool-context.js";
 import type { Actor } from "../../project/actor.js";
 import type { Fields } from "../../util/json.js";
+import type { Answer } from "../state/define-tool.js";
 import { amend, createTodo } from "../state/todos/changes.js";
 import { checkUnclaimed, findClaimant } from "../state/todos/claims.js";
 import { findBlockers, findDependencies } from "../state/todos/dependencies.js";
-import { changeTodos, isOpen, normalizeStatus, type Todo, type TodoList } from "../state/todos/list.js";
+import { changeTodos, isOpen, normalizeStatus, TODOS_FILE, type Todo, type TodoList } from "../state/todos/list.js";
+import { tellCreators } from "../state/todos/notice.js";
 import { matchTitle, normalizeTitle } from "./match.js";
 
 interface Item {
@@ -17,12 +21,6 @@ interface ItemChange extends Partial<Item> {
   title: string;
   rename_to?: string;
   fuzzy: boolean;
-}
-
-export interface ChecklistChange {
-  report: Fields;
-  /** The stored todos that the call named. */
-  named: Todo[];
 }
 
 function summarize({ id, content }: Todo): Fields {
@@ -60,9 +58,8 @@ async function findPeerConflict(todo: Todo, status: string, actor: Actor): Promi
   const claimant = await findClaimant(todo, actor);
   if (claimant) return `"${claimant}" has claimed it`;
   const byPeer = todo.status === "completed" && todo.completed_by && todo.completed_by !== actor.sessionId;
-  return byPeer && normalizeStatus(status) !== "completed"
-    ? "another session completed it; todo_update reopens it"
-    : undefined;
+  const reopens = byPeer && normalizeStatus(status) !== "completed";
+  return reopens ? "another session completed it; todo_update reopens it" : undefined;
 }
 
 /** Keeps each todo in `toRemove` that a remaining todo depends on, and returns the reasons. */
@@ -97,8 +94,8 @@ function pairByTitle(items: readonly Item[], own: readonly Todo[]): (Todo | unde
   });
 }
 
-export function writeChecklist(actor: Actor, items: readonly Item[]): Promise<ChecklistChange> {
-  return changeTodos(actor.folder, async (list, write) => {
+export async function writeChecklist(actor: Actor, items: readonly Item[], context: ToolContext): Promise<Answer> {
+  const { named, report } = await changeTodos(actor.folder, async (list, write) => {
     const own = list.filterBySession(actor.sessionId);
     const stored = pairByTitle(items, own);
     const named: Todo[] = [];
@@ -126,20 +123,19 @@ export function writeChecklist(actor: Actor, items: readonly Item[]): Promise<Ch
     const backup = removed.some(isOpen) ? await write.backup("todos", { todos: removed }) : undefined;
     // Reorder the listed todos only among their own positions, so that other sessions' todos keep their order.
     const order = named.values();
-    list.todos = [
-      ...list.todos.filter((todo) => !toRemove.has(todo)),
-      ...named.filter((_, index) => !stored[index]),
-    ].map((todo) => (listed.has(todo) ? (order.next().value ?? todo) : todo));
+    const all = [...list.todos.filter((todo) => !toRemove.has(todo)), ...named.filter((_, index) => !stored[index])];
+    list.todos = all.map((todo) => (listed.has(todo) ? (order.next().value ?? todo) : todo));
     const changes = Object.entries({ removed: removed.map(summarize), released, kept }).filter(
       ([, some]) => some.length > 0,
     );
     return { named, report: { ...Object.fromEntries(changes), backup, todos: await listOwnTodos(list, actor) } };
   });
+  return [{ ...report, warning: await tellCreators(named, context) }, TODOS_FILE];
 }
 
-export function updateChecklist(actor: Actor, change: ItemChange): Promise<ChecklistChange> {
+export async function updateChecklist(actor: Actor, change: ItemChange, context: ToolContext): Promise<Answer> {
   const { title, status, notes, rename_to, fuzzy } = change;
-  return changeTodos(actor.folder, async (list) => {
+  const { named, report } = await changeTodos(actor.folder, async (list) => {
     const own = list.filterBySession(actor.sessionId);
     const todo = matchTitle(own, title, fuzzy);
     const matched = {
@@ -154,4 +150,5 @@ export function updateChecklist(actor: Actor, change: ItemChange): Promise<Check
     apply(todo, { title: rename_to, status, notes }, actor);
     return { named: [todo], report: { matched, todos: await listOwnTodos(list, actor) } };
   });
+  return [{ ...report, warning: await tellCreators(named, context) }, TODOS_FILE];
 }

@@ -42,10 +42,9 @@ export function matchTitle(todos: readonly Todo[], title: string, fuzzy: boolean
     todos.filter(({ id }) => id === title.trim()),
     near ? ranked.filter(({ score }) => best - score <= MIN_LEAD).map(({ todo }) => todo) : [],
   ].find((some) => some.length > 0);
+  const nearestFirst = ranked.map(({ todo }) => todo);
   if (!matches?.[0])
-    throw new Error(
-      `no todo of this session matches ${shown}. Use one of ${formatTodos(ranked.map(({ todo }) => todo))}.`,
-    );
+    throw new Error(`no todo of this session matches ${shown}. Use one of ${formatTodos(nearestFirst)}.`);
   if (matches.length === 1) return matches[0];
   throw new Error(`${shown} matches ${matches.length} todos: ${formatTodos(matches)}. Give the exact title or the id.`);
 }

@@ -27,7 +27,7 @@ export function parseWebAddress(given: string, base?: URL): URL {
   return url;
 }
 
-function describeCause(error: unknown): string {
+function readCause(error: unknown): string {
   const cause = error instanceof Error && error.cause ? error.cause : error;
   return errorText(cause) || (errorCode(cause) ?? "the connection failed");
 }
@@ -46,9 +46,7 @@ async function readBody(response: Response, deadline: AbortSignal): Promise<Pick
     }
   } catch (error) {
     if (size === 0) throw error;
-    cut = deadline.aborted
-      ? `it did not end within ${REQUEST_SECONDS} s`
-      : `the transfer broke (${describeCause(error)})`;
+    cut = deadline.aborted ? `it did not end within ${REQUEST_SECONDS} s` : `the transfer broke (${readCause(error)})`;
   }
   return { body: Buffer.concat(chunks, Math.min(size, MAX_PAGE_BYTES)), cut };
 }
@@ -67,7 +65,7 @@ async function request(url: URL, signal: AbortSignal): Promise<Download | string
     // Header values are decoded as Latin-1, but servers write addresses in UTF-8.
     return location.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
   } catch (error) {
-    const cause = deadline.aborted ? `no answer within ${REQUEST_SECONDS} s` : describeCause(error);
+    const cause = deadline.aborted ? `no answer within ${REQUEST_SECONDS} s` : readCause(error);
     throw new Error(`${url} cannot be fetched: ${cause.replace(/\.$/, "")}. Check the address, or try again later.`);
   }
 }

@@ -88,11 +88,8 @@ export async function resolveFolder(context: JobContext, given: string | undefin
 export async function startJob(context: JobContext, start: Start): Promise<string> {
   const { allow, outputPath, inBackground, firstLine, line, seconds, pattern, ...spec } = start;
   const { sessionId, hooks, signal } = context;
-  const [table, searcher, localPeer] = await Promise.all([
-    context.table(),
-    createSearcher(pattern),
-    context.localPeer(),
-  ]);
+  const searcher = await createSearcher(pattern);
+  const [table, localPeer] = await Promise.all([context.table(), context.localPeer()]);
   await allow();
   const path = outputPath ? await allowWrite(context, outputPath) : undefined;
   const after = line ? await hooks.beforeCommand({ sessionId, command: line, cwd: spec.cwd }) : undefined;

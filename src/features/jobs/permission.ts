@@ -60,11 +60,8 @@ export function allowPython(context: ToolContext, code: string, cwd: string): Pr
   return allowReading(context, text, { ...emptyReading(), commands: new Map([[text, "python3 -c *"]]) }, cwd);
 }
 
-export async function allowInput(
-  context: ToolContext,
-  line: string,
-  { argv, cwd, earlier }: InputTarget,
-): Promise<void> {
+export async function allowInput(context: ToolContext, line: string, target: InputTarget): Promise<void> {
+  const { argv, cwd, earlier } = target;
   const shell = shellIn(argv);
   const reading = (await loadReader()).readInput(line, earlier, shell?.dialect ?? "bash", Boolean(shell));
   if (shell && reading.fault)

@@ -8,7 +8,7 @@ import { comparable } from "../../project/path-spelling.js";
 import { findProject } from "../../project/project.js";
 import { currentOwner } from "../../storage/owner.js";
 import { ignore } from "../../util/errors.js";
-import { type Clash, formatAdvice, formatClashes } from "./clashes.js";
+import { type Clash, formatClashes, formatRefusal } from "./clashes.js";
 import { inForce, liveReservations, type Reservation, reviseReservations } from "./store.js";
 
 const DEFAULT_MINUTES = 30;
@@ -93,8 +93,7 @@ export async function reserve(holder: Holder, { paths, reason, minutes }: Reques
       await setImmediate();
     }
     const blocking = clashes.filter(({ isBlocking }) => isBlocking);
-    if (blocking.length > 0)
-      throw new Error(["nothing was reserved.", ...formatClashes(blocking), formatAdvice(blocking)].join(" "));
+    if (blocking.length > 0) throw new Error(`nothing was reserved. ${formatRefusal(blocking)}`);
     const own = new Map(
       live.filter((one) => one.sessionId === sessionId && one.tree === tree).map((one) => [one.pattern, one]),
     );
@@ -109,11 +108,8 @@ export async function reserve(holder: Holder, { paths, reason, minutes }: Reques
       throw new Error(`you would hold ${own.size} reservations and the limit is ${MAX_HELD}. Use folders or globs.`);
     return [...live.filter((one) => one.sessionId !== sessionId || one.tree !== tree), ...own.values()];
   });
-  return {
-    success: true,
-    ...(clashes.length > 0 && { warnings: formatClashes(clashes) }),
-    reservations: made.map(describeReservation),
-  };
+  const warnings = clashes.length > 0 && { warnings: formatClashes(clashes) };
+  return { success: true, ...warnings, reservations: made.map(describeReservation) };
 }
 
 /** Without paths, releases all of the holder's reservations. A folder or glob also releases those within it. */

@@ -37,12 +37,11 @@ const MAX_LISTED = 10;
 
 export function formatClashes(clashes: readonly Clash[]): string[] {
   const texts = [...new Set(clashes.map(formatClash))];
-  return texts.length > MAX_LISTED
-    ? [...texts.slice(0, MAX_LISTED), `There are ${texts.length - MAX_LISTED} more.`]
-    : texts;
+  if (texts.length <= MAX_LISTED) return texts;
+  return [...texts.slice(0, MAX_LISTED), `There are ${texts.length - MAX_LISTED} more.`];
 }
 
-export function formatAdvice(clashes: readonly Clash[]): string {
+export function formatRefusal(clashes: readonly Clash[]): string {
   const names = new Set(clashes.map(({ reservation }) => `"${toOneLine(reservation.name)}"`));
-  return `Ask ${[...names].join(" and ")} with send_message to release it or to make the change, or work on other files.`;
+  return `${formatClashes(clashes).join(" ")} Ask ${[...names].join(" and ")} with send_message to release it or to make the change, or work on other files.`;
 }

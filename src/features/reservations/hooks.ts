@@ -27,14 +27,11 @@ export function observeEdits(env: FeatureEnv, sessions: Sessions): ToolObserver 
       return checkEdit(editor, paths);
     },
     async afterEdit({ sessionId, paths }) {
-      const [{ recordEdit, renewReservations, listWarnings }, editor] = await Promise.all([
-        loadRules(),
-        createEditor(sessionId),
-      ]);
+      const [rules, editor] = await Promise.all([loadRules(), createEditor(sessionId)]);
       // Renewing takes the lock of the state folder, and an edit must not wait for that.
-      void env.guard("a reservation cannot be renewed", () => renewReservations(editor, paths));
+      void env.guard("a reservation cannot be renewed", () => rules.renewReservations(editor, paths));
       const notes: string[][] = [];
-      const parts = [listWarnings, recordEdit].map((part, index) =>
+      const parts = [rules.listWarnings, rules.recordEdit].map((part, index) =>
         env.guard("an edit cannot be followed", async () => {
           notes[index] = await part(editor, paths);
         }),

@@ -54,13 +54,7 @@ export async function storedReservations(folder: StateFolder): Promise<readonly 
 export async function inForce(some: readonly Reservation[], viewer: Omit<Viewer, "folder">): Promise<Reservation[]> {
   const now = Date.now();
   const names = new Map<string, string | undefined>();
-  const findHolderName = async ({
-    sessionId,
-    name,
-    process,
-    expiresAt,
-    minutes,
-  }: Reservation): Promise<string | undefined> => {
+  const findHolderName = async ({ sessionId, name, process, expiresAt, minutes }: Reservation) => {
     // Release 0.1.0 wrote no `seenAt`.
     const holder = { seenAt: expiresAt - minutes * 60_000, ...process };
     if (await isDead(holder).catch(ignore("a holder counts as alive until it is proven dead"))) return undefined;

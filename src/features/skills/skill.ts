@@ -1,5 +1,5 @@
 import { realpath } from "node:fs/promises";
-import { basename, dirname } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { isBelow } from "../../storage/paths.js";
 import { errorText } from "../../util/errors.js";
 import { readDocument } from "./frontmatter.js";
@@ -14,6 +14,8 @@ export interface Skill {
   path: string;
   /** The real path of its folder. */
   folder: string;
+  /** Not resolved, so if it is itself a link, no script counts as inside it. */
+  scriptsFolder: string;
 }
 
 export function isSkillFile(name: string): boolean {
@@ -54,6 +56,7 @@ export async function readSkill(path: string): Promise<Skill> {
       },
       path,
       folder,
+      scriptsFolder: join(folder, "scripts"),
     };
   } catch (error) {
     throw new Error(`${path} cannot be read: ${errorText(error)}.`);

@@ -44,8 +44,7 @@ export const skillTools: Tool[] = [
     respell: (given) => renamed(renamed(given, "skillName", "skill"), "scriptPath", "script"),
     async run({ skillName, ...call }, context) {
       const { runScript } = await import("./scripts/run.js");
-      const result = await runScript(await loadSkill(skillName, context), call, context);
-      return { text: jsonResult(result, "Have the script write long output to a file."), isError: !result.success };
+      return runScript(await loadSkill(skillName, context), call, context);
     },
   }),
 ];

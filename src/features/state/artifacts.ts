@@ -67,9 +67,8 @@ export function saveArtifact(
   return folder.change(async (write) => {
     // Throws for a damaged file, so that it is not overwritten.
     await readContent(folder, file);
-    await (typeof artifact === "string" && !isJson(file)
-      ? write.text(file, artifact)
-      : write.json(file, parseIfJson(artifact)));
+    if (typeof artifact === "string" && !isJson(file)) await write.text(file, artifact);
+    else await write.json(file, parseIfJson(artifact));
     return folder.resolvePath(file);
   });
 }
@@ -85,9 +84,8 @@ export async function loadArtifact(
   const found = filename === undefined ? all[0] : (named.find(({ file }) => file === own) ?? named[0]);
   if (!found) {
     const names = [...new Set(all.map(({ file }) => basename(file)))].slice(0, 10).join(", ");
-    throw new Error(
-      `"${skill}" has no artifact${filename ? ` "${filename}"` : ""}. ${names ? `It has ${names}.` : "Save one first."}`,
-    );
+    const advice = names ? `It has ${names}.` : "Save one first.";
+    throw new Error(`"${skill}" has no artifact${filename ? ` "${filename}"` : ""}. ${advice}`);
   }
   const createdAt = new Date(found.modifiedMs).toISOString();
   return { data: await readContent(folder, found.file), path: folder.resolvePath(found.file), createdAt };

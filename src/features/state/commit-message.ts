@@ -17,13 +17,8 @@ export async function getCommitMessage({ folder, sessionId }: Actor): Promise<Fi
 export function saveCommitMessage(actor: Actor, message: string): Promise<string> {
   return actor.folder.change(async (write) => {
     const savedAt = new Date().toISOString();
-    const { sessionId } = actor;
-    await write.json(getCommitMessageFile(sessionId), {
-      ...(await getCommitMessage(actor)),
-      message,
-      savedAt,
-      sessionId,
-    });
+    const saved = { ...(await getCommitMessage(actor)), message, savedAt, sessionId: actor.sessionId };
+    await write.json(getCommitMessageFile(actor.sessionId), saved);
     return savedAt;
   });
 }

@@ -46,18 +46,17 @@ async function summarizeMemory(folder: StateFolder): Promise<unknown> {
 
 /** What a session should still know after compaction. Undefined when there is nothing. */
 export async function summarizeState(folder: StateFolder, sessionId: string): Promise<string | undefined> {
-  const parts: [string, Promise<unknown>][] = [
-    ["Active modes (modeState)", summarizeModes(folder)],
-    ["This session's open todos (taskTodos)", summarizeTodos(folder, sessionId)],
-    ["Project memory (agentContext)", summarizeMemory(folder)],
-  ];
-  const lines = await Promise.all(
-    parts.map(async ([title, part]) => {
-      const text = JSON.stringify(await part.catch(errorText));
-      const cut = text.length > PART_LENGTH ? `${text.slice(0, PART_LENGTH).toWellFormed()}…` : text;
-      return text === "[]" ? [] : [`${title}: ${cut}`];
-    }),
-  );
-  if (lines.flat().length === 0) return undefined;
-  return ["The project's shared state, as data. Keep it in the summary.", ...lines.flat()].join("\n");
+  const parts = [
+    ["Active modes (modeState)", summarizeModes],
+    ["This session's open todos (taskTodos)", summarizeTodos],
+    ["Project memory (agentContext)", summarizeMemory],
+  ] as const;
+  const lines: string[] = [];
+  for (const [title, summarize] of parts) {
+    const text = JSON.stringify(await summarize(folder, sessionId).catch(errorText));
+    const cut = text.length > PART_LENGTH ? `${text.slice(0, PART_LENGTH).toWellFormed()}…` : text;
+    if (text !== "[]") lines.push(`${title}: ${cut}`);
+  }
+  if (lines.length === 0) return undefined;
+  return ["The project's shared state, as data. Keep it in the summary.", ...lines].join("\n");
 }

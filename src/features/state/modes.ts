@@ -46,11 +46,9 @@ export function markStopped(state: Fields): Fields {
   return { ...state, active: false, completed_at };
 }
 
-function changeMode(
-  folder: StateFolder,
-  mode: string,
-  change: (before: Fields | null) => Fields | Promise<Fields>,
-): Promise<Fields> {
+type Change = (before: Fields | null) => Fields | Promise<Fields>;
+
+function changeMode(folder: StateFolder, mode: string, change: Change): Promise<Fields> {
   const file = getModeFile(mode);
   return folder.change(async (write) => {
     const state = await change(await getMode(folder, mode));
@@ -77,11 +75,11 @@ export function startMode({ folder, sessionId, rival }: Actor, mode: string, dat
   });
 }
 
-export function updateMode(folder: StateFolder, mode: string, data: Fields): Promise<Fields> {
+export function updateMode({ folder }: Actor, mode: string, data: Fields): Promise<Fields> {
   return changeMode(folder, mode, (before) => ({ ...requireStarted(mode, before), ...without(data, "session_id") }));
 }
 
-export function stopMode(folder: StateFolder, mode: string, data: Fields): Promise<Fields> {
+export function stopMode({ folder }: Actor, mode: string, data: Fields): Promise<Fields> {
   return changeMode(folder, mode, (before) => ({
     ...markStopped(requireStarted(mode, before)),
     ...without(data, "session_id", "active", "completed_at"),

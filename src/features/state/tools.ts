@@ -74,17 +74,12 @@ const modeState = defineStateTool({
   respell: (given) =>
     moveIntoData(renamed(given, "data", "state"), "prompt", "iteration", "max_iterations", "current_phase", "force"),
   async run({ action, mode: given, data = {} }, actor, state) {
-    const { folder } = actor;
-    if (action === "list") return [{ modes: await state.listModes(folder) }, ""];
+    if (action === "list") return [{ modes: await state.listModes(actor.folder) }, ""];
     const mode = needed(given, "mode", action);
     const file = state.getModeFile(mode);
-    if (action === "get") return [{ mode, state: await state.getMode(folder, mode) }, file];
-    const changes = {
-      start: () => state.startMode(actor, mode, data),
-      update: () => state.updateMode(folder, mode, data),
-      stop: () => state.stopMode(folder, mode, data),
-    };
-    return [{ success: true, mode, state: await changes[action]() }, file];
+    if (action === "get") return [{ mode, state: await state.getMode(actor.folder, mode) }, file];
+    const change = { start: state.startMode, update: state.updateMode, stop: state.stopMode }[action];
+    return [{ success: true, mode, state: await change(actor, mode, data) }, file];
   },
 });
 

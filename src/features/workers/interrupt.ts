@@ -21,11 +21,8 @@ function findOwnWorker(peers: Peer[], parentId: string, wanted: string): Peer & 
   const [other] = matches;
   const names = peers.filter((peer) => isMine(peer) && isOnline(peer)).map(({ name }) => `"${name}"`);
   const yours = names.length > 0 ? `Yours are ${names.slice(0, 20).join(", ")}.` : "You have none.";
-  throw new Error(
-    other
-      ? `"${other.name}" is not your worker, so you can only message it. ${yours}`
-      : `there is no worker ${JSON.stringify(wanted.slice(0, 64))}. ${yours}`,
-  );
+  if (other) throw new Error(`"${other.name}" is not your worker, so you can only message it. ${yours}`);
+  throw new Error(`there is no worker ${JSON.stringify(wanted.slice(0, 64))}. ${yours}`);
 }
 
 export async function interrupt(

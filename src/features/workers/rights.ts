@@ -5,6 +5,9 @@ const STRICTNESS = { allow: 0, ask: 1, deny: 2 };
 /** What a host does when no rule matches. */
 const FALLBACK: Rule = { action: "*", resource: "*", effect: "ask" };
 
+/** `narrow` is a pattern too, so a `?` in `wide` does not cover a `*` in it. */
+const includes = (wide: string, narrow: string): boolean => matchesWildcard(wide, narrow, "[^*]");
+
 /** Whether everything that `narrow` matches is sure to match `wide`. */
 function covers(wide: string, narrow: string): boolean {
   return listReadings(narrow).every((inner) => includes(wide, inner));
@@ -12,11 +15,6 @@ function covers(wide: string, narrow: string): boolean {
 
 function mayOverlap(a: string, b: string): boolean {
   return listReadings(a).some((left) => listReadings(b).some((right) => mayIntersect(left, right)));
-}
-
-/** `narrow` is a pattern too, so a `?` in `wide` does not cover a `*` in it. */
-function includes(wide: string, narrow: string): boolean {
-  return matchesWildcard(wide, narrow, "[^*]");
 }
 
 function mayIntersect(a: string, b: string): boolean {

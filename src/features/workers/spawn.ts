@@ -39,11 +39,10 @@ async function checkCanSpawn(sessions: Sessions, { info }: Session, name: string
   if (info.parent)
     throw new Error(`${info.worker ? "workers" : "subagents"} start no workers. Do it yourself, or ask your parent.`);
   const busy = listWorkingNames(sessions, info.id);
-  if (busy.length >= MAX_WORKERS) {
+  if (busy.length >= MAX_WORKERS)
     throw new Error(
       `${MAX_WORKERS} workers at once is the limit, and ${busy.join(", ")} are at work. Wait for a report, or interrupt one.`,
     );
-  }
   const fault = nameFault(name);
   if (fault) throw new Error(`${fault}.`);
   const holder = findNameHolder(name, await (await sessions.manager()).node.scan(), "");
@@ -59,19 +58,18 @@ export async function spawn(
   callingAgent: string | undefined,
   request: SpawnRequest,
 ): Promise<SpawnResult> {
-  const forPeer = supervisor.sessions.lineage.worksForPeer(parentId);
-  const manager = await supervisor.sessions.manager();
+  const { sessions, directory: parentDirectory } = supervisor;
+  const forPeer = sessions.lineage.worksForPeer(parentId);
+  const manager = await sessions.manager();
   const { children } = manager.host;
   const parent = await manager.session(parentId);
   const name = request.name ?? `worker-${nonce(4)}`;
-  await checkCanSpawn(supervisor.sessions, parent, name);
+  await checkCanSpawn(sessions, parent, name);
   const rights = await children.readRights(parentId, callingAgent);
   const agent = request.agent ?? rights.agent;
   const rules = deriveRights(rights, agent);
-  const tree = request.worktree
-    ? await addWorktree(supervisor.directory, worktreesIn(manager.options), name)
-    : undefined;
-  const directory = tree?.directory ?? supervisor.directory;
+  const tree = request.worktree ? await addWorktree(parentDirectory, worktreesIn(manager.options), name) : undefined;
+  const directory = tree?.directory ?? parentDirectory;
   const title = `${name}: ${toOneLine(request.prompt, 60)}`;
   const spec = { parent: parentId, title, directory, agent, model: rights.model, rules };
   let id: string | undefined;

@@ -15,7 +15,7 @@ const REPORT_RETRY_MS = 5000;
 
 /**
  * Shared by all instances of the plugin in this process: each worktree has one, and a reload makes a new one, perhaps
- * of another release. So the slot's keys must not change, nor the names of the supervisor's public methods.
+ * of another release. So the keys must not change. Instances also call each other's public methods.
  */
 const { foremen: supervisors, shifts: turns } = getProcessSlot("workers", () => ({
   foremen: new Map<string, WorkerSupervisor>(), // by directory

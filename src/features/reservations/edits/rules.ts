@@ -3,7 +3,7 @@ import { byTree, filesBehind, pathIn, resolveWriteTarget } from "../../../projec
 import { covers } from "../../../project/path-patterns.js";
 import { StateFolder } from "../../../project/state-folder.js";
 import { toOneLine } from "../../../util/text.js";
-import { type Clash, findClashes, formatAdvice, formatClashes } from "../clashes.js";
+import { type Clash, findClashes, formatClashes, formatRefusal } from "../clashes.js";
 import { type Reservation, reviseReservations, storedReservations } from "../store.js";
 import { logEdit } from "./log.js";
 
@@ -37,8 +37,7 @@ async function findEditClashes(editor: Editor, edited: readonly string[]): Promi
 /** Returns the reason why these absolute paths must not be edited, if there is one. Writes nothing. */
 export async function checkEdit(editor: Editor, paths: readonly string[]): Promise<string | undefined> {
   const blocking = (await findEditClashes(editor, paths)).filter(({ isBlocking }) => isBlocking);
-  if (blocking.length === 0) return undefined;
-  return ["Nothing was changed.", ...formatClashes(blocking), formatAdvice(blocking)].join(" ");
+  return blocking.length > 0 ? `Nothing was changed. ${formatRefusal(blocking)}` : undefined;
 }
 
 /** Returns a warning if these paths are reserved in another worktree. */

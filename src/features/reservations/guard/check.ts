@@ -9,11 +9,9 @@ import { installGuard } from "./install.js";
 /** Lists both paths of a rename. In a hook, git's environment points to the index that is being committed. */
 async function listStagedPaths(tree: string): Promise<string[]> {
   const args = ["diff", "--cached", "--name-only", "--no-renames", "--ignore-submodules=none", "-z"];
-  try {
-    return splitFields(await runGit(tree, args));
-  } catch (cause) {
+  return runGit(tree, args).then(splitFields, (cause: unknown) => {
     throw new Error(`git cannot list the staged files: ${errorText(cause).trim()}`, { cause });
-  }
+  });
 }
 
 /** Fails if a staged file is reserved by a live session other than the committer. */

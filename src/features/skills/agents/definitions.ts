@@ -19,11 +19,7 @@ interface Agent {
   permissions: Record<string, unknown>;
 }
 
-interface AgentFilter {
-  model?: string;
-  name?: string;
-  capability?: string;
-}
+type AgentFilter = Partial<Record<"model" | "name" | "capability", string>>;
 
 const map = z.record(z.string(), z.unknown());
 const scalar = z.union([z.string(), z.number(), z.boolean()]).transform((value) => String(value).trim());

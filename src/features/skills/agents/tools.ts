@@ -38,11 +38,8 @@ export const agentTools: Tool[] = [
       const { createAgentMatcher, findAgents } = await import("./definitions.js");
       const wanted = await createAgentMatcher(filter);
       const { agents, problems } = await findAgents(context.directory, (await context.config()).agents);
-      const shown = agents
-        .filter(wanted)
-        .map(({ capabilities, permissions, ...brief }) =>
-          includeDetails ? { ...brief, capabilities, permissions } : brief,
-        );
+      const matching = agents.filter(wanted);
+      const shown = includeDetails ? matching : matching.map(({ capabilities, permissions, ...brief }) => brief);
       const result = { agents: shown, total: agents.length, filtered: shown.length };
       return jsonResult(fitResult(problems.length > 0 ? { ...result, problems } : result), NARROW);
     },

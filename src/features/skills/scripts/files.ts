@@ -17,20 +17,11 @@ interface Script {
   omitted?: string;
 }
 
-function getScriptsFolder(skill: Skill): string {
-  return join(skill.folder, "scripts");
-}
-
-/** The path of `scripts` is not resolved, so if that folder is itself a link, no file counts as inside it. */
-function contains(skill: Skill, real: string): boolean {
-  return isBelow(getScriptsFolder(skill), real);
-}
-
 async function listScriptNames(skill: Skill): Promise<string[]> {
-  const folder = getScriptsFolder(skill);
+  const folder = skill.scriptsFolder;
   const paths = await findFiles(folder, (name) => !name.startsWith("."));
   const reals = await Promise.all(paths.map((path) => realpath(path).catch(ignore("a broken link is not a script"))));
-  return paths.filter((_, at) => contains(skill, reals[at] ?? "")).map((path) => relative(folder, path));
+  return paths.filter((_, at) => isBelow(folder, reals[at] ?? "")).map((path) => relative(folder, path));
 }
 
 function measureJson(value: unknown): number {
@@ -40,12 +31,8 @@ function measureJson(value: unknown): number {
 /** Lists every script, with its content as long as the JSON fits in `room` bytes. At worst, only the names. */
 export async function readScripts(skill: Skill, room: number): Promise<Script[] | Pick<Script, "name">[]> {
   const names = await listScriptNames(skill);
-  const scripts = names.map((name) => ({
-    name,
-    path: join(getScriptsFolder(skill), name),
-    content: null,
-    omitted: NO_ROOM,
-  }));
+  const folder = skill.scriptsFolder;
+  const scripts = names.map((name) => ({ name, path: join(folder, name), content: null, omitted: NO_ROOM }));
   let left = room - measureJson(scripts);
   if (left < 0) return names.map((name) => ({ name }));
   const shown: Script[] = [];
@@ -70,14 +57,12 @@ async function readScript(script: Script, room: number): Promise<Script> {
 /** Returns a script's real path. `given` is absolute, or relative to `scripts/` or to the skill's folder. */
 export async function findScript(skill: Skill, given: string): Promise<string> {
   const shown = JSON.stringify(given.slice(0, 200));
-  const folder = getScriptsFolder(skill);
-  let outside = !contains(skill, resolve(folder, given) + sep);
+  const folder = skill.scriptsFolder;
+  let outside = !isBelow(folder, resolve(folder, given) + sep);
   for (const base of [folder, skill.folder]) {
-    const real = await realpath(resolve(base, given)).catch(
-      ignore("it may be in the other folder, or is reported below"),
-    );
+    const real = await realpath(resolve(base, given)).catch(ignore("a missing script is reported below"));
     if (!real || !(await stat(real)).isFile()) continue;
-    if (contains(skill, real)) return real;
+    if (isBelow(folder, real)) return real;
     outside = true;
   }
   if (outside) throw new Error(`${shown} leads out of ${folder}. Only a file in that folder can run.`);

@@ -1,4 +1,6 @@
 import { basename } from "node:path";
+import { jsonResult } from "../../../api/json-result.js";
+import type { ToolResult } from "../../../api/tool.js";
 import type { ToolContext } from "../../../api/tool-context.js";
 import { runProcess } from "../../../util/process/run.js";
 import type { Skill } from "../skill.js";
@@ -19,17 +21,8 @@ interface ScriptCall {
   env?: Record<string, unknown>;
 }
 
-interface ScriptResult {
-  success: boolean;
-  error?: string;
-  stdout: string;
-  stderr: string;
-  exitCode: number;
-  duration: number;
-}
-
 /** Everything is checked before the user is asked, and nothing runs before the answer. */
-export async function runScript(skill: Skill, call: ScriptCall, context: ToolContext): Promise<ScriptResult> {
+export async function runScript(skill: Skill, call: ScriptCall, context: ToolContext): Promise<ToolResult> {
   const { scriptPath, args = {} } = call;
   const env = Object.fromEntries(Object.entries(call.env ?? {}).filter(([, value]) => value !== null));
   const script = await findScript(skill, scriptPath);
@@ -49,5 +42,6 @@ export async function runScript(skill: Skill, call: ScriptCall, context: ToolCon
     sparesDaemons: true,
   });
   const error = stopped && STOPPED[stopped];
-  return { success: exitCode === 0 && !stopped, error, stdout, stderr, exitCode, duration: durationMs };
+  const result = { success: exitCode === 0 && !stopped, error, stdout, stderr, exitCode, duration: durationMs };
+  return { text: jsonResult(result, "Have the script write long output to a file."), isError: !result.success };
 }

@@ -89,9 +89,7 @@ export function clearTodos({ folder, rival }: Actor): Promise<Fields> {
     const backup = removed.length > 0 ? await write.backup("todos", { todos: removed }) : undefined;
     list.todos = list.todos.filter(findKeeper);
     const keepers = [...new Set(list.todos.map((todo) => `"${findKeeper(todo)}"`))].join(", ");
-    const spared = keepers
-      ? `Spared ${list.todos.length} that live sessions created or claimed: ${keepers}.`
-      : undefined;
-    return { ...list.report(list.todos), removed: removed.length, spared, backup };
+    const spared = keepers && `Spared ${list.todos.length} that live sessions created or claimed: ${keepers}.`;
+    return { ...list.report(list.todos), removed: removed.length, spared: spared || undefined, backup };
   });
 }

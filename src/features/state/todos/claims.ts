@@ -4,11 +4,6 @@ import type { Fields } from "../../../util/json.js";
 import { findBlockers, formatList } from "./dependencies.js";
 import { changeTodos, isOpen, type Todo, TodoList } from "./list.js";
 
-const RANKS = new Map([
-  ["high", 0],
-  ["low", 2],
-]);
-
 function isClaimedBy(todo: Todo, sessionId: string): boolean {
   return todo.status === "in_progress" && todo.owner === sessionId;
 }
@@ -40,7 +35,7 @@ async function findClaimable(list: TodoList, actor: Actor, id: string): Promise<
 
 /** Picks the ready todo with the highest priority, and among those the oldest. */
 async function pickReadyTodo(list: TodoList, { sessionId, rival }: Actor): Promise<Todo> {
-  const rank = ({ priority }: Todo): number => RANKS.get(priority) ?? 1;
+  const rank = ({ priority }: Todo): number => (priority === "high" ? 0 : priority === "low" ? 2 : 1);
   const open = list.todos.filter(({ status }) => status === "pending" || status === "in_progress");
   const names = new Map<unknown, string | undefined>();
   const obstacles: string[] = [];
@@ -53,11 +48,8 @@ async function pickReadyTodo(list: TodoList, { sessionId, rival }: Actor): Promi
     else if (blockers.length > 0) obstacles.push(`${todo.id} waits for ${formatList(blockers)}`);
     else return todo;
   }
-  throw new Error(
-    obstacles.length > 0
-      ? `no todo is ready: ${formatList(obstacles, "; ")}. Try again when one is completed.`
-      : "no todo is ready: none is pending.",
-  );
+  if (obstacles.length === 0) throw new Error("no todo is ready: none is pending.");
+  throw new Error(`no todo is ready: ${formatList(obstacles, "; ")}. Try again when one is completed.`);
 }
 
 /** The check of the owner and the write happen under one lock, so exactly one of several sessions wins. */

@@ -30,14 +30,12 @@ export async function tellCreators(todos: readonly Todo[], context: ToolContext)
   }
   if (byCreator.size === 0) return undefined;
   const localPeer = await context.localPeer().catch(ignore("the warning below says that the mesh cannot be opened"));
-  const faults = await Promise.all(
-    Array.from(byCreator, async ([creator, done]) => {
-      const id = `done-${digest(16, ...done.map((todo) => `${todo.id} ${todo.completed_at}`))}`;
-      const to = mailboxId("session", creator);
-      const result = await localPeer?.send({ to, id, text: formatNotice(done), report: true });
-      if (result && !FAILED.has(result.status)) return [];
-      return [`The creator of ${done[0]?.id} was not told: ${result?.detail ?? "the mesh cannot be opened"}`];
-    }),
-  );
-  return faults.flat().join("\n") || undefined;
+  const notices = Array.from(byCreator, async ([creator, done]) => {
+    const id = `done-${digest(16, ...done.map((todo) => `${todo.id} ${todo.completed_at}`))}`;
+    const to = mailboxId("session", creator);
+    const result = await localPeer?.send({ to, id, text: formatNotice(done), report: true });
+    if (result && !FAILED.has(result.status)) return [];
+    return [`The creator of ${done[0]?.id} was not told: ${result?.detail ?? "the mesh cannot be opened"}`];
+  });
+  return (await Promise.all(notices)).flat().join("\n") || undefined;
 }
