@@ -5,12 +5,12 @@ const STRICTNESS = { allow: 0, ask: 1, deny: 2 };
 /** What a host does when no rule matches. */
 const FALLBACK: Rule = { action: "*", resource: "*", effect: "ask" };
 
-/** `narrow` is a pattern too, so a `?` in `wide` does not cover a `*` in it. */
-const includes = (wide: string, narrow: string): boolean => matchesWildcard(wide, narrow, "[^*]");
+/** When one pattern is matched against another, a `?` covers any character but a `*`. */
+const NOT_A_STAR = "[^*]";
 
 /** Whether everything that `narrow` matches is sure to match `wide`. */
 function covers(wide: string, narrow: string): boolean {
-  return listReadings(narrow).every((inner) => includes(wide, inner));
+  return listReadings(narrow).every((inner) => matchesWildcard(wide, inner, NOT_A_STAR));
 }
 
 function mayOverlap(a: string, b: string): boolean {
@@ -19,6 +19,8 @@ function mayOverlap(a: string, b: string): boolean {
 
 function mayIntersect(a: string, b: string): boolean {
   const [left, right] = [a.split(/[*?]/), b.split(/[*?]/)];
+  // `a` and `b` are single readings already. The suffix keeps a final " *" from becoming optional a second time.
+  const includes = (wide: string, narrow: string): boolean => matchesWildcard(`${wide}$`, `${narrow}$`, NOT_A_STAR);
   if (left.length === 1 || right.length === 1) return includes(a, b) || includes(b, a);
   const [head = "", otherHead = "", tail = "", otherTail = ""] = [left[0], right[0], left.at(-1), right.at(-1)];
   return (
