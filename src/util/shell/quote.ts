@@ -1,4 +1,4 @@
 /** Makes a POSIX shell read `word` as one plain word. Words that match `plain` need no quotes. */
-export function quoteWord(word: string, plain = /^[\w@%+:,./-]+$/): string {
-  return plain.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+export function quoteWord(word: string, plain = /^[\w@%+:,./-]+$/, apostrophe = "'\\''"): string {
+  return plain.test(word) ? word : `'${word.replaceAll("'", apostrophe)}'`;
 }

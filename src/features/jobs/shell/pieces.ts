@@ -1,13 +1,13 @@
-import { buildAlwaysPattern, emptyReading, pathsIn, type Reading, savable } from "./words.js";
+import { buildAlwaysPattern, emptyReading, findPaths, type Reading, savable } from "./words.js";
 
 const ANY_PIECE = /[^;|&(){}\r\n]+/g;
 const PIECE_WITH_STRINGS = /(?:'[^']*'|"[^"]*"|[^;|&(){}\r\n])+/g;
-/** What may stand before a command: an assignment, a keyword, the dot operator. */
+/** What may come before a command: an assignment, a keyword, the dot operator. */
 const LEAD = /^(?:[$[][^=]*=\s*|(?:\$\S+\s+in|return|throw|and|or|not|if|else|while|begin|\.)\s+)+/i;
 
 /**
- * Reads a shell for which there is no parser. It cuts wherever a command could start, inside strings as well as
- * around them, so it errs towards finding commands that are none.
+ * Reads PowerShell, fish and other shells that we cannot parse. It splits wherever a command could start, even inside
+ * strings, so it may find too many commands.
  */
 export function readPieces(script: string): Reading {
   const reading = emptyReading();
@@ -20,7 +20,7 @@ export function readPieces(script: string): Reading {
     const values = words.map((word) => word.replace(/['"]/g, ""));
     reading.commands.set(piece, savable(piece));
     if (words.length > 0) reading.commands.set([values[0], ...words.slice(1)].join(" "), buildAlwaysPattern(words));
-    for (const path of pathsIn(values)) reading.paths.add(path);
+    for (const path of findPaths(values)) reading.paths.add(path);
   }
   return reading;
 }

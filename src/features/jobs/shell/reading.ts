@@ -1,13 +1,13 @@
 /** Finds the commands in a script, in a program's arguments and in a line of input. */
-import { type Command, forEachChild, type ParseError, parse, type Redirection, type SyntaxNode } from "unbash";
+import { parseScript, type SimpleCommand } from "../../../util/shell/parse.js";
 import { readPieces } from "./pieces.js";
 import {
   buildAlwaysPattern,
+  CD_COMMANDS,
   type Dialect,
   emptyReading,
-  MOVES,
+  findPaths,
   merge,
-  pathsIn,
   quoted,
   type Reading,
   shellIn,
@@ -16,9 +16,9 @@ import {
 const MAX_SHELLS_DEEP = 8;
 const MAX_OPEN = 32;
 
-/** Adds what follows from a command's words: the paths that it names and the script that it hands on. */
-function follow(reading: Reading, words: readonly string[], depth: number): void {
-  for (const path of pathsIn(words)) reading.paths.add(path);
+/** Adds the paths that a command names, and the script that it passes to `eval` or to another shell. */
+function addPathsAndScript(reading: Reading, words: readonly string[], depth: number): void {
+  for (const path of findPaths(words)) reading.paths.add(path);
   const shell = words[0] === "eval" ? { dialect: "bash" as const, script: words.slice(1).join(" ") } : shellIn(words);
   if (shell?.script === undefined) return;
   if (depth >= MAX_SHELLS_DEEP) {
@@ -30,57 +30,27 @@ function follow(reading: Reading, words: readonly string[], depth: number): void
   reading.fault ??= inner.fault;
 }
 
-/** A rule may be about the text of a here-document, which lies outside its command. */
-function documentsOf(redirects: readonly Redirection[]): string {
-  return redirects
-    .map((one) => (one.type === "HereDoc" ? `\n${one.body.text}${one.delimiter?.value ?? ""}` : ""))
-    .join("");
-}
-
-/** `around` is the redirections of the groups and loops that hold the command. */
-function addCommand(reading: Reading, command: Command, source: string, around: string, depth: number): void {
-  const { name, args, redirects } = command;
-  const written = source.slice(command.pos, command.end).trim();
-  if (!name) {
-    if (redirects.length > 0) reading.commands.set(written, undefined);
-    return;
-  }
-  const values = [name.value, ...args.map((arg) => (arg.type === "Word" ? arg.value : arg.text))];
-  const words = [name.value, ...args.map(({ text }) => text.replaceAll("\\\n", ""))];
+function addCommand(reading: Reading, command: SimpleCommand, depth: number): void {
+  const { text, values, words, hereDocs, outerRedirects } = command;
   const bare = words.join(" ");
-  // A move to a plain path is judged by where it leads.
-  const isPlainMove = MOVES.has(name.value) && written === bare && pathsIn(values).length > 0;
-  if (!isPlainMove || /[$`*?[{]|~[^/]/.test(bare)) {
-    const whole = written + documentsOf(redirects);
-    for (const form of [whole, whole + around, bare]) reading.commands.set(form, buildAlwaysPattern(words));
+  // A plain `cd` is judged by the folder that it leads to, not as a command.
+  const isPlainMove = CD_COMMANDS.has(values[0] ?? "") && text === bare && findPaths(values).length > 0;
+  if (words.length === 0) reading.commands.set(text, undefined);
+  else if (!isPlainMove || /[$`*?[{]|~[^/]/.test(bare)) {
+    const whole = text + hereDocs;
+    for (const form of [whole, whole + outerRedirects, bare]) reading.commands.set(form, buildAlwaysPattern(words));
   }
-  follow(reading, values, depth);
-}
-
-/** Whether more text could mend the error. */
-function wantsMore({ message, pos }: ParseError, script: string): boolean {
-  if (message.startsWith("unterminated")) return true;
-  return message.startsWith("expected") && /^[{(]?(?:\s|#[^\n]*(?:\n|$))*$/.test(script.slice(pos));
+  addPathsAndScript(reading, values, depth);
 }
 
 function readBash(script: string, depth: number): Reading {
-  const reading = emptyReading();
-  const root = parse(script);
-  let isOpen = /(?<!\\)(?:\\\\)*\\$/.test(script);
-  const visit = (node: SyntaxNode, outerSource: string, outerAround: string): void => {
-    let [source, around] = [outerSource, outerAround];
-    if (node.type === "Script") {
-      source = node.source ?? source;
-      reading.fault ??= node.errors?.[0]?.message;
-    } else if (node.type === "Redirected") {
-      around = ` ${source.slice(node.command.end, node.end).trim()}${documentsOf(node.redirects)}${around}`;
-    } else if (node.type === "Command") addCommand(reading, node, source, around, depth);
-    else if (node.type === "HereDoc" && !node.closing) isOpen = true;
-    forEachChild(node, (child) => visit(child, source, around));
-  };
-  visit(root, script, "");
-  const { errors = [] } = root;
-  reading.isUnfinished = errors.length > 0 ? errors.every((error) => wantsMore(error, script)) : isOpen;
+  const { commands, error, isUnfinished } = parseScript(script);
+  const reading: Reading = { ...emptyReading(), isUnfinished };
+  for (const [at, command] of commands.entries()) {
+    if (at === error?.commandsBefore) reading.fault ??= error.message;
+    addCommand(reading, command, depth);
+  }
+  reading.fault ??= error?.message;
   return reading;
 }
 
@@ -102,39 +72,39 @@ export function readProgram(argv: readonly string[]): Reading {
   reading.commands.set(words.join(" "), buildAlwaysPattern(words));
   // The quotes are ours, so a rule must also meet the words without them.
   if (words.some((word, index) => word !== argv[index])) reading.commands.set(argv.join(" "), buildAlwaysPattern(argv));
-  follow(reading, argv, 0);
+  addPathsAndScript(reading, argv, 0);
   return reading;
 }
 
-function extended(open: string[], next: string): string[] {
+function extendOpen(open: string[], next: string): string[] {
   return [next, ...open.map((start) => `${start}\n${next}`)];
 }
 
-/** By a job's list of typed lines, which only grows: how many were read, and what they left open. */
+/** Cache, keyed by a job's growing list of typed lines: how many were read, and which commands are unfinished. */
 const openSoFar = new WeakMap<readonly string[], { count: number; open: string[] }>();
 
-/** Another program's lines are no shell syntax, so only a mark at the end continues them. */
-function openStarts(earlier: readonly string[], dialect: Dialect, isShell: boolean): string[] {
+/** The unfinished commands that a new line may continue. Outside bash, only a final ` or \ continues a line. */
+function listOpenStarts(earlier: readonly string[], dialect: Dialect, isShell: boolean): string[] {
   const goesOn = (text: string): boolean =>
     isShell && dialect === "bash" ? Boolean(readScript(text, dialect).isUnfinished) : /[`\\]$/.test(text);
   const known = openSoFar.get(earlier) ?? { count: 0, open: [] };
-  const open = earlier.slice(known.count).reduce((starts, next) => extended(starts, next).filter(goesOn), known.open);
+  const open = earlier.slice(known.count).reduce((starts, next) => extendOpen(starts, next).filter(goesOn), known.open);
   openSoFar.set(earlier, { count: earlier.length, open });
   return open;
 }
 
 /**
- * Nobody can tell whether the shell or one of its programs took an earlier line. So `line` is read by itself and as
- * the rest of every command that may still be open, and it has a fault only if none of those readings can stand.
+ * An earlier line may have gone to the shell or to a program that it started. So `line` is read alone, and as the
+ * continuation of every unfinished command. It has a fault only if all of those readings have one.
  */
 export function readInput(line: string, earlier: readonly string[], dialect: Dialect, isShell = true): Reading {
-  const open = openStarts(earlier, dialect, isShell);
+  const open = listOpenStarts(earlier, dialect, isShell);
   if (isShell && open.length > MAX_OPEN)
     return {
       ...readScript(line, dialect),
       fault: "too many earlier lines have left a command open. Start a new shell",
     };
-  const readings = extended(open, line).map((text) => readScript(text, dialect));
+  const readings = extendOpen(open, line).map((text) => readScript(text, dialect));
   const all = emptyReading();
   for (const [at, reading] of readings.entries()) {
     // A command that spans lines and is still open cannot run yet. The line that closes it is judged with all of it.

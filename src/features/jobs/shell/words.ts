@@ -1,5 +1,6 @@
 /** What the words of one command mean, whichever shell they came from. */
 import { basename } from "node:path";
+import { quoteWord } from "../../../util/shell/quote.js";
 
 export type Dialect = "bash" | "other";
 
@@ -9,22 +10,22 @@ export interface Reading {
   commands: Map<string, string | undefined>;
   /** The paths that it names, as spelled. */
   paths: Set<string>;
-  /** Why it does not parse. */
+  /** Why the text cannot be judged, such as a syntax error. */
   fault?: string;
   /** A shell would wait for another line. */
   isUnfinished?: boolean;
 }
 
-const setOf = (words: string): Set<string> => new Set(words.split(" "));
+const toSet = (words: string): Set<string> => new Set(words.split(" "));
 
-export const MOVES = setOf("cd chdir pushd popd set-location push-location");
-const FILE_COMMANDS = setOf(
+export const CD_COMMANDS = toSet("cd chdir pushd popd set-location push-location");
+const FILE_COMMANDS = toSet(
   "cat chmod chown cp mkdir mv rm touch add-content copy-item get-content move-item new-item remove-item rename-item set-content",
 );
-const WITHOUT_SUBCOMMANDS = setOf("cat cp echo grep head ls mkdir mv printf pwd rm sleep tail touch wc which");
-const BASH_LIKE = setOf("sh bash rbash dash ash ksh mksh zsh");
-const OTHER_SHELLS = setOf("pwsh powershell fish csh tcsh nu");
-const LAUNCHERS = setOf("builtin busybox command doas env exec nice nohup setsid stdbuf sudo time timeout xargs");
+const WITHOUT_SUBCOMMANDS = toSet("cat cp echo grep head ls mkdir mv printf pwd rm sleep tail touch wc which");
+const BASH_LIKE = toSet("sh bash rbash dash ash ksh mksh zsh");
+const OTHER_SHELLS = toSet("pwsh powershell fish csh tcsh nu");
+const LAUNCHERS = toSet("builtin busybox command doas env exec nice nohup setsid stdbuf sudo time timeout xargs");
 
 export const emptyReading = (): Reading => ({ commands: new Map(), paths: new Set() });
 
@@ -34,23 +35,23 @@ export function merge(into: Reading, { commands, paths }: Reading): void {
 }
 
 export function quoted(argv: readonly string[]): string[] {
-  return argv.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`));
+  return argv.map((word) => quoteWord(word, /^[\w@%+=:,./-]+$/));
 }
 
 /** Rules have no way to escape a wildcard, so text that holds one is never saved. */
 export const savable = (text: string): string | undefined => (/[*?]/.test(text) || !text ? undefined : text);
 
-/** OpenCode keeps one to three words, by program. Three are never wider than its choice. */
+/** The pattern that "always" saves. OpenCode keeps one to three words, so keeping three never allows more. */
 export function buildAlwaysPattern(words: readonly string[]): string | undefined {
   const start = savable(words.slice(0, WITHOUT_SUBCOMMANDS.has(words[0] ?? "") ? 1 : 3).join(" "));
   return start && `${start} *`;
 }
 
 /** The arguments of a command that changes folder or handles files. A glob counts up to its first wildcard. */
-export function pathsIn(words: readonly string[]): string[] {
+export function findPaths(words: readonly string[]): string[] {
   const start = words.findIndex((word) => word !== "builtin" && word !== "command" && !word.startsWith("-"));
   const [name = "", ...args] = words.slice(start);
-  if (!MOVES.has(name.toLowerCase()) && !FILE_COMMANDS.has(name.toLowerCase())) return [];
+  if (!CD_COMMANDS.has(name.toLowerCase()) && !FILE_COMMANDS.has(name.toLowerCase())) return [];
   return args.map((arg) => arg.replace(/[*?[].*/s, "")).filter((arg) => arg && !arg.startsWith("-"));
 }
 
