@@ -20,6 +20,7 @@ const SHOP = {
   "office/desk.js": 'import "../src/fax.js";\n',
   "src/auth/token.js": "export const token = 1;\n",
   "src/auth/salt.js": "export const salt = 1;\n",
+  "tools/go.mod": "module tools\n",
   "tools/ping_test.go": "package tools\nfunc TestPing(t *testing.T) {}\n",
 };
 const NO_FAX = { "src/fax.js": null, "test/fax.test.js": null, "office/desk.js": "" };
@@ -27,9 +28,9 @@ const NO_FAX = { "src/fax.js": null, "test/fax.test.js": null, "office/desk.js":
 /** The files that block. The required commands have been seen to pass. */
 async function blocking(t: TestContext, task: string, change: Files): Promise<string[]> {
   const shop = await repo(t, SHOP);
-  const { traceId } = await shop.start({ task });
+  const { traceId, requiredCommands } = await shop.start({ task });
   shop.write(change);
-  await shop.observe("npm test", 0);
+  for (const command of requiredCommands) await shop.observe(command, 0);
   const { finalState, findings } = await shop.finalize({ task, traceId });
   assert.equal(finalState, findings.length > 0 ? "blocked" : "success");
   return findings.map(({ file, message }) => file ?? message);
