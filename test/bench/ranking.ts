@@ -3,15 +3,15 @@
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { LOCK } from "../../src/features/loop/contract/boundary/avoid.js";
-import { contractFor } from "../../src/features/loop/contract/contract.js";
+import { buildContract } from "../../src/features/loop/contract/contract.js";
 import { extractKeywords } from "../../src/features/loop/contract/rank/words.js";
-import { gitIn, Tree } from "../../src/features/loop/tree.js";
+import { bindGit, Tree } from "../../src/features/loop/repo/tree.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { older: { type: "boolean" }, until: { type: "string", default: "HEAD" } },
 });
-const git = gitIn(positionals[0] ?? fileURLToPath(new URL("../..", import.meta.url)));
+const git = bindGit(positionals[0] ?? fileURLToPath(new URL("../..", import.meta.url)));
 
 /** `grep -i` for each of the task's words, in path and text: rare words count for more, and repeats break ties. */
 async function textSearch(tree: Tree, task: string): Promise<string[]> {
@@ -32,7 +32,7 @@ const log = await git(["log", "--reverse", "--no-merges", "--min-parents=1", "--
 const tasks = [];
 for (const line of log.toString().split("\n").filter(Boolean)) {
   const [id, parent, ...words] = line.split(" ");
-  const changes = await new Tree(git, id).changesSince(new Tree(git, parent));
+  const changes = await new Tree(git, id).listChanges(new Tree(git, parent));
   const changed = changes.filter(({ kind }) => kind !== "added").map(({ path, from }) => from ?? path);
   if (changed.length > 0) tasks.push({ parent, subject: words.join(" "), changed });
 }
@@ -48,7 +48,7 @@ for (const [half, commits] of Object.entries(halves)) {
   const sums = { mustInspect: { found: 0, share: 0 }, text: { found: 0, share: 0 } };
   for (const { parent, subject, changed } of commits) {
     const tree = new Tree(git, parent);
-    const { mustInspect } = await contractFor(tree, subject, "auto", parent);
+    const { mustInspect } = await buildContract(tree, subject, "auto", parent);
     const lists = { mustInspect, text: (await textSearch(tree, subject)).slice(0, mustInspect.length) };
     for (const name of ["mustInspect", "text"] as const) {
       const found = changed.filter((path) => lists[name].includes(path)).length;

@@ -1,7 +1,8 @@
-export { recordCommand, treeNow } from "./evidence.js";
+/** The loop's operations, in one module that is loaded on first use. */
+export { recordCommand, treeNow } from "./evidence/runs.js";
 export type { Finding } from "./finding.js";
-export type { Guidance } from "./guidance.js";
 export { type Caller, evaluate, type FinalState, finalize, repair, startLoop, step } from "./operations.js";
-export { objectionToEdit, recordEdit } from "./policy.js";
-export { activeTrace, type Trace } from "./trace.js";
+export { activeTrace, type Trace } from "./traces/trace.js";
+export type { Guidance } from "./verdict/guidance.js";
+export { checkEdit, recordEdit } from "./verdict/policy.js";
 export { type CommandRun, verifyTrace } from "./verify.js";

@@ -14,7 +14,7 @@ export interface VerifyFlags {
   json?: boolean;
 }
 
-function timeoutOf(seconds: string | undefined): number | undefined {
+function parseTimeout(seconds: string | undefined): number | undefined {
   if (seconds === undefined) return undefined;
   if (Number(seconds) > 0 && Number(seconds) <= MAX_TIMEOUT_SECONDS) return Number(seconds) * 1000;
   throw new UsageError(`--timeout takes a number of seconds, above 0 and up to ${MAX_TIMEOUT_SECONDS}.`);
@@ -29,7 +29,7 @@ async function show({ command, passed, stopped, exitCode, stdout, stderr, durati
 
 /** Exits with 0 if every required command passed. What else blocks the loop is shown, and left to `finalize`. */
 export async function verify(traceId: string, { repo, timeout, json }: VerifyFlags = {}): Promise<void> {
-  const timeoutMs = timeoutOf(timeout);
+  const timeoutMs = parseTimeout(timeout);
   const directory = process.cwd();
   const caller = { actor: await shellActor(directory), directory, binding: true };
   // A command has a process group of its own, which the terminal's signals do not reach.

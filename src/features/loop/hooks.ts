@@ -4,19 +4,18 @@ import type { Actor } from "../../project/actor.js";
 import { createRivalLookup, learnPrincipals, listPrincipals } from "../../sessions/principals.js";
 import { waitAtMost } from "../../util/async.js";
 import { makeRoom } from "../../util/bounded.js";
-import type { Trace } from "./actions.js";
+import type { Trace } from "./traces/trace.js";
 
-/** Less than a tool waits for a command's watchers, so a snapshot that is this quick was taken while the host waited. */
+/** Shorter than the time a tool waits for its hooks, so a snapshot that is this quick ends before the host goes on. */
 const SNAPSHOT_MS = 8000;
-/** An edit that fails has no end, so its entry stays until newer ones push it out. */
+/** A failed edit never reaches `afterEdit`, so its entry stays until newer ones push it out. */
 const KEPT_EDITS = 256;
 
-const keyOf = ({ sessionId, paths }: Edit): string => [sessionId, ...paths].join("\0");
+const toKey = ({ sessionId, paths }: Edit): string => [sessionId, ...paths].join("\0");
 
-/** Makes the loop bind: a session with an active trace has its edits checked, and its edits and commands recorded. */
+/** Enforces the loop: checks the edits of a session with an active trace, and records its edits and commands. */
 export function observeWork(env: FeatureEnv, host: Sessions): ToolObserver {
-  const loop = () => import("./actions.js");
-  /** Grows as any edit or command begins or ends. */
+  /** Goes up by one whenever an edit or a command begins or ends. */
   let editMarks = 0;
   const openEdits = new Map<string, () => Promise<void>>();
 
@@ -35,40 +34,38 @@ export function observeWork(env: FeatureEnv, host: Sessions): ToolObserver {
     const sessions = new Set([edit.sessionId, ...(trace?.record.sessions ?? [])]);
     let parent = (await host.readAncestry(edit.sessionId))?.parent;
     for (; parent; parent = (await host.readAncestry(parent))?.parent) sessions.add(parent);
-    const [{ watchEdit }, actor] = await Promise.all([import("./peer-edits.js"), createActor(edit.sessionId)]);
+    const [{ watchEdit }, actor] = await Promise.all([import("./traces/peer-edits.js"), createActor(edit.sessionId)]);
     const end = await watchEdit(actor, env.directory, [...sessions], edit.paths);
     makeRoom(openEdits, KEPT_EDITS);
-    openEdits.set(keyOf(edit), end);
+    openEdits.set(toKey(edit), end);
   }
 
-  async function traceOf(sessionId: string): Promise<Trace | undefined> {
+  async function findTrace(sessionId: string): Promise<Trace | undefined> {
     const { directory } = env;
-    const [{ activeTrace }, actor] = await Promise.all([import("./trace.js"), createActor(sessionId)]);
+    const [{ activeTrace }, actor] = await Promise.all([import("./traces/trace.js"), createActor(sessionId)]);
     if (!process.env.PEERMESH_ORCHESTRATED) return activeTrace(actor, directory);
     const { orchestratedTrace } = await import("./orchestrate/mark.js");
-    return (
-      (await orchestratedTrace(actor, directory, process.env.PEERMESH_ORCHESTRATED)) ?? activeTrace(actor, directory)
-    );
+    const orchestrated = await orchestratedTrace(actor, directory, process.env.PEERMESH_ORCHESTRATED);
+    return orchestrated ?? activeTrace(actor, directory);
   }
 
   async function watchCommand({ sessionId, command, cwd }: ShellCommand): Promise<AfterCommand | undefined> {
-    const trace = await traceOf(sessionId);
+    const trace = await findTrace(sessionId);
     if (!trace) return undefined;
-    const [{ recordCommand, treeNow }, { readLine }] = await Promise.all([loop(), import("./shell-line.js")]);
-    const { traceId, baseline, commands, peerEditCount } = trace.record;
-    const required = commands.map((one) => one.command);
-    const reading = await readLine(command, cwd, trace.workspace.root, required);
+    const { readTraceLine, recordCommand, treeNow } = await import("./evidence/runs.js");
+    const { traceId, baseline, peerEditCount } = trace.record;
+    const reading = await readTraceLine(trace, command, cwd);
     const unproven = (why: string): string[] => [
       `The loop does not count this run: ${why}. Run it again by itself, or run: peermesh loop verify ${traceId}`,
     ];
     const marksBefore = editMarks;
-    // A line that runs no required command is tied to no tree, and costs no snapshot.
-    const treeBefore = reading.commands.length === 0 ? baseline : await inTime(() => treeNow(trace));
+    // A line that runs no required command proves nothing, so it needs no snapshot.
+    const treeBefore = reading.commands.length === 0 ? baseline : await snapshotInTime(() => treeNow(trace));
     if (!treeBefore) return async () => unproven("the working tree could not be hashed in time");
 
     return async (exitCode) => {
       const ended = performance.now();
-      // A chain is tied to the tree after it, which is what it ran on only if nothing else wrote before the snapshot.
+      // A chain counts for the snapshot taken after it. That is right only if nothing else wrote in between.
       const isOvertaken = (): boolean =>
         reading.commands.length > 0 &&
         !reading.isPure &&
@@ -85,7 +82,7 @@ export function observeWork(env: FeatureEnv, host: Sessions): ToolObserver {
     };
   }
 
-  async function inTime(snapshot: () => Promise<string>): Promise<string | undefined> {
+  async function snapshotInTime(snapshot: () => Promise<string>): Promise<string | undefined> {
     let tree: string | undefined;
     const take = async (): Promise<void> => {
       tree = await snapshot();
@@ -106,18 +103,18 @@ export function observeWork(env: FeatureEnv, host: Sessions): ToolObserver {
     },
     async beforeEdit(edit) {
       editMarks++;
-      openEdits.delete(keyOf(edit));
-      const trace = await traceOf(edit.sessionId);
-      const objection = trace && (await (await import("./policy.js")).objectionToEdit(trace, edit.paths));
+      openEdits.delete(toKey(edit));
+      const trace = await findTrace(edit.sessionId);
+      const objection = trace && (await (await import("./verdict/policy.js")).checkEdit(trace, edit.paths));
       if (!objection) await shareEdit(edit, trace);
       return objection;
     },
     async afterEdit(edit) {
       editMarks++;
-      const end = openEdits.get(keyOf(edit));
-      openEdits.delete(keyOf(edit));
-      const trace = await traceOf(edit.sessionId);
-      if (trace) await (await import("./policy.js")).recordEdit(trace, edit.paths);
+      const end = openEdits.get(toKey(edit));
+      openEdits.delete(toKey(edit));
+      const trace = await findTrace(edit.sessionId);
+      if (trace) await (await import("./verdict/policy.js")).recordEdit(trace, edit.paths);
       await end?.();
       return [];
     },

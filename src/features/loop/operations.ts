@@ -1,27 +1,18 @@
-/** The five calls of the loop. */
+/** What the loop's five tools do: start, step, evaluate, repair and finalize. */
 import type { Actor } from "../../project/actor.js";
 import { literalGlob, literalRegex } from "../../util/escape.js";
-import { type Assessment, assess } from "./assessment.js";
 import { findRequiredCommands, updateCommands } from "./contract/commands/required.js";
-import { contractFor } from "./contract/contract.js";
-import { recordReport, workIn } from "./evidence.js";
+import { buildContract } from "./contract/contract.js";
+import { recordReport, workIn } from "./evidence/runs.js";
 import type { Finding } from "./finding.js";
-import { adviceOn, BEGIN, blockers, buildGuidance, type Guidance } from "./guidance.js";
-import { shareReport } from "./peer-edits.js";
-import { findPredecessor } from "./predecessor.js";
-import {
-  makeActive,
-  recordFor,
-  recordNamed,
-  revise,
-  type Step,
-  type Trace,
-  type TraceRecord,
-  toSlug,
-  wholeTask,
-} from "./trace.js";
-import type { Tree } from "./tree.js";
-import { Workspace } from "./workspace.js";
+import type { Tree } from "./repo/tree.js";
+import { Workspace } from "./repo/workspace.js";
+import { shareReport } from "./traces/peer-edits.js";
+import { findPredecessor } from "./traces/predecessor.js";
+import type { Contract, Step, TaskType, Trace, TraceRecord } from "./traces/trace.js";
+import { findRecord, joinTasks, makeActive, recordNamed, revise, toSlug } from "./traces/trace.js";
+import { type Assessment, assess } from "./verdict/assessment.js";
+import { BEGIN, buildAdvice, buildGuidance, type Guidance, listBlockers } from "./verdict/guidance.js";
 
 const KEPT_SESSIONS = 50;
 const KEPT_TASKS = 20;
@@ -30,13 +21,12 @@ const SHARED_FILES = 100;
 export interface Caller {
   actor: Actor;
   directory: string;
-  /** The host observes edits and commands, so the agent's word proves nothing. */
+  /** True if the host observes edits and commands. A pass that the agent only reports then does not count. */
   binding: boolean;
-  /** Its session id stands for many unrelated runs. */
+  /** True for the CLI, where unrelated runs share one session id. */
   isCommandLine?: boolean;
 }
 
-type TaskType = TraceRecord["type"];
 export type FinalState = NonNullable<TraceRecord["finalState"]>;
 
 interface About {
@@ -48,10 +38,10 @@ interface About {
 type Traced = About & { traceId?: string };
 type Verdict = Guidance & { traceId?: string; passed: boolean; findings: Finding[] };
 
-async function firstRecord(workspace: Workspace, baseline: Tree, task: string, type: TaskType): Promise<TraceRecord> {
+async function createRecord(workspace: Workspace, baseline: Tree, task: string, type: TaskType): Promise<TraceRecord> {
   const head = await workspace.resolveCommit("HEAD");
   const [contract, commands] = await Promise.all([
-    contractFor(baseline, task, type, head),
+    buildContract(baseline, task, type, head),
     findRequiredCommands(baseline),
   ]);
   const history = { sessions: [], stepCount: 0, steps: [], runs: [], outputs: [] };
@@ -59,21 +49,21 @@ async function firstRecord(workspace: Workspace, baseline: Tree, task: string, t
 }
 
 /** A new trace with the baseline, commands and evidence of an earlier one. */
-async function continuation(workspace: Workspace, earlier: TraceRecord, task: string): Promise<TraceRecord> {
+async function continueRecord(workspace: Workspace, earlier: TraceRecord, task: string): Promise<TraceRecord> {
   const earlierTasks = [...(earlier.earlierTasks ?? []), earlier.task].slice(-KEPT_TASKS);
   return { ...earlier, traceId: toSlug(task), earlierTasks, head: await workspace.resolveCommit("HEAD") };
 }
 
-/** A new start may widen the boundary. What is avoided is judged on the baseline, so no edit can shrink it. */
-async function widened(trace: Trace, now: Tree, task: string, type: TaskType): Promise<TraceRecord["contract"]> {
+/** Starting again may allow more files. Avoided files come from the baseline, so no edit can unlock one. */
+async function widenContract(trace: Trace, now: Tree, task: string, type: TaskType): Promise<Contract> {
   const { workspace, record } = trace;
   const head = await workspace.resolveCommit("HEAD");
-  const [present, work] = await Promise.all([contractFor(now, task, type, head), workIn(trace, record, now.id)]);
-  const whole = wholeTask({ ...record, task });
+  const [present, work] = await Promise.all([buildContract(now, task, type, head), workIn(trace, record, now.id)]);
+  const whole = joinTasks({ ...record, task });
   const original =
     task === record.task
       ? record.contract
-      : await contractFor(await workspace.tree(record.baseline), whole, type, head);
+      : await buildContract(await workspace.tree(record.baseline), whole, type, head);
   const isNamed = (path: string): boolean =>
     new RegExp(`(?<![\\w./-])${literalRegex(path)}(?![\\w/-]|\\.\\w)`).test(task);
   const named = work.filter(({ path }) => task.includes(path) && isNamed(path)).map(({ path }) => literalGlob(path));
@@ -89,8 +79,9 @@ function checkTask(task: string): void {
 }
 
 function guide({ record }: Trace, assessment: Assessment, failOn?: Finding["level"], isOutset = false): Guidance {
-  const [first] = blockers(assessment, failOn);
-  const advice = first && (isOutset && assessment.changed.length === 0 ? BEGIN : adviceOn(first, assessment, record));
+  const [first] = listBlockers(assessment, failOn);
+  const advice =
+    first && (isOutset && assessment.changed.length === 0 ? BEGIN : buildAdvice(first, assessment, record));
   return buildGuidance(record, assessment, advice);
 }
 
@@ -101,21 +92,18 @@ export async function startLoop(
   const { task, agent } = args;
   checkTask(task);
   const workspace = await Workspace.at(directory, args.repo);
-  if (args.base) await workspace.baseCommit(args.base);
-  const [known, now] = await Promise.all([recordFor(workspace, task), workspace.snapshot()]);
+  if (args.base) await workspace.resolveBase(args.base);
+  const [known, now] = await Promise.all([findRecord(workspace, task), workspace.snapshot()]);
   const type = args.type ?? known?.type ?? "auto";
   const earlier = known ? undefined : await findPredecessor(actor, workspace, task, !isCommandLine);
-  const inherited = known ?? (earlier && (await continuation(workspace, earlier, task)));
-  const record = inherited ?? { ...(await firstRecord(workspace, now, task, type)), staged: await workspace.staged() };
+  const inherited = known ?? (earlier && (await continueRecord(workspace, earlier, task)));
+  const record = inherited ?? { ...(await createRecord(workspace, now, task, type)), staged: await workspace.staged() };
   const trace: Trace = { actor, workspace, record };
-  const contract = inherited && (await widened(trace, now, task, type));
+  const contract = inherited && (await widenContract(trace, now, task, type));
   await revise(trace, async (latest) => {
     if (inherited) latest.commands = await updateCommands(latest.commands, now);
-    Object.assign(
-      latest,
-      { task, type, agent: agent ?? latest.agent, finalState: undefined, continuedBy: undefined },
-      contract && { contract },
-    );
+    Object.assign(latest, { task, type, agent: agent ?? latest.agent, finalState: undefined, continuedBy: undefined });
+    if (contract) latest.contract = contract;
     latest.sessions = [...new Set([...latest.sessions, actor.sessionId])].slice(-KEPT_SESSIONS);
   });
   if (earlier)
@@ -146,16 +134,16 @@ export async function step(
   return { traceId, steps: trace.record.stepCount, latestStep };
 }
 
-/** A task that was never started has no baseline: all since `base` is judged, and no trace is stored. */
+/** For a task that was never started, judges every change since `base` and stores no trace. */
 async function examine(
   { actor, directory, binding }: Caller,
   { task, repo, base, traceId }: Traced,
 ): Promise<{ trace: Trace; assessment: Assessment; traceId?: string }> {
   checkTask(task);
   const workspace = await Workspace.at(directory, repo);
-  const known = await (traceId ? recordNamed(workspace, traceId) : recordFor(workspace, task));
-  const commit = base || !known ? await workspace.baseCommit(base) : undefined;
-  const record = known ?? (await firstRecord(workspace, await workspace.forkFrom(commit), task, "auto"));
+  const known = await (traceId ? recordNamed(workspace, traceId) : findRecord(workspace, task));
+  const commit = base || !known ? await workspace.resolveBase(base) : undefined;
+  const record = known ?? (await createRecord(workspace, await workspace.findForkPoint(commit), task, "auto"));
   const trace = { actor, workspace, record };
   return { trace, assessment: await assess(trace, binding), traceId: known?.traceId };
 }
@@ -174,14 +162,14 @@ export async function repair(
   args: Traced,
 ): Promise<Guidance & { traceId?: string; requiredActions: string[]; repairFiles: string[] }> {
   const { trace, assessment, traceId } = await examine(caller, args);
-  const open = blockers(assessment);
-  const { boundary, changed, standings } = assessment;
+  const open = listBlockers(assessment);
+  const { boundary, changed, statuses } = assessment;
   // A failing command names no file, so the suspects are those that the loop changed.
-  const suspects = standings.some(({ fails }) => fails) ? changed.filter((path) => boundary.allows(path)) : [];
+  const suspects = statuses.some(({ fails }) => fails) ? changed.filter((path) => boundary.allows(path)) : [];
   return {
     traceId,
     ...guide(trace, assessment),
-    requiredActions: open.map((finding) => adviceOn(finding, assessment, trace.record).reason),
+    requiredActions: open.map((finding) => buildAdvice(finding, assessment, trace.record).reason),
     repairFiles: [...new Set([...open.flatMap(({ file }) => file ?? []), ...suspects])],
   };
 }
@@ -197,7 +185,7 @@ export async function finalize(
   const isRefused = (asked === "success" || asked === "partial_success") && guidance.blocking;
   const isUnproven = asked === "success" && assessment.findings.some(({ kind }) => kind === "evidence");
   const finalState = isRefused ? "blocked" : isUnproven ? "partial_success" : asked;
-  // A success that was refused leaves the loop running, so asking for one is no way out of the boundary.
+  // A refused success leaves the loop running, so asking for success cannot switch off the edit boundary.
   await revise(trace, (record) => {
     record.finalState = isRefused ? undefined : finalState;
   });

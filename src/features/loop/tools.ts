@@ -23,12 +23,9 @@ function loopTool<Shape extends z.ZodRawShape>(
       args,
       async run(given, context) {
         const [loop, { createActor }] = await Promise.all([import("./actions.js"), import("../../api/actors.js")]);
-        const actor = await createActor(context);
-        const caller = { actor, directory: context.directory, binding };
-        return jsonResult(
-          await operation(loop)(caller, given),
-          "The gravest findings come first: mend them and ask again.",
-        );
+        const caller = { actor: await createActor(context), directory: context.directory, binding };
+        const result = await operation(loop)(caller, given);
+        return jsonResult(result, "The gravest findings come first: mend them and ask again.");
       },
     });
 }

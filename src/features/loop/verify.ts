@@ -1,8 +1,8 @@
 import { type ProcessResult, runProcess } from "../../util/process/run.js";
 import { updateCommands } from "./contract/commands/required.js";
-import { recordCommand, treeNow } from "./evidence.js";
+import { recordCommand, treeNow } from "./evidence/runs.js";
 import { type Caller, traceNamed } from "./operations.js";
-import { revise } from "./trace.js";
+import { revise } from "./traces/trace.js";
 
 const DEFAULT_TIMEOUT_MS = 30 * 60_000;
 const MAX_OUTPUT_BYTES = 16 * 1024;

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { TestContext } from "node:test";
-import { gitIn, Tree } from "../../../src/features/loop/tree.js";
+import { bindGit, Tree } from "../../../src/features/loop/repo/tree.js";
 import { scratch } from "../../support/scratch.js";
 
 export type Files = Record<string, string>;
@@ -9,7 +9,7 @@ export type Files = Record<string, string>;
 /** A real repository. Each `commit` writes over the last, and gives a tree whose id is the commit. */
 export async function repository(t: TestContext) {
   const root = scratch(t);
-  const git = gitIn(root, { GIT_CONFIG_GLOBAL: "/dev/null" });
+  const git = bindGit(root, { GIT_CONFIG_GLOBAL: "/dev/null" });
   await git(["init", "-q"]);
   async function commit(files: Files, subject = "Work"): Promise<Tree> {
     for (const [path, text] of Object.entries(files)) {

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
 import picomatch from "picomatch";
-import { contractFor } from "../../../src/features/loop/contract/contract.js";
-import { Tree } from "../../../src/features/loop/tree.js";
+import { buildContract } from "../../../src/features/loop/contract/contract.js";
+import { Tree } from "../../../src/features/loop/repo/tree.js";
 import { type Files, repository } from "./contract-repo.js";
 
 const APP: Files = {
@@ -16,7 +16,7 @@ const APP: Files = {
 };
 
 async function contract(tree: Tree, task: string) {
-  const made = await contractFor(tree, task, "auto", tree.id);
+  const made = await buildContract(tree, task, "auto", tree.id);
   const [avoided, allowed] = [made.avoidEditGlobs, made.allowedEditGlobs].map((globs) =>
     picomatch(globs, { dot: true }),
   );
@@ -40,7 +40,7 @@ test("files that changed together are drawn in, from history up to head only", a
   const first = await commit(APP);
   const tree = await commit({ "src/auth/login.ts": "// login", "src/shop/cart.ts": "// other" });
   const has = async (head: string) =>
-    (await contractFor(tree, "login", "auto", head)).mustInspect.includes("src/shop/cart.ts");
+    (await buildContract(tree, "login", "auto", head)).mustInspect.includes("src/shop/cart.ts");
   assert.deepEqual([await has(tree.id), await has(first.id)], [true, false]);
 });
 
@@ -118,6 +118,6 @@ test("globs match odd names literally", async (t) => {
 test("an empty repository is open to any work", async (t) => {
   const { git } = await repository(t);
   const tree = new Tree(git, (await git(["write-tree"])).toString().trim());
-  const { mustInspect, allowedEditGlobs } = await contractFor(tree, "Write parser.py", "feature", undefined);
+  const { mustInspect, allowedEditGlobs } = await buildContract(tree, "Write parser.py", "feature", undefined);
   assert.deepEqual([mustInspect, allowedEditGlobs], [[], ["**"]]);
 });

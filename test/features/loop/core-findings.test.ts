@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { objectionToEdit } from "../../../src/features/loop/actions.js";
+import { checkEdit } from "../../../src/features/loop/actions.js";
 import { release, reserve } from "../../../src/features/reservations/actions.js";
 import { BROKEN, FIXED, LOGIN, manifest, repo, started, TASK, TRACE } from "./repo.js";
 
@@ -51,7 +51,7 @@ test("what was changed before the start is not blamed, even once committed, but 
 test("a peer's reservation is avoided for as long as it lasts, and one's own is not", async (t) => {
   const shop = await started(t, {}, { peers: { ses_two: "ann" } });
   const holder = (sessionId: string) => ({ ...shop.actor, directory: shop.directory, sessionId, name: "ann" });
-  const objection = async () => objectionToEdit(await shop.active(), [join(shop.directory, LOGIN)]);
+  const objection = async () => checkEdit(await shop.active(), [join(shop.directory, LOGIN)]);
   shop.write({ [LOGIN]: FIXED });
   await reserve(holder("ses_two"), { paths: ["src/auth"] });
   assert.ok((await shop.evaluate()).avoidEditGlobs.includes("src/auth/**"));
@@ -66,7 +66,7 @@ test("a peer's reservation is avoided for as long as it lasts, and one's own is 
 test("an edit is refused in an avoided folder, through a link to it and in the loop's record, and nowhere else", async (t) => {
   const shop = await started(t);
   symlinkSync(join(shop.directory, "vendor"), join(shop.directory, "src/link"));
-  const objection = async (path: string) => objectionToEdit(await shop.active(), [join(shop.directory, path)]);
+  const objection = async (path: string) => checkEdit(await shop.active(), [join(shop.directory, path)]);
   for (const path of [VENDOR, "src/link/new.js", ".opencode/state/.work/loop/traces/x.json"])
     assert.match(await objection(path), /^Nothing was changed/);
   for (const path of [LOGIN, INVOICE, "../vendor/left.js"]) assert.equal(await objection(path), undefined);

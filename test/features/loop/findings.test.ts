@@ -2,9 +2,10 @@ import assert from "node:assert/strict";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type TestContext, test } from "node:test";
-import { codeFindings } from "../../../src/features/loop/analysis/findings.js";
-import { importedFiles, isTestFile } from "../../../src/features/loop/analysis/imports.js";
-import { gitIn, Tree } from "../../../src/features/loop/tree.js";
+import { checkCode } from "../../../src/features/loop/analysis/findings.js";
+import { listImportedFiles } from "../../../src/features/loop/analysis/imports.js";
+import { isTestFile } from "../../../src/features/loop/repo/paths.js";
+import { bindGit, Tree } from "../../../src/features/loop/repo/tree.js";
 import { scratch } from "../../support/scratch.js";
 
 /** Null deletes a file. */
@@ -13,7 +14,7 @@ type Edits = Record<string, string | null>;
 /** A real repository. Each call gives the tree of `base` with these edits. */
 async function repository(t: TestContext, base: Edits): Promise<(edits: Edits) => Promise<Tree>> {
   const root = scratch(t);
-  const git = gitIn(root, { GIT_CONFIG_GLOBAL: "/dev/null" });
+  const git = bindGit(root, { GIT_CONFIG_GLOBAL: "/dev/null" });
   await git(["init", "-q"]);
   let last: Edits = {};
   return async (edits) => {
@@ -40,7 +41,7 @@ function table(
     const before = await treeOf({});
     const found = async (edits: Edits): Promise<string[]> => {
       const after = await treeOf(edits);
-      const findings = await codeFindings(before, after, await after.changesSince(before));
+      const findings = await checkCode(before, after, await after.listChanges(before));
       return findings.map(({ kind, level, message }) => `${kind} ${level}: ${message}`);
     };
     for (const [what, finding, trips, near] of rows) {
@@ -348,7 +349,7 @@ test("a file's imports are the repository's files, whatever they were called", a
     "a.js": "\0",
   });
   assert.deepEqual(
-    Object.fromEntries(await importedFiles(tree, ["src/new.ts", "src/shop/pay.py", "a.js", "gone.ts"])),
+    Object.fromEntries(await listImportedFiles(tree, ["src/new.ts", "src/shop/pay.py", "a.js", "gone.ts"])),
     {
       "src/new.ts": ["src/math.ts", "src/page.tsx"],
       "src/shop/pay.py": ["src/shop/__init__.py", "src/shop/lazy.py"],

@@ -1,7 +1,8 @@
-import type { Tree } from "../tree.js";
-import { Files, memo } from "./files.js";
+import { Files, memoize } from "../repo/files.js";
+import { isJs, isPython } from "../repo/paths.js";
+import type { Tree } from "../repo/tree.js";
 import { JsResolver } from "./js/resolve.js";
-import { type Import, isJs, isPython, type Module, type Target } from "./module.js";
+import type { Import, Module, Target } from "./module.js";
 import { PythonResolver } from "./python/resolve.js";
 
 /** A tree as modules. A file is parsed at most once, and a parser is loaded by the first file that needs it. */
@@ -14,12 +15,12 @@ export class CodeBase {
     this.python = new PythonResolver(files);
   }
 
-  static async of(tree: Tree): Promise<CodeBase> {
+  static async load(tree: Tree): Promise<CodeBase> {
     return new CodeBase(new Files(tree, await tree.files()));
   }
 
   /** Undefined for a file that is absent, in another language, or does not parse. */
-  readonly module = memo(async (path): Promise<Module | undefined> => {
+  readonly module = memoize(async (path): Promise<Module | undefined> => {
     const text = isJs(path) || isPython(path) ? await this.files.text(path) : undefined;
     if (text === undefined) return undefined;
     if (isJs(path)) return (await import("./js/module.js")).parseJs(path, text);
@@ -28,11 +29,6 @@ export class CodeBase {
 
   resolve(from: string, source: string): Promise<Target> {
     return (isPython(from) ? this.python : this.js).resolve(from, source);
-  }
-
-  /** Where a name leads that is taken from a Python package, if it is a module. */
-  submodule(path: string, name: string): Target | false {
-    return /(?:^|\/)__init__\.pyi?$/.test(path) && this.python.submodule(path, name);
   }
 
   async listFiles(from: string, { source, names }: Import): Promise<string[]> {
@@ -49,7 +45,8 @@ export class CodeBase {
     if (!module || module.open || module.exports.has(name) || /^__\w+__$/.test(name)) return false;
     // Declarations beside a file may add types to it.
     if (this.files.has(isPython(path) ? `${path}i` : path.replace(/\.([cm]?)jsx?$|$/, ".d.$1ts"))) return false;
-    const inner = this.submodule(path, name);
+    // A name that is taken from a Python package may be a module in it.
+    const inner = /(?:^|\/)__init__\.pyi?$/.test(path) && this.python.submodule(path, name);
     if (inner !== false && (inner?.kind !== "missing" || (await this.files.ignoresAny(inner.candidates)))) return false;
     for (const source of name === "default" ? [] : module.stars) {
       const target = await this.resolve(path, source);

@@ -1,12 +1,12 @@
 import { posix } from "node:path";
-import { asksForLock, readTestRequest } from "../contract/request.js";
+import { asksForLock } from "../contract/request.js";
 import type { Finding } from "../finding.js";
-import type { Change, Tree } from "../tree.js";
+import { isForeign } from "../repo/paths.js";
+import type { Change, Tree } from "../repo/tree.js";
 import { CodeBase } from "./code-base.js";
-import { importFindings } from "./links.js";
-import { isForeign } from "./module.js";
-import { scriptFindings } from "./scripts.js";
-import { testFindings } from "./tests.js";
+import { checkImports } from "./links.js";
+import { checkScripts } from "./scripts.js";
+import { checkTests } from "./tests.js";
 
 const LOCKS: [locks: string[], manifests: string[]][] = [
   [
@@ -22,28 +22,27 @@ const LOCKS: [locks: string[], manifests: string[]][] = [
 ];
 
 /** A lock file also covers the workspaces below it. */
-function lockFindings(changes: Change[]): Finding[] {
+function checkLockFiles(changes: Change[]): Finding[] {
   return changes.flatMap(({ path }): Finding[] => {
     const manifests = LOCKS.find(([locks]) => locks.includes(posix.basename(path)))?.[1];
     if (!manifests || isForeign(path)) return [];
     const folder = path.slice(0, path.lastIndexOf("/") + 1);
-    if (changes.some((other) => other.path.startsWith(folder) && manifests.includes(posix.basename(other.path))))
-      return [];
-    return [
-      { kind: "contract", level: "forbidden", file: path, message: `${path} changed without ${folder}${manifests[0]}` },
-    ];
+    const isManifest = (other: Change) =>
+      other.path.startsWith(folder) && manifests.includes(posix.basename(other.path));
+    const message = `${path} changed without ${folder}${manifests[0]}`;
+    return changes.some(isManifest) ? [] : [{ kind: "contract", level: "forbidden", file: path, message }];
   });
 }
 
-/** What the changes broke or invented in the code. What `task` asks for, or cannot be told for sure, gives no finding. */
-export async function codeFindings(before: Tree, after: Tree, changes: Change[], task = ""): Promise<Finding[]> {
+/** Finds what the changes broke or invented. Skips what `task` asks for, and anything that is not certain. */
+export async function checkCode(before: Tree, after: Tree, changes: Change[], task = ""): Promise<Finding[]> {
   if (changes.length === 0) return [];
-  const [old, present] = await Promise.all([CodeBase.of(before), CodeBase.of(after)]);
+  const [old, present] = await Promise.all([CodeBase.load(before), CodeBase.load(after)]);
   const found = await Promise.all([
-    ...lockFindings(changes).map(async (each) => ((await asksForLock(task, each.file ?? "", present)) ? [] : [each])),
-    importFindings(old, present, changes),
-    scriptFindings(old, present, changes),
-    readTestRequest(task, old, present, changes).then((request) => testFindings(old, present, changes, request)),
+    ...checkLockFiles(changes).map(async (each) => ((await asksForLock(task, each.file ?? "", present)) ? [] : [each])),
+    checkImports(old, present, changes),
+    checkScripts(old, present, changes),
+    checkTests(old, present, changes, task),
   ]);
   return [...new Map(found.flat().map((each) => [each.message, each])).values()];
 }

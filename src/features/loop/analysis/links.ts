@@ -1,10 +1,11 @@
 import { posix } from "node:path";
 import { literalRegex } from "../../../util/escape.js";
 import type { Finding } from "../finding.js";
-import type { Change } from "../tree.js";
+import { memoize } from "../repo/files.js";
+import { isForeign, isJs, isPython, listAncestors } from "../repo/paths.js";
+import type { Change } from "../repo/tree.js";
 import type { CodeBase } from "./code-base.js";
-import { foldersAbove, memo } from "./files.js";
-import { type Import, isForeign, isJs, isPython } from "./module.js";
+import type { Import } from "./module.js";
 
 const GENERATED =
   /(?:^|[/._-])(?:dist|generated|gen|codegen|pb2?|node_modules)(?:$|[/._-])|(?:^|\/)(?:build\/|[$+]types|\.\w)/;
@@ -12,7 +13,7 @@ const JS_IMPORTS = /\{[^{}]*\}\s*(?:from\b|=\s*(?:require|await)\b)|\b(?:from|im
 const PYTHON_IMPORTS = /\b(?:from|import)[ \t](?:[^\n(\\]+|\\\r?\n|\([^)]*\))*/g;
 const MAX_NAMED_PARSES = 40;
 
-/** An import, or one name of it, that leads nowhere. */
+/** An import, or one imported name, that does not resolve. */
 interface Break {
   /** The same for every import of the same absent thing. */
   key: string;
@@ -20,9 +21,11 @@ interface Break {
   name?: string;
   package?: string;
   message: string;
+  /** The message if the import worked before the change. */
+  messageIfLost?: string;
 }
 
-async function breaksOf(code: CodeBase, from: string, { source, names, optional }: Import): Promise<Break[]> {
+async function findImportBreaks(code: CodeBase, from: string, { source, names, optional }: Import): Promise<Break[]> {
   const target = optional ? undefined : await code.resolve(from, source);
   if (!target) return [];
   if (target.kind === "undeclared") {
@@ -32,36 +35,39 @@ async function breaksOf(code: CodeBase, from: string, { source, names, optional 
   if (target.kind === "missing") {
     if (GENERATED.test(isPython(from) ? `x${source}` : source) || (await code.files.ignoresAny(target.candidates)))
       return [];
-    return [{ key: `./${target.candidates[0]}`, source, message: `imports "${source}", which does not exist` }];
+    const describe = (state: string): string => `imports "${source}", which ${state}`;
+    const [message, messageIfLost] = [describe("does not exist"), describe("no longer exists")];
+    return [{ key: `./${target.candidates[0]}`, source, message, messageIfLost }];
   }
   if (target.opaque || GENERATED.test(target.path)) return [];
   const lacking = await Promise.all(names.map((name) => code.lacks(target.path, name)));
   return names
     .filter((_, at) => lacking[at])
     .map((name) => {
-      const message = `imports "${name}" from ${target.path}, which does not export it`;
-      return { key: `${target.path}\0${name}`, source, name, message };
+      const start = `imports "${name}" from ${target.path}, which`;
+      const [message, messageIfLost] = [`${start} does not export it`, `${start} no longer exports it`];
+      return { key: `${target.path}\0${name}`, source, name, message, messageIfLost };
     });
 }
 
-async function breaksIn(code: CodeBase, path: string): Promise<Break[]> {
+async function findFileBreaks(code: CodeBase, path: string): Promise<Break[]> {
   const imports = (await code.module(path))?.imports ?? [];
-  return (await Promise.all(imports.map((each) => breaksOf(code, path, each)))).flat();
+  return (await Promise.all(imports.map((each) => findImportBreaks(code, path, each)))).flat();
 }
 
-async function namesOf(code: CodeBase, path: string, seen = new Set<string>()): Promise<string[]> {
+async function listExports(code: CodeBase, path: string, seen = new Set<string>()): Promise<string[]> {
   const module = seen.has(path) ? undefined : await code.module(path);
   seen.add(path);
   const targets = await Promise.all(module?.stars.map((source) => code.resolve(path, source)) ?? []);
   const passed = await Promise.all(
-    targets.map((each) => (each?.kind === "file" ? namesOf(code, each.path, seen) : [])),
+    targets.map((each) => (each?.kind === "file" ? listExports(code, each.path, seen) : [])),
   );
   return [...(module?.exports ?? []), ...passed.flat()];
 }
 
 /** The files whose import statements, by their text alone, mention one of these words. */
-async function mentioning(code: CodeBase, words: string[]): Promise<string[]> {
-  const holders = (await code.files.holding(words)).filter((path) => isJs(path) || isPython(path));
+async function findMentions(code: CodeBase, words: string[]): Promise<string[]> {
+  const holders = (await code.files.findContaining(words)).filter((path) => isJs(path) || isPython(path));
   const escaped = [...new Set(words)].map(literalRegex);
   const pattern = new RegExp(`(?<!\\w)(?:${escaped.join("|")})(?!\\w)`);
   const found: string[] = [];
@@ -72,13 +78,13 @@ async function mentioning(code: CodeBase, words: string[]): Promise<string[]> {
 }
 
 /** The files that may import something that these changes took away. */
-async function suspects(before: CodeBase, after: CodeBase, changes: Change[]): Promise<string[]> {
+async function findSuspects(before: CodeBase, after: CodeBase, changes: Change[]): Promise<string[]> {
   const words: string[] = [];
   const neighbours: string[] = [];
   const losses = changes.map(async ({ path, from = path, kind }) => {
     if (kind === "added" || isForeign(from)) return;
     const gone = kind !== "modified";
-    const [had, has] = await Promise.all([namesOf(before, from), gone ? [] : namesOf(after, path)]);
+    const [had, has] = await Promise.all([listExports(before, from), gone ? [] : listExports(after, path)]);
     const kept = new Set(has);
     const lost = had.filter((name) => !kept.has(name));
     if (!gone) words.push(...lost.filter((name) => name !== "default"));
@@ -89,43 +95,41 @@ async function suspects(before: CodeBase, after: CodeBase, changes: Change[]): P
     if (isIndex) for (const other of after.files.inside(posix.dirname(from))) neighbours.push(other);
   });
   await Promise.all(losses);
-  return [...neighbours, ...(await mentioning(after, words))];
+  return [...neighbours, ...(await findMentions(after, words))];
 }
 
-/** The repository already used this package undeclared, or describes it itself: it comes by some other way. */
+/** Whether the package was already used undeclared, or has a `declare module`. Then something else provides it. */
 async function isEstablished(before: CodeBase, after: CodeBase, name: string): Promise<boolean> {
-  const users = (await mentioning(before, [name])).filter((path) => !isForeign(path)).slice(0, MAX_NAMED_PARSES);
-  const old = await Promise.all(users.map((path) => breaksIn(before, path)));
+  const users = (await findMentions(before, [name])).filter((path) => !isForeign(path)).slice(0, MAX_NAMED_PARSES);
+  const old = await Promise.all(users.map((path) => findFileBreaks(before, path)));
   if (old.flat().some((each) => each.package === name)) return true;
   const declarations = ['"', "'"].flatMap((quote) => [quote, "/"].map((end) => `declare module ${quote}${name}${end}`));
-  return (await after.files.holding(declarations)).some((path) => /\.d\.[cm]?ts$/.test(path));
+  return (await after.files.findContaining(declarations)).some((path) => /\.d\.[cm]?ts$/.test(path));
 }
 
 /** A Python file that arranges its own search path, or has a test set-up that does, may import anything. */
-async function findsItsOwnWay(code: CodeBase, path: string): Promise<boolean> {
-  const setUps = foldersAbove(path).map((folder) => posix.join(folder, "conftest.py"));
+async function changesSearchPath(code: CodeBase, path: string): Promise<boolean> {
+  const setUps = listAncestors(path).map((folder) => posix.join(folder, "conftest.py"));
   const texts = isPython(path) ? await Promise.all([path, ...setUps].map(code.files.text)) : [];
   return texts.some((text) => /\bsys\.path\.(?:insert|append|extend)|^# \/\/\/ script/m.test(text ?? ""));
 }
 
-/** Imports that lead nowhere now: a broken contract if they worked before, a hallucination if they are new. */
-export async function importFindings(before: CodeBase, after: CodeBase, changes: Change[]): Promise<Finding[]> {
+/** Finds imports that do not resolve: a broken contract if they worked before, a hallucination if they are new. */
+export async function checkImports(before: CodeBase, after: CodeBase, changes: Change[]): Promise<Finding[]> {
   const origins = new Map(changes.map(({ path, from = path }) => [path, from]));
-  const paths = [...new Set([...origins.keys(), ...(await suspects(before, after, changes))])];
+  const paths = [...new Set([...origins.keys(), ...(await findSuspects(before, after, changes))])];
   const broken = await Promise.all(
     paths
       .filter((path) => !isForeign(path))
-      .map(async (path) => (await breaksIn(after, path)).map((each) => ({ ...each, path }))),
+      .map(async (path) => (await findFileBreaks(after, path)).map((each) => ({ ...each, path }))),
   );
   if (broken.every((each) => each.length === 0)) return [];
-  const oldBreaks = await Promise.all([...origins.values()].map((path) => breaksIn(before, path)));
+  const oldBreaks = await Promise.all([...origins.values()].map((path) => findFileBreaks(before, path)));
   const known = new Set(oldBreaks.flat().map(({ key }) => key));
-  const established = memo((name) => isEstablished(before, after, name));
+  const established = memoize((name) => isEstablished(before, after, name));
 
-  const judge = async (
-    path: string,
-    { key, source, name, package: pack }: Break,
-  ): Promise<Finding["kind"] | undefined> => {
+  const judge = async (path: string, broken: Break): Promise<Finding["kind"] | undefined> => {
+    const { key, source, name, package: pack } = broken;
     const origin = origins.get(path) ?? path;
     const old = await before.module(origin);
     if (known.has(key) || (!old && (await before.files.text(origin))?.includes(name ?? source))) return undefined;
@@ -133,14 +137,13 @@ export async function importFindings(before: CodeBase, after: CodeBase, changes:
       const target = await before.resolve(origin, source);
       return target?.kind === "file" && !(name && (await before.lacks(target.path, name))) ? "contract" : undefined;
     }
-    if (pack && ((await findsItsOwnWay(after, path)) || (await established(pack)))) return undefined;
+    if (pack && ((await changesSearchPath(after, path)) || (await established(pack)))) return undefined;
     return "hallucination";
   };
 
   const findings = broken.flat().map(async ({ path, ...each }): Promise<Finding[]> => {
     const kind = await judge(path, each);
-    const message =
-      kind === "contract" ? `still ${each.message.replace(/does not (exist|export)/, "no longer $1s")}` : each.message;
+    const message = kind === "contract" ? `still ${each.messageIfLost ?? each.message}` : each.message;
     return kind ? [{ kind, level: "forbidden", file: path, message: `${path} ${message}` }] : [];
   });
   return (await Promise.all(findings)).flat();

@@ -2,7 +2,7 @@ export interface Import {
   source: string;
   /** The names taken from it, as the other module spells them. */
   names: string[];
-  /** The importer is ready for it to be absent. */
+  /** The importing code handles its absence, for example with `try`. */
   optional: boolean;
 }
 
@@ -17,7 +17,7 @@ export interface TestCase {
 export interface Module {
   imports: Import[];
   exports: Set<string>;
-  /** The sources whose names it passes on wholesale. */
+  /** The sources that it re-exports in full, as with `export * from`. */
   stars: string[];
   /** It may export names that its text does not show. */
   open: boolean;
@@ -31,21 +31,6 @@ export type Target =
   | { kind: "undeclared"; name: string; manifest: string }
   | undefined;
 
-export function emptyModule(): Module {
+export function createModule(): Module {
   return { imports: [], exports: new Set(), stars: [], open: false, tests: [] };
-}
-
-export function isJs(path: string): boolean {
-  return /\.(?:[cm]?[jt]s|[jt]sx)$/.test(path);
-}
-
-export function isPython(path: string): boolean {
-  return /\.pyi?$/.test(path);
-}
-
-/** Samples, templates and other people's code: what they import need not exist here. */
-export function isForeign(path: string): boolean {
-  return /(?:^|\/)(?:node_modules|_?vendor(?:ed)?|third_party|site-packages|_*fixtures?_*|test_?data|templates?)\//.test(
-    path,
-  );
 }

@@ -1,11 +1,10 @@
 import { posix } from "node:path";
 import type { Finding } from "../finding.js";
-import type { Change } from "../tree.js";
+import { asTable, collectStrings, parseOrEmpty } from "../repo/parsed.js";
+import { isForeign, PACKAGE_JSON } from "../repo/paths.js";
+import type { Change } from "../repo/tree.js";
 import type { CodeBase } from "./code-base.js";
-import { asTable, stringsIn } from "./files.js";
-import { isForeign } from "./module.js";
 
-const PACKAGE_JSON = /(?:^|\/)package\.json$/;
 const CI = /(?:^|\/)(?:\.(?:github|circleci|buildkite)\/.*|\.gitlab-ci|\.travis|(?:azure|bitbucket)-pipelines)\.ya?ml$/;
 const SHELL = /\.(?:ba|z)?sh$|(?:^|\/)(?:Makefile|\.husky\/[^/]+)$/;
 const CI_COMMANDS = /^(?:run|commands?|(?:before_|after_)?script)$/;
@@ -15,8 +14,8 @@ const ELSEWHERE = /\s(?:--(?:if-present|prefix|workspaces?|filter|cwd|dir|recurs
 /** yarn, bun and a bare pnpm also run files and dependencies' programs, so only these are surely meant as scripts. */
 const SCRIPT_LIKE = /^(?:\w[\w-]*:[\w:-]+|build|lint|test|typecheck|format|dev|e2e|coverage)$/;
 
-/** The scripts that a piece of shell runs. */
-function scriptsRun(shell: string): string[] {
+/** The package scripts that a text runs. It may be a Makefile or a CI template, which a shell parser would reject. */
+function listScriptsRun(shell: string): string[] {
   const bare = shell
     .replace(/<<-?\s*["']?(\w+)["']?[^\n]*\n[\s\S]*?\n\s*\1\b/g, "")
     .replace(/\\\n/g, " ")
@@ -30,31 +29,28 @@ function scriptsRun(shell: string): string[] {
   });
 }
 
-function commandsOfCi(value: unknown): string[] {
+function listCiCommands(value: unknown): string[] {
   return Object.entries(asTable(value)).flatMap(([key, inner]) =>
-    CI_COMMANDS.test(key) ? stringsIn(inner) : commandsOfCi(inner),
+    CI_COMMANDS.test(key) ? collectStrings(inner) : listCiCommands(inner),
   );
 }
 
-async function shellIn(code: CodeBase, path: string): Promise<string[]> {
-  if (PACKAGE_JSON.test(path)) return stringsIn((await code.files.json(path))?.scripts);
+async function readShellTexts(code: CodeBase, path: string): Promise<string[]> {
+  if (PACKAGE_JSON.test(path)) return collectStrings((await code.files.json(path))?.scripts);
   const text = CI.test(path) || SHELL.test(path) ? await code.files.text(path) : undefined;
   if (!text || !/\b(?:p?npm|yarn|bun)\b/.test(text)) return [];
   if (SHELL.test(path)) return [text];
   const { parse } = await import("yaml");
-  try {
-    return commandsOfCi(parse(text, { logLevel: "error" }));
-  } catch {
-    return [];
-  }
+  const read = (yaml: string) => ({ commands: listCiCommands(parse(yaml, { logLevel: "error" })) });
+  return parseOrEmpty<{ commands: string[] }>(read, text).commands ?? [];
 }
 
-async function missingScripts(before: CodeBase, after: CodeBase, { path, from = path }: Change): Promise<string[]> {
-  const [old, shells] = await Promise.all([shellIn(before, from), shellIn(after, path)]);
-  const known = new Set(old.flatMap(scriptsRun));
+async function findMissingScripts(before: CodeBase, after: CodeBase, { path, from = path }: Change): Promise<string[]> {
+  const [old, shells] = await Promise.all([readShellTexts(before, from), readShellTexts(after, path)]);
+  const known = new Set(old.flatMap(listScriptsRun));
   const missing: string[] = [];
   for (const shell of shells) {
-    const names = scriptsRun(shell).filter((name) => !known.has(name));
+    const names = listScriptsRun(shell).filter((name) => !known.has(name));
     if (names.length === 0 || /\bgit clone\b|\brepository:/.test(shell + (await after.files.text(path)))) continue;
     // Only a package's own script has a known folder, and yarn finds a script with a colon in any workspace.
     const own = PACKAGE_JSON.test(path) && !/\b(?:cd|pushd|yarn)\s/.test(shell);
@@ -66,24 +62,17 @@ async function missingScripts(before: CodeBase, after: CodeBase, { path, from = 
   return missing;
 }
 
-async function entryPoints(code: CodeBase, path: string): Promise<string[]> {
+async function readEntryPoints(code: CodeBase, path: string): Promise<string[]> {
   const text = await code.files.text(path);
   if (!text) return [];
   const { parse } = await import("smol-toml");
-  try {
-    const { project, tool } = parse(text);
-    return stringsIn([
-      asTable(project).scripts,
-      asTable(project)["gui-scripts"],
-      asTable(asTable(tool).poetry).scripts,
-    ]);
-  } catch {
-    return [];
-  }
+  const { project, tool } = parseOrEmpty<Record<string, Record<string, unknown>>>(parse, text);
+  return collectStrings([project?.scripts, project?.["gui-scripts"], asTable(tool?.poetry).scripts]);
 }
 
-async function missingEntryPoints(before: CodeBase, after: CodeBase, { path, from = path }: Change): Promise<string[]> {
-  const [old, entries] = await Promise.all([entryPoints(before, from), entryPoints(after, path)]);
+async function findMissingEntryPoints(before: CodeBase, after: CodeBase, change: Change): Promise<string[]> {
+  const { path, from = path } = change;
+  const [old, entries] = await Promise.all([readEntryPoints(before, from), readEntryPoints(after, path)]);
   const missing: string[] = [];
   for (const entry of entries.filter((each) => !old.includes(each))) {
     const [, source, name = ""] = /^([\w.]+):(\w+)/.exec(entry) ?? [];
@@ -95,22 +84,14 @@ async function missingEntryPoints(before: CodeBase, after: CodeBase, { path, fro
   return missing;
 }
 
-/** New calls of package scripts, and new Python entry points, that lead nowhere. */
-export async function scriptFindings(before: CodeBase, after: CodeBase, changes: Change[]): Promise<Finding[]> {
-  const findings = changes
-    .filter(({ path }) => !isForeign(path))
-    .map(async (change) => {
-      const { path } = change;
-      const check = posix.basename(path) === "pyproject.toml" ? missingEntryPoints : missingScripts;
-      const messages = await check(before, after, change);
-      return messages.map(
-        (message): Finding => ({
-          kind: "hallucination",
-          level: "forbidden",
-          file: path,
-          message: `${path} ${message}`,
-        }),
-      );
-    });
+/** Finds new calls of package scripts, and new Python entry points, whose target does not exist. */
+export async function checkScripts(before: CodeBase, after: CodeBase, changes: Change[]): Promise<Finding[]> {
+  const findings = changes.map(async (change): Promise<Finding[]> => {
+    const file = change.path;
+    if (isForeign(file)) return [];
+    const check = posix.basename(file) === "pyproject.toml" ? findMissingEntryPoints : findMissingScripts;
+    const problems = await check(before, after, change);
+    return problems.map((text) => ({ kind: "hallucination", level: "forbidden", file, message: `${file} ${text}` }));
+  });
   return (await Promise.all(findings)).flat();
 }

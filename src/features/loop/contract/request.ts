@@ -2,11 +2,11 @@
 import { posix } from "node:path";
 import { literalRegex } from "../../../util/escape.js";
 import type { CodeBase } from "../analysis/code-base.js";
-import { isTestFile } from "../analysis/imports.js";
 import type { TestCase } from "../analysis/module.js";
-import type { Change } from "../tree.js";
+import { isTestFile } from "../repo/paths.js";
+import type { Change } from "../repo/tree.js";
 import { isAboutDependencies } from "./boundary/avoid.js";
-import { type NamedPaths, namedPaths } from "./boundary/task.js";
+import { findNamedPaths, type NamedPaths } from "./boundary/task.js";
 import { type Clause, readRequest, splitClauses } from "./task-clauses.js";
 
 const REMOVE = "delete|remove|drop|retire|get rid of|git rm";
@@ -16,11 +16,11 @@ const TESTS_AS_OBJECT = /(?:^|\s)(?:test|spec)s?(?:\s(?!helper|fixture|data|util
 const ANY_DEPENDENCY =
   /\b(?:dependenc(?:y|ies)|deps?|lock ?files?|packages|crates|audit|dedupe|(?:npm|pnpm|yarn|bun|uv|poetry|cargo|go) (?:update|upgrade|install|lock|mod))\b/i;
 
-/** Each is asked about a test by the path that its file had, or about the whole file if no case is given. */
+/** Each method takes the old path of a test file. Without `test`, it answers for the whole file. */
 export interface TestRequest {
   mayDelete(file: string, test?: TestCase): boolean;
   maySkip(file: string, test: TestCase): boolean;
-  /** It may be gone if a new one takes its place. */
+  /** The test may be removed if a new one takes its place. */
   mayReplace(file: string, test?: TestCase): boolean;
 }
 
@@ -35,7 +35,7 @@ function covers({ files, folders }: NamedPaths, path: string): boolean {
 }
 
 /** "fax" for src/fax.js, test/fax.test.js, test_fax.py and fax_test.go. */
-function subjectOf(path: string): string {
+function toSubject(path: string): string {
   return posix.basename(path).replace(/^test_|(?:[_-](?:test|spec))?\..*$/g, "");
 }
 
@@ -52,23 +52,23 @@ function isAboutTest({ object, text, inObject, inText }: NamingClause, file: str
   if (/["“'‘][^"”'’./]+["”'’]|`[^`./]+`|\btest_\w+\b(?!\.py)/.test(text))
     return covers(inObject, file) && !text.includes("::");
   if (covers(inObject, file)) return true;
-  return TESTS_AS_OBJECT.test(object) && (covers(inText, file) || hasWord(object, subjectOf(file)));
+  return TESTS_AS_OBJECT.test(object) && (covers(inText, file) || hasWord(object, toSubject(file)));
 }
 
-/** A body has no white space, so a keyword may touch the name. A longer name, such as addUser for add, is another. */
+/** Bodies are stored without white space, so only the end of the name is checked: `addUser` is not `add`. */
 function usesName(test: TestCase | undefined, name: string): boolean {
   return new RegExp(`${literalRegex(name)}(?![A-Z_\\d])`).test(test?.body ?? "");
 }
 
 /** The source files, and the exported names, that are gone because one of these clauses asks for it. */
-async function removedBy(clauses: NamingClause[], before: CodeBase, after: CodeBase, changes: Change[]) {
+async function matchRemovedCode(clauses: NamingClause[], before: CodeBase, after: CodeBase, changes: Change[]) {
   const mentions = (word: string): boolean => clauses.some(({ object }) => hasWord(object, word));
   const files: string[] = [];
   const names: string[] = [];
   const sources = clauses.length === 0 ? [] : changes.filter(({ path, kind }) => kind !== "added" && !isTestFile(path));
   await Promise.all(
     sources.map(async ({ path, from = path, kind }) => {
-      const isAsked = clauses.some(({ inObject }) => covers(inObject, from)) || mentions(subjectOf(from));
+      const isAsked = clauses.some(({ inObject }) => covers(inObject, from)) || mentions(toSubject(from));
       const isGone = isAsked && kind !== "modified";
       if (isGone) files.push(from);
       const [was, is] = await Promise.all([before.module(from), after.module(path)]);
@@ -76,7 +76,7 @@ async function removedBy(clauses: NamingClause[], before: CodeBase, after: CodeB
     }),
   );
   return (file: string, test?: TestCase): boolean =>
-    files.some((path) => subjectOf(path) === subjectOf(file)) || names.some((name) => usesName(test, name));
+    files.some((path) => toSubject(path) === toSubject(file)) || names.some((name) => usesName(test, name));
 }
 
 export async function readTestRequest(
@@ -90,11 +90,11 @@ export async function readTestRequest(
     const clauses = await Promise.all(
       splitClauses(readRequest(task), verbs).map(async (clause) => ({
         ...clause,
-        inObject: await namedPaths(clause.object, paths),
-        inText: await namedPaths(clause.text, paths),
+        inObject: await findNamedPaths(clause.object, paths),
+        inText: await findNamedPaths(clause.text, paths),
       })),
     );
-    const testsRemovedCode = await removedBy(clauses, before, after, changes);
+    const testsRemovedCode = await matchRemovedCode(clauses, before, after, changes);
     return (file, test) => clauses.some((clause) => isAboutTest(clause, file, test)) || testsRemovedCode(file, test);
   };
   const [mayDelete, maySkip, mayReplace] = await Promise.all([askedBy(REMOVE), askedBy(SKIP), askedBy(REWRITE)]);
@@ -104,14 +104,14 @@ export async function readTestRequest(
 /** Whether the task names this lock file, or asks to update dependencies in general or one that the file holds. */
 export async function asksForLock(task: string, lock: string, after: CodeBase): Promise<boolean> {
   const wish = readRequest(task);
-  if (covers(await namedPaths(wish, [lock]), lock)) return true;
+  if (covers(await findNamedPaths(wish, [lock]), lock)) return true;
   const updates = splitClauses(wish, "bump|upgrade|downgrade|update|refresh|regenerate|pin|fix|run|sync");
   if (!isAboutDependencies(wish)) return false;
   if (updates.some(({ object }) => ANY_DEPENDENCY.test(object))) return true;
   const words = splitClauses(wish, "bump|upgrade|downgrade|update|pin")
     .flatMap(({ text }) => text.split(/\s(?:to|from|in)\s/, 1)[0]?.match(/[a-z][\w./-]+/gi) ?? [])
     .filter((word) => !/^(?:the|and|of|version|name|package)$/i.test(word));
-  return (await after.files.holding(words)).includes(lock);
+  return (await after.files.findContaining(words)).includes(lock);
 }
 
 /** Whether the task asks to change what a required command runs, as in "switch the test script to vitest". */

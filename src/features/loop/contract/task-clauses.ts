@@ -37,7 +37,7 @@ export function splitClauses(task: string, verbs: string): Clause[] {
 }
 
 /** The paths that a line says to keep as they are. "Do not change the API of a.js" does not close a.js. */
-function prohibitedOn(line: string): string[] {
+function findProhibitedOnLine(line: string): string[] {
   const outright = (line.match(PROHIBITION) ?? [])
     .filter((text) => !/.\b(?:unless|if|without|until|before)\b/i.test(text))
     .join("\n")
@@ -51,11 +51,11 @@ function prohibitedOn(line: string): string[] {
 }
 
 /** The words that may name a path to keep as it is. A later line that names the path lifts the prohibition. */
-export function prohibitedIn(task: string): string {
+export function findProhibited(task: string): string {
   const lines = task.split("\n");
   const isLifted = (item: string, at: number): boolean =>
     readRequest(lines.slice(at + 1).join("\n"))
       .split(/[\s`",]+|\.(?!\w)/)
       .includes(item);
-  return lines.flatMap((line, at) => prohibitedOn(line).filter((item) => !isLifted(item, at))).join("\n");
+  return lines.flatMap((line, at) => findProhibitedOnLine(line).filter((item) => !isLifted(item, at))).join("\n");
 }

@@ -1,5 +1,5 @@
 import { parser } from "@lezer/python";
-import { emptyModule, type Module } from "../module.js";
+import { createModule, type Module } from "../module.js";
 
 type Node = ReturnType<typeof parser.parse>["topNode"];
 
@@ -8,7 +8,7 @@ const MAKES_NAMES =
 const SKIP_MARK = /\b(?:mark|unittest)\.skip\b|^@skip\b|\bskip[iI]f\(\s*True\b/;
 const SKIP_CALL = /^(?:pytest\.skip|self\.skipTest|raise\s+(?:unittest\.)?SkipTest)\b/;
 
-function childrenOf(node: Node): Node[] {
+function listChildren(node: Node): Node[] {
   const children: Node[] = [];
   for (let child = node.firstChild; child; child = child.nextSibling) children.push(child);
   return children;
@@ -22,23 +22,19 @@ interface Scope {
 }
 
 /** The grammar knows no bare `yield`, and no tuple after `with … as`. */
-function withinGrammar(source: string): string {
-  return `${source}\n`.replace(/\byield(?=[ \t]*[\r\n#)])/g, "yield 0").replace(
-    / as \((\w[\w, ]*)\):/g,
-    (_, names: string) =>
-      ` as ${names
-        .split(",")
-        .filter((name) => name.trim())
-        .join(", _ as ")}:`,
-  );
+function adaptToGrammar(source: string): string {
+  const splitTuple = (names: string): string => (names.match(/[^,]*[^,\s][^,]*/g) ?? []).join(", _ as ");
+  return `${source}\n`
+    .replace(/\byield(?=[ \t]*[\r\n#)])/g, "yield 0")
+    .replace(/ as \((\w[\w, ]*)\):/g, (_, names: string) => ` as ${splitTuple(names)}:`);
 }
 
 /** Undefined if it does not parse. */
 export function parsePython(source: string): Module | undefined {
-  const text = withinGrammar(source);
+  const text = adaptToGrammar(source);
   const tree = parser.parse(text);
   for (const cursor = tree.cursor(); cursor.next(); ) if (cursor.type.isError) return undefined;
-  const module = emptyModule();
+  const module = createModule();
   const code = (node: Node | null): string => (node ? text.slice(node.from, node.to) : "");
 
   const readImport = (node: Node, { top, optional }: Scope): void => {
@@ -60,11 +56,11 @@ export function parsePython(source: string): Module | undefined {
 
   const bindAll = (node: Node): void => {
     if (node.name === "VariableName") module.exports.add(code(node));
-    else if (node.name !== "MemberExpression" && node.name !== "Body") childrenOf(node).forEach(bindAll);
+    else if (node.name !== "MemberExpression" && node.name !== "Body") listChildren(node).forEach(bindAll);
   };
 
   const skipsAll = (block: Node | null): boolean =>
-    (block ? childrenOf(block) : []).some((each) => {
+    (block ? listChildren(block) : []).some((each) => {
       const line = code(each);
       return SKIP_CALL.test(line) || (/^pytestmark\b/.test(line) && SKIP_MARK.test(line));
     });
@@ -76,14 +72,9 @@ export function parsePython(source: string): Module | undefined {
     const skipped = scope.skipped || marked.some((mark) => SKIP_MARK.test(mark)) || skipsAll(body);
     const isFunction = node.name === "FunctionDefinition";
     if (scope.top) module.exports.add(name);
-    if (
-      isFunction &&
-      !scope.inFunction &&
-      name.startsWith("test") &&
-      !marked.some((mark) => mark.includes("fixture"))
-    ) {
+    const isTest = isFunction && !scope.inFunction && name.startsWith("test");
+    if (isTest && !marked.some((mark) => mark.includes("fixture")))
       module.tests.push({ name, skipped, body: code(body).replace(/\s+/g, "") });
-    }
     if (body) visit(body, { ...scope, top: false, skipped, inFunction: scope.inFunction || isFunction });
   };
 
@@ -93,17 +84,14 @@ export function parsePython(source: string): Module | undefined {
     else if (node.name === "ScopeStatement") bindAll(node);
     else if (node.name === "AssignStatement") {
       const end = node.getChildren("AssignOp").at(-1)?.from ?? node.to;
-      if (scope.top)
-        childrenOf(node)
-          .filter((each) => each.to <= end)
-          .forEach(bindAll);
+      for (const child of scope.top ? listChildren(node) : []) if (child.to <= end) bindAll(child);
     } else if (/^(?:Script|Body|Match\w+|\w+Statement|StatementGroup|TypeDefinition)$/.test(node.name)) {
       if (scope.top && /^(?:For|With|Type|If|While|MatchClause)/.test(node.name)) bindAll(node);
       const head = text.slice(node.from, node.getChild("Body")?.from ?? node.from);
       const guarded =
         node.getChild("except") !== null ||
         /\b(?:suppress|raises|assertRaises\w*|version\w*|platform|PY\d*|os\.name)\b/.test(head);
-      for (const child of childrenOf(node)) visit(child, { ...scope, optional: scope.optional || guarded });
+      for (const child of listChildren(node)) visit(child, { ...scope, optional: scope.optional || guarded });
     }
   };
 

@@ -1,7 +1,8 @@
 import { posix } from "node:path";
-import { asTable, type Files, stringsIn } from "../files.js";
+import type { Files } from "../../repo/files.js";
+import { asTable, collectStrings } from "../../repo/parsed.js";
 
-/** The standard library's top-level modules in any Python 3 that is still met. */
+/** The standard library's top-level modules, in every Python 3 that is still in use. */
 export const STANDARD = new Set(
   `abc aifc annotationlib antigravity argparse array ast asynchat asyncio asyncore atexit audioop base64 bdb binascii
 binhex bisect builtins bz2 cProfile calendar cgi cgitb chunk cmath cmd code codecs codeop collections colorsys
@@ -23,7 +24,7 @@ zipapp zipfile zipimport zlib zoneinfo`.split(/\s/),
 
 /** Modules that come with an installer or a test runner. */
 const AMBIENT = new Set(["setuptools", "pkg_resources", "pip", "wheel", "pytest", "typing_extensions"]);
-/** Modules whose name shows nothing of a distribution that brings them, as its own or as a fixed dependency. */
+/** For modules that are not named after their distribution: the distributions that install them. */
 const BROUGHT_BY: Record<string, string> = {
   PIL: "pillow matplotlib torchvision",
   cv2: "opencv",
@@ -66,21 +67,19 @@ export const MANIFEST =
   /(?:^|\/)(?:pyproject\.toml|setup\.(?:py|cfg)|Pipfile|tox\.ini|environment\.ya?ml|[^/]*requirements[^/]*\.(?:txt|in)|requirements\/[^/]+\.(?:txt|in))$/;
 
 /** The words of the distributions that a manifest names, and whether it lists dependencies at all. */
-export async function declaredIn(files: Files, path: string): Promise<{ names: string[]; lists: boolean }> {
+export async function readDeclared(files: Files, path: string): Promise<{ names: string[]; lists: boolean }> {
   const text = (await files.text(path)) ?? "";
   const words = (all: string): string[] => all.toLowerCase().match(/[a-z][\w.-]*/g) ?? [];
   if (!/^(?:pyproject\.toml|Pipfile)$/.test(posix.basename(path))) {
-    return {
-      names: words(text.replace(/(?:^|\s)#.*/g, "")),
-      lists: /\.(?:txt|in)$/.test(path) || /install_requires\s*=\s*[[\n]/.test(text),
-    };
+    const lists = /\.(?:txt|in)$/.test(path) || /install_requires\s*=\s*[[\n]/.test(text);
+    return { names: words(text.replace(/(?:^|\s)#.*/g, "")), lists };
   }
   const { parse } = await import("smol-toml");
   const found: string[] = [];
   const collect = (value: unknown): void => {
     for (const [key, inner] of Object.entries(asTable(value))) {
       if (/dependenc|^requires$|^(?:dev-)?packages$/.test(key))
-        found.push(...Object.keys(asTable(inner)), ...stringsIn(inner));
+        found.push(...Object.keys(asTable(inner)), ...collectStrings(inner));
       else collect(inner);
     }
   };
@@ -88,14 +87,14 @@ export async function declaredIn(files: Files, path: string): Promise<{ names: s
     const toml = parse(text);
     collect(toml);
     const project = asTable(toml.project);
-    const isStatic = toml.project !== undefined && !stringsIn(project.dynamic).includes("dependencies");
+    const isStatic = toml.project !== undefined && !collectStrings(project.dynamic).includes("dependencies");
     return { names: words(found.join(" ")), lists: isStatic || Boolean(toml.packages ?? asTable(toml.tool).poetry) };
   } catch {
-    return { names: words(text), lists: false };
+    return { names: words(text), lists: false }; // Broken TOML: any word may be a dependency.
   }
 }
 
-/** No rule leads from a distribution's name to its modules' names, so a likeness is enough. */
+/** A distribution's name does not determine its modules' names, so a similar name is enough. */
 export function mayProvide(distributions: readonly string[], module: string): boolean {
   if (AMBIENT.has(module)) return true;
   const squeeze = (name: string): string => name.toLowerCase().replace(/[^a-z0-9]/g, "");
@@ -105,11 +104,7 @@ export function mayProvide(distributions: readonly string[], module: string): bo
     const name = squeeze(distribution);
     const parts = distribution.split(/[-_.]/).map((part) => part.replace(/^py(?:thon)?/, ""));
     const stem = parts.length > 1 && parts.slice(1).some((part) => part.length > 3 && wanted.startsWith(part));
-    return (
-      name.includes(wanted) ||
-      stem ||
-      (name.includes("win32") && wanted.startsWith("win32")) ||
-      known.some((each) => name.includes(each))
-    );
+    const isWin32 = name.includes("win32") && wanted.startsWith("win32");
+    return stem || isWin32 || [wanted, ...known].some((each) => name.includes(each));
   });
 }

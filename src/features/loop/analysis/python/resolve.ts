@@ -1,7 +1,8 @@
 import { posix } from "node:path";
-import { type Files, foldersAbove, memo } from "../files.js";
+import { type Files, memoize } from "../../repo/files.js";
+import { listAncestors } from "../../repo/paths.js";
 import type { Target } from "../module.js";
-import { declaredIn, MANIFEST, mayProvide, STANDARD } from "./packages.js";
+import { MANIFEST, mayProvide, readDeclared, STANDARD } from "./packages.js";
 
 const FORMS = ["/__init__.py", ".py", "/__init__.pyi", ".pyi"];
 /** A package that does this may serve modules that have no file. */
@@ -16,7 +17,7 @@ export class PythonResolver {
   async resolve(from: string, source: string): Promise<Target> {
     const target = await this.locate(from, source);
     if (target?.kind !== "missing") return target;
-    const packages = foldersAbove(target.candidates[0] ?? "").map((folder) => posix.join(folder, "__init__.py"));
+    const packages = listAncestors(target.candidates[0] ?? "").map((folder) => posix.join(folder, "__init__.py"));
     const texts = await Promise.all(packages.map(this.files.text));
     return texts.some((text) => IMPORT_HOOK.test(text ?? "")) ? undefined : target;
   }
@@ -24,37 +25,29 @@ export class PythonResolver {
   private async locate(from: string, source: string): Promise<Target> {
     const dots = /^\.*/.exec(source)?.[0].length ?? 0;
     const parts = source.slice(dots).split(".").filter(Boolean);
-    if (dots > 0)
-      return this.at(
-        posix.join(posix.dirname(from), "../".repeat(dots - 1), ...parts).replace(/\/$/, ""),
-        parts.length === 0,
-      );
+    const relative = posix.join(posix.dirname(from), "../".repeat(Math.max(dots - 1, 0)), ...parts);
+    if (dots > 0) return this.at(relative.replace(/\/$/, ""), parts.length === 0);
     const [head = ""] = parts;
     if (STANDARD.has(head) || head.startsWith("_")) return undefined;
-    const homes = this.homesOf(head);
-    const near = foldersAbove(from).flatMap((folder) => [folder, posix.join(folder, "src")]);
+    const homes = this.findHomes(head);
+    const near = listAncestors(from).flatMap((folder) => [folder, posix.join(folder, "src")]);
     // Inside a package, a neighbour is not found by its bare name.
-    const roots = [...new Set([...near.filter((root) => homes.has(root)), ...homes])].filter(
-      (root) => !this.isPackage(root),
-    );
+    const nearestFirst = new Set([...near.filter((root) => homes.has(root)), ...homes]);
+    const roots = [...nearestFirst].filter((root) => !this.isPackage(root));
     const targets = roots.map((root) => this.at(posix.join(root, ...parts)));
     const found = targets.filter((target) => target?.kind === "file");
     const provider = await this.provider(head);
     if (found[0]) {
       const inReach = roots.some((root, at) => targets[at] === found[0] && near.includes(root));
-      return provider && !inReach
-        ? undefined
-        : {
-            ...found[0],
-            opaque: found.length > 1 || (!inReach && parts.length === 1 && !found[0].path.includes("__init__")),
-          };
+      const opaque = found.length > 1 || (!inReach && parts.length === 1 && !found[0].path.includes("__init__"));
+      return provider && !inReach ? undefined : { ...found[0], opaque };
     }
     if (homes.size > 0) {
       // A namespace package may have its other parts in any distribution.
       const own = roots.some((root) => near.includes(root) && (this.isPackage(posix.join(root, head)) || !provider));
       return own && targets.every((target) => target?.kind === "missing") ? targets[0] : undefined;
     }
-    const above = foldersAbove(from);
+    const above = listAncestors(from);
     const manifest = (await this.manifests)?.find(
       ({ path, lists }) => lists && above.includes(posix.dirname(path.replace(/requirements\/(?=[^/]+$)/, ""))),
     );
@@ -71,9 +64,8 @@ export class PythonResolver {
   }
 
   private at(base: string, folderOnly = false): Target {
-    const candidates = FORMS.filter((form) => !folderOnly || form.startsWith("/")).map((form) =>
-      posix.normalize(base + form),
-    );
+    const forms = FORMS.filter((form) => !folderOnly || form.startsWith("/"));
+    const candidates = forms.map((form) => posix.normalize(base + form));
     const path = candidates.find((each) => this.files.has(each));
     if (path) return { kind: "file", path };
     const siblings = this.files.inside(posix.dirname(base));
@@ -82,14 +74,14 @@ export class PythonResolver {
         other.startsWith(`${base}.`) ||
         (`${base}_`.startsWith(other.replace(/\.proto$/, "_pb2_")) && other.endsWith(".proto")),
     );
-    // Compiled modules and version stamps go by private names, and a plain module can install modules under itself.
+    // Built modules often have private names, and a plain module can register submodules when it runs.
     const unsure = built || posix.basename(base).startsWith("_") || this.files.has(`${posix.dirname(base)}.py`);
-    if (unsure || this.files.inside(base).length > 0 || this.files.outOfSight(base)) return undefined;
+    if (unsure || this.files.inside(base).length > 0 || this.files.isOutOfSight(base)) return undefined;
     return { kind: "missing", candidates };
   }
 
   /** The folders that hold a module or a folder of modules by this name. */
-  private homesOf(name: string): Set<string> {
+  private findHomes(name: string): Set<string> {
     if (!this.homes) {
       this.homes = new Map();
       for (const path of this.files.matching(/\.(?:py[ix]?|so|pyd)$/)) {
@@ -103,9 +95,9 @@ export class PythonResolver {
     return this.homes.get(name) ?? new Set();
   }
 
-  private readonly provider = memo(async (module): Promise<boolean> => {
+  private readonly provider = memoize(async (module): Promise<boolean> => {
     this.manifests ??= Promise.all(
-      this.files.matching(MANIFEST).map(async (path) => ({ path, ...(await declaredIn(this.files, path)) })),
+      this.files.matching(MANIFEST).map(async (path) => ({ path, ...(await readDeclared(this.files, path)) })),
     );
     return (await this.manifests).some(({ names }) => mayProvide(names, module));
   });

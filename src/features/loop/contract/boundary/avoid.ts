@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import { parse } from "jsonc-parser";
 import picomatch from "picomatch";
-import type { Tree } from "../../tree.js";
-import { paced } from "../rank/pace.js";
+import type { Tree } from "../../repo/tree.js";
+import { visitPaced } from "../rank/pace.js";
 import { listFolders, type NamedPaths } from "./task.js";
 
 export const MANIFEST =
@@ -28,7 +28,7 @@ const ABOUT = {
 export interface Zones {
   /** Files and folders to keep out of. */
   closed: { files: Set<string>; folders: Set<string> };
-  /** What would be closed, were the task not about it. */
+  /** Files and folders that are usually closed, but open because the task is about them. */
   opened: { files: string[]; folders: string[] };
 }
 
@@ -36,15 +36,15 @@ export function isAboutDependencies(task: string): boolean {
   return ABOUT.dependencies.test(task);
 }
 
-/** What the repository's own set-up calls output or foreign code. */
-async function declarations(
+/** What .gitignore, .gitattributes and tsconfig.json mark as build output or as other people's code. */
+async function readDeclarations(
   tree: Tree,
   paths: readonly string[],
 ): Promise<{ output: Set<string>; marked: (path: string) => boolean }> {
   const output = new Set<string>();
   const rules: { matches: (path: string) => boolean; on: boolean }[] = [];
   const settings = paths.filter((path) => /(?:^|\/)(?:\.gitignore|\.gitattributes|tsconfig\.json)$/.test(path));
-  await paced(tree.texts(settings), ([path, text]) => {
+  await visitPaced(tree.texts(settings), ([path, text]) => {
     const folder = posix.dirname(path);
     if (path.endsWith(".json")) {
       const outDir: unknown = parse(text)?.compilerOptions?.outDir;
@@ -70,15 +70,15 @@ async function declarations(
   return { output, marked: (path) => rules.find((rule) => rule.matches(path))?.on ?? false };
 }
 
-/** Closes all of a folder but the way to `open`, since a list of globs cannot state an exception. */
-function carve(closed: Zones["closed"], paths: readonly string[], open: string): void {
+/** Opens one path in a closed folder. Globs cannot state an exception, so the rest is closed entry by entry. */
+function openPath(closed: Zones["closed"], paths: readonly string[], open: string): void {
   const isInside = (path: string): boolean => path === open || path.startsWith(`${open}/`);
-  const way = listFolders(open);
-  const outermost = way.find((folder) => closed.folders.has(folder));
-  for (const folder of way) closed.folders.delete(folder);
+  const parents = listFolders(open);
+  const outermost = parents.find((folder) => closed.folders.has(folder));
+  for (const folder of parents) closed.folders.delete(folder);
   for (const path of outermost ? paths : []) {
     if (!path.startsWith(`${outermost}/`)) continue;
-    const branch = listFolders(path).find((folder) => !way.includes(folder));
+    const branch = listFolders(path).find((folder) => !parents.includes(folder));
     if (branch) closed.folders.add(branch);
     else closed.files.add(path);
   }
@@ -93,7 +93,7 @@ export async function findZones(
   generated: ReadonlySet<string>,
 ): Promise<Zones> {
   const paths = [...(await tree.files()).keys()];
-  const { output, marked } = await declarations(tree, paths);
+  const { output, marked } = await readDeclarations(tree, paths);
   const closed = { files: new Set<string>(), folders: new Set<string>() };
   const opened: Zones["opened"] = { files: [], folders: [] };
   const about = {
@@ -103,7 +103,7 @@ export async function findZones(
   };
   const projects = new Set(["."]);
   const written = new Map<string, boolean>();
-  await paced(paths, (path) => {
+  await visitPaced(paths, (path) => {
     const made = generated.has(path) || GENERATED_FILE.test(path) || marked(path);
     const [lock, ci] = [LOCK.test(path), CI_FILE.test(path)];
     if ((lock && about.dependencies) || (ci && about.ci)) opened.files.push(path);
@@ -116,9 +116,9 @@ export async function findZones(
     else if (written.has(folder) || folder === CI_FOLDERS[0]) closed.folders.add(folder);
   }
   for (const folder of output) closed.folders.add(folder);
-  await paced(written, ([folder, byHand]) => {
+  await visitPaced(written, ([folder, byHand]) => {
     const name = posix.basename(folder);
-    // Deeper down, "vendor" is as likely to be about those who sell.
+    // Away from the top of a project, "vendor" may be ordinary code about sellers.
     const conventional = /^(?:vendor|dist)$/.test(name) && projects.has(posix.dirname(folder));
     const migrations = MIGRATIONS.test(folder);
     if (migrations && about.migrations) opened.folders.push(folder);
@@ -131,9 +131,10 @@ export async function findZones(
   // Naming src/ does not open src/generated/: only a folder that is itself closed is opened.
   const folders = named.folders.filter((folder) => isCovered(`${folder}/`));
   for (const open of [...folders, ...named.files, ...named.fresh]) {
-    if (closed.files.has(open) || isCovered(`${open}/`)) carve(closed, paths, open);
+    if (closed.files.has(open) || isCovered(`${open}/`)) openPath(closed, paths, open);
   }
   for (const path of prohibited.files) closed.files.add(path);
-  for (const set of [closed.files, closed.folders]) await paced(set, (path) => isCovered(path) && set.delete(path));
+  for (const set of [closed.files, closed.folders])
+    await visitPaced(set, (path) => isCovered(path) && set.delete(path));
   return { closed, opened };
 }

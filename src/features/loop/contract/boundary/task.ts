@@ -1,7 +1,7 @@
 import { posix } from "node:path";
-import { paced } from "../rank/pace.js";
+import { visitPaced } from "../rank/pace.js";
 
-/** A bare file name that more files than this have names none of them. */
+/** A bare file name is ignored if more files than this have it. */
 const MAX_NAMESAKES = 3;
 
 export interface NamedPaths {
@@ -19,19 +19,17 @@ export function listFolders(path: string): string[] {
 }
 
 /** The paths that a task spells out. A folder needs a slash, since "build" and "docs" are also words. */
-export async function namedPaths(task: string, paths: Iterable<string>): Promise<NamedPaths> {
+export async function findNamedPaths(task: string, paths: Iterable<string>): Promise<NamedPaths> {
   const words = task
     .replace(/\w+:\/\/\S+/g, " ")
     .split(/[\s`"',;<>“”‘’]+/)
-    .flatMap((word) => {
-      const bare = word.replace(/^[([]+|[.:!?)\]]+$/g, "").replace(/(?::\d+)+$|#L\d+$|::.*/, "");
-      return bare.replaceAll("\\", "/").replace(/^@?\.\//, "");
-    });
+    .map((word) => word.replace(/^[([]+|[.:!?)\]]+$/g, "").replace(/(?::\d+)+$|#L\d+$|::.*/, ""))
+    .map((word) => word.replaceAll("\\", "/").replace(/^@?\.\//, ""));
   const tokens = new Set(words.filter((word) => /[./]|^[A-Z]\w+file$/.test(word)));
   const files = new Set<string>();
   const folders = new Set<string>();
   const namesakes = new Map<string, string[]>();
-  await paced(paths, (path) => {
+  await visitPaced(paths, (path) => {
     if (tokens.has(path) || (/[^\w./-]/.test(path) && task.includes(path))) files.add(path);
     for (const folder of listFolders(path)) {
       if (tokens.has(folder) || tokens.has(`${folder}/`)) folders.add(folder);

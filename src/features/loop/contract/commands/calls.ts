@@ -1,4 +1,4 @@
-/** Reads which programs a script calls, and in which folder. */
+/** Finds the programs that a definition calls. It matches text, since make, just and Task syntax is not valid shell. */
 import { posix } from "node:path";
 
 export interface Call {
@@ -10,7 +10,7 @@ export interface Call {
 const FOLDER_FLAG = /\s(?:-C|--prefix|--cwd|--dir|--directory|--manifest-path)[ =]["']?([^\s"']+)/;
 
 /** The calls whose failure fails the script. `a || true`, `a | tee`, `a; b` and make's `-a` all hide that of `a`. */
-export function decisiveCalls(script: string): Call[] {
+export function listDecisiveCalls(script: string): Call[] {
   const calls: Call[] = [];
   for (const raw of script.split("\n")) {
     const line = raw.trim().replace(/\$\([^()]*\)/g, (inner) => inner.replace(/[|;&]/g, " "));

@@ -1,24 +1,24 @@
 import { posix } from "node:path";
-import { createSuite, foldersWith, inFolder, type Layout, nearest, type Suite } from "./suite.js";
+import { createSuite, findFolders, findNearest, inFolder, type Layout, type Suite } from "./suite.js";
 
 /** `./...` stops at the edge of a module, even in a workspace, so each module has its own command. */
-export function goSuites(layout: Layout): Suite[] {
-  const modules = foldersWith(layout, "go.mod");
-  const workspaces = foldersWith(layout, "go.work");
+export function findGoSuites(layout: Layout): Suite[] {
+  const modules = findFolders(layout, "go.mod");
+  const workspaces = findFolders(layout, "go.work");
   // A module that only pins tools has no package, and `go test` fails on that.
   const sources = [...layout.paths].filter((path) => path.endsWith(".go") && posix.basename(path) !== "tools.go");
-  const withCode = new Set(sources.map((path) => nearest(modules, path)));
+  const withCode = new Set(sources.map((path) => findNearest(modules, path)));
   return modules
     .filter((folder) => withCode.has(folder))
     .map((folder) => {
-      const top = nearest(workspaces, posix.join(folder, "go.mod"));
-      const isOutside = top !== undefined && !modulesUsed(layout, top).includes(folder);
+      const top = findNearest(workspaces, posix.join(folder, "go.mod"));
+      const isOutside = top !== undefined && !listUsedModules(layout, top).includes(folder);
       const command = inFolder(folder, `${isOutside ? "GOWORK=off " : ""}go test ./...`);
       return createSuite("go", folder, { command, definition: "" });
     });
 }
 
-function modulesUsed({ texts }: Layout, top: string): string[] {
+function listUsedModules({ texts }: Layout, top: string): string[] {
   const text = (texts.get(posix.join(top, "go.work")) ?? "").replace(/\/\/.*/g, "");
   return [...text.matchAll(/^\s*use\s*(?:\(([^)]*)\)|(.+))/gm)]
     .flatMap(([, block, single]) => (block ?? single ?? "").match(/"[^"]*"|\S+/g) ?? [])

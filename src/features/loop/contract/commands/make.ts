@@ -6,7 +6,7 @@ interface Rule {
 const ASSIGNMENT = /^(?:(?:export|override)\s+)*([\w.-]+)\s*(?::{1,3}|[?+!])?=/;
 
 /** A target's rule, with every rule and variable that it leads to. Undefined if there is no such target. */
-export function targetDefinition(makefile: string, target: string): string | undefined {
+export function readTarget(makefile: string, target: string): string | undefined {
   const rules = new Map<string, Rule[]>();
   const variables = new Map<string, string[]>();
   let current: Rule | undefined;
@@ -39,14 +39,10 @@ export function targetDefinition(makefile: string, target: string): string | und
     const values = variables.get(name) ?? [];
     const text = [...own, ...values].join("\n");
     if (text) lines.push(text);
-    const next = [
-      ...(rules.get(name) ?? []).flatMap(({ needs }) => needs),
-      ...(text.match(/(?<=\$[({](?:call )?)[\w.-]+/g) ?? []),
-      ...[...values, ...(text.match(/(?:\bmake|\$[({]MAKE[)}]) [^&|;\n]*/g) ?? [])].flatMap((call) =>
-        call.split(/[\s=]+/),
-      ),
-    ];
-    for (const word of next) reached.add(word);
+    const needed = (rules.get(name) ?? []).flatMap(({ needs }) => needs);
+    const used = text.match(/(?<=\$[({](?:call )?)[\w.-]+/g) ?? [];
+    const calls = [...values, ...(text.match(/(?:\bmake|\$[({]MAKE[)}]) [^&|;\n]*/g) ?? [])];
+    for (const word of [...needed, ...used, ...calls.flatMap((call) => call.split(/[\s=]+/))]) reached.add(word);
   }
   return lines.join("\n");
 }

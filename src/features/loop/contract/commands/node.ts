@@ -1,8 +1,9 @@
 import { posix } from "node:path";
 import picomatch from "picomatch";
-import { ancestors, type Layout, quote, type RequiredCommand } from "./suite.js";
+import { listAncestors } from "../../repo/paths.js";
+import { type Layout, quotePath, type RequiredCommand } from "./suite.js";
 
-/** Each list is one check, under the names that it goes by. */
+/** Each list holds the usual script names of one check. */
 const TEST = ["test", "test:run", "test:ci", "test:unit"];
 const OTHER_CHECKS = [["typecheck", "type-check", "check-types"], ["lint"]];
 const LOCKS = {
@@ -18,6 +19,12 @@ const NEVER_ENDS =
   /--watch(?:All)?(?![\w-]|[= ]false)|\bnodemon\b|\bvitest (?:watch|dev)\b|\bcypress open\b|--ui(?!\S| \w)|\b(?:tsc|mocha|vitest|ava)\b[^&|;]* -w\b/;
 /** A check that rewrites files would cancel its own pass. */
 const REWRITES = /--(?:fix|write)(?![\w-])/;
+/** These runners watch for changes unless they get this flag. */
+const RUN_ONCE_FLAGS: [runner: RegExp, flag: string][] = [
+  [/\bvitest(?!.*\brun\b)[^&|;]*$/, "--run"],
+  [/\b(?:react-scripts|craco) test(?!.*watchAll)[^&|;]*$/, "--watchAll=false"],
+  [/\bng test(?!.*watch)[^&|;]*$/, "--watch=false"],
+];
 const RUNNER = /\b(?:npm|pnpm|yarn|bun|run-s|run-p|npm-run-all|concurrently|turbo)\b[^&|;]*/g;
 
 export interface ScriptCommand extends RequiredCommand {
@@ -35,7 +42,7 @@ export function readManifest(path: string, text: string): Manifest {
   try {
     json = JSON.parse(text);
   } catch {
-    // The package manager will say what is wrong, and `test` cannot pass until that is mended.
+    // The package manager will report the error, and `test` cannot pass until it is fixed.
     return { scripts: new Map([["test", `${path} is not valid JSON`]]), packageManager: undefined };
   }
   const scripts = Object.entries(json?.scripts ?? {}).filter(
@@ -48,26 +55,22 @@ export function readManifest(path: string, text: string): Manifest {
   };
 }
 
-/** The names of the scripts that a shell command runs. */
-export function scriptsCalled(command: string, { scripts }: Manifest): string[] {
+/** The scripts that a command may run. It also looks inside quotes, as in `concurrently "npm:lint"`. */
+export function listCalledScripts(command: string, { scripts }: Manifest): string[] {
   const words = (command.match(RUNNER) ?? []).flatMap((call) => call.split(/[\s"'()]+/).slice(1));
   return words.flatMap((word) => {
     const name = word.replace(/^(?:npm|pnpm|yarn|bun):/, "");
-    return name.includes("*")
-      ? [...scripts.keys()].filter((key) => picomatch.isMatch(key, name))
-      : scripts.has(name)
-        ? name
-        : [];
+    return [...scripts.keys()].filter((key) => (name.includes("*") ? picomatch.isMatch(key, name) : key === name));
   });
 }
 
 /** These scripts, their pre and post scripts and all that they call, a line each. */
-export function scriptLines(names: readonly string[], manifest: Manifest): string[] {
+export function listScriptLines(names: readonly string[], manifest: Manifest): string[] {
   const reached = new Set(names);
   for (const name of reached) {
     const body = manifest.scripts.get(name);
     if (body !== undefined)
-      for (const next of [`pre${name}`, `post${name}`, ...scriptsCalled(body, manifest)]) reached.add(next);
+      for (const next of [`pre${name}`, `post${name}`, ...listCalledScripts(body, manifest)]) reached.add(next);
   }
   return [...reached]
     .filter((name) => manifest.scripts.has(name))
@@ -75,8 +78,8 @@ export function scriptLines(names: readonly string[], manifest: Manifest): strin
 }
 
 /** A member uses the package manager of its workspace. */
-export function managerOf({ paths, texts }: Layout, folder: string): string {
-  for (const place of [folder, ...ancestors(folder)]) {
+export function findManager({ paths, texts }: Layout, folder: string): string {
+  for (const place of [folder, ...listAncestors(folder)]) {
     const path = posix.join(place, "package.json");
     const locked = Object.entries(LOCKS).find(([name]) => paths.has(posix.join(place, name)))?.[1];
     const manager = readManifest(path, texts.get(path) ?? "{}").packageManager ?? locked;
@@ -85,33 +88,26 @@ export function managerOf({ paths, texts }: Layout, folder: string): string {
   return "npm";
 }
 
-export function scriptCommands(
+export function findScriptCommands(
   folder: string,
   manifest: Manifest,
   manager: string,
 ): { test?: ScriptCommand; others: ScriptCommand[] } {
-  const place = folder === "." ? "" : ` ${FOLDER_FLAGS[manager]} ${quote(folder)}`;
-  function firstOf(names: string[]): ScriptCommand | undefined {
+  const place = folder === "." ? "" : ` ${FOLDER_FLAGS[manager]} ${quotePath(folder)}`;
+  function findFirst(names: string[]): ScriptCommand | undefined {
     for (const name of names) {
       const body = manifest.scripts.get(name);
       if (!body?.trim() || /^echo\b[^&|;]*(?:&& exit \d)?$/.test(body.trim())) continue;
-      const definition = scriptLines([name], manifest).join("\n");
+      const definition = listScriptLines([name], manifest).join("\n");
       if (NEVER_ENDS.test(definition) || (name === "lint" && REWRITES.test(definition))) continue;
       // `bun test` is Bun's own runner, not the script.
       const run =
         manager === "bun" ? `bun run${place} ${name}` : `${manager}${place} ${name === "test" ? name : `run ${name}`}`;
-      // These watch unless told otherwise.
-      const once = /\bvitest(?!.*\brun\b)[^&|;]*$/.test(body)
-        ? "--run"
-        : /\b(?:react-scripts|craco) test(?!.*watchAll)[^&|;]*$/.test(body)
-          ? "--watchAll=false"
-          : /\bng test(?!.*watch)[^&|;]*$/.test(body)
-            ? "--watch=false"
-            : "";
+      const once = RUN_ONCE_FLAGS.find(([runner]) => runner.test(body))?.[1];
       const command = once ? `${run}${manager === "npm" ? " --" : ""} ${once}` : run;
       return { command, definition, script: name, folder };
     }
     return undefined;
   }
-  return { test: firstOf(TEST), others: OTHER_CHECKS.flatMap((names) => firstOf(names) ?? []) };
+  return { test: findFirst(TEST), others: OTHER_CHECKS.flatMap((names) => findFirst(names) ?? []) };
 }

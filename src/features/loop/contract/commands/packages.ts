@@ -3,32 +3,22 @@ import { posix } from "node:path";
 import { parse as parseJson } from "jsonc-parser";
 import picomatch from "picomatch";
 import { parse as parseYaml } from "yaml";
-import { isTestFile } from "../../analysis/imports.js";
-import { isJs } from "../../analysis/module.js";
-import { decisiveCalls } from "./calls.js";
-import { type Manifest, managerOf, readManifest, type ScriptCommand, scriptCommands } from "./node.js";
+import { parseOrEmpty, toStringList } from "../../repo/parsed.js";
+import { isJs, isTestFile, listAncestors } from "../../repo/paths.js";
+import { listDecisiveCalls } from "./calls.js";
+import { findManager, findScriptCommands, type Manifest, readManifest, type ScriptCommand } from "./node.js";
 import {
-  ancestors,
   createSuite,
-  foldersWith,
+  findFolders,
+  findNearest,
   inFolder,
   isSample,
   type Layout,
-  nearest,
-  parseOrEmpty,
   type RequiredCommand,
   type Suite,
-  stringsIn,
 } from "./suite.js";
 
-export const NODE_FILES = [
-  "package.json",
-  "pnpm-workspace.yaml",
-  "nx.json",
-  "project.json",
-  "turbo.json",
-  "lerna.json",
-];
+export const NODE_FILES = "package.json pnpm-workspace.yaml nx.json project.json turbo.json lerna.json".split(" ");
 const ALL_MEMBERS =
   /\bnpm\b.* (?:--workspaces|-ws)\b|\bpnpm\b.* (?:-r|--recursive|recursive)\b|\byarn workspaces (?:run|foreach)\b|\b(?:bun|pnpm)\b.* --filter[ =]["']?\*["']?\s|\bturbo\b|\bnx run-many\b|\blerna run\b/;
 const SOME_MEMBERS =
@@ -45,25 +35,25 @@ interface Package {
   others: ScriptCommand[];
 }
 
-function packageAt(layout: Layout, folder: string): Package {
+function readPackage(layout: Layout, folder: string): Package {
   const path = posix.join(folder, "package.json");
   const manifest = readManifest(path, layout.texts.get(path) ?? "{}");
-  const manager = managerOf(layout, folder);
-  return { folder, manifest, manager, ...scriptCommands(folder, manifest, manager) };
+  const manager = findManager(layout, folder);
+  return { folder, manifest, manager, ...findScriptCommands(folder, manifest, manager) };
 }
 
 function isMember({ texts }: Layout, root: Package, folder: string): boolean {
   const listIn = (name: string) =>
     parseOrEmpty<{ packages: unknown }>(parseYaml, texts.get(posix.join(root.folder, name))).packages;
   const listed = root.manager === "pnpm" ? listIn("pnpm-workspace.yaml") : root.manifest.workspaces;
-  const globs = stringsIn(listIn("lerna.json") ?? listed);
+  const globs = toStringList(listIn("lerna.json") ?? listed);
   const matches = (glob: string) => picomatch.isMatch(folder, posix.join(root.folder, glob.replace(/^!/, ""), "."));
   return globs.findLast(matches)?.startsWith("!") === false;
 }
 
 /** Whether a command of the root surely runs the member's test script. */
 function reaches(layout: Layout, root: Package, check: RequiredCommand, { folder, test }: Package): boolean {
-  return decisiveCalls(check.definition).some((call) => {
+  return listDecisiveCalls(check.definition).some((call) => {
     // A line of a definition begins with the name of its script.
     const text = call.text.replace(/^\S+: /, "");
     if (!test || !text.split(/[\s=,"']+/).includes(test.script)) return false;
@@ -73,24 +63,24 @@ function reaches(layout: Layout, root: Package, check: RequiredCommand, { folder
 }
 
 /** Nx and Turborepo know what to build first, and Nx has projects with no scripts. */
-function taskRunnerOf(layout: Layout, { folder, manager }: Package, members: Package[]): RequiredCommand | undefined {
-  const textOf = (place: string, name: string) => layout.texts.get(posix.join(place, name));
+function findTaskRunner(layout: Layout, { folder, manager }: Package, members: Package[]): RequiredCommand | undefined {
+  const readText = (place: string, name: string) => layout.texts.get(posix.join(place, name));
   const hasScript = members.some(({ test }) => test?.script === "test");
   const run = (call: string): RequiredCommand => ({
     command: inFolder(folder, `${EXEC[manager] ?? "npx --no-install"} ${call}`),
     definition: call,
   });
-  const nx = textOf(folder, "nx.json");
-  const projects = foldersWith(layout, "project.json").map((place) => textOf(place, "project.json"));
+  const nx = readText(folder, "nx.json");
+  const projects = findFolders(layout, "project.json").map((place) => readText(place, "project.json"));
   if (nx !== undefined && (hasScript || [nx, ...projects].join().includes('"test"'))) return run("nx run-many -t test");
   type Tasks = { test?: unknown };
-  const turbo = parseOrEmpty<{ tasks: Tasks; pipeline: Tasks }>(parseJson, textOf(folder, "turbo.json"));
+  const turbo = parseOrEmpty<{ tasks: Tasks; pipeline: Tasks }>(parseJson, readText(folder, "turbo.json"));
   return hasScript && (turbo.tasks ?? turbo.pipeline)?.test ? run("turbo run test") : undefined;
 }
 
 /** An outermost package and all the packages inside it. */
-function suitesUnder(layout: Layout, root: Package, members: Package[], withTests: Set<string | undefined>): Suite[] {
-  const runner = taskRunnerOf(layout, root, members);
+function findSuites(layout: Layout, root: Package, members: Package[], withTests: Set<string | undefined>): Suite[] {
+  const runner = findTaskRunner(layout, root, members);
   const callsRunner = root.test && /\b(?:nx run-many|turbo)\b/.test(root.test.definition);
   const isNarrowed = root.test && SOME_MEMBERS.test(root.test.definition);
   const checks = [root.test ?? [], (callsRunner && !isNarrowed ? undefined : runner) ?? []].flat();
@@ -102,10 +92,10 @@ function suitesUnder(layout: Layout, root: Package, members: Package[], withTest
     if (check) return one === root ? createSuite("js", folder, check) : { ...shared, check };
     if (one.test) return createSuite("js", folder, one.test);
     if (nx && layout.paths.has(posix.join(folder, "project.json"))) return { ...shared, check: nx };
-    const searches = decisiveCalls(root.test?.definition ?? "").some(
+    const searches = listDecisiveCalls(root.test?.definition ?? "").some(
       ({ text }) => SEARCHES.test(text) || (one !== root && text.includes(`${folder.split("/")[0]}/`)),
     );
-    // Its code is the root's to test.
+    // The root package's tests cover this member.
     if (one !== root && (searches || !withTests.has(folder))) return [];
     if (one.manager === "bun" && withTests.has(folder) && !one.manifest.scripts.has("test"))
       return createSuite("js", folder, { command: inFolder(folder, "bun test"), definition: "" });
@@ -116,15 +106,15 @@ function suitesUnder(layout: Layout, root: Package, members: Package[], withTest
 }
 
 /** `others` are the type checks and linters of the outermost packages. */
-export function nodeSuites(layout: Layout): { suites: Suite[]; others: RequiredCommand[] } {
-  const folders = foldersWith(layout, "package.json");
-  const packages = folders.map((folder) => packageAt(layout, folder));
+export function findNodeSuites(layout: Layout): { suites: Suite[]; others: RequiredCommand[] } {
+  const folders = findFolders(layout, "package.json");
+  const packages = folders.map((folder) => readPackage(layout, folder));
   const tests = [...layout.paths].filter((path) => isJs(path) && isTestFile(path));
-  const withTests = new Set(tests.map((path) => nearest(folders, path)));
-  const roots = packages.filter(({ folder }) => nearest(folders, folder) === undefined);
+  const withTests = new Set(tests.map((path) => findNearest(folders, path)));
+  const roots = packages.filter(({ folder }) => findNearest(folders, folder) === undefined);
   const suites = roots.flatMap((root) => {
-    const members = packages.filter(({ folder }) => ancestors(folder).includes(root.folder));
-    return suitesUnder(layout, root, members, withTests);
+    const members = packages.filter(({ folder }) => listAncestors(folder).includes(root.folder));
+    return findSuites(layout, root, members, withTests);
   });
   return { suites, others: roots.filter(({ folder }) => !isSample(folder)).flatMap(({ others }) => others) };
 }

@@ -1,16 +1,18 @@
 import { posix } from "node:path";
-import type { Tree } from "../../tree.js";
-import { goSuites } from "./go.js";
-import { targetDefinition } from "./make.js";
-import { readManifest, scriptLines, scriptsCalled } from "./node.js";
-import { NODE_FILES, nodeSuites } from "./packages.js";
-import { PYTHON_FILES, pythonSuites } from "./python.js";
-import { rustSuites } from "./rust.js";
+import type { Tree } from "../../repo/tree.js";
+import { findGoSuites } from "./go.js";
+import { readTarget } from "./make.js";
+import { listCalledScripts, listScriptLines, readManifest } from "./node.js";
+import { findNodeSuites, NODE_FILES } from "./packages.js";
+import { findPythonSuites, PYTHON_FILES } from "./python.js";
+import { findRustSuites } from "./rust.js";
 import { isOwn, type RequiredCommand, type Suite } from "./suite.js";
-import { findMakefile, findWrapper, isOpaque, replaces, WRAPPER_FILES } from "./wrappers.js";
+import { findWrapper, isOpaque, MAKEFILES, readFirst, replaces, WRAPPER_FILES } from "./wrappers.js";
 
 const MANIFESTS = new Set([...NODE_FILES, ...PYTHON_FILES, "Cargo.toml", "go.work"]);
 const SHELL_SCRIPT = /[\w./-]+\.(?:sh|bash)\b/g;
+const RUNS_OTHER_PACKAGES =
+  /--workspaces?\b|\bnpm\b.* -ws?\b|\bpnpm\b.* (?:-r|-F|-C|--recursive)\b|--(?:filter|prefix|cwd|dir)\b|\b(?:cd|turbo|lerna|nx|workspaces?) /;
 const PROJECT_FOLDER = /(?:^cd| --(?:prefix|dir|cwd|manifest-path)) (?:'([^']+)'(?!\S)|([^\s']+))/;
 
 export interface TestPlan {
@@ -22,11 +24,11 @@ export interface TestPlan {
 
 /** The repository's own checks: the tests of every project in it, and the type checks and linters at the top. */
 export async function findRequiredCommands(tree: Tree): Promise<RequiredCommand[]> {
-  return (await testPlanOf(tree)).commands;
+  return (await buildTestPlan(tree)).commands;
 }
 
 /** The commands of projects whose folder was removed or renamed. They can never pass again. */
-export async function orphanedCommands(known: RequiredCommand[], now: Tree): Promise<RequiredCommand[]> {
+export async function findOrphanedCommands(known: RequiredCommand[], now: Tree): Promise<RequiredCommand[]> {
   const paths = [...(await now.files()).keys()];
   return known.filter(({ command }) => {
     const [, quoted, plain] = PROJECT_FOLDER.exec(command) ?? [];
@@ -35,38 +37,33 @@ export async function orphanedCommands(known: RequiredCommand[], now: Tree): Pro
   });
 }
 
-/** A loop's commands, plus those of new projects and without those of removed ones. None is redefined. */
+/** Adds the commands of new projects and drops those of removed ones. Known commands keep their definition. */
 export async function updateCommands(known: RequiredCommand[], now: Tree): Promise<RequiredCommand[]> {
   const present = await findRequiredCommands(now);
-  const orphaned = await orphanedCommands(known, now);
+  const orphaned = await findOrphanedCommands(known, now);
   const kept = known.filter((one) => !orphaned.includes(one));
   return [...kept, ...present.filter(({ command }) => !known.some((one) => one.command === command))];
 }
 
-export async function testPlanOf(tree: Tree): Promise<TestPlan> {
+export async function buildTestPlan(tree: Tree): Promise<TestPlan> {
   const files = await tree.files();
   const paths = [...files.keys()].filter(isOwn);
   const packages = paths.filter((path) => posix.basename(path) === "package.json");
   const texts = await tree.read([...paths.filter((path) => MANIFESTS.has(posix.basename(path))), ...WRAPPER_FILES]);
   const layout = { paths: new Set(paths), texts };
   const manifest = (path: string) => readManifest(path, texts.get(path) ?? "{}");
-  const makefile = findMakefile(layout);
+  const makefile = readFirst(layout, MAKEFILES);
 
   /** Adds what a definition leads to in other files: workspaces' scripts, make's targets, shell scripts. */
-  async function followed({ command, definition, folder = "." }: RequiredCommand): Promise<RequiredCommand> {
+  async function expandDefinition({ command, definition, folder = "." }: RequiredCommand): Promise<RequiredCommand> {
     const parts = [definition];
-    const fansOut =
-      /--workspaces?\b|\bnpm\b.* -ws?\b|\bpnpm\b.* (?:-r|-F|-C|--recursive)\b|--(?:filter|prefix|cwd|dir)\b|\b(?:cd|turbo|lerna|nx|workspaces?) /;
-    for (const path of fansOut.test(definition)
-      ? packages
-      : /^(?:make|just|task) /.test(command)
-        ? ["package.json"]
-        : []) {
+    const top = /^(?:make|just|task) /.test(command) ? ["package.json"] : [];
+    for (const path of RUNS_OTHER_PACKAGES.test(definition) ? packages : top) {
       const own = manifest(path);
-      parts.push(...scriptLines(scriptsCalled(definition, own), own).map((line) => `${path} ${line}`));
+      parts.push(...listScriptLines(listCalledScripts(definition, own), own).map((line) => `${path} ${line}`));
     }
     for (const [, targets = ""] of definition.matchAll(/\bmake ([^&|;\n]+)/g)) {
-      parts.push(...targets.split(/\s+/).flatMap((target) => targetDefinition(makefile, target) ?? []));
+      parts.push(...targets.split(/\s+/).flatMap((target) => readTarget(makefile, target) ?? []));
     }
     const scriptsIn = (text: string): string[] =>
       (text.match(SHELL_SCRIPT) ?? []).map((path) => posix.join(folder, path));
@@ -80,17 +77,18 @@ export async function testPlanOf(tree: Tree): Promise<TestPlan> {
     return { command, definition: parts.join("\n") };
   }
 
-  const node = nodeSuites(layout);
-  const found = [...node.suites, ...(await pythonSuites(tree, layout)), ...rustSuites(layout), ...goSuites(layout)];
+  const node = findNodeSuites(layout);
+  const python = await findPythonSuites(tree, layout);
+  const found = [...node.suites, ...python, ...findRustSuites(layout), ...findGoSuites(layout)];
   const target = findWrapper(layout);
-  const wrapper = target && (await followed(target));
+  const wrapper = target && (await expandDefinition(target));
   // A wrapper knows how this project wants its runner called, and the same tests need not run twice.
   const wrapped = found.filter((suite) => wrapper && replaces(wrapper, suite));
   const replaced = new Map(wrapped.flatMap(({ check }) => (check ? [[check.command, check.definition]] : [])));
   const own = [...found.flatMap(({ check }) => check ?? []), ...node.others];
   const commands: RequiredCommand[] = [];
   for (const check of new Map(own.map((one) => [one.command, one])).values())
-    if (!replaced.has(check.command)) commands.push(await followed(check));
+    if (!replaced.has(check.command)) commands.push(await expandDefinition(check));
   if (!wrapper) return { commands, suites: found };
 
   const caller = commands.find(({ definition }) => definition.includes(wrapper.command));

@@ -1,5 +1,8 @@
 /** What the readers of each language's test layout have in common. */
+
 import { posix } from "node:path";
+import { quoteWord } from "../../../../util/shell/quote.js";
+import { listAncestors } from "../../repo/paths.js";
 
 /** Manifests in these folders are test data or other people's code. */
 const FOREIGN = /(?:^|\/)(?:node_modules|vendor|third_party|site-packages|_*fixtures?_*|testdata|\.?venv|\.yarn)\//;
@@ -34,27 +37,22 @@ export function isOwn(path: string): boolean {
 }
 
 /** The folders that hold a file of one of these names, outer ones first. The top is ".". */
-export function foldersWith({ paths }: Layout, ...names: string[]): string[] {
+export function findFolders({ paths }: Layout, ...names: string[]): string[] {
   const folders = [...paths].filter((path) => names.includes(posix.basename(path))).map((path) => posix.dirname(path));
-  return [...new Set(folders)].sort((a, b) => ancestors(a).length - ancestors(b).length);
+  return [...new Set(folders)].sort((a, b) => listAncestors(a).length - listAncestors(b).length);
 }
 
-/** The folders above a path, the nearest first. */
-export function ancestors(path: string): string[] {
-  return path === "." ? [] : [posix.dirname(path), ...ancestors(posix.dirname(path))];
+export function findNearest(folders: readonly string[], path: string): string | undefined {
+  return listAncestors(path).find((folder) => folders.includes(folder));
 }
 
-export function nearest(folders: readonly string[], path: string): string | undefined {
-  return ancestors(path).find((folder) => folders.includes(folder));
-}
-
-export function quote(word: string): string {
-  const plain = word.replace(/^-/, "./-");
-  return /^[\w@./+-]+$/.test(plain) ? plain : `'${plain.replaceAll("'", `'"'"'`)}'`;
+export function quotePath(word: string): string {
+  // No backslash before an apostrophe: a command with a backslash is not recognised as evidence.
+  return quoteWord(word.replace(/^-/, "./-"), /^[\w@./+-]+$/, `'"'"'`);
 }
 
 export function inFolder(folder: string, command: string): string {
-  return folder === "." ? command : `cd ${quote(folder)} && ${command}`;
+  return folder === "." ? command : `cd ${quotePath(folder)} && ${command}`;
 }
 
 export function isSample(folder: string): boolean {
@@ -67,17 +65,4 @@ export function createSuite(language: Language, folder: string, check: RequiredC
   if (!sample) return { language, folder, check };
   const gap = `a separate project under ${sample}/ is not tested by default. Run \`${check.command}\` yourself.`;
   return { language, folder, gap };
-}
-
-export function stringsIn(value: unknown): string[] {
-  return [value].flat().filter((one) => typeof one === "string");
-}
-
-/** Reads a manifest with `parse`. A broken one counts as empty, because its runner will fail and say why. */
-export function parseOrEmpty<T extends object>(parse: (text: string) => unknown, text = ""): Partial<T> {
-  try {
-    return parse(text) ?? {};
-  } catch {
-    return {};
-  }
 }

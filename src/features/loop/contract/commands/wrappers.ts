@@ -1,11 +1,12 @@
 /** make, just and Task: the project's own way to run its tests. */
 import { parse } from "yaml";
-import { decisiveCalls } from "./calls.js";
-import { targetDefinition } from "./make.js";
-import { type Language, type Layout, parseOrEmpty, type RequiredCommand, type Suite } from "./suite.js";
+import { parseOrEmpty } from "../../repo/parsed.js";
+import { listDecisiveCalls } from "./calls.js";
+import { readTarget } from "./make.js";
+import type { Language, Layout, RequiredCommand, Suite } from "./suite.js";
 
 /** Each in the order in which its program looks for them. */
-const MAKEFILES = ["GNUmakefile", "makefile", "Makefile"];
+export const MAKEFILES = ["GNUmakefile", "makefile", "Makefile"];
 const JUSTFILES = ["justfile", "Justfile", ".justfile"];
 const TASKFILES = ["Taskfile.yml", "taskfile.yml", "Taskfile.yaml", "taskfile.yaml", "Taskfile.dist.yml"];
 export const WRAPPER_FILES = [...MAKEFILES, ...JUSTFILES, ...TASKFILES];
@@ -17,16 +18,12 @@ const RUNNERS: Record<Language, RegExp> = {
   rust: /\bcargo\b(?!-).*test/i,
 };
 
-function firstOf({ texts }: Layout, names: string[]): string {
+export function readFirst({ texts }: Layout, names: string[]): string {
   return texts.get(names.find((name) => texts.has(name)) ?? "") ?? "";
 }
 
-export function findMakefile(layout: Layout): string {
-  return firstOf(layout, MAKEFILES);
-}
-
 /** The text of `start` and of every other entry that it names, directly or not. */
-function reachedFrom(start: string, entries: ReadonlyMap<string, string>): string | undefined {
+function collectReachable(start: string, entries: ReadonlyMap<string, string>): string | undefined {
   if (!entries.has(start)) return undefined;
   const reached = new Set([start]);
   for (const name of reached) {
@@ -38,7 +35,7 @@ function reachedFrom(start: string, entries: ReadonlyMap<string, string>): strin
 }
 
 /** Recipes and variables by name. */
-function justEntries(justfile: string): Map<string, string> {
+function parseJustfile(justfile: string): Map<string, string> {
   const blocks = justfile.replace(/\\\r?\n\s*/g, " ").match(/^[@\w].*(?:\r?\n(?:[ \t].*|(?=\r?\n)))*/gm) ?? [];
   const entries = new Map<string, string>();
   for (const block of blocks) {
@@ -49,7 +46,7 @@ function justEntries(justfile: string): Map<string, string> {
 }
 
 /** Tasks and variables by name, written like the recipes of a justfile. */
-function taskEntries(taskfile: string): Map<string, string> {
+function parseTaskfile(taskfile: string): Map<string, string> {
   type Step = string | { cmd?: string; task?: string; ignore_error?: boolean } | null;
   type Task = { cmds?: Step[]; cmd?: string; dir?: string; ignore_error?: boolean };
   const { tasks, vars } = parseOrEmpty<{ tasks: Record<string, Task | Step[] | Step>; vars: object }>(parse, taskfile);
@@ -69,13 +66,13 @@ function taskEntries(taskfile: string): Map<string, string> {
 
 /** The first `test` target of any wrapper, or else the first of the other usual names. */
 export function findWrapper(layout: Layout): RequiredCommand | undefined {
-  const recipes = justEntries(firstOf(layout, JUSTFILES));
-  const tasks = taskEntries(firstOf(layout, TASKFILES));
+  const recipes = parseJustfile(readFirst(layout, JUSTFILES));
+  const tasks = parseTaskfile(readFirst(layout, TASKFILES));
   for (const target of ["test", "tests", "check"]) {
     const definitions = {
-      make: targetDefinition(findMakefile(layout), target),
-      just: reachedFrom(target, recipes),
-      task: reachedFrom(target, tasks),
+      make: readTarget(readFirst(layout, MAKEFILES), target),
+      just: collectReachable(target, recipes),
+      task: collectReachable(target, tasks),
     };
     for (const [program, definition] of Object.entries(definitions))
       if (definition !== undefined) return { command: `${program} ${target}`, definition };
@@ -88,7 +85,7 @@ export function replaces({ definition }: RequiredCommand, { language, folder, ch
   if (check && language === "js") return false;
   // A run in one member does not stand for the command of its whole workspace.
   if (check?.folder && check.folder !== folder) return false;
-  return decisiveCalls(definition).some((call) => {
+  return listDecisiveCalls(definition).some((call) => {
     if (call.folder !== folder || !RUNNERS[language].test(call.text)) return false;
     // A variable may hold the arguments, and its value is elsewhere in the definition.
     const text = /\$|\{\{/.test(call.text) ? definition : call.text;
@@ -99,7 +96,7 @@ export function replaces({ definition }: RequiredCommand, { language, folder, ch
   });
 }
 
-/** It calls none of the runners that we know, so it may test anything. */
+/** Whether the wrapper calls none of the runners that we know, and so may test anything. */
 export function isOpaque({ definition }: RequiredCommand): boolean {
   return !Object.values(RUNNERS).some((runner) => runner.test(definition));
 }

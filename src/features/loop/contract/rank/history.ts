@@ -1,9 +1,9 @@
 import { splitFields } from "../../../../project/git.js";
-import type { Tree } from "../../tree.js";
-import { paced } from "./pace.js";
+import type { Tree } from "../../repo/tree.js";
+import { visitPaced } from "./pace.js";
 
 const MAX_COMMITS = 500;
-/** A sweep over more files says nothing about which belong together. */
+/** A commit with more files than this says nothing about which files belong together. */
 const MAX_FILES = 60;
 
 export interface Commit {
@@ -19,7 +19,7 @@ export async function readHistory(tree: Tree, head: string | undefined): Promise
   // No path begins with a slash, so that marks a subject.
   const output = await tree.git(["log", `-${MAX_COMMITS}`, ...plain, "-z", "--name-only", "--format=/%s", head, "--"]);
   const commits: Commit[] = [];
-  await paced(splitFields(output), (field) => {
+  await visitPaced(splitFields(output), (field) => {
     const path = field.replace(/^\n/, "");
     if (field.startsWith("/")) commits.push({ subject: field.slice(1), paths: [] });
     else if (files.has(path)) commits.at(-1)?.paths.push(path);

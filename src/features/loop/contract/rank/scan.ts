@@ -1,5 +1,5 @@
-import type { Tree } from "../../tree.js";
-import { paced } from "./pace.js";
+import type { Tree } from "../../repo/tree.js";
+import { visitPaced } from "./pace.js";
 import { createCounter, extractIdentifiers, extractKeywords, toStem } from "./words.js";
 
 /** Past this much text, the remaining files are known by their path alone. */
@@ -34,7 +34,7 @@ export async function scanWords(tree: Tree, task: string): Promise<Survey> {
   const survey: Survey = { stems, hits: new Map(), mentions: new Set(), generated: new Set() };
   const files = await tree.files();
   const others: string[] = [];
-  await paced(files.keys(), (path) => {
+  await visitPaced(files.keys(), (path) => {
     if (path.includes("node_modules/")) return;
     const found = count(path);
     if (found.size > 0) survey.hits.set(path, { path: found });
@@ -46,17 +46,14 @@ export async function scanWords(tree: Tree, task: string): Promise<Survey> {
     if (size <= MAX_READ_BYTES / 128) bytes += size;
     return bytes <= MAX_READ_BYTES;
   });
-  await paced(tree.texts(readable), ([path, text]) => {
+  await visitPaced(tree.texts(readable), ([path, text]) => {
     if (GENERATED.test(text.slice(0, 600).split("\n", 6).join("\n"))) survey.generated.add(path);
     if (exact?.test(text)) survey.mentions.add(path);
     const found = count(text);
     if (found.size === 0) return;
     const names = Array.from(text.matchAll(DECLARED), (match) => match[1] ?? (path.endsWith(".md") ? match[2] : ""));
-    survey.hits.set(path, {
-      path: survey.hits.get(path)?.path ?? new Map(),
-      text: found,
-      symbols: count(names.join(" ")),
-    });
+    const inPath = survey.hits.get(path)?.path ?? new Map();
+    survey.hits.set(path, { path: inPath, text: found, symbols: count(names.join(" ")) });
   });
   return survey;
 }

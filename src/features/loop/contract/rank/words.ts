@@ -6,7 +6,7 @@ const STOP_WORDS = new Set(
 const MAX_TERMS = 48;
 
 /** The words of a text in lower case, with camelCase and snake_case taken apart. */
-function wordsOf(text: string): string[] {
+function splitWords(text: string): string[] {
   const spaced = text.replace(/([\p{Ll}\d])(\p{Lu})/gu, "$1 $2").replace(/(\p{Lu})(\p{Lu}\p{Ll}{2})/gu, "$1 $2");
   return spaced.toLowerCase().match(/[\p{L}\p{M}\d]+/gu) ?? [];
 }
@@ -20,7 +20,13 @@ export function toStem(word: string): string {
 
 /** The words of a task that are worth a search. */
 export function extractKeywords(task: string): string[] {
-  return [...new Set(wordsOf(task))].filter((word) => word.length > 1 && !STOP_WORDS.has(word)).slice(0, MAX_TERMS);
+  return [...new Set(splitWords(task))].filter((word) => word.length > 1 && !STOP_WORDS.has(word)).slice(0, MAX_TERMS);
+}
+
+/** Whether more than half of all the distinct words are in both lists. */
+export function sharesMostWords(a: readonly string[], b: readonly string[]): boolean {
+  const all = new Set([...a, ...b]).size;
+  return (new Set(a).size + new Set(b).size - all) * 2 > all;
 }
 
 /** The words of a task that can only be names in code, such as `parseDate` and `max_age`. */
@@ -41,12 +47,8 @@ export function createCounter(stems: readonly string[]): (text: string) => Map<s
       if (isLetter(text.charCodeAt(index - 1)) && isLower(text.charCodeAt(index))) continue;
       // A short stem begins too many unrelated words: "log" is not in "login".
       const end = index + found.length;
-      if (
-        found.length < 4 &&
-        isLower(text.charCodeAt(end)) &&
-        !/^(?:s|.?ed|.?ing)(?![a-z])/.test(text.slice(end, end + 5))
-      )
-        continue;
+      const isPrefix = found.length < 4 && isLower(text.charCodeAt(end));
+      if (isPrefix && !/^(?:s|.?ed|.?ing)(?![a-z])/.test(text.slice(end, end + 5))) continue;
       const stem = found.toLowerCase();
       counts.set(stem, (counts.get(stem) ?? 0) + 1);
     }

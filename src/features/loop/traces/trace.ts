@@ -1,12 +1,14 @@
-/** What is stored of a loop, and how it is found again. */
+/** A trace is the stored record of one loop. This file finds, reads and updates traces. */
+
 import { join } from "node:path";
 import { z } from "zod";
-import type { Actor } from "../../project/actor.js";
-import { nearestNames } from "../../registry/names.js";
-import { listPrincipals } from "../../sessions/principals.js";
-import { digest } from "../../util/ids.js";
-import { wrongShape } from "../../util/json.js";
-import { LOOP_FOLDER, Workspace } from "./workspace.js";
+import type { Actor } from "../../../project/actor.js";
+import { nearestNames } from "../../../registry/names.js";
+import { listPrincipals } from "../../../sessions/principals.js";
+import { ignore } from "../../../util/errors.js";
+import { digest } from "../../../util/ids.js";
+import { wrongShape } from "../../../util/json.js";
+import { LOOP_FOLDER, Workspace } from "../repo/workspace.js";
 
 const MAX_SLUG_BYTES = 80;
 const KEPT_STEPS = 200;
@@ -71,6 +73,9 @@ const pointer = z.object({ root: z.string(), traceId: z.string().regex(TRACE_ID)
 export type Step = z.infer<typeof step>;
 export type Run = z.infer<typeof run>;
 export type TraceRecord = z.infer<typeof record>;
+export type TaskType = TraceRecord["type"];
+/** Globs are picomatch's with `dot: true`, from the top of the repository. Where both lists match, avoiding wins. */
+export type Contract = TraceRecord["contract"];
 
 /** A loop as one session sees it. `record` is as it was last read or written through this object. */
 export interface Trace {
@@ -79,12 +84,12 @@ export interface Trace {
   record: TraceRecord;
 }
 
-/** All that was asked for since the baseline. */
-export function wholeTask({ task, earlierTasks = [] }: Pick<TraceRecord, "task" | "earlierTasks">): string {
+/** Every task that was given since the baseline, as one text. */
+export function joinTasks({ task, earlierTasks = [] }: Pick<TraceRecord, "task" | "earlierTasks">): string {
   return [...earlierTasks, task].join("\n");
 }
 
-/** A task that is too long, or has no letter, is told apart by a hash. */
+/** The trace id for a task. A hash is added if the task is too long or has no letter. */
 export function toSlug(task: string): string {
   const words = task.normalize("NFC").toLowerCase();
   const slug = (words.match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}]*/gu) ?? []).join("-");
@@ -94,7 +99,7 @@ export function toSlug(task: string): string {
   return `${kept.join("").replace(/-$/, "") || "task"}-${digest(8, slug || words.trim())}`;
 }
 
-function fileOf(workspace: Workspace, traceId: string): string {
+function toTraceFile(workspace: Workspace, traceId: string): string {
   if (TRACE_ID.test(traceId) && Buffer.byteLength(traceId) <= MAX_SLUG_BYTES)
     return join(workspace.traces, `${traceId}.json`);
   throw new Error(
@@ -102,44 +107,45 @@ function fileOf(workspace: Workspace, traceId: string): string {
   );
 }
 
-async function stored(workspace: Workspace, traceId: string): Promise<TraceRecord | undefined> {
-  const name = fileOf(workspace, traceId);
+async function readRecord(workspace: Workspace, traceId: string): Promise<TraceRecord | undefined> {
+  const name = toTraceFile(workspace, traceId);
   const file = await workspace.folder.json(name);
   const found = file && record.safeParse(file.value).data;
   if (file && found?.traceId !== traceId) throw wrongShape(workspace.folder.resolvePath(name), "a trace of start_loop");
   return found;
 }
 
-async function traceIds({ folder, traces }: Workspace): Promise<string[]> {
+async function listTraceIds({ folder, traces }: Workspace): Promise<string[]> {
   return (await folder.list(traces)).map((name) => name.replace(/\.json$/, ""));
 }
 
-export async function recordsIn(workspace: Workspace): Promise<TraceRecord[]> {
+export async function listRecords(workspace: Workspace): Promise<TraceRecord[]> {
   const records: TraceRecord[] = [];
-  for (const traceId of await traceIds(workspace)) {
-    // A damaged trace is reported to whoever asks for it by name. It must not stop other loops.
-    const found = await stored(workspace, traceId).catch(() => undefined);
+  for (const traceId of await listTraceIds(workspace)) {
+    const found = await readRecord(workspace, traceId).catch(
+      ignore("a damaged trace is reported when asked for by name"),
+    );
     if (found) records.push(found);
   }
   return records;
 }
 
 export async function recordNamed(workspace: Workspace, traceId: string): Promise<TraceRecord> {
-  const found = await stored(workspace, traceId);
+  const found = await readRecord(workspace, traceId);
   if (found) return found;
-  const known = nearestNames(traceId, await traceIds(workspace));
+  const known = nearestNames(traceId, await listTraceIds(workspace));
   const others = known.length > 0 ? `, or use one of: ${known.join(", ")}` : "";
   throw new Error(`there is no trace "${traceId}" in ${workspace.root}. Call start_loop first${others}.`);
 }
 
 /** The trace of this task, or the unfinished one whose task it repeats with lines added. */
-export async function recordFor(workspace: Workspace, task: string): Promise<TraceRecord | undefined> {
-  const ids = new Set(await traceIds(workspace));
-  if (ids.has(toSlug(task))) return stored(workspace, toSlug(task));
+export async function findRecord(workspace: Workspace, task: string): Promise<TraceRecord | undefined> {
+  const ids = new Set(await listTraceIds(workspace));
+  if (ids.has(toSlug(task))) return readRecord(workspace, toSlug(task));
   const lines = task.split("\n", MAX_TASK_LINES);
   for (let count = lines.length - 1; count > 0; count--) {
     const traceId = toSlug(lines.slice(0, count).join("\n"));
-    const found = ids.has(traceId) ? await stored(workspace, traceId) : undefined;
+    const found = ids.has(traceId) ? await readRecord(workspace, traceId) : undefined;
     if (found && (!found.finalState || found.task === task)) return found;
   }
   return undefined;
@@ -150,43 +156,44 @@ export async function revise(trace: Trace, change: (record: TraceRecord) => void
   const { workspace } = trace;
   const { traceId } = trace.record;
   await workspace.folder.change(async (write) => {
-    const latest = (await stored(workspace, traceId)) ?? trace.record;
+    const latest = (await readRecord(workspace, traceId)) ?? trace.record;
     await change(latest);
-    await write.json(fileOf(workspace, traceId), latest);
+    await write.json(toTraceFile(workspace, traceId), latest);
     trace.record = latest;
   });
 }
 
-export function addStep(to: TraceRecord, fields: Omit<Step, "at">): Step {
-  const added = { at: new Date().toISOString(), ...fields };
-  to.steps = [...to.steps, added].slice(-KEPT_STEPS);
+export function addStep(to: TraceRecord, fields: Omit<Step, "at">): void {
+  to.steps = [...to.steps, { at: new Date().toISOString(), ...fields }].slice(-KEPT_STEPS);
   to.stepCount++;
-  return added;
 }
 
-function pointerFile(sessionId: string): string {
+export function listEditedFiles({ steps }: TraceRecord): string[] {
+  return steps.flatMap((step) => (step.action === "edit" && step.files) || []);
+}
+
+function toPointerFile(sessionId: string): string {
   return join(LOOP_FOLDER, "sessions", `${digest(24, sessionId)}.json`);
 }
 
-/** The pointer lies in the session's own project, whichever repository the loop is about. */
+/** Makes this the session's active trace. That is stored in the session's project, even for a loop in another one. */
 export function makeActive({ actor, workspace, record }: Trace): Promise<void> {
   const value = { root: workspace.root, traceId: record.traceId };
-  return actor.folder.change((write) => write.json(pointerFile(actor.sessionId), value));
+  return actor.folder.change((write) => write.json(toPointerFile(actor.sessionId), value));
 }
 
 /** The trace that this very session started or resumed last, if that was in this working tree. */
-export async function lastTraceId({ folder, sessionId }: Actor, { root }: Workspace): Promise<string | undefined> {
-  const last = pointer.safeParse((await folder.json(pointerFile(sessionId)))?.value).data;
+export async function readLastTraceId({ folder, sessionId }: Actor, { root }: Workspace): Promise<string | undefined> {
+  const last = pointer.safeParse((await folder.json(toPointerFile(sessionId)))?.value).data;
   return last?.root === root ? last.traceId : undefined;
 }
 
 /** The unfinished trace that this session, or one that it is a subagent of, started or resumed last. Only reads. */
 export async function activeTrace(actor: Actor, directory: string): Promise<Trace | undefined> {
   for (const sessionId of listPrincipals(actor.sessionId)) {
-    const active = pointer.safeParse((await actor.folder.json(pointerFile(sessionId)))?.value).data;
-    // A repository that is gone has no loop.
-    const workspace = active && (await Workspace.at(directory, active.root).catch(() => undefined));
-    const found = workspace && (await stored(workspace, active.traceId));
+    const active = pointer.safeParse((await actor.folder.json(toPointerFile(sessionId)))?.value).data;
+    const workspace = active && (await Workspace.at(directory, active.root).catch(ignore("no repository, no loop")));
+    const found = workspace && (await readRecord(workspace, active.traceId));
     if (found && !found.finalState) return { actor, workspace, record: found };
   }
   return undefined;

@@ -1,20 +1,17 @@
-/** Finds the loop that a task in other words goes on with, so that rewording gives no fresh baseline. */
-import type { Actor } from "../../project/actor.js";
-import { extractKeywords, toStem } from "./contract/rank/words.js";
-import { lastTraceId, recordsIn, type TraceRecord } from "./trace.js";
-import type { Workspace } from "./workspace.js";
+/** Finds the loop that a reworded task continues, so that rewording a task does not give it a fresh baseline. */
+import type { Actor } from "../../../project/actor.js";
+import { extractKeywords, sharesMostWords, toStem } from "../contract/rank/words.js";
+import type { Workspace } from "../repo/workspace.js";
+import { listRecords, readLastTraceId, type TraceRecord } from "./trace.js";
 
-/** More than half of all their keywords are shared. */
 function isAlike(a: string, b: string): boolean {
-  const [ours, theirs] = [new Set(extractKeywords(a).map(toStem)), new Set(extractKeywords(b).map(toStem))];
-  const shared = [...ours].filter((word) => theirs.has(word)).length;
-  return shared * 2 > ours.size + theirs.size - shared;
+  return sharesMostWords(extractKeywords(a).map(toStem), extractKeywords(b).map(toStem));
 }
 
 /**
  * The session's last loop, or else one with a similar task that no live peer works on. A loop that succeeded is not
  * continued. Once HEAD has moved, only the session's own unfinished loop is. `bySession` is false for a caller whose
- * session id stands for many unrelated runs.
+ * session id is shared by unrelated runs.
  */
 export async function findPredecessor(
   actor: Actor,
@@ -23,9 +20,9 @@ export async function findPredecessor(
   bySession: boolean,
 ): Promise<TraceRecord | undefined> {
   const [records, head, last] = await Promise.all([
-    recordsIn(workspace),
+    listRecords(workspace),
     workspace.resolveCommit("HEAD"),
-    bySession ? lastTraceId(actor, workspace) : undefined,
+    bySession ? readLastTraceId(actor, workspace) : undefined,
   ]);
   const open = records.filter(({ finalState, continuedBy }) => !continuedBy && !finalState?.endsWith("success"));
   const own = open.find((record) => record.traceId === last && (!record.finalState || record.head === head));

@@ -1,6 +1,6 @@
-import { type GitOptions, git, splitFields } from "../../project/git.js";
+import { type GitOptions, git, splitFields } from "../../../project/git.js";
 
-/** A larger file is taken for data, and not read. */
+/** A larger file is treated as data, and not read. */
 const MAX_TEXT_BYTES = 1024 * 1024;
 const BATCH_BYTES = 8 * 1024 * 1024;
 
@@ -9,11 +9,11 @@ export type Git = (args: readonly string[], options?: GitOptions) => Promise<Buf
 export interface Change {
   path: string;
   kind: "added" | "modified" | "deleted" | "renamed";
-  /** Of a rename: the path before it. */
+  /** For a rename: the old path. */
   from?: string;
 }
 
-export function gitIn(root: string, env: GitOptions["env"] = {}): Git {
+export function bindGit(root: string, env: GitOptions["env"] = {}): Git {
   return (args, options) => git(root, args, { ...options, env: { ...env, ...options?.env } });
 }
 
@@ -40,7 +40,7 @@ export class Tree {
     return this.listing;
   }
 
-  /** The text of those that exist and are text of a modest size, with no byte order mark. */
+  /** The text of each file, without a byte order mark. Skips missing, binary and large files. */
   async read(paths: Iterable<string>): Promise<Map<string, string>> {
     const texts = new Map<string, string>();
     for await (const [path, text] of this.texts(paths)) texts.set(path, text);
@@ -70,7 +70,7 @@ export class Tree {
   }
 
   /** What differs from an earlier tree. */
-  async changesSince(before: Tree): Promise<Change[]> {
+  async listChanges(before: Tree): Promise<Change[]> {
     const fields = splitFields(await this.git(["diff-tree", "-r", "-z", "--name-status", "-M", before.id, this.id]));
     const changes: Change[] = [];
     for (let at = 0; at < fields.length; ) {

@@ -1,32 +1,18 @@
 import { posix } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { splitFields } from "../../../project/git.js";
-import type { Tree } from "../tree.js";
+import { ignore } from "../../../util/errors.js";
+import { asTable } from "./parsed.js";
+import { listAncestors } from "./paths.js";
+import type { Tree } from "./tree.js";
 
 /** Computes each key's value once. */
-export function memo<T>(compute: (key: string) => T): (key: string) => T {
+export function memoize<T>(compute: (key: string) => T): (key: string) => T {
   const values = new Map<string, T>();
   return (key) => {
     if (!values.has(key)) values.set(key, compute(key));
     return values.get(key) as T;
   };
-}
-
-/** The folders above a path, nearest first. The last is ".". */
-export function foldersAbove(path: string): string[] {
-  const folders = [posix.dirname(path)];
-  for (let last = folders[0] ?? "."; last !== "." && last !== "/"; folders.push(last)) last = posix.dirname(last);
-  return folders;
-}
-
-/** The fields of a table in a parsed manifest. Anything else has none. */
-export function asTable(value: unknown): Record<string, unknown> {
-  return typeof value === "object" && value !== null ? (value as Record<string, unknown>) : {};
-}
-
-/** Every string at any depth of a parsed value. */
-export function stringsIn(value: unknown): string[] {
-  return typeof value === "string" ? [value] : Object.values(asTable(value)).flatMap(stringsIn);
 }
 
 /** A tree's files, for many small look-ups. */
@@ -62,14 +48,14 @@ export class Files {
     return [...this.listing.keys()].filter((path) => pattern.test(path));
   }
 
-  /** It lies outside the repository, or behind a link or a submodule. */
-  outOfSight(path: string): boolean {
+  /** Whether the path is outside the repository, or behind a link or a submodule. */
+  isOutOfSight(path: string): boolean {
     if (/^(?:\/|\.\.(?:\/|$))/.test(path)) return true;
-    return [path, ...foldersAbove(path)].some((step) => Number.isNaN(this.listing.get(step)?.size));
+    return [path, ...listAncestors(path)].some((step) => Number.isNaN(this.listing.get(step)?.size));
   }
 
-  /** Reads that are asked for in one turn share one git process. */
-  readonly text = memo(async (path): Promise<string | undefined> => {
+  /** Reads that are requested in the same turn of the event loop share one git process. */
+  readonly text = memoize(async (path): Promise<string | undefined> => {
     if (!this.has(path)) return undefined;
     if (!this.batch) {
       const paths: string[] = [];
@@ -84,7 +70,7 @@ export class Files {
   });
 
   /** JSON, with comments allowed. Undefined if it is absent or broken. */
-  readonly json = memo(async (path): Promise<Record<string, unknown> | undefined> => {
+  readonly json = memoize(async (path): Promise<Record<string, unknown> | undefined> => {
     const text = await this.text(path);
     if (text === undefined) return undefined;
     const { parse } = await import("jsonc-parser");
@@ -94,7 +80,7 @@ export class Files {
   });
 
   /** The text files that hold any of these strings. */
-  async holding(words: readonly string[]): Promise<string[]> {
+  async findContaining(words: readonly string[]): Promise<string[]> {
     const patterns = [...new Set(words)].filter((word) => word && !/[\n\0]/.test(word));
     if (patterns.length === 0) return [];
     const args = ["grep", "-lIFz", "--no-color", "--full-name", "-f", "-", this.tree.id];
@@ -106,9 +92,6 @@ export class Files {
   async ignoresAny(paths: readonly string[]): Promise<boolean> {
     const input = paths.map((path) => `./${path}\0`).join("");
     const asked = this.tree.git(["check-ignore", "--no-index", "--stdin", "-z"], { input, tolerate: [1] });
-    return asked.then(
-      (output) => output.length > 0,
-      () => true,
-    );
+    return (await asked.catch(ignore("counts as ignored, so no finding rests on it")))?.length !== 0;
   }
 }

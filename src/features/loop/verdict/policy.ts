@@ -1,14 +1,14 @@
 /** The edit boundary: the contract's globs, and the reservations of live peers. */
 import picomatch from "picomatch";
-import { filesBehind, pathIn, resolveWriteTarget } from "../../project/edit-paths.js";
-import { covers } from "../../project/path-patterns.js";
-import { listPrincipals } from "../../sessions/principals.js";
-import { literalGlob } from "../../util/escape.js";
-import { toOneLine } from "../../util/text.js";
-import { liveReservations } from "../reservations/store.js";
-import type { Finding } from "./finding.js";
-import { addStep, revise, type Trace } from "./trace.js";
-import { isOurState, LOOP_FOLDER } from "./workspace.js";
+import { filesBehind, pathIn, resolveWriteTarget } from "../../../project/edit-paths.js";
+import { covers } from "../../../project/path-patterns.js";
+import { listPrincipals } from "../../../sessions/principals.js";
+import { literalGlob } from "../../../util/escape.js";
+import { toOneLine } from "../../../util/text.js";
+import { liveReservations } from "../../reservations/store.js";
+import type { Finding } from "../finding.js";
+import { isOurState, LOOP_FOLDER } from "../repo/workspace.js";
+import { addStep, revise, type Trace } from "../traces/trace.js";
 
 export interface Boundary {
   avoidEditGlobs: string[];
@@ -19,7 +19,7 @@ export interface Boundary {
 }
 
 /** Gives the first glob that matches. With the `s` flag, a star also matches a line break in a name. */
-function finder(globs: readonly string[]): (path: string) => string | undefined {
+function createMatcher(globs: readonly string[]): (path: string) => string | undefined {
   const tests = globs.filter(Boolean).map((glob) => ({ glob, test: picomatch(glob, { dot: true, flags: "s" }) }));
   return (path) => tests.find(({ glob, test }) => test(path) || glob === literalGlob(path))?.glob;
 }
@@ -33,7 +33,8 @@ export async function buildBoundary({ actor, workspace, record }: Trace): Promis
     if (kind === "folder") return pattern === "." ? "**" : `${literalGlob(pattern)}/**`;
     return kind === "file" ? literalGlob(pattern) : pattern;
   });
-  const [avoided, allowed] = [finder(record.contract.avoidEditGlobs), finder(record.contract.allowedEditGlobs)];
+  const avoided = createMatcher(record.contract.avoidEditGlobs);
+  const allowed = createMatcher(record.contract.allowedEditGlobs);
   return {
     avoidEditGlobs: [...new Set([...record.contract.avoidEditGlobs, ...globs])],
     objection(path) {
@@ -47,7 +48,7 @@ export async function buildBoundary({ actor, workspace, record }: Trace): Promis
   };
 }
 
-export function policyFindings(boundary: Boundary, paths: readonly string[]): Finding[] {
+export function checkBoundary(boundary: Boundary, paths: readonly string[]): Finding[] {
   return paths.flatMap((file): Finding | [] => {
     const objection = boundary.objection(file);
     const changed = `${toOneLine(file)} was changed, and`;
@@ -57,26 +58,26 @@ export function policyFindings(boundary: Boundary, paths: readonly string[]): Fi
   });
 }
 
-function within({ workspace }: Trace, files: readonly string[]): string[] {
+function toRepoPaths({ workspace }: Trace, files: readonly string[]): string[] {
   return [...new Set(files.flatMap((file) => pathIn(workspace.root, file) ?? []))];
 }
 
-/** Why these absolute paths may not be edited, if so. Only reads. */
-export async function objectionToEdit(trace: Trace, paths: readonly string[]): Promise<string | undefined> {
+/** The reason to refuse an edit of these absolute paths, if there is one. Changes nothing. */
+export async function checkEdit(trace: Trace, paths: readonly string[]): Promise<string | undefined> {
   const [boundary, files] = await Promise.all([buildBoundary(trace), Promise.all(paths.map(filesBehind))]);
-  const reasons = within(trace, files.flat()).flatMap((path) => {
+  const reasons = toRepoPaths(trace, files.flat()).flatMap((path) => {
     if (path.includes(`.opencode/state/${LOOP_FOLDER}/`)) return `${toOneLine(path)} is the loop's own record.`;
     const objection = !isOurState(path) && boundary.objection(path);
     return objection ? `${toOneLine(path)} ${objection}.` : [];
   });
   if (reasons.length === 0) return undefined;
-  const wayOut = `The loop "${trace.record.traceId}" forbids this edit. Change other files, or finalize the loop as blocked and tell the user.`;
-  return ["Nothing was changed.", ...reasons.slice(0, 10), wayOut].join(" ");
+  const advice = `The loop "${trace.record.traceId}" forbids this edit. Change other files, or finalize the loop as blocked and tell the user.`;
+  return ["Nothing was changed.", ...reasons.slice(0, 10), advice].join(" ");
 }
 
-/** Stores an edit of these absolute paths that we saw. */
+/** Records that the host edited these absolute paths. */
 export async function recordEdit(trace: Trace, paths: readonly string[]): Promise<void> {
-  const files = within(trace, await Promise.all(paths.map((path) => resolveWriteTarget(path))));
+  const files = toRepoPaths(trace, await Promise.all(paths.map((path) => resolveWriteTarget(path))));
   if (files.length === 0) return;
   await revise(trace, (record) => {
     addStep(record, { action: "edit", evidence: "observed", files });

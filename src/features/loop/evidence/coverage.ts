@@ -1,9 +1,9 @@
 /** Changes that no required command tests. They rule out a full success. */
 import { posix } from "node:path";
-import type { Finding } from "../../finding.js";
-import type { Tree } from "../../tree.js";
-import { orphanedCommands, type TestPlan, testPlanOf } from "./required.js";
-import { isOwn, nearest, type RequiredCommand } from "./suite.js";
+import { buildTestPlan, findOrphanedCommands, type TestPlan } from "../contract/commands/required.js";
+import { findNearest, isOwn, type RequiredCommand } from "../contract/commands/suite.js";
+import type { Finding } from "../finding.js";
+import type { Tree } from "../repo/tree.js";
 
 const SOURCE = /\.(?:[cm]?[jt]sx?|vue|svelte|py|go|rs|java|kt|scala|rb|php|cs|swift|exs?|dart)$/;
 const LANGUAGES: [RegExp, string][] = [
@@ -15,20 +15,20 @@ const LANGUAGES: [RegExp, string][] = [
 const TEST = /(?:^|[/._-])(?:tests?|spec)[/._-]|Tests?[/.]/;
 const ADD_TARGET = "Add a `test` script to package.json or a `test` target to a Makefile, and call start_loop again.";
 
-function languageOf(path: string): string {
+function detectLanguage(path: string): string {
   return LANGUAGES.find(([pattern]) => pattern.test(path))?.[1] ?? posix.extname(path).slice(1);
 }
 
-function untested(message: string, file?: string): Finding {
+function reportUntested(message: string, file?: string): Finding {
   return { kind: "evidence", level: "risk", ...(file && { file }), message };
 }
 
 /** Why no required command tests a source file. `tested` are the languages that have test files. */
-function gapFor(path: string, plan: TestPlan, required: Set<string>, tested: Set<string>): string | undefined {
-  const language = languageOf(path);
+function explainGap(path: string, plan: TestPlan, required: Set<string>, tested: Set<string>): string | undefined {
+  const language = detectLanguage(path);
   const ofLanguage = plan.suites.filter((suite) => suite.language === language);
   const folders = ofLanguage.map(({ folder }) => folder);
-  const folder = nearest(folders, path);
+  const folder = findNearest(folders, path);
   const suites = ofLanguage.filter((suite) => suite.folder === folder);
   const added = suites.find(({ check }) => check && !required.has(check.command))?.check;
   if (added)
@@ -45,24 +45,25 @@ function gapFor(path: string, plan: TestPlan, required: Set<string>, tested: Set
     : undefined;
 }
 
-export async function untestedFindings(commands: RequiredCommand[], now: Tree, changed: string[]): Promise<Finding[]> {
-  const [orphaned] = await orphanedCommands(commands, now);
+export async function checkCoverage(commands: RequiredCommand[], now: Tree, changed: string[]): Promise<Finding[]> {
+  const [orphaned] = await findOrphanedCommands(commands, now);
   if (orphaned) {
     const message = `The folder of \`${orphaned.command}\` is gone. If the task removes or moves it, call start_loop again with the same task.`;
     return [{ kind: "evidence", level: "required", message }];
   }
-  const plan = await testPlanOf(now);
+  const plan = await buildTestPlan(now);
   const required = new Set(commands.map(({ command }) => command));
   const files = await now.files();
   const isSource = (path: string) => SOURCE.test(path) && isOwn(path) && files.has(path);
-  const tested = new Set([...files.keys()].filter((path) => isSource(path) && TEST.test(path)).map(languageOf));
+  const tested = new Set([...files.keys()].filter((path) => isSource(path) && TEST.test(path)).map(detectLanguage));
   const gaps = new Map<string, string>();
   for (const path of changed.filter(isSource)) {
-    const gap = gapFor(path, plan, required, tested);
+    const gap = explainGap(path, plan, required, tested);
     if (gap && !gaps.has(gap)) gaps.set(gap, path);
   }
-  if (gaps.size > 0) return [...gaps].map(([gap, path]) => untested(`No required command tests ${path}: ${gap}`, path));
+  if (gaps.size > 0)
+    return [...gaps].map(([gap, path]) => reportUntested(`No required command tests ${path}: ${gap}`, path));
   const tests = [plan.wrapper?.command, ...plan.suites.map(({ check }) => check?.command)];
   if (tests.some((command) => command && required.has(command))) return [];
-  return [untested(`No test was run, because the loop knows no test command here. ${ADD_TARGET}`)];
+  return [reportUntested(`No test was run, because the loop knows no test command here. ${ADD_TARGET}`)];
 }

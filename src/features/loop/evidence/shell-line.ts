@@ -1,55 +1,48 @@
-/** Which required commands a line of shell really ran. Whatever is not understood counts for nothing. */
+/** Finds the required commands that a shell line really ran. A line that is not understood counts for none. */
 import { resolve } from "node:path";
-import { realOrGiven } from "../../storage/paths.js";
+import { realOrGiven } from "../../../storage/paths.js";
+import { parseChain } from "../../../util/shell/parse.js";
 
-const TOKEN =
-  /[ \t]*(?:(&&)\s*|(\d?>&\d|(?:&|\d)?>>?[ \t]*\/dev\/null|<[ \t]*\/dev\/null)(?=\s|&&|$)|((?:&|\d)?>>?)|((?:'[^']*'|"[^"$`\\]*"|[^\s'"\\$`;&|<>(){}#])+))/y;
+/** A word with no variable, substitution or backslash in it. */
+const PLAIN_WORD = /^(?:'[^']*'|"[^"$`\\]*"|[^\s'"\\$`;&|<>(){}#])+$/;
+const WRITES_NOTHING = /^(?:\d?>&\d|(?:[&\d]?>>?|<)[ \t]*\/dev\/null)$/;
+const WRITES_FILE = /^[&\d]?>>?[ \t]*/;
+/** Redirections with no space between them, as in `2>&1>file`, are not accepted. */
+const JOINED_REDIRECTS = /(?:>&\d|\/dev\/null)&?[<>]/;
 const MAX_LINE = 20_000;
 /** These end the shell, or change what the words after them mean. */
-const MEDDLERS = new Set(
-  "exit return logout exec eval source . export unset set alias hash trap pushd popd builtin command declare typeset readonly enable shopt time ! cd".split(
-    " ",
-  ),
+const UNSAFE_BUILTINS = new Set(
+  `exit return logout exec eval source . export unset set alias hash trap pushd popd builtin command declare typeset
+  readonly enable shopt time ! cd`.split(/\s+/),
 );
 const HARMLESS_VARIABLE = /^(CI|NO_COLOR|FORCE_COLOR|PYTHONDONTWRITEBYTECODE|PYTHONUNBUFFERED)=/;
 
-interface Link {
-  words: string[];
-  writesFile: boolean;
-}
-
 export interface Reading {
-  /** The required commands that an exit code of 0 vouches for. */
+  /** The required commands that have passed if the line exits with 0. */
   commands: string[];
-  /** The line runs nothing but required commands, so what changed meanwhile is their doing. */
+  /** The line runs only required commands, so they made any change that happened while it ran. */
   isPure: boolean;
-  /** Those that came after other work in the line, and so saw the tree as it is at its end. */
+  /** The required commands that ran after the line's other commands, and so saw the final tree. */
   late: string[];
 }
 
-/** The links of an `&&` chain of simple commands. */
-function chainOf(line: string): Link[] | undefined {
-  if (line.length > MAX_LINE) return undefined;
-  const text = line.trim().replace(/;$/, "").trimEnd();
-  let link: Link = { words: [], writesFile: false };
-  const links = [link];
-  let isTarget = false;
-  for (TOKEN.lastIndex = 0; TOKEN.lastIndex < text.length; ) {
-    const token = TOKEN.exec(text);
-    if (!token) return undefined;
-    const [, and, , redirect, word] = token;
-    if (and) {
-      link = { words: [], writesFile: false };
-      links.push(link);
-    } else if (redirect) link.writesFile = true;
-    else if (word && !isTarget) link.words.push(word.replace(/'([^']*)'|"([^"]*)"/g, "$1$2"));
-    isTarget = Boolean(redirect);
+/** The commands of an `&&` chain. Undefined unless every word is plain and no input comes from a file. */
+function readChain(line: string): { words: string[]; writesFile: boolean }[] | undefined {
+  if (line.length > MAX_LINE || JOINED_REDIRECTS.test(line)) return undefined;
+  const links = [];
+  for (const parts of parseChain(line.trim().replace(/;$/, "")) ?? [[]]) {
+    const words = parts.filter(({ isRedirect }) => !isRedirect).map(({ text }) => text);
+    const writes = parts.filter(({ text, isRedirect }) => isRedirect && !WRITES_NOTHING.test(text));
+    const targets = writes.map(({ text }) => text.replace(WRITES_FILE, ""));
+    if (words.length === 0 || ![...words, ...targets].every((word) => PLAIN_WORD.test(word))) return undefined;
+    const unquoted = words.map((word) => word.replace(/'([^']*)'|"([^"]*)"/g, "$1$2"));
+    links.push({ words: unquoted, writesFile: writes.length > 0 });
   }
-  return links.every(({ words }) => words.length > 0) ? links : undefined;
+  return links;
 }
 
-/** One spelling for the ways to write a command. `bun test` is not `bun run test`. */
-function spelling(given: string[]): string[] {
+/** Gives equal commands one form, such as `npm t` and `npm run test`. `bun test` is not `bun run test`. */
+function normalizeCommand(given: string[]): string[] {
   const first = given.findIndex((word) => !HARMLESS_VARIABLE.test(word));
   const [program = "", ...args] = given.slice(Math.max(first, 0));
   if (/^python3?$/.test(program) && args[0] === "-m") return args[1] === "pytest" ? args.slice(1) : ["python", ...args];
@@ -61,9 +54,9 @@ function spelling(given: string[]): string[] {
   return isScript ? [program, "run", ...rest] : [program, ...args];
 }
 
-/** Each command with its folder, as a key, up to the first link that cannot be followed. */
-async function follow(line: string, cwd: string): Promise<{ keys: string[]; isPlain: boolean; isWhole: boolean }> {
-  const links = chainOf(line);
+/** A key for each command and its folder. `isWhole`: all was understood. `isPlain`: also, no redirect writes a file. */
+async function followChain(line: string, cwd: string): Promise<{ keys: string[]; isPlain: boolean; isWhole: boolean }> {
+  const links = readChain(line);
   const keys: string[] = [];
   let folder = cwd;
   for (const { words, writesFile } of links ?? []) {
@@ -71,9 +64,9 @@ async function follow(line: string, cwd: string): Promise<{ keys: string[]; isPl
     if (program === "cd" && words.length === 2 && !/^[-~]/.test(target)) folder = resolve(folder, target);
     else if (/^(source|\.)$/.test(program) && words.length === 2 && target.endsWith("/bin/activate")) continue;
     else if (program === "echo" && !writesFile) continue;
-    else if (MEDDLERS.has(program) || words.every((word) => /^\w+=/.test(word)))
+    else if (UNSAFE_BUILTINS.has(program) || words.every((word) => /^\w+=/.test(word)))
       return { keys, isPlain: false, isWhole: false };
-    else keys.push(JSON.stringify([await realOrGiven(folder), ...spelling(words)]));
+    else keys.push(JSON.stringify([await realOrGiven(folder), ...normalizeCommand(words)]));
   }
   return { keys, isPlain: Boolean(links?.every(({ writesFile }) => !writesFile)), isWhole: Boolean(links) };
 }
@@ -81,13 +74,13 @@ async function follow(line: string, cwd: string): Promise<{ keys: string[]; isPl
 export async function readLine(line: string, cwd: string, root: string, required: string[]): Promise<Reading> {
   if (required.includes(line.trim()) && (await realOrGiven(cwd)) === root)
     return { commands: [line.trim()], isPure: true, late: [] };
-  const ran = await follow(line, cwd);
+  const ran = await followChain(line, cwd);
   const reading: Reading = { commands: [], isPure: false, late: [] };
-  // After `exit 0` or `trap`, the exit code says nothing of the links before it either.
+  // With `exit 0` or `trap` in the line, the exit code proves nothing about any of its commands.
   if (!ran.isWhole) return reading;
   const found = new Map<string, string[]>();
   for (const command of required) {
-    const { keys, isWhole } = await follow(command, root);
+    const { keys, isWhole } = await followChain(command, root);
     if (!isWhole || keys.length === 0 || !keys.every((key) => ran.keys.includes(key))) continue;
     found.set(command, keys);
   }

@@ -1,18 +1,18 @@
-/** A working tree, seen through git with an index and an object folder of our own. */
+/** Takes snapshots of a working tree. It uses its own git index and object folder, so `.git` is never changed. */
 import { randomUUID } from "node:crypto";
 import { copyFile, mkdir, rm, stat, utimes } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { splitFields } from "../../project/git.js";
-import { findProject } from "../../project/project.js";
-import { StateFolder } from "../../project/state-folder.js";
-import { errorText, tolerate } from "../../util/errors.js";
-import { digest } from "../../util/ids.js";
-import { type Git, gitIn, Tree } from "./tree.js";
+import { splitFields } from "../../../project/git.js";
+import { findProject } from "../../../project/project.js";
+import { StateFolder } from "../../../project/state-folder.js";
+import { errorText, ignore, tolerate } from "../../../util/errors.js";
+import { digest } from "../../../util/ids.js";
+import { bindGit, type Git, Tree } from "./tree.js";
 
-/** It names folders and objects of this machine, so it lies where git ignores it. */
+/** Traces refer to this machine's paths and git objects, so they are kept in a folder that git ignores. */
 export const LOOP_FOLDER = ".work/loop";
 
-/** Where these are untracked they are no part of the tree: our state, what it seeds, and tools' caches. */
+/** Left out of a snapshot unless they are tracked: our state, OpenCode's own files, and the caches of tools. */
 const NO_CONTENT = [
   ...["state", "node_modules", "package.json", "package-lock.json", "bun.lock", ".gitignore"].map(
     (name) => `**/.opencode/${name}`,
@@ -21,15 +21,19 @@ const NO_CONTENT = [
   ...[".coverage", ".eslintcache", "*.tsbuildinfo", ".DS_Store"],
 ].map((pattern) => `--exclude=${pattern}`);
 
-/** Each of these would write into `.git`, run the user's hooks, or refuse a file. */
+/** Turns off the git features that would write into `.git`, run the user's hooks, or refuse a file. */
 const SETTINGS = ["core.splitIndex=false", "core.fsmonitor=false", "core.hooksPath=/dev/null", "core.safecrlf=false"];
 
 /** A git hook that calls us has these set for its own repository. */
 const UNSET = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined, GIT_COMMON_DIR: undefined };
 
-/** State may be committed, and is still no change. */
+/** Our state files never count as a change, even if they are committed. */
 export function isOurState(path: string): boolean {
   return /(^|\/)\.opencode\/state(\/|$)/.test(path);
+}
+
+async function readLine(git: Git, args: string[], allowedExitCodes: number[] = []): Promise<string> {
+  return (await git(args, { tolerate: allowedExitCodes })).toString().trim();
 }
 
 export interface Difference {
@@ -49,13 +53,13 @@ export class Workspace {
     readonly root: string,
     readonly folder: StateFolder,
   ) {
-    this.plain = gitIn(root, UNSET);
+    this.plain = bindGit(root, UNSET);
   }
 
   /** Runs nothing and creates nothing. */
   static async at(directory: string, repo?: string): Promise<Workspace> {
     const path = resolve(directory, repo ?? ".");
-    if (!(await stat(path).catch(() => undefined))?.isDirectory())
+    if (!(await stat(path).catch(ignore("the error below reports it")))?.isDirectory())
       throw new Error(`${JSON.stringify(path)} is not a folder. Give "repo" a folder in a git repository.`);
     const project = await findProject(path);
     if (!project.git)
@@ -70,12 +74,12 @@ export class Workspace {
 
   async resolveCommit(name: string): Promise<string | undefined> {
     if (name.startsWith("-") || /\p{Cc}/u.test(name)) return undefined;
-    const found = await this.plain(["rev-parse", "--quiet", "--verify", `${name}^{commit}`], { tolerate: [1, 128] });
-    return /^[0-9a-f]+$/.exec(found.toString().trim())?.[0];
+    const found = await readLine(this.plain, ["rev-parse", "--quiet", "--verify", `${name}^{commit}`], [1, 128]);
+    return /^[0-9a-f]+$/.exec(found)?.[0];
   }
 
   /** The commit of `base`, or of the default branch. Undefined before the first commit. */
-  async baseCommit(base: string | undefined): Promise<string | undefined> {
+  async resolveBase(base: string | undefined): Promise<string | undefined> {
     if (base) {
       const commit = await this.resolveCommit(base);
       if (commit) return commit;
@@ -83,11 +87,9 @@ export class Workspace {
         `the base ${JSON.stringify(base.slice(0, 80))} is no branch, tag or commit of ${this.root}. Name one, or leave it out for the default branch.`,
       );
     }
-    const asked = (...args: string[]): Promise<string> =>
-      this.plain(args, { tolerate: [1] }).then((output) => output.toString().trim());
     const [remote, configured] = await Promise.all([
-      asked("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"),
-      asked("config", "init.defaultBranch"),
+      readLine(this.plain, ["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"], [1]),
+      readLine(this.plain, ["config", "init.defaultBranch"], [1]),
     ]);
     const branches = [configured, "main", "master", "trunk"].filter(Boolean).map((name) => `refs/heads/${name}`);
     for (const name of [remote.replace("remotes/origin", "heads"), remote, ...branches, "HEAD"]) {
@@ -97,12 +99,11 @@ export class Workspace {
     return undefined;
   }
 
-  /** The tree at which HEAD left `base`. */
-  async forkFrom(base: string | undefined): Promise<Tree> {
+  /** The tree of the commit at which HEAD branched off from `base`. */
+  async findForkPoint(base: string | undefined): Promise<Tree> {
     const { git } = await this.open();
-    if (!base) return this.tree((await git(["mktree"])).toString().trim());
-    const fork = await git(["merge-base", base, "HEAD"], { tolerate: [1, 128] });
-    return this.tree(fork.toString().trim() || base);
+    if (!base) return this.tree(await readLine(git, ["mktree"]));
+    return this.tree((await readLine(git, ["merge-base", base, "HEAD"], [1, 128])) || base);
   }
 
   async tree(id: string): Promise<Tree> {
@@ -120,21 +121,18 @@ export class Workspace {
         .filter((name) => name && !name.endsWith("/"));
       const input = Buffer.from(`${others.join("\0")}\0`, "latin1");
       if (others.length > 0) await git(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], { input });
-      return this.tree((await git(["write-tree"])).toString().trim());
+      return this.tree(await readLine(git, ["write-tree"]));
     });
   }
 
   /** The tree that a commit would have now. There is none while a merge has conflicts. */
   staged(): Promise<string | undefined> {
-    return this.withIndex(
-      async (git) => (await git(["write-tree"], { tolerate: [128] })).toString().trim() || undefined,
-    );
+    return this.withIndex(async (git) => (await readLine(git, ["write-tree"], [128])) || undefined);
   }
 
   /** The id that a file's present content has in a snapshot; all zeros if there is no such file. */
-  async blobOf(path: string): Promise<string> {
-    const id = await this.plain(["hash-object", "--", path], { tolerate: [128] });
-    return id.toString().trim() || "0".repeat(40);
+  async hashFile(path: string): Promise<string> {
+    return (await readLine(this.plain, ["hash-object", "--", path], [128])) || "0".repeat(40);
   }
 
   async tracked(): Promise<Set<string>> {
@@ -142,7 +140,7 @@ export class Workspace {
   }
 
   /** File by file, with no search for renames. */
-  async differences(from: string, to: string): Promise<Difference[]> {
+  async listDifferences(from: string, to: string): Promise<Difference[]> {
     if (from === to) return [];
     const { git } = await this.open();
     const fields = splitFields(await git(["diff-tree", "-r", "-z", "--raw", "--no-renames", "--no-abbrev", from, to]));
@@ -156,7 +154,7 @@ export class Workspace {
     return found;
   }
 
-  /** A copy of the user's index knows which files need not be read again. */
+  /** Runs git on a copy of the user's index, which lets git skip the files that have not changed. */
   private async withIndex<T>(work: (git: Git) => Promise<T>): Promise<T> {
     const { git, index } = await this.open();
     const copy = this.folder.resolvePath(join(LOOP_FOLDER, `index-${randomUUID()}`));
@@ -166,7 +164,7 @@ export class Workspace {
       const original = await tolerate(stat(index), "ENOENT");
       if (original) {
         await copyFile(index, copy);
-        // Git distrusts entries as new as the index. A later time would hide an edit made within the same tick.
+        // Git rereads files that are as new as the index. A later time on the copy would hide such an edit.
         await utimes(copy, original.atime, Math.floor(original.mtimeMs / 1000));
       }
       return await work((args, options) => git([...settings, ...args], { ...options, env: { GIT_INDEX_FILE: copy } }));
@@ -188,7 +186,7 @@ export class Workspace {
       // Quoted, because a colon separates the folders of this list.
       const alternates = `"${theirs.replace(/["\\]/g, "\\$&")}"`;
       const env = { ...UNSET, GIT_OBJECT_DIRECTORY: ours, GIT_ALTERNATE_OBJECT_DIRECTORIES: alternates };
-      return { git: gitIn(this.root, env), index };
+      return { git: bindGit(this.root, env), index };
     })();
     return this.opening;
   }

@@ -1,21 +1,23 @@
-/** Tells a peer's edits in a shared working tree from a loop's own. */
+/** Separates a loop's own edits from those that peers make in the same working tree. */
+
 import { resolve } from "node:path";
-import type { Actor } from "../../project/actor.js";
-import { byTree, pathIn, resolveWriteTarget } from "../../project/edit-paths.js";
-import { recordsIn, revise, type Trace, type TraceRecord } from "./trace.js";
-import { type Difference, Workspace } from "./workspace.js";
+import type { Actor } from "../../../project/actor.js";
+import { byTree, pathIn, resolveWriteTarget } from "../../../project/edit-paths.js";
+import { ignore } from "../../../util/errors.js";
+import { type Difference, Workspace } from "../repo/workspace.js";
+import { listEditedFiles, listRecords, revise, type Trace, type TraceRecord } from "./trace.js";
 
 type PeerEdit = NonNullable<TraceRecord["peerEdits"]>[number];
 
 /** The unfinished loops in a working tree that none of these sessions has started. */
-async function loopsOfOthers(actor: Actor, workspace: Workspace, sessions: readonly string[]): Promise<Trace[]> {
-  return (await recordsIn(workspace))
+async function listOtherLoops(actor: Actor, workspace: Workspace, sessions: readonly string[]): Promise<Trace[]> {
+  return (await listRecords(workspace))
     .filter((record) => !record.finalState && !record.sessions.some((id) => sessions.includes(id)))
     .map((record) => ({ actor, workspace, record }));
 }
 
-/** An edit that follows on a peer's edit extends it. Any other change in between breaks the chain. */
-async function store(loops: readonly Trace[], edits: readonly PeerEdit[]): Promise<void> {
+/** Joins consecutive edits of a file by peers into one. Any other change in between starts a new edit. */
+async function storePeerEdits(loops: readonly Trace[], edits: readonly PeerEdit[]): Promise<void> {
   for (const trace of loops)
     await revise(trace, (record) => {
       const known = new Map(record.peerEdits?.map((edit) => [edit.path, edit]));
@@ -41,14 +43,13 @@ export async function watchEdit(
   const trees = await byTree(await Promise.all(paths.map((path) => resolveWriteTarget(path))), directory);
   const endings: (() => Promise<void>)[] = [];
   for (const [root, files] of trees) {
-    // A folder outside git has no loop.
-    const workspace = await Workspace.at(root).catch(() => undefined);
-    const loops = workspace ? await loopsOfOthers(actor, workspace, sessions) : [];
+    const workspace = await Workspace.at(root).catch(ignore("a folder outside git has no loop"));
+    const loops = workspace ? await listOtherLoops(actor, workspace, sessions) : [];
     if (!workspace || loops.length === 0) continue;
-    const started = await Promise.all(files.map(async (path) => ({ path, before: await workspace.blobOf(path) })));
+    const started = await Promise.all(files.map(async (path) => ({ path, before: await workspace.hashFile(path) })));
     endings.push(async () => {
-      const edits = started.map(async (edit) => ({ ...edit, after: await workspace.blobOf(edit.path) }));
-      await store(loops, await Promise.all(edits));
+      const edits = started.map(async (edit) => ({ ...edit, after: await workspace.hashFile(edit.path) }));
+      await storePeerEdits(loops, await Promise.all(edits));
     });
   }
   return async () => {
@@ -56,20 +57,20 @@ export async function watchEdit(
   };
 }
 
-/** Where no host watches, the files that an agent reports to its own loop are a peer's edits to every other loop. */
+/** For hosts that do not observe edits: records the files that an agent reports as peer edits in all other loops. */
 export async function shareReport({ actor, workspace, record }: Trace, files: readonly string[]): Promise<void> {
-  const loops = await loopsOfOthers(actor, workspace, [actor.sessionId, ...record.sessions]);
+  const loops = await listOtherLoops(actor, workspace, [actor.sessionId, ...record.sessions]);
   if (loops.length === 0) return;
   const paths = files.flatMap((file) => pathIn(workspace.root, resolve(workspace.root, file)) ?? []);
   const edits: PeerEdit[] = [];
-  for (const path of paths) edits.push({ path, after: await workspace.blobOf(path) });
-  await store(loops, edits);
+  for (const path of paths) edits.push({ path, after: await workspace.hashFile(path) });
+  await storePeerEdits(loops, edits);
 }
 
-/** The differences from the baseline, but for files that peers alone have changed. */
+/** The differences from the baseline, except files that only peers have changed. */
 export function ownWork(record: TraceRecord, work: readonly Difference[]): Difference[] {
   const edits = new Map(record.peerEdits?.map((edit) => [edit.path, edit]));
-  const own = new Set(record.steps.flatMap((step) => (step.action === "edit" && step.files) || []));
+  const own = new Set(listEditedFiles(record));
   return work.filter(({ path, before, after }) => {
     const edit = edits.get(path);
     if (!edit || !after.endsWith(edit.after)) return true;

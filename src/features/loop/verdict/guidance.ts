@@ -1,7 +1,8 @@
 /** What to do about the findings. */
+
+import type { Finding } from "../finding.js";
+import type { TraceRecord } from "../traces/trace.js";
 import { type Assessment, LEVELS } from "./assessment.js";
-import type { Finding } from "./finding.js";
-import type { TraceRecord } from "./trace.js";
 
 type Action =
   | "start-agent"
@@ -33,20 +34,20 @@ export const BEGIN: Advice = {
   reason: "Nothing has changed yet. Read mustInspect, edit within allowedEditGlobs, run requiredCommands, evaluate.",
 };
 
-export function blockers({ findings }: Assessment, failOn: Finding["level"] = "required"): Finding[] {
+export function listBlockers({ findings }: Assessment, failOn: Finding["level"] = "required"): Finding[] {
   return findings.filter(({ level }) => LEVELS.indexOf(level) <= LEVELS.indexOf(failOn));
 }
 
-export function adviceOn(finding: Finding, { standings, boundary }: Assessment, { traceId }: TraceRecord): Advice {
+export function buildAdvice(finding: Finding, { statuses, boundary }: Assessment, { traceId }: TraceRecord): Advice {
   const advise = (action: Action, remedy: string, command?: string): Advice => ({
     action,
     reason: `${finding.message} ${remedy}`,
     ...(command && { command }),
   });
-  const standing = standings.find(({ findings }) => findings.includes(finding));
-  if (standing?.fails) return advise("run-tests", "Mend the cause and run it again.", standing.command);
-  if (standing?.pass) return advise("run-tests", "Have it observed.", `peermesh loop verify ${traceId}`);
-  if (standing) return advise("run-tests", "Run it at the top of the repository.", standing.command);
+  const status = statuses.find(({ findings }) => findings.includes(finding));
+  if (status?.fails) return advise("run-tests", "Mend the cause and run it again.", status.command);
+  if (status?.pass) return advise("run-tests", "Have it observed.", `peermesh loop verify ${traceId}`);
+  if (status) return advise("run-tests", "Run it at the top of the repository.", status.command);
   if (finding.kind === "regression")
     return advise(
       "add-or-update-tests",
@@ -66,10 +67,10 @@ export function adviceOn(finding: Finding, { standings, boundary }: Assessment, 
   );
 }
 
-function allClear({ findings, standings }: Assessment): Advice {
+function buildReadyAdvice({ findings, statuses }: Assessment): Advice {
   let reason = "Every required command was seen to pass on the present content.";
   if (findings.length > 0) reason = `Nothing blocks, but ${findings.length} finding(s) remain. ${findings[0]?.message}`;
-  else if (standings.length === 0) reason = "Nothing blocks. The repository defines no command, so nothing was run.";
+  else if (statuses.length === 0) reason = "Nothing blocks. The repository defines no command, so nothing was run.";
   return { action: "ready-for-review", reason };
 }
 
@@ -77,9 +78,9 @@ function allClear({ findings, standings }: Assessment): Advice {
 export function buildGuidance(record: TraceRecord, assessment: Assessment, advice: Advice | undefined): Guidance {
   const blocking = advice !== undefined;
   const requiredCommands = record.commands.map(({ command }) => command);
-  const unproven = assessment.standings.filter(({ command, pass }) => !pass && requiredCommands.includes(command));
+  const unproven = assessment.statuses.filter(({ command, pass }) => !pass && requiredCommands.includes(command));
   return {
-    nextAction: { ...(advice ?? allClear(assessment)), blocking },
+    nextAction: { ...(advice ?? buildReadyAdvice(assessment)), blocking },
     blocking,
     requiredCommands,
     mustInspect: record.contract.mustInspect,

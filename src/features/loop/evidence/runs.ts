@@ -1,14 +1,17 @@
 /** Runs of commands, each tied to the content that it ran on, and what they prove. */
 import { resolve } from "node:path";
-import { digest } from "../../util/ids.js";
-import type { Finding } from "./finding.js";
+import { digest } from "../../../util/ids.js";
+import type { Finding } from "../finding.js";
+import type { Difference } from "../repo/workspace.js";
+import type { Run, Step, Trace, TraceRecord } from "../traces/trace.js";
+import { addStep, listEditedFiles, revise } from "../traces/trace.js";
 import { type Reading, readLine } from "./shell-line.js";
-import { addStep, type Run, revise, type Step, type Trace, type TraceRecord } from "./trace.js";
-import type { Difference } from "./workspace.js";
 
 const KEPT_RUNS = 500;
 const KEPT_OUTPUT = 2000;
 const KEPT_FILES = 100;
+
+const keepEnd = (output?: string): string | undefined => output?.slice(-KEPT_OUTPUT).toWellFormed();
 
 interface Execution {
   command: string;
@@ -20,7 +23,8 @@ interface Execution {
   output?: string;
 }
 
-export interface Standing {
+/** What the recorded runs prove about one command. */
+export interface CommandStatus {
   command: string;
   pass?: "observed" | "reported";
   /** It failed on the present content. */
@@ -28,10 +32,11 @@ export interface Standing {
   findings: Finding[];
 }
 
-/** What differs from the baseline, but for what required commands left behind. */
+/** The files that differ from the baseline, except those that required commands wrote. */
 export async function workIn({ workspace }: Trace, record: TraceRecord, tree: string): Promise<Difference[]> {
   const outputs = new Map(record.outputs);
-  return (await workspace.differences(record.baseline, tree)).filter(({ path, after }) => outputs.get(path) !== after);
+  const differences = await workspace.listDifferences(record.baseline, tree);
+  return differences.filter(({ path, after }) => outputs.get(path) !== after);
 }
 
 export function hashContent(work: readonly Difference[]): string {
@@ -42,11 +47,7 @@ export async function treeNow({ workspace }: Trace): Promise<string> {
   return (await workspace.snapshot()).id;
 }
 
-function tailOf(output: string | undefined): string | undefined {
-  return output?.slice(-KEPT_OUTPUT).toWellFormed();
-}
-
-function readingOf({ workspace: { root }, record }: Trace, line: string, cwd: string): Promise<Reading> {
+export function readTraceLine({ workspace: { root }, record }: Trace, line: string, cwd: string): Promise<Reading> {
   const required = record.commands.map(({ command }) => command);
   return readLine(line, resolve(root, cwd), root, required);
 }
@@ -56,39 +57,39 @@ function addRun(record: TraceRecord, run: Run): void {
   record.runs = [...record.runs.filter((one) => JSON.stringify(one) !== same), run].slice(-KEPT_RUNS);
 }
 
-function outcomeOf(passed: boolean, { commands, isPure }: Reading): Run["outcome"] {
+function judgeOutcome(passed: boolean, { commands, isPure }: Reading): Run["outcome"] {
   if (passed) return "passed";
   return isPure && commands.length === 1 ? "failed" : "unclear";
 }
 
-/** Stores the agent's word. */
+/** Records a step that the agent reports and that nobody observed. */
 export async function recordReport(trace: Trace, fields: Omit<Step, "at" | "evidence">): Promise<Step | undefined> {
   const { command: line, result } = fields;
   const runs: Run[] = [];
   if (line?.trim() && (result === "passed" || result === "failed")) {
-    const [reading, tree] = await Promise.all([readingOf(trace, line, "."), treeNow(trace)]);
+    const [reading, tree] = await Promise.all([readTraceLine(trace, line, "."), treeNow(trace)]);
     const content = hashContent(await workIn(trace, trace.record, tree));
-    const outcome = outcomeOf(result === "passed", reading);
+    const outcome = judgeOutcome(result === "passed", reading);
     runs.push(...reading.commands.map((command) => ({ command, outcome, observed: false, content })));
     if (runs.length === 0) runs.push({ command: line.trim(), outcome: result, observed: false, content });
   }
   await revise(trace, (record) => {
     for (const run of runs) addRun(record, run);
     const files = fields.files?.slice(0, KEPT_FILES);
-    addStep(record, { ...fields, files, output: tailOf(fields.output), evidence: "reported" });
+    addStep(record, { ...fields, files, output: keepEnd(fields.output), evidence: "reported" });
   });
   return trace.record.steps.at(-1);
 }
 
 /** Adds to `record.outputs` what a command wrote. True if nothing else changed while it ran. */
 async function learnOutputs(trace: Trace, record: TraceRecord, from: string, to: string): Promise<boolean> {
-  const written = await trace.workspace.differences(from, to);
+  const written = await trace.workspace.listDifferences(from, to);
   if (written.length === 0) return true;
   const [tracked, work] = await Promise.all([trace.workspace.tracked(), workIn(trace, record, from)]);
   const outputs = new Map(record.outputs);
   const earlier = new Set(work.map(({ path }) => path).filter((path) => !outputs.has(path)));
   // An edit that the host made while the command ran is the agent's.
-  const edited = new Set(record.steps.flatMap((step) => (step.action === "edit" && step.files) || []));
+  const edited = new Set(listEditedFiles(record));
   for (const { path } of record.peerEdits ?? []) edited.add(path);
   const left = written.filter(({ path }) => !tracked.has(path) && !earlier.has(path) && !edited.has(path));
   for (const { path, after } of left) outputs.set(path, after);
@@ -96,17 +97,17 @@ async function learnOutputs(trace: Trace, record: TraceRecord, from: string, to:
   return left.length === written.length;
 }
 
-/** Stores an exit code that we saw. Gives the required commands that the line counts for. */
+/** Records an observed exit code. Returns the required commands that the line counts for. */
 export async function recordCommand(trace: Trace, execution: Execution): Promise<string[]> {
   const { command: line, cwd, exitCode, treeBefore } = execution;
-  const reading = await readingOf(trace, line, cwd);
+  const reading = await readTraceLine(trace, line, cwd);
   const treeAfter = reading.commands.length > 0 ? await treeNow(trace) : undefined;
   const hasEnded = typeof exitCode === "number";
-  const outcome = hasEnded ? outcomeOf(exitCode === 0, reading) : "unclear";
+  const outcome = hasEnded ? judgeOutcome(exitCode === 0, reading) : "unclear";
   await revise(trace, async (record) => {
     const result = hasEnded ? (exitCode === 0 ? "passed" : "failed") : "unknown";
     const action = treeAfter ? "run-test" : "run-command";
-    const output = tailOf(execution.output);
+    const output = keepEnd(execution.output);
     addStep(record, { action, evidence: "observed", command: line.slice(0, KEPT_OUTPUT), result, output });
     if (!treeAfter) return;
     const before = hashContent(await workIn(trace, record, treeBefore));
@@ -120,7 +121,7 @@ export async function recordCommand(trace: Trace, execution: Execution): Promise
   return reading.commands;
 }
 
-function standingOf(command: string, all: readonly Run[], content: string, binding: boolean): Standing {
+function judgeCommand(command: string, all: readonly Run[], content: string, binding: boolean): CommandStatus {
   const runs = all.filter((run) => run.command === command);
   const seenToFail = runs.findLast((run) => run.observed && run.content === content)?.outcome === "failed";
   const counted = runs.filter(
@@ -151,13 +152,13 @@ function standingOf(command: string, all: readonly Run[], content: string, bindi
   return { command, fails, findings };
 }
 
-/** Each required command, then any other that the agent reported to pass and then to fail. */
-export function standings(record: TraceRecord, content: string, binding: boolean): Standing[] {
+/** The status of each required command, then of any other that the agent reported as passing and later as failing. */
+export function judgeCommands(record: TraceRecord, content: string, binding: boolean): CommandStatus[] {
   const required = record.commands.map(({ command }) => command);
   const others = [...new Set(record.runs.map(({ command }) => command))]
     .filter((command) => !required.includes(command))
-    .map((command) => standingOf(command, record.runs, content, false))
+    .map((command) => judgeCommand(command, record.runs, content, false))
     .map((one) => ({ ...one, findings: one.findings.filter(({ kind }) => kind === "regression") }))
     .filter(({ findings }) => findings.length > 0);
-  return [...required.map((command) => standingOf(command, record.runs, content, binding)), ...others];
+  return [...required.map((command) => judgeCommand(command, record.runs, content, binding)), ...others];
 }

@@ -1,43 +1,43 @@
 /** All the findings on the tree as it is now. */
-import { codeFindings } from "./analysis/findings.js";
-import { untestedFindings } from "./contract/commands/coverage.js";
-import { findRequiredCommands } from "./contract/commands/required.js";
-import { asksForScript } from "./contract/request.js";
-import { hashContent, type Standing, standings, workIn } from "./evidence.js";
-import type { Finding } from "./finding.js";
-import { ownWork } from "./peer-edits.js";
-import { type Boundary, buildBoundary, policyFindings } from "./policy.js";
-import { type Trace, wholeTask } from "./trace.js";
-import type { Change, Tree } from "./tree.js";
+import { checkCode } from "../analysis/findings.js";
+import { findRequiredCommands } from "../contract/commands/required.js";
+import { asksForScript } from "../contract/request.js";
+import { checkCoverage } from "../evidence/coverage.js";
+import { type CommandStatus, hashContent, judgeCommands, workIn } from "../evidence/runs.js";
+import type { Finding } from "../finding.js";
+import type { Change, Tree } from "../repo/tree.js";
+import { ownWork } from "../traces/peer-edits.js";
+import { joinTasks, type Trace } from "../traces/trace.js";
+import { type Boundary, buildBoundary, checkBoundary } from "./policy.js";
 
 export const LEVELS: readonly Finding["level"][] = ["forbidden", "required", "risk"];
 
 export interface Assessment {
-  /** The gravest first. */
+  /** The most serious first. */
   findings: Finding[];
   changed: string[];
-  standings: Standing[];
+  statuses: CommandStatus[];
   boundary: Boundary;
 }
 
 /** Paths that were staged or committed since the start, even if the working copy has been put back. */
-async function stagedSince({ workspace, record }: Trace): Promise<string[]> {
+async function listStagedChanges({ workspace, record }: Trace): Promise<string[]> {
   const staged = record.staged && (await workspace.staged());
   if (!record.staged || !staged || staged === record.staged) return [];
   const [since, fromBaseline] = await Promise.all([
-    workspace.differences(record.staged, staged),
-    workspace.differences(record.baseline, staged),
+    workspace.listDifferences(record.staged, staged),
+    workspace.listDifferences(record.baseline, staged),
   ]);
   const differing = new Set(ownWork(record, fromBaseline).map(({ path }) => path));
   return since.map(({ path }) => path).filter((path) => differing.has(path));
 }
 
-async function changedScripts({ record }: Trace, now: Tree): Promise<Finding[]> {
+async function checkDefinitions({ record }: Trace, now: Tree): Promise<Finding[]> {
   const present = new Map((await findRequiredCommands(now)).map(({ command, definition }) => [command, definition]));
   return record.commands
     .filter(
       ({ command, definition }) =>
-        (present.get(command) ?? "") !== definition && !asksForScript(wholeTask(record), command),
+        (present.get(command) ?? "") !== definition && !asksForScript(joinTasks(record), command),
     )
     .map(({ command }) => ({
       kind: "regression",
@@ -46,8 +46,8 @@ async function changedScripts({ record }: Trace, now: Tree): Promise<Finding[]> 
     }));
 }
 
-/** Of a rename, only one side may be the agent's. */
-function among(changes: readonly Change[], paths: ReadonlySet<string>): Change[] {
+/** The changes to these paths. If a peer wrote the new path of a rename, only the deletion is kept. */
+function keepPaths(changes: readonly Change[], paths: ReadonlySet<string>): Change[] {
   return changes.flatMap((change): Change | [] => {
     if (paths.has(change.path)) return change;
     return change.from && paths.has(change.from) ? { path: change.from, kind: "deleted" } : [];
@@ -59,24 +59,21 @@ export async function assess(trace: Trace, binding: boolean, snapshot?: Tree): P
   const [before, now, staged, boundary] = await Promise.all([
     workspace.tree(record.baseline),
     snapshot ?? workspace.snapshot(),
-    stagedSince(trace),
+    listStagedChanges(trace),
     buildBoundary(trace),
   ]);
   const work = await workIn(trace, record, now.id);
   const paths = new Set(ownWork(record, work).map(({ path }) => path));
   const changed = [...new Set([...paths, ...staged])];
-  const evidence = standings(record, hashContent(work), binding);
-  const ofCode =
+  const evidence = judgeCommands(record, hashContent(work), binding);
+  const checkChanges = async (): Promise<Finding[]> =>
+    checkCode(before, now, keepPaths(await now.listChanges(before), paths), joinTasks(record));
+  const checks =
     paths.size === 0
       ? []
-      : await Promise.all([
-          now
-            .changesSince(before)
-            .then((changes) => codeFindings(before, now, among(changes, paths), wholeTask(record))),
-          changedScripts(trace, now),
-          untestedFindings(record.commands, now, [...paths]),
-        ]);
-  const findings = [...policyFindings(boundary, changed), ...ofCode.flat(), ...evidence.flatMap((one) => one.findings)];
+      : [checkChanges(), checkDefinitions(trace, now), checkCoverage(record.commands, now, [...paths])];
+  const inCode = (await Promise.all(checks)).flat();
+  const findings = [...checkBoundary(boundary, changed), ...inCode, ...evidence.flatMap((one) => one.findings)];
   findings.sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
-  return { findings, changed, standings: evidence, boundary };
+  return { findings, changed, statuses: evidence, boundary };
 }
