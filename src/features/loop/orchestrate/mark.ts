@@ -1,7 +1,7 @@
 /** How `peermesh orchestrate` tells the OpenCode that it starts which trace binds all its sessions. */
 import type { Actor } from "../../../project/actor.js";
-import { recordNamed, type Trace } from "../trace.js";
-import { Workspace } from "../workspace.js";
+import { Workspace } from "../repo/workspace.js";
+import { recordNamed, type Trace } from "../traces/trace.js";
 
 /** For PEERMESH_ORCHESTRATED. A trace's id has no colon. */
 export function formatMark({ record, workspace }: Trace): string {

@@ -1,5 +1,5 @@
 import { quoteLines } from "../../../util/text.js";
-import type { Guidance } from "../guidance.js";
+import type { Guidance } from "../verdict/guidance.js";
 import type { CommandRun } from "../verify.js";
 
 const MAX_ITEMS = 60;
