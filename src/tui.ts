@@ -1,7 +1,13 @@
 import type { TuiPluginModule } from "@opencode-ai/plugin/tui";
+import { features } from "./features/index.js";
 import { tui } from "./hosts/opencode/v1/tui.js";
 import { setup } from "./hosts/opencode/v2/tui.js";
 
-const plugin: TuiPluginModule & { setup: typeof setup } = { id: "opencode-peermesh", tui, setup };
+/** OpenCode 1 calls `tui`, and OpenCode 2 calls `setup`. */
+const plugin: TuiPluginModule & { setup(context: unknown): ReturnType<typeof setup> } = {
+  id: "opencode-peermesh",
+  tui: (api) => tui(features, api),
+  setup: (context) => setup(features, context),
+};
 
 export default plugin;

@@ -3,6 +3,7 @@ import { StateFolder } from "../project/state-folder.js";
 import { Registry } from "../registry/registry.js";
 import { createRivalLookup } from "../sessions/principals.js";
 import { defaultStorageDir, Paths } from "../storage/paths.js";
+import { ignore } from "../util/errors.js";
 import { warn } from "./cli-output.js";
 import type { ToolContext } from "./tool-context.js";
 
@@ -17,9 +18,10 @@ export async function shellActor(
   return { folder: await StateFolder.of(directory), sessionId, rival: createRivalLookup(registry, [sessionId]) };
 }
 
-/** Who a tool acts as. State does not depend on the mesh: if that cannot open, nobody else counts as live. */
+/** Who a tool acts as. */
 export async function createActor({ sessionId, directory, localPeer }: ToolContext): Promise<Actor> {
-  const [folder, me] = await Promise.all([StateFolder.of(directory), localPeer().catch(() => undefined)]);
+  const joining = localPeer().catch(ignore("state works without the mesh, and nobody else then counts as live"));
+  const [folder, me] = await Promise.all([StateFolder.of(directory), joining]);
   const rival = async (other: unknown): Promise<string | undefined> =>
     typeof other === "string" && other !== sessionId ? me?.findLiveName(other) : undefined;
   return { folder, sessionId, rival };

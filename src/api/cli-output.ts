@@ -14,8 +14,8 @@ export function print(line: string): Promise<void> {
 
 /** JSON escapes only some of the characters that a terminal acts on. */
 export function printJson(value: unknown): Promise<void> {
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return print(JSON.stringify(value).replace(/[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g, escaped));
+  const toEscape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return print(JSON.stringify(value).replace(/[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g, toEscape));
 }
 
 export function warn(text: string): void {

@@ -3,6 +3,7 @@ import type { HiddenAgent } from "../sessions/conversations.js";
 import type { Frontend } from "../sessions/frontend.js";
 import { errorText } from "../util/errors.js";
 import { makePrintable } from "../util/text.js";
+import type { Tone } from "./screen.js";
 
 /** Who typed a command. */
 export interface Caller {
@@ -21,6 +22,15 @@ export interface CommandContext {
   caller(): Promise<Caller>;
 }
 
+export interface CommandResult {
+  text: string;
+  tone: Tone;
+  /** A terminal shows it on a page however short it is. The first line is the title. */
+  isPage?: boolean;
+  /** What that page says if the text is only a title. */
+  ifEmpty?: string;
+}
+
 /** A slash command. It costs no model request. Over MCP it is a prompt. */
 export interface Command {
   name: string;
@@ -29,14 +39,20 @@ export interface Command {
   freeText?: "terminal" | "anywhere";
   /** An agent that the host must define for it. */
   agent?: HiddenAgent;
-  run(words: string, context: CommandContext): Promise<string>;
+  /** Plain text has the tone "info". */
+  run(words: string, context: CommandContext): Promise<string | CommandResult>;
 }
 
-/** Never rejects: a failure is text for the user. */
-export async function runCommand(command: Command, words: string, context: CommandContext): Promise<string> {
+export function toErrorResult(error: unknown): CommandResult {
+  return { text: `error: ${makePrintable(errorText(error))}`, tone: "error" };
+}
+
+/** Never rejects: a failure is a result for the user. */
+export async function runCommand(command: Command, words: string, context: CommandContext): Promise<CommandResult> {
   try {
-    return await command.run(words.trim(), context);
+    const result = await command.run(words.trim(), context);
+    return typeof result === "string" ? { text: result, tone: "info" } : result;
   } catch (error) {
-    return `error: ${makePrintable(errorText(error))}`;
+    return toErrorResult(error);
   }
 }

@@ -1,13 +1,16 @@
 /** The seam between features and hosts. A feature returns what it offers, and every host mounts that the same way. */
+
 import type { Command as CliProgram } from "commander";
 import type { Options, Toolset } from "../mesh/options.js";
 import type { Peer } from "../registry/roster.js";
+import type { Frontend } from "../sessions/frontend.js";
 import type { AgentHost } from "../sessions/host.js";
 import type { Lineage } from "../sessions/lineage.js";
 import type { SessionManager } from "../sessions/manager.js";
 import type { Ancestry } from "../sessions/principals.js";
 import type { Session } from "../sessions/session.js";
 import type { Command } from "./command.js";
+import type { TerminalEnv, TerminalParts } from "./terminal.js";
 import type { Tool } from "./tool.js";
 import type { ToolHooks, ToolObserver } from "./tool-hooks.js";
 
@@ -17,12 +20,17 @@ export interface Feature {
   toolset?: Toolset;
   /** Called once for each directory of OpenCode, and once in `peermesh mcp`. */
   start?(env: FeatureEnv): FeatureParts | Promise<FeatureParts>;
+  /** Called once in each terminal of OpenCode, even if the toolset is off: the view lists the commands that are on. */
+  startTerminal?(env: TerminalEnv): TerminalParts | Promise<TerminalParts>;
   /** Adds subcommands to `peermesh`. */
   addCliCommands?(program: CliProgram): void;
 }
 
 /** Short notes, such as a branch or a claimed todo, by peer id. */
 export type PeerNotes = Map<string, string[]>;
+
+/** `attend` brings the session on screen to this process if it is also open in another. */
+export type TerminalRequest = (args: unknown, frontend: Frontend, attend: () => Promise<void>) => Promise<unknown>;
 
 export interface FeatureParts extends ToolObserver {
   tools?: Tool[];
@@ -39,6 +47,8 @@ export interface FeatureParts extends ToolObserver {
   watchPeerNotes?(project: string, onChange: () => void): Promise<() => void>;
   /** Fields to add to the view of a terminal that shows this session. */
   describeSession?(sessionId: string): object;
+  /** What the feature's terminal part may `ask`, by name. Each must check its arguments. */
+  terminalRequests?: Record<string, TerminalRequest>;
   /** Called before the mesh closes, so it can still send. */
   close?(): Promise<void>;
 }

@@ -4,13 +4,13 @@ const CHARACTERS_PER_ITEM = 8;
 const LEAST_ITEMS = 16;
 
 /** A copy whose strings have at most `length` characters, and whose lists and objects shrink in step. */
-function clipped(value: unknown, length: number): unknown {
+function clip(value: unknown, length: number): unknown {
   const items = Math.max(LEAST_ITEMS, Math.ceil(length / CHARACTERS_PER_ITEM));
   if (typeof value === "string") return value.length > length ? `${value.slice(0, length).toWellFormed()}…` : value;
-  if (Array.isArray(value)) return value.slice(0, items).map((item) => clipped(item, length));
+  if (Array.isArray(value)) return value.slice(0, items).map((item) => clip(item, length));
   if (typeof value !== "object" || value === null) return value;
   const entries = Object.entries(value).slice(0, items);
-  return Object.fromEntries(entries.map(([key, item]) => [key, clipped(item, length)]));
+  return Object.fromEntries(entries.map(([key, item]) => [key, clip(item, length)]));
 }
 
 /** Always valid JSON that the host passes on whole. `rest` tells where to find what had to be cut. */
@@ -24,7 +24,7 @@ export function jsonResult(value: object, rest: string): string {
   let best = JSON.stringify(note);
   for (let low = 0, high = MAX_RESULT_BYTES; high - low > 16; ) {
     const length = (low + high) >> 1;
-    const text = JSON.stringify(Object.assign({ ...note }, clipped(value, length), note));
+    const text = JSON.stringify(Object.assign({ ...note }, clip(value, length), note));
     if (fits(text)) [low, best] = [length, text];
     else high = length;
   }

@@ -1,3 +1,5 @@
+export type Tone = "info" | "success" | "warning" | "error";
+
 export interface Choice<Value> {
   title: string;
   value: Value;
@@ -12,18 +14,23 @@ export interface Page {
   keys?: Record<string, string>;
 }
 
-/** What our dialogs need of a host's TUI. All text is printable already. A dialog gives undefined on Esc. */
+/** Each resolves to undefined on Esc. */
+export interface Dialogs {
+  select<Value>(title: string, hint: string, choices: Choice<Value>[]): Promise<Value | undefined>;
+  prompt(title: string, value: string, placeholder: string): Promise<string | undefined>;
+  /** Resolves to the key that was pressed. */
+  page(page: Page): Promise<string | undefined>;
+}
+
+/** What features may use of a host's TUI. The caller makes all text printable. */
 export interface Screen {
-  toast(text: string, tone: "info" | "success" | "warning" | "error"): void;
+  toast(text: string, tone: Tone): void;
   /** Absent in a host that has no dialogs; commands then answer in toasts. */
-  dialogs?: {
-    select<Value>(title: string, hint: string, choices: Choice<Value>[]): Promise<Value | undefined>;
-    prompt(title: string, value: string, placeholder?: string): Promise<string | undefined>;
-    /** Gives the key that was pressed. */
-    page(page: Page): Promise<string | undefined>;
-  };
-  /** Whether the prompt has the keys and is empty. */
+  dialogs?: Dialogs;
+  /** Whether the prompt has the focus and is empty. */
   isFree(): boolean;
-  /** At home, submits a fixed line to open a session with the user's agent and model. False if that would disturb. */
+  /** Whether the terminal is at its home screen, with no session. */
+  isHome(): boolean;
+  /** At home, submits a fixed line to open a session with the user's agent and model. False if the user is busy. */
   openSession(line: string): Promise<boolean>;
 }

@@ -12,6 +12,7 @@ import { decodeText } from "../../util/encoding.js";
 import { errorText } from "../../util/errors.js";
 import { mailboxId } from "../../util/ids.js";
 import { pluralize, quoteLines, toOneLine } from "../../util/text.js";
+import { describeDecision } from "./inbox.js";
 import { formatHeld, formatSendResult, formatSentMessage } from "./text.js";
 
 interface Flags {
@@ -23,7 +24,7 @@ const SUCCESS = new Set(["delivered", "queued", "held", "duplicate"]);
 const report = (problem: string): void => warn(`peermesh: ${problem}`);
 
 /** `PEERMESH_NAME` is left out: inside a session's shell it is that session's name. */
-function optionsFor(name?: string, inboundPolicy?: string): Options {
+function readCliOptions(name?: string, inboundPolicy?: string): Options {
   const fault = name === undefined ? undefined : nameFault(name);
   if (fault) throw new UsageError(`--as: ${fault}.`);
   const { options, problems } = readOptions({ name, inboundPolicy }, { ...process.env, PEERMESH_NAME: undefined });
@@ -31,28 +32,28 @@ function optionsFor(name?: string, inboundPolicy?: string): Options {
   return options;
 }
 
-async function asGuest<T>(options: Options, work: (guest: ExternalPeer) => Promise<T>): Promise<T> {
-  const guest = await openExternalPeer({ options, directory: process.cwd(), report, passing: true });
+async function withPeer<T>(options: Options, work: (peer: ExternalPeer) => Promise<T>): Promise<T> {
+  const peer = await openExternalPeer({ options, directory: process.cwd(), report, passing: true });
   try {
-    return await work(guest);
+    return await work(peer);
   } finally {
-    await guest.close();
+    await peer.close();
   }
 }
 
 /** A mistyped name must not leave a new mailbox behind. */
-async function asKnownGuest<T>(name: string, work: (guest: ExternalPeer) => Promise<T>): Promise<T> {
-  const options = optionsFor(name);
+async function withKnownPeer<T>(name: string, work: (peer: ExternalPeer) => Promise<T>): Promise<T> {
+  const options = readCliOptions(name);
   const { folder } = new Paths(options.storageDir).mailbox(mailboxId("client", name.toLowerCase()));
   if ((await disk.list(folder)).length === 0) {
     throw new Error(
       `nothing has been sent or received as "${name}". Give --as the name that was used with send, listen or join.`,
     );
   }
-  return asGuest(options, work);
+  return withPeer(options, work);
 }
 
-function messageText({ id, from, text, replyTo }: Message): string {
+function formatMessage({ id, from, text, replyTo }: Message): string {
   const head = `${id} from "${from.name}"${replyTo ? `, in reply to ${replyTo}` : ""}:`;
   return `${head}\n${quoteLines(text.replace(/\r?\n$/, ""))}`;
 }
@@ -78,7 +79,7 @@ async function readInput(limit: number): Promise<string> {
 }
 
 export async function list({ all = false, json }: { all?: boolean; json?: boolean }): Promise<void> {
-  const options = optionsFor();
+  const options = readCliOptions();
   const { node, leave } = await MeshNode.visit(options, report);
   const peers = peerInfos(await node.roster(options).finally(leave), all);
   if (json) return printJson(peers);
@@ -96,14 +97,14 @@ export async function send(
   text: string,
   flags: Flags & { id?: string; replyTo?: string; wake: boolean; wait?: string },
 ): Promise<void> {
-  const options = optionsFor(flags.as);
+  const options = readCliOptions(flags.as);
   const { id, replyTo, wake } = flags;
   const wait = flags.wait === undefined ? undefined : { seconds: Number(flags.wait) };
   const fault = wait && waitFault(wait.seconds);
   if (fault) throw new UsageError(`--wait: ${fault}`);
   const attempt = async () => {
     const body = text === "-" ? await readInput(options.maxMessageBytes) : text;
-    return asGuest(options, ({ localPeer }) => localPeer.send({ to, text: body, id, replyTo, wake, wait }));
+    return withPeer(options, ({ localPeer }) => localPeer.send({ to, text: body, id, replyTo, wake, wait }));
   };
   const result: SendResult = await attempt().catch((error: unknown) => ({
     id: id ?? "",
@@ -114,34 +115,34 @@ export async function send(
   if (flags.json) await printJson(result);
   else if (result.status === "error") warn(formatSendResult(result));
   else
-    await print(result.reply ? `${formatSendResult(result)}\n${messageText(result.reply)}` : formatSendResult(result));
+    await print(
+      result.reply ? `${formatSendResult(result)}\n${formatMessage(result.reply)}` : formatSendResult(result),
+    );
 }
 
 export async function status(id: string, flags: Flags): Promise<void> {
-  const message = await asKnownGuest(flags.as, ({ localPeer }) => localPeer.status(id));
+  const message = await withKnownPeer(flags.as, ({ localPeer }) => localPeer.status(id));
   const { receipt, final, seen } = message;
   if (final && final !== "delivered") process.exitCode = 1;
   await (flags.json ? printJson({ receipt, final, seen }) : print(formatSentMessage(message)));
 }
 
 export async function listen(flags: Flags & { policy?: string }): Promise<void> {
-  let stop: () => void = () => {};
-  const stopped = new Promise<void>((resolve) => {
-    stop = resolve;
+  const stopped = new Promise((stop) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, stop);
+    process.stdout.once("error", stop);
   });
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, stop);
-  process.stdout.once("error", stop);
   const onMessage = (message: Message): Promise<void> =>
-    flags.json ? printJson(message) : print(messageText(message));
-  const guest = await openExternalPeer({
-    options: optionsFor(flags.as, flags.policy),
+    flags.json ? printJson(message) : print(formatMessage(message));
+  const peer = await openExternalPeer({
+    options: readCliOptions(flags.as, flags.policy),
     directory: process.cwd(),
     report,
     onMessage,
   });
   warn(`Listening as "${flags.as}". Ctrl-C stops.`);
   await stopped;
-  await guest.close();
+  await peer.close();
 }
 
 export async function inbox(
@@ -150,8 +151,8 @@ export async function inbox(
   flags: Flags,
 ): Promise<void> {
   if (action && !id) throw new UsageError(`say which message to ${action}: its id, or "all".`);
-  await asKnownGuest(flags.as, async (guest) => {
-    const client = createClient(guest);
+  await withKnownPeer(flags.as, async (peer) => {
+    const client = createClient(peer);
     const held = await client.held();
     if (!action || !id) {
       const rows = held.map((message) => formatHeld(message.id, message, Date.now()));
@@ -159,8 +160,7 @@ export async function inbox(
     }
     await client[action](id);
     const decided = id === "all" ? held : held.filter((message) => message.id === id).slice(0, 1);
-    await (flags.json
-      ? printJson(decided)
-      : print(`${action === "accept" ? "Accepted" : "Dropped"} ${pluralize(decided.length, "message")}.`));
+    const { text } = describeDecision(action === "accept", pluralize(decided.length, "message"));
+    await (flags.json ? printJson(decided) : print(text));
   });
 }

@@ -1,14 +1,29 @@
-import type { Caller, Command } from "../../api/command.js";
-import { formatStatus } from "../../delivery/outcome.js";
+import { z } from "zod";
+import type { Caller, Command, CommandResult } from "../../api/command.js";
+import type { TerminalRequest } from "../../api/feature.js";
+import type { Tone } from "../../api/screen.js";
+import { formatStatus, type SendResult } from "../../delivery/outcome.js";
 import { POLICIES } from "../../mailbox/policy.js";
 import { policyWord } from "../../mesh/options.js";
+import type { LocalPeer } from "../../mesh/peer.js";
 import { makePrintable, pluralize } from "../../util/text.js";
-import { inboxCommand } from "./inbox-command.js";
+import { runInboxCommand } from "./inbox.js";
 import { formatSendResult, formatTerminals } from "./text.js";
 
 const OUTBOX_ROWS = 30;
+const SEND_TONES: Record<SendResult["status"], Tone> = {
+  delivered: "success",
+  duplicate: "info",
+  queued: "warning",
+  held: "warning",
+  refused: "error",
+  full: "error",
+  error: "error",
+};
 
-async function peers(_: string, { me, frontend, problems }: Required<Caller>): Promise<string> {
+type Answer = Promise<string | CommandResult>;
+
+async function listPeers(_: string, { me, frontend, problems }: Required<Caller>): Answer {
   const others = (await me.peers()).filter(
     (peer) => !peer.parts.some((part) => frontend.handles.some(({ id }) => id === part.id)),
   );
@@ -20,30 +35,35 @@ async function peers(_: string, { me, frontend, problems }: Required<Caller>): P
   ].join("\n");
 }
 
-async function name(words: string, { me, frontend }: Required<Caller>): Promise<string> {
+async function showOrSetName(words: string, { me, frontend }: Required<Caller>): Answer {
   if (words === "") return `You are "${me.name}" (id ${me.id}). Use /peers-name <name> to change it.`;
   await frontend.rename(words.replace(/^(["'])(.*)\1$/, "$2").trim());
-  return `You are now "${frontend.name}".`;
+  return { text: `You are now "${frontend.name}".`, tone: "success" };
 }
 
-async function outbox(_: string, { me }: Required<Caller>): Promise<string> {
+async function showOutbox(_: string, { me }: Required<Caller>): Answer {
   const { total, messages } = await me.outbox(OUTBOX_ROWS);
-  if (total === 0) return "Outbox (0 messages).";
   const first = total - messages.length + 1;
-  return [
-    `Outbox (${pluralize(total, "message")}${first > 1 ? `, the latest ${messages.length}` : ""}):`,
+  const text = [
+    `Outbox (${pluralize(total, "message")}${first > 1 ? `, the latest ${messages.length}` : ""})${total ? ":" : "."}`,
     ...messages.map((message, at) => `  #${first + at} → "${message.toName}" — ${formatStatus(message)}`),
   ].join("\n");
+  return { text, tone: "info", isPage: true, ifEmpty: "Nothing has been sent." };
 }
 
-async function send(words: string, { me }: Required<Caller>): Promise<string> {
+async function sendAsUser(me: LocalPeer, to: string | undefined, text: string): Promise<CommandResult> {
+  const result = await me.send({ to, text, byPerson: true });
+  return { text: formatSendResult(result), tone: SEND_TONES[result.status] };
+}
+
+async function send(words: string, { me }: Required<Caller>): Answer {
   const [, doubleQuoted, singleQuoted, bare, text] =
     /^(?:"([^"]+)"|'([^']+)'|(\S+))(?:[ \t]*\r?\n|\s+)(.+)$/s.exec(words) ?? [];
   if (!text) throw new Error(`Use /peers-send <to> <message>, and quote a name that has spaces.`);
-  return formatSendResult(await me.send({ to: doubleQuoted ?? singleQuoted ?? bare, text, byPerson: true }));
+  return sendAsUser(me, doubleQuoted ?? singleQuoted ?? bare, text);
 }
 
-async function policy(words: string, { me, frontend }: Required<Caller>): Promise<string> {
+async function showOrSetPolicy(words: string, { me, frontend }: Required<Caller>): Answer {
   if (words === "")
     return `Inbound policy: ${await me.policy()}. Use /peers-policy ${POLICIES.join("|")} to change it.`;
   const wanted = policyWord.safeParse(words).data;
@@ -55,7 +75,7 @@ async function policy(words: string, { me, frontend }: Required<Caller>): Promis
   return `Inbound policy: ${wanted}.${released > 0 ? ` It let in ${pluralize(released, "held message")}.` : ""}`;
 }
 
-function withCaller(run: (words: string, caller: Required<Caller>) => Promise<string>): Command["run"] {
+function withCaller(run: (words: string, caller: Required<Caller>) => Answer): Command["run"] {
   return async (words, context) => {
     const { frontend, ...caller } = await context.caller();
     if (!frontend) throw new Error("this command needs OpenCode.");
@@ -64,15 +84,33 @@ function withCaller(run: (words: string, caller: Required<Caller>) => Promise<st
 }
 
 export const COMMANDS: Command[] = [
-  { name: "peers", description: "List the other sessions", run: withCaller(peers) },
-  { name: "list-agents", description: "List the other sessions (same as /peers)", run: withCaller(peers) },
-  { name: "peers-name", description: "Show or set your name: [name]", run: withCaller(name) },
-  {
-    name: "peers-inbox",
-    description: "Held messages: [accept|drop <n|all>]",
-    run: withCaller((words, { me }) => inboxCommand(words, me)),
-  },
-  { name: "peers-outbox", description: "What became of your messages", run: withCaller(outbox) },
+  { name: "peers", description: "List the other sessions", run: withCaller(listPeers) },
+  { name: "list-agents", description: "List the other sessions (same as /peers)", run: withCaller(listPeers) },
+  { name: "peers-name", description: "Show or set your name: [name]", run: withCaller(showOrSetName) },
+  { name: "peers-inbox", description: "Held messages: [accept|drop <n|all>]", run: withCaller(runInboxCommand) },
+  { name: "peers-outbox", description: "What became of your messages", run: withCaller(showOutbox) },
   { name: "peers-send", description: "Write to a peer: <to> <message>", freeText: "terminal", run: withCaller(send) },
-  { name: "peers-policy", description: `Show or set who gets in: [${POLICIES.join("|")}]`, run: withCaller(policy) },
+  {
+    name: "peers-policy",
+    description: `Show or set who gets in: [${POLICIES.join("|")}]`,
+    run: withCaller(showOrSetPolicy),
+  },
 ];
+
+/** What the dialogs in terminal.ts ask of the server. Other releases use the same names and arguments. */
+export const terminalRequests: Record<string, TerminalRequest> = {
+  async send(args, frontend, attend) {
+    const { to, text, typed } = z
+      .object({ to: z.string(), text: z.string(), typed: z.boolean().optional() })
+      .parse(args);
+    await attend();
+    const result = await sendAsUser(frontend.localPeer, to, text);
+    return typed ? result : result.text;
+  },
+  held: (_, { localPeer }) => localPeer.held(),
+  async decide(args, { localPeer }) {
+    const { key, accept } = z.object({ key: z.string(), accept: z.boolean() }).parse(args);
+    const chosen = (await localPeer.held()).filter((message) => message.key === key);
+    return (await localPeer.decide(accept, chosen)).length > 0;
+  },
+};

@@ -5,9 +5,14 @@ import { POLICIES } from "../../mailbox/policy.js";
 /** Listing peers and writing to them: for models, in the terminal and on the command line. */
 export const messaging: Feature = {
   async start(env) {
-    const [{ createTools }, { COMMANDS }] = await Promise.all([import("./tools.js"), import("./commands.js")]);
-    return { tools: env.options.toolsets.includes("mesh") ? createTools(env) : [], commands: env.sessions && COMMANDS };
+    const [{ createTools }, { COMMANDS, terminalRequests }] = await Promise.all([
+      import("./tools.js"),
+      import("./commands.js"),
+    ]);
+    const tools = env.options.toolsets.includes("mesh") ? createTools(env) : [];
+    return { tools, commands: env.sessions && COMMANDS, terminalRequests };
   },
+  startTerminal: async (env) => (await import("./terminal.js")).startTerminal(env),
   addCliCommands(program) {
     program
       .command("list")

@@ -1,18 +1,18 @@
-/** The second screen, no cursor, and no wrapping: a line that we measured too short is clipped by the terminal. */
+import stringWidth from "string-width";
+
+/** The alternate screen, no cursor, and no wrapping: a line that we measured too short is clipped by the terminal. */
 const ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 const LEAVE = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 const QUIT_KEYS = ["q", "\x03", "\x04"];
-const WIDE =
-  /[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff00-\uff60\u{20000}-\u{3fffd}]|\ufe0f/u;
 
 const graphemes = new Intl.Segmenter();
 
-function fitted(line: string, columns: number): string {
+function truncate(line: string, columns: number): string {
   let width = 0;
   let cut = 0;
   for (const { segment, index } of graphemes.segment(line)) {
     if (width < columns) cut = index;
-    width += WIDE.test(segment) ? 2 : 1;
+    width += stringWidth(segment);
     if (width > columns) return `${line.slice(0, cut)}…`;
   }
   return line;
@@ -40,7 +40,7 @@ export class FullScreen {
   /** `lines` hold no control characters. Those that are not indented are headings. */
   draw(lines: readonly string[]): void {
     const drawn = lines.slice(0, this.rows).map((line) => {
-      const text = fitted(line, process.stdout.columns || 80);
+      const text = truncate(line, process.stdout.columns || 80);
       return `\x1b[2K${line.startsWith(" ") ? text : `\x1b[1m${text}\x1b[0m`}`;
     });
     process.stdout.write(`\x1b[H${drawn.join("\r\n")}${drawn.length < this.rows ? "\r\n\x1b[J" : ""}`);

@@ -1,4 +1,4 @@
-import { Coalesced, pause } from "../../util/async.js";
+import { Coalesced, LONGEST_TIMER_MS, pause } from "../../util/async.js";
 
 /** A burst of changes costs one update. */
 const SETTLE_MS = 50;
@@ -29,7 +29,7 @@ export class Live {
     for (const signal of SIGNALS) process.on(signal, this.stop);
     process.stdout.once("error", this.stop);
     // Where no watcher could start, nothing else keeps the process alive.
-    const keepAlive = setInterval(() => {}, 2 ** 30);
+    const keepAlive = setInterval(() => {}, LONGEST_TIMER_MS);
     this.refresh();
     try {
       await this.ended;

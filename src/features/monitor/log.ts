@@ -4,10 +4,10 @@ import { sameName } from "../../registry/names.js";
 import { Paths } from "../../storage/paths.js";
 import { quoteLines, toOneLine } from "../../util/text.js";
 import { Live } from "./live.js";
+import { formatClock, formatDate, formatRoute, toStatusWord } from "./text.js";
 import { groupThreads, type Logged, Traffic, toLogKey } from "./traffic.js";
-import { clockText, dateText, routeText, statusWord } from "./traffic-text.js";
 
-export interface LogFlags {
+interface LogFlags {
   follow?: boolean;
   grep?: string;
   peer?: string;
@@ -21,25 +21,25 @@ interface Row extends Logged {
 }
 
 /** A thread is shown whole if one of its messages matches. */
-function rowsOf(messages: readonly Logged[], { grep = "", peer }: LogFlags): Row[] {
+function selectRows(messages: readonly Logged[], { grep = "", peer }: LogFlags): Row[] {
   const wanted = grep.toLowerCase();
   const matches = ({ id, text, from, to }: Logged): boolean =>
     (id === grep || text.toLowerCase().includes(wanted)) &&
     (peer === undefined || [from, to].some((end) => end.id === peer || sameName(end.name, peer)));
   return groupThreads(messages)
     .filter((thread) => thread.some(matches))
-    .flatMap((thread) => thread.map((one) => ({ ...one, thread: thread[0]?.id ?? one.id, status: statusWord(one) })));
+    .flatMap((thread) => thread.map((one) => ({ ...one, thread: thread[0]?.id ?? one.id, status: toStatusWord(one) })));
 }
 
-function standingText({ status, reason }: Row): string {
+function formatStatus({ status, reason }: Row): string {
   return reason ? `${status}: ${toOneLine(reason)}` : status;
 }
 
-function rowText(row: Row): string {
+function formatRow(row: Row): string {
   const { id, sentAt, replyTo, text } = row;
   const indent = replyTo === undefined ? "" : "    ";
   const ids = toOneLine(replyTo === undefined ? id : `${id}, in reply to ${replyTo}`, 300);
-  const head = `${indent}${dateText(sentAt)} ${clockText(sentAt)}  ${routeText(row)}  ${ids}  [${standingText(row)}]`;
+  const head = `${indent}${formatDate(sentAt)} ${formatClock(sentAt)}  ${formatRoute(row)}  ${ids}  [${formatStatus(row)}]`;
   return `${head}\n${quoteLines(text.replace(/\r?\n$/, ""), indent)}`;
 }
 
@@ -48,18 +48,19 @@ async function follow(traffic: Traffic, flags: LogFlags): Promise<void> {
   let isFirst = true;
   const live = new Live(async () => {
     const messages = await traffic.read();
-    const useOf = (message: Logged): string => `${toLogKey(message)} ${message.sentAt}`;
-    const present = new Set(messages.map(useOf));
+    // The id of a refused message can be used again, so the time is part of the key.
+    const toUseKey = (message: Logged): string => `${toLogKey(message)} ${message.sentAt}`;
+    const present = new Set(messages.map(toUseKey));
     for (const use of shown.keys()) if (!present.has(use)) shown.delete(use);
-    const rows = rowsOf(messages, flags);
+    const rows = selectRows(messages, flags);
     if (!isFirst) rows.sort((a, b) => a.sentAt - b.sentAt);
     for (const row of rows) {
-      const before = shown.get(useOf(row));
+      const before = shown.get(toUseKey(row));
       if (before === row.status) continue;
-      shown.set(useOf(row), row.status);
+      shown.set(toUseKey(row), row.status);
       if (flags.json) await printJson(row);
-      else if (before) await print(`${toOneLine(row.id)} (${routeText(row)}) is now [${standingText(row)}]`);
-      else await print(rowText(row));
+      else if (before) await print(`${toOneLine(row.id)} (${formatRoute(row)}) is now [${formatStatus(row)}]`);
+      else await print(formatRow(row));
     }
     if (isFirst) warn("Following. Ctrl-C stops.");
     isFirst = false;
@@ -80,9 +81,9 @@ export async function log(flags: LogFlags): Promise<void> {
     return follow(traffic, flags);
   }
   const messages = await traffic.read();
-  const rows = rowsOf(messages, flags);
+  const rows = selectRows(messages, flags);
   if (flags.json) return printJson(rows);
   if (rows.length === 0) warn(messages.length === 0 ? "No message has been sent yet." : "No message matches.");
   for (const [index, row] of rows.entries())
-    await print(`${index > 0 && row.thread === row.id ? "\n" : ""}${rowText(row)}`);
+    await print(`${index > 0 && row.thread === row.id ? "\n" : ""}${formatRow(row)}`);
 }

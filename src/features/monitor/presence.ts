@@ -2,6 +2,7 @@ import { dirname, join } from "node:path";
 import { findProject, readBranch } from "../../project/project.js";
 import { StateFolder } from "../../project/state-folder.js";
 import type { Peer } from "../../registry/roster.js";
+import { ignore } from "../../util/errors.js";
 import { FolderWatch } from "../../util/folder-watch.js";
 import { toOneLine } from "../../util/text.js";
 import { inForce, RESERVATIONS_FILE, storedReservations } from "../reservations/store.js";
@@ -10,7 +11,7 @@ import { claimedTodos } from "../state/todos/claims.js";
 const NOTE_LENGTH = 80;
 const NAMED = 3;
 
-function someOf(label: string, items: string[]): string[] {
+function formatNote(label: string, items: string[]): string[] {
   if (items.length === 0) return [];
   const more = items.length > NAMED ? ` and ${items.length - NAMED} more` : "";
   return [`${label} ${toOneLine(items.slice(0, NAMED).join(", "), NOTE_LENGTH)}${more}`];
@@ -18,38 +19,37 @@ function someOf(label: string, items: string[]): string[] {
 
 /**
  * By peer id: the branch of each of these live peers, and the claims and reservations of those in `project`.
- * What does not depend on the listing is read while it is made. Rejects only as the listing does.
+ * The files are read while the listing is made. Rejects only if the listing does.
  */
 export async function readPresence(listing: Promise<Peer[]> | Peer[], project: string): Promise<Map<string, string[]>> {
   const folder = StateFolder.of(project);
-  // Only the listed peers' are shown, and those are known to live.
+  const unreadable = ignore("notes are optional, and the tools that use the file report its fault");
+  // Only the reservations of listed peers are shown, so every owner can count as live.
   const viewer = { sessionId: "", rival: async () => "" };
   const [peers, ownBranch, claims, reserved] = await Promise.all([
     listing,
     readBranch(project),
-    folder.then(claimedTodos).catch(() => undefined),
+    folder.then(claimedTodos).catch(unreadable),
     folder
       .then(storedReservations)
       .then((all) => inForce(all, viewer))
-      .catch(() => []),
+      .catch(unreadable),
   ]);
   const directories = [...new Set(peers.flatMap(({ directory, machine }) => (machine ? [] : directory)))];
   const branches = await Promise.all(
     directories.map(async (one) => (one === project ? ownBranch : readBranch((await findProject(one)).worktree))),
   );
-  const notesOf = (peer: Peer): string[] => {
+  const listNotes = (peer: Peer): string[] => {
     const branch = peer.machine ? undefined : branches[directories.indexOf(peer.directory)];
     const id = peer.project === project ? (peer.session?.id ?? peer.id) : "";
+    const patterns = reserved?.flatMap(({ sessionId, pattern }) => (sessionId === id ? pattern : [])) ?? [];
     return [
-      ...someOf("branch", branch ? [branch] : []),
-      ...someOf("todo", claims?.get(id)?.map((todo) => `${todo.id}: ${todo.content}`) ?? []),
-      ...someOf(
-        "reserved",
-        reserved.flatMap(({ sessionId, pattern }) => (sessionId === id ? pattern : [])),
-      ),
+      ...formatNote("branch", branch ? [branch] : []),
+      ...formatNote("todo", claims?.get(id)?.map((todo) => `${todo.id}: ${todo.content}`) ?? []),
+      ...formatNote("reserved", patterns),
     ];
   };
-  return new Map(peers.map((peer) => [peer.id, notesOf(peer)]));
+  return new Map(peers.map((peer) => [peer.id, listNotes(peer)]));
 }
 
 /** Calls back when claims or reservations may have changed. A folder that is not there yet is waited for. */

@@ -20,35 +20,35 @@ export function toLogKey({ from, id }: Pick<Logged, "from" | "id">): string {
   return `${from.id}/${id}`;
 }
 
-function sentBy(mailbox: string, records: readonly Buffer[]): Logged[] {
+function readSentMessages(mailbox: string, records: readonly Buffer[]): Logged[] {
   const state = emptyState(mailbox);
   for (const record of records) for (const event of JSON.parse(`${record}`) as MailboxEvent[]) apply(state, event);
   // The id of a refused message may be used again, and the outbox knows only its last use.
-  const latest = new Map(state.said.slice(-SAID).map((said) => [said.id, said]));
+  const latest = new Map(state.said.slice(-SAID).map((one) => [one.id, one]));
   return [...latest.values()].flatMap(({ id, name, text, replyTo }) => {
     const sent = state.outbox.get(id);
     if (!sent) return [];
-    const { toName, ...standing } = toSentMessage(sent);
+    const { toName, ...status } = toSentMessage(sent);
     const ends = { from: { id: mailbox, name }, to: { id: sent.to, name: toName } };
-    return { ...standing, ...ends, text: text.toWellFormed(), replyTo };
+    return { ...status, ...ends, text: text.toWellFormed(), replyTo };
   });
 }
 
-/** Each message with the replies that follow from it, given and kept in order of time. */
+/** Groups each message with its replies. `messages` must be in order of time, and each thread keeps that order. */
 export function groupThreads(messages: readonly Logged[]): Logged[][] {
   const threads: Logged[][] = [];
-  const threadOf = new Map<string, Logged[]>();
+  const threadsByKey = new Map<string, Logged[]>();
   for (const message of messages) {
     // A reply goes to the very mailbox that sent what it answers.
     const parent = message.replyTo === undefined ? "" : toLogKey({ from: message.to, id: message.replyTo });
-    const thread = threadOf.get(parent) ?? [];
+    const thread = threadsByKey.get(parent) ?? [];
     if (thread.push(message) === 1) threads.push(thread);
-    threadOf.set(toLogKey(message), thread);
+    threadsByKey.set(toLogKey(message), thread);
   }
   return threads;
 }
 
-/** What all mailboxes have sent. It takes no lease and writes nothing, so it neither mends nor delays a journal. */
+/** What all mailboxes have sent. It takes no lease and writes nothing, so it neither repairs nor delays a journal. */
 export class Traffic {
   private readonly known = new Map<string, Logged[]>();
   private readonly changed = new Set<string>();
@@ -102,7 +102,7 @@ export class Traffic {
       const reading = readJournal(bytes);
       if (reading.kind === "newer") this.report(`${journal} is from a later release and is left out. Update peermesh.`);
       if (reading.kind === "damaged") this.report(`${journal} is damaged, so some of its messages may be missing.`);
-      return "records" in reading ? sentBy(id, reading.records) : [];
+      return "records" in reading ? readSentMessages(id, reading.records) : [];
     } catch (error) {
       this.report(`${journal} cannot be read and is left out: ${errorText(error)}`);
       return [];

@@ -3,8 +3,8 @@ import { isOnline, type Peer } from "../../registry/roster.js";
 import { toOneLine } from "../../util/text.js";
 import type { Reservation } from "../reservations/store.js";
 import { findBlockers, isOpen, type StateFolder, type Todo, TodoList } from "../state/actions.js";
+import { formatClock, formatRoute, toStatusWord } from "./text.js";
 import type { Logged } from "./traffic.js";
-import { clockText, routeText, statusWord } from "./traffic-text.js";
 
 const WIDEST_COLUMN = 40;
 
@@ -14,7 +14,7 @@ export interface Section {
   rows: string[][];
 }
 
-export function peerSection(peers: readonly Peer[]): Section {
+export function listPeers(peers: readonly Peer[]): Section {
   const online = peers.filter(isOnline);
   const rows = online.map(({ name, state, queued, session, directory }) => [
     name,
@@ -24,20 +24,25 @@ export function peerSection(peers: readonly Peer[]): Section {
   return { title: `Peers: ${online.length} online`, rows };
 }
 
-export function mailSection(messages: readonly Logged[], peers: readonly Peer[]): Section {
+export function listMail(messages: readonly Logged[], peers: readonly Peer[]): Section {
   const ours = new Set(peers.flatMap(({ parts }) => parts.map(({ id }) => id)));
   const rows = messages
     .filter(({ from, to }) => ours.has(from.id) || ours.has(to.id))
-    .map((one) => [clockText(one.sentAt), routeText(one), statusWord(one), `${one.replyTo ? "↳ " : ""}${one.text}`]);
+    .map((one) => [
+      formatClock(one.sentAt),
+      formatRoute(one),
+      toStatusWord(one),
+      `${one.replyTo ? "↳ " : ""}${one.text}`,
+    ]);
   return { title: "Mail: newest first", rows: rows.reverse() };
 }
 
-export async function todoSection(folder: StateFolder, rival: Actor["rival"]): Promise<Section> {
+export async function readTodos(folder: StateFolder, findLiveName: Actor["rival"]): Promise<Section> {
   const list = await TodoList.read(folder);
   const open = list.todos.filter(isOpen);
   const names = new Map<unknown, string | undefined>();
-  for (const owner of new Set(open.map((todo) => todo.owner))) names.set(owner, await rival(owner));
-  const standingOf = (todo: Todo): [rank: number, text: string] => {
+  for (const owner of new Set(open.map((todo) => todo.owner))) names.set(owner, await findLiveName(owner));
+  const rankTodo = (todo: Todo): [rank: number, text: string] => {
     const name = names.get(todo.owner);
     const blockers = findBlockers(todo, list);
     if (todo.status === "in_progress") return name ? [0, `claimed by ${name}`] : [1, "owner gone"];
@@ -45,19 +50,19 @@ export async function todoSection(folder: StateFolder, rival: Actor["rival"]): P
     return todo.status === "pending" ? [2, "ready"] : [4, todo.status];
   };
   const rows = open
-    .map((todo) => [todo, ...standingOf(todo)] as const)
+    .map((todo) => [todo, ...rankTodo(todo)] as const)
     .sort((a, b) => a[1] - b[1])
-    .map(([todo, , standing]) => [todo.id, todo.priority, standing, todo.content]);
+    .map(([todo, , status]) => [todo.id, todo.priority, status, todo.content]);
   const completed = list.todos.filter(({ status }) => status === "completed").length;
   return { title: `Todos: ${open.length} open, ${completed} completed`, rows };
 }
 
-export function reservationSection(reservations: readonly Reservation[]): Section {
-  const rows = reservations.map((one) => [one.pattern, one.name, `until ${clockText(one.expiresAt)}`, one.reason]);
+export function listReservations(reservations: readonly Reservation[]): Section {
+  const rows = reservations.map((one) => [one.pattern, one.name, `until ${formatClock(one.expiresAt)}`, one.reason]);
   return { title: `Reservations: ${rows.length}`, rows };
 }
 
-function tableOf(rows: readonly string[][]): string[] {
+function formatTable(rows: readonly string[][]): string[] {
   const cells = rows.map((row) =>
     row.map((cell, n) => toOneLine(cell, n < row.length - 1 ? WIDEST_COLUMN : undefined)),
   );
@@ -66,7 +71,7 @@ function tableOf(rows: readonly string[][]): string[] {
 }
 
 /** Sections take a line each in turn, so that a long one leaves room for the others. */
-function sharesOf(sections: readonly Section[], room: number): number[] {
+function shareRows(sections: readonly Section[], room: number): number[] {
   const parts = sections.map(({ rows }) => ({ wanted: rows.length, share: 0 }));
   for (let left = room; left > 0 && parts.some(({ wanted, share }) => share < wanted); ) {
     for (const part of parts) if (part.share < part.wanted && left-- > 0) part.share++;
@@ -77,11 +82,11 @@ function sharesOf(sections: readonly Section[], room: number): number[] {
 /** At most `height` lines, where that leaves one for each title. Everything in them is plain text. */
 export function renderLines(heading: readonly string[], sections: readonly Section[], height: number): string[] {
   const gap = height >= 20 ? [""] : [];
-  const shares = sharesOf(sections, height - heading.length - sections.length * (1 + gap.length));
+  const shares = shareRows(sections, height - heading.length - sections.length * (1 + gap.length));
   const body = sections.flatMap(({ title, rows }, n) => {
     const shown = rows.slice(0, shares[n]);
     const more = shown.length < rows.length ? ` (${rows.length - shown.length} not shown)` : "";
-    return [...gap, title + more, ...tableOf(shown)];
+    return [...gap, title + more, ...formatTable(shown)];
   });
   return [...heading.map((line) => toOneLine(line, 400)), ...body];
 }

@@ -6,6 +6,7 @@ import { watchPeers } from "../../mesh/peer-watch.js";
 import { findProject } from "../../project/project.js";
 import type { Peer } from "../../registry/roster.js";
 import { createRivalLookup } from "../../sessions/principals.js";
+import { LONGEST_TIMER_MS } from "../../util/async.js";
 import { errorText } from "../../util/errors.js";
 import { FolderWatch } from "../../util/folder-watch.js";
 import { liveReservations, RESERVATIONS_FILE } from "../reservations/store.js";
@@ -13,21 +14,20 @@ import { StateFolder, TODOS_FILE } from "../state/actions.js";
 import { FullScreen } from "./full-screen.js";
 import { Live } from "./live.js";
 import { Traffic } from "./traffic.js";
-import { mailSection, peerSection, renderLines, reservationSection, type Section, todoSection } from "./watch-view.js";
+import { listMail, listPeers, listReservations, readTodos, renderLines, type Section } from "./watch-view.js";
 
 /** The height of a view that goes to a pipe or a file. */
 const PLAIN_ROWS = 100;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** A file that cannot be read spoils only its own section, until it is mended. */
-function orFault(title: string, section: Promise<Section>): Promise<Section> {
+/** A file that cannot be read spoils only its own section, until it is fixed. */
+function catchFault(title: string, section: Promise<Section>): Promise<Section> {
   return section.catch((error: unknown) => ({ title: `${title}: cannot be read`, rows: [[errorText(error)]] }));
 }
 
 /** The folders from `top` down to `file`. */
-function foldersTo(file: string, top: string): string[] {
+function listFoldersTo(file: string, top: string): string[] {
   const folder = dirname(file);
-  return folder.length > top.length ? [...foldersTo(folder, top), folder] : [top];
+  return folder.length > top.length ? [...listFoldersTo(folder, top), folder] : [top];
 }
 
 class ProjectView {
@@ -80,15 +80,15 @@ class ProjectView {
   }
 
   private async update(): Promise<void> {
-    for (const file of this.files) for (const folder of foldersTo(file, this.root)) this.folders.add(folder);
+    for (const file of this.files) for (const folder of listFoldersTo(file, this.root)) this.folders.add(folder);
     const [messages, todos, reservations] = await Promise.all([
       this.traffic.read(),
-      orFault("Todos", todoSection(this.folder, createRivalLookup(this.node.registry, []))),
-      orFault("Reservations", this.reservations()),
+      catchFault("Todos", readTodos(this.folder, createRivalLookup(this.node.registry, []))),
+      catchFault("Reservations", this.readReservations()),
     ]);
     // There are none before the first listing, and none once the terminal has been given back.
     if (!this.peers) return;
-    const sections = [peerSection(this.peers), todos, reservations, mailSection(messages, this.peers)];
+    const sections = [listPeers(this.peers), todos, reservations, listMail(messages, this.peers)];
     const title = `peermesh watch: ${basename(this.root)}${this.screen ? " (q quits)" : ""}`;
     const lines = renderLines(
       this.problem ? [title, this.problem] : [title],
@@ -102,14 +102,14 @@ class ProjectView {
   }
 
   /** A reservation that runs out writes nothing, so a timer waits for the first. */
-  private async reservations(): Promise<Section> {
+  private async readReservations(): Promise<Section> {
     const rival = createRivalLookup(this.node.registry, []);
     const reservations = await liveReservations({ folder: this.folder, sessionId: "", rival });
     const now = Date.now();
     const wait = reservations.reduce((least, { expiresAt }) => Math.min(least, expiresAt - now), LONGEST_TIMER_MS);
     clearTimeout(this.expiry);
     this.expiry = setTimeout(this.live.refresh, Math.max(wait, 0)).unref();
-    return reservationSection(reservations);
+    return listReservations(reservations);
   }
 }
 

@@ -3,8 +3,8 @@ import { createTodos, StateFolder, TodoList } from "../state/actions.js";
 import { isOpen } from "../state/todos/list.js";
 import type { Step } from "./parser/steps.js";
 
-/** Puts the steps on the board in one write, and gives their ids. The todos' `plan` mark outlives a restart. */
-export async function postSteps(
+/** Puts the steps on the board in one write, and returns their ids. Each todo's `plan` field prevents a second approval. */
+export async function addStepsToBoard(
   directory: string,
   sessionId: string,
   file: string,

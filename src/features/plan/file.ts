@@ -4,18 +4,18 @@ import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { findProject } from "../../project/project.js";
 import { writeAtomic } from "../../storage/atomic-file.js";
 import { decodeText } from "../../util/encoding.js";
-import { errorText, tolerate } from "../../util/errors.js";
+import { errorText, ignore, tolerate } from "../../util/errors.js";
 
 const MAX_BYTES = 256 * 1024;
-/** What is written there is run or obeyed. */
+/** Files in these folders are run as code or read as config. */
 const CLOSED_FOLDERS = [".git", ".opencode"];
 
 /** The real path of a file that may not exist yet. */
-async function realOf(path: string): Promise<string> {
+async function resolveRealPath(path: string): Promise<string> {
   const real = await tolerate(realpath(path), "ENOENT");
   if (real) return real;
   if (await tolerate(lstat(path), "ENOENT")) throw new Error(`${path} is a link that leads nowhere`);
-  return join(await realOf(dirname(path)), basename(path));
+  return join(await resolveRealPath(dirname(path)), basename(path));
 }
 
 /** A plan on disk. Its place is checked at each use, since links can change while the planner works. */
@@ -31,7 +31,7 @@ export class PlanFile {
   async locate(): Promise<string> {
     try {
       const { worktree } = await findProject(this.directory);
-      const path = await realOf(resolve(this.directory, this.name));
+      const path = await resolveRealPath(resolve(this.directory, this.name));
       const parts = relative(worktree, path).split(sep);
       if (parts[0] === ".." || this.name.startsWith("~/")) throw new Error(`it is outside the project ${worktree}`);
       const closed = parts.find((part) => CLOSED_FOLDERS.includes(part.toLowerCase()));
@@ -56,11 +56,12 @@ export class PlanFile {
     }
   }
 
-  /** Gives the name of the backup, if there was something to keep. */
+  /** Returns the name of the backup, if there was something to keep. */
   async write(text: string): Promise<string | undefined> {
     const path = await this.locate();
     const before = await tolerate(stat(path), "ENOENT");
-    const isOurs = this.written !== undefined && (await this.read().catch(() => undefined)) === this.written;
+    const current = this.written && (await this.read().catch(ignore("a file that cannot be read is backed up")));
+    const isOurs = this.written !== undefined && current === this.written;
     const backup = before && !isOurs ? await backUp(path) : undefined;
     await mkdir(dirname(path), { recursive: true });
     await writeAtomic(path, text, { mode: before ? before.mode & 0o777 : 0o644 });

@@ -4,4 +4,5 @@ import type { Feature } from "../../api/feature.js";
 export const plan: Feature = {
   toolset: "team",
   start: async ({ sessions }) => (sessions ? (await import("./command.js")).startPlans(sessions) : {}),
+  startTerminal: async (env) => (await import("./terminal.js")).startTerminal(env),
 };

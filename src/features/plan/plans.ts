@@ -1,9 +1,10 @@
+import { type CommandResult, toErrorResult } from "../../api/command.js";
 import type { AgentHost } from "../../sessions/host.js";
 import { Serial } from "../../util/async.js";
-import { errorText } from "../../util/errors.js";
+import { errorText, ignore } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
 import { makePrintable, pluralize, quoteLines, toOneLine } from "../../util/text.js";
-import { postSteps } from "./board.js";
+import { addStepsToBoard } from "./board.js";
 import { PlanFile } from "./file.js";
 import { describeReading, type PlanReading, readPlan } from "./parser/steps.js";
 import { PLANNER } from "./planner.js";
@@ -22,7 +23,7 @@ interface Draft {
 }
 
 /** `:FILE` may lead the words, in quotes if it has spaces. */
-function split(words: string): { name?: string; rest: string } {
+function splitFileName(words: string): { name?: string; rest: string } {
   if (!words.startsWith(":")) return { rest: words };
   const [, inQuotes, bare, rest = ""] = /^:(?:"([^"]+)"|([^\s"]+))(?:\s+(.*))?$/s.exec(words) ?? [];
   const name = inQuotes ?? bare;
@@ -30,7 +31,7 @@ function split(words: string): { name?: string; rest: string } {
   return { name, rest };
 }
 
-function checkedSteps({ name }: PlanFile, text: string): PlanReading {
+function readApprovablePlan({ name }: PlanFile, text: string): PlanReading {
   try {
     return readPlan(text);
   } catch (cause) {
@@ -38,9 +39,9 @@ function checkedSteps({ name }: PlanFile, text: string): PlanReading {
   }
 }
 
-function verdictOn(file: PlanFile, text: string): string {
+function summarize(file: PlanFile, text: string): string {
   try {
-    const reading = checkedSteps(file, text);
+    const reading = readApprovablePlan(file, text);
     return `The plan is in ${file.name}: ${pluralize(reading.steps.length, "step")}.\n${describeReading(reading)}`;
   } catch (error) {
     return errorText(error);
@@ -48,11 +49,11 @@ function verdictOn(file: PlanFile, text: string): string {
 }
 
 /** Models like to wrap a whole document in a code fence. */
-function unwrapped(answer: string): string {
+function stripFence(answer: string): string {
   return /^(`{3,})(?:markdown|md)\n(.*)\n\1$/s.exec(answer.trim())?.[2] ?? answer.trim();
 }
 
-/** The plans of one directory's sessions, from requirement to approval. No tool and no mail leads here. */
+/** The plans of one directory's sessions, from requirement to approval. Only a typed command gets here. */
 export class Plans {
   private readonly drafts = new Map<string, Draft>();
   private readonly serial = new Serial();
@@ -67,17 +68,15 @@ export class Plans {
     return draft && { file: draft.file.name, key: draft.key };
   }
 
-  /** Carries out what a person typed after /plan. Never rejects, and does not wait for the planner. */
-  command(sessionId: string, words: string): Promise<string> {
-    return this.serial
-      .run(() => this.obey(sessionId, words.trim()))
-      .catch((error: unknown) => `error: ${errorText(error)}`)
-      .then(makePrintable)
-      .finally(this.onChange);
+  /** Carries out what a person typed after /plan. It does not wait for the planner. */
+  async run(sessionId: string, words: string): Promise<CommandResult> {
+    const answer = await this.serial.run(() => this.dispatch(sessionId, words)).finally(this.onChange);
+    const { text, tone } = typeof answer === "string" ? { text: answer, tone: "info" as const } : answer;
+    return { text: makePrintable(text), tone };
   }
 
-  private async obey(sessionId: string, words: string): Promise<string> {
-    const { name, rest } = split(words);
+  private async dispatch(sessionId: string, words: string): Promise<string | CommandResult> {
+    const { name, rest } = splitFileName(words);
     const open = this.drafts.get(sessionId);
     const word = rest.toLowerCase();
     if (word === "quit") return this.quit(sessionId);
@@ -97,22 +96,23 @@ export class Plans {
     const text = await draft.file.read();
     if (word === "approve") return this.approve(sessionId, draft.file, text);
     this.drafts.set(sessionId, draft);
-    if (changes === undefined) return `${verdictOn(draft.file, text)}\n\nThe file reads:\n${text.trimEnd()}`;
+    if (changes === undefined) return `${summarize(draft.file, text)}\n\nThe file reads:\n${text.trimEnd()}`;
     const request = `The plan's file now reads:\n\n${text}\n\nAnswer with the whole plan again, with these changes:\n${changes}`;
-    return this.consult(sessionId, draft, request);
+    return this.askPlanner(sessionId, draft, request);
   }
 
   private async start(sessionId: string, file: PlanFile, requirement: string): Promise<string> {
     await file.locate();
-    const said = (await this.host.conversations.read(sessionId))
+    const conversation = (await this.host.conversations.read(sessionId))
       .flatMap(({ role, text }) => (text.trim() ? `${role}: ${text}` : []))
       .join("\n\n")
       .slice(-CONVERSATION_CHARACTERS);
-    const background = said && `The end of the conversation so far, as background:\n${quoteLines(said)}\n\n`;
-    return this.consult(sessionId, { file }, `${background}Write a plan for this requirement:\n${requirement}`);
+    const background =
+      conversation && `The end of the conversation so far, as background:\n${quoteLines(conversation)}\n\n`;
+    return this.askPlanner(sessionId, { file }, `${background}Write a plan for this requirement:\n${requirement}`);
   }
 
-  private async consult(sessionId: string, draft: Draft, request: string): Promise<string> {
+  private async askPlanner(sessionId: string, draft: Draft, request: string): Promise<string> {
     const { drafts } = this;
     const { conversations } = this.host;
     const { file } = draft;
@@ -123,26 +123,28 @@ export class Plans {
     drafts.set(sessionId, working);
 
     const settle = async (answer: Promise<string>): Promise<void> => {
-      // After a quit the answer is nobody's.
+      // After /plan quit the answer is dropped.
       if (drafts.get(sessionId) !== working) return;
       let news: string;
+      let tone: "info" | "error" = "info";
       try {
-        const text = `${unwrapped(await answer)}\n`;
+        const text = `${stripFence(await answer)}\n`;
         if (text === "\n") throw new Error("the planner's answer is empty");
         const backup = await file.write(text);
         drafts.set(sessionId, { file, planner, key: nonce() });
-        news = `${verdictOn(file, text)}${backup ? `\nThe earlier file is kept as ${backup}.` : ""}\nNext: ${CHOICES}.`;
+        news = `${summarize(file, text)}${backup ? `\nThe earlier file is kept as ${backup}.` : ""}\nNext: ${CHOICES}.`;
       } catch (error) {
         if (before) drafts.set(sessionId, before);
         else drafts.delete(sessionId);
+        tone = "error";
         news = `error: no plan was written: ${toOneLine(errorText(error), 400).replace(/\.$/, "")}. Try again.`;
       }
       this.onChange();
-      await conversations.tell(sessionId, makePrintable(news));
+      await conversations.tell(sessionId, makePrintable(news), tone);
     };
     const answer = conversations.ask(planner, request, sessionId, PLANNER);
     const queue = (): Promise<void> => this.serial.run(() => settle(answer));
-    answer.then(queue, queue).catch(() => {});
+    answer.then(queue, queue).catch(ignore("settle reports each failure to the user"));
     return `Planning into ${file.name}. The planner only reads; /plan quit stops it.`;
   }
 
@@ -155,24 +157,24 @@ export class Plans {
     return "Stopped the planner. No work was started.";
   }
 
-  private async approve(sessionId: string, file: PlanFile, text: string): Promise<string> {
-    const reading = checkedSteps(file, text);
+  private async approve(sessionId: string, file: PlanFile, text: string): Promise<CommandResult> {
+    const reading = readApprovablePlan(file, text);
     if ((await this.host.describe(sessionId))?.inUndo)
       throw new Error(
         "this session has undone messages, which starting work would delete. Use /redo or send a prompt.",
       );
-    const ids = await postSteps(this.host.directory, sessionId, file.name, reading.steps);
+    const ids = await addStepsToBoard(this.host.directory, sessionId, file.name, reading.steps);
     this.drafts.delete(sessionId);
-    const posted = `Approved ${file.name}: its steps are on the board (${ids.length}).`;
-    const order = [
+    const approved = `Approved ${file.name}: its steps are on the board (${ids.length}).`;
+    const instructions = [
       `I have approved the plan in ${JSON.stringify(file.name)}. Its steps are on the board, with their dependencies: ${ids.join(", ")}.`,
       `Read the plan, then work the board until they are done. Take a ready step with taskTodos (action "claim"), do it, and set it to completed.`,
       "Where several steps are ready, you can start workers with spawn_agent, who claim them in the same way.",
     ];
-    return this.host.conversations.prompt(sessionId, order.join("\n")).then(
-      () => `${posted} Work starts.\n${describeReading(reading)}`,
-      (error: unknown) =>
-        `error: ${posted} The session did not start (${errorText(error)}). Tell it to work the board.`,
+    return this.host.conversations.prompt(sessionId, instructions.join("\n")).then(
+      () => ({ text: `${approved} Work starts.\n${describeReading(reading)}`, tone: "success" }),
+      (error) =>
+        toErrorResult(`${approved} The session did not start (${errorText(error)}). Tell it to work the board.`),
     );
   }
 }

@@ -1,4 +1,4 @@
-/** OpenCode's own message ids go on in hex digits, so they cannot start like these. */
+/** The prefixes of our message ids, and of those that hold mail. OpenCode's own ids have hex digits after "msg_". */
 export const OURS = "msg_pm";
 export const POST = `${OURS}p`;
 

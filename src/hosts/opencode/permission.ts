@@ -1,6 +1,6 @@
 import { dirname, join } from "node:path";
 import type { Need } from "../../api/tool-context.js";
-import { ToolHooks } from "../../api/tool-hooks.js";
+import type { ToolHooks } from "../../api/tool-hooks.js";
 import { pathIn, resolveWriteTarget } from "../../project/edit-paths.js";
 
 interface Question {
@@ -21,8 +21,8 @@ interface Asker {
   ask(question: Question): Promise<void>;
 }
 
-/** Gives a path as the host spells it, which may reach the project through a link; undefined if it is outside. */
-async function insideOf({ directory, root }: Asker): Promise<(path: string) => string | undefined> {
+/** The lookup returns a path as the host spells it, which may be through a link. Undefined if it is outside the project. */
+async function createProjectLookup({ directory, root }: Asker): Promise<(path: string) => string | undefined> {
   const homes = root === dirname(root) ? [directory] : [directory, root];
   const real = await Promise.all(homes.map((home) => resolveWriteTarget(home)));
   return (path) =>
@@ -33,7 +33,7 @@ async function insideOf({ directory, root }: Asker): Promise<(path: string) => s
 }
 
 async function enter(asker: Asker, folders: string[]): Promise<void> {
-  const inside = await insideOf(asker);
+  const inside = await createProjectLookup(asker);
   const directories = [...new Set(folders)].filter((folder) => !inside(folder));
   if (directories.length === 0) return;
   const patterns = directories.map((folder) => join(folder, "*"));
@@ -49,14 +49,14 @@ async function write(asker: Asker, hooks: ToolHooks, paths: string[]): Promise<v
   const edit = { sessionId: asker.sessionId, paths: paths.slice(0, 1) };
   await hooks.beforeTool(edit.sessionId, "write", edit.paths);
   await enter(asker, paths.map(dirname));
-  const inside = await insideOf(asker);
+  const inside = await createProjectLookup(asker);
   const patterns = [...new Set(paths.map((path) => asker.ruleName(inside(path) ?? path, !inside(path))))];
   await asker.ask({ permission: "edit", patterns, always: ["*"], metadata: { filepath: paths.at(-1) } });
   // A tool may write long after its call has returned, so the edit is recorded once it is allowed.
   await hooks.afterEdit(edit);
 }
 
-/** Puts the questions that the host's own shell, write and fetch tools put. */
+/** Asks for the same permissions as the host's own shell, write and fetch tools. */
 export async function allow(need: Need, hooks: ToolHooks, asker: Asker): Promise<void> {
   switch (need.to) {
     case "run": {

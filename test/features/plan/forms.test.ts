@@ -1,7 +1,9 @@
 /** Plans as models and people write them. Each is read right or refused with its cause. */
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { readSteps } from "../../../src/features/plan/parser/steps.js";
+import { readPlan } from "../../../src/features/plan/parser/steps.js";
+
+const readSteps = (plan: string) => readPlan(plan).steps;
 
 /** Each step's number, the noun of its first line, and what it waits for: "1 table; 2 route <1". */
 function summaryOf(plan: string) {

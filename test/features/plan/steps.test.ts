@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { readSteps } from "../../../src/features/plan/parser/steps.js";
+import { readPlan } from "../../../src/features/plan/parser/steps.js";
+
+const readSteps = (plan: string) => readPlan(plan).steps;
 
 const graph = (plan: string) => readSteps(plan).map(({ number, needs }) => [number, ...needs]);
 

@@ -59,7 +59,7 @@ export function parseLabel(line: string, isHeading: boolean): Label {
   const title = isNumbered ? `${isClosed ? "" : opens}${rest.slice(box.length)}` : text;
   const mark = tick ?? laterTick;
   return {
-    ...(isNumbered && { number: plainNumber(number), word: letter ? "task" : word?.toLowerCase() }),
+    ...(isNumbered && { number: normalizeNumber(number), word: letter ? "task" : word?.toLowerCase() }),
     isPhase: Boolean(isNumbered && word && !/step|task/i.test(word)),
     hasCheckbox: mark !== undefined,
     isDone:
@@ -70,6 +70,6 @@ export function parseLabel(line: string, isHeading: boolean): Label {
 }
 
 /** "T007" and "step 7" are the same step. */
-export function plainNumber(number: string): string {
+export function normalizeNumber(number: string): string {
   return number.toLowerCase().replace(/^0+(?=\d)/, "");
 }

@@ -39,18 +39,18 @@ const ROW_NUMBER = /^(?:(?:step|task) |#|T-?)?(\d{1,4}(?:\.\d+)*)\.?$/i;
 const WRAPPED =
   /\b(?:depends|depends on|blocked by|after|(?:after|on|requires) (?:steps?|tasks?)|(?:depends on|steps|tasks)\b.*\d(?:,|,? and))\n|\(depends on[^)]*\n|\bdepends on\b.*\d\nand\b/i;
 
-function unstyled({ text }: Tokens.TableCell): string {
+function stripStyle({ text }: Tokens.TableCell): string {
   return text.replace(/[*_`]/g, "").trim();
 }
 
 /** A row as the list item that says the same. Undefined if the table is not about steps. */
-function rowAsItem(header: Tokens.TableCell[], row: Tokens.TableCell[]): string | undefined {
-  const names = header.map(unstyled);
+function convertRowToItem(header: Tokens.TableCell[], row: Tokens.TableCell[]): string | undefined {
+  const names = header.map(stripStyle);
   if (!names.some((name) => TASK_COLUMN.test(name) || NEEDS_COLUMN.test(name))) return undefined;
   const parts = { number: "- ", title: "", needs: "", details: "" };
   row.forEach((cell, column) => {
     const name = names[column] ?? "";
-    const number = NUMBER_COLUMN.test(name) && ROW_NUMBER.exec(unstyled(cell))?.[1];
+    const number = NUMBER_COLUMN.test(name) && ROW_NUMBER.exec(stripStyle(cell))?.[1];
     if (number && parts.number === "- ") parts.number = `${number}. `;
     else if (NEEDS_COLUMN.test(name)) parts.needs += ` (depends on: ${cell.text || "none"})`;
     else if (!parts.title && TASK_COLUMN.test(name)) parts.title = cell.text;
@@ -60,7 +60,7 @@ function rowAsItem(header: Tokens.TableCell[], row: Tokens.TableCell[]): string 
   return isAboutSteps ? Object.values(parts).join("") : undefined;
 }
 
-function linesOf(plan: string): Line[] {
+function readLines(plan: string): Line[] {
   const sources = stripVTControlCharacters(plan)
     .replace(/^\ufeff/, "")
     .split(/\r\n?|\n/);
@@ -100,11 +100,11 @@ function linesOf(plan: string): Line[] {
     }
   };
   visit(new Lexer().blockTokens(lexed.join("\n")));
-  return unwrapped(lines);
+  return joinWrappedLines(lines);
 }
 
 /** Joins the lines of a dependency that an editor has wrapped. */
-function unwrapped(lines: Line[]): Line[] {
+function joinWrappedLines(lines: Line[]): Line[] {
   const joined: Line[] = [];
   for (const line of lines) {
     const last = joined.at(-1);
@@ -133,13 +133,13 @@ function classify(token: MarkedToken, lines: Line[]): void {
   else if (token.type === "html" && token.raw.trimStart().startsWith("<!--")) setKind("code");
   else if (token.type === "table")
     token.rows.forEach((row, index) => {
-      const source = rowAsItem(token.header, row);
+      const source = convertRowToItem(token.header, row);
       const line = others[index + 1];
       if (source && line) Object.assign(line, { kind: "row", asItem: source });
     });
 }
 
-function blockAt(line: Line, following: Line | undefined): Block | undefined {
+function parseBlock(line: Line, following: Line | undefined): Block | undefined {
   if (line.kind === "code" || line.kind === "quote") return undefined;
   const label = parseLabel(line.asItem ?? line.source, line.kind === "heading");
   const indent = line.source.replaceAll("\t", "    ").search(/\S/);
@@ -175,11 +175,11 @@ function canHold(parent: Block, child: Block): boolean {
 export function buildOutline(plan: string): Block {
   const root: Block = { ...parseLabel("", true), kind: "heading", depth: 0, lines: [], children: [] };
   const open = [root];
-  const lines = linesOf(plan);
+  const lines = readLines(plan);
   const filled = lines.filter(({ source }) => source.trim());
   let seen = 0;
   for (const line of lines) {
-    const block = line.source.trim() ? blockAt(line, filled[++seen]) : undefined;
+    const block = line.source.trim() ? parseBlock(line, filled[++seen]) : undefined;
     if (block) {
       const closed = open.findIndex((parent) => !canHold(parent, block));
       if (closed > 0) open.length = closed;

@@ -1,6 +1,6 @@
 /** Finds what one line of a plan says about other steps: in a note such as "(depends on: 1)", or in a sentence. */
 import { toOneLine } from "../../../util/text.js";
-import { NUMBER, PHASE_WORDS, plainNumber } from "./labels.js";
+import { NUMBER, normalizeNumber, PHASE_WORDS } from "./labels.js";
 
 export interface Reference {
   /** `unclear` names steps without saying which comes first. */
@@ -14,7 +14,7 @@ export interface Reference {
   words: string;
 }
 
-export interface LineReading {
+interface LineReading {
   /** The line without the notes that say nothing more than their numbers. */
   text: string;
   references: Reference[];
@@ -62,8 +62,8 @@ const VAGUE = pattern(
   String.raw`\b(?:${STRICT}|in (?:this |that )?order(?! to)|sequential(?:ly)?|(?:after|once|when) [^.;]{1,60} (?:is|are) (?:done|complete|finished|merged|ready|in place))\b|\b(?:after|requires|needs) \d+(?= ?(?:[.,;]|and|$))|\((?:after|requires|needs) |, after |: \d+\)|^\W*(?:finally|lastly|next,|after |once )`,
 );
 
-/** Without emphasis, paths, links and inline code, whose words are not the plan's own. */
-function prose(text: string): string {
+/** Removes emphasis, paths, links and inline code, whose words are not the plan's own. */
+function stripMarkup(text: string): string {
   return text
     .replace(/`([^`]*)`/g, (_, code: string) => (/^(?:T|#|step |task )?\d+$/i.test(code) ? code : "…"))
     .replace(/\[([^[\]]*)\]\([^()]*\)/g, "$1")
@@ -71,7 +71,7 @@ function prose(text: string): string {
     .replace(/\s+/g, " ");
 }
 
-function targetsIn(list: string, at: number): string[] {
+function parseTargets(list: string, at: number): string[] {
   if (!/\d/.test(list)) return [/^(?:all|both|every)|(?:step|task)s/i.test(list) ? "earlier" : "previous"];
   let prefix = "";
   const parts = list
@@ -79,7 +79,7 @@ function targetsIn(list: string, at: number): string[] {
     .matchAll(pattern(`(${WORD})?(${NUMBER})(?:${RANGE}(?:${WORD}|#)?(${NUMBER}))?`, "gi"));
   return [...parts].flatMap(([range, word, first = "", last]) => {
     if (word) prefix = pattern(PHASE_WORDS).test(word) ? "phase " : "";
-    if (last === undefined) return prefix + plainNumber(first);
+    if (last === undefined) return prefix + normalizeNumber(first);
     const [, stem = "", from, to] = /^((?:\d+\.)*)(\d+) \1(\d+)$/.exec(`${first} ${last}`) ?? [];
     const length = Number(to) - Number(from) + 1;
     if (!(length > 0))
@@ -88,11 +88,11 @@ function targetsIn(list: string, at: number): string[] {
   });
 }
 
-function referencesInProse(text: string, at: number): Reference[] {
+function findReferencesInProse(text: string, at: number): Reference[] {
   const references: Reference[] = [];
   const rest = text.replace(SUBJECT, (words, subjects: string, list: string) => {
-    const targets = targetsIn(list, at);
-    references.push({ relation: "after", targets, isStated: true, subjects: targetsIn(subjects, at), words });
+    const targets = parseTargets(list, at);
+    references.push({ relation: "after", targets, isStated: true, subjects: parseTargets(subjects, at), words });
     return "";
   });
   for (const { 0: words, index } of rest.matchAll(MENTION)) {
@@ -103,7 +103,7 @@ function referencesInProse(text: string, at: number): Reference[] {
     else if (isSure && AFTER.test(lead)) relation = "after";
     else if (isSure && BEFORE.test(lead)) relation = "before";
     const isStated = relation === "after" && pattern(`(?:${STRICT}) $`).test(lead);
-    references.push({ relation, targets: targetsIn(words, at), isStated, words });
+    references.push({ relation, targets: parseTargets(words, at), isStated, words });
   }
   // "Depends on step 1 for this and step 2 for that" has not been understood in full.
   const isPartial = references.some(({ relation }) => relation === "unclear");
@@ -121,7 +121,7 @@ export function readReferences(line: string, at: number): LineReading {
       const isInCode = line.slice(0, offset).split("`").length % 2 === 0;
       if (isInCode) return whole;
       const word = inBrackets ?? label ?? "";
-      const list = prose(bracketed ?? labelled ?? "")
+      const list = stripMarkup(bracketed ?? labelled ?? "")
         .replace(/^[\s:]+/, "")
         .trim();
       const [words, , numbers, comment] = NOTE_LIST.exec(list) ?? [];
@@ -141,7 +141,7 @@ export function readReferences(line: string, at: number): LineReading {
       const relation = /^blocks/i.test(word) ? "before" : "after";
       references.push({
         relation,
-        targets: numbers ? targetsIn(numbers, at) : [],
+        targets: numbers ? parseTargets(numbers, at) : [],
         isStated: relation === "after",
         words,
       });
@@ -149,12 +149,12 @@ export function readReferences(line: string, at: number): LineReading {
       if (/^\([^()]*\)[^.;]*\d|^\W*(?:also|and|or|plus) #?\d/i.test(comment))
         fault = `line ${at} depends on "${toOneLine(list, 40)}". Give only step numbers, as in "(depends on: 1, 2)"`;
       unread = whole;
-      references.push(...referencesInProse(comment, at));
+      references.push(...findReferencesInProse(comment, at));
       return whole;
     },
   );
-  const rest = prose(text.replace(unread, ""));
-  references.push(...referencesInProse(rest, at));
+  const rest = stripMarkup(text.replace(unread, ""));
+  references.push(...findReferencesInProse(rest, at));
   if (references.length === 0 && VAGUE.test(rest)) vague ??= line;
   return { text: text.trimEnd(), references, vague, fault };
 }

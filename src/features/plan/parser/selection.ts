@@ -5,7 +5,7 @@ import type { Block } from "./outline.js";
 
 /** How clearly the plan says that something is a step. Only the clearest are taken. */
 const CLARITY = { aside: 0, unknown: 1, work: 2, steps: 3 };
-const WAY_OUT = 'Put all steps, and nothing else, in one numbered list under a heading "Steps"';
+const FIX = 'Put all steps, and nothing else, in one numbered list under a heading "Steps"';
 
 export interface Candidate {
   block: Block;
@@ -44,7 +44,7 @@ function isProcedure(block: Block, { kind, depth, word, title }: Block): boolean
   return kind === "heading" && depth > 1 && !word && isAboutChecks && startsList;
 }
 
-function candidatesIn(parent: Block, place: Omit<Candidate, "block">): Candidate[] {
+function findCandidates(parent: Block, place: Omit<Candidate, "block">): Candidate[] {
   const areChapters = place.clarity !== CLARITY.steps && hasChapters(parent);
   const stepLevels = new Set(
     parent.children.filter(({ kind, word }) => kind === "heading" && word).map(({ depth }) => depth),
@@ -57,9 +57,9 @@ function candidatesIn(parent: Block, place: Omit<Candidate, "block">): Candidate
     const isTitle = block.depth === 1 && kind === "heading" && parent.children[0] === block;
     // "# Task 123: Login" names the whole plan.
     if (isTitle && number && parent.children.length === 1 && holds(block, isListed))
-      return candidatesIn(block, { ...place, section: block });
+      return findCandidates(block, { ...place, section: block });
     const isGroup = block.isPhase ? holds(block, isListed) : !word && holds(block, (inner) => inner.word === "task");
-    if (block.isPhase && isGroup) return candidatesIn(block, { section: block, phase: block, clarity: named });
+    if (block.isPhase && isGroup) return findCandidates(block, { section: block, phase: block, clarity: named });
     if (kind === "item" || kind === "row" || (number && !isGroup && !(areChapters && !word)))
       return [{ ...place, block, clarity: word ? named : place.clarity }];
     const role = classifyTitle(title);
@@ -74,22 +74,24 @@ function candidatesIn(parent: Block, place: Omit<Candidate, "block">): Candidate
     if (role === "steps" ? !isAside || kind === "caption" : role === "aside" && !isTitle)
       clarity = CLARITY[role ?? "unknown"];
     if (isProcedure(block, parent)) clarity = Math.min(clarity, CLARITY.unknown);
-    return candidatesIn(block, { ...place, section: block, clarity });
+    return findCandidates(block, { ...place, section: block, clarity });
   });
 }
 
-function placeOf({ block, section }: Candidate): string {
+function describePlace({ block, section }: Candidate): string {
   const title = toOneLine((block.kind === "heading" ? block : section).title.replace(/[*_]|:\W*$/g, ""), 40);
   return `line ${findLine(block)}${title && ` (${block.kind === "heading" ? "" : "under "}"${title}")`}`;
 }
 
 function refuse(first: Candidate, second: Candidate): never {
-  throw new Error(`it is unclear whether the steps are at ${placeOf(first)}, ${placeOf(second)} or both. ${WAY_OUT}`);
+  throw new Error(
+    `it is unclear whether the steps are at ${describePlace(first)}, ${describePlace(second)} or both. ${FIX}`,
+  );
 }
 
 /** The steps, and a note for each numbered list that was left out. */
 export function selectSteps(root: Block): { chosen: Candidate[]; notes: string[] } {
-  const all = candidatesIn(root, { section: root, clarity: CLARITY.unknown });
+  const all = findCandidates(root, { section: root, clarity: CLARITY.unknown });
   const isQuestion = ({ block }: Candidate): boolean => /\?\W*$/.test(block.title);
   const answered = new Set(all.filter((one) => !isQuestion(one)).map(({ section }) => section));
   const possible = all.filter(({ clarity, section }) => clarity > CLARITY.aside && answered.has(section));
@@ -104,9 +106,9 @@ export function selectSteps(root: Block): { chosen: Candidate[]; notes: string[]
 
   const taken = new Set(chosen);
   const sections = new Set(chosen.map(({ section }) => section));
-  const rival = possible.find((one) => {
+  const competitor = possible.find((one) => {
     if (taken.has(one)) return false;
-    // Bullets that introduce the steps are no rivals.
+    // Bullets that introduce the steps do not compete with them.
     if (sections.has(one.section))
       return (
         (isListed(one.block) && one.clarity === best) ||
@@ -117,7 +119,7 @@ export function selectSteps(root: Block): { chosen: Candidate[]; notes: string[]
       ? isListed(one.block) || one.section.depth > 0
       : !first.block.number && one.block.number;
   });
-  if (rival) refuse(first, rival);
+  if (competitor) refuse(first, competitor);
   const loose = numbered.length === 0 && chosen.find(({ section, phase }) => section !== first.section && !phase);
   if (loose && !chosen.every(({ block }) => isListed(block))) refuse(first, loose);
 
@@ -127,6 +129,7 @@ export function selectSteps(root: Block): { chosen: Candidate[]; notes: string[]
   const preceding = String(Number(first.block.number) - 1);
   const sequel =
     starts.find(({ block }) => block.number === following) ?? leftOut.find(({ block }) => block.number === preceding);
-  if (sequel) throw new Error(`${placeOf(sequel)} goes on with the steps' numbers, but is not among them. ${WAY_OUT}`);
-  return { chosen, notes: starts.map((one) => `The part at ${placeOf(one)} is not read as steps.`) };
+  if (sequel)
+    throw new Error(`${describePlace(sequel)} goes on with the steps' numbers, but is not among them. ${FIX}`);
+  return { chosen, notes: starts.map((one) => `The part at ${describePlace(one)} is not read as steps.`) };
 }

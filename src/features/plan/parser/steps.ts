@@ -34,7 +34,7 @@ const OPEN_LABEL = /(?:\b(depends on|blocked by)|^\W*(dependencies|prerequisites
 const ARROW = /\d\]?\s*(?:-+>|=>|→|←|<-+)\s*(?:step|task|[a-z])?\s*\d/i;
 
 /** Steps without numbers are counted. Where each phase counts from 1, its number goes first. */
-function entriesOf(chosen: Candidate[]): Entry[] {
+function createEntries(chosen: Candidate[]): Entry[] {
   if (chosen.length > MAX_STEPS) throw new Error(`it has more than ${MAX_STEPS} steps. Split it`);
   const numbers = chosen.map(({ block }, index) => block.number ?? String(index + 1));
   const restarts = new Set(numbers).size < numbers.length;
@@ -52,7 +52,7 @@ function entriesOf(chosen: Candidate[]): Entry[] {
 }
 
 /** A label that ends its line, such as "Depends on:", takes the bullets or the numbers below it. */
-function withBullets(lines: Line[], index: number, text: string): string {
+function appendBullets(lines: Line[], index: number, text: string): string {
   const [, strict, loose] = OPEN_LABEL.exec(text.trimEnd().slice(-40)) ?? [];
   if (!strict && !loose) return text;
   const rest = lines.slice(index + 1, index + MAX_STEPS).map(({ source }) => source);
@@ -101,7 +101,7 @@ class StepReader {
     this.notes.push(`Line ${at} is read as text, not as a dependency: "${toOneLine(words, 70)}"`);
   }
 
-  /** Gives the mentions that are left in doubt. */
+  /** Returns the mentions that are left in doubt. */
   readStep(entry: Entry): [Reference, number][] {
     const { block } = entry;
     const doubts: [Reference, number][] = [];
@@ -111,7 +111,7 @@ class StepReader {
       const inner = parseLabel(source, line.kind === "heading");
       const isSubstep = index > 0 && inner.number !== undefined && /\p{L}/u.test(inner.title);
       const scanned =
-        isSubstep && !/^\W*depends/i.test(inner.title) ? inner.title : withBullets(block.lines, index, source);
+        isSubstep && !/^\W*depends/i.test(inner.title) ? inner.title : appendBullets(block.lines, index, source);
       // A table's row is several lines of text.
       const readings = scanned.split("\n").map((part) => readReferences(part, line.at));
       for (const { references, vague, fault } of readings) {
@@ -218,15 +218,15 @@ function checkOrder(entries: readonly Entry[]): void {
   for (const entry of entries) visit(entry, []);
 }
 
-function numberOf({ name }: Entry): Step["number"] {
+function toStepNumber({ name }: Entry): Step["number"] {
   return /^\d+$/.test(name) ? Number(name) : name;
 }
 
-/** Throws, with the cause and the way out, unless the steps are clear and can all be done in some order. */
+/** Throws, with the cause and the fix, unless the steps are clear and can all be done in some order. */
 export function readPlan(plan: string): PlanReading {
   const root = buildOutline(plan);
   const { chosen, notes } = selectSteps(root);
-  const entries = entriesOf(chosen);
+  const entries = createEntries(chosen);
   const reader = new StepReader(entries);
   const doubts = entries.map((entry) => ({ entry, mentions: reader.readStep(entry) }));
   reader.readSurroundings(root);
@@ -236,9 +236,9 @@ export function readPlan(plan: string): PlanReading {
 
   const isOpen = ({ block }: Entry): boolean => !block.isDone;
   const steps = entries.filter(isOpen).map((entry) => ({
-    number: numberOf(entry),
+    number: toStepNumber(entry),
     text: entry.text,
-    needs: [...entry.needs].filter(isOpen).map(numberOf),
+    needs: [...entry.needs].filter(isOpen).map(toStepNumber),
   }));
   if (steps.length === 0) throw new Error("all its steps are marked as done. Remove the mark from those that are not");
   const done = entries.filter((entry) => !isOpen(entry)).map(({ name }) => name);
@@ -250,10 +250,6 @@ export function readPlan(plan: string): PlanReading {
   else if (steps.length > 1 && entries.every(({ isStated, needs }) => !isStated && needs.size === 0))
     notes.push("No step names a dependency, so all can start at once.");
   return { steps, notes: [...notes, ...reader.notes] };
-}
-
-export function readSteps(plan: string): Step[] {
-  return readPlan(plan).steps;
 }
 
 /** What approval would put on the board, one step a line. */

@@ -5,7 +5,7 @@ interface Stoppable {
   stopPropagation(): void;
 }
 
-interface KeyEvent extends Stoppable {
+export interface KeyEvent extends Stoppable {
   name: string;
   sequence: string;
   ctrl: boolean;
@@ -16,15 +16,13 @@ interface PasteEvent extends Stoppable {
   bytes: Uint8Array;
 }
 
-interface Emitter {
-  prependListener<Event>(name: string, listener: (event: Event) => void): unknown;
-  on<Event>(name: string, listener: (event: Event) => void): unknown;
-  off<Event>(name: string, listener: (event: Event) => void): unknown;
-}
+type Emitter = Record<"prependListener" | "on" | "off", <Event>(name: string, run: (event: Event) => void) => unknown>;
 
-/** The parts of OpenTUI's renderer that we listen to. */
+/** The parts of OpenTUI's renderer that we use. */
 export interface Renderer extends Emitter {
   keyInput: Emitter;
+  width: number;
+  height: number;
 }
 
 const SPELLED: Record<string, string> = { space: " ", return: "\n" };
@@ -34,21 +32,21 @@ function swallow(event: Stoppable): void {
   event.stopPropagation();
 }
 
-function pastedText(event: PasteEvent): string {
+function decodePaste(event: PasteEvent): string {
   return new TextDecoder().decode(event.bytes).replace(/\r\n?/g, "\n");
 }
 
 /** Offers each paste to `keys` before the prompt gets it, until the returned function is called. */
 export function catchPastes({ keyInput }: Renderer, keys: PromptKeys): () => void {
   const onPaste = (event: PasteEvent): void => {
-    if (keys.paste(pastedText(event))) swallow(event);
+    if (keys.paste(decodePaste(event))) swallow(event);
   };
   keyInput.on("paste", onPaste);
   return () => void keyInput.off("paste", onPaste);
 }
 
-/** Keeps what the user types and pastes while we use the prompt. `release` puts it into the next prompt that has the keys. */
-export function holdInput(renderer: Renderer): { text(): string; release(promptOf: () => Prompt | undefined): void } {
+/** Keeps what the user types and pastes while we use the prompt. `release` puts it into the next prompt that has the focus. */
+export function holdInput(renderer: Renderer): { text(): string; release(findPrompt: () => Prompt | undefined): void } {
   let text = "";
   const onKey = (key: KeyEvent): void => {
     if (key.ctrl || key.meta) return;
@@ -57,18 +55,18 @@ export function holdInput(renderer: Renderer): { text(): string; release(promptO
     swallow(key);
   };
   const onPaste = (event: PasteEvent): void => {
-    text += pastedText(event);
+    text += decodePaste(event);
     swallow(event);
   };
   renderer.keyInput.prependListener("keypress", onKey);
   renderer.keyInput.prependListener("paste", onPaste);
   return {
     text: () => text,
-    release(promptOf) {
+    release(findPrompt) {
       renderer.keyInput.off("keypress", onKey);
       renderer.keyInput.off("paste", onPaste);
       const restore = (): void => {
-        const prompt = promptOf();
+        const prompt = findPrompt();
         if (!prompt) return;
         renderer.off("focused_renderable", later);
         if (text !== "") prompt.insertText(text);

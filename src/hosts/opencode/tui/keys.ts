@@ -1,6 +1,5 @@
-import type { Screen } from "../../../api/screen.js";
+import type { TypedCommand } from "../../../api/terminal.js";
 import type { TuiClient } from "./client.js";
-import { completeRecipient, typedCommand } from "./typed.js";
 
 const PASTE_MARK = /\[Pasted ~\d+ lines?\]/;
 
@@ -14,25 +13,24 @@ export interface Prompt {
   gotoBufferEnd(): void;
 }
 
-interface KeyHost {
+export interface KeyHost {
   /** What has the focus, unless a dialog is open. */
   focused(): unknown;
   /** The names of all slash commands, or undefined while they are not known. */
   slashNames(): string[] | undefined;
 }
 
-/** What keys do in the host's prompt. Each handler is synchronous, and gives false to leave the key to the host. */
+/** What keys do in the host's prompt. Each handler is synchronous, and returns false to leave the key to the host. */
 export class PromptKeys {
   /** The prompt's text when the user last moved in the host's list of commands. */
   private browsed: string | undefined;
 
   constructor(
-    private readonly terminal: TuiClient,
-    private readonly screen: Screen,
+    private readonly client: TuiClient,
     private readonly host: KeyHost,
   ) {}
 
-  /** The prompt, if it has the keys and is not in shell mode. */
+  /** The prompt, if it has the focus and is not in shell mode. */
   get prompt(): Prompt | undefined {
     const focused = this.host.focused() as Prompt | null | undefined;
     return focused?.traits?.role === "prompt" && focused.traits.status !== "SHELL" ? focused : undefined;
@@ -42,31 +40,28 @@ export class PromptKeys {
     const { prompt, browsed } = this;
     this.browsed = undefined;
     const text = prompt?.plainText ?? "";
-    const typed = typedCommand(text, this.terminal.commands, () => this.host.slashNames());
+    const typed = this.parseCommand(text);
     if (!prompt || !typed || (browsed === text && !/\s/.test(text))) return false;
     if (PASTE_MARK.test(typed.words)) {
-      this.screen.toast(
+      this.client.screen.toast(
         "The pasted text is folded, and only its label would be sent. Delete the label and paste again.",
         "error",
       );
       return true;
     }
     prompt.setText("");
-    void this.terminal.run(typed).then((succeeded) => {
-      if (!succeeded && ["peers-send", "plan"].includes(typed.name) && !prompt.isDestroyed && prompt.plainText === "")
-        this.fill(prompt, text);
+    const isFreeText = this.client.commands.some(({ name, freeText }) => freeText && name === typed.name);
+    void this.client.run(typed).then((succeeded) => {
+      if (!succeeded && isFreeText && !prompt.isDestroyed && prompt.plainText === "") this.fill(prompt, text);
     });
     return true;
   }
 
   tab(): boolean {
     const { prompt } = this;
-    const completion =
-      prompt && completeRecipient(prompt.plainText, this.terminal.view?.peers.map(({ name }) => name) ?? []);
-    if (!prompt || !completion) return false;
-    this.fill(prompt, completion.prompt);
-    if (completion.matches.length !== 1)
-      this.screen.toast(completion.matches.slice(0, 20).join(", ") || "No peer online has such a name.", "info");
+    const [completed] = prompt ? this.client.parts.flatMap((part) => part.complete?.(prompt.plainText) ?? []) : [];
+    if (!prompt || completed === undefined) return false;
+    this.fill(prompt, completed);
     return true;
   }
 
@@ -76,21 +71,34 @@ export class PromptKeys {
     return false;
   }
 
-  /** The host folds a long paste into a label whose text we cannot read, so ours goes in unfolded. */
+  /** The host folds a long paste into a label whose text we cannot read, so we insert free text ourselves. */
   paste(pasted: string): boolean {
     const { prompt } = this;
-    const text = prompt?.plainText || pasted;
-    const isPlan = /^\s*\/plan[\s:]/i.test(text) && this.terminal.commands.includes("plan");
-    if (!prompt || !(isPlan || /^\s*\/peers-se(nd?)?\s/i.test(text))) return false;
+    if (!prompt || !this.client.parts.some((part) => part.takesPaste?.(prompt.plainText || pasted))) return false;
     prompt.insertText(pasted);
     return true;
   }
 
-  /** The row of a command that takes free text was picked: an empty prompt gets its start. */
-  pick(name: string): void {
+  /** The user picked a command with free text from the host's list. An empty prompt is filled with its name. */
+  pick(name: string, words = ""): void {
     const { prompt } = this;
-    if (prompt?.plainText === "") this.fill(prompt, `/${name} `);
-    else void this.terminal.run({ name, words: "" });
+    if (!words && prompt?.plainText === "") this.fill(prompt, `/${name} `);
+    else void this.client.run({ name, words });
+  }
+
+  /** Finds our command in a prompt: by its name, or by a prefix that no other command has. */
+  private parseCommand(prompt: string): TypedCommand | undefined {
+    const ours = this.client.commandNames;
+    const [special] = this.client.parts.flatMap((part) => part.parse?.(prompt) ?? []);
+    if (special && ours.includes(special.name)) return special;
+    const [, head, words = ""] = /^\s*\/([\w-]+)(?:\s+(.*))?$/s.exec(prompt) ?? [];
+    const wanted = head?.toLowerCase();
+    if (!wanted) return undefined;
+    if (ours.includes(wanted)) return { name: wanted, words };
+    const [name, second] = ours.filter((known) => known.startsWith(wanted));
+    if (!name || second) return undefined;
+    const isShared = this.host.slashNames()?.some((one) => one.toLowerCase().startsWith(wanted) && !ours.includes(one));
+    return isShared === false ? { name, words } : undefined;
   }
 
   private fill(prompt: Prompt, text: string): void {

@@ -1,25 +1,25 @@
 import { type Caller, runCommand } from "../../../api/command.js";
+import type { PeerNotes } from "../../../api/feature.js";
 import type { FeatureSet } from "../../../api/feature-set.js";
-import { formatSendResult } from "../../../features/messaging/text.js";
+import type { View } from "../../../api/terminal.js";
 import { hasPart, isOnline, type Peer } from "../../../registry/roster.js";
 import type { Frontend } from "../../../sessions/frontend.js";
 import type { SessionManager } from "../../../sessions/manager.js";
 import type { Link } from "../../../transport/link.js";
 import { Coalesced, Serial } from "../../../util/async.js";
-import { type ArgsOf, type Request, type ResultOf, requests, type View } from "./protocol.js";
+import { ignore } from "../../../util/errors.js";
+import { requests } from "./protocol.js";
 
 const PUSH_MS = 5000;
 
-interface Surroundings {
+interface ServerState {
   manager: SessionManager;
   features: FeatureSet;
-  peers(): readonly Peer[];
-  notesOf(peerId: string): string[];
+  peers: readonly Peer[];
+  notes: PeerNotes;
   problems(): string[];
   commands(): string[];
 }
-
-type Answers = { [Name in Request]: (args: ArgsOf<Name>) => Promise<ResultOf<Name>> };
 
 /** The server's side of one terminal: it carries out its requests and keeps its view current. */
 export class TuiConnection {
@@ -30,71 +30,68 @@ export class TuiConnection {
   constructor(
     readonly frontend: Frontend,
     private readonly link: Link,
-    private readonly around: Surroundings,
+    private readonly server: ServerState,
   ) {}
 
   refresh(): void {
-    this.pushing.request().catch(() => {});
+    this.pushing.request().catch(ignore("the next change pushes the whole view again"));
   }
 
   async answer(name: string, args: unknown): Promise<unknown> {
-    if (!Object.hasOwn(requests, name)) throw new Error(`the server's peermesh has no "${name}". Restart OpenCode.`);
-    const answer = this.answers[name as Request] as (args: unknown) => Promise<unknown>;
     // What is typed concerns the session that was on screen at the time.
     if (name !== "show") await this.showing.run(async () => {});
-    return answer(requests[name as Request].args.parse(args)).finally(() => this.refresh());
+    return (await this.dispatch(name, args).finally(() => this.refresh())) ?? null;
   }
 
-  private readonly answers: Answers = {
-    hello: async () => null,
-    show: (sessionId) =>
-      this.showing
-        .run(() => this.around.manager.terminals.show(this.frontend, sessionId ?? undefined))
-        .then(() => null),
-    command: async ({ name, words }) => {
-      const { frontend, around } = this;
-      const command = around.features.commands.find((known) => known.name === name);
-      if (!command) throw new Error(`the server's peermesh has no /${name}. Restart OpenCode.`);
-      await this.attend();
-      const caller = async (): Promise<Caller> => ({ frontend, me: frontend.localPeer, problems: around.problems() });
-      return runCommand(command, words, { sessionId: frontend.screen, caller });
-    },
-    send: async ({ to, text }) => {
-      await this.attend();
-      return formatSendResult(await this.frontend.localPeer.send({ to, text, byPerson: true }));
-    },
-    held: () => this.frontend.localPeer.held(),
-    decide: async ({ key, accept }) => {
-      const { localPeer } = this.frontend;
-      const chosen = (await localPeer.held()).filter((message) => message.key === key);
-      return (await localPeer.decide(accept, chosen)).length > 0;
-    },
-    decline: async () => {
-      this.around.manager.terminals.keepWaiting(this.frontend);
-      return null;
-    },
-  };
+  private async dispatch(name: string, args: unknown): Promise<unknown> {
+    const { frontend } = this;
+    const { manager, features } = this.server;
+    if (name === "hello") return null;
+    if (name === "decline") return manager.terminals.keepWaiting(frontend);
+    if (name === "command") return this.runCommand(args);
+    if (name === "show")
+      return this.showing.run(() => manager.terminals.show(frontend, requests.show.parse(args) ?? undefined));
+    const offered = features.parts.flatMap((part) => Object.entries(part.terminalRequests ?? {}));
+    const answer = new Map(offered).get(name);
+    if (!answer) throw new Error(`the server's peermesh has no "${name}". Restart OpenCode.`);
+    return answer(args, frontend, () => this.attend());
+  }
+
+  private async runCommand(args: unknown): Promise<unknown> {
+    const { frontend, server } = this;
+    const { name, words, typed } = requests.command.parse(args);
+    const command = server.features.commands.find((known) => known.name === name);
+    if (!command) throw new Error(`the server's peermesh has no /${name}. Restart OpenCode.`);
+    await this.attend();
+    const caller = async (): Promise<Caller> => ({ frontend, me: frontend.localPeer, problems: server.problems() });
+    const result = await runCommand(command, words, { sessionId: frontend.screen, caller });
+    return typed ? result : result.text;
+  }
 
   /** The user types here, so a session that is also open elsewhere comes here. */
   private async attend(): Promise<void> {
     const { screen, focus } = this.frontend;
-    if (screen && !focus) await this.around.manager.attend(screen).catch(() => {});
+    if (screen && !focus)
+      await this.server.manager
+        .attend(screen)
+        .catch(ignore("the request then runs as the terminal, without the session"));
   }
 
-  private view(): View {
-    const { frontend, around } = this;
+  private buildView(): View {
+    const { frontend, server } = this;
     const own = frontend.focus?.handle.mailbox;
     const states = [...(own ? [own] : []), ...frontend.mailboxes].map(({ state }) => state);
     const behind = frontend.behind.flatMap(({ handle }) => handle.mailbox?.state ?? []);
     const isStuck = !frontend.focus || frontend.focus.info.inUndo === true;
     const fresh = frontend.freshMail;
-    const others = around
-      .peers()
-      .filter((peer) => peer.front && isOnline(peer) && !frontend.handles.some(({ id }) => hasPart(peer, id)));
+    const others = server.peers.filter(
+      (peer) => peer.front && isOnline(peer) && !frontend.handles.some(({ id }) => hasPart(peer, id)),
+    );
+    const added = server.features.parts.map((part) => frontend.screen && part.describeSession?.(frontend.screen));
     return {
       name: frontend.name,
       desk: frontend.nameMailboxId,
-      commands: around.commands(),
+      commands: server.commands(),
       peers: others.map(({ id, nameBox, name, state, directory, session, queued }) => ({
         to: nameBox,
         name,
@@ -102,22 +99,19 @@ export class TuiConnection {
         directory,
         title: session?.title,
         queued,
-        notes: around.notesOf(id),
+        notes: server.notes.get(id) ?? [],
       })),
       held: [...states, ...behind].flatMap(({ held }) => [...held].map(({ key, name }) => ({ key, from: name }))),
       waiting: isStuck ? states.reduce((sum, { ready }) => sum + ready.size, 0) : 0,
       fresh: fresh && { key: fresh.key, from: fresh.name },
       offScreen: frontend.offScreen,
-      ...Object.assign(
-        {},
-        ...around.features.parts.map((part) => frontend.screen && part.describeSession?.(frontend.screen)),
-      ),
-      problems: around.problems(),
+      ...Object.assign({}, ...added),
+      problems: server.problems(),
     };
   }
 
   private async push(): Promise<void> {
-    const view = this.view();
+    const view = this.buildView();
     const text = JSON.stringify(view);
     if (text === this.pushed) return;
     this.pushed = "";

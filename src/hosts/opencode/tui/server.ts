@@ -6,42 +6,44 @@ import type { SessionManager } from "../../../sessions/manager.js";
 import type { Arrival } from "../../../sessions/terminals.js";
 import type { Link } from "../../../transport/link.js";
 import { Coalesced } from "../../../util/async.js";
+import { ignore } from "../../../util/errors.js";
 import { nonce } from "../../../util/ids.js";
 import { type Address, requests } from "./protocol.js";
 import { TuiConnection } from "./server-connection.js";
 
-/** Where terminals connect to their server. A terminal is there for exactly as long as its connection. */
+/** Where terminals connect to their server. A terminal counts as open for as long as its connection is. */
 export class TuiServer {
-  private readonly tenant = `terminals-${nonce()}`;
-  private readonly attendants = new Map<Link, Promise<TuiConnection>>();
-  private peers: readonly Peer[] = [];
-  private notes = new Map<string, string[]>();
-  private readonly noting = new Coalesced(() => this.readNotes());
+  private readonly target = `terminals-${nonce()}`;
+  private readonly connections = new Map<Link, Promise<TuiConnection>>();
+  peers: readonly Peer[] = [];
+  notes = new Map<string, string[]>();
+  private readonly readingNotes = new Coalesced(() => this.readNotes());
   private stopWatching: (() => void) | undefined;
 
   constructor(
-    private readonly manager: SessionManager,
-    private readonly features: FeatureSet,
-    private readonly problems: () => string[],
-    private readonly commands: () => string[],
+    readonly manager: SessionManager,
+    readonly features: FeatureSet,
+    readonly problems: () => string[],
+    readonly commands: () => string[],
   ) {
-    manager.node.targets.set(this.tenant, { answer: (...call) => this.answer(...call) });
+    manager.node.targets.set(this.target, { answer: (...call) => this.answer(...call) });
     manager.onChange = () => this.refresh();
   }
 
   get address(): Address | undefined {
     const { socket } = this.manager.node.host;
-    return socket === undefined ? undefined : { socket, tenant: this.tenant, directory: this.manager.host.directory };
+    return socket === undefined ? undefined : { socket, tenant: this.target, directory: this.manager.host.directory };
   }
 
   /** The terminals notice, and look for whatever takes our place. */
   close(): void {
-    this.manager.node.targets.delete(this.tenant);
-    for (const link of this.attendants.keys()) link.close();
+    this.manager.node.targets.delete(this.target);
+    for (const link of this.connections.keys()) link.close();
   }
 
   private refresh(): void {
-    for (const attendant of this.attendants.values()) attendant.then((ready) => ready.refresh()).catch(() => {});
+    for (const connection of this.connections.values())
+      connection.then((ready) => ready.refresh()).catch(ignore("the terminal got that error as the answer to hello"));
   }
 
   private async readNotes(): Promise<void> {
@@ -54,14 +56,17 @@ export class TuiServer {
 
   private watch(): () => void {
     const { node, settings } = this.manager;
-    const renote = (): void => void this.noting.request().catch(() => {});
-    const noteWatches = this.features.parts.flatMap((part) => part.watchPeerNotes?.(settings.project, renote) ?? []);
+    const refreshNotes = (): void =>
+      void this.readingNotes.request().catch(ignore("the old notes stay until the next change"));
+    const noteWatches = this.features.parts.flatMap(
+      (part) => part.watchPeerNotes?.(settings.project, refreshNotes) ?? [],
+    );
     const stopPeers = watchPeers(
       node,
       (peers) => {
         this.peers = peers;
         this.refresh();
-        if (noteWatches.length > 0) renote();
+        if (noteWatches.length > 0) refreshNotes();
       },
       node.findBridge(this.manager.options),
     );
@@ -73,33 +78,25 @@ export class TuiServer {
   }
 
   private async answer(method: string, args: unknown, link: Link): Promise<unknown> {
-    if (method === "hello" && !this.attendants.has(link)) this.admit(link, requests.hello.args.parse(args));
-    return (await this.attendants.get(link))?.answer(method, args);
+    if (method === "hello" && !this.connections.has(link)) this.admit(link, requests.hello.parse(args));
+    return (await this.connections.get(link))?.answer(method, args);
   }
 
   private admit(link: Link, { name, desk }: Arrival): void {
-    const { manager, features, problems, commands } = this;
-    const around = {
-      manager,
-      commands,
-      features,
-      peers: () => this.peers,
-      notesOf: (id: string) => this.notes.get(id) ?? [],
-      problems,
-    };
-    const attendant = manager.terminals
+    const { manager, features } = this;
+    const connection = manager.terminals
       .frontend({ name: name && !nameFault(name) ? name : undefined, desk })
-      .then((frontend) => new TuiConnection(frontend, link, around));
-    this.attendants.set(link, attendant);
+      .then((frontend) => new TuiConnection(frontend, link, this));
+    this.connections.set(link, connection);
     this.stopWatching ??= this.watch();
     link.watch(undefined, () => {
-      this.attendants.delete(link);
-      if (this.attendants.size === 0) {
+      this.connections.delete(link);
+      if (this.connections.size === 0) {
         this.stopWatching?.();
         this.stopWatching = undefined;
       }
       void features.guard("a closed terminal cannot be signed off", async () =>
-        manager.terminals.detach((await attendant).frontend),
+        manager.terminals.detach((await connection).frontend),
       );
     });
   }

@@ -10,25 +10,29 @@ export interface Toolkit {
 }
 
 /** The host's own name for a module works however we were installed, but is internal. */
-async function hostModule(id: string): Promise<object> {
+async function importFromHost(id: string): Promise<object> {
   return import(`opentui:runtime-module:${encodeURIComponent(id)}`).catch(() => import(id));
 }
 
 export async function loadToolkit(): Promise<Toolkit | undefined> {
   try {
-    const [solid, runtime] = await Promise.all([hostModule("solid-js"), hostModule("@opentui/solid/jsx-runtime")]);
+    const [solid, runtime] = await Promise.all([
+      importFromHost("solid-js"),
+      importFromHost("@opentui/solid/jsx-runtime"),
+    ]);
     return { ...solid, ...runtime } as Toolkit;
   } catch {
+    // This host supplies no toolkit. The terminal then goes without widgets and dialogs.
     return undefined;
   }
 }
 
-/** A host that lacks an API loses that feature only. */
-export function optional(feature: string, setUp: () => void): void {
+/** A host that lacks an API loses only what needs that API. */
+export function setUpOptional(what: string, setUp: () => void): void {
   try {
     setUp();
   } catch (error) {
     // The TUI keeps this in its own console.
-    console.warn(`peermesh: no ${feature} in this host: ${errorText(error)}`);
+    console.warn(`peermesh: no ${what} in this host: ${errorText(error)}`);
   }
 }

@@ -1,28 +1,29 @@
 import type { Page } from "../../../api/screen.js";
-import type { View } from "./protocol.js";
+import type { View } from "../../../api/terminal.js";
+import type { KeyEvent } from "./held-input.js";
 import type { Toolkit } from "./toolkit.js";
 
 const SIDEBAR_ROWS = 12;
 const BOLD = 1;
 
-export type Tone = "text" | "muted" | "accent" | "success" | "warning" | "error";
+export type Colour = "text" | "muted" | "accent" | "success" | "warning" | "error";
 
 export interface Canvas {
   kit: Toolkit;
   /** Reactive, so that a change of theme shows at once. */
-  colour(tone: Tone): unknown;
+  colour(name: Colour): unknown;
   view(): View | undefined;
   size(): { width: number; height: number };
 }
 
-const STATE_TONES: Record<string, Tone> = { idle: "success", busy: "warning", "needs user": "error" };
+const STATE_COLOURS: Record<string, Colour> = { idle: "success", busy: "warning", "needs user": "error" };
 
-function label({ kit, colour }: Canvas, tone: Tone, text: string, props: Record<string, unknown> = {}): unknown {
+function label({ kit, colour }: Canvas, name: Colour, text: string, props: Record<string, unknown> = {}): unknown {
   return kit.jsx("text", {
     wrapMode: "none",
     ...props,
     get fg() {
-      return colour(tone);
+      return colour(name);
     },
     children: text,
   });
@@ -36,19 +37,13 @@ function cut(text: string, most: number): string {
   return text.length > most ? `${text.slice(0, most - 1)}…` : text;
 }
 
-function mailNotes(view: View): string[] {
-  return [
-    ...(view.held.length > 0 ? [`${view.held.length} held`] : []),
-    ...(view.waiting > 0 ? [`${view.waiting} waiting`] : []),
-  ];
-}
-
-/** It shares one line with the host's agent and model. */
-export function badge(canvas: Canvas): unknown {
+/** The badge shares one line with the host's agent and model. */
+export function renderBadge(canvas: Canvas): unknown {
   const parts = (): unknown[] => {
     const view = canvas.view();
     if (!view) return [];
-    const notes = mailNotes(view);
+    const counts = Object.entries({ held: view.held.length, waiting: view.waiting });
+    const notes = counts.filter(([, count]) => count > 0).map(([what, count]) => `${count} ${what}`);
     return [
       label(canvas, "accent", `⇄ ${cut(view.name, notes.length > 0 ? 14 : 20)}`),
       label(canvas, "muted", ` · ${view.peers.length} online`),
@@ -58,7 +53,7 @@ export function badge(canvas: Canvas): unknown {
   return row(canvas, parts, { flexShrink: 0 });
 }
 
-export function sidebar(canvas: Canvas): unknown {
+export function renderSidebar(canvas: Canvas): unknown {
   const lines = (): unknown[] => {
     const view = canvas.view();
     if (!view) return [];
@@ -69,7 +64,7 @@ export function sidebar(canvas: Canvas): unknown {
         .slice(0, SIDEBAR_ROWS)
         .flatMap(({ name, state, notes }) => [
           row(canvas, [
-            label(canvas, STATE_TONES[state] ?? "muted", "• "),
+            label(canvas, STATE_COLOURS[state] ?? "muted", "• "),
             label(canvas, "text", cut(name, 22)),
             label(canvas, "muted", ` ${state}`),
           ]),
@@ -83,15 +78,8 @@ export function sidebar(canvas: Canvas): unknown {
   return canvas.kit.jsx("box", { children: lines });
 }
 
-interface Key {
-  name: string;
-  ctrl: boolean;
-  meta: boolean;
-  preventDefault(): void;
-}
-
 /** A text that scrolls, for the inside of a dialog. */
-export function pageBody(canvas: Canvas, { title, text, keys = {} }: Page, answer: (key: string) => void): unknown {
+export function renderPage(canvas: Canvas, { title, text, keys = {} }: Page, answer: (key: string) => void): unknown {
   const { kit, size } = canvas;
   const width = Math.max(20, Math.min(size().width, 88) - 8);
   const lines = text.split("\n").reduce((sum, line) => sum + Math.max(1, Math.ceil((line.length * 1.1) / width)), 0);
@@ -104,7 +92,7 @@ export function pageBody(canvas: Canvas, { title, text, keys = {} }: Page, answe
     height: Math.min(lines, room),
     // The dialog takes the focus from the prompt after it has drawn us.
     ref: (box: { focus(): void; isDestroyed: boolean }) => setTimeout(() => box.isDestroyed || box.focus(), 1),
-    onKeyDown: (key: Key) => {
+    onKeyDown: (key: KeyEvent) => {
       if (key.ctrl || key.meta || !Object.hasOwn(keys, key.name)) return;
       key.preventDefault();
       answer(key.name);
@@ -121,5 +109,19 @@ export function pageBody(canvas: Canvas, { title, text, keys = {} }: Page, answe
       body,
       label(canvas, "muted", [...hints, ...(lines > room ? ["↑↓ scroll"] : [])].join(" · ")),
     ],
+  });
+}
+
+/** Opens a dialog with `show`. Resolves to its answer, or to undefined if it closes without one. */
+export function awaitAnswer<T>(
+  dialog: { clear(): void },
+  show: (answer: (value: T) => void, onClose: () => void) => void,
+): Promise<T | undefined> {
+  return new Promise((resolve) => {
+    const answer = (value: T): void => {
+      resolve(value);
+      dialog.clear();
+    };
+    show(answer, () => setTimeout(resolve, 0, undefined));
   });
 }

@@ -1,6 +1,6 @@
 import { type Address, address } from "../tui/protocol.js";
 
-/** The two entries share nothing but the host's events, and a TUI command is the one that carries any string. */
+/** The server and TUI entries find each other through this event of the host, because it can carry any string. */
 export const BEACON_EVENT = "tui.command.execute";
 export const SEEK = "peermesh.seek";
 const HERE = "peermesh.here ";
@@ -13,10 +13,11 @@ export function announcement(where: Address): string {
   return HERE + JSON.stringify(where);
 }
 
-export function announced(command: string): Address | undefined {
+export function parseAnnouncement(command: string): Address | undefined {
   try {
     return command.startsWith(HERE) ? address.parse(JSON.parse(command.slice(HERE.length))) : undefined;
   } catch {
+    // Any program can publish a command. One that we cannot read is not from our server.
     return undefined;
   }
 }

@@ -11,10 +11,10 @@ const ruledSession = hostSession.extend({ permission: rules.nullish() });
 const agentList = z.array(z.object({ name: z.string(), hidden: z.boolean().nullish(), permission: rules }));
 
 export function createChildSessions(client: Client, home: string, _config?: () => object): ChildSessions {
-  const agentsIn = (directory: string): Promise<unknown> => unwrap(client.app.agents({ query: { directory } }));
+  const listAgents = (directory: string): Promise<unknown> => unwrap(client.app.agents({ query: { directory } }));
   return {
     async readRights(id, calling) {
-      const [found, listed] = await Promise.all([unwrap(client.session.get({ path: { id } })), agentsIn(home)]);
+      const [found, listed] = await Promise.all([unwrap(client.session.get({ path: { id } })), listAgents(home)]);
       const session = ruledSession.parse(found);
       return {
         agent: calling ?? session.agent ?? "",
@@ -36,7 +36,8 @@ export function createChildSessions(client: Client, home: string, _config?: () =
     },
     async start(child, text, ready) {
       const { id, directory } = child;
-      await agentsIn(directory);
+      // This makes the host load that directory, and our plugin in it, before the prompt arrives.
+      await listAgents(directory);
       await ready();
       await unwrap(
         client.session.promptAsync({

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Command } from "../../../api/command.js";
 
-/** The host runs `` !`cmd` `` in the filled template, and appends the words to one that has no placeholder. */
+/** A placeholder that is never filled. Without one the host appends the user's words, and runs `` !`cmd` `` in them. */
 const TAKES_NO_WORDS = "$999999999";
 
 /** The host's own rules, which a hidden agent's blanket denial would otherwise replace. */

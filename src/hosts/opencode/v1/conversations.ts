@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Conversations } from "../../../sessions/conversations.js";
 import { type Choice, type Client, readSession, unwrap } from "./api.js";
 
-function textOf(parts: { type: string; text?: string; synthetic?: boolean; ignored?: boolean }[]): string {
+function joinText(parts: { type: string; text?: string; synthetic?: boolean; ignored?: boolean }[]): string {
   return parts
     .flatMap((part) => (part.type === "text" && !part.synthetic && !part.ignored ? part.text : []))
     .join("\n");
@@ -20,8 +20,8 @@ export function createConversations(
       const messages = (await unwrap(session.messages({ path: { id }, query: { limit: 50 } }))) ?? [];
       const undone = z.object({ messageID: z.string() }).safeParse((await readSession(client, id))?.revert).data;
       const end = messages.findIndex(({ info }) => info.id === undone?.messageID);
-      const standing = undone ? messages.slice(0, Math.max(end, 0)) : messages;
-      return standing.map(({ info, parts }) => ({ role: info.role, text: textOf(parts) }));
+      const kept = undone ? messages.slice(0, Math.max(end, 0)) : messages;
+      return kept.map(({ info, parts }) => ({ role: info.role, text: joinText(parts) }));
     },
     async createChild(parentID, title) {
       const created = await unwrap(session.create({ body: { parentID, title } }));
@@ -35,7 +35,7 @@ export function createConversations(
       const { error, finish } = answer.info;
       if (error) throw new Error(`the ${agent.role} failed: ${error.data.message ?? error.name}`);
       if (finish === "length" || finish === "tool-calls") throw new Error(`the ${agent.role}'s answer broke off`);
-      return textOf(answer.parts);
+      return joinText(answer.parts);
     },
     stop: (id) => unwrap(session.abort({ path: { id } })),
     prompt: async (id, text) =>

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Handler, handlers } from "../event-table.js";
+import { defineHandlers, type Handler } from "../event-table.js";
 import { isOurs } from "../message-ids.js";
 import type { PluginRuntime } from "../runtime.js";
 import { hostSession, toSessionInfo } from "./api.js";
@@ -47,7 +47,7 @@ export interface EventSink {
   reply(sessionId: string, permissionId: string, answer: "once" | "reject"): Promise<unknown>;
 }
 
-const on = handlers<EventSink>();
+const on = defineHandlers<EventSink>();
 
 const HANDLERS: Record<string, Handler<EventSink>> = {
   [BEACON_EVENT]: on(z.object({ command: z.literal(SEEK) }), (_, sink) => sink.onSeek()),
@@ -103,7 +103,7 @@ const HANDLERS: Record<string, Handler<EventSink>> = {
   ),
 };
 
-/** Tells the mesh what an event of OpenCode 1 means. */
+/** Turns an event of OpenCode 1 into calls of the runtime. */
 export function follow(event: { type: string; properties?: unknown }, sink: EventSink): void {
   HANDLERS[event.type]?.(event.properties, sink);
 }

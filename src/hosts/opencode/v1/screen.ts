@@ -1,41 +1,32 @@
 import type { TuiPluginApi } from "@opencode-ai/plugin/tui";
-import type { Screen } from "../../../api/screen.js";
+import type { Dialogs, Screen } from "../../../api/screen.js";
 import { pause } from "../../../util/async.js";
-import type { Prompt } from "../tui/keys.js";
-import { openSession } from "../tui/opening.js";
-import { type Canvas, pageBody } from "../tui/widgets.js";
+import { ignore } from "../../../util/errors.js";
+import { awaitAnswer, type Canvas, renderPage } from "../tui/widgets.js";
 
 const CLEAR_MS = 50;
 
-function dialogsOf({ ui }: TuiPluginApi, canvas: Canvas): Screen["dialogs"] {
-  const open = <T>(size: "medium" | "large", render: (answer: (value: T) => void) => unknown): Promise<T | undefined> =>
-    new Promise((resolve) => {
-      const answer = (value: T): void => {
-        resolve(value);
-        ui.dialog.clear();
-      };
-      ui.dialog.replace(
-        () => render(answer),
-        () => setTimeout(resolve, 0, undefined),
-      );
-      ui.dialog.setSize(size);
+export function createDialogs({ ui }: TuiPluginApi, canvas: Canvas): Dialogs | undefined {
+  if (typeof ui?.dialog?.replace !== "function" || typeof ui.DialogSelect !== "function") return undefined;
+  const open = <T>(render: (answer: (value: T) => void) => unknown): Promise<T | undefined> =>
+    awaitAnswer<T>(ui.dialog, (answer, onClose) => {
+      ui.dialog.replace(() => render(answer), onClose);
+      ui.dialog.setSize("large");
     });
   return {
     select: (title, placeholder, options) =>
-      open("large", (answer) =>
-        ui.DialogSelect({ title, placeholder, options, onSelect: ({ value }) => answer(value) }),
-      ),
-    prompt: (title, value, placeholder = "Your message") =>
-      open("large", (answer) => ui.DialogPrompt({ title, value, placeholder, onConfirm: answer })),
-    page: (page) => open("large", (answer) => pageBody(canvas, page, answer)),
+      open((answer) => ui.DialogSelect({ title, placeholder, options, onSelect: ({ value }) => answer(value) })),
+    prompt: (title, value, placeholder) =>
+      open((answer) => ui.DialogPrompt({ title, value, placeholder, onConfirm: answer })),
+    page: (page) => open((answer) => renderPage(canvas, page, answer)),
   };
 }
 
 /**
- * A toast that is up while another route opens ends up beneath that route, and so does each that replaces it.
- * One that runs out at once breaks the chain.
+ * A toast that is showing while another route opens ends up hidden beneath that route, and so does each toast that
+ * replaces it. So after a change of route we first show one that expires at once.
  */
-function toasterOf(api: TuiPluginApi): Screen["toast"] {
+export function createToast(api: TuiPluginApi): Screen["toast"] {
   let lastRoute: string | undefined;
   let cleared: Promise<void> | undefined;
   return (message, variant) => {
@@ -46,31 +37,7 @@ function toasterOf(api: TuiPluginApi): Screen["toast"] {
       cleared = pause(CLEAR_MS);
     }
     lastRoute = route;
-    if (cleared) cleared.then(() => show()).catch(() => {});
+    if (cleared) cleared.then(() => show()).catch(ignore("there is no other place to show it"));
     else show();
-  };
-}
-
-export function createScreen(
-  api: TuiPluginApi,
-  canvas: Canvas | undefined,
-  promptOf: () => Prompt | undefined,
-): Screen {
-  const hasDialogs = typeof api.ui?.dialog?.replace === "function" && typeof api.ui.DialogSelect === "function";
-  return {
-    toast: toasterOf(api),
-    dialogs: canvas && hasDialogs ? dialogsOf(api, canvas) : undefined,
-    isFree: () => promptOf()?.plainText === "",
-    openSession: async (line) =>
-      typeof api.keymap?.dispatchCommand === "function" &&
-      openSession(
-        {
-          renderer: api.renderer,
-          promptOf,
-          isHome: () => api.route.current.name === "home",
-          submit: () => api.keymap.dispatchCommand("prompt.submit"),
-        },
-        line,
-      ),
   };
 }

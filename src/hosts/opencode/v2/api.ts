@@ -1,10 +1,10 @@
 /** The part of OpenCode 2's plugin API that we use. Its own type package would bring some 270 others along. */
-import { z } from "zod";
-import type { SessionInfo } from "../../../sessions/host.js";
-import type { RequestMessage } from "./transcript.js";
 
-export interface Call {
-  sessionID: string;
+import { z } from "zod";
+import type { Model, Rule } from "../../../sessions/child-sessions.js";
+import type { SessionInfo } from "../../../sessions/host.js";
+
+interface Call extends InSession {
   agent: string;
   messageID: string;
   id: string;
@@ -26,20 +26,34 @@ interface HostCommand {
   execute(input: { sessionID: string; prompt: { text: string } }): Promise<void>;
 }
 
-interface Request {
-  sessionID: string;
+export interface RequestMessage {
+  id?: string;
+  role: string;
+  content: { type: string; text?: string }[];
+}
+
+type InSession = { sessionID: string };
+export type Env = Record<string, string | undefined>;
+type Hook<Inputs> = <Name extends keyof Inputs>(name: Name, run: (input: Inputs[Name]) => unknown) => Promise<unknown>;
+type Transform<Editor> = (edit: (editor: Editor) => void) => Promise<unknown>;
+
+interface Request extends InSession {
+  agent: string;
+  tools: Record<string, unknown>;
   system: { type: "text"; text: string }[];
   messages: RequestMessage[];
 }
 
-interface SessionHooks {
-  prompt: { sessionID: string; prompt: { text: string } };
-  context: Request;
-  compaction: Request;
+interface Execution extends InSession {
+  id: string;
+  tool: string;
+  agent: string;
+  input: unknown;
+  /** Set after a call that succeeded. */
+  result?: { content?: string | object[]; metadata?: unknown };
 }
 
-interface Synthetic {
-  sessionID: string;
+interface Synthetic extends InSession {
   id: string;
   text: string;
   description?: string;
@@ -47,14 +61,22 @@ interface Synthetic {
   resume: boolean;
 }
 
-interface Assertion {
-  sessionID: string;
+interface Assertion extends InSession {
   agent?: string;
   action: string;
   resources: string[];
   save: string[];
   metadata?: Record<string, unknown>;
   source?: { type: "tool"; messageID: string; id: string };
+}
+
+interface NewSession {
+  parentID: string;
+  title: string;
+  agent: string;
+  model?: Model;
+  permissions?: Rule[];
+  location?: { directory: string };
 }
 
 export interface RawEvent {
@@ -66,20 +88,28 @@ export interface RawEvent {
 export interface Context {
   location: { directory: string; project?: { directory: string } };
   options: unknown;
-  session: {
-    get(input: { sessionID: string }): Promise<unknown>;
+  session: Record<"context" | "wait" | "interrupt" | "remove", (input: InSession) => Promise<unknown>> & {
+    create(input: NewSession): Promise<{ id: string }>;
+    get(input: InSession): Promise<{ model?: object }>;
+    prompt(input: InSession & { text: string; id?: string; resume?: boolean }): Promise<unknown>;
     synthetic(input: Synthetic): Promise<unknown>;
-    hook<Name extends keyof SessionHooks>(name: Name, run: (input: SessionHooks[Name]) => unknown): Promise<unknown>;
+    move(input: InSession & { directory: string }): Promise<unknown>;
+    switchModel(input: InSession & { model: object }): Promise<unknown>;
+    hook: Hook<{ prompt: InSession & { prompt: { text: string } }; context: Request; compaction: Request }>;
   };
-  tool: { transform(edit: (tools: { add(tool: HostTool): void }) => void): Promise<unknown> };
-  command: {
-    transform(edit: (commands: { add(command: HostCommand): void }) => void): Promise<unknown>;
+  tool: {
+    transform: Transform<{ add(tool: HostTool): void }>;
+    hook: Hook<Record<"execute.before" | "execute.after", Execution>>;
+  };
+  shell: { hook: Hook<{ "create.before": { env: Env } }> };
+  command: { list(): Promise<unknown>; transform: Transform<{ add(command: HostCommand): void }> };
+  agent: {
     list(): Promise<unknown>;
+    transform: Transform<{ update(id: string, edit: (agent: object) => void): void }>;
   };
-  agent: { list(): Promise<unknown> };
   skill: { list(): Promise<unknown> };
   permission: {
-    hook(name: "evaluate", run: (request: { action: string; effect: string }) => void): Promise<unknown>;
+    hook: Hook<{ evaluate: { action: string; effect: string } }>;
     assert(input: Assertion): Promise<void>;
     reply(input: { sessionID: string; requestID: string; decision: "once" | "reject" }): Promise<unknown>;
   };
@@ -100,7 +130,7 @@ const hostSession = z.object({
   time: z.object({ busy: z.number().nullish(), idle: z.number().nullish(), archived: z.number().nullish() }),
 });
 
-export async function describe({ session }: Context, sessionID: string): Promise<SessionInfo | undefined> {
+export async function describeSession({ session }: Context, sessionID: string): Promise<SessionInfo | undefined> {
   try {
     const { id, title, parentID, revert, time } = hostSession.parse(await session.get({ sessionID }));
     // A turn that a killed service left open is older than this process.

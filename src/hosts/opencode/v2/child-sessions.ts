@@ -1,26 +1,8 @@
 import { z } from "zod";
-import type { ChildSessions, Model, Rule } from "../../../sessions/child-sessions.js";
+import type { ChildSessions, Model } from "../../../sessions/child-sessions.js";
 import { nonce } from "../../../util/ids.js";
 import { OURS } from "../message-ids.js";
 import type { Context } from "./api.js";
-
-type Named = { sessionID: string };
-
-interface Children {
-  create(input: {
-    parentID: string;
-    title: string;
-    agent: string;
-    model?: Model;
-    permissions: Rule[];
-  }): Promise<{ id: string }>;
-  prompt(input: Named & { id: string; text: string; resume: boolean }): Promise<unknown>;
-  context(input: Named): Promise<unknown>;
-  move(input: Named & { directory: string }): Promise<unknown>;
-  wait(input: Named): Promise<unknown>;
-  interrupt(input: Named): Promise<unknown>;
-  remove(input: Named): Promise<unknown>;
-}
 
 const rules = z.array(z.object({ action: z.string(), resource: z.string(), effect: z.enum(["allow", "ask", "deny"]) }));
 const model = z.object({ providerID: z.string(), id: z.string(), variant: z.string().optional() });
@@ -31,9 +13,9 @@ const agentList = z.object({
 });
 
 export function createChildSessions(ctx: Context): ChildSessions {
-  const sessions = ctx.session as Context["session"] & Children;
+  const sessions = ctx.session;
   /** A session that runs on the default model names it only in its answers. */
-  const lastModel = async (sessionID: string): Promise<Model | undefined> =>
+  const findLastModel = async (sessionID: string): Promise<Model | undefined> =>
     messages.parse(await sessions.context({ sessionID })).findLast((message) => message.model)?.model;
   return {
     async readRights(sessionID, calling) {
@@ -41,7 +23,7 @@ export function createChildSessions(ctx: Context): ChildSessions {
       const session = ruledSession.parse(found);
       return {
         agent: calling ?? session.agent ?? "",
-        model: session.model ?? (await lastModel(sessionID)),
+        model: session.model ?? (await findLastModel(sessionID)),
         rules: session.permissions ?? [],
         agents: agentList
           .parse(listed)
@@ -52,7 +34,7 @@ export function createChildSessions(ctx: Context): ChildSessions {
       return (await sessions.create({ parentID: parent, title, agent, model, permissions: rules })).id;
     },
     async start({ id: sessionID, directory }, text, ready) {
-      // A child is born in its parent's directory, whatever location it is given.
+      // A child session starts in its parent's directory, whatever location it is given.
       if (directory !== ctx.location.directory) {
         await sessions.move({ sessionID, directory });
         await sessions.wait({ sessionID });

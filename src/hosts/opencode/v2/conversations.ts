@@ -2,30 +2,6 @@ import { z } from "zod";
 import type { Conversations, HiddenAgent } from "../../../sessions/conversations.js";
 import type { Context } from "./api.js";
 
-type InSession = { sessionID: string };
-
-interface Agent {
-  mode: string;
-  hidden: boolean;
-  system?: string;
-}
-
-/** What this file uses of the plugin API, beyond `Context`. */
-interface AgentContext {
-  agent: { transform(edit: (agents: { update(id: string, edit: (agent: Agent) => void): void }) => void): unknown };
-  tool: { hook(name: "execute.before", run: (call: { tool: string; agent: string }) => void): unknown };
-  session: {
-    hook(name: "context", run: (request: { agent: string; tools: Record<string, unknown> }) => void): unknown;
-    create(input: object): Promise<{ id: string }>;
-    get(input: InSession): Promise<{ model?: object }>;
-    switchModel(input: InSession & { model: object }): Promise<unknown>;
-    prompt(input: InSession & { text: string }): Promise<unknown>;
-    wait(input: InSession): Promise<unknown>;
-    interrupt(input: InSession): Promise<unknown>;
-    context(input: InSession): Promise<unknown>;
-  };
-}
-
 const message = z.object({
   id: z.string(),
   type: z.string(),
@@ -36,13 +12,13 @@ const message = z.object({
 });
 type Message = z.infer<typeof message>;
 
-function textOf({ text, content = [] }: Message): string {
+function joinText({ text, content = [] }: Message): string {
   return text ?? content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 }
 
 export function createConversations(ctx: Context, tell: Conversations["tell"]): Conversations {
-  const { session } = ctx as unknown as AgentContext;
-  const said = async (sessionID: string): Promise<Message[]> =>
+  const { session } = ctx;
+  const readMessages = async (sessionID: string): Promise<Message[]> =>
     z
       .array(z.unknown())
       .parse(await session.context({ sessionID }))
@@ -51,12 +27,12 @@ export function createConversations(ctx: Context, tell: Conversations["tell"]): 
   return {
     tell,
     async read(sessionID) {
-      const messages = await said(sessionID);
+      const messages = await readMessages(sessionID);
       const undo = z
         .object({ revert: z.object({ messageID: z.string() }) })
         .safeParse(await session.get({ sessionID }));
       const end = messages.findIndex(({ id }) => id === undo.data?.revert.messageID);
-      return (end < 0 ? messages : messages.slice(0, end)).map((one) => ({ role: one.type, text: textOf(one) }));
+      return (end < 0 ? messages : messages.slice(0, end)).map((one) => ({ role: one.type, text: joinText(one) }));
     },
     createChild: async (parentID, title, agent) =>
       (await session.create({ parentID, title, agent: agent.name, location: { directory: ctx.location.directory } }))
@@ -66,12 +42,12 @@ export function createConversations(ctx: Context, tell: Conversations["tell"]): 
       if (model) await session.switchModel({ sessionID, model });
       await session.prompt({ sessionID, text });
       await session.wait({ sessionID });
-      const answer = (await said(sessionID)).at(-1);
+      const answer = (await readMessages(sessionID)).at(-1);
       if (answer?.type !== "assistant") throw new Error(`the ${agent.role} did not answer`);
       if (answer.error) throw new Error(`the ${agent.role} failed: ${answer.error.message}`);
       if (!answer.finish || answer.finish === "length" || answer.finish === "tool-calls")
         throw new Error(`the ${agent.role}'s answer broke off`);
-      return textOf(answer);
+      return joinText(answer);
     },
     stop: (sessionID) => session.interrupt({ sessionID }),
     prompt: (sessionID, text) => session.prompt({ sessionID, text }),
@@ -80,15 +56,14 @@ export function createConversations(ctx: Context, tell: Conversations["tell"]): 
 
 /** Hooks enforce the list of tools, because the user's permission rules outrank a plugin's. */
 export async function registerAgent(ctx: Context, hidden: HiddenAgent): Promise<void> {
-  const api = ctx as unknown as AgentContext;
-  await api.session.hook("context", ({ agent, tools }) => {
+  await ctx.session.hook("context", ({ agent, tools }) => {
     if (agent !== hidden.name) return;
     for (const name of Object.keys(tools)) if (!hidden.tools.includes(name)) delete tools[name];
   });
-  await api.tool.hook("execute.before", ({ agent, tool }) => {
+  await ctx.tool.hook("execute.before", ({ agent, tool }) => {
     if (agent === hidden.name && !hidden.tools.includes(tool)) throw new Error(hidden.explainRefusal(tool));
   });
-  await api.agent.transform((agents) =>
+  await ctx.agent.transform((agents) =>
     agents.update(hidden.name, (agent) =>
       Object.assign(agent, { mode: "primary", hidden: true, system: hidden.prompt }),
     ),

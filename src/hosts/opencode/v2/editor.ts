@@ -3,9 +3,11 @@
  * editor runs, and the only one that a plugin can cause is a permission request. So a notice is a request that
  * grants nothing and that we answer ourselves. Between prompts, notices wait.
  */
+
 import { z } from "zod";
 import type { Transcript } from "../../../sessions/host.js";
 import { pause } from "../../../util/async.js";
+import { ignore } from "../../../util/errors.js";
 import type { PluginRuntime } from "../runtime.js";
 import type { Context, RawEvent } from "./api.js";
 
@@ -46,19 +48,19 @@ export class Editor {
     });
   }
 
-  showingMail(sessionID: string, transcript: Transcript): Transcript {
+  wrapTranscript(sessionID: string, transcript: Transcript): Transcript {
     return {
       ...transcript,
-      store: async (post, ...rest) => {
-        const outcome = await transcript.store(post, ...rest);
-        if (outcome === "stored") this.tell(sessionID, post.forScreen);
+      store: async (mail, ...rest) => {
+        const outcome = await transcript.store(mail, ...rest);
+        if (outcome === "stored") this.queue(sessionID, mail.forScreen);
         return outcome;
       },
     };
   }
 
   /** Keeps the text for the next step that the editor sees. An editor has no thread for a child session. */
-  private tell(sessionID: string, text: string): void {
+  private queue(sessionID: string, text: string): void {
     if (this.runtime.find(sessionID)?.info.parent) return;
     this.waiting.set(sessionID, [...(this.waiting.get(sessionID) ?? []), text].slice(-KEPT_NOTICES));
   }
@@ -79,7 +81,7 @@ export class Editor {
     if (TURN_END.test(type)) this.watched.delete(sessionID);
     else if (type === "permission.asked") await this.refuseIfUnseen(sessionID, id, action);
     else if (type === "session.text.ended" && !this.watched.has(sessionID))
-      this.tell(sessionID, `The agent answered: ${event.text}`);
+      this.queue(sessionID, `The agent answered: ${event.text}`);
   }
 
   /** The editor never hears of a request in a turn that mail started, which would wait for ever. It does follow workers. */
@@ -88,7 +90,7 @@ export class Editor {
       ({ info, turn }) => !info.parent && turn.openPrompts.includes(requestID),
     );
     if (!root || this.watched.has(root.info.id) || this.runtime.find(sessionID)?.info.worker) return;
-    this.tell(root.info.id, `"${action}" was refused, because OpenCode cannot ask you between prompts. Ask again.`);
+    this.queue(root.info.id, `"${action}" was refused, because OpenCode cannot ask you between prompts. Ask again.`);
     await this.ctx.permission.reply({ sessionID, requestID, decision: "reject" });
   }
 
@@ -102,15 +104,14 @@ export class Editor {
     if (texts.length === 0) return;
     // The action becomes the request's title, which is one line.
     const action = NOTICE + texts.join("\n").replace(/\s*\n\s*/g, " | ");
-    // A user who rejects the notice has seen it, and one whose rules deny every action wants none.
-    await this.ctx.permission.assert({ sessionID, action, resources: ["notice"], save: [] }).catch(() => {});
+    const shown = this.ctx.permission.assert({ sessionID, action, resources: ["notice"], save: [] });
+    await shown.catch(ignore("a user who rejects a notice has seen it, and rules that deny everything want none"));
   }
 
   private closeSoon(sessionID: string, requestID: string): void {
     this.ownRequests.add(requestID);
-    // This fails only if the user has answered first.
     pause(OPEN_MS)
       .then(() => this.ctx.permission.reply({ sessionID, requestID, decision: "once" }))
-      .catch(() => {});
+      .catch(ignore("this fails only if the user has answered first"));
   }
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Handler, handlers } from "../event-table.js";
+import { defineHandlers, type Handler } from "../event-table.js";
 import type { PluginRuntime } from "../runtime.js";
 import type { Context, RawEvent } from "./api.js";
 
@@ -8,21 +8,21 @@ interface Sink {
   ctx: Context;
 }
 
-const on = handlers<Sink>();
+const on = defineHandlers<Sink>();
 const inSession = z.object({ sessionID: z.string() });
 const prompt = inSession.extend({ id: z.string() });
 const replied = inSession.extend({ requestID: z.string(), reply: z.string() });
 
-const changed = on(inSession, ({ sessionID }, { runtime }) => runtime.updated(sessionID));
+const onSessionChanged = on(inSession, ({ sessionID }, { runtime }) => runtime.updated(sessionID));
 
-const said = inSession.extend({ assistantMessageID: z.string(), ordinal: z.number(), text: z.string() });
-const broken = inSession.extend({
+const modelText = inSession.extend({ assistantMessageID: z.string(), ordinal: z.number(), text: z.string() });
+const failure = inSession.extend({
   reason: z.string().optional(),
   error: z.object({ message: z.string() }).optional().catch(undefined),
 });
 
-const brokenOff = on(broken, ({ sessionID, reason, error }, { runtime }) => {
-  // Mail keeps its wish for a turn when it was the host that stopped.
+const onTurnFailed = on(failure, ({ sessionID, reason, error }, { runtime }) => {
+  // If the host stopped the turn, and not the user, waiting mail may still start a new one.
   if (reason === undefined || reason === "user") runtime.find(sessionID)?.turn.broke();
   // The host gives the same reason for a turn that ends on a refused permission.
   if (reason === "shutdown" && !runtime.wasRefused(sessionID)) return;
@@ -33,26 +33,26 @@ const brokenOff = on(broken, ({ sessionID, reason, error }, { runtime }) => {
 const HANDLERS: Record<string, Handler<Sink>> = {
   "session.execution.started": on(inSession, ({ sessionID }, { runtime }) => runtime.started(sessionID)),
   "session.execution.succeeded": on(inSession, ({ sessionID }, { runtime }) => runtime.ended(sessionID)),
-  "session.execution.failed": brokenOff,
-  "session.execution.interrupted": brokenOff,
+  "session.execution.failed": onTurnFailed,
+  "session.execution.interrupted": onTurnFailed,
   "session.step.streamed": on(inSession, ({ sessionID }, { runtime }) => runtime.find(sessionID)?.answered()),
-  "session.text.ended": on(said, ({ sessionID, assistantMessageID, ordinal, text }, { runtime }) =>
+  "session.text.ended": on(modelText, ({ sessionID, assistantMessageID, ordinal, text }, { runtime }) =>
     runtime.features.emit({
       type: "modelText",
       sessionId: sessionID,
       messageId: assistantMessageID,
       partId: `${ordinal}`,
-      text: text,
+      text,
     }),
   ),
   "session.tool.success": on(prompt, ({ sessionID, id }, { runtime }) => runtime.calls.finished(sessionID, id, true)),
   "session.tool.failed": on(prompt, ({ sessionID, id }, { runtime }) => runtime.calls.finished(sessionID, id, false)),
-  "session.renamed": changed,
-  "session.archived": changed,
-  "session.unarchived": changed,
-  "session.revert.staged": changed,
-  "session.revert.cleared": changed,
-  "session.revert.committed": changed,
+  "session.renamed": onSessionChanged,
+  "session.archived": onSessionChanged,
+  "session.unarchived": onSessionChanged,
+  "session.revert.staged": onSessionChanged,
+  "session.revert.cleared": onSessionChanged,
+  "session.revert.committed": onSessionChanged,
   "session.deleted": on(inSession, ({ sessionID }, { runtime }) => runtime.current?.deleted(sessionID)),
   "permission.asked": on(prompt, ({ sessionID, id }, { runtime, ctx }) =>
     runtime.askedPermission(sessionID, id, (decision) => ctx.permission.reply({ sessionID, requestID: id, decision })),
@@ -65,7 +65,7 @@ const HANDLERS: Record<string, Handler<Sink>> = {
   "form.cancelled": on(prompt, ({ sessionID, id }, { runtime }) => runtime.replied(sessionID, id, true)),
 };
 
-/** Tells the mesh what an event of OpenCode 2 means. Those of other directories name sessions that we do not have. */
+/** Turns an event of OpenCode 2 into calls of the runtime. Events of other directories name sessions that we lack. */
 export function follow({ type, data }: RawEvent, sink: Sink): void {
   HANDLERS[type]?.(data, sink);
 }

@@ -1,11 +1,12 @@
 import { z } from "zod";
-import type { Command } from "../../../api/command.js";
+import type { Command, CommandResult } from "../../../api/command.js";
 import type { Feature } from "../../../api/feature.js";
 import type { AgentHost, ServiceMemory } from "../../../sessions/host.js";
+import { ignore } from "../../../util/errors.js";
 import { getProcessSlot } from "../../../util/process-slot.js";
 import { PluginRuntime } from "../runtime.js";
 import { OPENING_LINE } from "../tui/protocol.js";
-import { type Context, describe } from "./api.js";
+import { type Context, describeSession } from "./api.js";
 import { createChildSessions } from "./child-sessions.js";
 import { createConversations, registerAgent } from "./conversations.js";
 import { Editor } from "./editor.js";
@@ -15,21 +16,22 @@ import { registerToolHooks } from "./tool-hooks.js";
 import { adaptTool } from "./tools.js";
 import { completeRequest, createTranscript } from "./transcript.js";
 
-/** Each directory's memory, and how to end the load that serves it. A reload may bring a new copy of this module. */
+/** What each directory keeps across reloads, and how to close the instance that serves it. A reload may bring a new copy of this module. */
 const directories = getProcessSlot("directories", () => new Map<string, Directory>());
 type Directory = { memory: ServiceMemory; close?: () => Promise<void> };
 
-/** The background service has the environment of whichever terminal started it, and is nobody's server. */
+/** The background service has the environment of whichever terminal started it, but belongs to no terminal. */
 const IN_BACKGROUND = process.argv.includes("--service");
 /** `opencode acp` starts a server of its own. */
 const IN_EDITOR = process.env.OPENCODE_CLIENT === "acp" && process.argv.includes("--stdio");
 
-/** A command's answer, or with no session a fault. */
-type Notice = { sessionID?: string; text: string };
+/** A fault, or the result of a command that was typed in a session. */
+type Notice = { text: string; sessionID?: undefined } | (CommandResult & { sessionID: string });
+type Notify = (notice: Notice) => Promise<void>;
 
 const commandList = z.object({ data: z.array(z.object({ name: z.string(), description: z.string().optional() })) });
 
-function directoryOf({ location, options }: Context): Directory {
+function findOrAddDirectory({ location, options }: Context): Directory {
   const isNamed = z.object({ name: z.string() }).safeParse(options).success;
   const directory = directories.get(location.directory) ?? {
     memory: {
@@ -44,18 +46,14 @@ function directoryOf({ location, options }: Context): Directory {
 }
 
 /** A user's own command of the same name stays theirs. */
-async function ownCommands(ctx: Context, offered: readonly Command[]): Promise<string[]> {
+async function listOwnCommands(ctx: Context, offered: readonly Command[]): Promise<string[]> {
   const listed = commandList.parse(await ctx.command.list()).data;
   const isTaken = (name: string, ours: string): boolean =>
     listed.some((one) => one.name === name && one.description !== ours);
   return offered.filter(({ name, description }) => !isTaken(name, description)).map(({ name }) => name);
 }
 
-async function register(
-  ctx: Context,
-  runtime: PluginRuntime,
-  notify: (notice: Notice) => Promise<void>,
-): Promise<void> {
+async function register(ctx: Context, runtime: PluginRuntime, notify: Notify): Promise<void> {
   const { features } = runtime;
   await ctx.tool.transform((tools) => {
     for (const tool of features.tools) tools.add(adaptTool(tool, ctx, runtime));
@@ -66,7 +64,7 @@ async function register(
         name: command.name,
         description: command.description,
         execute: async ({ sessionID, prompt }) =>
-          notify({ sessionID, text: await runtime.runCommand(command, prompt.text, sessionID) }),
+          notify({ sessionID, ...(await runtime.runCommand(command, prompt.text, sessionID)) }),
       });
     }
   });
@@ -85,29 +83,28 @@ export async function setup(features: readonly Feature[], given: unknown): Promi
   // Version 1 calls this too, with a context that has no sessions.
   if (!(given as Partial<Context> | undefined)?.session) return undefined;
   const ctx = given as Context;
-  const directory = directoryOf(ctx);
+  const directory = findOrAddDirectory(ctx);
   await directory.close?.();
 
   const { events } = await ctx.rpc.register(RPC, {
     async address() {
       await started;
-      const commands = await ownCommands(ctx, runtime.features.commands);
+      const commands = await listOwnCommands(ctx, runtime.features.commands);
       const address = await runtime.address(() => commands);
       return address ? { address } : {};
     },
   });
-  const notify = async (notice: Notice): Promise<void> => {
-    // Nobody may be listening, and there is no other place to say so.
-    await events.emit("notice", notice).catch(() => {});
+  const notify: Notify = async (notice) => {
+    await events.emit("notice", notice).catch(ignore("there is no other place to report it"));
     if (notice.sessionID) await editor?.answer(notice.sessionID, notice.text);
   };
   const host: AgentHost = {
     directory: ctx.location.directory,
     service: directory.memory,
     children: createChildSessions(ctx),
-    conversations: createConversations(ctx, (sessionID, text) => notify({ sessionID, text })),
-    describe: (id) => describe(ctx, id),
-    transcript: (id) => editor?.showingMail(id, createTranscript(ctx, id)) ?? createTranscript(ctx, id),
+    conversations: createConversations(ctx, (sessionID, text, tone = "info") => notify({ sessionID, text, tone })),
+    describe: (id) => describeSession(ctx, id),
+    transcript: (id) => editor?.wrapTranscript(id, createTranscript(ctx, id)) ?? createTranscript(ctx, id),
     report: (text) => void notify({ text }),
   };
   const runtime: PluginRuntime = new PluginRuntime(

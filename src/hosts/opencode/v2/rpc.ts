@@ -5,6 +5,6 @@ export const RPC = {
   id: "peermesh",
   /** `address` gives `{ address? }`: where a terminal connects. */
   methods: { address: { input: object, output: object } },
-  /** `notice` is `{ text, sessionID? }`: the answer to a command typed in that session, or else a fault. */
+  /** `notice` is a command's result with the `sessionID` that it was typed in, or a fault as `{ text }`. */
   events: { notice: { schema: object } },
 } as const;

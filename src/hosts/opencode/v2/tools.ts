@@ -2,10 +2,12 @@ import { dirname, relative } from "node:path";
 import { z } from "zod";
 import { type Tool, toJsonSchema } from "../../../api/tool.js";
 import type { HostConfig, ToolContext } from "../../../api/tool-context.js";
+import { ignore } from "../../../util/errors.js";
 import { allow } from "../permission.js";
 import type { PluginRuntime } from "../runtime.js";
 import type { Context, HostTool } from "./api.js";
 
+/** OpenCode's built-in agents. */
 const STOCK_AGENTS = ["build", "plan", "general", "explore"];
 
 const skills = z.object({ data: z.array(z.object({ path: z.string() })) });
@@ -37,7 +39,7 @@ async function readHostConfig(ctx: Context): Promise<HostConfig> {
 }
 
 /** A Standard Schema that describes the arguments and lets all through: the tool's own check is more forgiving. */
-function inputOf(tool: Tool): unknown {
+function createInputSchema(tool: Tool): unknown {
   const describe = (): object => toJsonSchema(tool);
   const validate = (value: unknown): object => ({ value });
   return {
@@ -49,7 +51,7 @@ export function adaptTool(tool: Tool, ctx: Context, runtime: PluginRuntime): Hos
   return {
     name: tool.name,
     description: tool.description,
-    input: inputOf(tool),
+    input: createInputSchema(tool),
     options: { codemode: false },
     async execute(input, { sessionID, agent, messageID, id, signal, progress }) {
       const { directory, project } = ctx.location;
@@ -81,7 +83,7 @@ export function adaptTool(tool: Tool, ctx: Context, runtime: PluginRuntime): Hos
                   throw error;
                 }),
           }),
-        progress: (title) => void progress({ title }).catch(() => {}),
+        progress: (title) => void progress({ title }).catch(ignore("progress is only for display")),
       };
       const { text } = await tool.call(input, context);
       // The host ends the step on its own error, as it does for its own tools.

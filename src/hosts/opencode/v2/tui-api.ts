@@ -36,7 +36,7 @@ interface Dialog {
 export interface TuiContext {
   /** Reactive, like the route, the data and the theme. */
   location: Location | undefined;
-  renderer: Renderer & { width: number; height: number; currentFocusedRenderable: unknown };
+  renderer: Renderer & { currentFocusedRenderable: unknown };
   client: { rpc(definition: object): Rpc };
   data: {
     on(type: string, handler: (event: RawEvent) => void): () => void;

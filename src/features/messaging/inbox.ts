@@ -1,8 +1,7 @@
+import type { Caller, CommandResult } from "../../api/command.js";
 import type { Held, LocalPeer } from "../../mesh/peer.js";
 import { pluralize } from "../../util/text.js";
 import { formatHeld } from "./text.js";
-
-const USAGE = "Use /peers-inbox, or /peers-inbox accept|drop <number|all>.";
 
 /** What each user was last shown. A number means that message, whatever has come or gone since. */
 const shown = new WeakMap<LocalPeer, Held[]>();
@@ -19,10 +18,14 @@ async function show(me: LocalPeer): Promise<string> {
   ].join("\n");
 }
 
-export async function inboxCommand(words: string, me: LocalPeer): Promise<string> {
+export function describeDecision(accept: boolean, what: string): CommandResult {
+  return accept ? { text: `Accepted ${what}.`, tone: "success" } : { text: `Dropped ${what}.`, tone: "info" };
+}
+
+export async function runInboxCommand(words: string, { me }: Caller): Promise<string | CommandResult> {
   if (words === "") return show(me);
   const [, action, which] = /^(accept|drop)\s+#?(all|\d+)$/.exec(words.toLowerCase()) ?? [];
-  if (!action || !which) throw new Error(USAGE);
+  if (!action || !which) throw new Error("Use /peers-inbox, or /peers-inbox accept|drop <number|all>.");
   const list = which === "all" ? await me.held() : (shown.get(me) ?? (await me.held()));
   const chosen = which === "all" ? list : list.slice(Number(which) - 1, Number(which));
   if (which !== "all" && chosen.length === 0) {
@@ -31,15 +34,15 @@ export async function inboxCommand(words: string, me: LocalPeer): Promise<string
     );
   }
   shown.set(me, list);
-  const decided = await me.decide(action === "accept", chosen);
-  const verb = action === "accept" ? "Accepted" : "Dropped";
+  const accept = action === "accept";
+  const decided = await me.decide(accept, chosen);
   if (which === "all") {
     shown.delete(me);
-    return `${verb} ${pluralize(decided.length, "message")}.`;
+    return describeDecision(accept, pluralize(decided.length, "message"));
   }
   if (!decided[0])
     throw new Error(
       `#${which} is no longer held: it has expired or was decided. Run /peers-inbox to see the list afresh.`,
     );
-  return `${verb} #${which} from "${decided[0].from.name}".`;
+  return describeDecision(accept, `#${which} from "${decided[0].from.name}"`);
 }
