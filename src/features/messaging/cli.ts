@@ -112,12 +112,10 @@ export async function send(
     detail: errorText(error),
   }));
   if (!SUCCESS.has(result.status) || result.noReply) process.exitCode = 1;
-  if (flags.json) await printJson(result);
-  else if (result.status === "error") warn(formatSendResult(result));
-  else
-    await print(
-      result.reply ? `${formatSendResult(result)}\n${formatMessage(result.reply)}` : formatSendResult(result),
-    );
+  if (flags.json) return printJson(result);
+  const outcome = formatSendResult(result);
+  if (result.status === "error") return warn(outcome);
+  await print(result.reply ? `${outcome}\n${formatMessage(result.reply)}` : outcome);
 }
 
 export async function status(id: string, flags: Flags): Promise<void> {

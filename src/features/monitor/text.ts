@@ -14,7 +14,7 @@ export function formatDate(time: number): string {
   return padNumbers(date.getFullYear(), date.getMonth() + 1, date.getDate()).join("-");
 }
 
-export function toStatusWord({ receipt, final, seen }: Logged): string {
+export function toStatus({ receipt, final, seen }: Logged): string {
   return seen ? "seen" : (final ?? (receipt === "held" ? "held" : "queued"));
 }
 

@@ -78,15 +78,13 @@ function findCandidates(parent: Block, place: Omit<Candidate, "block">): Candida
   });
 }
 
-function describePlace({ block, section }: Candidate): string {
+function locate({ block, section }: Candidate): string {
   const title = toOneLine((block.kind === "heading" ? block : section).title.replace(/[*_]|:\W*$/g, ""), 40);
   return `line ${findLine(block)}${title && ` (${block.kind === "heading" ? "" : "under "}"${title}")`}`;
 }
 
 function refuse(first: Candidate, second: Candidate): never {
-  throw new Error(
-    `it is unclear whether the steps are at ${describePlace(first)}, ${describePlace(second)} or both. ${FIX}`,
-  );
+  throw new Error(`it is unclear whether the steps are at ${locate(first)}, ${locate(second)} or both. ${FIX}`);
 }
 
 /** The steps, and a note for each numbered list that was left out. */
@@ -129,7 +127,6 @@ export function selectSteps(root: Block): { chosen: Candidate[]; notes: string[]
   const preceding = String(Number(first.block.number) - 1);
   const sequel =
     starts.find(({ block }) => block.number === following) ?? leftOut.find(({ block }) => block.number === preceding);
-  if (sequel)
-    throw new Error(`${describePlace(sequel)} goes on with the steps' numbers, but is not among them. ${FIX}`);
-  return { chosen, notes: starts.map((one) => `The part at ${describePlace(one)} is not read as steps.`) };
+  if (sequel) throw new Error(`${locate(sequel)} goes on with the steps' numbers, but is not among them. ${FIX}`);
+  return { chosen, notes: starts.map((one) => `The part at ${locate(one)} is not read as steps.`) };
 }

@@ -47,28 +47,24 @@ export class TuiServer {
   }
 
   private async readNotes(): Promise<void> {
-    this.notes = await this.features.describePeers(
-      Promise.resolve(this.peers.filter(isOnline)),
-      this.manager.settings.project,
-    );
+    const online = Promise.resolve(this.peers.filter(isOnline));
+    this.notes = await this.features.describePeers(online, this.manager.settings.project);
     this.refresh();
   }
 
   private watch(): () => void {
-    const { node, settings } = this.manager;
-    const refreshNotes = (): void =>
+    const { node, settings, options } = this.manager;
+    const reread = (): void =>
       void this.readingNotes.request().catch(ignore("the old notes stay until the next change"));
-    const noteWatches = this.features.parts.flatMap(
-      (part) => part.watchPeerNotes?.(settings.project, refreshNotes) ?? [],
-    );
+    const noteWatches = this.features.parts.flatMap((part) => part.watchPeerNotes?.(settings.project, reread) ?? []);
     const stopPeers = watchPeers(
       node,
       (peers) => {
         this.peers = peers;
         this.refresh();
-        if (noteWatches.length > 0) refreshNotes();
+        if (noteWatches.length > 0) reread();
       },
-      node.findBridge(this.manager.options),
+      node.findBridge(options),
     );
     return () => {
       stopPeers();

@@ -1,5 +1,6 @@
 import type { Page } from "../../../api/screen.js";
 import type { View } from "../../../api/terminal.js";
+import { toOneLine } from "../../../util/text.js";
 import type { KeyEvent } from "./held-input.js";
 import type { Toolkit } from "./toolkit.js";
 
@@ -33,10 +34,6 @@ function row({ kit }: Canvas, children: unknown, props: Record<string, unknown> 
   return kit.jsx("box", { flexDirection: "row", ...props, children });
 }
 
-function cut(text: string, most: number): string {
-  return text.length > most ? `${text.slice(0, most - 1)}…` : text;
-}
-
 /** The badge shares one line with the host's agent and model. */
 export function renderBadge(canvas: Canvas): unknown {
   const parts = (): unknown[] => {
@@ -45,7 +42,7 @@ export function renderBadge(canvas: Canvas): unknown {
     const counts = Object.entries({ held: view.held.length, waiting: view.waiting });
     const notes = counts.filter(([, count]) => count > 0).map(([what, count]) => `${count} ${what}`);
     return [
-      label(canvas, "accent", `⇄ ${cut(view.name, notes.length > 0 ? 14 : 20)}`),
+      label(canvas, "accent", `⇄ ${toOneLine(view.name, notes.length > 0 ? 14 : 20)}`),
       label(canvas, "muted", ` · ${view.peers.length} online`),
       ...notes.map((note) => label(canvas, "warning", ` · ${note}`)),
     ];
@@ -65,10 +62,10 @@ export function renderSidebar(canvas: Canvas): unknown {
         .flatMap(({ name, state, notes }) => [
           row(canvas, [
             label(canvas, STATE_COLOURS[state] ?? "muted", "• "),
-            label(canvas, "text", cut(name, 22)),
+            label(canvas, "text", toOneLine(name, 22)),
             label(canvas, "muted", ` ${state}`),
           ]),
-          ...notes.map((note) => label(canvas, "muted", `  ${cut(note, 34)}`)),
+          ...notes.map((note) => label(canvas, "muted", `  ${toOneLine(note, 34)}`)),
         ]),
       ...(more > 0 ? [label(canvas, "muted", `and ${more} more: /peers`)] : []),
       ...(view.peers.length === 0 ? [label(canvas, "muted", "None online")] : []),

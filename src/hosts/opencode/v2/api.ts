@@ -1,5 +1,4 @@
 /** The part of OpenCode 2's plugin API that we use. Its own type package would bring some 270 others along. */
-
 import { z } from "zod";
 import type { Model, Rule } from "../../../sessions/child-sessions.js";
 import type { SessionInfo } from "../../../sessions/host.js";
@@ -23,7 +22,7 @@ export interface HostTool {
 interface HostCommand {
   name: string;
   description: string;
-  execute(input: { sessionID: string; prompt: { text: string } }): Promise<void>;
+  execute(input: InSession & { prompt: { text: string } }): Promise<void>;
 }
 
 export interface RequestMessage {

@@ -3,7 +3,6 @@
  * editor runs, and the only one that a plugin can cause is a permission request. So a notice is a request that
  * grants nothing and that we answer ourselves. Between prompts, notices wait.
  */
-
 import { z } from "zod";
 import type { Transcript } from "../../../sessions/host.js";
 import { pause } from "../../../util/async.js";
