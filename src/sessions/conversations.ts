@@ -21,5 +21,5 @@ export interface Conversations {
   /** Starts a turn with the session's own agent and model. */
   prompt(sessionId: string, text: string): Promise<unknown>;
   /** Shows text to the session's user, and to no model. Never rejects. */
-  tell(sessionId: string, text: string): Promise<void>;
+  tell(sessionId: string, text: string, tone?: "info" | "error"): Promise<void>;
 }

@@ -11,7 +11,7 @@ export function offerPrompts(server: Server, commands: readonly Command[], join:
     if (!command) throw new ProtocolError(ProtocolErrorCode.InvalidParams, "there is no such prompt. List them again.");
     const me = await join();
     const context = { sessionId: me.id, caller: async () => ({ me, problems: [] }) };
-    const text = await runCommand(command, params.arguments?.words ?? "", context);
+    const { text } = await runCommand(command, params.arguments?.words ?? "", context);
     return { messages: [{ role: "user", content: { type: "text", text } }] };
   });
 }

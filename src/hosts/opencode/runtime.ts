@@ -1,4 +1,4 @@
-import { type Caller, type Command, runCommand } from "../../api/command.js";
+import { type Caller, type Command, type CommandResult, runCommand } from "../../api/command.js";
 import type { Feature, Sessions } from "../../api/feature.js";
 import { FeatureSet } from "../../api/feature-set.js";
 import type { ToolContext } from "../../api/tool-context.js";
@@ -216,7 +216,7 @@ export class PluginRuntime implements Sessions {
     for (const waiting of [this.find(sessionId), ...this.above(sessionId)]) waiting?.turn.replied(promptId);
   }
 
-  runCommand(command: Command, words: string, sessionId: string): Promise<string> {
+  runCommand(command: Command, words: string, sessionId: string): Promise<CommandResult> {
     const caller = async (): Promise<Caller> => {
       const manager = await this.manager();
       // If another process will not give the session up, calls are forwarded there.

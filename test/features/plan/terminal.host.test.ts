@@ -24,6 +24,8 @@ test("from home, dialogs take a requirement, changes and approval, and work star
   await terminal.waitFor("What should change?");
   await terminal.submit("test it too");
   await terminal.waitFor("2. Check");
+  // OpenCode 2 shows the steps in a toast before the page opens.
+  await terminal.waitFor("a approve");
   await terminal.press("escape");
   await terminal.waitForGone("a approve");
   await run(terminal, "/plan", "a approve");

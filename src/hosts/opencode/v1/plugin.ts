@@ -152,7 +152,7 @@ class Bridge {
   private async onCommand(name: string, words: string, sessionId: string): Promise<void> {
     const command = this.ownCommands.get(name);
     if (!command || command.freeText === "terminal") return;
-    const text = await this.runtime.runCommand(command, words, sessionId);
+    const { text } = await this.runtime.runCommand(command, words, sessionId);
     if (text) await this.tell(sessionId, text);
     showInEditor(sessionId, "agent", "(Ignore the error that follows: it keeps OpenCode from calling the model.)");
     // The only way to keep the host from calling the model.
