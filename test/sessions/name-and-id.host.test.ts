@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { agent, client, sharedHost, stored } from "../support/mesh.js";
+import { realHostTest } from "../support/real-host.js";
 
 const shared = sharedHost("app", { options: { name: "lead" } });
 
@@ -39,7 +40,7 @@ test("accepting all keeps the order across name and id", async () => {
   assert.deepEqual(await notes(sent), [0, 1, 2, 3]);
 });
 
-test("mail that waited for the name and for the id goes in in order when the session is resumed", async () => {
+realHostTest("mail that waited for the name and for the id goes in in order when the session is resumed", async () => {
   const { host, session, id, notes, postEach } = await setUp();
   await host.kill();
   const sent = await postEach(["lead", "lead", id, "lead"]);

@@ -2,7 +2,10 @@
 
 export type Version = 1 | 2;
 
-/** The version of OpenCode that a test gets unless it asks for one. `npm test` runs the real-host tests with each. */
+/** With PEERMESH_TEST_OPENCODE=fake, a test that asks for no version gets the fake host, which acts as version 1. */
+export const IS_FAKE = process.env.PEERMESH_TEST_OPENCODE === "fake";
+
+/** The version of OpenCode that a test gets unless it asks for one. test/run.ts runs each *.host.test.ts with both. */
 export const VERSION: Version = process.env.PEERMESH_TEST_OPENCODE === "2" ? 2 : 1;
 
 export interface HostOptions {

@@ -4,7 +4,7 @@ import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { type Host, type HostOptions, VERSION } from "./host.js";
+import { type Host, type HostOptions, IS_FAKE, VERSION } from "./host.js";
 import { Model } from "./model.js";
 import { OpenCode1 } from "./opencode.js";
 import { seedConfigFolder } from "./opencode-setup.js";
@@ -68,7 +68,8 @@ export class World {
 
   /** Starts a headless host in a new project of that name, or in `options.directory`. */
   async host(project: string, options: Partial<HostOptions> = {}): Promise<Host> {
-    const Driver = (options.version ?? VERSION) === 1 ? OpenCode1 : OpenCode2;
+    const Real = (options.version ?? VERSION) === 1 ? OpenCode1 : OpenCode2;
+    const Driver = IS_FAKE && !options.version ? (await import("./fake/driver.js")).FakeHost : Real;
     return new Driver(this, { ...options, directory: options.directory ?? (await this.project(project)) }).launch();
   }
 

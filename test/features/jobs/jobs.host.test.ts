@@ -6,6 +6,7 @@ import { flood } from "../../bench/job-memory.js";
 import { type Host, VERSION } from "../../support/host.js";
 import { source, sumProject, writeCall } from "../../support/loop-project.js";
 import { call } from "../../support/model.js";
+import { realHostTest } from "../../support/real-host.js";
 import { until } from "../../support/scratch.js";
 import { World } from "../../support/world.js";
 import { put } from "../skills/skill-setup.js";
@@ -135,7 +136,7 @@ test("Esc kills the command that the call started and leaves earlier jobs, which
   await allEnded(earlier.pids);
 });
 
-test("a job that prints 800 MB does not fill the host's memory", async () => {
+realHostTest("a job that prints 800 MB does not fill the host's memory", async () => {
   const { host, session } = await setUp();
   const { start, peak } = await flood(host, session, 8e8);
   // Reads that the host has not yet collected can come to some 300 MiB. Keeping the output would take 763.
@@ -151,7 +152,7 @@ test("a reload ends the jobs, and their session is told", async () => {
   assert.match((await model.read(session, `Job ${task_id}`)).userText, /was killed, because its host stopped/);
 });
 
-test("a killed host leaves no job and no skill script running", async () => {
+realHostTest("a killed host leaves no job and no skill script running", async () => {
   const { host, session, family } = await setUp();
   const { pids } = await family();
   put(at(".agents/skills/wait/SKILL.md"), "---\nname: wait\ndescription: Waits\n---\nWait.\n");

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { agent, client, occurrences, sharedHost, stored, trackingId } from "../../support/mesh.js";
 import { call } from "../../support/model.js";
+import { realHostTest } from "../../support/real-host.js";
 import { until } from "../../support/scratch.js";
 
 const shared = sharedHost("app");
@@ -71,7 +72,7 @@ test("notify_when_idle tells the sender once, when the turn that read the messag
   assert.equal(occurrences(await stored(host, one.session), notice), 1);
 });
 
-test("an ask survives a kill of the OpenCode that was asked", async () => {
+realHostTest("an ask survives a kill of the OpenCode that was asked", async () => {
   const { world, host } = shared;
   const [{ session, id }, bot] = [await agent(host), await client(world)];
   const gate = world.model.gate(session);

@@ -6,6 +6,7 @@ import { VERSION } from "../../support/host.js";
 import { agent, client, sharedHost } from "../../support/mesh.js";
 import { call } from "../../support/model.js";
 import { approvePlan, isPlanner, planCommand, planOf, revisePlan, startPlan } from "../../support/plan-steps.js";
+import { realHostTest } from "../../support/real-host.js";
 
 const shared = sharedHost("app", { options: { toolsets: "all" } });
 const PLAN = planOf(["Add the table"], ["Add the route", 1]);
@@ -50,7 +51,7 @@ test("only the plan is written before approval, which posts the file as it is th
   );
 });
 
-test("the planner reads and searches, and no other tool is offered or runs", async () => {
+realHostTest("the planner reads and searches, and no other tool is offered or runs", async () => {
   const { planning, host, model, files, path } = await setUp();
   await writeFile(path("notes.txt"), "the secret word is plum");
   const key = VERSION === 1 ? "filePath" : "path";

@@ -6,6 +6,7 @@ import { after, before, test } from "node:test";
 import { CLI } from "../../support/cli.js";
 import { type Host, VERSION } from "../../support/host.js";
 import { call, type ModelMessage } from "../../support/model.js";
+import { realHostTest } from "../../support/real-host.js";
 import { until } from "../../support/scratch.js";
 import { World } from "../../support/world.js";
 
@@ -57,7 +58,7 @@ test("an edit after a live peer's says so, and leaves no state in the project", 
   assert.equal(existsSync(at(".opencode")), false);
 });
 
-test("a peer's write, edit and patch cannot change a reserved file until its holder has closed", async () => {
+realHostTest("a peer's write, edit and patch cannot change a reserved file until its holder has closed", async () => {
   await mkdir(at("src"));
   await symlink("src", at("alias"));
   await writeFile(at("free.txt"), "old\n");
@@ -91,7 +92,7 @@ test("the holder's subagent may edit and commit, and a peer's commit fails the g
   assert.match(await run(await host.createSession(), guard), /b.txt is reserved by.*status=1/s);
 });
 
-test("a holder in another process binds until it is killed", async () => {
+realHostTest("a holder in another process binds until it is killed", async () => {
   const other = await world.host("backend", { directory: host.directory });
   const { stopped } = await findHolder("c.txt", other);
   const peer = await host.createSession();

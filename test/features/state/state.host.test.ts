@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { VERSION } from "../../support/host.js";
 import { sharedHost } from "../../support/mesh.js";
+import { realHostTest } from "../../support/real-host.js";
 
 const shared = sharedHost("backend", { options: { toolsets: ["mesh", "state"] } });
 
@@ -61,35 +62,38 @@ test("the schemas of the mesh and state tools take at most 7,000 bytes of a requ
   assert.ok(bytes <= 7000, `${bytes} bytes`);
 });
 
-test("after a state write the host restarts with no network, and has the commit message and a user's tool", async (t) => {
-  const { host } = shared;
-  const connections: Socket[] = [];
-  const registry = createServer((socket) => connections.push(socket.on("error", () => {}))).listen(0, "127.0.0.1");
-  t.after(() => {
-    for (const socket of connections) socket.destroy();
-    registry.close();
-  });
-  await once(registry, "listening");
-  const url = `http://127.0.0.1:${(registry.address() as AddressInfo).port}/`;
-  const { session, call } = await newSession();
-  const commitMessage = "Fix it\r\n\n  because ü\n";
-  const { savedAt } = await call("saveCommitMessage", { commitMessage });
+realHostTest(
+  "after a state write the host restarts with no network, and has the commit message and a user's tool",
+  async (t) => {
+    const { host } = shared;
+    const connections: Socket[] = [];
+    const registry = createServer((socket) => connections.push(socket.on("error", () => {}))).listen(0, "127.0.0.1");
+    t.after(() => {
+      for (const socket of connections) socket.destroy();
+      registry.close();
+    });
+    await once(registry, "listening");
+    const url = `http://127.0.0.1:${(registry.address() as AddressInfo).port}/`;
+    const { session, call } = await newSession();
+    const commitMessage = "Fix it\r\n\n  because ü\n";
+    const { savedAt } = await call("saveCommitMessage", { commitMessage });
 
-  await host.restart({ env: { npm_config_offline: "false", npm_config_registry: url } });
-  assert.deepEqual(await call("getCommitMessage"), { message: commitMessage, savedAt, sessionId: session });
+    await host.restart({ env: { npm_config_offline: "false", npm_config_registry: url } });
+    assert.deepEqual(await call("getCommitMessage"), { message: commitMessage, savedAt, sessionId: session });
 
-  assert.equal(connections.length, 0);
-  // Only version 1 has tool files, which need its SDK.
-  if (VERSION === 2) return;
+    assert.equal(connections.length, 0);
+    // Only version 1 has tool files, which need its SDK.
+    if (VERSION === 2) return;
 
-  const folder = join(host.directory, ".opencode", "tool");
-  await mkdir(folder);
-  await writeFile(
-    join(folder, "greet.ts"),
-    `import { tool } from "@opencode-ai/plugin";
+    const folder = join(host.directory, ".opencode", "tool");
+    await mkdir(folder);
+    await writeFile(
+      join(folder, "greet.ts"),
+      `import { tool } from "@opencode-ai/plugin";
     export default tool({ description: "Greets", args: { who: tool.schema.string() }, execute: async (a) => "hi " + a.who });`,
-  );
-  await host.restart();
-  assert.equal(await host.callTool(session, "greet", { who: "there" }), "hi there");
-  assert.equal(connections.length, 0);
-});
+    );
+    await host.restart();
+    assert.equal(await host.callTool(session, "greet", { who: "there" }), "hi there");
+    assert.equal(connections.length, 0);
+  },
+);
