@@ -1,9 +1,9 @@
 import type { StateFolder } from "./state-folder.js";
 
-/** A session at work on its project's state. */
+/** A session that reads or changes its project's state. */
 export interface Actor {
   folder: StateFolder;
   sessionId: string;
-  /** The name of that session, unless it is this one or has closed or died. Must not throw. */
+  /** The name of the given session, if it is another session and is still live. Must not throw. */
   rival(sessionId: unknown): Promise<string | undefined>;
 }

@@ -7,7 +7,7 @@ import { tolerate } from "../util/errors.js";
 const SDK = "@opencode-ai/plugin";
 
 /** Our own copy of the SDK. Its exports do not name its manifest, so it is looked for as Node would. */
-async function ownSdk(): Promise<string | undefined> {
+async function findOwnSdk(): Promise<string | undefined> {
   for (const folder of createRequire(import.meta.url).resolve.paths(SDK) ?? []) {
     const names = await disk.list(join(folder, SDK)).catch((): string[] => []);
     if (names.includes("package.json")) return join(folder, SDK);
@@ -29,7 +29,7 @@ export async function prepareConfigFolder(folder: string): Promise<void> {
   const dependencies = { [SDK]: "*" };
   await mkdir(folder, { recursive: true });
   await create(".gitignore", "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n");
-  const sdk = await ownSdk();
+  const sdk = await findOwnSdk();
   if (!sdk) return;
   await mkdir(join(folder, "node_modules", "@opencode-ai"), { recursive: true });
   if (isDangling) await disk.remove(link);

@@ -1,5 +1,6 @@
 import { readlink, realpath } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { ignore } from "../util/errors.js";
 import { findProject } from "./project.js";
 
 const MAX_LINKS = 40;
@@ -7,11 +8,13 @@ const MAX_LINKS = 40;
 /** Where a write to `path` lands, also when the file, its folder or a link's target does not exist yet. */
 export async function resolveWriteTarget(path: string, links = MAX_LINKS): Promise<string> {
   // Some runtimes shorten ".." before they follow links, which the system does not.
-  const real = path.split(sep).includes("..") ? undefined : await realpath(path).catch(() => undefined);
+  const real = path.split(sep).includes("..")
+    ? undefined
+    : await realpath(path).catch(ignore("a missing path is resolved part by part below"));
   if (real !== undefined || path === dirname(path)) return real ?? path;
   const folder = await resolveWriteTarget(dirname(path), links);
   const entry = join(folder, basename(path));
-  const target = links > 0 ? await readlink(entry).catch(() => undefined) : undefined;
+  const target = links > 0 ? await readlink(entry).catch(ignore("it is not a link")) : undefined;
   return target === undefined
     ? entry
     : resolveWriteTarget(isAbsolute(target) ? target : folder + sep + target, links - 1);
@@ -33,8 +36,8 @@ export function pathIn(tree: string, path: string): string | undefined {
 }
 
 /**
- * Real `files` by the working trees that they belong to, whoever edits them. A submodule's belong to the editor's
- * tree as well; those of a worktree that lies inside it do not.
+ * Groups real paths by the working tree that they belong to. A submodule's files also belong to the tree of
+ * `directory`; the files of a worktree nested inside that tree do not.
  */
 export async function byTree(files: readonly string[], directory: string): Promise<Map<string, string[]>> {
   const [own, ...homes] = await Promise.all([

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { errorCode, errorText } from "../util/errors.js";
+import { errorCode, errorText, ignore } from "../util/errors.js";
 
 const TIMEOUT_MS = 300_000;
 const MAX_OUTPUT_BYTES = 1 << 29;
@@ -23,13 +23,13 @@ const PLAIN_OUTPUT = [
 
 export interface GitOptions {
   input?: string | Uint8Array;
-  /** Added to this process's environment. Undefined takes a variable away. */
+  /** Added to this process's environment. Undefined removes a variable. */
   env?: Record<string, string | undefined>;
   /** Exit codes besides 0 that are no failure. */
   tolerate?: readonly number[];
 }
 
-/** Gives git's output. A failure has git's own words. */
+/** Runs git and returns its output. An error carries git's own message. */
 export function git(cwd: string, args: readonly string[], options: GitOptions = {}): Promise<Buffer> {
   const env = { ...process.env, ...options.env };
   return new Promise((resolve, reject) => {
@@ -44,8 +44,7 @@ export function git(cwd: string, args: readonly string[], options: GitOptions = 
         reject(new Error(missing || stderr.toString().trim() || errorText(cause), { cause }));
       },
     );
-    // Git may exit before it has read its input. Its exit code tells of any failure.
-    child.stdin?.on("error", () => {}).end(options.input);
+    child.stdin?.on("error", ignore("git may exit before it reads; its exit code reports failures")).end(options.input);
   });
 }
 

@@ -1,9 +1,8 @@
 import picomatch from "picomatch";
-import type { Reservation } from "../features/reservations/store.js";
 import { comparable } from "./path-spelling.js";
 
-/** The files that a reservation is about, within a working tree. */
-export type Extent = Pick<Reservation, "pattern" | "kind" | "base">;
+/** A set of files within a working tree. `base` is the leading part of `pattern` that has no wildcard. */
+export type Extent = { pattern: string; kind: "file" | "folder" | "glob"; base: string };
 
 /** Matching backtracks, and runs inside the host. */
 const MAX_STARS = 8;
@@ -17,14 +16,14 @@ function matches(glob: string, path: string): boolean {
   if (!matcher) {
     if (matchers.size >= KEPT_MATCHERS) matchers.clear();
     // Names such as "(auth)" and "+page.svelte" are common, and picomatch would read them as regular expressions.
-    const plain = alternativesOf(glob).map((one) => one.replace(/[()|+{}"]/g, "\\$&"));
+    const plain = expandBraces(glob).map((one) => one.replace(/[()|+{}"]/g, "\\$&"));
     matcher = picomatch(plain.filter(Boolean), { dot: true, noextglob: true, nonegate: true, posix: true });
     matchers.set(glob, matcher);
   }
   return matcher(path);
 }
 
-function alternativesOf(glob: string): string[] {
+function expandBraces(glob: string): string[] {
   const done: string[] = [];
   for (const open = [glob]; open.length > 0; ) {
     const next = open.pop() ?? "";
@@ -39,7 +38,7 @@ function alternativesOf(glob: string): string[] {
 
 /** Throws unless `glob` is cheap to match and stays below its base. */
 export function checkGlob(glob: string): void {
-  for (const one of alternativesOf(glob)) {
+  for (const one of expandBraces(glob)) {
     if ((one.match(/\*+/g)?.length ?? 0) > MAX_STARS)
       throw new Error(`${JSON.stringify(glob)} has over ${MAX_STARS} stars. Use a simpler glob.`);
     if (one.startsWith("/") || one.split("/").includes(".."))
@@ -51,7 +50,7 @@ function isWithin(path: string, base: string): boolean {
   return base === "." || (path.startsWith(base) && (path.length === base.length || path[base.length] === "/"));
 }
 
-function below(path: string, base: string): string {
+function stripBase(path: string, base: string): string {
   return base === "." ? path : path.slice(base.length + 1);
 }
 
@@ -63,11 +62,11 @@ export function covers(extent: Extent, given: string): boolean {
   const [{ pattern, kind, base }, path] = [normalize(extent), comparable(given)];
   if (!isWithin(path, base)) return false;
   // A folder named "[id]" that does not exist yet was taken for a glob.
-  return kind !== "glob" || isWithin(path, pattern) || matches(below(pattern, base), below(path, base));
+  return kind !== "glob" || isWithin(path, pattern) || matches(stripBase(pattern, base), stripBase(path, base));
 }
 
-/** Whether some sequence fits both lists, in which a run stands for any number of items. */
-function meet<T>(a: T[], b: T[], isRun: (item: T) => boolean, agree: (x: T, y: T) => boolean): boolean {
+/** Whether some sequence matches both lists. An item for which `isRun` is true matches any number of items. */
+function canBothMatch<T>(a: T[], b: T[], isRun: (item: T) => boolean, agree: (x: T, y: T) => boolean): boolean {
   const seen = new Set<number>();
   const from = (i: number, j: number): boolean => {
     const key = i * (b.length + 1) + j;
@@ -87,17 +86,17 @@ type Name = string[];
 
 const ANY_DEPTH: Name = ["**"];
 
-function literalName(name: string): Name {
+function parseLiteralName(name: string): Name {
   return [...name].map((character) => `=${character}`);
 }
 
-function globName(name: string): Name {
+function parseGlobName(name: string): Name {
   if (name === "**") return ANY_DEPTH;
   const tokens = name.match(/\[(?:\[:\w+:\]|[^\]])+\]|\\?./gsu) ?? [];
   return tokens.map((token) => (/^([*?]|\[.+\])$/su.test(token) ? token : `=${token.replace(/^\\(?=.)/su, "")}`));
 }
 
-/** Two classes are taken to share a character. */
+/** Two character classes are assumed to overlap. */
 function charactersAgree(x: string, y: string): boolean {
   if (x[0] === "=" && y[0] === "=") return x === y;
   if (x[0] === "[" && y[0] === "=") return matches(`_${x}`, `_${y.slice(1)}`);
@@ -106,19 +105,19 @@ function charactersAgree(x: string, y: string): boolean {
 
 const forms = new WeakMap<Extent, Name[][]>();
 
-function formsOf(extent: Extent): Name[][] {
-  const found = forms.get(extent) ?? parsed(normalize(extent));
+function getForms(extent: Extent): Name[][] {
+  const found = forms.get(extent) ?? parseExtent(normalize(extent));
   forms.set(extent, found);
   return found;
 }
 
-function parsed({ pattern, kind, base }: Extent): Name[][] {
-  const start = base === "." ? [] : base.split("/").map(literalName);
+function parseExtent({ pattern, kind, base }: Extent): Name[][] {
+  const start = base === "." ? [] : base.split("/").map(parseLiteralName);
   if (kind !== "glob") return [[...start, ANY_DEPTH]];
-  return alternativesOf(below(pattern, base)).map((glob) => [...start, ...glob.split("/").map(globName)]);
+  return expandBraces(stripBase(pattern, base)).map((glob) => [...start, ...glob.split("/").map(parseGlobName)]);
 }
 
-/** Whether one path could fall under both, be there such a file today or not. */
+/** Whether some path could match both, even if no such file exists yet. */
 export function overlap(first: Extent, second: Extent): boolean {
   const [a, b] = [normalize(first), normalize(second)];
   if (!isWithin(a.base, b.base) && !isWithin(b.base, a.base)) return false;
@@ -126,7 +125,7 @@ export function overlap(first: Extent, second: Extent): boolean {
   if (covers(b, a.pattern) && a.kind !== "glob") return true;
   if (a.kind === "file") return isWithin(b.pattern, a.pattern);
   if (b.kind === "file") return isWithin(a.pattern, b.pattern);
-  const namesAgree = (x: Name, y: Name): boolean => meet(x, y, (token) => token === "*", charactersAgree);
-  const others = formsOf(second);
-  return formsOf(first).some((x) => others.some((y) => meet(x, y, (name) => name === ANY_DEPTH, namesAgree)));
+  const namesAgree = (x: Name, y: Name): boolean => canBothMatch(x, y, (token) => token === "*", charactersAgree);
+  const others = getForms(second);
+  return getForms(first).some((x) => others.some((y) => canBothMatch(x, y, (name) => name === ANY_DEPTH, namesAgree)));
 }

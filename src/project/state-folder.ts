@@ -15,8 +15,8 @@ const MAX_NAME_BYTES = 200;
 /** The lock and the file that is being written. Git ignores it whole. */
 const WORK = ".work";
 
-/** State folders whose `.opencode` this process has looked at. */
-const settled = new Set<string>();
+/** State folders whose `.opencode` this process has already prepared. */
+const prepared = new Set<string>();
 
 interface Stored<T> {
   value: T;
@@ -104,8 +104,8 @@ export class StateFolder {
   private async prepare(): Promise<void> {
     const ignore = await this.confined(join(WORK, ".gitignore"));
     const isPrepared = Boolean((await tolerate(stat(ignore), "ENOENT"))?.size);
-    if (!isPrepared || !settled.has(this.path)) await prepareConfigFolder(dirname(this.path));
-    settled.add(this.path);
+    if (!isPrepared || !prepared.has(this.path)) await prepareConfigFolder(dirname(this.path));
+    prepared.add(this.path);
     if (isPrepared) return;
     await disk.makeFolder(dirname(ignore));
     // It may be a link to nowhere.

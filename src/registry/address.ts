@@ -10,7 +10,7 @@ export interface Address {
   online: boolean;
   /** The id of the peer as it is listed. A session and its name are two mailboxes of one peer. */
   peer: string;
-  /** Of a child session: the host's id of its parent. */
+  /** For a child session: the host's id of its parent. */
   parent?: string;
 }
 
@@ -22,32 +22,32 @@ export class NoSuchPeerError extends AddressError {}
 
 type Match = [peer: Peer, mailbox: string];
 
-function byName(wanted: string, peers: Peer[]): Match[] {
+function matchByName(wanted: string, peers: Peer[]): Match[] {
   const all = peers.flatMap((peer): Match[] => {
     const mailbox = sameName(peer.name, wanted)
       ? peer.nameBox
       : peer.parts.find((part) => sameName(part.name, wanted))?.id;
     return mailbox ? [[peer, mailbox]] : [];
   });
-  // A name that was only ever sent as gives way to one that reads its mail.
+  // A name that was only used for sending has lower priority than one that reads its mail.
   const readers = all.filter(([peer]) => !peer.parts.some((part) => part.kind === "client" && !part.limits));
   const matches = readers.length > 0 ? readers : all;
-  // Whoever next takes a chosen name collects the mail of all its offline desks, so any of them will do.
+  // The next user of a chosen name collects the mail of all its offline name mailboxes, so any of them will do.
   const interchangeable = matches.every(
     ([peer]) => !isOnline(peer) && peer.chosen && peer.parts.at(-1)?.kind === "desk",
   );
   return interchangeable ? matches.sort((a, b) => b[0].updatedAt - a[0].updatedAt).slice(0, 1) : matches;
 }
 
-function byDirectory(wanted: string, peers: Peer[]): Match[] {
+function matchByDirectory(wanted: string, peers: Peer[]): Match[] {
   const all = peers.filter((peer) => !peer.chosen && isDirectoryName(wanted, peer));
   const likely = all.filter((peer) => (isOnline(peer) ? !peer.background : peer.front));
-  // Offline, a directory means whoever works there next.
-  const mailboxOf = (peer: Peer): string => (isOnline(peer) ? peer.nameBox : (peer.parts.at(-1)?.id ?? peer.id));
-  return (likely.length > 0 ? likely : all).map((peer) => [peer, mailboxOf(peer)]);
+  // Mail to an offline directory goes to the next session that starts there.
+  const pickMailbox = (peer: Peer): string => (isOnline(peer) ? peer.nameBox : (peer.parts.at(-1)?.id ?? peer.id));
+  return (likely.length > 0 ? likely : all).map((peer) => [peer, pickMailbox(peer)]);
 }
 
-function ambiguous(wanted: string, matches: Match[]): AddressError {
+function explainAmbiguity(wanted: string, matches: Match[]): AddressError {
   const rows = matches.slice(0, LISTED).map(([peer]) => `"${peer.name}" (${peer.id}, ${peer.state})`);
   const more = matches.length > LISTED ? ` and ${matches.length - LISTED} more` : "";
   return new AddressError(
@@ -55,7 +55,7 @@ function ambiguous(wanted: string, matches: Match[]): AddressError {
   );
 }
 
-function notFound(wanted: string, others: Peer[]): AddressError {
+function explainNotFound(wanted: string, others: Peer[]): AddressError {
   const names = nearestNames(
     wanted,
     others.map((peer) => peer.name),
@@ -64,7 +64,7 @@ function notFound(wanted: string, others: Peer[]): AddressError {
   return new NoSuchPeerError(`no peer is called ${JSON.stringify(wanted.slice(0, 64))}. ${hint}`);
 }
 
-/** Finds the mailbox that `to` means when the mailbox `self` says it. Throws `AddressError`. */
+/** Finds the mailbox that `to` means for the sender `self`. Throws `AddressError`. */
 export function resolveAddress(to: string, self: string, entries: readonly ScannedEntry[]): Address {
   const wanted = to.trim();
   const roster = buildRoster(entries);
@@ -88,12 +88,12 @@ export function resolveAddress(to: string, self: string, entries: readonly Scann
   }
   for (const online of [true, false]) {
     const peers = others.filter((peer) => isOnline(peer) === online);
-    const named = byName(wanted, peers);
-    if (named.length === 0 && byName(wanted, me).length > 0) throw toMyself();
-    const matches = named.length > 0 ? named : byDirectory(wanted, peers);
-    if (matches.length > 1) throw ambiguous(wanted, matches);
+    const named = matchByName(wanted, peers);
+    if (named.length === 0 && matchByName(wanted, me).length > 0) throw toMyself();
+    const matches = named.length > 0 ? named : matchByDirectory(wanted, peers);
+    if (matches.length > 1) throw explainAmbiguity(wanted, matches);
     const [peer, id] = matches[0] ?? [];
     if (peer && id) return { id, name: peer.name, online, peer: peer.id, parent: peer.session?.parent };
   }
-  throw notFound(wanted, others);
+  throw explainNotFound(wanted, others);
 }

@@ -16,10 +16,10 @@ export const owner = z.object({
 });
 
 /**
- * What others may know of a mailbox. It outlives the process, which is how an offline peer can be addressed.
- *
- * A `session` belongs to one session of a host, a `client` to a name used through the library, and a `desk` to a
- * terminal or headless server. A desk carries the name and passes its mail to the session in `focus`.
+ * The public record of a mailbox. It outlives the process, so an offline peer can still be addressed. A `session`
+ * mailbox belongs to one session of a host, and a `client` to a name used through the library. `desk` is the stored
+ * word for a name mailbox: it holds the name of a terminal or headless server, and forwards its mail to the session in
+ * `focus`.
  */
 export const entry = z.object({
   version: z.literal(ENTRY_VERSION),
@@ -38,23 +38,23 @@ export const entry = z.object({
   session: z
     .object({ id: z.string(), title: z.string(), parent: z.string().optional(), worker: z.literal(true).optional() })
     .optional(),
-  /** Of a session: the desk that it last had the focus of. */
+  /** For a session: the name mailbox that last had it in focus. */
   desk: mailboxIdSchema.optional(),
   focus: mailboxIdSchema.optional(),
-  /** Of a desk: a person can see it. */
+  /** For a name mailbox: it belongs to a terminal that a user can see. */
   terminal: z.boolean().optional(),
-  /** Open only to hand over the mail that it has. */
+  /** Open only to forward the mail that it still holds. */
   hidden: z.boolean().optional(),
-  /** Open for a moment, by a command that reads no mail. */
+  /** Opened briefly by a command that reads no mail. */
   passing: z.boolean().optional(),
-  /** Of a client that has joined: its limits, for the commands that open its mailbox in its absence. */
+  /** For a client that has joined: its limits, for commands that open its mailbox while it is offline. */
   limits: z.record(z.string(), z.number()).optional(),
-  /** Of an MCP server: the pid of the agent that started it, by which that agent's hooks find it. */
+  /** For an MCP server: the pid of the agent that started it. That agent's hooks find the server by it. */
   agentPid: z.int().optional(),
-  /** The machines whose mail it lets in, for the same commands. */
+  /** The machines whose mail it accepts, for commands that open its mailbox while it is offline. */
   trust: z.array(z.string()).optional(),
   deleted: z.boolean().optional(),
-  /** The longest that mail lives in it after its last change. */
+  /** How long its mail can stay valid after the entry's last change. */
   mailLifeMs: z.number().optional(),
   /** The process that holds the lease. Absent after a clean exit. */
   host: z.object({ socket: z.string().optional(), owner }).optional(),
@@ -67,4 +67,9 @@ export type Host = NonNullable<Entry["host"]>;
 /** The process that holds an entry's lease, with all that the entry tells about it. */
 export function hostProcess({ host, updatedAt }: Entry): Owner | undefined {
   return host && { ...host.owner, socket: host.socket, seenAt: updatedAt };
+}
+
+/** The entry whose name a mailbox is shown under. `nameMailbox` is the one that has it in focus. */
+export function resolveName(own: Entry, nameMailbox: Entry | undefined): Entry {
+  return nameMailbox && (nameMailbox.chosen || nameMailbox.terminal) ? nameMailbox : own;
 }

@@ -12,7 +12,7 @@ export class NameTakenError extends Error {
   }
 }
 
-/** The live peer, other than the mailbox `self`, that goes by a name. */
+/** Finds the live peer that uses `name`, other than the mailbox `self`. */
 export function findNameHolder(name: string, entries: readonly ScannedEntry[], self: string): Peer | undefined {
   return buildRoster(entries).find((peer) => isOnline(peer) && sameName(peer.name, name) && !hasPart(peer, self));
 }

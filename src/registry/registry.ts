@@ -4,9 +4,8 @@ import { z } from "zod";
 import { writeAtomic } from "../storage/atomic-file.js";
 import { disk, readLineFile } from "../storage/disk.js";
 import { isDead, locate, type Owner } from "../storage/owner.js";
-import { errorText } from "../util/errors.js";
-import { ENTRY_VERSION, type Entry, entry, hostProcess } from "./entry.js";
-import { resolveName } from "./roster.js";
+import { errorText, ignore } from "../util/errors.js";
+import { ENTRY_VERSION, type Entry, entry, hostProcess, resolveName } from "./entry.js";
 
 /** Files that are open at once while listing. */
 const READERS = 32;
@@ -19,30 +18,31 @@ export interface ScannedEntry {
   live: boolean;
 }
 
-interface Lookout {
+interface LivenessCheck {
   staleMs: number;
   /** Whether the process behind the socket replies. Must not throw. */
   answers(socket: string): Promise<boolean>;
 }
 
-interface Reading {
+interface ParsedFile {
   text: string;
   entry: Entry;
 }
 
-function idOf(fileName: string): string | undefined {
+function parseId(fileName: string): string | undefined {
   return /^(session-[a-z0-9]+)\.json$/.exec(fileName)?.[1];
 }
 
 /** The shared folder of entries. Only the holder of a mailbox's lease writes its entry. */
 export class Registry {
   private settledAt: number | undefined;
-  /** The entries of the last survey. A file is always read, but the same text is not parsed and checked again. */
-  private known = new Map<string, Reading>();
+  /** The entries of the last scan. A file is always read, but unchanged text is not parsed again. */
+  private known = new Map<string, ParsedFile>();
 
   constructor(
     private readonly folder: string,
     private readonly report: (problem: string) => void,
+    private readonly reportDamage = report,
   ) {}
 
   async write(value: Entry): Promise<void> {
@@ -53,52 +53,55 @@ export class Registry {
   /** Whether an entry may have come or gone since the last call. */
   async hasChanged(): Promise<boolean> {
     const before = this.settledAt;
-    const changedAt = (await stat(this.folder).catch(() => undefined))?.mtimeMs;
+    const changedAt = (await stat(this.folder).catch(ignore("an unreadable folder counts as changed")))?.mtimeMs;
     const isSettled = changedAt !== undefined && Math.abs(Date.now() - changedAt) > FILE_TIME_STEP_MS;
     this.settledAt = isSettled ? changedAt : undefined;
     return before === undefined || before !== changedAt;
   }
 
-  /** A damaged entry is set aside and reported; its owner writes a new one. Callers share the entry, and leave it be. */
+  /** Sets a damaged entry aside and reports it; its owner writes a new one. Do not modify the shared result. */
   async read(id: string): Promise<Entry | undefined> {
-    return (await this.reading(id))?.entry;
+    return (await this.readFile(id))?.entry;
   }
 
-  /** The name of a mailbox whose user has neither closed nor died. A late heartbeat proves neither. Never rejects. */
+  /** The name of a mailbox whose process has neither closed nor died. Ignores late heartbeats. Never rejects. */
   async findLiveName(id: string): Promise<string | undefined> {
     const entry = await this.read(id);
     const owner = entry && hostProcess(entry);
     if (!owner || entry.deleted || entry.passing) return undefined;
     if (await isDead(owner).catch(() => false)) return undefined;
-    const desk = entry.desk === undefined ? undefined : await this.read(entry.desk);
-    return resolveName(entry, desk?.focus === entry.id ? desk : undefined).name;
+    const nameMailbox = entry.desk === undefined ? undefined : await this.read(entry.desk);
+    return resolveName(entry, nameMailbox?.focus === entry.id ? nameMailbox : undefined).name;
   }
 
-  async scan(lookout: Lookout): Promise<ScannedEntry[]> {
+  /** Reads all entries. By default, a peer is live if its socket exists and its process is not known to be dead. */
+  async scan(
+    liveness: LivenessCheck = { staleMs: Number.POSITIVE_INFINITY, answers: async () => true },
+  ): Promise<ScannedEntry[]> {
     const names = await disk.list(this.folder);
-    const found = new Map<string, Reading>();
+    const found = new Map<string, ParsedFile>();
     const verdicts = new Map<string | undefined, Promise<boolean>>();
-    const readOn = async (): Promise<void> => {
+    const readRemaining = async (): Promise<void> => {
       for (let name = names.pop(); name; name = names.pop()) {
-        const id = idOf(name);
-        const reading = id && (await this.reading(id));
+        const id = parseId(name);
+        const reading = id && (await this.readFile(id));
         if (!reading) continue;
         found.set(id, reading);
         const owner = hostProcess(reading.entry);
         if (owner?.socket && !verdicts.has(owner.socket))
-          verdicts.set(owner.socket, isLive(owner, owner.socket, lookout));
+          verdicts.set(owner.socket, isLive(owner, owner.socket, liveness));
       }
     };
-    await Promise.all(Array.from({ length: Math.min(READERS, names.length) }, readOn));
+    await Promise.all(Array.from({ length: Math.min(READERS, names.length) }, readRemaining));
     this.known = found;
     const live = new Map(await Promise.all([...verdicts].map(async ([socket, is]) => [socket, await is] as const)));
     return Array.from(found.values(), ({ entry }) => ({ entry, live: live.get(entry.host?.socket) === true }));
   }
 
-  /** Calls back on every change, with the entry's id where the system tells. Undefined if it cannot start. */
+  /** Calls back on every change, with the entry's id if the system reports it. Undefined if it cannot start. */
   watch(onChange: (id: string | undefined) => void, onFailure: () => void): FSWatcher | undefined {
     const changed = (_: unknown, name: string | null): void => {
-      if (!name?.endsWith(".tmp")) onChange(idOf(name ?? ""));
+      if (!name?.endsWith(".tmp")) onChange(parseId(name ?? ""));
     };
     try {
       return watch(this.folder, { persistent: false }, changed).on("error", onFailure);
@@ -111,7 +114,7 @@ export class Registry {
     return `${this.folder}/${id}.json`;
   }
 
-  private async reading(id: string): Promise<Reading | undefined> {
+  private async readFile(id: string): Promise<ParsedFile | undefined> {
     const path = this.resolvePath(id);
     let text: string | undefined;
     let value: unknown;
@@ -130,7 +133,7 @@ export class Registry {
     const parsed = entry.safeParse(value);
     if (text && parsed.data?.id === id) return { text, entry: parsed.data };
     if (!fromLaterRelease.safeParse(value).success && (await disk.rename(path, `${path}.damaged`).catch(() => false))) {
-      this.report(
+      this.reportDamage(
         `a registry entry is damaged and was set aside as ${path}.damaged. Its peer registers again by itself.`,
       );
     }
@@ -139,12 +142,16 @@ export class Registry {
 }
 
 /**
- * A late heartbeat alone proves nothing, since after a laptop's sleep all are late. Nor does a fresh one from another
- * system, whose socket we may be unable to reach. Such a process is asked.
+ * A late heartbeat proves nothing, because all are late after a laptop's sleep. Nor does a fresh one from another
+ * system, whose socket we may be unable to reach. In both cases the process is pinged.
  */
-async function isLive(owner: Owner, socket: string, lookout: Lookout): Promise<boolean> {
-  const [file, dead, place] = await Promise.all([stat(socket).catch(() => undefined), isDead(owner), locate(owner)]);
+async function isLive(owner: Owner, socket: string, liveness: LivenessCheck): Promise<boolean> {
+  const [file, dead, place] = await Promise.all([
+    stat(socket).catch(ignore("without its socket, the peer is offline")),
+    isDead(owner),
+    locate(owner),
+  ]);
   if (!file || dead) return false;
-  const isFresh = Math.abs(Date.now() - file.mtimeMs) <= lookout.staleMs;
-  return (isFresh && place !== "other system") || lookout.answers(socket);
+  const isFresh = Math.abs(Date.now() - file.mtimeMs) <= liveness.staleMs;
+  return (isFresh && place !== "other system") || liveness.answers(socket);
 }

@@ -1,4 +1,4 @@
-/** The peers of other machines, as those have told of them. Nothing in it is trusted beyond its shape. */
+/** The peers that other machines have announced. The data is checked for shape, and otherwise not trusted. */
 import { z } from "zod";
 import { machineName } from "../mailbox/frame.js";
 import { type Address, AddressError, NoSuchPeerError, resolveAddress } from "./address.js";
@@ -10,19 +10,19 @@ import { buildRoster, type Peer } from "./roster.js";
 const MAX_TEXT = 16_384;
 const MISSED_BEATS = 3;
 
-/** Every release makes its ids from a hash. An id of another form could spell words. */
+/** Every release makes its ids from a hash. An id of another form could carry text to a model. */
 export const hashedId = z.string().regex(/^session-[0-9a-f]{12}(@[a-z0-9-]{1,32})?$/);
 
-/** `process` is the key of the heartbeat of whoever has the mailbox open. */
+/** `process` is the heartbeat key of the process that has the mailbox open. */
 const notice = z.object({ entry, process: z.string().optional() });
 const beat = z.object({ everyMs: z.number().positive() });
 
-/** A peer with none of the words that its machine chose. Its id serves as its name. */
+/** Removes all text that the peer's machine chose. Its id serves as its name. */
 export function anonymize(peer: Peer): Peer {
   return { ...peer, name: peer.id, directory: "", session: undefined };
 }
 
-/** What leaves this machine of an entry. Counts and times are left out: they move with every message. */
+/** The part of an entry that is published. Counts and times are left out: they change with every message. */
 export function buildNotice(given: Entry, process: string): string {
   const { host, limits, trust: _, ...rest } = given;
   const shown = {
@@ -37,7 +37,7 @@ export function buildNotice(given: Entry, process: string): string {
 }
 
 /** Undefined for text that is too long or not of that shape. */
-export function parsed<T>(shape: z.ZodType<T>, text: string, maxLength = MAX_TEXT): T | undefined {
+export function parseUntrusted<T>(shape: z.ZodType<T>, text: string, maxLength = MAX_TEXT): T | undefined {
   try {
     return text.length > maxLength ? undefined : shape.safeParse(JSON.parse(text)).data;
   } catch {
@@ -45,9 +45,9 @@ export function parsed<T>(shape: z.ZodType<T>, text: string, maxLength = MAX_TEX
   }
 }
 
-function resolveUntrusted(name: string, self: string, sightings: readonly ScannedEntry[]): Address {
+function resolveUntrusted(name: string, self: string, entries: readonly ScannedEntry[]): Address {
   try {
-    const address = resolveAddress(name, self, sightings);
+    const address = resolveAddress(name, self, entries);
     return sameName(address.name, name) ? address : { ...address, name: address.peer };
   } catch (error) {
     const count = error instanceof NoSuchPeerError ? "no peer" : "no single, existing peer";
@@ -62,7 +62,7 @@ export class RemotePeers {
   private readonly notices = new Map<string, z.infer<typeof notice>>();
   /** By `<machine>.<process>`: when it counts as gone. */
   private readonly beats = new Map<string, number>();
-  /** Thrown away at each change. */
+  /** A cache, cleared at each change. */
   private derived: { machines: Map<string, ScannedEntry[]>; addresses: Map<string, Address> } | undefined;
 
   constructor(
@@ -73,18 +73,18 @@ export class RemotePeers {
     private readonly clean: (entry: Entry) => Entry,
   ) {}
 
-  /** `at` is by our clock. True if a listing may have changed. */
-  hear(key: string, text: string, at: number): boolean {
+  /** Records an announcement or heartbeat. `at` is by our clock. True if the list of peers may have changed. */
+  receive(key: string, text: string, at: number): boolean {
     const [machine = "", name = ""] = key.split(".");
     if (!machineName.safeParse(machine).success) return false;
-    const everyMs = name.startsWith("process-") && parsed(beat, text)?.everyMs;
+    const everyMs = name.startsWith("process-") && parseUntrusted(beat, text)?.everyMs;
     if (everyMs) {
       const wasLive = this.isLive(key);
       this.beats.set(key, at + Math.max(this.staleMs, MISSED_BEATS * everyMs));
       if (wasLive || machine === this.home) return false;
     } else {
       if (machine === this.home || !hashedId.safeParse(name).success) return false;
-      const found = parsed(notice, text);
+      const found = parseUntrusted(notice, text);
       if (found?.entry.id === name) this.notices.set(key, { ...found, entry: this.clean(found.entry) });
       else if (!this.notices.delete(key)) return false;
     }
@@ -93,7 +93,7 @@ export class RemotePeers {
   }
 
   /** Forgets the heartbeats that have lapsed by `now`. True if there were any. */
-  age(now: number): boolean {
+  expireHeartbeats(now: number): boolean {
     const before = this.beats.size;
     for (const [key, until] of this.beats) if (until <= now) this.beats.delete(key);
     if (this.beats.size === before) return false;
@@ -106,8 +106,8 @@ export class RemotePeers {
     this.derived = undefined;
   }
 
-  /** As pairs for `hear`. */
-  remembered(): [string, string][] {
+  /** The known peers, as the key and text that `receive` takes. */
+  listKnown(): [string, string][] {
     return [...this.notices].map(([key, { entry }]) => [key, JSON.stringify({ entry })]);
   }
 
@@ -117,8 +117,8 @@ export class RemotePeers {
   }
 
   peers(): Peer[] {
-    return [...this.view().machines].flatMap(([machine, sightings]) =>
-      buildRoster(sightings).map((peer) => ({
+    return [...this.view().machines].flatMap(([machine, entries]) =>
+      buildRoster(entries).map((peer) => ({
         ...peer,
         id: `${peer.id}@${machine}`,
         name: `${peer.name}@${machine}`,
@@ -165,6 +165,7 @@ export class RemotePeers {
       try {
         return at(machine);
       } catch {
+        // This machine has no single peer of that name.
         return [];
       }
     });
@@ -176,11 +177,11 @@ export class RemotePeers {
   }
 
   private view(): NonNullable<RemotePeers["derived"]> {
-    this.derived ??= { machines: this.byMachine(), addresses: new Map() };
+    this.derived ??= { machines: this.groupByMachine(), addresses: new Map() };
     return this.derived;
   }
 
-  private byMachine(): Map<string, ScannedEntry[]> {
+  private groupByMachine(): Map<string, ScannedEntry[]> {
     const machines = new Map<string, ScannedEntry[]>();
     for (const [key, { entry, process }] of this.notices) {
       const machine = key.slice(0, key.indexOf("."));

@@ -1,7 +1,7 @@
-import type { Activity, Entry } from "./entry.js";
+import { type Activity, type Entry, resolveName } from "./entry.js";
 import type { ScannedEntry } from "./registry.js";
 
-/** A peer as people see it: a desk and the session in its focus are one. */
+/** A peer as users see it: a name mailbox and the session in its focus count as one. */
 export interface Peer
   extends Pick<Entry, "id" | "name" | "directory" | "project" | "policy" | "session" | "startedAt"> {
   state: Activity | "offline";
@@ -20,13 +20,8 @@ export interface Peer
   machine?: string;
 }
 
-/** The entry whose name a mailbox goes by. `desk` is the one that has it in focus. */
-export function resolveName(own: Entry, desk: Entry | undefined): Entry {
-  return desk && (desk.chosen || desk.terminal) ? desk : own;
-}
-
-function peerOf(own: Entry, live: boolean, desk?: Entry, background = false): Peer {
-  const named = resolveName(own, desk);
+function buildPeer(own: Entry, live: boolean, nameMailbox?: Entry, background = false): Peer {
+  const named = resolveName(own, nameMailbox);
   const { id, directory, project, policy, session } = own;
   return {
     id,
@@ -38,35 +33,37 @@ function peerOf(own: Entry, live: boolean, desk?: Entry, background = false): Pe
     chosen: named.chosen === true,
     nameBox: named.id,
     state: live && !own.passing ? own.state : "offline",
-    queued: own.queued + (desk?.queued ?? 0),
-    startedAt: (desk ?? own).startedAt,
-    updatedAt: Math.max(own.updatedAt, desk?.updatedAt ?? 0),
-    parts: desk ? [own, desk] : [own],
-    front: own.kind !== "session" || desk !== undefined,
+    queued: own.queued + (nameMailbox?.queued ?? 0),
+    startedAt: (nameMailbox ?? own).startedAt,
+    updatedAt: Math.max(own.updatedAt, nameMailbox?.updatedAt ?? 0),
+    parts: nameMailbox ? [own, nameMailbox] : [own],
+    front: own.kind !== "session" || nameMailbox !== undefined,
     background,
   };
 }
 
-export function buildRoster(sightings: readonly ScannedEntry[]): Peer[] {
-  const shown = sightings.filter(({ entry }) => !entry.hidden && !entry.deleted);
+export function buildRoster(entries: readonly ScannedEntry[]): Peer[] {
+  const shown = entries.filter(({ entry }) => !entry.hidden && !entry.deleted);
   const byId = new Map(shown.map((scanned) => [scanned.entry.id, scanned]));
-  const deskOf = ({ entry, live }: ScannedEntry): Entry | undefined => {
-    const desk = byId.get(entry.desk ?? "");
-    return desk?.live === live && (!live || desk.entry.host?.socket === entry.host?.socket) ? desk.entry : undefined;
+  const findNameMailbox = ({ entry, live }: ScannedEntry): Entry | undefined => {
+    const nameMailbox = byId.get(entry.desk ?? "");
+    return nameMailbox?.live === live && (!live || nameMailbox.entry.host?.socket === entry.host?.socket)
+      ? nameMailbox.entry
+      : undefined;
   };
   const peers: Peer[] = [];
   const merged = new Set<string>();
   for (const scanned of shown) {
     const { entry, live } = scanned;
     if (entry.kind === "desk") continue;
-    const desk = deskOf(scanned);
-    const inFocus = desk?.focus === entry.id;
-    if (inFocus) merged.add(desk.id);
-    const background = entry.session?.parent !== undefined || (desk?.terminal === true && !inFocus);
-    peers.push(peerOf(entry, live, inFocus ? desk : undefined, background));
+    const nameMailbox = findNameMailbox(scanned);
+    const inFocus = nameMailbox?.focus === entry.id;
+    if (inFocus) merged.add(nameMailbox.id);
+    const background = entry.session?.parent !== undefined || (nameMailbox?.terminal === true && !inFocus);
+    peers.push(buildPeer(entry, live, inFocus ? nameMailbox : undefined, background));
   }
   for (const { entry, live } of shown)
-    if (entry.kind === "desk" && !merged.has(entry.id)) peers.push(peerOf(entry, live));
+    if (entry.kind === "desk" && !merged.has(entry.id)) peers.push(buildPeer(entry, live));
   return inOrder(peers);
 }
 

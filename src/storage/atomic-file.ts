@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { dirname, join } from "node:path";
+import { ignore } from "../util/errors.js";
 import { type Disk, disk as realDisk } from "./disk.js";
 
 interface AtomicOptions {
@@ -12,7 +13,7 @@ interface AtomicOptions {
   temp?: string;
 }
 
-/** Readers see the old file or the whole new one. Those who list the folder skip dot-files that end in `.tmp`. */
+/** Readers see the old file or the whole new one. Code that lists the folder must skip `.*.tmp` files. */
 export async function writeAtomic(path: string, data: Uint8Array | string, options: AtomicOptions = {}): Promise<void> {
   const { disk = realDisk, sync = true, mode } = options;
   const folder = dirname(path);
@@ -21,13 +22,13 @@ export async function writeAtomic(path: string, data: Uint8Array | string, optio
     await disk.write(temp, data, { sync, mode });
     await moveIntoPlace(disk, temp, path);
   } catch (error) {
-    await disk.remove(temp).catch(() => {});
+    await disk.remove(temp).catch(ignore("the first error is the one to report"));
     throw error;
   }
   if (sync) await disk.syncFolder(folder);
 }
 
-/** A rename for which a missing source is a failure. */
+/** Renames `temp` to `path`, and throws if `temp` is missing. */
 export async function moveIntoPlace(disk: Disk, temp: string, path: string): Promise<void> {
   if (await disk.rename(temp, path)) return;
   throw Object.assign(new Error(`cannot write ${path}: its temporary file was removed meanwhile. Try again.`), {

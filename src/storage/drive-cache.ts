@@ -19,7 +19,7 @@ const waiting: (() => void)[] = [];
 let thread: Promise<Worker | undefined> | undefined;
 let hasFailed = false;
 
-/** The data has been synced already, so mail goes on without the thread. Only a power cut can then take it. */
+/** The data is already synced, so writes continue without the thread. Only a power cut can then lose them. */
 function giveUp(): undefined {
   hasFailed = true;
   for (const done of waiting.splice(0)) done();

@@ -4,12 +4,12 @@ import { once } from "node:events";
 import { readFile, readlink } from "node:fs/promises";
 import { connect } from "node:net";
 import { hostname, uptime } from "node:os";
-import { errorCode, tolerate } from "../util/errors.js";
-import { LINUX, run, stateOf, token } from "./process-state.js";
+import { errorCode, ignore, tolerate } from "../util/errors.js";
+import { LINUX, readProcessState, runSystemTool, toToken } from "../util/process/table.js";
 
 /**
- * Names one process for all time, which a pid alone does not. Each text but `socket` holds only letters, digits and
- * `-`, and is empty where the system does not tell. Release 0.1.0 wrote none of the optional fields.
+ * Identifies one process, even after its pid is reused. Each string except `socket` holds only letters, digits and `-`,
+ * and is empty if the system does not provide it. Release 0.1.0 wrote none of the optional fields.
  */
 export interface Owner {
   pid: number;
@@ -24,7 +24,7 @@ export interface Owner {
   seenAt?: number;
 }
 
-const HIDDEN = ["ENOENT", "EACCES", "EPERM"];
+const UNREADABLE_CODES = ["ENOENT", "EACCES", "EPERM"];
 
 /** A machine's id is meant to stay private, and claims may lie in a shared folder. */
 function hashMachine(...facts: (string | undefined)[]): string {
@@ -39,26 +39,26 @@ async function identify(): Promise<Owner> {
   if (!LINUX) {
     // Only macOS has these two. An empty value proves nothing, so it is safe to go without.
     const [state, boot, hardware] = await Promise.all([
-      tolerate(stateOf(pid), ...HIDDEN),
-      run("/usr/sbin/sysctl", "-n", "kern.bootsessionuuid").catch(() => ""),
-      run("/usr/sbin/ioreg", "-rd1", "-c", "IOPlatformExpertDevice").catch(() => ""),
+      tolerate(readProcessState(pid), ...UNREADABLE_CODES),
+      runSystemTool("/usr/sbin/sysctl", "-n", "kern.bootsessionuuid").catch(() => ""),
+      runSystemTool("/usr/sbin/ioreg", "-rd1", "-c", "IOPlatformExpertDevice").catch(() => ""),
     ]);
     // A Mac's host name changes with the network that it is on.
     const machine = hashMachine(/"IOPlatformUUID" = "(.+)"/.exec(hardware)?.[1] ?? hostname());
-    return { pid, start: state?.start ?? "", boot: token(boot), namespace: "", machine };
+    return { pid, start: state?.start ?? "", boot: toToken(boot), namespace: "", machine };
   }
   const [state, boot, namespace, self, machineId] = await Promise.all([
-    tolerate(stateOf(pid), ...HIDDEN),
-    tolerate(readFile("/proc/sys/kernel/random/boot_id", "latin1"), ...HIDDEN),
-    tolerate(readlink("/proc/self/ns/pid"), ...HIDDEN),
-    tolerate(readlink("/proc/self"), ...HIDDEN),
-    tolerate(readFile("/etc/machine-id", "latin1"), ...HIDDEN, "EISDIR"),
+    tolerate(readProcessState(pid), ...UNREADABLE_CODES),
+    tolerate(readFile("/proc/sys/kernel/random/boot_id", "latin1"), ...UNREADABLE_CODES),
+    tolerate(readlink("/proc/self/ns/pid"), ...UNREADABLE_CODES),
+    tolerate(readlink("/proc/self"), ...UNREADABLE_CODES),
+    tolerate(readFile("/etc/machine-id", "latin1"), ...UNREADABLE_CODES, "EISDIR"),
   ]);
   // A /proc mounted for another pid namespace describes other processes under our numbers.
-  const start = self === `${pid}` ? token(state?.start) : "";
+  const start = self === `${pid}` ? toToken(state?.start) : "";
   // Machines that were made from one image often have the same machine id.
-  const machine = hashMachine(token(machineId), hostname());
-  return { pid, start, boot: token(boot), namespace: token(namespace), machine };
+  const machine = hashMachine(toToken(machineId), hostname());
+  return { pid, start, boot: toToken(boot), namespace: toToken(namespace), machine };
 }
 
 let current: Promise<Owner> | undefined;
@@ -72,7 +72,7 @@ export async function currentOwner(): Promise<Owner> {
   return { ...(await current), socket: ownSocket, seenAt: Date.now() };
 }
 
-/** Names the socket by which other pid namespaces can tell that this process has died. Unlink it before closing it. */
+/** Sets the socket that shows other pid namespaces whether we are alive. Unlink it before closing it. */
 export function setOwnSocket(path: string | undefined): void {
   ownSocket = path;
 }
@@ -130,18 +130,22 @@ export async function isDead(owner: Owner): Promise<boolean> {
   if (owner.pid === self.pid) return differ(owner.start, self.start);
   if (isGone(owner.pid)) return true;
   if (self.start === "") return false;
-  // The process may have ended just now, or be hidden from us.
-  const state = await stateOf(owner.pid, owner.start).catch(() => undefined);
+  const state = await readProcessState(owner.pid, owner.start).catch(
+    ignore("it has just ended or is hidden; isGone decides"),
+  );
   return state ? state.ended || differ(owner.start, state.start) : isGone(owner.pid);
 }
 
 /** Whether a live owner is suspended, as by Ctrl-Z. False where we cannot see it. */
 export async function isStopped(owner: Owner): Promise<boolean> {
   if ((await locate(owner)) !== "here") return false;
-  return (await stateOf(owner.pid, owner.start).catch(() => undefined))?.stopped ?? false;
+  return (
+    (await readProcessState(owner.pid, owner.start).catch(ignore("a process that is not visible counts as running")))
+      ?.stopped ?? false
+  );
 }
 
-/** Names an owner for a person, who would otherwise look for its pid in the wrong place. */
+/** Describes an owner for the user, and says so if its pid belongs to another container or machine. */
 export async function describeOwner(owner: Owner): Promise<string> {
   const where = {
     here: "",

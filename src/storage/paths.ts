@@ -5,13 +5,13 @@ import { isAbsolute, join, resolve, sep } from "node:path";
 import { errorCode, errorText } from "../util/errors.js";
 import { disk } from "./disk.js";
 
-type Env = Readonly<Record<string, string | undefined>>;
+export type Env = Readonly<Record<string, string | undefined>>;
 
 // Node silently cuts a longer socket path at 108 bytes, and macOS allows about 104.
 const SOCKET_PATH_LIMIT = 100;
 const SOCKET_NAME_BYTES = 20;
 
-function absolute(path: string | undefined): string | undefined {
+function keepIfAbsolute(path: string | undefined): string | undefined {
   return path && isAbsolute(path) ? path : undefined;
 }
 
@@ -25,17 +25,17 @@ export function realOrGiven(path: string): Promise<string> {
   return realpath(path).catch(() => path);
 }
 
-/** By spelling alone, so both must be real paths. A folder is not below itself. */
+/** Compares text only, so both must be real paths. A folder is not below itself. */
 export function isBelow(folder: string, path: string): boolean {
   return path.startsWith(folder + sep);
 }
 
 export function defaultStorageDir(env: Env): string {
-  const home = (): string => absolute(env.HOME) ?? homedir();
+  const home = (): string => keepIfAbsolute(env.HOME) ?? homedir();
   const chosen = env.PEERMESH_DIR;
-  // A value from a config file has been through no shell.
+  // A value from a config file has not been expanded by a shell.
   if (chosen) return /^~(\/|$)/.test(chosen) ? join(home(), chosen.slice(1)) : resolve(chosen);
-  return join(absolute(env.XDG_DATA_HOME) ?? join(home(), ".local", "share"), "peermesh");
+  return join(keepIfAbsolute(env.XDG_DATA_HOME) ?? join(home(), ".local", "share"), "peermesh");
 }
 
 interface MailboxPaths {
@@ -76,10 +76,10 @@ export class Paths {
         await makePrivate(folder, await stat(folder));
       }
     } catch (cause) {
-      // That error already names the folder and the way out.
+      // That error already names the folder and the fix.
       if (errorCode(cause) === "ENOSPC" || errorCode(cause) === "EDQUOT") throw cause;
-      const wayOut = "Set PEERMESH_DIR to a folder of your own.";
-      throw new Error(`cannot keep messages in ${this.root}: ${errorText(cause)}. ${wayOut}`, { cause });
+      const fix = "Set PEERMESH_DIR to a folder of your own.";
+      throw new Error(`cannot keep messages in ${this.root}: ${errorText(cause)}. ${fix}`, { cause });
     }
   }
 }
@@ -94,12 +94,12 @@ async function makePrivate(path: string, stats: Stats): Promise<void> {
 
 /** Folders that may hold our socket, best first. Each leaves room for a file name of 20 bytes. */
 export function socketFolders(paths: Paths, env: Env): string[] {
-  const runtime = absolute(env.XDG_RUNTIME_DIR);
+  const runtime = keepIfAbsolute(env.XDG_RUNTIME_DIR);
   const own = `peermesh-${process.geteuid?.()}`;
   const candidates = new Set([
     paths.sockets,
     ...(runtime ? [join(runtime, "peermesh")] : []),
-    join(absolute(env.TMPDIR) ?? absolute(env.TMP) ?? absolute(env.TEMP) ?? "/tmp", own),
+    join(keepIfAbsolute(env.TMPDIR) ?? keepIfAbsolute(env.TMP) ?? keepIfAbsolute(env.TEMP) ?? "/tmp", own),
     join("/tmp", own),
   ]);
   return [...candidates].filter((folder) => Buffer.byteLength(folder) + 1 + SOCKET_NAME_BYTES < SOCKET_PATH_LIMIT);

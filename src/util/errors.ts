@@ -8,7 +8,7 @@ export function errorText(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Resolves to undefined when `work` fails with one of `codes`. Any other failure stands. */
+/** Resolves to undefined when `work` fails with one of `codes`. Any other failure is thrown. */
 export async function tolerate<T>(work: Promise<T>, ...codes: string[]): Promise<T | undefined> {
   try {
     return await work;
@@ -20,7 +20,7 @@ export async function tolerate<T>(work: Promise<T>, ...codes: string[]): Promise
 
 const NO_ROOM: Record<string, string> = { ENOSPC: "is full", EDQUOT: "has reached your quota" };
 
-/** A `catch` handler for a write in `folder`. The system's own error for a full disk names no path and no way out. */
+/** A `catch` handler for a write in `folder`. The system's error for a full disk names no path and no fix. */
 export function explainFullDisk(folder: string): (cause: unknown) => never {
   return (cause) => {
     const code = errorCode(cause) ?? "";

@@ -6,7 +6,7 @@ export function isFields(value: unknown): value is Fields {
 
 export const MAX_DEPTH = 64;
 
-/** Merging and printing recurse, and indentation grows with the square of the depth. */
+/** Limits nesting, because merging and printing recurse and indentation grows with the square of the depth. */
 export function isShallow(value: unknown, levels = MAX_DEPTH): boolean {
   if (typeof value !== "object" || value === null) return true;
   return levels > 0 && Object.values(value).every((item) => isShallow(item, levels - 1));
@@ -16,7 +16,7 @@ export function without(fields: Fields, ...keys: string[]): Fields {
   return Object.fromEntries(Object.entries(fields).filter(([key]) => !keys.includes(key)));
 }
 
-/** The runtimes' own errors name no line. */
+/** Like `JSON.parse`, but the error names the line and column. */
 export async function parseJson(text: string, path: string): Promise<unknown> {
   try {
     return JSON.parse(text);
@@ -35,10 +35,10 @@ export async function parseJson(text: string, path: string): Promise<unknown> {
       },
       { disallowComments: true },
     );
-    throw new Error(`${path} is not valid JSON${faults[0] ?? ""}. Mend or move it; it was left as it is.`, { cause });
+    throw new Error(`${path} is not valid JSON${faults[0] ?? ""}. Fix or move it; it was left as it is.`, { cause });
   }
 }
 
 export function wrongShape(path: string, expected: string): Error {
-  return new Error(`${path} must hold ${expected}. Mend or move it; it was left as it is.`);
+  return new Error(`${path} must hold ${expected}. Fix or move it; it was left as it is.`);
 }

@@ -5,7 +5,7 @@ const MAX_PATTERN_LENGTH = 256;
 /** Matching costs the text's length times this, and counted repeats make a short pattern large. */
 const MAX_PROGRAM_SIZE = 2000;
 
-/** A search for a regular expression, in any letter case. RE2 never backtracks, so it cannot hang the host. */
+/** Compiles a case-insensitive regular expression. RE2 never backtracks, so it cannot hang the host. */
 export function patternMatcher(pattern: string): (text: string) => boolean {
   if (pattern.length > MAX_PATTERN_LENGTH)
     throw new Error(`the pattern has ${pattern.length} characters. Shorten it to ${MAX_PATTERN_LENGTH}.`);

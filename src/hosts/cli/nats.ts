@@ -1,14 +1,8 @@
 import { print, UsageError } from "../../api/cli-output.js";
 import { recallMachineName } from "../../mesh/nats/machine-name.js";
 import { machineWord, readNats } from "../../mesh/nats/option.js";
-import { type NatsSettings, natsProblem, shownUrl } from "../../transport/nats/settings.js";
-import type { NatsSession } from "../../transport/nats/uplink.js";
+import { type NatsSettings, natsProblem, redactUrl } from "../../transport/nats/settings.js";
 import { broken, type Finding, ok } from "./doctor/finding.js";
-
-async function withUplink(nats: NatsSettings, work: (natsSession: NatsSession) => Promise<void>): Promise<void> {
-  const natsSession = await (await import("../../transport/nats/uplink.js")).NatsSession.open(nats);
-  await work(natsSession).finally(() => natsSession.close());
-}
 
 /** Makes the streams that machines with narrow permissions cannot make for themselves. */
 export async function natsSetup(given: string[]): Promise<void> {
@@ -21,12 +15,17 @@ export async function natsSetup(given: string[]): Promise<void> {
   if (!process.env.PEERMESH_NATS_URL)
     throw new UsageError("set PEERMESH_NATS_URL to the server, with its administrator's credentials.");
   if (!nats) throw new UsageError(`${fault}.`);
-  await withUplink(nats, async (natsSession) => {
-    for (const machine of machines) await natsSession.provide(machine);
-  }).catch((error: unknown) => {
+  try {
+    const session = await (await import("../../transport/nats/session.js")).NatsSession.open(nats);
+    try {
+      for (const machine of machines) await session.provide(machine);
+    } finally {
+      await session.close();
+    }
+  } catch (error) {
     throw new Error(natsProblem(nats, error).join(" "));
-  });
-  await print(`${shownUrl(nats.url)} is ready for ${machines.join(", ")}.`);
+  }
+  await print(`${redactUrl(nats.url)} is ready for ${machines.join(", ")}.`);
 }
 
 async function checkServer(given: NatsSettings): Promise<Finding> {
@@ -34,7 +33,7 @@ async function checkServer(given: NatsSettings): Promise<Finding> {
   try {
     const { hasStreams, domain } = await (await import("../../transport/nats/inspect.js")).inspectServer(nats);
     const notes = [
-      `${shownUrl(nats.url)} takes this machine as "${nats.machine}"`,
+      `${redactUrl(nats.url)} takes this machine as "${nats.machine}"`,
       ...(hasStreams ? [] : ["the first peer will create its streams"]),
       ...(domain ? [`only machines in the JetStream domain "${domain}" can be reached`] : []),
     ];

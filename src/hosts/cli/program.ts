@@ -2,11 +2,10 @@ import { createRequire } from "node:module";
 import { Argument, Command, CommanderError } from "commander";
 import { JSON_HELP, lazily, UsageError, warn } from "../../api/cli-output.js";
 import type { Feature } from "../../api/feature.js";
-import { errorCode, errorText } from "../../util/errors.js";
-import type { McpFlags } from "../mcp/server.js";
-import { AGENT_CLIS, type AgentCli } from "./install/agent-clis.js";
+import { errorCode, errorText, ignore } from "../../util/errors.js";
+import { AGENT_CLIS } from "./install/agent-clis.js";
 
-function agentArgument(): Argument {
+function createAgentArgument(): Argument {
   return new Argument("[agent]", "leave out for OpenCode").choices(AGENT_CLIS);
 }
 
@@ -23,7 +22,7 @@ function buildProgram(features: readonly Feature[]): Command {
     .description("serve the tools to another agent over MCP on standard input and output")
     .option("--name <name>", "its name as a peer")
     .option("--toolsets <list>", 'separated by commas, or "all"', "mesh,state,team,loop")
-    .action(async (flags: McpFlags) => (await import("../mcp/server.js")).serve(flags, version, features));
+    .action(lazily(async () => (await import("../mcp/server.js")).createServeAction(version, features)));
   root
     .command("hook")
     .description("hand waiting mail to Claude Code, Codex CLI or Gemini CLI, which run this as a hook")
@@ -32,19 +31,13 @@ function buildProgram(features: readonly Feature[]): Command {
   root
     .command("install")
     .description("add this copy to OpenCode's global server and TUI config, or to another agent's settings")
-    .addArgument(agentArgument())
-    .action(async (agent?: AgentCli) =>
-      agent ? (await import("./install/agent.js")).install(agent) : (await import("./install/opencode.js")).install(),
-    );
+    .addArgument(createAgentArgument())
+    .action(lazily(async () => (await import("./install/index.js")).install));
   root
     .command("uninstall")
     .description("take peermesh out of OpenCode's global config, or another agent's settings; stored messages stay")
-    .addArgument(agentArgument())
-    .action(async (agent?: AgentCli) =>
-      agent
-        ? (await import("./install/agent.js")).uninstall(agent)
-        : (await import("./install/opencode.js")).uninstall(),
-    );
+    .addArgument(createAgentArgument())
+    .action(lazily(async () => (await import("./install/index.js")).uninstall));
   root
     .command("nats-setup")
     .description("make the streams of these machines on the server in PEERMESH_NATS_URL, as its administrator")
@@ -52,7 +45,7 @@ function buildProgram(features: readonly Feature[]): Command {
     .action(lazily(async () => (await import("./nats.js")).natsSetup));
   root
     .command("doctor")
-    .description("check config, OpenCode's version, folders, locks and peers, and say what to mend")
+    .description("check config, OpenCode's version, folders, locks and peers, and say what to fix")
     .option("--json", JSON_HELP)
     .action(lazily(async () => (await import("./doctor/index.js")).doctor));
   return root;
@@ -60,7 +53,7 @@ function buildProgram(features: readonly Feature[]): Command {
 
 /** Sets the exit status: 1 for a failure, 2 for wrong usage. */
 export async function main(argv: readonly string[], features: readonly Feature[]): Promise<void> {
-  process.stdout.on("error", () => {});
+  process.stdout.on("error", ignore("print rejects with the same error"));
   try {
     await buildProgram(features).parseAsync(argv);
   } catch (error) {

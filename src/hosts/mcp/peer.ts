@@ -9,13 +9,13 @@ import { Registry } from "../../registry/registry.js";
 import { Paths } from "../../storage/paths.js";
 import type { Link } from "../../transport/link.js";
 import { digest, mailboxId } from "../../util/ids.js";
-import { agentPid } from "./agent-process.js";
+import { findAgentPid } from "./agent-process.js";
 import { hookCall, OFFER, WRITTEN } from "./hook/protocol.js";
 import { Turns } from "./hook/turns.js";
 
-const MAX_NAMESAKES = 64;
+const MAX_AGENTS_OF_A_KIND = 64;
 
-interface Terms {
+interface JoinRequest {
   options: Options;
   directory: string;
   /** The kind of agent, as its MCP client calls itself. */
@@ -27,45 +27,50 @@ interface Terms {
 export interface McpPeer {
   localPeer: LocalPeer;
   consumer: PullConsumer;
-  /** The agent asks for mail. Without hooks, that is the only sign that it is done with the last. */
-  asks(): void;
+  /** Call it when the agent asks for mail. Without hooks, that is the only sign that its turn has ended. */
+  onRead(): void;
   close(): Promise<void>;
 }
 
-/** The names for this kind of agent here. First come those that this very agent had before it restarted its server. */
-async function defaultNames({ options, directory, client, report }: Terms, pid: number): Promise<string[]> {
-  const names = Array.from({ length: MAX_NAMESAKES }, (_, n) =>
+/** The default names for this kind of agent in this folder. Those that this process used before come first. */
+async function listDefaultNames(
+  { directory, client }: JoinRequest,
+  pid: number,
+  registry: Registry,
+): Promise<string[]> {
+  const names = Array.from({ length: MAX_AGENTS_OF_A_KIND }, (_, n) =>
     defaultName(directory, digest(4, "mcp", directory, client, `${n}`)),
   );
-  const registry = new Registry(new Paths(options.storageDir).registry, report);
   const entries = await Promise.all(names.map((name) => registry.read(mailboxId("client", name.toLowerCase()))));
   return [...new Set([...names.filter((_, n) => entries[n]?.agentPid === pid), ...names])];
 }
 
-/** `isRejoining` says that this very agent had the mailbox last. */
+/** `isRejoining` is true if the same agent process had the mailbox last. */
 async function openUnderFreeName(
-  terms: Terms,
+  request: JoinRequest,
   pid: number,
   agent: Omit<ExternalAgent, "defaultName">,
 ): Promise<ExternalPeer & { isRejoining: boolean }> {
-  const { name, storageDir } = terms.options;
-  const registry = new Registry(new Paths(storageDir).registry, terms.report);
-  for (const defaultName of name ? [name] : await defaultNames(terms, pid)) {
+  const { name, storageDir } = request.options;
+  const registry = new Registry(new Paths(storageDir).registry, request.report);
+  for (const defaultName of name ? [name] : await listDefaultNames(request, pid, registry)) {
     try {
       const earlier = await registry.read(mailboxId("client", defaultName.toLowerCase()));
-      const guest = await openExternalPeer({ ...terms, agent: { ...agent, defaultName } });
-      return { ...guest, isRejoining: earlier?.agentPid === pid };
+      const peer = await openExternalPeer({ ...request, agent: { ...agent, defaultName } });
+      return { ...peer, isRejoining: earlier?.agentPid === pid };
     } catch (error) {
       if (name || !(error instanceof NameTakenError)) throw error;
     }
   }
-  throw new Error(`${MAX_NAMESAKES} agents of this kind already run in ${terms.directory}. Give this one a --name.`);
+  throw new Error(
+    `${MAX_AGENTS_OF_A_KIND} agents of this kind already run in ${request.directory}. Give this one a --name.`,
+  );
 }
 
-export async function joinAsAgent(terms: Terms): Promise<McpPeer> {
-  const pid = await agentPid();
+export async function joinAsAgent(request: JoinRequest): Promise<McpPeer> {
+  const pid = await findAgentPid();
   let turns: Turns | undefined;
-  const { localPeer, handle, close, isRejoining } = await openUnderFreeName(terms, pid, {
+  const { localPeer, handle, close, isRejoining } = await openUnderFreeName(request, pid, {
     profile: () => ({ state: turns?.state ?? "idle", agentPid: pid }),
     hasRemoteMail: () => turns?.hasRemoteMail ?? false,
     calls: new Map<string, (args: unknown, link: Link) => Promise<unknown>>([
@@ -77,14 +82,14 @@ export async function joinAsAgent(terms: Terms): Promise<McpPeer> {
   if (!mailbox) throw new Error(`the mailbox of "${localPeer.name}" closed as it was opened. Start the server again.`);
   const consumer = new PullConsumer(mailbox);
   const turnEnded = (): void => tellIdle(localPeer, mailbox, () => true);
-  turns = new Turns(consumer, terms.options.maxHops, isRejoining, (state) => {
+  turns = new Turns(consumer, request.options.maxHops, isRejoining, (state) => {
     void handle.publish();
     if (state === "idle") turnEnded();
   });
   return {
     localPeer,
     consumer,
-    asks: () => (turns.areKnown ? undefined : turnEnded()),
+    onRead: () => (turns.areKnown ? undefined : turnEnded()),
     close: () => consumer.recorded().then(close),
   };
 }

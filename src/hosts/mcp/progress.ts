@@ -1,4 +1,5 @@
 import type { ServerContext } from "@modelcontextprotocol/server";
+import { ignore } from "../../util/errors.js";
 
 /** Well under the time that clients give a silent call, which is often a minute. */
 const REPEAT_MS = 5000;
@@ -17,9 +18,8 @@ export function reportProgress({ _meta, notify, signal }: ServerContext["mcpReq"
   let progress = 0;
   const send = (): void => {
     if (progressToken === undefined || signal.aborted) return;
-    // It fails only if the client has gone, which aborts the call.
     notify({ method: "notifications/progress", params: { progressToken, progress: ++progress, message } }).catch(
-      () => {},
+      ignore("it fails only if the client has gone, which aborts the call"),
     );
   };
   const timer = setInterval(send, REPEAT_MS).unref();

@@ -7,15 +7,15 @@ import type { McpPeer } from "./peer.js";
 /** Clients cut a long result short, and what they cut would count as delivered. */
 const READ_BYTES = 9500;
 
-export function readTool(peer: () => Promise<McpPeer>): Tool {
+export function createReadTool(peer: () => Promise<McpPeer>): Tool {
   return defineTool({
     name: "read_messages",
     format: "text",
     description: "Get the messages that other agents have sent you. Each is given once.",
     args: { wait_seconds: z.number().min(0).max(MAX_WAIT_SECONDS).optional().describe("Wait this long for the first") },
     async run({ wait_seconds: seconds = 0 }, { signal, kept }) {
-      const { consumer, asks } = await peer();
-      asks();
+      const { consumer, onRead } = await peer();
+      onRead();
       const timeUp = new AbortController();
       const cancel = systemClock.after(seconds * 1000, () => timeUp.abort());
       const over = AbortSignal.any([signal, timeUp.signal]);

@@ -3,7 +3,7 @@ import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { z } from "zod";
 import { systemClock } from "../../util/async.js";
 
-/** For this long, a cancellation may have crossed the answer on its way. */
+/** A cancellation within this time after a result may have been sent before the client saw that result. */
 const CROSSING_MS = 2000;
 const CLIENT_KEY = "io.modelcontextprotocol/clientInfo";
 
@@ -16,12 +16,12 @@ interface Listener {
   onEnd(): void;
 }
 
-/** The SDK's transport, which also tells whether an answer has really left. */
+/** The SDK's transport, extended to report whether a result was really written. */
 export class Wire extends StdioServerTransport {
   private readonly unanswered = new Map<RequestId, (wasWritten: boolean) => void>();
   private readonly crossing = new Map<unknown, () => void>();
   private readonly writes = new Set<Promise<unknown>>();
-  /** Some clients cancel every request once they are done with it, which says nothing of a lost result. */
+  /** Some clients cancel every request once they are done with it, which does not mean that the result was lost. */
   private alwaysCancels = false;
   private lastResult = { wasCancelled: false };
 
@@ -41,13 +41,13 @@ export class Wire extends StdioServerTransport {
         signal.removeEventListener("abort", abort);
         resolve(wasWritten);
         if (wasWritten && signal.aborted) onCrossed();
-        else if (wasWritten) this.crossing.set(id, this.unlessHabit(onCrossed));
+        else if (wasWritten) this.crossing.set(id, this.skipIfAlwaysCancels(onCrossed));
         systemClock.after(CROSSING_MS, () => this.crossing.delete(id));
       });
     });
   }
 
-  /** Resolves when no answer is on its way out. */
+  /** Resolves when all results in progress are written. */
   async flushed(): Promise<void> {
     await Promise.allSettled(this.writes);
   }
@@ -55,7 +55,7 @@ export class Wire extends StdioServerTransport {
   override start(): Promise<void> {
     const { onmessage } = this;
     this.onmessage = (message) => {
-      this.overhear(message);
+      this.inspect(message);
       onmessage?.(message);
     };
     return super.start();
@@ -66,7 +66,7 @@ export class Wire extends StdioServerTransport {
     const settle = id === undefined ? undefined : this.unanswered.get(id);
     if (id === undefined || !settle) return super.send(message);
     this.unanswered.delete(id);
-    // The SDK is content once the stream has buffered it.
+    // The SDK resolves as soon as the stream has buffered it, so wait for the real write.
     const write = super.send(message).then(() => new Promise((done) => process.stdout.write("", done)));
     const settled = write.then(
       (error) => settle(!error && "result" in message),
@@ -83,8 +83,8 @@ export class Wire extends StdioServerTransport {
     this.listener.onEnd();
   }
 
-  /** Two results in a row that are cancelled late show the habit. */
-  private unlessHabit(onCrossed: () => void): () => void {
+  /** After two late cancellations in a row, assume that the client cancels every request. */
+  private skipIfAlwaysCancels(onCrossed: () => void): () => void {
     const [previous, result] = [this.lastResult, { wasCancelled: false }];
     this.lastResult = result;
     return () => {
@@ -94,7 +94,7 @@ export class Wire extends StdioServerTransport {
     };
   }
 
-  private overhear(message: JSONRPCMessage): void {
+  private inspect(message: JSONRPCMessage): void {
     if (!("method" in message)) return;
     if ("id" in message) {
       const { clientInfo, _meta } = greeting.safeParse(message.params).data ?? {};

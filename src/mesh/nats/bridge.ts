@@ -7,10 +7,10 @@ import type { Entry } from "../../registry/entry.js";
 import { buildNotice, RemotePeers } from "../../registry/remote-peers.js";
 import { writeAtomic } from "../../storage/atomic-file.js";
 import { disk } from "../../storage/disk.js";
-import { deniedAcksProblem, isRefusal, type NatsSettings, natsProblem } from "../../transport/nats/settings.js";
-import { NatsSession } from "../../transport/nats/uplink.js";
-import { Coalesced, pause, waitAtMost } from "../../util/async.js";
-import { errorText } from "../../util/errors.js";
+import { NatsSession } from "../../transport/nats/session.js";
+import { describeDeniedAcks, isRefusal, type NatsSettings, natsProblem } from "../../transport/nats/settings.js";
+import { backOff, Coalesced, pause, waitAtMost } from "../../util/async.js";
+import { errorText, ignore } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
 import type { Options } from "../options.js";
 import { packFrames, unpackFrames, withPlainText } from "./frames.js";
@@ -20,19 +20,19 @@ import { RemoteWaits, WAITS_SUFFIX } from "./remote-waits.js";
 const FIRST_RETRY_MS = 200;
 const LAST_RETRY_MS = 5000;
 const WAIT_MS = 3000;
-const REMEMBER_MS = 1000;
+const SAVE_DELAY_MS = 1000;
 const ECHO_MS = 10_000;
 const pairs = z.array(z.tuple([z.string(), z.string()]));
 
 /** A mailbox that is open here and takes mail from other machines. */
-interface Resident {
+interface Recipient {
   /** True once the frames are on disk. Must not reject. */
   takeFromBridge(frames: Frame[]): Promise<boolean>;
   /** The server can be reached again. Must not throw. */
   resumeSending(): void;
 }
 
-/** A process's way to other machines. It keeps a connection up, and after each break does all its set-up again. */
+/** Connects this process to other machines. It keeps a connection open, and repeats its setup after each break. */
 export class NatsBridge implements BridgePort {
   readonly remotePeers: RemotePeers;
   readonly waits: RemoteWaits;
@@ -40,23 +40,23 @@ export class NatsBridge implements BridgePort {
   readonly machine: Promise<string>;
   readonly listeners = new Set<() => void>();
   private readonly process = `process-${nonce()}`;
-  private readonly residents = new Map<string, { resident: Resident; stop?: Promise<(() => void) | undefined> }>();
+  private readonly recipients = new Map<string, { recipient: Recipient; stop?: Promise<(() => void) | undefined> }>();
   private readonly notices = new Map<string, string>();
-  private readonly untold = new Set<string>();
-  private readonly telling = new Coalesced(() => this.tell());
-  private readonly remembering = new Coalesced(() =>
-    pause(REMEMBER_MS).then(() => (this.closed ? undefined : this.remember())),
+  private readonly unpublished = new Set<string>();
+  private readonly announcing = new Coalesced(() => this.announcePending());
+  private readonly saving = new Coalesced(() =>
+    pause(SAVE_DELAY_MS).then(() => (this.closed ? undefined : this.saveCache())),
   );
   private readonly echoes = new Map<string, () => void>();
   private readonly file: string;
   private readonly firstTry: Promise<void>;
   private natsSession: NatsSession | undefined;
   private nodes: string[] = [];
-  private complained = false;
+  private hasReportedFailure = false;
   private hasReportedAcks = false;
   /** How far our clock is ahead of the server's. */
   private skew = 0;
-  private toldAllAt = 0;
+  private announcedAllAt = 0;
   private badFrames = 0;
   private closed = false;
 
@@ -66,10 +66,11 @@ export class NatsBridge implements BridgePort {
     private readonly report: (problem: string) => void,
   ) {
     this.remotePeers = new RemotePeers(settings.machine, options.staleMs, withPlainText);
+    // The cache of remote peers. Earlier releases use the same file name.
     this.file = join(options.storageDir, "abroad.json");
     this.waits = new RemoteWaits(this.remotePeers, () => this.queue(this.process + WAITS_SUFFIX, this.waits.text));
     this.machine = this.adoptMachineName();
-    const recalled = this.machine.then(() => this.recall());
+    const recalled = this.machine.then(() => this.loadCache());
     this.firstTry = new Promise((tried) => void recalled.then(() => this.stayConnected(tried)));
   }
 
@@ -88,8 +89,7 @@ export class NatsBridge implements BridgePort {
     if (!natsSession) throw new Error("the NATS server cannot be reached");
     const [mailbox = "", machine = ""] = to.split("@");
     try {
-      for (const parcel of packFrames(frames, natsSession.maxBytes))
-        await natsSession.publish(machine, mailbox, parcel);
+      for (const batch of packFrames(frames, natsSession.maxBytes)) await natsSession.publish(machine, mailbox, batch);
     } catch (error) {
       if (isRefusal(error))
         this.report(`NATS does not take mail for machine "${machine}" (${errorText(error)}). It waits in the outbox.`);
@@ -97,13 +97,13 @@ export class NatsBridge implements BridgePort {
     }
   }
 
-  /** Returns a way to move out. */
-  admit(id: string, resident: Resident): () => Promise<void> {
-    this.residents.set(id, { resident });
+  /** Starts passing remote mail to a mailbox. Returns a function that stops it. */
+  admit(id: string, recipient: Recipient): () => Promise<void> {
+    this.recipients.set(id, { recipient });
     if (this.natsSession) this.consume(id, this.natsSession);
     return async () => {
-      const stop = this.residents.get(id)?.stop;
-      this.residents.delete(id);
+      const stop = this.recipients.get(id)?.stop;
+      this.recipients.delete(id);
       (await stop)?.();
     };
   }
@@ -112,28 +112,28 @@ export class NatsBridge implements BridgePort {
     this.queue(entry.id, buildNotice(withPlainText(entry), this.process));
   }
 
-  /** The process's heartbeat. One that does not come back shows a connection that only seems to work. */
+  /** Sends the heartbeat. If it does not come back, the connection only seems to work and is closed. */
   beat(): void {
     const { natsSession } = this;
-    if (this.remotePeers.age(Date.now())) this.changed();
-    if (!natsSession || (this.residents.size === 0 && !this.waits.isWaiting)) return;
+    if (this.remotePeers.expireHeartbeats(Date.now())) this.onChange();
+    if (!natsSession || (this.recipients.size === 0 && !this.waits.isWaiting)) return;
     this.echo(natsSession).catch(() => natsSession.close());
-    if (Date.now() - this.toldAllAt > DAY_MS) this.tellAll();
+    if (Date.now() - this.announcedAllAt > DAY_MS) this.announceAll();
   }
 
   async close(): Promise<void> {
-    if (this.untold.size > 0) await this.ready();
-    await waitAtMost(WAIT_MS, this.telling.request());
+    if (this.unpublished.size > 0) await this.ready();
+    await waitAtMost(WAIT_MS, this.announcing.request());
     this.closed = true;
-    await this.remember();
+    await this.saveCache();
     await this.natsSession?.close();
   }
 
   private queue(key: string, text: string): void {
     if (this.notices.get(key) === text) return;
     this.notices.set(key, text);
-    this.untold.add(key);
-    void this.telling.request();
+    this.unpublished.add(key);
+    void this.announcing.request();
   }
 
   private async adoptMachineName(): Promise<string> {
@@ -147,33 +147,33 @@ export class NatsBridge implements BridgePort {
   }
 
   private async stayConnected(tried: () => void): Promise<void> {
-    for (let retryMs = FIRST_RETRY_MS; !this.closed; retryMs = Math.min(2 * retryMs, LAST_RETRY_MS)) {
+    for (let attempt = 0; !this.closed; attempt++) {
       let natsSession: NatsSession | undefined;
       try {
         natsSession = await NatsSession.open(this.settings, this.nodes);
-        if (!this.closed) await this.settleIn(natsSession);
+        if (!this.closed) await this.setUp(natsSession);
         tried();
-        retryMs = FIRST_RETRY_MS;
+        attempt = 0;
         if (!this.closed) await natsSession.closed();
       } catch (error) {
-        if (!this.complained && !this.closed) this.report(natsProblem(this.settings, error).join(" "));
-        this.complained = true;
+        if (!this.hasReportedFailure && !this.closed) this.report(natsProblem(this.settings, error).join(" "));
+        this.hasReportedFailure = true;
       }
       this.natsSession = undefined;
       await natsSession?.close();
-      if (this.remotePeers.age(Number.POSITIVE_INFINITY)) this.changed();
+      if (this.remotePeers.expireHeartbeats(Number.POSITIVE_INFINITY)) this.onChange();
       tried();
-      await pause(retryMs * (0.5 + Math.random()));
+      await pause(backOff(attempt, FIRST_RETRY_MS, LAST_RETRY_MS) * (0.5 + Math.random()));
     }
   }
 
-  private async settleIn(natsSession: NatsSession): Promise<void> {
+  private async setUp(natsSession: NatsSession): Promise<void> {
     this.nodes = natsSession.nodes;
     void natsSession.watchDeniedAcks((error) => {
-      if (!this.hasReportedAcks) this.report(deniedAcksProblem(this.settings, error));
+      if (!this.hasReportedAcks) this.report(describeDeniedAcks(this.settings, error));
       this.hasReportedAcks = true;
     });
-    // Until our own word comes back, the server's clock is unknown and what is stored is not all here.
+    // Until our own heartbeat comes back, the server's clock is unknown and stored values are still arriving.
     let stored: [string, string, number][] | undefined = [];
     const own = `${this.settings.machine}.${this.process}`;
     await natsSession.watch((key, text, at) => {
@@ -181,21 +181,21 @@ export class NatsBridge implements BridgePort {
         this.skew = Date.now() - at;
         this.echoes.get(text)?.();
       } else if (key.endsWith(WAITS_SUFFIX)) {
-        if (key !== own + WAITS_SUFFIX) this.waits.hear(key.slice(0, -WAITS_SUFFIX.length), text);
+        if (key !== own + WAITS_SUFFIX) this.waits.receive(key.slice(0, -WAITS_SUFFIX.length), text);
         this.waits.recheck();
       } else if (stored) stored.push([key, text, at]);
-      else if (this.remotePeers.hear(key, text, at + this.skew)) this.changed();
+      else if (this.remotePeers.receive(key, text, at + this.skew)) this.onChange();
     });
     await this.echo(natsSession);
     this.remotePeers.forget();
-    for (const [key, text, at] of stored) this.remotePeers.hear(key, text, at + this.skew);
+    for (const [key, text, at] of stored) this.remotePeers.receive(key, text, at + this.skew);
     stored = undefined;
     this.natsSession = natsSession;
-    this.complained = false;
-    this.tellAll();
-    for (const id of this.residents.keys()) this.consume(id, natsSession);
-    for (const { resident } of this.residents.values()) resident.resumeSending();
-    this.changed();
+    this.hasReportedFailure = false;
+    this.announceAll();
+    for (const id of this.recipients.keys()) this.consume(id, natsSession);
+    for (const { recipient } of this.recipients.values()) recipient.resumeSending();
+    this.onChange();
   }
 
   private async echo(natsSession: NatsSession): Promise<void> {
@@ -211,18 +211,18 @@ export class NatsBridge implements BridgePort {
   }
 
   private consume(id: string, natsSession: NatsSession): void {
-    const place = this.residents.get(id);
-    if (!place) return;
-    place.stop = natsSession
+    const registered = this.recipients.get(id);
+    if (!registered) return;
+    registered.stop = natsSession
       .consume(id, async (machine, bytes) => {
         const frames = unpackFrames(bytes, machine, id);
         if (!frames) this.countBadFrame(machine);
-        return !frames || place.resident.takeFromBridge(frames);
+        return !frames || registered.recipient.takeFromBridge(frames);
       })
-      .catch((error: unknown) => this.giveUp(natsSession, error));
+      .catch((error: unknown) => this.dropConnection(natsSession, error));
   }
 
-  private giveUp(natsSession: NatsSession, error: unknown): undefined {
+  private dropConnection(natsSession: NatsSession, error: unknown): undefined {
     if (this.natsSession === natsSession && !this.closed && isRefusal(error))
       this.report(natsProblem(this.settings, error).join(" "));
     void natsSession.close();
@@ -238,42 +238,46 @@ export class NatsBridge implements BridgePort {
     );
   }
 
-  private tellAll(): void {
-    this.toldAllAt = Date.now();
-    for (const id of this.notices.keys()) this.untold.add(id);
-    void this.telling.request();
+  private announceAll(): void {
+    this.announcedAllAt = Date.now();
+    for (const id of this.notices.keys()) this.unpublished.add(id);
+    void this.announcing.request();
   }
 
-  private async tell(): Promise<void> {
+  private async announcePending(): Promise<void> {
     const { natsSession } = this;
     if (!natsSession) return;
-    const told = [...this.untold].map(async (id) => {
+    const announced = [...this.unpublished].map(async (id) => {
       const text = this.notices.get(id) ?? "";
       await natsSession.announce(id, text);
       if (this.notices.get(id) !== text) return;
-      this.untold.delete(id);
-      // Another process may have the mailbox next, and its word must stand.
-      if (!this.residents.has(id) && !id.endsWith(WAITS_SUFFIX)) this.notices.delete(id);
+      this.unpublished.delete(id);
+      // Another process may open the mailbox next, and we must not overwrite its announcement.
+      if (!this.recipients.has(id) && !id.endsWith(WAITS_SUFFIX)) this.notices.delete(id);
     });
-    await Promise.all(told).catch((error: unknown) => this.giveUp(natsSession, error));
+    await Promise.all(announced).catch((error: unknown) => this.dropConnection(natsSession, error));
   }
 
-  private changed(): void {
+  private onChange(): void {
     this.waits.recheck();
-    this.remembering.request().catch(() => {});
+    this.saving.request().catch(ignore("the file is only a cache"));
     for (const listener of this.listeners) listener();
   }
 
-  /** Known peers can be written to while the server is away. The file is a cache, so its faults do not matter. */
-  private async recall(): Promise<void> {
+  /** Loads the cached remote peers, so that mail can be addressed to them while the server is down. */
+  private async loadCache(): Promise<void> {
     try {
       for (const [key, text] of pairs.parse(JSON.parse(String(await disk.read(this.file)))))
-        this.remotePeers.hear(key, text, 0);
-    } catch {}
+        this.remotePeers.receive(key, text, 0);
+    } catch {
+      // The file is only a cache, and may be missing or damaged.
+    }
   }
 
-  private async remember(): Promise<void> {
-    if (this.toldAllAt > 0)
-      await writeAtomic(this.file, JSON.stringify(this.remotePeers.remembered()), { sync: false }).catch(() => {});
+  private async saveCache(): Promise<void> {
+    if (this.announcedAllAt > 0)
+      await writeAtomic(this.file, JSON.stringify(this.remotePeers.listKnown()), { sync: false }).catch(
+        ignore("the file is only a cache"),
+      );
   }
 }

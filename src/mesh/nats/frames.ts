@@ -1,9 +1,9 @@
-/** Frames as they cross between machines. On the network ids are bare, and the subject alone says whose they are. */
+/** Encodes frames for other machines. On the network ids have no `@machine`; only the subject names the machine. */
 
 import { TooLargeError } from "../../delivery/ports.js";
 import { type Frame, machineName, parseMachine } from "../../mailbox/frame.js";
 import type { Entry } from "../../registry/entry.js";
-import { PARCEL_BYTES } from "../../transport/nats/settings.js";
+import { BATCH_BYTES } from "../../transport/nats/settings.js";
 import { decodeFrames, encodePackets } from "../../transport/packet.js";
 import { makePrintable, toOneLine } from "../../util/text.js";
 
@@ -20,44 +20,44 @@ export function withPlainText(given: Entry): Entry {
   };
 }
 
-/** The frames in order, in as few parcels as the server's size limit allows. Throws `TooLargeError`. */
+/** Packs the frames in order into as few batches as the server's size limit allows. Throws `TooLargeError`. */
 export function packFrames(frames: readonly Frame[], limit: number): Buffer[] {
-  const parcels: Buffer[][] = [];
+  const batches: Buffer[][] = [];
   let room = 0;
   for (const frame of frames) {
     const bytes = encodePackets([{ ...frame, to: frame.to.slice(0, frame.to.indexOf("@")) }]);
     if (frame.kind === "mail" && bytes.length > limit) throw new TooLargeError(frame, bytes.length, limit);
     if (bytes.length > room) {
-      parcels.push([]);
-      room = Math.min(limit, PARCEL_BYTES);
+      batches.push([]);
+      room = Math.min(limit, BATCH_BYTES);
     }
-    parcels.at(-1)?.push(bytes);
+    batches.at(-1)?.push(bytes);
     room -= bytes.length;
   }
-  return parcels.map((parts) => Buffer.concat(parts));
+  return batches.map((parts) => Buffer.concat(parts));
 }
 
-function stamped(frame: Frame, machine: string): Frame {
+function markRemote(frame: Frame, machine: string): Frame {
   const from = `${frame.from}@${machine}`;
   if (frame.kind === "confirm") return { ...frame, from };
   if (frame.kind === "ack") {
-    // An ack is never held, so no word of its own may reach a model.
+    // An ack is never held for approval, so none of its remote text may reach a model.
     const reason = frame.reason && `the recipient on "${machine}" ${frame.final ? "has not taken it" : "holds it"}`;
     return { ...frame, from, reason, obstacle: frame.obstacle && "the recipient cannot take it in just now" };
   }
   const [name, project] = [`${frame.name}@${machine}`, `${frame.project}@${machine}`];
-  // No hops means that a person has accepted it here.
+  // Zero hops would mean that a local user accepted it. `kin` (parent or child) is dropped; `far` marks it remote.
   return { ...frame, from, name, project, hops: Math.max(1, frame.hops), kin: undefined, far: true };
 }
 
-/** Undefined for a parcel that is garbled, is for another mailbox, or names a machine itself. */
+/** Undefined for a batch that is garbled, is for another mailbox, or names a machine itself. */
 export function unpackFrames(bytes: Uint8Array, machine: string, mailbox: string): Frame[] | undefined {
   const isBare = (frame: Frame): boolean =>
     frame.to === mailbox && !parseMachine(frame.from) && !(frame.kind === "mail" && parseMachine(frame.name));
   try {
     const frames = decodeFrames(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
     return frames.every(isBare) && machineName.safeParse(machine).success
-      ? frames.map((frame) => stamped(frame, machine))
+      ? frames.map((frame) => markRemote(frame, machine))
       : undefined;
   } catch {
     return undefined;

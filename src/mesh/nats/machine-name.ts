@@ -8,7 +8,7 @@ async function readMachineName(file: string): Promise<string | undefined> {
   return machineName.safeParse((await disk.read(file))?.toString().trim()).data;
 }
 
-/** The settings under the remembered name, if there is one. Writes nothing. */
+/** The settings with the remembered name, if there is one. Writes nothing. */
 export async function recallMachineName(settings: NatsSettings): Promise<NatsSettings> {
   const remembered = settings.machineFile && (await readMachineName(settings.machineFile));
   return remembered ? { ...settings, machine: remembered } : settings;

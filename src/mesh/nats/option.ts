@@ -2,10 +2,8 @@ import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { machineName } from "../../mailbox/frame.js";
-import { defaultStorageDir, expandHome } from "../../storage/paths.js";
+import { defaultStorageDir, type Env, expandHome } from "../../storage/paths.js";
 import { listServers, type NatsSettings } from "../../transport/nats/settings.js";
-
-type Env = Readonly<Record<string, string | undefined>>;
 
 const MACHINE = "must be up to 32 letters, digits and -";
 const URL_FORM =
@@ -30,7 +28,7 @@ const shape = z.strictObject(
   { error: "must be an object of url, credsFile, machine and trust" },
 );
 
-function ownName(): string {
+function readHostName(): string {
   return (
     hostname()
       .toLowerCase()
@@ -41,7 +39,7 @@ function ownName(): string {
   );
 }
 
-/** The option goes before the environment. A fault never quotes the value, which may hold a password. */
+/** The option overrides the environment. An error never quotes the value, which may hold a password. */
 export function readNats(
   given: unknown,
   env: Env,
@@ -51,7 +49,7 @@ export function readNats(
   const fromEnv = {
     url: env.PEERMESH_NATS_URL,
     credsFile: env.PEERMESH_NATS_CREDS || undefined,
-    machine: env.PEERMESH_MACHINE || ownName(),
+    machine: env.PEERMESH_MACHINE || readHostName(),
     trust: env.PEERMESH_TRUST?.split(",").filter((name) => name.trim()),
   };
   const fields = z.record(z.string(), z.unknown()).safeParse(given ?? {}).data;

@@ -9,7 +9,7 @@
 import { randomBytes } from "node:crypto";
 import { mkdir, readFile, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { errorText, explainFullDisk, tolerate } from "../../util/errors.js";
+import { errorText, explainFullDisk, ignore, tolerate } from "../../util/errors.js";
 import { disk } from "../disk.js";
 import { currentOwner, isDead, type Owner } from "../owner.js";
 
@@ -19,28 +19,28 @@ const CLAIM = /^owner\.v1\.(\d+)\.([\w-]*)\.([\w-]*)\.([\w-]*)\.(?:\w+\.(\w+))?/
 const ASIDE_PREFIX = ".aside.";
 const MAX_ROUNDS = 8;
 
-export async function newClaim(): Promise<string> {
+export async function createClaim(): Promise<string> {
   const { pid, start, boot, namespace, machine } = await currentOwner();
   return `${CLAIM_PREFIX}v1.${pid}.${start}.${boot}.${namespace}.${randomBytes(8).toString("hex")}.${machine}`;
 }
 
-async function ownerOf(folder: string, claim: string): Promise<Owner | undefined> {
+async function readOwner(folder: string, claim: string): Promise<Owner | undefined> {
   const [, pid, start = "", boot = "", namespace = "", machine] = CLAIM.exec(claim) ?? [];
   if (pid === undefined) return undefined;
   const path = join(folder, claim);
-  // The claim may be gone by now, or be another user's. Without these two there is only less proof of death.
+  // The claim may be gone by now, or be another user's. Without these two values the owner counts as alive longer.
   const [socket, stats] = await Promise.all([readFile(path, "utf8"), stat(path)]).catch(() => []);
   return { pid: Number(pid), start, boot, namespace, machine, socket, seenAt: stats?.mtimeMs };
 }
 
 async function isAbandoned(folder: string, claim: string): Promise<boolean> {
-  const owner = await ownerOf(folder, claim);
+  const owner = await readOwner(folder, claim);
   return owner !== undefined && (await isDead(owner));
 }
 
 export async function findHolder(path: string): Promise<Owner | undefined> {
   const claim = (await disk.list(path)).find((name) => CLAIM.test(name));
-  return claim === undefined ? undefined : ownerOf(path, claim);
+  return claim === undefined ? undefined : readOwner(path, claim);
 }
 
 const swept = new Set<string>();
@@ -56,7 +56,7 @@ async function sweep(parent: string): Promise<void> {
 }
 
 /** Clears dead claims and stray files. False if a live claim remains. */
-async function vacate(path: string): Promise<boolean> {
+async function removeDeadClaims(path: string): Promise<boolean> {
   for (const name of await disk.list(path)) {
     if (name.startsWith(CLAIM_PREFIX) && !(await isAbandoned(path, name))) return false;
     await disk.remove(join(path, name)).catch((cause: unknown) => {
@@ -79,22 +79,21 @@ async function install(path: string, claim: string): Promise<boolean> {
     installed = await tolerate(moved, "ENOTEMPTY", "EEXIST");
     return installed ?? false;
   } finally {
-    if (!installed) await rm(aside, { recursive: true, force: true }).catch(() => {});
+    if (!installed) await rm(aside, { recursive: true, force: true }).catch(ignore("a later sweep removes it"));
   }
 }
 
 /** False when a live owner has the lock. */
-export async function take(path: string, claim: string): Promise<boolean> {
-  // Whoever beats us to the rename may be done, or dead, by the time we look again.
-  for (let round = 0; round < MAX_ROUNDS && (await vacate(path)); round++) {
-    if (!swept.has(dirname(path))) await sweep(dirname(path)).catch(() => {});
+export async function takeLock(path: string, claim: string): Promise<boolean> {
+  // A process that wins the rename may have released the lock, or died, by the time we look again.
+  for (let round = 0; round < MAX_ROUNDS && (await removeDeadClaims(path)); round++) {
+    if (!swept.has(dirname(path))) await sweep(dirname(path)).catch(ignore("leftovers do not block the lock"));
     if (await install(path, claim).catch(explainFullDisk(dirname(path)))) return true;
   }
   return false;
 }
 
-export async function give(path: string, claim: string): Promise<void> {
+export async function releaseLock(path: string, claim: string): Promise<void> {
   await disk.remove(join(path, claim));
-  // The lock is free already. This is tidying, and fails if a successor has moved in.
-  await rmdir(path).catch(() => {});
+  await rmdir(path).catch(ignore("the lock is free already, and a new owner may be using the folder"));
 }

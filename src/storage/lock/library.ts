@@ -1,12 +1,12 @@
 /** proper-lockfile, with our lock folder for its file system and without its effects on the process. */
+
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { callbackify } from "node:util";
 import type * as ProperLockfile from "proper-lockfile";
+import { LONGEST_TIMER_MS } from "../../util/async.js";
 import { tolerate } from "../../util/errors.js";
-import { give, newClaim, take } from "./folder.js";
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+import { createClaim, releaseLock, takeLock } from "./folder.js";
 
 let library: typeof ProperLockfile | undefined;
 
@@ -35,27 +35,27 @@ function load(): typeof ProperLockfile {
   }
 }
 
-function lockFileSystem(claim: string): object {
+function createLockFileSystem(claim: string): object {
   return {
     mkdir: callbackify(async (path: string) => {
       // EEXIST would start the library's takeover by age, which lets several waiters win.
-      if (!(await take(path, claim))) throw Object.assign(new Error(`${path} is locked`), { code: "ELOCKED" });
+      if (!(await takeLock(path, claim))) throw Object.assign(new Error(`${path} is locked`), { code: "ELOCKED" });
     }),
-    rmdir: callbackify((path: string) => give(path, claim)),
+    rmdir: callbackify((path: string) => releaseLock(path, claim)),
     // Age means nothing to this lock, so the library's clock never reaches the disk.
     stat: callbackify(async (_path: string) => ({ mtime: new Date(0) })),
     utimes: callbackify(async (_path: string, _accessed: Date, _modified: Date) => {}),
   };
 }
 
-/** One attempt. Gives the function that releases the lock, or undefined when a live owner has it. */
+/** Tries once. Returns the function that releases the lock, or undefined when a live owner has it. */
 export async function acquire(path: string): Promise<(() => Promise<void>) | undefined> {
-  const claim = await newClaim();
+  const claim = await createClaim();
   library ??= load();
-  // The library files held locks under its first argument: the claim keeps two holders in one process apart.
+  // The library tracks locks by its first argument, so the claim keeps two holders in one process apart.
   const attempt = library.lock(join(path, claim), {
     lockfilePath: path,
-    fs: lockFileSystem(claim),
+    fs: createLockFileSystem(claim),
     realpath: false,
     stale: Number.POSITIVE_INFINITY,
     // Its refresh cannot be turned off. This makes it an unreferenced timer of 24 days that does no I/O.
@@ -64,5 +64,5 @@ export async function acquire(path: string): Promise<(() => Promise<void>) | und
   });
   const release = await tolerate(attempt, "ELOCKED");
   // The library releases once only, even if that fails.
-  return release && (() => release().catch(() => give(path, claim)));
+  return release && (() => release().catch(() => releaseLock(path, claim)));
 }

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { LONGEST_TIMER_MS } from "../../util/async.js";
 import { describeOwner, locate } from "../owner.js";
 import { findHolder } from "./folder.js";
 import { acquire } from "./library.js";
@@ -36,7 +37,7 @@ export async function tryLock(path: string): Promise<Lock | undefined> {
   };
 }
 
-/** Says who holds a lock, and the way out. */
+/** Says who holds a lock, and how to free it. */
 export async function describeHolder(path: string): Promise<string> {
   const holder = await findHolder(path);
   if (!holder) return "Other processes keep it busy. Try again; if none is running, remove that folder.";
@@ -64,7 +65,7 @@ async function waitForLock(path: string, turn: Promise<unknown> | undefined, tim
 
 function settlesWithin(turn: Promise<unknown>, timeoutMs: number): Promise<boolean> {
   return new Promise((done) => {
-    const timer = setTimeout(done, Math.min(timeoutMs, 2 ** 31 - 1), false);
+    const timer = setTimeout(done, Math.min(timeoutMs, LONGEST_TIMER_MS), false);
     void turn.then(() => {
       clearTimeout(timer);
       done(true);
@@ -72,7 +73,7 @@ function settlesWithin(turn: Promise<unknown>, timeoutMs: number): Promise<boole
   });
 }
 
-/** For each lock, a promise that resolves when every caller so far is through. It never rejects. */
+/** For each lock, a promise that resolves when every caller so far has finished. It never rejects. */
 const queues = new Map<string, Promise<unknown>>();
 
 /** Runs `work` under the lock. Callers within one process go in order. Not re-entrant. */

@@ -1,12 +1,12 @@
 import { once, setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
-import { connect as dial, isIP, type Socket } from "node:net";
+import { connect as connectTcp, isIP, type Socket } from "node:net";
 import { unescape as unescaped } from "node:querystring";
 import { setTimeout as sleep } from "node:timers/promises";
-import { connect as dialTls } from "node:tls";
+import { connect as connectTls } from "node:tls";
 import { type ConnectionOptions, connect, credsAuthenticator, type NatsConnection } from "@nats-io/transport-node";
 import { decodeText } from "../../util/encoding.js";
-import { errorCode, errorText } from "../../util/errors.js";
+import { errorCode, errorText, ignore } from "../../util/errors.js";
 import { listServers, type NatsSettings, toInboxPrefix } from "./settings.js";
 
 export const REQUEST_MS = 3000;
@@ -20,7 +20,7 @@ interface Greeting {
   handshakeFirst: boolean;
 }
 
-async function credentialsOf({ credsFile }: NatsSettings, server: URL | undefined): Promise<ConnectionOptions> {
+async function readCredentials({ credsFile }: NatsSettings, server: URL | undefined): Promise<ConnectionOptions> {
   if (credsFile) {
     const text = await readFile(credsFile)
       .then(decodeText)
@@ -34,24 +34,25 @@ async function credentialsOf({ credsFile }: NatsSettings, server: URL | undefine
 }
 
 async function awaitData(socket: Socket, signal: AbortSignal): Promise<void> {
-  // `once` rejects with the first error. This listener only keeps a later one from being thrown.
-  socket.on("error", () => {}).on("end", () => socket.destroy(new Error("it hung up")));
+  socket
+    .on("error", ignore("`once` below rejects with the first error"))
+    .on("end", () => socket.destroy(new Error("it hung up")));
   await once(socket, "data", { signal }).finally(() => socket.destroy());
 }
 
 async function awaitGreeting(host: string, signal: AbortSignal): Promise<Greeting> {
   const url = new URL(`nats://${host}`);
   const target = { host: url.hostname.replace(/^\[|\]$/g, ""), port: Number(url.port || DEFAULT_PORT) };
-  const plain = awaitData(dial(target), signal);
+  const plain = awaitData(connectTcp(target), signal);
   if (await Promise.race([plain.then(() => true), sleep(SILENCE_MS, false, { signal })]))
     return { host, handshakeFirst: false };
-  const secure = awaitData(dialTls({ ...target, servername: isIP(target.host) ? undefined : target.host }), signal);
+  const secure = awaitData(connectTls({ ...target, servername: isIP(target.host) ? undefined : target.host }), signal);
   const handshakeFirst = await Promise.any([plain.then(() => false), secure.then(() => true)]).catch(() => secure);
   return { host, handshakeFirst: handshakeFirst === true };
 }
 
-/** The library never closes the socket of a server that stays silent, so it is given only one that has just spoken. */
-async function firstToGreet(hosts: readonly string[]): Promise<Greeting> {
+/** The library never closes the socket of a silent server, so we give it only a server that has just answered. */
+async function findFirstToGreet(hosts: readonly string[]): Promise<Greeting> {
   const done = new AbortController();
   const timer = setTimeout(() => done.abort(), REQUEST_MS).unref();
   setMaxListeners(0, done.signal);
@@ -66,16 +67,16 @@ async function firstToGreet(hosts: readonly string[]): Promise<Greeting> {
   }
 }
 
-/** The connection does not come back by itself. `learned` has further nodes that a cluster has told of. */
+/** The connection does not reconnect by itself. `learned` lists further nodes that a cluster has announced. */
 export async function connectTo(settings: NatsSettings, learned: readonly string[] = []): Promise<NatsConnection> {
   const servers = listServers(settings.url) ?? [];
-  const { host, handshakeFirst } = await firstToGreet([...new Set([...servers.map(({ host }) => host), ...learned])]);
+  const { host, handshakeFirst } = await findFirstToGreet([
+    ...new Set([...servers.map(({ host }) => host), ...learned]),
+  ]);
+  const withUser = servers.find(({ username }) => username);
   return connect({
     servers: host,
-    ...(await credentialsOf(
-      settings,
-      servers.find(({ username }) => username),
-    )),
+    ...(await readCredentials(settings, withUser)),
     ...((handshakeFirst || servers.some(({ protocol }) => protocol === "tls:")) && { tls: { handshakeFirst } }),
     name: `peermesh ${settings.machine}`,
     inboxPrefix: toInboxPrefix(settings.machine),

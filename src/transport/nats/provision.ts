@@ -13,8 +13,8 @@ import { BUCKET, BUCKET_STREAM, toStreamName, toSubject } from "./settings.js";
 const DAY_MS = 24 * 60 * 60_000;
 const MAIL_MS = 30 * DAY_MS;
 const PRESENCE_MS = 7 * DAY_MS;
-/** From one machine to one mailbox. Past it, mail waits in its sender's outbox. */
-const MAX_PARCELS = 10_000;
+/** The most batches from one machine to one mailbox. Further mail waits in its sender's outbox. */
+const MAX_BATCHES = 10_000;
 /** Sizes for an account that demands one for each stream. The server reserves that much. */
 const MAIL_BYTES = 64 * 1024 * 1024;
 const PRESENCE_BYTES = 16 * 1024 * 1024;
@@ -40,7 +40,7 @@ export async function isMissing(manager: JetStreamManager, stream: string): Prom
   );
 }
 
-async function allowedBytes(manager: JetStreamManager, replicas: number, wanted: number): Promise<number> {
+async function findAllowedBytes(manager: JetStreamManager, replicas: number, wanted: number): Promise<number> {
   const { limits, tiers } = await manager.getAccountInfo();
   const { max_storage, storage_max_stream_bytes } = tiers?.[replicas === 1 ? "R1" : "R3"]?.limits ?? limits;
   const caps = [storage_max_stream_bytes, Math.floor(max_storage * ACCOUNT_SHARE)];
@@ -61,7 +61,7 @@ async function createToFit(
     const { replicas, maxBytes } = size;
     const retry = (next: Size): Promise<void> => createToFit(manager, next, wantedBytes, create);
     if (error.code === MAX_BYTES_REQUIRED && !maxBytes)
-      return retry({ replicas, maxBytes: await allowedBytes(manager, replicas, wantedBytes) });
+      return retry({ replicas, maxBytes: await findAllowedBytes(manager, replicas, wantedBytes) });
     if (TOO_FEW_NODES.includes(error.code) && replicas > 1) return retry({ replicas: replicas - 1 });
     throw error;
   }
@@ -90,7 +90,7 @@ export async function provision(connection: NatsConnection, manager: JetStreamMa
       num_replicas: replicas,
       max_bytes: maxBytes,
       max_age: nanos(MAIL_MS),
-      max_msgs_per_subject: MAX_PARCELS,
+      max_msgs_per_subject: MAX_BATCHES,
       discard: DiscardPolicy.New,
       discard_new_per_subject: true,
     }),

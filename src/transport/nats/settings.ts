@@ -1,21 +1,21 @@
-/** What is known of NATS without loading its libraries. */
+/** NATS settings, names and error messages. This file does not load the NATS libraries. */
 
 import { parseMachine } from "../../mailbox/frame.js";
 import { errorText } from "../../util/errors.js";
 
 export interface NatsSettings {
-  /** One or more, with commas between. It may hold a password, so only `shownUrl` of it is ever printed. */
+  /** One or more URLs, separated by commas. It may hold a password, so print only `redactUrl` of it. */
   url: string;
   credsFile?: string;
   machine: string;
-  /** Set when `machine` is only today's host name: the file that remembers the first one. */
+  /** Set when `machine` is just the current host name: the file that remembers the first host name. */
   machineFile?: string;
   trust: readonly string[];
 }
 
 export const BUCKET = "peermesh";
 export const BUCKET_STREAM = `KV_${BUCKET}`;
-export const PARCEL_BYTES = 768 * 1024;
+export const BATCH_BYTES = 768 * 1024;
 
 /** Whether a model may read what the owner of this id or name has written, without a person's consent. */
 export function isTrusted(idOrName: string, trust: readonly string[] = []): boolean {
@@ -45,7 +45,7 @@ export function listServers(url: string): URL[] | undefined {
   return servers.length === parts.length && servers.every(isPlain) ? servers : undefined;
 }
 
-export function shownUrl(url: string): string {
+export function redactUrl(url: string): string {
   return (listServers(url) ?? []).map(({ protocol, host }) => `${protocol}//${host}`).join(",");
 }
 
@@ -57,12 +57,12 @@ function isJetStreamAnswer(error: unknown): boolean {
   return error instanceof Error && error.name === "JetStreamApiError";
 }
 
-/** The server has answered, and its answer is no. A broken connection is not a refusal. */
+/** Whether the server refused a request. A broken connection is not a refusal. */
 export function isRefusal(error: unknown): boolean {
   return isDenied(errorText(error)) || isJetStreamAnswer(error);
 }
 
-function wayOutOf(error: unknown, machine: string): string {
+function suggestFix(error: unknown, machine: string): string {
   const cause = errorText(error);
   if (/STREAM\.CREATE/.test(cause)) return `Have its administrator run "peermesh nats-setup ${machine}".`;
   if (isDenied(cause)) return `Check the credentials, and that they are those of machine "${machine}".`;
@@ -74,14 +74,14 @@ function wayOutOf(error: unknown, machine: string): string {
   return "Check the URL, and that the server runs with JetStream.";
 }
 
-export function deniedAcksProblem({ url }: NatsSettings, error: unknown): string {
+export function describeDeniedAcks({ url }: NatsSettings, error: unknown): string {
   return (
-    `NATS at ${shownUrl(url)} forbids this machine's acknowledgements (${errorText(error)}), so it keeps mail that has arrived. ` +
+    `NATS at ${redactUrl(url)} forbids this machine's acknowledgements (${errorText(error)}), so it keeps mail that has arrived. ` +
     "Have its administrator allow both forms of the $JS.ACK and $JS.FC subjects, as examples/nats-server.conf does."
   );
 }
 
-export function natsProblem({ url, machine }: NatsSettings, error: unknown): [text: string, wayOut: string] {
+export function natsProblem({ url, machine }: NatsSettings, error: unknown): [text: string, fix: string] {
   const cause = errorText(error) || "no answer";
-  return [`NATS at ${shownUrl(url)} cannot be used (${cause}), so only local mail works.`, wayOutOf(error, machine)];
+  return [`NATS at ${redactUrl(url)} cannot be used (${cause}), so only local mail works.`, suggestFix(error, machine)];
 }

@@ -16,7 +16,7 @@ export class CappedOutput {
     this.#tail = Buffer.concat([this.#tail, chunk.subarray(room)]).subarray(-this.#half);
   }
 
-  /** Says where it was cut, and splits no character there. Bytes that are not UTF-8 become U+FFFD. */
+  /** Marks where the output was cut, without splitting a character. Bytes that are not UTF-8 become U+FFFD. */
   text(): string {
     if (this.#total <= 2 * this.#half) return Buffer.concat([this.#head, this.#tail]).toString();
     const head = new TextDecoder().decode(this.#head, { stream: true });

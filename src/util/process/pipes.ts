@@ -5,7 +5,7 @@ import { type FileHandle, open } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
 import { errorText } from "../errors.js";
-import { helperOptions } from "./watchdog.js";
+import { getHelperOptions } from "./watchdog.js";
 
 /** Makes three pipes, prints the pid of the process that holds them as 4, 5 and 6, and waits for its input to close. */
 const MAKE_PIPES = `exec 3<&0
@@ -26,13 +26,13 @@ export interface Pipes {
   closeCopies(): Promise<unknown>;
 }
 
-async function started(child: ChildProcess): Promise<ChildProcess> {
+async function awaitStart(child: ChildProcess): Promise<ChildProcess> {
   if (child.pid === undefined) throw (await once(child, "error"))[0];
   child.unref();
   return child;
 }
 
-async function firstLine(stream: Readable | null): Promise<string> {
+async function readFirstLine(stream: Readable | null): Promise<string> {
   if (stream) for await (const line of createInterface(stream)) return line;
   throw new Error("/proc is not mounted");
 }
@@ -47,10 +47,10 @@ export async function openPipes(takesInput: boolean): Promise<Pipes> {
   const closeCopies = () => Promise.allSettled(copies.map((copy) => copy.close()));
   const streams: Streams = { stdin: null, stdout: null, stderr: null };
   const cat = (input: number | "pipe", output: number | "pipe") =>
-    started(spawn("cat", [], { ...helperOptions(), stdio: [input, output, "ignore"] }));
-  const maker = spawn("/bin/sh", ["-c", MAKE_PIPES], { ...helperOptions(), stdio: ["pipe", "pipe", "ignore"] });
+    awaitStart(spawn("cat", [], { ...getHelperOptions(), stdio: [input, output, "ignore"] }));
+  const maker = spawn("/bin/sh", ["-c", MAKE_PIPES], { ...getHelperOptions(), stdio: ["pipe", "pipe", "ignore"] });
   try {
-    const pid = await firstLine((await started(maker)).stdout);
+    const pid = await readFirstLine((await awaitStart(maker)).stdout);
     const openEnd = async (fd: number, mode: number): Promise<number> => {
       const copy = await open(`/proc/${pid}/fd/${fd}`, mode);
       copies.push(copy);

@@ -2,13 +2,13 @@ import { type ChildProcess, type StdioOptions, spawn } from "node:child_process"
 import { once } from "node:events";
 import { constants } from "node:os";
 import type { Readable } from "node:stream";
-import { errorCode, errorText } from "../errors.js";
+import { errorCode, errorText, ignore } from "../errors.js";
 import { openPipes, type Pipes, type Streams } from "./pipes.js";
 import { Watchdog } from "./watchdog.js";
 
 /** How long a process has to obey SIGTERM, and how long its children may keep its output open after it. */
 const GRACE_MS = 1000;
-/** More than pipes hold, so that all which the program itself wrote is taken in however slow the sink is. */
+/** After the exit, this much is read without waiting for `onOutput`. It is more than the pipes can hold. */
 const PIPE_BYTES = 4 * 1024 * 1024;
 const MAX_UNREAD_INPUT_BYTES = 1024 * 1024;
 
@@ -23,11 +23,11 @@ export interface Launch {
   takesInput?: boolean;
   /** A child that calls `setsid` is left alone, and outlives this process. */
   sparesDaemons?: boolean | undefined;
-  /** The stream is not read on until the promise resolves. Must not reject. */
+  /** Reading pauses until the returned promise resolves. Must not reject. */
   onOutput(chunk: Buffer, stream: StreamName): Promise<void> | undefined;
 }
 
-function startFailure(program: string, error: unknown): Error {
+function explainStartFailure(program: string, error: unknown): Error {
   const causes: Record<string, string> = {
     ENOENT: "it is not installed or not on PATH, or the working folder is gone",
     EACCES: "it is not an executable file. Use chmod +x, or name its interpreter",
@@ -41,7 +41,7 @@ function startFailure(program: string, error: unknown): Error {
 
 /** A program with pipes and no shell, in a process group of its own that cannot outlive this process. */
 export class Runner {
-  /** The exit code, once the output is in. As a shell gives it: 128 plus the signal's number after a signal. */
+  /** The exit code, once all output is read. After a signal it is 128 plus the signal's number, as in a shell. */
   readonly ended: Promise<number>;
   /** Resolves once its children have gone too. */
   readonly gone: Promise<void>;
@@ -55,22 +55,21 @@ export class Runner {
     private readonly watchdog: Watchdog,
     private readonly launch: Launch,
   ) {
-    // It has started, so its end comes as an exit. A failed write shows at the next one.
-    child.on("error", () => {});
-    streams.stdin?.on("error", () => {});
+    child.on("error", ignore("it has started, so its end arrives as an exit event"));
+    streams.stdin?.on("error", ignore("the next write finds the stream closed"));
     const drained = Promise.all([this.pump(streams.stdout, "stdout"), this.pump(streams.stderr, "stderr")]);
     this.ended = new Promise((resolve) => {
       child.once("exit", (code, death) => {
         this.#hasExited = true;
-        watchdog.tell("exited");
+        watchdog.send("exited");
         streams.stdout?.resume();
         streams.stderr?.resume();
-        // Timers run before input is read, so a host that was busy gets one more look at the pipes.
+        // Timers run before I/O, so `setImmediate` lets a busy host read the pipes once more.
         const timer = setTimeout(() => setImmediate(finish), GRACE_MS);
         const finish = (): void => {
           clearTimeout(timer);
           streams.stdin?.destroy();
-          // Children that stay behind may write on, and keep no process alive by it.
+          // Children that keep running may go on writing, but must not keep this process alive.
           for (const stream of [streams.stdout, streams.stderr]) (stream as { unref?(): void } | null)?.unref?.();
           resolve(code ?? 128 + (death ? constants.signals[death] : 0));
         };
@@ -97,12 +96,12 @@ export class Runner {
       const stdio: StdioOptions = pipes?.stdio ?? [takesInput ? "pipe" : "ignore", "pipe", "pipe"];
       const child = spawn(program, args, { cwd, env, detached: true, stdio });
       if (child.pid === undefined) throw (await once(child, "error"))[0];
-      watchdog.tell(child.pid);
+      watchdog.send(child.pid);
       return new Runner(child, pipes?.streams ?? child, watchdog, launch);
     } catch (error) {
       watchdog.release();
       for (const stream of Object.values(pipes?.streams ?? {})) stream?.destroy();
-      throw startFailure(program, error);
+      throw explainStartFailure(program, error);
     } finally {
       await pipes?.closeCopies();
     }
@@ -117,13 +116,13 @@ export class Runner {
     return this.watchdog.listProcesses();
   }
 
-  /** Throws if the program cannot get it. */
-  write(text: string): void {
+  /** Writes to the program's input, unless that is closed or too much of it is still unread. */
+  tryWrite(text: string): "written" | "closed" | "full" {
     const { stdin } = this.streams;
-    if (this.#hasExited || !stdin?.writable) throw new Error("the job takes no more input. Read it with job_output.");
-    if (stdin.writableLength > MAX_UNREAD_INPUT_BYTES)
-      throw new Error("the job has not read its earlier input. Wait for it, or kill it with job_output.");
+    if (this.#hasExited || !stdin?.writable) return "closed";
+    if (stdin.writableLength > MAX_UNREAD_INPUT_BYTES) return "full";
     stdin.write(text);
+    return "written";
   }
 
   endInput(text: string): void {
@@ -133,30 +132,30 @@ export class Runner {
   /** SIGTERM, then SIGKILL, for the program and its children, also after it has exited. Never rejects. */
   stop(): Promise<void> {
     this.#stopping ??= (async () => {
-      if (this.watchdog.isAlive) this.watchdog.tell("term");
+      if (this.watchdog.isAlive) this.watchdog.send("term");
       else this.signalGroup("SIGTERM");
-      await this.goneWithin(GRACE_MS);
+      await this.waitUntilGone(GRACE_MS);
       this.watchdog.release();
       this.signalGroup("SIGKILL");
-      await this.goneWithin(2 * GRACE_MS);
+      await this.waitUntilGone(2 * GRACE_MS);
     })();
     return this.#stopping;
   }
 
   /** The timer keeps this process alive, which the watchdog does not. */
-  private goneWithin(ms: number): Promise<void> {
+  private waitUntilGone(ms: number): Promise<void> {
     return new Promise((resolve) => {
       const timer = setTimeout(resolve, ms);
       void this.gone.then(() => resolve(clearTimeout(timer)));
     });
   }
 
-  /** Only while the leader lives is its number sure to be ours. */
+  /** Does nothing after the program has exited, because its pid may then belong to another process. */
   private signalGroup(name: NodeJS.Signals): void {
     try {
       if (!this.#hasExited && this.child.pid) process.kill(-this.child.pid, name);
     } catch {
-      // The group has no member left.
+      // The group has no process left.
     }
   }
 

@@ -1,12 +1,13 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
+import { ignore } from "../errors.js";
 import { nonce } from "../ids.js";
 
 /** A program's descendants inherit this variable, which finds those that have left its session with `setsid`. */
 const MARK = "PEERMESH_JOB";
 
-/** It looks for the leader's whole session, since `timeout` and job control make process groups of their own. */
+/** Finds the program's whole session, because `timeout` and job control create their own process groups. */
 const FIND_IN_PROC = `
 near() {
   for file in /proc/[0-9]*/stat; do
@@ -24,9 +25,9 @@ near() { ps ax -o pid= -o pgid= -o stat= | awk -v leader="$leader" '$2 == leader
 marked() { ps axeww -o pid= -o command= | awk -v mark="$mark" 'index($0, "${MARK}=" mark) { print $1 }'; }`;
 
 /**
- * Reads a leader's pid and then orders. Its input closes when we die in any way, and then it kills.
- * It forgets the leader's number once nobody has it, because from then on it may be given to a stranger.
- * It looks twice before it leaves, because one look can miss a process that forks or execs at that moment.
+ * Reads the program's pid (`leader`), then commands. When we die, its input closes and it kills the program. It forgets
+ * the pid once no process uses it, because the system may then reuse it. It checks twice before it exits, because one
+ * check can miss a process that forks or execs at that moment.
  */
 const WATCH = `
 mark=$1
@@ -54,29 +55,28 @@ done
 for round in 1 2 3 4 5; do signal KILL || break; done
 kill -s KILL 0`;
 
-/** For a small system program that works beside a job, out of reach of the terminal's signals. */
-export function helperOptions() {
+/** Spawn options for a small helper program that the terminal's signals must not reach. */
+export function getHelperOptions() {
   return { cwd: "/", env: { PATH: `/usr/bin:/bin:${process.env.PATH ?? ""}` }, detached: true };
 }
 
-/** A process beside a program, which ends that program and all its children if this process does not live to. */
+/** A helper process that ends a program and all its children, even if this process dies first. */
 export class Watchdog {
   /** Resolves once nothing is left to watch. */
   readonly gone: Promise<void>;
   /** To be added to the program's environment. */
   readonly env = { [MARK]: nonce() };
   readonly #process: ChildProcess;
-  /** Those who wait for a list of pids, in the order in which they asked. */
+  /** Callers that wait for a list of pids, oldest first. */
   readonly #askers: ((line: string) => void)[] = [];
   #isGone = false;
 
   constructor() {
     const script = (process.platform === "linux" ? FIND_IN_PROC : FIND_WITH_PS) + WATCH;
     const args = ["-c", script, "peermesh-watchdog", this.env[MARK]];
-    this.#process = spawn("/bin/sh", args, { ...helperOptions(), stdio: ["pipe", "pipe", "ignore"] });
+    this.#process = spawn("/bin/sh", args, { ...getHelperOptions(), stdio: ["pipe", "pipe", "ignore"] });
     const { stdin, stdout } = this.#process;
-    // A write fails only if it has left, which `gone` reports.
-    stdin?.on("error", () => {});
+    stdin?.on("error", ignore("a write fails only after it has exited, which `gone` reports"));
     if (stdout) createInterface(stdout).on("line", (line) => this.#askers.shift()?.(line));
     this.#process.unref();
     for (const stream of [stdin, stdout]) (stream as Partial<Socket> | null)?.unref?.();
@@ -95,8 +95,8 @@ export class Watchdog {
     return this.#process.pid !== undefined && !this.#isGone;
   }
 
-  /** The first word is the leader's pid. */
-  tell(word: number | "term" | "list" | "exited"): void {
+  /** The first message must be the program's pid. */
+  send(word: number | "term" | "list" | "exited"): void {
     if (this.isAlive && this.#process.stdin?.writable) this.#process.stdin.write(`${word}\n`);
   }
 
@@ -104,11 +104,11 @@ export class Watchdog {
   async listProcesses(): Promise<number[]> {
     if (!this.isAlive) return [];
     const line = new Promise<string>((resolve) => this.#askers.push(resolve));
-    this.tell("list");
+    this.send("list");
     return [...new Set((await line).match(/\d+/g))].map(Number);
   }
 
-  /** Has it kill whatever it watches, and leave. */
+  /** Makes it kill everything that it watches, and exit. */
   release(): void {
     if (this.isAlive) this.#process.stdin?.end();
   }

@@ -1,6 +1,7 @@
 import { constants } from "node:os";
 import { shellActor } from "../../../api/actors.js";
 import { print, UsageError, warn } from "../../../api/cli-output.js";
+import { ignore } from "../../../util/errors.js";
 import { makePrintable, pluralize, toOneLine } from "../../../util/text.js";
 import { type Caller, finalize, repair, startLoop, treeNow, verifyTrace } from "../actions.js";
 import { workIn } from "../evidence.js";
@@ -9,7 +10,7 @@ import { ownWork } from "../peer-edits.js";
 import { Workspace } from "../workspace.js";
 import { formatMark } from "./mark.js";
 import { OpenCodeRun } from "./opencode.js";
-import { firstPrompt, repairPrompt } from "./prompts.js";
+import { buildFirstPrompt, buildRepairPrompt } from "./prompts.js";
 
 const DEFAULT_LOOPS = 3;
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -31,9 +32,8 @@ interface Job {
   signal: AbortSignal;
 }
 
-/** The work goes on, and the exit status stays true, when nobody reads. */
 function show(line: string): void {
-  print(makePrintable(line)).catch(() => {});
+  print(makePrintable(line)).catch(ignore("the work and the exit status do not depend on a reader"));
 }
 
 async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): Promise<void> {
@@ -43,7 +43,7 @@ async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): 
   show(`${started.resumed ? "resumed" : "started"} ${traceId}`);
   if (started.continues) show(`  with the baseline of ${started.continues}`);
   const env = { PEERMESH_ORCHESTRATED: formatMark(await traceNamed(caller, about)) };
-  let prompt = firstPrompt(task, started);
+  let prompt = buildFirstPrompt(task, started);
   let actions: string[] = [];
   for (let loop = 1; loop <= maxLoops; loop++) {
     show(`loop ${loop} of ${maxLoops}`);
@@ -70,7 +70,7 @@ async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): 
       actions = [nextAction.reason];
     }
     if (loop < maxLoops) for (const action of actions) show(`  required: ${toOneLine(action, 500)}`);
-    prompt = repairPrompt(actions, repairFiles, runs);
+    prompt = buildRepairPrompt(actions, repairFiles, runs);
   }
   await finalize(caller, { ...about, finalState: "blocked" });
   const heading = `still blocked after ${pluralize(maxLoops, "loop")}. Session: ${opencode.sessionId}`;

@@ -1,5 +1,7 @@
-/** How `peermesh orchestrate` tells the OpenCode that it starts which trace binds all its sessions. */
+/** `peermesh orchestrate` passes a mark to the OpenCode that it starts. It names the trace for all its sessions. */
+
 import type { Actor } from "../../../project/actor.js";
+import { ignore } from "../../../util/errors.js";
 import { recordNamed, type Trace } from "../trace.js";
 import { Workspace } from "../workspace.js";
 
@@ -8,10 +10,10 @@ export function formatMark({ record, workspace }: Trace): string {
   return `${record.traceId}:${workspace.root}`;
 }
 
-/** It binds even once finalized, so the agent cannot lift the boundary. The mark is inherited by what the agent starts. */
+/** The trace applies even once finalized, so the agent cannot lift the boundary. Child processes inherit the mark. */
 export async function orchestratedTrace(actor: Actor, directory: string, mark: string): Promise<Trace | undefined> {
   const colon = mark.indexOf(":");
-  const workspace = await Workspace.at(directory).catch(() => undefined);
+  const workspace = await Workspace.at(directory).catch(ignore("a folder outside a repository has no trace"));
   if (workspace?.root !== mark.slice(colon + 1)) return undefined;
   return { actor, workspace, record: await recordNamed(workspace, mark.slice(0, colon)) };
 }

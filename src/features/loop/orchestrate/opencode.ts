@@ -1,9 +1,10 @@
-import { execFile, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
-import { promisify, stripVTControlCharacters } from "node:util";
-import { checkHost } from "../../../hosts/cli/doctor/setup.js";
-import { errorText } from "../../../util/errors.js";
+import { stripVTControlCharacters } from "node:util";
+import { findOpenCode } from "../../../api/opencode-version.js";
+import { errorText, ignore } from "../../../util/errors.js";
 import { isFields } from "../../../util/json.js";
+import { listDescendants } from "../../../util/process/table.js";
 import { toOneLine } from "../../../util/text.js";
 
 /** How long OpenCode has to obey SIGINT, and how long its children may keep its output open after it. */
@@ -16,41 +17,32 @@ interface RunOptions {
   /** Added to our own environment. */
   env: Record<string, string>;
   signal: AbortSignal;
-  /** Is given one safe line for each thing that the agent does. */
+  /** Receives one printable line for each thing that the agent does. */
   show(line: string): void;
 }
 
-function at(value: unknown, ...keys: string[]): string | undefined {
+function readString(value: unknown, ...keys: string[]): string | undefined {
   const found = keys.reduce((inner, key) => (isFields(inner) ? inner[key] : undefined), value);
   return typeof found === "string" ? found : undefined;
 }
 
-function eventOf(line: string): unknown {
+function parseEvent(line: string): unknown {
   try {
     return JSON.parse(line);
   } catch {
+    // A line that is not JSON is shown as it is.
     return { type: "text", part: { text: line } };
   }
 }
 
 function describe(event: unknown): string | undefined {
-  if (at(event, "type") === "text") return at(event, "part", "text");
-  if (at(event, "type") !== "tool_use") return undefined;
+  if (readString(event, "type") === "text") return readString(event, "part", "text");
+  if (readString(event, "type") !== "tool_use") return undefined;
   const [subject] = ["command", "filePath", "path", "pattern"].flatMap(
-    (name) => at(event, "part", "state", "input", name) ?? [],
+    (name) => readString(event, "part", "state", "input", name) ?? [],
   );
-  const error = at(event, "part", "state", "error");
-  return `${at(event, "part", "tool")} ${subject ?? ""}${error ? `: ${error}` : ""}`;
-}
-
-/** The processes that `pid` has started, at any depth. None where there is no `ps`. */
-async function descendantsOf(pid: number | undefined): Promise<number[]> {
-  const listing = promisify(execFile)("ps", ["-A", "-o", "pid=", "-o", "ppid="], { timeout: GRACE_MS });
-  const { stdout } = await listing.catch(() => ({ stdout: "" }));
-  const rows = [...stdout.matchAll(/(\d+) +(\d+)/g)].map(([, id, parent]) => [Number(id), Number(parent)] as const);
-  const found = new Set(pid ? [pid] : []);
-  for (const known of found) for (const [id, parent] of rows) if (parent === known) found.add(id);
-  return [...found].slice(1);
+  const error = readString(event, "part", "state", "error");
+  return `${readString(event, "part", "tool")} ${subject ?? ""}${error ? `: ${error}` : ""}`;
 }
 
 function terminate(pid: number): void {
@@ -68,8 +60,8 @@ export class OpenCodeRun {
   private constructor(private readonly major: number) {}
 
   static async find(): Promise<OpenCodeRun> {
-    const { finding, major } = await checkHost();
-    if (!major) throw new Error(`${finding.text}. Put OpenCode 1 or 2 on PATH.`);
+    const { text, major } = await findOpenCode();
+    if (!major) throw new Error(`${text}. Put OpenCode 1 or 2 on PATH.`);
     return new OpenCodeRun(major);
   }
 
@@ -84,29 +76,29 @@ export class OpenCodeRun {
     // OpenCode takes its folder from PWD where that is set. Detached, it gets Ctrl-C only through us.
     const child = spawn("opencode", args, { cwd, detached: true, env: { ...process.env, ...env, PWD: cwd } });
     let failure: string | undefined;
-    let lastWords = "";
+    let lastErrorLine = "";
     createInterface(child.stdout).on("line", (line) => {
-      const event = eventOf(line);
-      const id = at(event, "sessionID");
+      const event = parseEvent(line);
+      const id = readString(event, "sessionID");
       if (id && SESSION_ID.test(id)) this.sessionId ??= id;
-      if (at(event, "type") === "error")
-        failure = at(event, "error", "data", "message") ?? at(event, "error", "message") ?? line;
+      if (readString(event, "type") === "error")
+        failure = readString(event, "error", "data", "message") ?? readString(event, "error", "message") ?? line;
       const text = toOneLine(describe(event) ?? "");
       if (text) show(text);
     });
     createInterface(child.stderr).on("line", (line) => {
       const text = toOneLine(stripVTControlCharacters(line));
       if (!text) return;
-      lastWords = text;
+      lastErrorLine = text;
       show(text);
     });
-    child.stdin.on("error", () => {}).end(prompt);
+    child.stdin.on("error", ignore("the exit status reports the failure")).end(prompt);
 
     const timers: NodeJS.Timeout[] = [];
-    // Version 1 leaves its shell commands running, and once it is gone nothing shows that they were its own.
+    // Version 1 leaves its shell commands running. List them first: after it exits, they cannot be traced to it.
     let leftovers: Promise<number[]> | undefined;
     const stop = (): void => {
-      leftovers = descendantsOf(child.pid).finally(() => {
+      leftovers = listDescendants(child.pid).finally(() => {
         if (child.kill("SIGINT")) timers.push(setTimeout(() => child.kill("SIGKILL"), GRACE_MS));
       });
     };
@@ -123,7 +115,7 @@ export class OpenCodeRun {
     });
     for (const pid of (await leftovers) ?? []) terminate(pid);
     signal.throwIfAborted();
-    if (status !== 0) throw new Error(`opencode run failed (${status}): ${toOneLine(failure ?? lastWords, 500)}`);
-    if (!this.sessionId) throw new Error(`opencode run named no session. ${lastWords}`);
+    if (status !== 0) throw new Error(`opencode run failed (${status}): ${toOneLine(failure ?? lastErrorLine, 500)}`);
+    if (!this.sessionId) throw new Error(`opencode run named no session. ${lastErrorLine}`);
   }
 }

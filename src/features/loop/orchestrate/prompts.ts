@@ -5,24 +5,27 @@ import type { CommandRun } from "../verify.js";
 const MAX_ITEMS = 60;
 const OUTPUT_CHARACTERS = 4000;
 
-function section(heading: string, items: readonly string[]): string[] {
+function formatSection(heading: string, items: readonly string[]): string[] {
   if (items.length === 0) return [];
   const more = items.length > MAX_ITEMS ? [`and ${items.length - MAX_ITEMS} more`] : [];
   return [[heading, ...[...items.slice(0, MAX_ITEMS), ...more].map((item) => `- ${item}`)].join("\n")];
 }
 
-export function firstPrompt(task: string, guidance: Guidance): string {
+export function buildFirstPrompt(task: string, guidance: Guidance): string {
   return [
     task,
     "When you end your turn, your changes are checked against the terms below. Only the files and exit codes count.",
-    ...section("Read first:", guidance.mustInspect),
-    ...section("Change only files that match:", guidance.allowedEditGlobs),
-    ...section("Never change files that match:", guidance.avoidEditGlobs),
-    ...section("These must pass, with no test removed or skipped and no script changed:", guidance.requiredCommands),
+    ...formatSection("Read first:", guidance.mustInspect),
+    ...formatSection("Change only files that match:", guidance.allowedEditGlobs),
+    ...formatSection("Never change files that match:", guidance.avoidEditGlobs),
+    ...formatSection(
+      "These must pass, with no test removed or skipped and no script changed:",
+      guidance.requiredCommands,
+    ),
   ].join("\n\n");
 }
 
-export function repairPrompt(
+export function buildRepairPrompt(
   actions: readonly string[],
   files: readonly string[],
   runs: readonly CommandRun[],
@@ -35,8 +38,8 @@ export function repairPrompt(
       return `\`${command}\` ${end}. The end of its output:\n${quoteLines(output.filter(Boolean).join("\n"))}`;
     });
   return [
-    ...section("The task is not done yet. Required actions:", actions),
-    ...section("Files to look at:", files),
+    ...formatSection("The task is not done yet. Required actions:", actions),
+    ...formatSection("Files to look at:", files),
     ...failures,
   ].join("\n\n");
 }

@@ -6,7 +6,7 @@ import { makePrintable, pluralize } from "../../../util/text.js";
 import { checkNats } from "../nats.js";
 import { broken, type Finding } from "./finding.js";
 import { checkConfig, checkHost } from "./setup.js";
-import { checkFolders, Survey } from "./storage.js";
+import { checkFolders, PeerChecks } from "./storage.js";
 
 export async function doctor({ json }: { json?: boolean }): Promise<void> {
   const findings: (Finding & { check: string })[] = [];
@@ -30,11 +30,11 @@ export async function doctor({ json }: { json?: boolean }): Promise<void> {
   await run("nats", () => checkNats(servers));
   for (const store of stores) {
     const paths = new Paths(store);
-    const survey = new Survey(paths);
+    const checks = new PeerChecks(paths);
     await run("folders", () => checkFolders(paths));
-    await run("peers", () => survey.peers());
-    await run("locks", () => survey.locks());
-    await run("files", () => survey.files());
+    await run("peers", () => checks.checkPeers());
+    await run("locks", () => checks.checkLocks());
+    await run("files", () => checks.checkFiles());
   }
 
   const count = (level: Finding["level"]): number => findings.filter((finding) => finding.level === level).length;

@@ -1,31 +1,25 @@
 /** The checks of OpenCode and its config. */
-import { execFile } from "node:child_process";
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { getNodeValue } from "jsonc-parser";
+import { findOpenCode, MAJORS, type Major, SUPPORTED } from "../../../api/opencode-version.js";
 import { readOptions } from "../../../mesh/options.js";
 import { realOrGiven } from "../../../storage/paths.js";
 import type { NatsSettings } from "../../../transport/nats/settings.js";
-import { errorCode, errorText } from "../../../util/errors.js";
-import { toOneLine } from "../../../util/text.js";
-import { SUPPORTED, whyTooOld } from "../../opencode/versions.js";
+import { errorText, ignore } from "../../../util/errors.js";
 import {
   type Config,
-  cautions,
   chooseFolder,
   type Listing,
+  listCautions,
   listReaders,
-  MAJORS,
-  type Major,
   readConfig,
   SIDES,
   type Side,
 } from "../install/opencode-config.js";
-import { THIS_COPY } from "../install/plugin-spec.js";
+import { expandEnv, THIS_COPY } from "../install/plugin-spec.js";
 import { broken, type Finding, ok, warning } from "./finding.js";
 
-const VERSION_TIMEOUT_MS = 20_000;
 const REINSTALL = "Run: peermesh install";
 const SIDE_NAMES = { server: "server", tui: "TUI" };
 
@@ -41,7 +35,7 @@ async function checkCopy({ file, spec, source }: Listing, side: Side): Promise<F
   const { folder, exports } = source.copy;
   const entry = exports[`./${side}`];
   if (typeof entry !== "string") return broken(`${listed}, which has no ${SIDE_NAMES[side]} entry`, REINSTALL);
-  if (!(await stat(join(folder, entry)).catch(() => undefined))) {
+  if (!(await stat(join(folder, entry)).catch(ignore("reported as not built")))) {
     return broken(`${listed}, which is not built: ${entry} is missing`, `Run npm install in ${folder}.`);
   }
   if ((await realOrGiven(folder)) === (await realOrGiven(THIS_COPY))) return ok(listed);
@@ -52,16 +46,15 @@ async function checkCopy({ file, spec, source }: Listing, side: Side): Promise<F
 }
 
 /** `{env:NAME}` is filled in as OpenCode does. A value with `{file:…}` is not judged. */
-function optionsOf({ options }: Listing): unknown {
+function readListedOptions({ options }: Listing): unknown {
   const fill = (_: string, value: unknown): unknown => {
     if (typeof value !== "string") return value;
-    if (value.includes("{file:")) return undefined;
-    return value.replace(/\{env:([^}]+)\}/g, (_, name: string) => process.env[name] ?? "");
+    return value.includes("{file:") ? undefined : expandEnv(value);
   };
   return options && JSON.parse(JSON.stringify(getNodeValue(options)), fill);
 }
 
-function whyUnread({ file, key, item, spec }: Listing, major: Major, { leading }: Config): string {
+function explainUnread({ file, key, item, spec }: Listing, major: Major, { leading }: Config): string {
   const listed = `${file.path} lists peermesh`;
   if (item.type === (key === "plugin" ? "object" : "array")) return `${listed} in a form that "${key}" does not take`;
   if (major === 1 && key === "plugins") return `${listed} under "plugins", which OpenCode 1 ignores`;
@@ -71,7 +64,7 @@ function whyUnread({ file, key, item, spec }: Listing, major: Major, { leading }
   return `${listed}, but OpenCode 2 does not read that file`;
 }
 
-/** Each version must find one entry. What troubles only the version that is not on PATH is a warning. */
+/** Each version must find exactly one entry. A problem for the version that is not on PATH is only a warning. */
 function checkCount(config: Config, onPath: Major | undefined): Finding[] {
   const { side, ours } = config;
   const name = `the ${SIDE_NAMES[side]} config`;
@@ -81,7 +74,9 @@ function checkCount(config: Config, onPath: Major | undefined): Finding[] {
   for (const major of majors) {
     const count = ours.filter(({ readBy }) => readBy.includes(major)).length;
     if (count === 1) continue;
-    const unread = ours[0] ? whyUnread(ours[0], major, config) : `${name} in ${config.folder} does not list peermesh`;
+    const unread = ours[0]
+      ? explainUnread(ours[0], major, config)
+      : `${name} in ${config.folder} does not list peermesh`;
     const text = count > 1 ? `${name} lists peermesh ${count} times` : unread;
     if ((onPath ?? major) === major) faults.set(text, broken(text, REINSTALL));
     else if (!faults.has(text)) faults.set(text, warning(text, `For OpenCode ${major}, run: peermesh install`));
@@ -100,7 +95,7 @@ export async function checkConfig(
   const folder = await chooseFolder(onPath);
   for (const side of SIDES) {
     const config = await readConfig(side, folder).catch((error: unknown) => {
-      findings.push(broken(errorText(error), "Mend that file in an editor."));
+      findings.push(broken(errorText(error), "Fix that file in an editor."));
     });
     if (!config) continue;
     findings.push(...checkCount(config, onPath));
@@ -108,39 +103,24 @@ export async function checkConfig(
       const { path } = listing.file;
       findings.push(await checkCopy(listing, side));
       if (side !== "server") continue;
-      const { options, problems } = readOptions(optionsOf(listing), { ...process.env, PEERMESH_NAME: undefined });
+      const { options, problems } = readOptions(readListedOptions(listing), {
+        ...process.env,
+        PEERMESH_NAME: undefined,
+      });
       if (options.nats) servers.push(options.nats);
-      const mend = `Correct it there. ${join(THIS_COPY, "docs", "options.md")} lists the options.`;
-      findings.push(...problems.map((problem) => broken(`${path}: ${problem}`, mend)));
+      const fix = `Correct it there. ${join(THIS_COPY, "docs", "options.md")} lists the options.`;
+      findings.push(...problems.map((problem) => broken(`${path}: ${problem}`, fix)));
       if ((await realOrGiven(options.storageDir)) === (await realOrGiven(storageDir))) continue;
       otherStores.add(options.storageDir);
       const text = `${path} sets storageDir to ${options.storageDir}, and this command uses ${storageDir}, so it sees other peers than OpenCode does`;
       findings.push(warning(text, `Set PEERMESH_DIR to ${options.storageDir} in your shell, or drop the option.`));
     }
-    findings.push(...cautions(config).map(({ text, mend, fatal }) => (fatal ? broken : warning)(text, mend)));
+    findings.push(...listCautions(config).map(({ text, fix, fatal }) => (fatal ? broken : warning)(text, fix)));
   }
   return { findings, otherStores: [...otherStores], servers };
 }
 
-/** Asks for nothing but `--version`: most other commands of version 2 start its background service. */
 export async function checkHost(): Promise<{ finding: Finding; major?: Major }> {
-  const mend = `Put OpenCode ${SUPPORTED} on PATH.`;
-  let output: string;
-  try {
-    const limits = { timeout: VERSION_TIMEOUT_MS, killSignal: "SIGKILL" } as const;
-    output = (await promisify(execFile)("opencode", ["--version"], limits)).stdout;
-  } catch (error) {
-    // The desktop app and editors bring their own.
-    if (errorCode(error) === "ENOENT")
-      return { finding: warning("opencode is not on PATH, so its version is unknown", mend) };
-    const text = `opencode --version failed or took over ${VERSION_TIMEOUT_MS} ms: ${toOneLine(errorText(error))}`;
-    return { finding: broken(text, mend) };
-  }
-  const [version, first] = /(\d+)\.\d+\.\d+\S*/.exec(output) ?? [];
-  if (!version || version.startsWith("0.0.0")) {
-    return { finding: warning(`opencode --version names no release: ${JSON.stringify(toOneLine(output))}`, mend) };
-  }
-  const major = MAJORS.find((known) => known === Number(first));
-  const fault = major ? whyTooOld(version) : `OpenCode ${version} is not supported`;
-  return { finding: fault ? broken(fault, mend) : ok(`OpenCode ${version}`), major };
+  const { level, text, major } = await findOpenCode();
+  return { finding: level === "ok" ? ok(text) : { level, text, mend: `Put OpenCode ${SUPPORTED} on PATH.` }, major };
 }

@@ -1,4 +1,5 @@
 /** The checks of a storage folder and its peers. They take no lock, make no folder and send no message. */
+
 import { constants } from "node:fs";
 import { access, lstat, stat, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
@@ -11,7 +12,8 @@ import { findHolder } from "../../../storage/lock/folder.js";
 import { describeOwner, isDead, isStopped, locate, type Owner } from "../../../storage/owner.js";
 import { type Paths, socketFolders } from "../../../storage/paths.js";
 import { Link } from "../../../transport/link.js";
-import { errorCode, errorText, tolerate } from "../../../util/errors.js";
+import { errorCode, errorText, ignore, tolerate } from "../../../util/errors.js";
+import { quoteWord } from "../../../util/shell/quote.js";
 import { pluralize } from "../../../util/text.js";
 import { broken, type Finding, ok, warning } from "./finding.js";
 
@@ -19,14 +21,11 @@ const USABLE = constants.R_OK | constants.W_OK | constants.X_OK;
 /** A send writes several small files, and each takes a whole block. */
 const LEAST_FREE_BYTES = 64 * 1024;
 const LEAST_FREE_FILES = 16;
+const PLAIN_PATH = /^[\w./-]+$/;
 
-function shellWord(path: string): string {
-  return /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
-}
-
-async function nearestParent(path: string): Promise<string> {
+async function findNearestParent(path: string): Promise<string> {
   const parent = dirname(path);
-  return (await tolerate(stat(parent), "ENOENT")) ? parent : nearestParent(parent);
+  return (await tolerate(stat(parent), "ENOENT")) ? parent : findNearestParent(parent);
 }
 
 /** A finding if the disk has no room for `path`. `existing` is that folder, or its nearest parent. */
@@ -42,34 +41,37 @@ async function checkRoom(path: string, existing: string): Promise<Finding | unde
 }
 
 /** `look` is `lstat` for a folder that may not be a link. */
-async function checkFolder(path: string, wayOut: string, look: typeof stat = stat): Promise<Finding> {
+async function checkFolder(path: string, fix: string, look: typeof stat = stat): Promise<Finding> {
   try {
     const stats = await tolerate(look(path), "ENOENT");
     if (!stats) {
-      if (await tolerate(lstat(path), "ENOENT")) return broken(`${path} is a link to nothing`, wayOut);
-      const parent = await nearestParent(path);
+      if (await tolerate(lstat(path), "ENOENT")) return broken(`${path} is a link to nothing`, fix);
+      const parent = await findNearestParent(path);
       await access(parent, constants.W_OK | constants.X_OK);
       return (await checkRoom(path, parent)) ?? ok(`${path} will be made on first use`);
     }
-    if (!stats.isDirectory()) return broken(`${path} is not a folder`, wayOut);
-    if (stats.uid !== process.geteuid?.()) return broken(`${path} belongs to user ${stats.uid}`, wayOut);
-    if ((stats.mode & 0o1002) === 0o1002) return broken(`${path} is a folder that all users share`, wayOut);
+    if (!stats.isDirectory()) return broken(`${path} is not a folder`, fix);
+    if (stats.uid !== process.geteuid?.()) return broken(`${path} belongs to user ${stats.uid}`, fix);
+    if ((stats.mode & 0o1002) === 0o1002) return broken(`${path} is a folder that all users share`, fix);
     const mode = stats.mode & 0o777;
     if (mode !== 0o700) {
-      return broken(`${path} has mode ${mode.toString(8)} and needs 700`, `Run: chmod 700 ${shellWord(path)}`);
+      return broken(
+        `${path} has mode ${mode.toString(8)} and needs 700`,
+        `Run: chmod 700 ${quoteWord(path, PLAIN_PATH)}`,
+      );
     }
     await access(path, USABLE);
     return (await checkRoom(path, path)) ?? ok(`${path} is private and writable`);
   } catch (error) {
-    return broken(`${path} cannot be used: ${errorText(error)}`, wayOut);
+    return broken(`${path} cannot be used: ${errorText(error)}`, fix);
   }
 }
 
 export async function checkFolders(paths: Paths): Promise<Finding[]> {
-  const wayOut = "Set PEERMESH_DIR to a folder of your own.";
-  const root = await checkFolder(paths.root, wayOut);
+  const fix = "Set PEERMESH_DIR to a folder of your own.";
+  const root = await checkFolder(paths.root, fix);
   if (root.level !== "ok") return [root];
-  const inner = await Promise.all([paths.registry, paths.mailboxes].map((path) => checkFolder(path, wayOut)));
+  const inner = await Promise.all([paths.registry, paths.mailboxes].map((path) => checkFolder(path, fix)));
   const findings = [root, ...inner.filter(({ level }) => level !== "ok")];
   const refusals: Extract<Finding, { mend: string }>[] = [];
   for (const folder of socketFolders(paths, process.env)) {
@@ -99,7 +101,7 @@ async function ping(socket: string): Promise<number | string> {
   }
 }
 
-async function mendFor(owner: Owner): Promise<string> {
+async function suggestFix(owner: Owner): Promise<string> {
   const { pid } = owner;
   if ((await locate(owner)) !== "here") {
     return `It is process ${await describeOwner(owner)}. If that has ended, remove the lock folders that it holds.`;
@@ -108,51 +110,51 @@ async function mendFor(owner: Owner): Promise<string> {
   return `Run this again; if that stays so, restart process ${pid}. Its mail waits.`;
 }
 
-/** What one look at the registry shows. Each process is pinged once. */
-export class Survey {
+/** The checks that share one scan of the registry. Each process is pinged once. */
+export class PeerChecks {
   private readonly pings = new Map<string, Promise<number | string>>();
   private readonly problems: string[] = [];
   private entries: Promise<Entry[]> | undefined;
 
   constructor(private readonly paths: Paths) {}
 
-  async peers(): Promise<Finding[]> {
-    const sight = async (entry: Entry) => {
+  async checkPeers(): Promise<Finding[]> {
+    const checkLive = async (entry: Entry) => {
       const owner = hostProcess(entry);
       return { entry, live: !!owner && !(await isDead(owner)) };
     };
-    const roster = buildRoster(await Promise.all((await this.read()).map(sight)));
+    const roster = buildRoster(await Promise.all((await this.read()).map(checkLive)));
     const online = roster.filter(({ state }) => state !== "offline");
     const findings = online.map(async ({ name, id, parts }): Promise<Finding> => {
       const host = parts[0]?.host;
       const ms = await this.ping(host?.socket);
       if (typeof ms === "number") return { level: "ok", text: `"${name}" (${id}) answers in ${ms} ms`, ms };
-      return broken(`"${name}" (${id}) does not answer: ${ms}`, await mendFor(host?.owner as Owner));
+      return broken(`"${name}" (${id}) does not answer: ${ms}`, await suggestFix(host?.owner as Owner));
     });
     return online.length > 0 ? Promise.all(findings) : [ok("no peer is online")];
   }
 
-  async locks(): Promise<Finding[]> {
+  async checkLocks(): Promise<Finding[]> {
     const entries = new Map((await this.read()).map((entry) => [entry.id, entry]));
     const check = async (path: string, entry?: Entry): Promise<Finding[]> => {
       // The lock of a dead process is taken by the next one that wants it.
       const owner = await tolerate(findHolder(path), "ENOTDIR");
       if (!owner || (await isDead(owner))) return [];
       const held = `${entry ? `the lease of "${entry.name}", ${path},` : path} is held by process ${owner.pid}`;
-      if (await isStopped(owner)) return [broken(`${held}, which is stopped`, await mendFor(owner))];
+      if (await isStopped(owner)) return [broken(`${held}, which is stopped`, await suggestFix(owner))];
       const host = entry?.host?.owner.pid === owner.pid ? entry.host : undefined;
       const isForeign = (await locate(owner)) !== "here";
       const answers = host ? typeof (await this.ping(host.socket)) === "number" : !isForeign;
-      // A command that was only passing has let go by now.
+      // A short-lived command has released the lock by now.
       if (answers || (await findHolder(path))?.pid !== owner.pid) return [];
-      return [broken(`${held}, which cannot be reached`, await mendFor(owner))];
+      return [broken(`${held}, which cannot be reached`, await suggestFix(owner))];
     };
     const leases = (await this.mailboxes()).map((id) => check(this.paths.mailbox(id).lease, entries.get(id)));
     const findings = (await Promise.all([check(this.paths.namesLock), ...leases])).flat();
     return findings.length > 0 ? findings : [ok("none is stuck")];
   }
 
-  async files(): Promise<Finding[]> {
+  async checkFiles(): Promise<Finding[]> {
     await this.read();
     const boxes = (await this.mailboxes()).map((id) => this.paths.mailbox(id));
     const places = [
@@ -162,16 +164,14 @@ export class Survey {
         { folder: drop, outcome: "A sender sends such mail again when it next runs" },
       ]),
     ];
-    const findings = this.problems
-      .filter((problem) => !problem.includes(".damaged"))
-      .map((problem) => broken(problem, "Make it readable, or remove it."));
+    const findings = this.problems.map((problem) => broken(problem, "Make it readable, or remove it."));
     for (const { folder, outcome } of places) {
       const names = (await tolerate(disk.list(folder), "ENOTDIR")) ?? [];
       const damaged = names.filter((name) => /\.damaged(-|$)/.test(name)).sort();
       if (!damaged[0]) continue;
       const text = `${pluralize(damaged.length, "damaged file")} set aside: ${join(folder, damaged[0])}`;
-      const mend = `${outcome}. To tidy up, run: rm ${shellWord(folder)}/*.damaged*`;
-      findings.push(warning(damaged.length > 1 ? `${text} and others` : text, mend));
+      const fix = `${outcome}. To tidy up, run: rm ${quoteWord(folder, PLAIN_PATH)}/*.damaged*`;
+      findings.push(warning(damaged.length > 1 ? `${text} and others` : text, fix));
     }
     return findings.length > 0 ? findings : [ok("none was set aside as damaged")];
   }
@@ -181,10 +181,12 @@ export class Survey {
   }
 
   private read(): Promise<Entry[]> {
-    const registry = new Registry(this.paths.registry, (problem) => this.problems.push(problem));
-    this.entries ??= registry
-      .scan({ staleMs: Number.POSITIVE_INFINITY, answers: async () => true })
-      .then((sightings) => sightings.map(({ entry }) => entry));
+    const registry = new Registry(
+      this.paths.registry,
+      (problem) => this.problems.push(problem),
+      ignore("checkFiles lists the damaged files"),
+    );
+    this.entries ??= registry.scan().then((entries) => entries.map(({ entry }) => entry));
     return this.entries;
   }
 

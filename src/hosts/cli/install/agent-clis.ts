@@ -27,13 +27,13 @@ export interface Layout {
   note?: string;
 }
 
-function hooksOn(events: string[], fields: object, flags?: string): Hook[] {
+function createHooks(events: string[], fields: object, flags?: string): Hook[] {
   return events.map((event) => ({ event, flags, fields }));
 }
 
 export function describeLayout(agent: AgentCli): Layout {
   const { CLAUDE_CONFIG_DIR, CODEX_HOME, GEMINI_CLI_HOME } = process.env;
-  const turnHooks = hooksOn(["UserPromptSubmit", "PostToolUse", "Stop"], { timeout: HOOK_SECONDS });
+  const turnHooks = createHooks(["UserPromptSubmit", "PostToolUse", "Stop"], { timeout: HOOK_SECONDS });
   if (agent === "claude") {
     return {
       title: "Claude Code",
@@ -42,7 +42,7 @@ export function describeLayout(agent: AgentCli): Layout {
       hooksFile: resolve(CLAUDE_CONFIG_DIR || join(homedir(), ".claude"), "settings.json"),
       hooks: [
         ...turnHooks,
-        ...hooksOn(["SessionStart", "Stop"], { asyncRewake: true, timeout: WAITER_SECONDS }, "--wait"),
+        ...createHooks(["SessionStart", "Stop"], { asyncRewake: true, timeout: WAITER_SECONDS }, "--wait"),
       ],
     };
   }
@@ -75,6 +75,6 @@ export function describeLayout(agent: AgentCli): Layout {
     serverFile: file,
     serverFields: { timeout: CALL_SECONDS * 1000 },
     hooksFile: file,
-    hooks: hooksOn(["BeforeAgent", "AfterTool", "AfterAgent"], { name: "peermesh", timeout: HOOK_SECONDS * 1000 }),
+    hooks: createHooks(["BeforeAgent", "AfterTool", "AfterAgent"], { name: "peermesh", timeout: HOOK_SECONDS * 1000 }),
   };
 }

@@ -18,20 +18,20 @@ export function lineAt(text: string, offset: number): number {
 }
 
 /** The value under `key`. Of a repeated key the last counts, as it does for `JSON.parse`. */
-export function member(object: Node | undefined, key: string): Node | undefined {
+export function findMember(object: Node | undefined, key: string): Node | undefined {
   if (object?.type !== "object") return undefined;
   return object.children?.filter((property) => property.children?.[0]?.value === key).at(-1)?.children?.[1];
 }
 
 export function sliceSource(text: string, node: Node): string {
-  return text.slice(node.offset, endOf(node));
+  return text.slice(node.offset, findEnd(node));
 }
 
 export function detectLineEnd(text: string): string {
   return /\r\n?|\n/.exec(text)?.[0] ?? "\n";
 }
 
-function endOf(node: Node): number {
+function findEnd(node: Node): number {
   return node.offset + node.length;
 }
 
@@ -40,14 +40,14 @@ function splice(text: string, from: number, to: number, insert = ""): string {
 }
 
 /** The indent of the line, if only that lies before `offset`. */
-function indentBefore(text: string, offset: number): string | undefined {
+function findIndentBefore(text: string, offset: number): string | undefined {
   const start = Math.max(text.lastIndexOf("\n", offset - 1), text.lastIndexOf("\r", offset - 1)) + 1;
   return /^[ \t]*$/.exec(text.slice(start, offset))?.[0];
 }
 
-function commaAfter(text: string, node: Node): number | undefined {
+function findCommaAfter(text: string, node: Node): number | undefined {
   const scanner = createScanner(text, true);
-  scanner.setPosition(endOf(node));
+  scanner.setPosition(findEnd(node));
   scanner.scan();
   return text[scanner.getTokenOffset()] === "," ? scanner.getTokenOffset() : undefined;
 }
@@ -55,27 +55,27 @@ function commaAfter(text: string, node: Node): number | undefined {
 // Each edit below makes all nodes stale: parse its result before the next.
 
 export function replace(text: string, node: Node, source: string): string {
-  return splice(text, node.offset, endOf(node), source);
+  return splice(text, node.offset, findEnd(node), source);
 }
 
 /** Adds an item to an array, or `"key": value` to an object, laid out like the others. */
 export function append(text: string, container: Node, source: string): string {
   const last = container.children?.at(-1);
-  const close = endOf(container) - 1;
-  const closeIndent = indentBefore(text, close);
-  const comma = last && commaAfter(text, last);
+  const close = findEnd(container) - 1;
+  const closeIndent = findIndentBefore(text, close);
+  const comma = last && findCommaAfter(text, last);
   const item = comma === undefined ? source : `${source},`;
   let edited: string;
   if (closeIndent !== undefined) {
     const step = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
-    const indent = (last && indentBefore(text, last.offset)) ?? closeIndent + step;
+    const indent = (last && findIndentBefore(text, last.offset)) ?? closeIndent + step;
     const at = close - closeIndent.length;
     edited = splice(text, at, at, indent + item + detectLineEnd(text));
   } else {
     const at = text.slice(0, close).trimEnd().length;
     edited = splice(text, at, at, last ? ` ${item}` : item);
   }
-  return last && comma === undefined ? splice(edited, endOf(last), endOf(last), ",") : edited;
+  return last && comma === undefined ? splice(edited, findEnd(last), findEnd(last), ",") : edited;
 }
 
 /** Takes out an array's item, or the property that has this value. Comments around it stay. */
@@ -83,15 +83,15 @@ export function remove(text: string, value: Node): string {
   const node = value.parent?.type === "property" ? value.parent : value;
   const siblings = node.parent?.children ?? [];
   const previous = siblings[siblings.indexOf(node) - 1];
-  const comma = commaAfter(text, node);
+  const comma = findCommaAfter(text, node);
   const rest = comma === undefined ? text : splice(text, comma, comma + 1);
-  const indent = indentBefore(rest, node.offset);
-  const [after = "", lineEnd] = /^[ \t]*(\r\n?|\n)?/.exec(rest.slice(endOf(node))) ?? [];
-  let [from, to] = [node.offset, endOf(node)];
+  const indent = findIndentBefore(rest, node.offset);
+  const [after = "", lineEnd] = /^[ \t]*(\r\n?|\n)?/.exec(rest.slice(findEnd(node))) ?? [];
+  let [from, to] = [node.offset, findEnd(node)];
   if (indent !== undefined && lineEnd) [from, to] = [from - indent.length, to + after.length];
   else if (indent === undefined && previous) from = rest.slice(0, from).trimEnd().length;
   else if (!lineEnd && comma !== undefined) to += after.length;
   const edited = splice(rest, from, to);
-  const spare = comma === undefined && previous ? commaAfter(text, previous) : undefined;
+  const spare = comma === undefined && previous ? findCommaAfter(text, previous) : undefined;
   return spare === undefined ? edited : splice(edited, spare, spare + 1);
 }

@@ -10,7 +10,7 @@ const CURRENT_LINKS: [RegExp, string][] = [
  * A path to this Node that is safe to write into settings. It is not looked up on PATH, where version managers put
  * links that last only as long as one shell.
  */
-export async function stableNodePath(): Promise<string> {
+export async function findStableNodePath(): Promise<string> {
   for (const [versioned, current] of CURRENT_LINKS) {
     const link = process.execPath.replace(versioned, current);
     if (link !== process.execPath && (await realOrGiven(link)) === process.execPath) return link;

@@ -1,16 +1,17 @@
 /** The plugin lists in OpenCode's global config. */
+
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import type { Node } from "jsonc-parser";
-import { lineAt, member, parseJsonc } from "./jsonc.js";
+import type { Major } from "../../../api/opencode-version.js";
+import { ignore } from "../../../util/errors.js";
+import { findMember, lineAt, parseJsonc } from "./jsonc.js";
 import { PACKAGE, resolveSpec, type Source } from "./plugin-spec.js";
 import { readSettings, type SettingsFile } from "./settings-file.js";
 
 export const SIDES = ["server", "tui"] as const;
 export type Side = (typeof SIDES)[number];
 
-export const MAJORS = [1, 2] as const;
-export type Major = (typeof MAJORS)[number];
 /** Both versions read `plugin`; only version 2 reads `plugins`, and after the other. */
 export type Key = "plugin" | "plugins";
 
@@ -26,7 +27,7 @@ const FILES: Record<Side, Record<string, Partial<Record<Key, Major[]>>>> = {
   },
   tui: { "cli.json": { plugins: [2] }, "tui.json": { plugin: [1] }, "tui.jsonc": { plugin: [1] } },
 };
-const RIVAL = "opencode-plugin-peers";
+const CONFLICTING_PLUGIN = "opencode-plugin-peers";
 
 export interface Place {
   file: SettingsFile;
@@ -57,7 +58,7 @@ export interface Config {
 
 interface Caution {
   text: string;
-  mend: string;
+  fix: string;
   /** OpenCode cannot read its config like this. */
   fatal?: boolean;
 }
@@ -77,18 +78,17 @@ export async function chooseFolder(onPath: Major | undefined): Promise<string> {
   const [, named] = configFolders();
   if (!named) return configFolder();
   if (onPath !== 1) return named;
-  // A file that cannot be read is reported when the caller reads it again.
-  const config = await readConfig("server", named).catch(() => undefined);
+  const config = await readConfig("server", named).catch(ignore("the caller reads it again and reports the error"));
   return config?.ours.length === 0 ? configFolder() : named;
 }
 
-export function pluginList(text: string, key: Key): Node | undefined {
-  return member(parseJsonc(text), key);
+export function findPluginList(text: string, key: Key): Node | undefined {
+  return findMember(parseJsonc(text), key);
 }
 
 /** An item is a spec, `[spec, options]` or `{package, options}`. */
-export function specNode(item: Node): Node | undefined {
-  if (item.type === "object") return member(item, "package");
+export function findSpecNode(item: Node): Node | undefined {
+  if (item.type === "object") return findMember(item, "package");
   return item.type === "array" ? item.children?.[0] : item;
 }
 
@@ -96,18 +96,18 @@ export function listReaders(side: Side, { file, key }: Place): Major[] {
   return FILES[side][basename(file.path)]?.[key] ?? [];
 }
 
-async function listingsAt(side: Side, place: Place, leading: SettingsFile | undefined): Promise<Listing[]> {
+async function readListings(side: Side, place: Place, leading: SettingsFile | undefined): Promise<Listing[]> {
   const { file, key } = place;
-  const list = pluginList(file.text, key);
+  const list = findPluginList(file.text, key);
   if (list && list.type !== "array") {
     throw new Error(`cannot read ${file.path}: line ${lineAt(file.text, list.offset)}: "${key}" must be a list`);
   }
   const listings: Listing[] = [];
   for (const [index, item] of (list?.children ?? []).entries()) {
-    const spec: unknown = specNode(item)?.value;
+    const spec: unknown = findSpecNode(item)?.value;
     if (typeof spec !== "string") continue;
     const source = await resolveSpec(spec, dirname(file.path));
-    const options = item.type === "object" ? member(item, "options") : item.children?.[1];
+    const options = item.type === "object" ? findMember(item, "options") : item.children?.[1];
     const fits = item.type !== (key === "plugin" ? "object" : "array");
     const loads = { 1: side === "tui" || file === leading, 2: !source.copy || source.copy.folder === source.path };
     const readBy = listReaders(side, place).filter((major) => fits && loads[major]);
@@ -127,30 +127,30 @@ export async function readConfig(side: Side, folder: string): Promise<Config> {
     files.push(file);
     places.push(...(Object.keys(lists) as Key[]).map((key) => ({ file, key })));
   }
-  const leading = places.filter(({ file, key }) => key === "plugin" && pluginList(file.text, key)).at(-1)?.file;
-  const listings = (await Promise.all(places.map((place) => listingsAt(side, place, leading)))).flat();
+  const leading = places.filter(({ file, key }) => key === "plugin" && findPluginList(file.text, key)).at(-1)?.file;
+  const listings = (await Promise.all(places.map((place) => readListings(side, place, leading)))).flat();
   return { side, folder, files, leading, listings, ours: listings.filter(({ source }) => source.name === PACKAGE) };
 }
 
-/** What is amiss in the config and is for its user to decide. */
-export function cautions({ files, listings }: Config): Caution[] {
+/** Problems in the config that only the user can decide how to fix. */
+export function listCautions({ files, listings }: Config): Caution[] {
   const found: Caution[] = [];
   for (const { file, key, spec, source, readBy } of listings) {
     if (readBy.length === 0 || source.name === PACKAGE) continue;
-    if (source.name === RIVAL) {
-      const text = `${file.path} also lists ${RIVAL}, whose tools and commands have the same names as ours`;
-      found.push({ text, mend: `Take ${JSON.stringify(spec)} out of "${key}".` });
+    if (source.name === CONFLICTING_PLUGIN) {
+      const text = `${file.path} also lists ${CONFLICTING_PLUGIN}, whose tools and commands have the same names as ours`;
+      found.push({ text, fix: `Take ${JSON.stringify(spec)} out of "${key}".` });
     } else if (readBy.includes(2) && (spec === "-*" || spec === `-${PACKAGE}`)) {
       const text = `${file.path} lists ${spec}, with which OpenCode 2 switches off a peermesh that is listed before it`;
-      found.push({ text, mend: `Take it out of "${key}".` });
+      found.push({ text, fix: `Take it out of "${key}".` });
     } else if (source.gone) {
       const text = `${file.path} lists ${source.path}, which does not exist`;
-      found.push({ text, mend: "If that was a copy of peermesh, take it out and move its options over." });
+      found.push({ text, fix: "If that was a copy of peermesh, take it out and move its options over." });
     }
   }
   for (const { path, bytes } of files) {
     if (!bytes?.includes(0)) continue;
-    found.push({ text: `${path} is UTF-16, and OpenCode reads UTF-8`, mend: "Save it as UTF-8.", fatal: true });
+    found.push({ text: `${path} is UTF-16, and OpenCode reads UTF-8`, fix: "Save it as UTF-8.", fatal: true });
   }
   return found;
 }

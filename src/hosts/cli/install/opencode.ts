@@ -3,19 +3,19 @@ import { print, warn } from "../../../api/cli-output.js";
 import { errorText } from "../../../util/errors.js";
 import { makePrintable } from "../../../util/text.js";
 import { checkHost } from "../doctor/setup.js";
-import { append, detectLineEnd, member, parseJsonc, remove, replace, sliceSource } from "./jsonc.js";
+import { append, detectLineEnd, findMember, parseJsonc, remove, replace, sliceSource } from "./jsonc.js";
 import {
   type Config,
-  cautions,
   chooseFolder,
   configFolders,
+  findPluginList,
+  findSpecNode,
   type Key,
   type Listing,
+  listCautions,
   listReaders,
   type Place,
-  pluginList,
   readConfig,
-  specNode,
 } from "./opencode-config.js";
 import { THIS_COPY } from "./plugin-spec.js";
 import { type Change, type SettingsFile, saveSettings } from "./settings-file.js";
@@ -29,74 +29,69 @@ interface Plan {
   warnings: string[];
 }
 
-/** Where a first list goes: the file that `opencode plugin -g` adds to, so that no list comes to replace another. */
-function firstHome({ side, files }: Config, server: Config): SettingsFile {
+/** The file for a new list: the one that `opencode plugin -g` adds to, so that no list later replaces another. */
+function chooseFirstFile({ side, files }: Config, server: Config): SettingsFile {
   const [json, jsonc] = files.slice(-2) as [SettingsFile, SettingsFile];
   if (json.bytes || jsonc.bytes) return json.bytes ? json : jsonc;
-  const hasOldKeys = server.files.some(({ text }) => OLD_TUI_KEYS.some((key) => member(parseJsonc(text), key)));
+  const hasOldKeys = server.files.some(({ text }) => OLD_TUI_KEYS.some((key) => findMember(parseJsonc(text), key)));
   return side === "tui" && hasOldKeys ? jsonc : json;
 }
 
-function without(text: string, listings: Listing[]): string {
+function removeListings(text: string, listings: Listing[]): string {
   return listings.reduceRight(
-    (rest, { key, index }) => remove(rest, pluginList(rest, key)?.children?.[index] as Node),
+    (rest, { key, index }) => remove(rest, findPluginList(rest, key)?.children?.[index] as Node),
     text,
   );
 }
 
-/** A list that has become empty goes too, unless it holds a comment or keeps an earlier list out of use. */
-function tidied(text: string, { file, key }: Place, { files }: Config): string {
-  const list = pluginList(text, key);
+/** Removes an empty list, unless it holds a comment or overrides an earlier list. */
+function removeEmptyList(text: string, { file, key }: Place, { files }: Config): string {
+  const list = findPluginList(text, key);
   if (!list?.parent || !/^"plugins?"\s*:\s*\[\s*\]$/.test(sliceSource(text, list.parent))) return text;
   const rest = remove(text, list);
   const earlier = key === "plugin" ? files.slice(0, files.indexOf(file)).map((other) => other.text) : [];
-  return [rest, ...earlier].some((other) => pluginList(other, key)) ? text : rest;
+  return [rest, ...earlier].some((other) => findPluginList(other, key)) ? text : rest;
 }
 
-/** `tidy` names the lists that may go when they become empty. */
-function takenOut(text: string, here: Listing[], tidy: Key[], config: Config): string {
+/** `tidy` names the lists that are removed when they become empty. */
+function removeAndTidy(text: string, here: Listing[], tidy: Key[], config: Config): string {
   const places = here.filter(({ key }) => tidy.includes(key));
-  return places.reduce((rest, place) => tidied(rest, place, config), without(text, here));
+  return places.reduce((rest, place) => removeEmptyList(rest, place, config), removeListings(text, here));
 }
 
-function within(file: SettingsFile, listings: Listing[]): Listing[] {
+function filterByFile(file: SettingsFile, listings: Listing[]): Listing[] {
   return listings.filter((listing) => listing.file === file);
 }
 
-function optionsText({ file, options }: Listing): string | undefined {
+function readOptionsText({ file, options }: Listing): string | undefined {
   return options && sliceSource(file.text, options).replace(/\r\n?/g, "\n");
 }
 
-function removal({ spec, key, file }: Listing): string {
+function describeRemoval({ spec, key, file }: Listing): string {
   return `Removed ${spec} from "${key}" in ${file.path}`;
 }
 
-function droppedOptions(listings: Listing[], kept?: string): string[] {
+function describeDroppedOptions(listings: Listing[], kept?: string): string[] {
   return listings
-    .filter((listing) => listing.options && optionsText(listing) !== kept)
-    .map((listing) => `these options went with their entry in ${listing.file.path}: ${optionsText(listing)}`);
+    .filter((listing) => listing.options && readOptionsText(listing) !== kept)
+    .map((listing) => `these options went with their entry in ${listing.file.path}: ${readOptionsText(listing)}`);
 }
 
-function added(text: string, key: Key, options: string | undefined): string {
+function addEntry(text: string, key: Key, options: string | undefined): string {
   const spec = JSON.stringify(THIS_COPY);
   const pair = key === "plugin" ? `[${spec}, ${options}]` : `{ "package": ${spec}, "options": ${options} }`;
   const item = options ? pair.replaceAll("\n", detectLineEnd(text)) : spec;
-  const list = pluginList(text, key);
+  const list = findPluginList(text, key);
   return list ? append(text, list, item) : append(text, parseJsonc(text) as Node, `"${key}": [${item}]`);
 }
 
-/** One place as a rule. Version 2 finds the TUI entry by itself, but needs a server entry outside config.json. */
-function placesFor(config: Config, server: Config, donor: Listing | undefined): Place[] {
-  const file = (donor?.readBy.includes(1) ? donor.file : config.leading) ?? firstHome(config, server);
+/** Usually one place. Version 2 finds the TUI entry by itself, but needs a server entry outside config.json. */
+function choosePlaces(config: Config, server: Config, donor: Listing | undefined): Place[] {
+  const file = (donor?.readBy.includes(1) ? donor.file : config.leading) ?? chooseFirstFile(config, server);
   const home: Place = { file, key: "plugin" };
   if (config.side === "tui" || listReaders("server", home).includes(2)) return [home];
-  return [
-    home,
-    {
-      file: config.ours.filter(({ readBy }) => readBy.includes(2)).at(-1)?.file ?? firstHome(config, server),
-      key: "plugins",
-    },
-  ];
+  const forVersion2 = config.ours.findLast(({ readBy }) => readBy.includes(2))?.file ?? chooseFirstFile(config, server);
+  return [home, { file: forVersion2, key: "plugins" }];
 }
 
 function planInstall(config: Config, server: Config): Plan {
@@ -105,18 +100,18 @@ function planInstall(config: Config, server: Config): Plan {
     ({ key, spec }) => !(config.side === "tui" && key === "plugins" && spec === THIS_COPY),
   );
   const donor = ours.filter(({ options }) => options).at(-1) ?? ours.filter(({ readBy }) => readBy.includes(1)).at(-1);
-  const options = donor && optionsText(donor);
-  const homes = placesFor(config, server, donor).map(({ file, key }) => {
+  const options = donor && readOptionsText(donor);
+  const homes = choosePlaces(config, server, donor).map(({ file, key }) => {
     const here = ours.filter((one) => one.file === file && one.key === key && one.readBy.length > 0);
-    return { file, key, stays: here.filter((one) => optionsText(one) === options).at(-1) };
+    return { file, key, stays: here.filter((one) => readOptionsText(one) === options).at(-1) };
   });
   const leaving = ours.filter((listing) => !homes.some(({ stays }) => stays === listing));
 
-  const placed = (file: SettingsFile): string => {
+  const placeEntry = (file: SettingsFile): string => {
     const home = homes.find((one) => one.file === file);
     if (!home || home.stays?.spec === THIS_COPY) return file.text;
-    if (home.stays) return replace(file.text, specNode(home.stays.item) as Node, JSON.stringify(THIS_COPY));
-    return added(file.text, home.key, options);
+    if (home.stays) return replace(file.text, findSpecNode(home.stays.item) as Node, JSON.stringify(THIS_COPY));
+    return addEntry(file.text, home.key, options);
   };
   const arrivals = homes.map(({ file, stays }) => {
     const verb = !stays ? "Added to" : stays.spec === THIS_COPY ? "Already in" : `Replaced ${stays.spec} in`;
@@ -125,24 +120,27 @@ function planInstall(config: Config, server: Config): Plan {
   return {
     changes: config.files.map((file) => ({
       file,
-      text: takenOut(placed(file), within(file, leaving), ["plugins"], config),
+      text: removeAndTidy(placeEntry(file), filterByFile(file, leaving), ["plugins"], config),
     })),
-    lines: [...arrivals, ...leaving.map(removal)],
-    warnings: [...droppedOptions(leaving, options), ...cautions(config).map(({ text, mend }) => `${text}. ${mend}`)],
+    lines: [...arrivals, ...leaving.map(describeRemoval)],
+    warnings: [
+      ...describeDroppedOptions(leaving, options),
+      ...listCautions(config).map(({ text, fix }) => `${text}. ${fix}`),
+    ],
   };
 }
 
 function planUninstall(config: Config): Plan {
   const changes = config.files.map((file) => ({
     file,
-    text: takenOut(file.text, within(file, config.ours), ["plugin", "plugins"], config),
+    text: removeAndTidy(file.text, filterByFile(file, config.ours), ["plugin", "plugins"], config),
   }));
-  const lines = config.ours.map(removal);
-  return { changes, lines, warnings: droppedOptions(config.ours) };
+  const lines = config.ours.map(describeRemoval);
+  return { changes, lines, warnings: describeDroppedOptions(config.ours) };
 }
 
 /** True if a file changed. */
-async function carryOut(folders: string[], plan: (config: Config, server: Config) => Plan): Promise<boolean> {
+async function applyChanges(folders: string[], plan: (config: Config, server: Config) => Plan): Promise<boolean> {
   const attempt = async (): Promise<[Plan[], boolean]> => {
     const plans: Plan[] = [];
     for (const folder of folders) {
@@ -154,25 +152,22 @@ async function carryOut(folders: string[], plan: (config: Config, server: Config
     return [plans, changes.length > 0];
   };
   const [plans, changed] = await attempt().catch((cause: unknown) => {
-    throw new Error(`${errorText(cause)}. No file was changed. Mend that and run this again.`, { cause });
+    throw new Error(`${errorText(cause)}. No file was changed. Fix that and run this again.`, { cause });
   });
   for (const line of plans.flatMap((one) => one.lines)) await print(makePrintable(line));
   for (const warning of plans.flatMap((one) => one.warnings)) warn(`warning: ${warning}`);
   return changed;
 }
 
-export async function install(): Promise<void> {
+export async function installInOpenCode(): Promise<void> {
   const { finding, major } = await checkHost();
-  if (await carryOut([await chooseFolder(major)], planInstall))
+  if (await applyChanges([await chooseFolder(major)], planInstall))
     await print(makePrintable(`Restart OpenCode to load ${THIS_COPY}.`));
   if (finding.level === "broken") warn(`warning: ${finding.text}. ${finding.mend}`);
-  if (THIS_COPY.includes("/_npx/")) {
-    warn("warning: this copy lies in the cache of npx, which npm may clear. Install the package and run this again.");
-  }
 }
 
-export async function uninstall(): Promise<void> {
-  const changed = await carryOut(configFolders(), planUninstall);
+export async function uninstallFromOpenCode(): Promise<void> {
+  const changed = await applyChanges(configFolders(), planUninstall);
   await print(
     changed
       ? "Restart OpenCode to unload it. Stored messages are kept."

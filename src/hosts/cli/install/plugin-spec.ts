@@ -17,18 +17,24 @@ const manifest = z.object({ name: z.string(), exports: z.record(z.string(), z.un
 export interface Source {
   /** From its package.json where that can be read, else from the spec. */
   name: string;
-  /** Of a spec that names something on this machine. */
+  /** Set if the spec names something on this machine. */
   path?: string;
   gone?: boolean;
   /** Where its package.json is, and what that exports. */
   copy?: { folder: string; exports: Record<string, unknown> };
 }
 
-function localPath(spec: string, configFolder: string): string | undefined {
+/** Fills in `{env:NAME}`, as OpenCode does in its config. */
+export function expandEnv(text: string): string {
+  return text.replace(/\{env:([^}]+)\}/g, (_, name: string) => process.env[name] ?? "");
+}
+
+function toLocalPath(spec: string, configFolder: string): string | undefined {
   if (/^file:\/\//i.test(spec)) {
     try {
       return resolve(fileURLToPath(spec));
     } catch {
+      // The URL names no file on this machine.
       return undefined;
     }
   }
@@ -37,7 +43,7 @@ function localPath(spec: string, configFolder: string): string | undefined {
 }
 
 /** The package in the name of a clone, a download or a tarball. */
-function nameIn(location: string): string {
+function guessName(location: string): string {
   const name = basename(location.replace(/[#?].*/, ""))
     .toLowerCase()
     .replace(TARBALL, "")
@@ -47,22 +53,22 @@ function nameIn(location: string): string {
 
 /** Never throws. */
 export async function resolveSpec(written: string, configFolder: string): Promise<Source> {
-  const spec = written
-    .replace(/\{env:([^}]+)\}/g, (_, name: string) => process.env[name] ?? "")
+  const spec = expandEnv(written)
     .trim()
     .replace(/^([\w.-]+@)?npm:/, "");
   const [, npmName, version = ""] = /^((?:@[\w.-]+\/)?\w[\w.-]*)(?:@(.*))?$/.exec(spec) ?? [];
   if (npmName && npmName !== "git" && !TARBALL.test(npmName)) {
-    return { ...(localPath(version, configFolder) && (await resolveSpec(version, configFolder))), name: npmName };
+    return { ...(toLocalPath(version, configFolder) && (await resolveSpec(version, configFolder))), name: npmName };
   }
-  const path = localPath(spec, configFolder);
-  if (!path) return { name: nameIn(spec) };
+  const path = toLocalPath(spec, configFolder);
+  if (!path) return { name: guessName(spec) };
   const folder = path.replace(ENTRY_FILE, "");
   const gone = (await tolerate(stat(path), "ENOENT", "ENOTDIR").catch(() => true)) === undefined;
   try {
     const { name, exports } = manifest.parse(JSON.parse(decodeText(await readFile(join(folder, "package.json")))));
     return { name, path, gone, copy: { folder, exports } };
   } catch {
-    return { name: nameIn(folder), path, gone };
+    // There is no usable package.json, so the name is guessed from the folder.
+    return { name: guessName(folder), path, gone };
   }
 }

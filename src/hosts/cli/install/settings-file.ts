@@ -1,4 +1,4 @@
-/** Another program's settings, saved the way its user keeps them. */
+/** Reads and saves another program's settings, keeping the file's link, mode and encoding. */
 import { constants } from "node:fs";
 import { access, readlink, realpath, stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
@@ -12,9 +12,9 @@ export interface SettingsFile {
   path: string;
   /** What was on disk. Undefined if the file is missing. */
   bytes: Buffer | undefined;
-  /** Of JSON, always holds an object: a missing or blank file reads as an empty one. */
+  /** For JSON, always holds an object: a missing or blank file reads as an empty one. */
   text: string;
-  checked(text: string): string;
+  validate(text: string): string;
 }
 
 export interface Change {
@@ -35,27 +35,27 @@ function asJsonObject(text: string): string {
   return root ? text : `${text}${/[^\r\n]$/.test(text) ? end : ""}{${end}}${end}`;
 }
 
-/** Throws with the path, and the line where there is one. `checked` gives the text to edit, or throws. */
-export async function readSettings(path: string, checked = asJsonObject): Promise<SettingsFile> {
+/** Errors name the path and, if known, the line. `validate` returns the text to edit, or throws. */
+export async function readSettings(path: string, validate = asJsonObject): Promise<SettingsFile> {
   try {
     const bytes = await disk.read(path);
-    return { path, bytes, text: checked(bytes ? decodeText(bytes) : ""), checked };
+    return { path, bytes, text: validate(bytes ? decodeText(bytes) : ""), validate };
   } catch (cause) {
     throw new Error(`cannot read ${path}: ${errorText(cause)}`, { cause });
   }
 }
 
 /** The file behind any links, even if it is yet to be made. */
-async function targetOf(path: string): Promise<string> {
+async function resolveTarget(path: string): Promise<string> {
   const real = await tolerate(realpath(path), "ENOENT");
   if (real) return real;
   const link = await tolerate(readlink(path), "ENOENT", "EINVAL");
-  return link ? targetOf(resolve(await realpath(dirname(path)), link)) : path;
+  return link ? resolveTarget(resolve(await realpath(dirname(path)), link)) : path;
 }
 
 async function prepare({ file, text }: Change): Promise<Step> {
-  file.checked(text);
-  const target = await targetOf(file.path);
+  file.validate(text);
+  const target = await resolveTarget(file.path);
   await disk.makeFolder(dirname(target));
   await access(dirname(target), constants.W_OK);
   // A rename would get past a read-only file, which its user has asked us not to change.

@@ -1,18 +1,13 @@
-/** Edits to one table of a TOML file that leave every other line as it is. The library only reads and verifies. */
+/** Edits one table of a TOML file and keeps the comments and layout of the rest. */
+
 import { isDeepStrictEqual } from "node:util";
+import { parseDocument, parse as parseForPatch, patch } from "@decimalturn/toml-patch";
 import { parse, stringify, TomlError } from "smol-toml";
 import { detectLineEnd } from "./jsonc.js";
 
 type Table = Record<string, unknown>;
 /** A table within a table of the top level. */
 type Place = readonly [outer: string, inner: string];
-
-/** A header, a key with its value, a comment or a blank line. */
-interface Statement {
-  source: string;
-  /** The keys that lead to all that it defines. Empty if it defines nothing. */
-  path: string[];
-}
 
 function parseToml(text: string): Table {
   try {
@@ -23,7 +18,7 @@ function parseToml(text: string): Table {
   }
 }
 
-export function checkedToml(text: string): string {
+export function validateToml(text: string): string {
   parseToml(text);
   return text;
 }
@@ -32,91 +27,77 @@ function isTable(value: unknown): value is Table {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Date);
 }
 
-function resolvePath(value: unknown): string[] {
-  const [only, ...others] = isTable(value) ? Object.entries(value) : [];
-  return only && others.length === 0 ? [only[0], ...resolvePath(only[1])] : [];
-}
-
-/** A statement ends with the first line at which it parses, so text within a string is never taken for one. */
-function statementsOf(text: string): Statement[] {
-  const statements: Statement[] = [];
-  let [source, header] = ["", [] as string[]];
-  for (const line of text.split(/(?<=\n)/)) {
-    source += line;
-    let path: string[];
-    try {
-      path = resolvePath(parseToml(source));
-    } catch {
-      continue;
-    }
-    if (/^\s*\[/.test(source)) header = path;
-    else if (path.length > 0) path = [...header, ...path];
-    statements.push({ source, path });
-    source = "";
-  }
-  return statements;
-}
-
-export function tableAt(text: string, [outer, inner]: Place): Table | undefined {
+export function readTable(text: string, [outer, inner]: Place): Table | undefined {
   const parent = parseToml(text)[outer];
   const table = isTable(parent) ? parent[inner] : undefined;
   return isTable(table) ? table : undefined;
 }
 
-function allBut(text: string, [outer, inner]: Place): unknown {
+function readAllBut(text: string, [outer, inner]: Place): unknown {
   const { [outer]: parent = {}, ...rest } = parseToml(text);
   return [rest, isTable(parent) ? { ...parent, [inner]: undefined } : parent];
 }
 
-function yields(edited: string, text: string, place: Place, table: Table | undefined): boolean {
-  try {
-    return isDeepStrictEqual([tableAt(edited, place), allBut(edited, place)], [table, allBut(text, place)]);
-  } catch {
-    return false;
-  }
-}
-
-/** The comment that ends a statement's last line, with the space before it. */
-function commentOf(source: string): string {
-  const body = source.trimEnd();
-  for (const { index } of body.matchAll(/[ \t]*#/g)) {
-    try {
-      parseToml(body.slice(0, index));
-      return body.slice(index);
-    } catch {
-      // This # is within a value.
-    }
-  }
-  return "";
-}
-
-/** Sets the table at `place`, or takes it out. Throws unless the result means just that. */
-export function withTable(text: string, place: Place, table: Table | undefined): string {
-  const old = tableAt(text, place);
-  if (isDeepStrictEqual(old, table)) return text;
+/** toml-patch would write a new table as one long inline value at the top of the file, so it is appended as text. */
+function appendTable(text: string, [outer, inner]: Place, table: Table): string {
   const end = detectLineEnd(text);
-  const lines = (value: Table): string => `${stringify(value).trim()}\n`.replaceAll("\n", end);
-  const isOurs = (statement?: Statement): boolean => place.every((key, depth) => statement?.path[depth] === key);
-  const statements = statementsOf(text);
-  const inPlace = statements.map((statement) => {
-    const { source, path } = statement;
-    if (!table || !isOurs(statement)) return source;
-    const key = path[2];
-    if (key === undefined) {
-      const added = Object.entries(table).filter(([name]) => old?.[name] === undefined);
-      return added.length > 0 ? source + lines(Object.fromEntries(added)) : source;
-    }
-    if (isDeepStrictEqual(old?.[key], table[key])) return source;
-    return lines({ [key]: table[key] }).trimEnd() + commentOf(source) + end;
+  const gap = text === "" ? "" : text.endsWith("\n") ? end : end + end;
+  return text + gap + `${stringify({ [outer]: { [inner]: table } }).trim()}\n`.replaceAll("\n", end);
+}
+
+/** The lines of the table's headers and keys, each as the arguments of `slice`. */
+function findLines(text: string, place: Place): [from: number, to: number][] {
+  const statements = parseDocument(text).cst.flatMap((block) => {
+    if (!("items" in block)) return "value" in block ? [{ path: block.key.value, loc: block.loc }] : [];
+    const header = block.key.item.value;
+    const rows = block.items.flatMap((row) =>
+      "key" in row ? { path: [...header, ...row.key.value], loc: row.loc } : [],
+    );
+    return [{ path: header, loc: block.key.loc }, ...rows];
   });
-  const rest = statements
-    .filter((statement, n) => !isOurs(statement) && !(statement.source.trim() === "" && isOurs(statements[n + 1])))
-    .map(({ source }) => source)
-    .join("");
-  const gap = rest === "" ? "" : rest.endsWith("\n") ? end : end + end;
-  const anew = table ? rest + gap + lines({ [place[0]]: { [place[1]]: table } }) : rest;
-  const edited = [inPlace.join(""), anew].find((candidate) => yields(candidate, text, place, table));
-  if (edited !== undefined) return edited;
+  return statements
+    .filter(({ path }) => place.every((key, depth) => path[depth] === key))
+    .map(({ loc }) => [loc.start.line - 1, loc.end.line]);
+}
+
+/**
+ * Given a whole file, toml-patch strips trailing spaces and unifies line ends everywhere, and deletes the comments
+ * around a removed table. So it sees only the table's own lines, and a table is removed line by line.
+ */
+function editOwnLines(text: string, place: Place, table: Table | undefined): string {
+  const lines = text.split(/(?<=\n)/);
+  const ranges = findLines(text, place);
+  if (table) {
+    const [from, to] = [Math.min(...ranges.flat()), Math.max(...ranges.flat())];
+    lines.splice(from, to - from, patchTable(lines.slice(from, to).join(""), place, table));
+  } else {
+    // A blank line directly above is removed too, because `appendTable` adds one.
+    for (const [from, to] of ranges) lines.fill("", lines[from - 1]?.trim() === "" ? from - 1 : from, to);
+  }
+  return lines.join("");
+}
+
+function patchTable(text: string, [outer, inner]: Place, table: Table | undefined): string {
+  const document = parseForPatch(text);
+  if (table) document[outer][inner] = table;
+  else delete document[outer][inner];
+  return patch(text, document);
+}
+
+/** Sets the table at `place`, or removes it. Throws unless a second parser confirms that nothing else changed. */
+export function withTable(text: string, place: Place, table: Table | undefined): string {
+  const old = readTable(text, place);
+  if (isDeepStrictEqual(old, table)) return text;
+  const edits = table && !old ? [() => appendTable(text, place, table)] : [editOwnLines, patchTable];
+  for (const edit of edits) {
+    try {
+      const edited = edit(text, place, table);
+      if (isDeepStrictEqual([readTable(edited, place), readAllBut(edited, place)], [table, readAllBut(text, place)]))
+        return edited;
+    } catch {
+      // This edit does not suit the form of the file. The error below says what to do.
+    }
+  }
   throw new Error(
     `"${place[0]}" cannot be edited in this form. Write each of its entries as a [${place[0]}.NAME] table`,
   );

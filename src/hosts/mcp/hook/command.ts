@@ -1,4 +1,4 @@
-import { text as textOf } from "node:stream/consumers";
+import { text as readText } from "node:stream/consumers";
 import { z } from "zod";
 import { print, UsageError } from "../../../api/cli-output.js";
 import type { Entry } from "../../../registry/entry.js";
@@ -6,13 +6,13 @@ import { Registry } from "../../../registry/registry.js";
 import { currentOwner } from "../../../storage/owner.js";
 import { defaultStorageDir, Paths, realOrGiven } from "../../../storage/paths.js";
 import { Link } from "../../../transport/link.js";
-import { Coalesced } from "../../../util/async.js";
-import { agentPid } from "../agent-process.js";
+import { Coalesced, LONGEST_TIMER_MS } from "../../../util/async.js";
+import { ignore } from "../../../util/errors.js";
+import { findAgentPid } from "../agent-process.js";
 import { type HookCall, OFFER, WRITTEN } from "./protocol.js";
 
 const ANSWER_MS = 5000;
 const SERVER_START_MS = 30_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Claude Code takes 10,000 characters, and a character is at least a byte. Gemini CLI documents no limit. */
 const BYTES = 9500;
 /** Codex takes about 2,500 tokens. */
@@ -40,14 +40,10 @@ const event = z.object({
 
 type Event = z.infer<typeof event>;
 
-/** The live server of the agent that runs this hook. If that agent has several here, no mail is better than another's. */
-async function ownServer(registry: Registry, cwd: string): Promise<Entry | undefined> {
-  const [pid, { namespace }, sightings] = await Promise.all([
-    agentPid(),
-    currentOwner(),
-    registry.scan({ staleMs: Number.POSITIVE_INFINITY, answers: async () => true }),
-  ]);
-  const own = sightings
+/** The live server of the agent that runs this hook. Undefined if there are several, to avoid the wrong mailbox. */
+async function findOwnServer(registry: Registry, cwd: string): Promise<Entry | undefined> {
+  const [pid, { namespace }, entries] = await Promise.all([findAgentPid(), currentOwner(), registry.scan()]);
+  const own = entries
     .filter(({ entry, live }) => live && entry.agentPid === pid && entry.host?.owner.namespace === namespace)
     .map(({ entry }) => entry);
   const directory = await realOrGiven(cwd);
@@ -55,8 +51,8 @@ async function ownServer(registry: Registry, cwd: string): Promise<Entry | undef
   return likely.length === 1 ? likely[0] : undefined;
 }
 
-/** As a session starts, its hooks may run before its server does. */
-async function startingServer(paths: Paths, registry: Registry, cwd: string): Promise<Entry | undefined> {
+/** Waits for the server, because a starting session may run its hooks first. */
+async function awaitServer(paths: Paths, registry: Registry, cwd: string): Promise<Entry | undefined> {
   await paths.prepare();
   return new Promise((resolve) => {
     const finish = (entry?: Entry): void => {
@@ -65,7 +61,9 @@ async function startingServer(paths: Paths, registry: Registry, cwd: string): Pr
       resolve(entry);
     };
     const looking = new Coalesced(async () => {
-      const entry = await ownServer(registry, cwd).catch(() => undefined);
+      const entry = await findOwnServer(registry, cwd).catch(
+        ignore("the next change in the registry starts another search"),
+      );
       if (entry) finish(entry);
     });
     const timer = setTimeout(finish, SERVER_START_MS);
@@ -90,23 +88,26 @@ async function write(text: string, moment: HookCall["moment"], hookEventName: st
   }
 }
 
-function momentOf({ hook_event_name: name, prompt, agent_id }: Event, wait: boolean): HookCall["moment"] | undefined {
+function classifyEvent(
+  { hook_event_name: name, prompt, agent_id }: Event,
+  wait: boolean,
+): HookCall["moment"] | undefined {
   if (agent_id) return undefined;
   // A scripted Claude Code has no idle time, and must not be kept from ending.
   if (wait) return process.env.CLAUDE_CODE_ENTRYPOINT?.startsWith("sdk") ? undefined : "wait";
   const moment = MOMENTS.get(name);
-  // Mail that started a turn may come round as that turn's prompt.
+  // Mail that started a turn may come back as that turn's prompt. It is not user input.
   return moment === "prompt" && prompt?.includes("[peermesh") ? "step" : moment;
 }
 
-async function handOver(input: Event, wait: boolean): Promise<void> {
-  const moment = momentOf(input, wait);
+async function deliverMail(input: Event, wait: boolean): Promise<void> {
+  const moment = classifyEvent(input, wait);
   if (!moment) return;
   const paths = new Paths(defaultStorageDir(process.env));
-  const registry = new Registry(paths.registry, () => {});
+  const registry = new Registry(paths.registry, ignore("any output would steer the agent"));
   const cwd = input.cwd ?? process.cwd();
   const isEarly = input.hook_event_name === "SessionStart";
-  const server = await (isEarly ? startingServer(paths, registry, cwd) : ownServer(registry, cwd));
+  const server = await (isEarly ? awaitServer(paths, registry, cwd) : findOwnServer(registry, cwd));
   if (!server?.host?.socket) return;
   const link = Link.to(server.host.socket, { onFrame: () => {}, onCall: async () => null });
   try {
@@ -125,15 +126,15 @@ async function handOver(input: Event, wait: boolean): Promise<void> {
   }
 }
 
-/** Status 2 and stray output both steer the agent, so a hook that finds no mail or no peer ends in silence. */
+/** Exit status 2 and any output both steer the agent, so a hook that finds no mail or no peer prints nothing. */
 export async function hook({ wait = false }: { wait?: boolean }): Promise<void> {
   const usage =
     'a hook reads its event as JSON on standard input. "peermesh install claude", codex or gemini sets it up.';
   if (process.stdin.isTTY) throw new UsageError(usage);
-  const input = await textOf(process.stdin)
+  const input = await readText(process.stdin)
     .then((text) => event.parse(JSON.parse(text)))
     .catch((cause: unknown) => {
       throw new Error(usage, { cause });
     });
-  await handOver(input, wait).catch(() => {});
+  await deliverMail(input, wait).catch(ignore("the mail stays queued, and any output would steer the agent"));
 }

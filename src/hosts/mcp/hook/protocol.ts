@@ -7,10 +7,10 @@ export const OFFER = "hookOffer";
 export const WRITTEN = "hookWritten";
 
 export const hookCall = z.object({
-  /** `prompt` is a person's; `wait` lasts until the agent is idle and has mail that may wake it. */
+  /** `prompt` is user input. `wait` blocks until the agent is idle and has mail that may wake it. */
   moment: z.enum(["prompt", "step", "end", "wait"]),
   bytes: z.int().positive(),
-  /** The turn has already been made to go on by a hook. */
+  /** A hook has already extended this turn. */
   continued: z.boolean(),
 });
 

@@ -6,17 +6,17 @@ import type { HookCall } from "./protocol.js";
 /** A CLI may overrule a hook that holds a turn open too often, and the mail would be lost with its output. */
 const MAX_CONTINUATIONS = 5;
 
-/** An agent's turns as its hooks tell of them, and which mail each hook gets. */
+/** Tracks an agent's turns from its hook calls, and decides which mail each hook gets. */
 export class Turns {
   state: Activity = "idle";
   /** Whether a hook has ever called. */
   areKnown = false;
   private startedByMail = 0;
   private continuations = 0;
-  /** Mail that the agent was told to fetch, which is no reason for a further turn. */
+  /** Mail that the agent was already told to fetch. It does not start another turn. */
   private announced = new Set<string>();
   /** Mail from other machines that is older than a person's last prompt. */
-  private earlierFarMail: Set<string>;
+  private earlierRemoteMail: Set<string>;
   private waiter: AbortController | undefined;
   private readonly offers = new WeakMap<Link, Batch>();
 
@@ -27,16 +27,16 @@ export class Turns {
     isRejoining: boolean,
     private readonly onChange: (state: Activity) => void,
   ) {
-    this.earlierFarMail = new Set(isRejoining ? [] : consumer.farMail());
+    this.earlierRemoteMail = new Set(isRejoining ? [] : consumer.farMail());
   }
 
   get hasRemoteMail(): boolean {
-    return this.consumer.farMail().some((key) => !this.earlierFarMail.has(key));
+    return this.consumer.farMail().some((key) => !this.earlierRemoteMail.has(key));
   }
 
   async offer({ moment, bytes, continued }: HookCall, link: Link): Promise<string> {
     this.areKnown = true;
-    if (moment === "prompt") [this.startedByMail, this.earlierFarMail] = [0, new Set(this.consumer.farMail())];
+    if (moment === "prompt") [this.startedByMail, this.earlierRemoteMail] = [0, new Set(this.consumer.farMail())];
     if (moment === "end" && !continued) this.continuations = 0;
     if (moment === "wait" && !(await this.wait(link))) return "";
     if (moment === "end" && !(this.mayStart() && this.continuations++ < MAX_CONTINUATIONS)) {

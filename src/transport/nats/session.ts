@@ -1,6 +1,7 @@
 import { AckPolicy, type JetStreamClient, type JetStreamManager, jetstreamManager } from "@nats-io/jetstream";
 import { type KV, Kvm } from "@nats-io/kv";
 import { type NatsConnection, nanos, PermissionViolationError } from "@nats-io/transport-node";
+import { ignore } from "../../util/errors.js";
 import { connectTo, REQUEST_MS } from "./connect.js";
 import { provision } from "./provision.js";
 import { BUCKET, type NatsSettings, toStreamName, toSubject } from "./settings.js";
@@ -11,12 +12,12 @@ const IN_FLIGHT = 256;
 /** Headers count towards the server's `max_payload`. */
 const HEADER_BYTES = 128;
 
-/** Resolves true once the parcel is needed no more. Any other comes again. Must not reject. */
-type OnParcel = (sender: string, bytes: Uint8Array) => Promise<boolean>;
+/** Resolves true once the batch is handled. Otherwise the server sends it again. Must not reject. */
+type OnBatch = (sender: string, bytes: Uint8Array) => Promise<boolean>;
 /** `at` is by the server's clock. A deleted key has no text. */
-type OnNews = (key: string, text: string, at: number) => void;
+type OnUpdate = (key: string, text: string, at: number) => void;
 
-/** One connection to NATS. Whatever goes wrong with it closes it, and its user starts afresh. */
+/** One connection to NATS. Any failure closes it, and the caller opens a new one. */
 export class NatsSession {
   private constructor(
     private readonly connection: NatsConnection,
@@ -39,7 +40,7 @@ export class NatsSession {
     }
   }
 
-  /** The nodes that the cluster has told of. */
+  /** The nodes that the cluster has announced. */
   get nodes(): string[] {
     return this.connection.info?.connect_urls ?? [];
   }
@@ -49,7 +50,7 @@ export class NatsSession {
     return (this.connection.info?.max_payload ?? Number.POSITIVE_INFINITY) - HEADER_BYTES;
   }
 
-  /** Acks get no answer, so only this tells that the server forbids them. Ends when the connection closes. */
+  /** Acks get no reply, so only this shows that the server forbids them. Ends when the connection closes. */
   async watchDeniedAcks(onDenied: (error: Error) => void): Promise<void> {
     for await (const status of this.connection.status()) {
       const error = status.type === "error" ? status.error : undefined;
@@ -72,9 +73,11 @@ export class NatsSession {
   }
 
   /** The caller holds the mailbox's lease. A new consumer gets all that is left, at once and in order. */
-  async consume(mailbox: string, onParcel: OnParcel): Promise<() => void> {
+  async consume(mailbox: string, onBatch: OnBatch): Promise<() => void> {
     const stream = toStreamName(this.machine);
-    await this.manager.consumers.delete(stream, mailbox).catch(() => {});
+    await this.manager.consumers
+      .delete(stream, mailbox)
+      .catch(ignore("there may be none; if one remains, the next call reuses it or fails"));
     const info = await this.manager.consumers.add(stream, {
       durable_name: mailbox,
       filter_subject: toSubject(this.machine, mailbox, "*"),
@@ -83,42 +86,42 @@ export class NatsSession {
       max_ack_pending: -1,
       inactive_threshold: nanos(UNUSED_CONSUMER_MS),
     });
-    const parcels = await this.stream.consumers.getConsumerFromInfo(info).consume({
+    const batches = await this.stream.consumers.getConsumerFromInfo(info).consume({
       max_messages: IN_FLIGHT,
       idle_heartbeat: 5000,
       abort_on_missing_resource: true,
-      callback: (parcel) =>
-        void onParcel(parcel.subject.split(".")[3] ?? "", parcel.data)
-          .then((isDone) => isDone && parcel.ack())
-          .catch(() => {}),
+      callback: (batch) =>
+        void onBatch(batch.subject.split(".")[3] ?? "", batch.data)
+          .then((isDone) => isDone && batch.ack())
+          .catch(ignore("without an ack, the server sends it again")),
     });
     let stopped = false;
-    void parcels.closed().then(() => (stopped ? undefined : this.close()));
+    void batches.closed().then(() => (stopped ? undefined : this.close()));
     return () => {
       stopped = true;
-      parcels.stop();
+      batches.stop();
     };
   }
 
-  /** Under this machine's name, which is all that the server allows. */
+  /** Writes a key under this machine's name, which is all that the server allows. */
   async announce(key: string, text: string): Promise<void> {
     await this.bucket.put(`${this.machine}.${key}`, text);
   }
 
   /** Gives each key's latest value, and then each change. */
-  async watch(onNews: OnNews): Promise<void> {
-    const news = await this.bucket.watch();
+  async watch(onUpdate: OnUpdate): Promise<void> {
+    const updates = await this.bucket.watch();
     const follow = async (): Promise<void> => {
-      for await (const entry of news) onNews(entry.key, entry.string(), entry.created.getTime());
+      for await (const entry of updates) onUpdate(entry.key, entry.string(), entry.created.getTime());
     };
     void follow()
-      .catch(() => {})
+      .catch(ignore("the connection is closed next, and the caller reconnects"))
       .then(() => this.close());
-    void this.closed().then(() => news.stop());
+    void this.closed().then(() => updates.stop());
   }
 
   /** Never rejects. */
   close(): Promise<void> {
-    return this.connection.close().catch(() => {});
+    return this.connection.close().catch(ignore("the connection is of no further use"));
   }
 }

@@ -1,5 +1,5 @@
-import type { Spool } from "../../features/jobs/output/spool.js";
-import { makePrintable } from "../text.js";
+import { makePrintable } from "../../../util/text.js";
+import type { Spool } from "./spool.js";
 
 const ESC = "\x1b";
 const BELL = "\x07";

@@ -1,14 +1,14 @@
 import { type FSWatcher, watch } from "node:fs";
 import { join } from "node:path";
-import { isBelow } from "../storage/paths.js";
-import { errorCode, errorText } from "./errors.js";
+import { errorCode, errorText } from "../util/errors.js";
+import { isBelow } from "./paths.js";
 
-/** Watches folders and files that come and go. The caller adds one again when its parent tells of it. */
+/** Watches folders and files that come and go. The caller adds one again when its parent reports a change. */
 export class FolderWatch {
   private readonly watchers = new Map<string, FSWatcher>();
   private closed = false;
 
-  /** `name` is null where the system does not tell. */
+  /** `name` is null if the system does not report it. */
   constructor(
     private readonly onChange: (folder: string, name: string | null) => void,
     private readonly report: (problem: string) => void,
@@ -24,7 +24,7 @@ export class FolderWatch {
       this.report(`a folder cannot be watched (${cause}), so this may lag. Raise the system's limit on file watchers.`);
     };
     const changed = (event: string, name: string | null): void => {
-      // A watcher stays with the folder that was removed, and not with its path.
+      // A watcher follows the removed folder, not its path, so it must be replaced.
       if (event === "rename" && name && this.watchers.has(join(folder, name))) this.drop(join(folder, name));
       this.onChange(folder, name);
     };

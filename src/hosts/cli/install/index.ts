@@ -1,0 +1,16 @@
+/** `peermesh install` and `peermesh uninstall`. Without an agent, they act on OpenCode. */
+import { warn } from "../../../api/cli-output.js";
+import { installInAgent, uninstallFromAgent } from "./agent.js";
+import type { AgentCli } from "./agent-clis.js";
+import { installInOpenCode, uninstallFromOpenCode } from "./opencode.js";
+import { THIS_COPY } from "./plugin-spec.js";
+
+export async function install(agent?: AgentCli): Promise<void> {
+  await (agent ? installInAgent(agent) : installInOpenCode());
+  if (THIS_COPY.includes("/_npx/"))
+    warn("warning: this copy lies in the cache of npx, which npm may clear. Install the package and run this again.");
+}
+
+export function uninstall(agent?: AgentCli): Promise<void> {
+  return agent ? uninstallFromAgent(agent) : uninstallFromOpenCode();
+}
