@@ -10,7 +10,7 @@ export async function resolveWriteTarget(path: string, links = MAX_LINKS): Promi
   // Some runtimes shorten ".." before they follow links, which the system does not.
   const real = path.split(sep).includes("..")
     ? undefined
-    : await realpath(path).catch(ignore("a missing path is resolved part by part below"));
+    : await realpath(path).catch(ignore("resolved in parts below"));
   if (real !== undefined || path === dirname(path)) return real ?? path;
   const folder = await resolveWriteTarget(dirname(path), links);
   const entry = join(folder, basename(path));

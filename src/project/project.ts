@@ -51,10 +51,8 @@ function hasState(root: string): Promise<boolean> {
 async function claimSeparateRepository(worktree: string, repository: string): Promise<string> {
   if (await hasState(repository)) return (await hasState(worktree)) ? worktree : repository;
   const note = join(repository, CHECKOUT_NOTE);
-  if ((await readSmall(note)) !== worktree)
-    await writeAtomic(note, `${worktree}\n`).catch(
-      ignore("a read-only repository gets no new worktrees, so it needs no note"),
-    );
+  if ((await readSmall(note)) === worktree) return worktree;
+  await writeAtomic(note, `${worktree}\n`).catch(ignore("a read-only repository gets no new worktrees to read it"));
   return worktree;
 }
 

@@ -56,10 +56,8 @@ function explainAmbiguity(wanted: string, matches: Match[]): AddressError {
 }
 
 function explainNotFound(wanted: string, others: Peer[]): AddressError {
-  const names = nearestNames(
-    wanted,
-    others.map((peer) => peer.name),
-  ).map((name) => `"${name}"`);
+  const known = others.map((peer) => peer.name);
+  const names = nearestNames(wanted, known).map((name) => `"${name}"`);
   const hint = names.length > 0 ? `The nearest names are ${names.join(", ")}.` : "No other peer has joined yet.";
   return new NoSuchPeerError(`no peer is called ${JSON.stringify(wanted.slice(0, 64))}. ${hint}`);
 }

@@ -24,6 +24,9 @@ interface LivenessCheck {
   answers(socket: string): Promise<boolean>;
 }
 
+/** A peer is live if its socket exists and its process is not known to be dead. */
+const NO_PING: LivenessCheck = { staleMs: Number.POSITIVE_INFINITY, answers: async () => true };
+
 interface ParsedFile {
   text: string;
   entry: Entry;
@@ -74,10 +77,7 @@ export class Registry {
     return resolveName(entry, nameMailbox?.focus === entry.id ? nameMailbox : undefined).name;
   }
 
-  /** Reads all entries. By default, a peer is live if its socket exists and its process is not known to be dead. */
-  async scan(
-    liveness: LivenessCheck = { staleMs: Number.POSITIVE_INFINITY, answers: async () => true },
-  ): Promise<ScannedEntry[]> {
+  async scan(liveness = NO_PING): Promise<ScannedEntry[]> {
     const names = await disk.list(this.folder);
     const found = new Map<string, ParsedFile>();
     const verdicts = new Map<string | undefined, Promise<boolean>>();
@@ -146,11 +146,8 @@ export class Registry {
  * system, whose socket we may be unable to reach. In both cases the process is pinged.
  */
 async function isLive(owner: Owner, socket: string, liveness: LivenessCheck): Promise<boolean> {
-  const [file, dead, place] = await Promise.all([
-    stat(socket).catch(ignore("without its socket, the peer is offline")),
-    isDead(owner),
-    locate(owner),
-  ]);
+  const socketStats = stat(socket).catch(ignore("without its socket, the peer is offline"));
+  const [file, dead, place] = await Promise.all([socketStats, isDead(owner), locate(owner)]);
   if (!file || dead) return false;
   const isFresh = Math.abs(Date.now() - file.mtimeMs) <= liveness.staleMs;
   return (isFresh && place !== "other system") || liveness.answers(socket);

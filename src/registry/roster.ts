@@ -46,10 +46,8 @@ export function buildRoster(entries: readonly ScannedEntry[]): Peer[] {
   const shown = entries.filter(({ entry }) => !entry.hidden && !entry.deleted);
   const byId = new Map(shown.map((scanned) => [scanned.entry.id, scanned]));
   const findNameMailbox = ({ entry, live }: ScannedEntry): Entry | undefined => {
-    const nameMailbox = byId.get(entry.desk ?? "");
-    return nameMailbox?.live === live && (!live || nameMailbox.entry.host?.socket === entry.host?.socket)
-      ? nameMailbox.entry
-      : undefined;
+    const found = byId.get(entry.desk ?? "");
+    return found?.live === live && (!live || found.entry.host?.socket === entry.host?.socket) ? found.entry : undefined;
   };
   const peers: Peer[] = [];
   const merged = new Set<string>();

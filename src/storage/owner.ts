@@ -139,10 +139,8 @@ export async function isDead(owner: Owner): Promise<boolean> {
 /** Whether a live owner is suspended, as by Ctrl-Z. False where we cannot see it. */
 export async function isStopped(owner: Owner): Promise<boolean> {
   if ((await locate(owner)) !== "here") return false;
-  return (
-    (await readProcessState(owner.pid, owner.start).catch(ignore("a process that is not visible counts as running")))
-      ?.stopped ?? false
-  );
+  const state = await readProcessState(owner.pid, owner.start).catch(ignore("a hidden process counts as running"));
+  return state?.stopped ?? false;
 }
 
 /** Describes an owner for the user, and says so if its pid belongs to another container or machine. */

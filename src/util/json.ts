@@ -1,3 +1,5 @@
+import type { JSONVisitor } from "jsonc-parser";
+
 export type Fields = Record<string, unknown>;
 
 export function isFields(value: unknown): value is Fields {
@@ -23,18 +25,11 @@ export async function parseJson(text: string, path: string): Promise<unknown> {
   } catch (cause) {
     const { visit, printParseErrorCode } = await import("jsonc-parser");
     const faults: string[] = [];
-    visit(
-      text,
-      {
-        onError(code, _offset, _length, line, column) {
-          const fault = printParseErrorCode(code)
-            .replace(/\B[A-Z]/g, " $&")
-            .toLowerCase();
-          faults.push(`, line ${line + 1}, column ${column + 1}: ${fault}`);
-        },
-      },
-      { disallowComments: true },
-    );
+    const onError: JSONVisitor["onError"] = (code, _offset, _length, line, column) => {
+      const fault = printParseErrorCode(code).replace(/\B[A-Z]/g, " $&");
+      faults.push(`, line ${line + 1}, column ${column + 1}: ${fault.toLowerCase()}`);
+    };
+    visit(text, { onError }, { disallowComments: true });
     throw new Error(`${path} is not valid JSON${faults[0] ?? ""}. Fix or move it; it was left as it is.`, { cause });
   }
 }

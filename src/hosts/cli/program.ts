@@ -22,7 +22,7 @@ function buildProgram(features: readonly Feature[]): Command {
     .description("serve the tools to another agent over MCP on standard input and output")
     .option("--name <name>", "its name as a peer")
     .option("--toolsets <list>", 'separated by commas, or "all"', "mesh,state,team,loop")
-    .action(lazily(async () => (await import("../mcp/server.js")).createServeAction(version, features)));
+    .action(lazily(async () => (await import("../mcp/server.js")).serve.bind(undefined, version, features)));
   root
     .command("hook")
     .description("hand waiting mail to Claude Code, Codex CLI or Gemini CLI, which run this as a hook")

@@ -13,7 +13,7 @@ import { findAgentPid } from "./agent-process.js";
 import { hookCall, OFFER, WRITTEN } from "./hook/protocol.js";
 import { Turns } from "./hook/turns.js";
 
-const MAX_AGENTS_OF_A_KIND = 64;
+const MAX_AGENTS = 64;
 
 interface JoinRequest {
   options: Options;
@@ -33,12 +33,8 @@ export interface McpPeer {
 }
 
 /** The default names for this kind of agent in this folder. Those that this process used before come first. */
-async function listDefaultNames(
-  { directory, client }: JoinRequest,
-  pid: number,
-  registry: Registry,
-): Promise<string[]> {
-  const names = Array.from({ length: MAX_AGENTS_OF_A_KIND }, (_, n) =>
+async function listNames({ directory, client }: JoinRequest, pid: number, registry: Registry): Promise<string[]> {
+  const names = Array.from({ length: MAX_AGENTS }, (_, n) =>
     defaultName(directory, digest(4, "mcp", directory, client, `${n}`)),
   );
   const entries = await Promise.all(names.map((name) => registry.read(mailboxId("client", name.toLowerCase()))));
@@ -53,7 +49,7 @@ async function openUnderFreeName(
 ): Promise<ExternalPeer & { isRejoining: boolean }> {
   const { name, storageDir } = request.options;
   const registry = new Registry(new Paths(storageDir).registry, request.report);
-  for (const defaultName of name ? [name] : await listDefaultNames(request, pid, registry)) {
+  for (const defaultName of name ? [name] : await listNames(request, pid, registry)) {
     try {
       const earlier = await registry.read(mailboxId("client", defaultName.toLowerCase()));
       const peer = await openExternalPeer({ ...request, agent: { ...agent, defaultName } });
@@ -62,9 +58,7 @@ async function openUnderFreeName(
       if (name || !(error instanceof NameTakenError)) throw error;
     }
   }
-  throw new Error(
-    `${MAX_AGENTS_OF_A_KIND} agents of this kind already run in ${request.directory}. Give this one a --name.`,
-  );
+  throw new Error(`${MAX_AGENTS} agents of this kind already run in ${request.directory}. Give this one a --name.`);
 }
 
 export async function joinAsAgent(request: JoinRequest): Promise<McpPeer> {

@@ -168,7 +168,7 @@ class Connection {
 }
 
 /** Serves until the client goes, then ends the process. */
-async function serve(flags: McpFlags, version: string, features: readonly Feature[]): Promise<void> {
+export async function serve(version: string, features: readonly Feature[], flags: McpFlags): Promise<void> {
   const connection = new Connection(parseFlags(flags), flags.name !== undefined);
   await connection.start(features);
   // A default name waits for the client to say what it is.
@@ -184,8 +184,4 @@ async function serve(flags: McpFlags, version: string, features: readonly Featur
   await connection.ended;
   await connection.close();
   process.exit();
-}
-
-export function createServeAction(version: string, features: readonly Feature[]): (flags: McpFlags) => Promise<void> {
-  return (flags) => serve(flags, version, features);
 }

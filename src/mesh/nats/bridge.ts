@@ -275,9 +275,8 @@ export class NatsBridge implements BridgePort {
   }
 
   private async saveCache(): Promise<void> {
-    if (this.announcedAllAt > 0)
-      await writeAtomic(this.file, JSON.stringify(this.remotePeers.listKnown()), { sync: false }).catch(
-        ignore("the file is only a cache"),
-      );
+    if (this.announcedAllAt === 0) return;
+    const text = JSON.stringify(this.remotePeers.listKnown());
+    await writeAtomic(this.file, text, { sync: false }).catch(ignore("the file is only a cache"));
   }
 }

@@ -4,20 +4,18 @@ import { writeAtomic } from "../../storage/atomic-file.js";
 import { disk } from "../../storage/disk.js";
 import type { NatsSettings } from "../../transport/nats/settings.js";
 
-async function readMachineName(file: string): Promise<string | undefined> {
-  return machineName.safeParse((await disk.read(file))?.toString().trim()).data;
+async function readMachineName(file: string | undefined): Promise<string | undefined> {
+  return file ? machineName.safeParse((await disk.read(file))?.toString().trim()).data : undefined;
 }
 
 /** The settings with the remembered name, if there is one. Writes nothing. */
 export async function recallMachineName(settings: NatsSettings): Promise<NatsSettings> {
-  const remembered = settings.machineFile && (await readMachineName(settings.machineFile));
-  return remembered ? { ...settings, machine: remembered } : settings;
+  return { ...settings, machine: (await readMachineName(settings.machineFile)) ?? settings.machine };
 }
 
 /** The name to use from now on. */
 export async function rememberMachineName({ machine, machineFile }: NatsSettings): Promise<string> {
-  if (!machineFile) return machine;
   const remembered = await readMachineName(machineFile);
-  if (!remembered) await writeAtomic(machineFile, `${machine}\n`);
+  if (machineFile && !remembered) await writeAtomic(machineFile, `${machine}\n`);
   return remembered ?? machine;
 }

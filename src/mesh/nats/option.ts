@@ -29,14 +29,9 @@ const shape = z.strictObject(
 );
 
 function readHostName(): string {
-  return (
-    hostname()
-      .toLowerCase()
-      .replace(/\..*/, "")
-      .replace(/[^a-z0-9]+/g, "-")
-      .replace(/^-/, "")
-      .slice(0, 32) || "machine"
-  );
+  const [first = ""] = hostname().toLowerCase().split(".");
+  const name = first.replace(/[^a-z0-9]+/g, "-").replace(/^-/, "");
+  return name.slice(0, 32) || "machine";
 }
 
 /** The option overrides the environment. An error never quotes the value, which may hold a password. */

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { LONGEST_TIMER_MS } from "../../util/async.js";
+import { settlesWithin } from "../../util/deadline.js";
 import { describeOwner, locate } from "../owner.js";
 import { findHolder } from "./folder.js";
 import { acquire } from "./library.js";
@@ -61,16 +61,6 @@ async function waitForLock(path: string, turn: Promise<unknown> | undefined, tim
     }
   }
   throw new LockTimeoutError(`the lock ${path} was not free within ${timeoutMs} ms. ${await describeHolder(path)}`);
-}
-
-function settlesWithin(turn: Promise<unknown>, timeoutMs: number): Promise<boolean> {
-  return new Promise((done) => {
-    const timer = setTimeout(done, Math.min(timeoutMs, LONGEST_TIMER_MS), false);
-    void turn.then(() => {
-      clearTimeout(timer);
-      done(true);
-    });
-  });
 }
 
 /** For each lock, a promise that resolves when every caller so far has finished. It never rejects. */

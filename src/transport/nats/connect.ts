@@ -70,9 +70,8 @@ async function findFirstToGreet(hosts: readonly string[]): Promise<Greeting> {
 /** The connection does not reconnect by itself. `learned` lists further nodes that a cluster has announced. */
 export async function connectTo(settings: NatsSettings, learned: readonly string[] = []): Promise<NatsConnection> {
   const servers = listServers(settings.url) ?? [];
-  const { host, handshakeFirst } = await findFirstToGreet([
-    ...new Set([...servers.map(({ host }) => host), ...learned]),
-  ]);
+  const hosts = new Set([...servers.map(({ host }) => host), ...learned]);
+  const { host, handshakeFirst } = await findFirstToGreet([...hosts]);
   const withUser = servers.find(({ username }) => username);
   return connect({
     servers: host,

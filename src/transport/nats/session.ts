@@ -75,9 +75,7 @@ export class NatsSession {
   /** The caller holds the mailbox's lease. A new consumer gets all that is left, at once and in order. */
   async consume(mailbox: string, onBatch: OnBatch): Promise<() => void> {
     const stream = toStreamName(this.machine);
-    await this.manager.consumers
-      .delete(stream, mailbox)
-      .catch(ignore("there may be none; if one remains, the next call reuses it or fails"));
+    await this.manager.consumers.delete(stream, mailbox).catch(ignore("usually there is none; add reports a conflict"));
     const info = await this.manager.consumers.add(stream, {
       durable_name: mailbox,
       filter_subject: toSubject(this.machine, mailbox, "*"),

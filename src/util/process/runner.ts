@@ -2,6 +2,7 @@ import { type ChildProcess, type StdioOptions, spawn } from "node:child_process"
 import { once } from "node:events";
 import { constants } from "node:os";
 import type { Readable } from "node:stream";
+import { settlesWithin } from "../deadline.js";
 import { errorCode, errorText, ignore } from "../errors.js";
 import { openPipes, type Pipes, type Streams } from "./pipes.js";
 import { Watchdog } from "./watchdog.js";
@@ -134,20 +135,12 @@ export class Runner {
     this.#stopping ??= (async () => {
       if (this.watchdog.isAlive) this.watchdog.send("term");
       else this.signalGroup("SIGTERM");
-      await this.waitUntilGone(GRACE_MS);
+      await settlesWithin(this.gone, GRACE_MS);
       this.watchdog.release();
       this.signalGroup("SIGKILL");
-      await this.waitUntilGone(2 * GRACE_MS);
+      await settlesWithin(this.gone, 2 * GRACE_MS);
     })();
     return this.#stopping;
-  }
-
-  /** The timer keeps this process alive, which the watchdog does not. */
-  private waitUntilGone(ms: number): Promise<void> {
-    return new Promise((resolve) => {
-      const timer = setTimeout(resolve, ms);
-      void this.gone.then(() => resolve(clearTimeout(timer)));
-    });
   }
 
   /** Does nothing after the program has exited, because its pid may then belong to another process. */

@@ -44,7 +44,6 @@ export async function doctor({ json }: { json?: boolean }): Promise<void> {
     const row = `${finding.level.padEnd(9)}${finding.check.padEnd(9)}${finding.text}`;
     return finding.level === "ok" ? row : `${row}\n${" ".repeat(18)}${finding.mend}`;
   });
-  await print(
-    makePrintable([...rows, `${count("broken")} broken, ${pluralize(count("warning"), "warning")}.`].join("\n")),
-  );
+  const summary = `${count("broken")} broken, ${pluralize(count("warning"), "warning")}.`;
+  await print(makePrintable([...rows, summary].join("\n")));
 }

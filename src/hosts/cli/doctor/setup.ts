@@ -39,10 +39,8 @@ async function checkCopy({ file, spec, source }: Listing, side: Side): Promise<F
     return broken(`${listed}, which is not built: ${entry} is missing`, `Run npm install in ${folder}.`);
   }
   if ((await realOrGiven(folder)) === (await realOrGiven(THIS_COPY))) return ok(listed);
-  return warning(
-    `${listed}, and this command is another copy, ${THIS_COPY}`,
-    `To use this copy, run: peermesh install`,
-  );
+  const text = `${listed}, and this command is another copy, ${THIS_COPY}`;
+  return warning(text, "To use this copy, run: peermesh install");
 }
 
 /** `{env:NAME}` is filled in as OpenCode does. A value with `{file:…}` is not judged. */
@@ -54,7 +52,7 @@ function readListedOptions({ options }: Listing): unknown {
   return options && JSON.parse(JSON.stringify(getNodeValue(options)), fill);
 }
 
-function explainUnread({ file, key, item, spec }: Listing, major: Major, { leading }: Config): string {
+function whyUnread({ file, key, item, spec }: Listing, major: Major, { leading }: Config): string {
   const listed = `${file.path} lists peermesh`;
   if (item.type === (key === "plugin" ? "object" : "array")) return `${listed} in a form that "${key}" does not take`;
   if (major === 1 && key === "plugins") return `${listed} under "plugins", which OpenCode 1 ignores`;
@@ -74,9 +72,7 @@ function checkCount(config: Config, onPath: Major | undefined): Finding[] {
   for (const major of majors) {
     const count = ours.filter(({ readBy }) => readBy.includes(major)).length;
     if (count === 1) continue;
-    const unread = ours[0]
-      ? explainUnread(ours[0], major, config)
-      : `${name} in ${config.folder} does not list peermesh`;
+    const unread = ours[0] ? whyUnread(ours[0], major, config) : `${name} in ${config.folder} does not list peermesh`;
     const text = count > 1 ? `${name} lists peermesh ${count} times` : unread;
     if ((onPath ?? major) === major) faults.set(text, broken(text, REINSTALL));
     else if (!faults.has(text)) faults.set(text, warning(text, `For OpenCode ${major}, run: peermesh install`));
@@ -92,6 +88,7 @@ export async function checkConfig(
   const findings: Finding[] = [];
   const servers: NatsSettings[] = [];
   const otherStores = new Set<string>();
+  const env = { ...process.env, PEERMESH_NAME: undefined };
   const folder = await chooseFolder(onPath);
   for (const side of SIDES) {
     const config = await readConfig(side, folder).catch((error: unknown) => {
@@ -103,10 +100,7 @@ export async function checkConfig(
       const { path } = listing.file;
       findings.push(await checkCopy(listing, side));
       if (side !== "server") continue;
-      const { options, problems } = readOptions(readListedOptions(listing), {
-        ...process.env,
-        PEERMESH_NAME: undefined,
-      });
+      const { options, problems } = readOptions(readListedOptions(listing), env);
       if (options.nats) servers.push(options.nats);
       const fix = `Correct it there. ${join(THIS_COPY, "docs", "options.md")} lists the options.`;
       findings.push(...problems.map((problem) => broken(`${path}: ${problem}`, fix)));

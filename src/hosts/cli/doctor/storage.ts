@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { ANSWER_MS } from "../../../delivery/connection-pool.js";
 import { type Entry, hostProcess } from "../../../registry/entry.js";
 import { Registry } from "../../../registry/registry.js";
-import { buildRoster } from "../../../registry/roster.js";
+import { buildRoster, isOnline } from "../../../registry/roster.js";
 import { disk } from "../../../storage/disk.js";
 import { findHolder } from "../../../storage/lock/folder.js";
 import { describeOwner, isDead, isStopped, locate, type Owner } from "../../../storage/owner.js";
@@ -54,12 +54,8 @@ async function checkFolder(path: string, fix: string, look: typeof stat = stat):
     if (stats.uid !== process.geteuid?.()) return broken(`${path} belongs to user ${stats.uid}`, fix);
     if ((stats.mode & 0o1002) === 0o1002) return broken(`${path} is a folder that all users share`, fix);
     const mode = stats.mode & 0o777;
-    if (mode !== 0o700) {
-      return broken(
-        `${path} has mode ${mode.toString(8)} and needs 700`,
-        `Run: chmod 700 ${quoteWord(path, PLAIN_PATH)}`,
-      );
-    }
+    const chmod = `Run: chmod 700 ${quoteWord(path, PLAIN_PATH)}`;
+    if (mode !== 0o700) return broken(`${path} has mode ${mode.toString(8)} and needs 700`, chmod);
     await access(path, USABLE);
     return (await checkRoom(path, path)) ?? ok(`${path} is private and writable`);
   } catch (error) {
@@ -124,7 +120,7 @@ export class PeerChecks {
       return { entry, live: !!owner && !(await isDead(owner)) };
     };
     const roster = buildRoster(await Promise.all((await this.read()).map(checkLive)));
-    const online = roster.filter(({ state }) => state !== "offline");
+    const online = roster.filter(isOnline);
     const findings = online.map(async ({ name, id, parts }): Promise<Finding> => {
       const host = parts[0]?.host;
       const ms = await this.ping(host?.socket);
@@ -181,11 +177,8 @@ export class PeerChecks {
   }
 
   private read(): Promise<Entry[]> {
-    const registry = new Registry(
-      this.paths.registry,
-      (problem) => this.problems.push(problem),
-      ignore("checkFiles lists the damaged files"),
-    );
+    const report = (problem: string): void => void this.problems.push(problem);
+    const registry = new Registry(this.paths.registry, report, ignore("checkFiles lists the damaged files"));
     this.entries ??= registry.scan().then((entries) => entries.map(({ entry }) => entry));
     return this.entries;
   }

@@ -9,8 +9,7 @@ import { errorText } from "../../../util/errors.js";
 import { quoteWord } from "../../../util/shell/quote.js";
 import { makePrintable } from "../../../util/text.js";
 import { type AgentCli, describeLayout, type Hook, type Layout } from "./agent-clis.js";
-import { findNode, pruneEmpty, toValue, withItem, withMember } from "./json-paths.js";
-import { findMember, remove } from "./jsonc.js";
+import { findMember, findNode, pruneEmpty, remove, toValue, withItem, withMember } from "./jsonc.js";
 import { findStableNodePath } from "./node-path.js";
 import { THIS_COPY } from "./plugin-spec.js";
 import { type Change, readSettings, saveSettings } from "./settings-file.js";
@@ -70,17 +69,14 @@ function removeHooks(text: string): string {
   const [first] = findOurHandlers(text);
   if (!first) return text;
   const { event, group, handler } = first;
-  return removeHooks(
-    pruneEmpty(remove(text, handler.parent?.children?.length === 1 ? group : handler), ["hooks", event]),
-  );
+  const isAlone = handler.parent?.children?.length === 1;
+  return removeHooks(pruneEmpty(remove(text, isAlone ? group : handler), ["hooks", event]));
 }
 
 const addHooks: Edit = (text, { hooks }) => {
   const present = findOurHandlers(text);
   const isThere = (hook: Hook): boolean =>
-    present.some(
-      ({ event, handler }) => event === hook.event && isDeepStrictEqual(toValue(handler), buildHandler(hook)),
-    );
+    present.some((one) => one.event === hook.event && isDeepStrictEqual(toValue(one.handler), buildHandler(hook)));
   if (present.length === hooks.length && hooks.every(isThere)) return text;
   return hooks.reduce(
     (edited, hook) => withItem(edited, ["hooks", hook.event], { hooks: [buildHandler(hook)] }),

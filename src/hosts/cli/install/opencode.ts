@@ -37,13 +37,6 @@ function chooseFirstFile({ side, files }: Config, server: Config): SettingsFile 
   return side === "tui" && hasOldKeys ? jsonc : json;
 }
 
-function removeListings(text: string, listings: Listing[]): string {
-  return listings.reduceRight(
-    (rest, { key, index }) => remove(rest, findPluginList(rest, key)?.children?.[index] as Node),
-    text,
-  );
-}
-
 /** Removes an empty list, unless it holds a comment or overrides an earlier list. */
 function removeEmptyList(text: string, { file, key }: Place, { files }: Config): string {
   const list = findPluginList(text, key);
@@ -53,14 +46,14 @@ function removeEmptyList(text: string, { file, key }: Place, { files }: Config):
   return [rest, ...earlier].some((other) => findPluginList(other, key)) ? text : rest;
 }
 
-/** `tidy` names the lists that are removed when they become empty. */
-function removeAndTidy(text: string, here: Listing[], tidy: Key[], config: Config): string {
-  const places = here.filter(({ key }) => tidy.includes(key));
-  return places.reduce((rest, place) => removeEmptyList(rest, place, config), removeListings(text, here));
-}
-
-function filterByFile(file: SettingsFile, listings: Listing[]): Listing[] {
-  return listings.filter((listing) => listing.file === file);
+/** Removes the listings of `file` from its `text`. `tidy` names the lists that are removed when they become empty. */
+function removeListings(file: SettingsFile, text: string, listings: Listing[], tidy: Key[], config: Config): string {
+  const here = listings.filter((listing) => listing.file === file);
+  let rest = text;
+  for (const { key, index } of here.toReversed())
+    rest = remove(rest, findPluginList(rest, key)?.children?.[index] as Node);
+  for (const place of here) if (tidy.includes(place.key)) rest = removeEmptyList(rest, place, config);
+  return rest;
 }
 
 function readOptionsText({ file, options }: Listing): string | undefined {
@@ -113,6 +106,7 @@ function planInstall(config: Config, server: Config): Plan {
     if (home.stays) return replace(file.text, findSpecNode(home.stays.item) as Node, JSON.stringify(THIS_COPY));
     return addEntry(file.text, home.key, options);
   };
+  const cautions = listCautions(config).map(({ text, fix }) => `${text}. ${fix}`);
   const arrivals = homes.map(({ file, stays }) => {
     const verb = !stays ? "Added to" : stays.spec === THIS_COPY ? "Already in" : `Replaced ${stays.spec} in`;
     return `${verb} ${file.path}`;
@@ -120,20 +114,17 @@ function planInstall(config: Config, server: Config): Plan {
   return {
     changes: config.files.map((file) => ({
       file,
-      text: removeAndTidy(placeEntry(file), filterByFile(file, leaving), ["plugins"], config),
+      text: removeListings(file, placeEntry(file), leaving, ["plugins"], config),
     })),
     lines: [...arrivals, ...leaving.map(describeRemoval)],
-    warnings: [
-      ...describeDroppedOptions(leaving, options),
-      ...listCautions(config).map(({ text, fix }) => `${text}. ${fix}`),
-    ],
+    warnings: [...describeDroppedOptions(leaving, options), ...cautions],
   };
 }
 
 function planUninstall(config: Config): Plan {
   const changes = config.files.map((file) => ({
     file,
-    text: removeAndTidy(file.text, filterByFile(file, config.ours), ["plugin", "plugins"], config),
+    text: removeListings(file, file.text, config.ours, ["plugin", "plugins"], config),
   }));
   const lines = config.ours.map(describeRemoval);
   return { changes, lines, warnings: describeDroppedOptions(config.ours) };

@@ -80,9 +80,7 @@ export async function saveSettings(changes: readonly Change[]): Promise<void> {
     throw new Error(`cannot write ${path}: ${errorText(cause)}`, { cause });
   };
   const steps: Step[] = [];
-  for (const change of changes) {
-    steps.push(await prepare(change).catch(failure(change.file.path)));
-  }
+  for (const change of changes) steps.push(await prepare(change).catch(failure(change.file.path)));
   for (const [index, { path, save }] of steps.entries()) {
     await save().catch(async (cause: unknown) => {
       for (const done of steps.slice(0, index)) await done.undo();

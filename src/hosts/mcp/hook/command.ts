@@ -18,7 +18,7 @@ const BYTES = 9500;
 /** Codex takes about 2,500 tokens. */
 const CODEX_BYTES = 7000;
 
-const MOMENTS = new Map<string, HookCall["moment"]>([
+const MOMENTS = new Map<string, Moment>([
   ["UserPromptSubmit", "prompt"],
   ["BeforeAgent", "prompt"],
   ["PostToolUse", "step"],
@@ -38,6 +38,7 @@ const event = z.object({
   agent_id: z.string().nullish(),
 });
 
+type Moment = HookCall["moment"];
 type Event = z.infer<typeof event>;
 
 /** The live server of the agent that runs this hook. Undefined if there are several, to avoid the wrong mailbox. */
@@ -61,9 +62,7 @@ async function awaitServer(paths: Paths, registry: Registry, cwd: string): Promi
       resolve(entry);
     };
     const looking = new Coalesced(async () => {
-      const entry = await findOwnServer(registry, cwd).catch(
-        ignore("the next change in the registry starts another search"),
-      );
+      const entry = await findOwnServer(registry, cwd).catch(ignore("the next change retries"));
       if (entry) finish(entry);
     });
     const timer = setTimeout(finish, SERVER_START_MS);
@@ -75,7 +74,7 @@ async function awaitServer(paths: Paths, registry: Registry, cwd: string): Promi
   });
 }
 
-async function write(text: string, moment: HookCall["moment"], hookEventName: string): Promise<void> {
+async function write(text: string, moment: Moment, hookEventName: string): Promise<void> {
   if (moment === "wait") {
     await new Promise<void>((resolve, reject) => {
       process.stderr.on("error", reject).write(text, (error) => (error ? reject(error) : resolve()));
@@ -88,10 +87,7 @@ async function write(text: string, moment: HookCall["moment"], hookEventName: st
   }
 }
 
-function classifyEvent(
-  { hook_event_name: name, prompt, agent_id }: Event,
-  wait: boolean,
-): HookCall["moment"] | undefined {
+function classifyEvent({ hook_event_name: name, prompt, agent_id }: Event, wait: boolean): Moment | undefined {
   if (agent_id) return undefined;
   // A scripted Claude Code has no idle time, and must not be kept from ending.
   if (wait) return process.env.CLAUDE_CODE_ENTRYPOINT?.startsWith("sdk") ? undefined : "wait";
