@@ -1,8 +1,8 @@
 import { Serial } from "../../util/async.js";
 import { ignore } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
-import { excerpt, unfinishedBytes } from "../../util/process/output-text.js";
 import { type Launch, Runner, type StreamName } from "../../util/process/runner.js";
+import { excerpt, unfinishedBytes } from "./output/excerpt.js";
 import type { OutputFile } from "./output/file.js";
 import { Spool } from "./output/spool.js";
 
@@ -95,7 +95,7 @@ export class Job {
     const { argv, cwd, env, preamble, source } = this.spec;
     this.#runner = Runner.start({ argv, cwd, env, takesInput: true, onOutput: (...given) => this.take(...given) });
     const runner = await this.#runner;
-    if (preamble) runner.write(preamble);
+    if (preamble) writeInput(runner, preamble);
     if (source !== undefined) runner.endInput(source);
     this.#ended = runner.ended.then((code) => this.finish(code));
     void this.spec.file?.add(NOTHING);
@@ -127,7 +127,8 @@ export class Job {
   type(line: string, allow: (earlier: readonly string[]) => Promise<void>): Promise<number> {
     return this.#typing.run(async () => {
       await allow(this.typed);
-      (await this.#runner)?.write(`${line}\n`);
+      const runner = await this.#runner;
+      if (runner) writeInput(runner, `${line}\n`);
       this.typed.push(line);
       this.#activeAt = performance.now();
       return this.spool.size;
@@ -196,4 +197,11 @@ export class Job {
     this.#isEndReported = true;
     this.onUnreportedEnd();
   }
+}
+
+function writeInput(runner: Runner, text: string): void {
+  const outcome = runner.tryWrite(text);
+  if (outcome === "closed") throw new Error("the job takes no more input. Read it with job_output.");
+  if (outcome === "full")
+    throw new Error("the job has not read its earlier input. Wait for it, or kill it with job_output.");
 }

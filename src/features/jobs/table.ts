@@ -1,10 +1,10 @@
 import type { LocalPeer } from "../../mesh/peer.js";
 import { pause, waitAtMost } from "../../util/async.js";
 import { ignore } from "../../util/errors.js";
-import { lastLines } from "../../util/process/output-text.js";
 import { toOneLine } from "../../util/text.js";
 import { Job, type JobSpec } from "./job.js";
 import { describeSurvivors } from "./notes.js";
+import { lastLines } from "./output/excerpt.js";
 
 const MAX_RUNNING = 32;
 const MAX_PYTHONS = 8;

@@ -3,10 +3,10 @@ import { basename, dirname } from "node:path";
 import { type Message, type MessageStatus, toSentMessage } from "../../delivery/outcome.js";
 import { apply, emptyState, type MailboxEvent, SAID } from "../../mailbox/state.js";
 import { disk } from "../../storage/disk.js";
+import { FolderWatch } from "../../storage/folder-watch.js";
 import { readJournal } from "../../storage/journal.js";
 import type { Paths } from "../../storage/paths.js";
 import { errorText, tolerate } from "../../util/errors.js";
-import { FolderWatch } from "../../util/folder-watch.js";
 
 /** A message as its sender's journal has it. */
 export interface Logged extends Message, MessageStatus {

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { patternMatcher } from "../../../util/pattern.js";
-import { fromWholeCharacter, readable } from "../../../util/process/output-text.js";
+import { fromWholeCharacter, readable } from "./excerpt.js";
 import type { Spool } from "./spool.js";
 
 /** The search yields to the event loop after each step, so that no pattern blocks the host for long. */

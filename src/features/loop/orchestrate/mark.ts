@@ -1,6 +1,7 @@
 /** `peermesh orchestrate` passes a mark to the OpenCode that it starts. It names the trace for all its sessions. */
 
 import type { Actor } from "../../../project/actor.js";
+import { ignore } from "../../../util/errors.js";
 import { Workspace } from "../repo/workspace.js";
 import { recordNamed, type Trace } from "../traces/trace.js";
 

@@ -1,13 +1,13 @@
 import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin";
 import type { Command } from "../../../api/command.js";
 import type { Feature } from "../../../api/feature.js";
+import { offNotice } from "../../../api/opencode-version.js";
 import { pause } from "../../../util/async.js";
 import { getProcessSlot } from "../../../util/process-slot.js";
 import { isOurs, parsePostKey } from "../message-ids.js";
 import { PluginRuntime } from "../runtime.js";
 import { StockTools } from "../stock-tools.js";
 import { OPENING_LINE } from "../tui/protocol.js";
-import { offNotice } from "../versions.js";
 import { type Client, readSession, readVersion, toast, toSessionInfo, unwrap, warn } from "./api.js";
 import { announcement, beacon } from "./beacon.js";
 import { createChildSessions } from "./child-sessions.js";

@@ -1,10 +1,10 @@
 import type { TuiPluginApi } from "@opencode-ai/plugin/tui";
 import type { Feature } from "../../../api/feature.js";
+import { offNotice } from "../../../api/opencode-version.js";
 import { ignore } from "../../../util/errors.js";
 import type { PromptKeys } from "../tui/keys.js";
 import { type CommandRow, startTui } from "../tui/start.js";
 import { renderBadge, renderSidebar } from "../tui/widgets.js";
-import { offNotice } from "../versions.js";
 import { BEACON_EVENT, beacon, parseAnnouncement, SEEK } from "./beacon.js";
 import { createDialogs, createToast } from "./screen.js";
 
