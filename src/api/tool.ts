@@ -37,14 +37,14 @@ export function decodedJson(value: unknown): unknown {
 }
 
 /** An object, or a list of them, without the fields that are null. */
-function tidied(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map((item) => tidied(decodedJson(item)));
+function dropNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map((item) => dropNulls(decodedJson(item)));
   if (typeof value !== "object" || value === null) return value;
   return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null));
 }
 
 /** Models send null for what they leave out, and JSON text where a list, object, number or flag is due. */
-function understood(shape: z.ZodRawShape, given: Record<string, unknown>): Record<string, unknown> {
+function normalizeArgs(shape: z.ZodRawShape, given: Record<string, unknown>): Record<string, unknown> {
   const args: Record<string, unknown> = {};
   for (const [key, value] of Object.entries(given)) {
     const expected = Object.hasOwn(shape, key) ? shape[key] : undefined;
@@ -59,17 +59,17 @@ function understood(shape: z.ZodRawShape, given: Record<string, unknown>): Recor
     args[key] = value;
     if (z.safeParse(expected, value).success) continue;
     const decoded = decodedJson(value);
-    const readings = [decoded, tidied(decoded), key === "id" && typeof value === "number" ? `${value}` : value];
+    const readings = [decoded, dropNulls(decoded), key === "id" && typeof value === "number" ? `${value}` : value];
     args[key] = readings.find((reading) => z.safeParse(expected, reading).success) ?? decoded;
   }
   return args;
 }
 
-function checked<Shape extends z.ZodRawShape>(
+function checkArgs<Shape extends z.ZodRawShape>(
   shape: Shape,
   given: Record<string, unknown>,
 ): z.infer<z.ZodObject<Shape>> {
-  const parsed = z.object(shape).safeParse(understood(shape, given), {
+  const parsed = z.object(shape).safeParse(normalizeArgs(shape, given), {
     error: (issue) => (issue.input === undefined ? "it is required" : undefined),
   });
   if (parsed.success) return parsed.data;
@@ -82,9 +82,9 @@ export function renamed(given: Record<string, unknown>, name: string, ...spellin
   const keys = [name, ...spellings];
   const [first, ...others] = keys.filter((key) => (given[key] ?? "") !== "");
   if (first === undefined) return given;
-  const rival = others.find((key) => given[key] !== given[first]);
-  if (rival)
-    throw new Error(`"${first}" and "${rival}" are the same argument, with different values. Give only "${name}".`);
+  const conflict = others.find((key) => given[key] !== given[first]);
+  if (conflict)
+    throw new Error(`"${first}" and "${conflict}" are the same argument, with different values. Give only "${name}".`);
   return { ...Object.fromEntries(Object.entries(given).filter(([key]) => !keys.includes(key))), [name]: given[first] };
 }
 
@@ -102,14 +102,14 @@ export function defineTool<Shape extends z.ZodRawShape, Context = ToolContext>({
   run,
   format = "json",
   respell = (given) => given,
-  ...face
+  ...declaration
 }: Definition<Shape, Context>): Tool<Context> {
   return {
-    ...face,
+    ...declaration,
     async call(args, context) {
       try {
         const given = z.record(z.string(), z.unknown()).catch({}).parse(args);
-        const result = await run(checked(face.args, respell(given)), context);
+        const result = await run(checkArgs(declaration.args, respell(given)), context);
         return typeof result === "string" ? { text: result, isError: false } : result;
       } catch (error) {
         const cause = errorText(error);

@@ -1,4 +1,4 @@
-/** Clears away what dead peers have left. Nothing is removed that was not seen to be old, so racing mail stays. */
+/** Removes the files of dead peers. Only files that were seen to be old are removed, so mail that arrives meanwhile stays. */
 import { lstat, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import { mailboxIdSchema } from "../mailbox/frame.js";
@@ -8,7 +8,7 @@ import { disk } from "../storage/disk.js";
 import { tryLock } from "../storage/lock/lock.js";
 import { isRefused, locate } from "../storage/owner.js";
 import type { Paths } from "../storage/paths.js";
-import { tolerate } from "../util/errors.js";
+import { ignore, tolerate } from "../util/errors.js";
 
 export const DAY_MS = 24 * 60 * 60_000;
 /** A chosen name and a strict policy are a person's settings, and outlast the mail. */
@@ -19,21 +19,21 @@ async function isOlder(path: string, ms: number): Promise<boolean> {
   return !stats || Date.now() - stats.mtimeMs > ms;
 }
 
-async function allOlder(paths: string[], ms: number): Promise<boolean> {
+async function areAllOlder(paths: string[], ms: number): Promise<boolean> {
   for (const path of paths) if (!(await isOlder(path, ms))) return false;
   return true;
 }
 
-async function filesIn(folder: string): Promise<string[]> {
+async function listFiles(folder: string): Promise<string[]> {
   return (await disk.list(folder)).map((name) => join(folder, name));
 }
 
-/** Those stay until the user deletes them. */
+/** Damaged files stay until the user deletes them. */
 function isDamaged(path: string): boolean {
   return path.endsWith(".damaged");
 }
 
-function patienceOf(entry: Entry | undefined): number {
+function getRetentionMs(entry: Entry | undefined): number {
   const isPlain = entry?.policy === "accept" && !entry.chosen;
   return Math.max(entry?.mailLifeMs ?? SETTINGS_MS, isPlain ? DAY_MS : SETTINGS_MS);
 }
@@ -41,19 +41,19 @@ function patienceOf(entry: Entry | undefined): number {
 async function clearMailbox(id: string, paths: Paths, registry: Registry): Promise<void> {
   const { folder, journal, lease, drop } = paths.mailbox(id);
   const entryPath = registry.resolvePath(id);
-  if (!(await allOlder([journal, entryPath], DAY_MS))) return;
+  if (!(await areAllOlder([journal, entryPath], DAY_MS))) return;
   const entry = await registry.read(id);
-  // An entry that is there and cannot be read is a later release's.
+  // An entry that exists but cannot be parsed belongs to a later release.
   if (!entry && (await disk.read(entryPath))) return;
-  const ms = patienceOf(entry);
-  if (!(await allOlder([journal, entryPath], ms))) return;
+  const ms = getRetentionMs(entry);
+  if (!(await areAllOlder([journal, entryPath], ms))) return;
   const lock = await tryLock(lease);
   if (!lock) return;
   try {
-    const dropped = await filesIn(drop);
-    if (!(await allOlder([journal, entryPath, ...dropped], ms))) return;
+    const dropped = await listFiles(drop);
+    if (!(await areAllOlder([journal, entryPath, ...dropped], ms))) return;
     for (const path of dropped) if (!isDamaged(path)) await disk.remove(path);
-    if (!(await filesIn(drop)).every(isDamaged)) return;
+    if (!(await listFiles(drop)).every(isDamaged)) return;
     await disk.remove(entryPath);
     await disk.remove(journal);
   } finally {
@@ -70,14 +70,14 @@ export async function collectGarbage(paths: Paths, registry: Registry, isWanted:
   for (const id of await disk.list(paths.mailboxes)) {
     if (!isWanted()) return;
     if (!mailboxIdSchema.safeParse(id).success) continue;
-    await clearMailbox(id, paths, registry).catch(() => {});
+    await clearMailbox(id, paths, registry).catch(ignore("the next run tries again"));
     const host = (await registry.read(id))?.host;
     if (host && (await locate(host.owner)) === "other namespace") needed.add(host.socket);
   }
-  for (const path of await filesIn(paths.registry)) {
+  for (const path of await listFiles(paths.registry)) {
     if (path.endsWith(".tmp") && (await isOlder(path, DAY_MS))) await disk.remove(path);
   }
-  for (const path of await filesIn(paths.sockets)) {
+  for (const path of await listFiles(paths.sockets)) {
     if (!path.endsWith(".sock") || needed.has(path)) continue;
     if ((await isOlder(path, DAY_MS)) && (await isRefused(path))) await disk.remove(path);
   }

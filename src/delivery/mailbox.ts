@@ -1,11 +1,11 @@
-import { type Ack, type Frame, type Mail, toMessageKey } from "../mailbox/frame.js";
+import type { Ack, Frame, Mail } from "../mailbox/frame.js";
 import * as inbox from "../mailbox/inbox.js";
 import type { Draft } from "../mailbox/outbox.js";
 import type { Settings } from "../mailbox/policy.js";
-import { type Decision, type Incoming, type MailboxState, merge } from "../mailbox/state.js";
+import { type Decision, type Incoming, type MailboxState, merge, toMessageKey } from "../mailbox/state.js";
 import { DropFolder } from "../transport/drop-folder.js";
 import { Coalesced } from "../util/async.js";
-import { errorText } from "../util/errors.js";
+import { errorText, ignore } from "../util/errors.js";
 import type { SendResult } from "./outcome.js";
 import type { Ports } from "./ports.js";
 import { Replies } from "./replies.js";
@@ -15,15 +15,17 @@ import { DiskError, MailboxStore } from "./store.js";
 export type MailboxSettings = Settings & { sweepMs: number };
 type Rule = (state: MailboxState, settings: Settings, now: number) => Decision;
 
+const awaitRepeat = ignore("the sender repeats a frame that gets no answer");
+
 function isReceipt(frame: Frame): frame is Ack {
   return frame.kind === "ack" && frame.receipt === "accepted" && !frame.final;
 }
 
-/** The driver of one open mailbox: it feeds the rules and carries out what they decide. Its opener holds the lease. */
+/** One open mailbox. It runs the rules in mailbox/ and carries out their decisions. Whoever opens it must hold the lease. */
 export class Mailbox {
-  /** Messages that a reader has in hand. They neither expire nor go to another reader. */
+  /** Messages that a reader is taking just now. They neither expire nor go to another reader. */
   readonly inHand = new Set<string>();
-  readonly replies: Replies;
+  private awaitedReplies: Replies | undefined;
   private readonly sender: Sender;
   private readonly dropFolder: DropFolder;
   private readonly listeners = new Set<() => void>();
@@ -41,11 +43,7 @@ export class Mailbox {
   ) {
     this.sender = new Sender(store, settings, ports);
     this.dropFolder = new DropFolder(ports.paths.mailbox(store.state.id).drop, ports.disk);
-    this.replies = new Replies(
-      { state: () => this.state, accepted: () => this.waiting(true), onRelease: () => this.announce() },
-      ports.clock,
-    );
-    store.onDurable = (frames) => this.act(frames);
+    store.onDurable = (frames) => this.onDurable(frames);
     store.onRepaired = () => this.sender.recheck();
   }
 
@@ -65,6 +63,15 @@ export class Mailbox {
     return this.store.state;
   }
 
+  /** Made when a send first waits for a reply. */
+  get replies(): Replies {
+    this.awaitedReplies ??= new Replies(
+      { state: () => this.state, accepted: () => this.waiting(true), onRelease: () => this.announce() },
+      this.ports.clock,
+    );
+    return this.awaitedReplies;
+  }
+
   /** Calls back whenever a change has reached the disk. Returns a way to stop. */
   subscribe(listener: () => void): () => void {
     this.listeners.add(listener);
@@ -75,7 +82,7 @@ export class Mailbox {
     return this.store.commit((state) => rule(state, this.settings, this.ports.clock.now()));
   }
 
-  /** Gives what `look` sees in a state that is on disk. If that state is undone, it looks again. */
+  /** Returns what `look` sees, once that state is on disk. If the write fails, it looks once more. */
   read<T>(look: (state: MailboxState) => T): Promise<T> {
     const attempt = async (): Promise<T> => {
       let seen: T | undefined;
@@ -92,10 +99,9 @@ export class Mailbox {
     return this.sender.send(draft);
   }
 
-  /** A frame that cannot be recorded is not answered, so its sender repeats it. */
   receive(frame: Frame): void {
     if (frame.kind === "mail" && inbox.isEarly(this.state, frame)) return;
-    this.takeIn(frame)?.catch(() => {});
+    this.takeIn(frame)?.catch(awaitRepeat);
   }
 
   /** False leaves the frames with the server, which brings them again: their predecessor may be on its way. */
@@ -117,16 +123,16 @@ export class Mailbox {
     if (!this.closed) this.sender.resume();
   }
 
-  /** Accepted messages that are on disk and in nobody's hand, in order. */
+  /** Accepted messages that are on disk and not being taken by a reader, in order. */
   *waiting(claimedToo = false): Generator<Incoming> {
     if (!this.store.isSound || this.closed) return;
     for (const [message, version] of this.state.ready) {
       if (version > this.store.durable) return;
-      if (!this.inHand.has(message.key) && (claimedToo || !this.replies.isClaimed(message))) yield message;
+      if (!this.inHand.has(message.key) && (claimedToo || !this.awaitedReplies?.isClaimed(message))) yield message;
     }
   }
 
-  /** Tells senders why accepted mail cannot go in just now. */
+  /** Tells senders why accepted mail cannot be delivered just now. */
   explain(obstacle: string | undefined): void {
     if (obstacle === this.obstacle) return;
     this.obstacle = obstacle;
@@ -135,7 +141,7 @@ export class Mailbox {
     this.commit((state) => ({
       events: [],
       frames: [...state.ready.keys()].filter(({ notice }) => !notice).map((message) => inbox.buildAck(state, message)),
-    })).catch(() => {});
+    })).catch(ignore("the store reports a failing disk"));
   }
 
   /** Never rejects. */
@@ -143,14 +149,14 @@ export class Mailbox {
     return this.draining.request();
   }
 
-  /** Ends what is overdue. Never rejects. */
+  /** Expires overdue mail. Never rejects. */
   sweep(): Promise<void> {
     return this.sweeping.request();
   }
 
   async close(): Promise<void> {
     this.closed = true;
-    this.replies.close();
+    this.awaitedReplies?.close();
     this.sweepTimer?.cancel();
     await Promise.all([this.draining.idle(), this.sweeping.idle()]);
     await this.sender.close();
@@ -164,25 +170,25 @@ export class Mailbox {
     return undefined;
   }
 
-  private act(frames: Frame[]): void {
+  private onDurable(frames: Frame[]): void {
     const receipts = frames.filter(isReceipt);
-    this.sender.post(receipts.length > 0 ? frames.filter((frame) => !isReceipt(frame)) : frames);
-    if (receipts.length > 0) this.ports.clock.soon(() => this.postReceipts(receipts));
+    this.sender.transmit(receipts.length > 0 ? frames.filter((frame) => !isReceipt(frame)) : frames);
+    if (receipts.length > 0) this.ports.clock.soon(() => this.sendReceipts(receipts));
     const { heldExpiryMs, offlineExpiryMs } = this.settings;
     this.sweepWithin(Math.min(heldExpiryMs, offlineExpiryMs));
     this.announce();
   }
 
   private announce(): void {
-    this.replies.changed();
+    this.awaitedReplies?.changed();
     for (const listener of [...this.listeners]) listener();
   }
 
-  /** A reader that was quick has made the receipt needless: the final ack follows. */
-  private postReceipts(receipts: Ack[]): void {
+  /** Skips the receipts of mail that is already delivered, because its final ack follows. */
+  private sendReceipts(receipts: Ack[]): void {
     const open = receipts.filter((ack) => !this.state.inbox.get(toMessageKey(ack.to, ack))?.final);
     if (this.obstacle) for (const ack of open) ack.obstacle = this.obstacle;
-    this.sender.post(open);
+    this.sender.transmit(open);
   }
 
   /** An idle mailbox has no timer. */
@@ -211,39 +217,39 @@ export class Mailbox {
       await this.commit(inbox.unblock);
       await this.sender.giveUpOverdue();
     } catch (error) {
-      this.complain("overdue mail cannot be ended", error);
+      this.reportFailure("overdue mail cannot be ended", error);
       return this.sweepWithin(this.settings.sweepMs);
     }
     let next = Number.POSITIVE_INFINITY;
     for (const message of open(this.state)) next = Math.min(next, message.expiresAt);
-    for (const message of this.state.awaited) next = Math.min(next, this.sender.dueAt(message));
+    for (const message of this.state.awaited) next = Math.min(next, this.sender.getDeadline(message));
     this.sweepWithin(next - this.ports.clock.now());
   }
 
-  /** A parcel whose predecessor is missing stays where it is. */
+  /** A file whose predecessor is missing stays where it is. */
   private async takeDropped(): Promise<void> {
     if (this.closed) return;
     this.mustDrain = false;
     try {
-      const parcels = await this.dropFolder.take(this.ports.report);
+      const files = await this.dropFolder.take(this.ports.report);
       const isEarly = (frame: Frame): frame is Mail => frame.kind === "mail" && inbox.isEarly(this.state, frame);
       await this.commit(() => merge([]));
       if (this.closed) return;
       await Promise.all(
-        parcels.map(async ({ frames, discard }) => {
+        files.map(async ({ frames, discard }) => {
           if (frames.some(isEarly)) return;
           await Promise.all(frames.filter((frame) => frame.to === this.state.id).map((frame) => this.takeIn(frame)));
           await discard();
         }),
       );
     } catch (error) {
-      this.complain("mail in the drop folder cannot be taken in", error);
+      this.reportFailure("mail in the drop folder cannot be taken in", error);
       this.mustDrain = true;
       this.sweepWithin(this.settings.sweepMs);
     }
   }
 
-  private complain(what: string, error: unknown): void {
+  private reportFailure(what: string, error: unknown): void {
     if (!(error instanceof DiskError)) this.ports.report(`${what}: ${errorText(error)}`);
   }
 }

@@ -1,21 +1,21 @@
-import { type Ack, type Frame, toMessageKey, toStage } from "../mailbox/frame.js";
+import type { Ack, Frame } from "../mailbox/frame.js";
 import { told, untold } from "../mailbox/inbox.js";
 import { parked, unanswered } from "../mailbox/outbox.js";
-import { merge } from "../mailbox/state.js";
-import { Coalesced, waitAtMost } from "../util/async.js";
+import { merge, toMessageKey, toStage } from "../mailbox/state.js";
+import { backOff, Coalesced, waitAtMost } from "../util/async.js";
 import type { Route, RouteContext } from "./local-route.js";
 import { TooLargeError } from "./ports.js";
 
 const FIRST_RETRY_MS = 250;
-const PARTING_MS = 3500;
+const CLOSE_WAIT_MS = 3500;
 
-/** Carries what a mailbox owes one on another machine. The server's stream is its drop folder. */
+/** Carries frames to a mailbox on another machine. They wait in the NATS server's stream, as in a drop folder. */
 export class NatsRoute implements Route {
-  /** Answers to repeats, and obstacles: acks that the ledger does not count as owed. */
+  /** Answers to repeats, and obstacles: acks that the store does not track. */
   private readonly acks = new Map<string, Ack>();
   private readonly pushing = new Coalesced(() => this.push());
   private cancelTimer: (() => void) | undefined;
-  private retryMs = FIRST_RETRY_MS;
+  private failures = 0;
   private repeats = false;
   private closing = false;
 
@@ -26,7 +26,7 @@ export class NatsRoute implements Route {
 
   expect(): void {}
 
-  post(frames: readonly Frame[]): void {
+  transmit(frames: readonly Frame[]): void {
     for (const frame of frames) if (frame.kind === "ack") this.acks.set(toMessageKey(frame.to, frame), frame);
     if (frames.some(({ kind }) => kind !== "confirm")) this.reach();
   }
@@ -39,7 +39,7 @@ export class NatsRoute implements Route {
     this.setTimer(this.context.sweepMs);
   }
 
-  /** What the server has may yet be read. */
+  /** Mail that is on the server cannot be taken back. */
   async recall(): Promise<boolean> {
     return false;
   }
@@ -47,7 +47,7 @@ export class NatsRoute implements Route {
   async close(): Promise<void> {
     this.closing = true;
     this.cancelTimer?.();
-    await waitAtMost(PARTING_MS, this.pushing.request(), this.context.ports.clock);
+    await waitAtMost(CLOSE_WAIT_MS, this.pushing.request(), this.context.ports.clock);
   }
 
   private async push(): Promise<void> {
@@ -73,12 +73,11 @@ export class NatsRoute implements Route {
         for (const ack of acks) if (!this.acks.has(toMessageKey(to, ack))) this.acks.set(toMessageKey(to, ack), ack);
         return this.push();
       }
-      // The relay reports the cause, and the mail stays in the outbox for the next try.
+      // The bridge reports the cause, and the mail stays in the outbox for the next try.
       onAbsent(to, "unreachable");
-      this.retryMs = Math.min(2 * this.retryMs, sweepMs);
-      return ports.bridge && this.setTimer(this.retryMs);
+      return ports.bridge && this.setTimer(backOff(++this.failures, FIRST_RETRY_MS, sweepMs));
     }
-    this.retryMs = FIRST_RETRY_MS;
+    this.failures = 0;
     store.note((state) =>
       merge([
         ...mails.flatMap(({ id, seq }) => (state.outbox.get(id)?.seq === seq ? parked(id, "copy") : [])),
@@ -89,7 +88,7 @@ export class NatsRoute implements Route {
     this.watch(sweepMs);
   }
 
-  /** True once the message is out of the way. Later mail then no longer names it as its predecessor. */
+  /** True once the message no longer blocks the queue. Later mail then no longer names it as its predecessor. */
   private async refuse({ mail, message: reason }: TooLargeError): Promise<boolean> {
     const { from, to, epoch, seq, id } = mail;
     // The server took it before its limit was lowered, so it may still arrive.
@@ -98,7 +97,7 @@ export class NatsRoute implements Route {
       .onRefused({ kind: "ack", from: to, to: from, epoch, seq, id, receipt: "refused", final: "refused", reason })
       .then(
         () => true,
-        // The ledger reports a disk that fails.
+        // The store reports a disk that fails.
         () => false,
       );
   }

@@ -4,8 +4,10 @@ import * as inbox from "../mailbox/inbox.js";
 import { POLICIES, type Policy } from "../mailbox/policy.js";
 import { answer } from "../mailbox/reading.js";
 import { type Incoming, merge } from "../mailbox/state.js";
+import { ignore } from "../util/errors.js";
+import { toMessage } from "./consumer.js";
 import type { Mailbox } from "./mailbox.js";
-import { type Message, type SendResult, type SentMessage, toMessage, toSentMessage } from "./outcome.js";
+import { type Message, type SendResult, type SentMessage, toSentMessage } from "./outcome.js";
 import type { Answer } from "./replies.js";
 
 export interface HeldMessage extends Message {
@@ -21,10 +23,8 @@ export interface Origin {
   waits?: boolean;
 }
 
-function operation<Args, Result>(
-  args: z.ZodType<Args>,
-  run: (mailbox: Mailbox, args: Args) => Promise<Result>,
-): Operation<Args, Result> {
+/** Infers the types of `run` from the schema of its arguments. */
+function defineOperation<Args, Result>(args: z.ZodType<Args>, run: Operation<Args, Result>["run"]) {
   return { args, run };
 }
 
@@ -37,37 +37,34 @@ const draft = z.object({ id: messageId, to: anyId, toName: anyName, letter });
 
 /** What can be asked of a mailbox, in its own process or from another. Each is safe to repeat. */
 export const operations = {
-  send: operation(draft, (mailbox, args): Promise<SendResult> => mailbox.send(args)),
+  send: defineOperation(draft, (mailbox, args): Promise<SendResult> => mailbox.send(args)),
 
-  status: operation(z.string(), async (mailbox, id): Promise<SentMessage | null> => {
+  status: defineOperation(z.string(), async (mailbox, id): Promise<SentMessage | null> => {
     return mailbox.read(({ outbox }) => {
       const message = outbox.get(id);
       return message ? toSentMessage(message) : null;
     });
   }),
 
-  outbox: operation(
-    z.int().positive(),
-    async (mailbox, latest): Promise<{ total: number; messages: SentMessage[] }> => {
-      return mailbox.read(({ outbox }) => ({
-        total: outbox.size,
-        messages: [...outbox.values()].slice(-latest).map(toSentMessage),
-      }));
-    },
+  outbox: defineOperation(z.int().positive(), (mailbox, latest) =>
+    mailbox.read(({ outbox }) => ({
+      total: outbox.size,
+      messages: [...outbox.values()].slice(-latest).map(toSentMessage),
+    })),
   ),
 
-  /** Ids are the senders' own, so two of them may have used the same. */
-  origins: operation(z.string(), async ({ state }, id): Promise<Origin[]> => {
+  /** Who sent a message with this id. Senders choose their ids, so there may be several. */
+  origins: defineOperation(z.string(), async ({ state }, id): Promise<Origin[]> => {
     return (state.inboxById.get(id) ?? []).map(({ from, name, hops, waits }) => ({ id: from, name, hops, waits }));
   }),
 
-  awaitReply: operation(
+  awaitReply: defineOperation(
     z.object({ id: messageId, ms: z.number().min(0).max(60_000) }),
     (mailbox, { id, ms }): Promise<Answer> => mailbox.replies.look(id, ms),
   ),
 
   /** `key` names the reply that the caller has. Any other goes on as ordinary mail. */
-  endWait: operation(
+  endWait: defineOperation(
     z.object({ id: messageId, key: z.string().optional(), reader: mailboxIdSchema.optional() }),
     async (mailbox, { id, key, reader }): Promise<null> => {
       if (key) await mailbox.commit((state) => answer(state, key, reader));
@@ -76,7 +73,7 @@ export const operations = {
     },
   ),
 
-  held: operation(z.null(), async (mailbox): Promise<(HeldMessage & { key: string })[]> => {
+  held: defineOperation(z.null(), async (mailbox): Promise<(HeldMessage & { key: string })[]> => {
     await mailbox.sweep();
     return mailbox.read(({ held }) =>
       [...held].map((message) => {
@@ -87,7 +84,7 @@ export const operations = {
   }),
 
   /** Gives the keys that were still held. */
-  decide: operation(
+  decide: defineOperation(
     z.object({ accept: z.boolean(), keys: z.array(z.string()) }),
     async (mailbox, { accept, keys }): Promise<string[]> => {
       let chosen: Incoming[] = [];
@@ -97,17 +94,17 @@ export const operations = {
           chosen.map((message) => (accept ? inbox.accept(state, message, settings, now) : inbox.drop(state, message))),
         );
       });
-      await mailbox.commit(inbox.unblock).catch(() => {});
+      await mailbox.commit(inbox.unblock).catch(ignore("the next sweep unblocks the rest"));
       return chosen.map((message) => message.key);
     },
   ),
 
-  policy: operation(
+  policy: defineOperation(
     z.null(),
     async ({ state, settings }): Promise<Policy> => state.head.policy ?? settings.inboundPolicy,
   ),
 
-  setPolicy: operation(z.enum(POLICIES), async (mailbox, policy): Promise<null> => {
+  setPolicy: defineOperation(z.enum(POLICIES), async (mailbox, policy): Promise<null> => {
     await mailbox.commit((state, settings, now) => inbox.setPolicy(state, policy, settings, now));
     return null;
   }),

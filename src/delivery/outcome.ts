@@ -1,5 +1,6 @@
-import { type Final, parseMachine, type Receipt } from "../mailbox/frame.js";
-import type { Incoming, Outgoing } from "../mailbox/state.js";
+import type { Final, Receipt } from "../mailbox/frame.js";
+import { type Outgoing, parseMachine } from "../mailbox/state.js";
+import { toOneLine } from "../util/text.js";
 
 export type SendStatus = "delivered" | "queued" | "held" | "refused" | "full" | "duplicate" | "error";
 
@@ -21,10 +22,6 @@ export interface SendResult {
   results?: (SendResult & { to: { id: string; name: string } })[];
 }
 
-export function toMessage({ id, from, name, text, replyTo }: Incoming): Message {
-  return { id, from: { id: from, name }, text, ...(replyTo ? { replyTo } : {}) };
-}
-
 export interface MessageStatus {
   receipt: Receipt;
   /** Null while it is awaited. */
@@ -40,7 +37,7 @@ export interface SentMessage extends MessageStatus {
 }
 
 /** Where mail for another machine is, until its recipient answers. */
-function whereabouts({ to, receipt, final, parked }: Outgoing): string | undefined {
+export function describeRemoteWait({ to, receipt, final, parked }: Outgoing): string | undefined {
   if (receipt !== "pending" || final || !parseMachine(to)) return undefined;
   return parked
     ? "it waits on the NATS server for the recipient"
@@ -48,54 +45,30 @@ function whereabouts({ to, receipt, final, parked }: Outgoing): string | undefin
 }
 
 export function toSentMessage(message: Outgoing): SentMessage {
-  const { id, toName, sentAt, receipt, final, seen, reason } = message;
-  return {
-    id,
-    toName,
-    sentAt,
-    receipt,
-    final: final ?? null,
-    seen: seen === true,
-    reason: reason || whereabouts(message),
-  };
+  const { id, toName, sentAt, receipt, final, seen } = message;
+  const reason = message.reason || describeRemoteWait(message);
+  return { id, toName, sentAt, receipt, final: final ?? null, seen: seen === true, reason };
 }
 
 export function formatStatus({ receipt, final, seen }: MessageStatus): string {
   return `receipt: ${receipt}; final: ${final ?? "awaiting ACK"}${seen ? "; seen" : ""}`;
 }
 
-/** Whether a send call has its answer. */
-export function isDecided(message: Outgoing): boolean {
-  return message.final !== undefined || message.receipt === "held";
+/** The status with its reason, on one line. */
+export function formatSentMessage(message: SentMessage): string {
+  return `${formatStatus(message)}${message.reason ? ` (${toOneLine(message.reason)})` : ""}`;
 }
 
-/** `delay` is what is known of why an open message is not in yet. */
-export function toSendResult(message: Outgoing, delay: string | undefined): SendResult {
-  const { id, receipt, final, reason } = message;
-  if (final === "delivered") return { id, status: "delivered" };
-  if (final && final !== "unknown") return { id, status: receipt === "full" ? "full" : "refused", detail: reason };
-  if (receipt === "held") return { id, status: "held", detail: reason };
-  const fallback =
-    receipt === "accepted"
-      ? "the recipient has it on disk and has not taken it in yet"
-      : "the recipient is not answering";
-  return { id, status: "queued", detail: whereabouts(message) ?? delay ?? fallback };
+/** The status in one word. */
+export function formatShortStatus({ receipt, final, seen }: MessageStatus): string {
+  return seen ? "seen" : (final ?? (receipt === "held" ? "held" : "queued"));
 }
 
-/** The result of a send as it stands now. */
+/** The result that a send would give now. */
 export function toCurrentResult({ id, receipt, final, reason }: SentMessage): SendResult {
   if (final === "delivered") return { id, status: final };
   if (final && final !== "unknown") return { id, status: "refused", detail: reason };
   return receipt === "held"
     ? { id, status: receipt, detail: reason }
     : { id, status: "queued", detail: reason ?? "no outcome is known yet" };
-}
-
-export function toDuplicateResult(message: Outgoing): SendResult {
-  const first = formatStatus(toSentMessage(message));
-  return {
-    id: message.id,
-    status: "duplicate",
-    detail: `this id was sent before, and nothing new was sent (${first})`,
-  };
 }

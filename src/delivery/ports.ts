@@ -13,7 +13,7 @@ export interface Channel {
 export type Absence = "offline" | "not answering";
 
 export interface Network {
-  /** Gives a line only after a reply, and has the mailbox look into its drop folder. Must not throw. */
+  /** Gives a channel only after a reply, and has the mailbox look into its drop folder. Must not throw. */
   dial(mailbox: string, onLost: () => void): Promise<Channel | Absence>;
 }
 
@@ -33,14 +33,14 @@ export class TooLargeError extends Error {
   }
 }
 
-/** The way to mailboxes on other machines. */
+/** The connection to mailboxes on other machines. */
 export interface BridgePort {
   /** Resolves once the server has stored the frames. May reject with `TooLargeError`. */
   publish(mailbox: string, frames: readonly Frame[]): Promise<void>;
   isOnline(mailbox: string): boolean;
 }
 
-/** All that a mailbox needs of the world, so that a simulation can stand in for it. */
+/** All that a mailbox needs from outside. The simulation replaces it. */
 export interface Ports {
   paths: Pick<Paths, "mailbox">;
   disk: Disk;

@@ -3,12 +3,12 @@ import { HANDLER } from "../mailbox/opening.js";
 import { type Incoming, merge } from "../mailbox/state.js";
 import { systemClock } from "../util/async.js";
 import { pluralize } from "../util/text.js";
-import { toTranscriptMessage } from "./envelope.js";
+import { toTranscriptMessage } from "./consumer.js";
 import type { Mailbox } from "./mailbox.js";
 
-const BETWEEN = "\n\n";
+const SEPARATOR = "\n\n";
 /** Room for the line about what was left. */
-const SEQUEL_BYTES = 120;
+const FOOTER_BYTES = 120;
 const RECORD_RETRY_MS = 1000;
 const NOT_ASKING = "the recipient gets its mail when it next looks";
 
@@ -21,8 +21,8 @@ export interface Batch {
 
 /** The mail of an agent that has to come and fetch it. */
 export class PullConsumer {
-  private readonly lookers = new Set<() => void>();
-  /** Those of the lookers that would take mail at once, so that a sender does well to wait for the outcome. */
+  private readonly waiters = new Set<() => void>();
+  /** Those of the waiters that would take mail at once, so that a sender does well to wait for the outcome. */
   private readonly takers = new Set<() => void>();
   private readonly recording = new Set<Promise<void>>();
   /** Results that the client may have thrown away. */
@@ -40,18 +40,17 @@ export class PullConsumer {
   /** The keys of the mail from other machines that the agent may have been given. */
   farMail(): string[] {
     const all = [...this.mailbox.state.inbox.values()];
-    return all.flatMap(({ key, far, final, reader }) =>
-      far && (final === "delivered" || reader !== undefined) ? key : [],
-    );
+    const given = all.filter(({ final, reader }) => final === "delivered" || reader !== undefined);
+    return given.flatMap(({ key, far }) => (far ? key : []));
   }
 
   get hasMail(): boolean {
     return this.repeats.length > 0 || !this.mailbox.waiting().next().done;
   }
 
-  /** Has those who wait look again. */
+  /** Makes the waiters check again. */
   changed(): void {
-    for (const look of [...this.lookers]) look();
+    for (const look of [...this.waiters]) look();
   }
 
   repeat(text: string): void {
@@ -64,13 +63,13 @@ export class PullConsumer {
     return new Promise((resolve) => {
       const look = (): void => {
         if (!signal.aborted && !isReady()) return;
-        this.lookers.delete(look);
+        this.waiters.delete(look);
         this.takers.delete(look);
         signal.removeEventListener("abort", look);
         if (this.takers.size === 0 && !this.hasMail) this.mailbox.explain(NOT_ASKING);
         resolve();
       };
-      this.lookers.add(look);
+      this.waiters.add(look);
       signal.addEventListener("abort", look);
       if (takesMail) {
         this.takers.add(look);
@@ -85,9 +84,9 @@ export class PullConsumer {
     const { mailbox } = this;
     const waiting = this.waiting();
     const texts: string[] = [];
-    let room = bytes - SEQUEL_BYTES;
+    let room = bytes - FOOTER_BYTES;
     const fits = (text: string): boolean => {
-      room -= Buffer.byteLength(text) + BETWEEN.length;
+      room -= Buffer.byteLength(text) + SEPARATOR.length;
       if (room < 0 && !(atLeastOne && texts.length === 0)) return false;
       texts.push(text);
       return true;
@@ -115,7 +114,7 @@ export class PullConsumer {
         await settle(false);
         throw error;
       });
-    return { text: texts.join(BETWEEN), settle };
+    return { text: texts.join(SEPARATOR), settle };
   }
 
   /** Resolves when what was written out so far is on record. */

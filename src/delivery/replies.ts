@@ -1,7 +1,7 @@
 import type { Incoming, MailboxState } from "../mailbox/state.js";
 import type { Clock } from "../util/async.js";
 
-/** How long a caller that may have died in another process keeps its reply from the reader. */
+/** How long a claim lasts after a look. The caller may be in another process, and may have died. */
 const BETWEEN_LOOKS_MS = 5000;
 const HAND_OVER_MS = 30_000;
 
@@ -15,7 +15,7 @@ export interface Answer {
 
 interface Source {
   state(): MailboxState;
-  /** Accepted mail that is on disk and in nobody's hand. */
+  /** Accepted mail that is on disk and not being taken by a reader. */
   accepted(): Iterable<Incoming>;
   /** Replies may now go to the reader. */
   onRelease(): void;
@@ -23,9 +23,9 @@ interface Source {
 
 /** Keeps the replies that send calls wait for away from a mailbox's reader. */
 export class Replies {
-  /** By the id of the question: how to cancel the lapse of the claim. */
+  /** By the id of the question: how to cancel the timer that ends the claim. */
   private readonly claims = new Map<string, () => void>();
-  private readonly lookers = new Set<() => void>();
+  private readonly waiters = new Set<() => void>();
 
   constructor(
     private readonly source: Source,
@@ -36,22 +36,22 @@ export class Replies {
     return replyTo !== undefined && this.claims.has(replyTo);
   }
 
-  /** Claims the replies to `id` and waits up to `ms` for one. The claim lapses unless another look follows. */
+  /** Claims the replies to `id` and waits up to `ms` for one. The claim ends unless another look follows. */
   look(id: string, ms: number): Promise<Answer> {
     this.claim(id, ms + BETWEEN_LOOKS_MS);
     return new Promise((resolve) => {
       const finish = (answer: Answer): void => {
         cancel();
-        this.lookers.delete(check);
+        this.waiters.delete(check);
         if (answer.reply) this.claim(id, HAND_OVER_MS);
         resolve(answer);
       };
       const check = (): void => {
-        const answer = this.claims.has(id) ? this.answerTo(id) : {};
+        const answer = this.claims.has(id) ? this.findAnswer(id) : {};
         if (answer) finish(answer);
       };
       const cancel = this.clock.after(ms, () => finish({}));
-      this.lookers.add(check);
+      this.waiters.add(check);
       if (ms === 0) finish({});
       else check();
     });
@@ -64,7 +64,7 @@ export class Replies {
 
   /** The mailbox has changed on disk. */
   changed(): void {
-    for (const check of this.lookers) check();
+    for (const check of this.waiters) check();
   }
 
   close(): void {
@@ -75,13 +75,11 @@ export class Replies {
 
   private claim(id: string, ms: number): void {
     this.claims.get(id)?.();
-    this.claims.set(
-      id,
-      this.clock.after(ms, () => this.release(id)),
-    );
+    const cancel = this.clock.after(ms, () => this.release(id));
+    this.claims.set(id, cancel);
   }
 
-  private answerTo(id: string): Answer | undefined {
+  private findAnswer(id: string): Answer | undefined {
     for (const reply of this.source.accepted()) if (reply.replyTo === id) return { reply: { ...reply } };
     for (const { replyTo } of this.source.state().held) if (replyTo === id) return { held: true };
     const final = this.source.state().outbox.get(id)?.final;

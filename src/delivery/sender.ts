@@ -1,10 +1,11 @@
-import { type Ack, type Frame, parseMachine } from "../mailbox/frame.js";
-import { acknowledge, canRecall, type Draft, giveUp, patienceEndsAt, send, wasSent } from "../mailbox/outbox.js";
+import type { Ack, Frame } from "../mailbox/frame.js";
+import { acknowledge, canRecall, type Draft, getAckDeadline, giveUp, send, wasSent } from "../mailbox/outbox.js";
 import type { Settings } from "../mailbox/policy.js";
-import { merge, type Outgoing } from "../mailbox/state.js";
+import { merge, type Outgoing, parseMachine } from "../mailbox/state.js";
+import { ignore } from "../util/errors.js";
 import { LocalRoute, type Route } from "./local-route.js";
 import { NatsRoute } from "./nats-route.js";
-import { isDecided, type SendResult, toDuplicateResult, toSendResult } from "./outcome.js";
+import { describeRemoteWait, formatStatus, type SendResult, toSentMessage } from "./outcome.js";
 import type { Absence, Ports } from "./ports.js";
 import type { MailboxStore } from "./store.js";
 
@@ -15,6 +16,29 @@ const REMOTE_GRACE_MS = 10_000;
 interface Waiter {
   to: string;
   finish(delay?: string): void;
+}
+
+/** Whether a send call has its answer. */
+function isDecided(message: Outgoing): boolean {
+  return message.final !== undefined || message.receipt === "held";
+}
+
+/** `delay` is what is known of why the message is not delivered yet. */
+function toSendResult(message: Outgoing, delay: string | undefined): SendResult {
+  const { id, receipt, final, reason } = message;
+  if (final === "delivered") return { id, status: "delivered" };
+  if (final && final !== "unknown") return { id, status: receipt === "full" ? "full" : "refused", detail: reason };
+  if (receipt === "held") return { id, status: "held", detail: reason };
+  const fallback =
+    receipt === "accepted"
+      ? "the recipient has it on disk and has not taken it in yet"
+      : "the recipient is not answering";
+  return { id, status: "queued", detail: describeRemoteWait(message) ?? delay ?? fallback };
+}
+
+function toDuplicateResult(message: Outgoing): SendResult {
+  const detail = `this id was sent before, and nothing new was sent (${formatStatus(toSentMessage(message))})`;
+  return { id: message.id, status: "duplicate", detail };
 }
 
 /** The outgoing side of a mailbox: sends, their outcomes, and a route to each peer. */
@@ -32,9 +56,9 @@ export class Sender {
     this.resumedAt = ports.clock.now();
   }
 
-  /** When to stop waiting for a message. The word of another machine may lie on the server, yet to be fetched. */
-  dueAt(message: Outgoing): number {
-    const at = patienceEndsAt(message);
+  /** When to stop waiting for a message. A remote ack may still be on the NATS server, so it gets longer. */
+  getDeadline(message: Outgoing): number {
+    const at = getAckDeadline(message);
     return parseMachine(message.to) ? Math.max(at, this.resumedAt) + REMOTE_GRACE_MS : at;
   }
 
@@ -42,20 +66,21 @@ export class Sender {
   resume(): void {
     this.resumedAt = this.ports.clock.now();
     for (const [peer, pair] of this.store.state.pairs) {
-      if (pair.unanswered.size + pair.untold.size > 0) this.routeTo(peer).reach();
+      if (pair.unanswered.size + pair.untold.size > 0) this.ensureRoute(peer).reach();
     }
   }
 
-  /** A repair may have undone answers, so that a route which had come to rest owes something again. */
+  /** A repair may have undone answers, so an idle route may have frames to send again. */
   recheck(): void {
-    if (!this.closed) for (const peer of this.store.state.pairs.keys()) this.routeTo(peer).recheck();
+    if (!this.closed) for (const peer of this.store.state.pairs.keys()) this.ensureRoute(peer).recheck();
   }
 
-  post(frames: readonly Frame[]): void {
+  transmit(frames: readonly Frame[]): void {
     const byPeer = new Map<string, Frame[]>();
     for (const frame of frames) if (!byPeer.get(frame.to)?.push(frame)) byPeer.set(frame.to, [frame]);
     // A route begun after closing would outlive the lease. What it had to carry is in the journal.
-    for (const [peer, theirs] of byPeer) (this.closed ? this.routes.get(peer) : this.routeTo(peer))?.post(theirs);
+    for (const [peer, theirs] of byPeer)
+      (this.closed ? this.routes.get(peer) : this.ensureRoute(peer))?.transmit(theirs);
   }
 
   /** The message has its place in the order when this returns. It rejects only if nothing was kept. */
@@ -71,13 +96,13 @@ export class Sender {
       const decision = send(state, draft, this.settings, this.ports.clock.now());
       const [event] = decision.events;
       if (event?.[0] === "sent") record = event[1];
-      for (const mail of decision.frames) this.routeTo(draft.to).expect(mail.seq);
+      for (const mail of decision.frames) this.ensureRoute(draft.to).expect(mail.seq);
       return decision;
     });
     if (!record) throw new Error(`${draft.id} is missing from the outbox`);
     if (repeated) return toDuplicateResult(record);
-    const message = this.latest(record);
-    return isDecided(message) ? toSendResult(message, undefined) : this.outcomeOf(message);
+    const message = this.findLatest(record);
+    return isDecided(message) ? toSendResult(message, undefined) : this.waitForOutcome(message);
   }
 
   acknowledge(ack: Ack): Promise<void> {
@@ -99,11 +124,11 @@ export class Sender {
   /** Stops waiting for mail that is overdue. */
   async giveUpOverdue(): Promise<void> {
     const { store, ports, settings } = this;
-    const overdue = [...store.state.awaited].filter((message) => this.dueAt(message) <= ports.clock.now());
+    const overdue = [...store.state.awaited].filter((message) => this.getDeadline(message) <= ports.clock.now());
     await Promise.all(
       overdue.map(async (message) => {
         const mail = { from: store.state.id, epoch: store.state.head.epoch, seq: message.seq };
-        const recalled = canRecall(message) && (await this.routeTo(message.to).recall(mail));
+        const recalled = canRecall(message) && (await this.ensureRoute(message.to).recall(mail));
         await store.commit((state) => giveUp(state, message.id, recalled, settings, ports.clock.now()));
         this.waiters.get(message.id)?.finish();
       }),
@@ -111,20 +136,20 @@ export class Sender {
   }
 
   async close(): Promise<void> {
-    await this.store.settled().catch(() => {});
-    for (const [peer, pair] of this.store.state.pairs) if (pair.untold.size > 0) this.routeTo(peer);
+    await this.store.settled().catch(ignore("the store reports a failing disk"));
+    for (const [peer, pair] of this.store.state.pairs) if (pair.untold.size > 0) this.ensureRoute(peer);
     this.closed = true;
     await Promise.all([...this.routes.values()].map((route) => route.close()));
     for (const waiter of this.waiters.values()) waiter.finish("the sender closed before the outcome was known");
   }
 
-  /** Another send has its id only if this one was refused. */
-  private latest(message: Outgoing): Outgoing {
+  /** The current record of a message. If another send has reused the id, this one was refused. */
+  private findLatest(message: Outgoing): Outgoing {
     const current = this.store.state.outbox.get(message.id) ?? message;
     return current.seq === message.seq ? current : { ...message, final: "refused" };
   }
 
-  private outcomeOf(message: Outgoing): Promise<SendResult> {
+  private waitForOutcome(message: Outgoing): Promise<SendResult> {
     const { id, to } = message;
     return new Promise((resolve) => {
       const cancel = this.ports.clock.after(SEND_WAIT_MS, () => waiter.finish());
@@ -133,8 +158,8 @@ export class Sender {
         finish: (delay) => {
           cancel();
           if (this.waiters.get(id) === waiter) this.waiters.delete(id);
-          const current = this.latest(message);
-          const absence = current.receipt === "pending" ? this.routeTo(to).absence : undefined;
+          const current = this.findLatest(message);
+          const absence = current.receipt === "pending" ? this.ensureRoute(to).absence : undefined;
           resolve(toSendResult(current, delay ?? (absence && `the recipient is ${absence}`)));
         },
       };
@@ -142,7 +167,7 @@ export class Sender {
     });
   }
 
-  /** One that is only slow keeps its two seconds. */
+  /** Ends the sends that wait for an absent peer. A peer that is only slow gets the full `SEND_WAIT_MS`. */
   private onAbsent(to: string, absence: Absence | "unreachable"): void {
     if (absence === "not answering") return;
     for (const [id, waiter] of this.waiters) {
@@ -151,7 +176,7 @@ export class Sender {
     }
   }
 
-  private routeTo(peer: string): Route {
+  private ensureRoute(peer: string): Route {
     let route = this.routes.get(peer);
     if (!route) {
       const { store, ports, settings } = this;

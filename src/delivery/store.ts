@@ -10,13 +10,15 @@ import {
   snapshot,
 } from "../mailbox/state.js";
 import { Journal } from "../storage/journal.js";
-import { errorText } from "../util/errors.js";
+import { errorText, ignore } from "../util/errors.js";
 import type { Ports } from "./ports.js";
 
 const COMPACT_FLOOR_BYTES = 1024 * 1024;
 const RECORD_BYTES = 250;
 const SNAPSHOT_CHUNK = 200;
 const RECOVER_RETRY_MS = 1000;
+
+const reportedByFail = ignore("`fail` reports every failed write");
 
 export class DiskError extends Error {
   override name = "DiskError";
@@ -38,7 +40,7 @@ interface Loaded {
   lossy: boolean;
 }
 
-function recordOf(events: MailboxEvent[]): Buffer {
+function encodeEvents(events: MailboxEvent[]): Buffer {
   return Buffer.from(JSON.stringify(events));
 }
 
@@ -96,7 +98,7 @@ export class MailboxStore {
     return store;
   }
 
-  /** Decides and applies at once. Resolves when this and all before it are on disk and its frames are posted. */
+  /** Decides and applies at once. Resolves when this and all before it are on disk and its frames are sent. */
   commit(decide: (state: MailboxState) => Decision): Promise<void> {
     if (this.closed) return Promise.reject(new DiskError("the mailbox is closed"));
     if (this.broken) return this.recover().then(() => this.commit(decide));
@@ -127,9 +129,9 @@ export class MailboxStore {
   async close(): Promise<void> {
     if (this.unwritten.length > 0) this.schedule();
     this.closed = true;
-    await this.settled().catch(() => {});
-    await this.repair?.catch(() => {});
-    await this.journal.close().catch(() => {});
+    await this.settled().catch(reportedByFail);
+    await this.repair?.catch(ignore("the next open reads the journal again"));
+    await this.journal.close().catch(ignore("the next open repairs the journal"));
   }
 
   private record(events: MailboxEvent[]): void {
@@ -142,11 +144,11 @@ export class MailboxStore {
   private schedule(): void {
     if (this.next) return;
     this.next = new Batch();
-    this.next.done.catch(() => {});
-    if (!this.writing) this.ports.clock.soon(() => void this.writeOn());
+    this.next.done.catch(reportedByFail);
+    if (!this.writing) this.ports.clock.soon(() => void this.writeBatches());
   }
 
-  private async writeOn(): Promise<void> {
+  private async writeBatches(): Promise<void> {
     while (this.next && !this.writing) {
       const batch = this.next;
       const events = this.unwritten;
@@ -155,9 +157,9 @@ export class MailboxStore {
       this.next = undefined;
       this.unwritten = [];
       try {
-        const image = this.isBloated() ? this.image() : undefined;
-        await this.journal.append(recordOf(events));
-        // The image means the same as the journal now does, so it is no matter which of them a failure leaves.
+        const image = this.isBloated() ? this.encodeSnapshot() : undefined;
+        await this.journal.append(encodeEvents(events));
+        // The image means the same as the journal now does, so it does not matter which of them a failure leaves.
         if (image) await this.compact(image);
       } catch (error) {
         return this.fail(error);
@@ -180,16 +182,16 @@ export class MailboxStore {
     return this.journal.size > COMPACT_FLOOR_BYTES + 2 * live;
   }
 
-  private image(): Buffer[] {
+  private encodeSnapshot(): Buffer[] {
     const events = snapshot(this.state);
     const records: Buffer[] = [];
     for (let at = 0; at < events.length; at += SNAPSHOT_CHUNK)
-      records.push(recordOf(events.slice(at, at + SNAPSHOT_CHUNK)));
+      records.push(encodeEvents(events.slice(at, at + SNAPSHOT_CHUNK)));
     return records;
   }
 
   private async compact(image: Buffer[]): Promise<void> {
-    await this.journal.replace(image).catch(() => {});
+    await this.journal.replace(image).catch(ignore("the old journal is still valid"));
     this.checkSizeAt = this.journal.size + COMPACT_FLOOR_BYTES;
   }
 
@@ -214,7 +216,7 @@ export class MailboxStore {
 
   private recover(): Promise<void> {
     this.repair ??= (async () => {
-      await this.journal.close().catch(() => {});
+      await this.journal.close().catch(ignore("the journal is opened again below"));
       const { journal, state } = await load(this.state.id, this.ports);
       this.journal = journal;
       this.state = state;

@@ -11,11 +11,6 @@ export const machineName = z.string().regex(/^[a-z0-9][a-z0-9-]{0,31}$/);
 export const anyId = z.string().regex(/^session-[a-z0-9]{1,40}(@[a-z0-9-]{1,32})?$/);
 export const anyName = z.string().regex(/^[A-Za-z0-9 _-]{1,32}(@[a-z0-9-]{1,32})?$/);
 
-export function parseMachine(idOrName: string): string | undefined {
-  const at = idOrName.indexOf("@");
-  return at < 0 ? undefined : idOrName.slice(at + 1);
-}
-
 const receipt = z.enum(["pending", "accepted", "held", "refused", "full"]);
 const final = z.enum(["delivered", "refused", "dropped", "expired", "unknown"]);
 const count = z.int().nonnegative();
@@ -26,7 +21,7 @@ export type Final = z.infer<typeof final>;
 /** Every frame concerns one message, which its sender's `epoch` and `seq` identify. */
 const about = { from: mailboxIdSchema, to: mailboxIdSchema, epoch: z.string().regex(/^[a-z0-9]{1,32}$/), seq: count };
 
-/** What a sender writes. */
+/** The part of a message that its sender writes. */
 export const letter = z.object({
   name: anyName,
   project: z.string(),
@@ -55,7 +50,7 @@ const mail = z.object({
   expiresAt: z.number(),
 });
 
-/** All that the recipient knows of a message. Acks may repeat and overtake each other. */
+/** All that the recipient knows of a message. Acks may repeat and arrive out of order. */
 const ack = z.object({
   kind: z.literal("ack"),
   ...about,
@@ -64,7 +59,7 @@ const ack = z.object({
   final: final.optional(),
   seen: z.boolean().optional(),
   reason: z.string().optional(),
-  /** Why accepted mail cannot go in just now. True of the moment, so never stored. */
+  /** Why accepted mail cannot be delivered just now. It is temporary, so it is never stored. */
   obstacle: z.string().optional(),
 });
 
@@ -78,32 +73,3 @@ export type Mail = z.infer<typeof mail>;
 export type Ack = z.infer<typeof ack>;
 export type Confirm = z.infer<typeof confirm>;
 export type Frame = Mail | Ack | Confirm;
-
-const LETTER_FIELDS = letter.keyof().options;
-
-/** Adds every field of a letter to `record`, and nothing else of `source`. The order is fixed, so all get one shape. */
-export function withLetter<T extends object>(record: T, source: Letter): T & Letter {
-  const target: Partial<Record<keyof Letter, unknown>> = record;
-  for (const field of LETTER_FIELDS) target[field] = source[field];
-  return record as T & Letter;
-}
-
-export interface Progress {
-  receipt: Receipt;
-  final?: Final;
-  seen?: boolean;
-  /** Why it is held, or why it ended undelivered. */
-  reason?: string;
-}
-
-/** Orders what can be known of a message. Knowledge only ever moves to a higher stage. */
-export function toStage({ receipt, final, seen }: Progress): number {
-  if (seen) return 5;
-  if (final) return final === "unknown" ? 3 : 4;
-  if (receipt === "pending") return 0;
-  return receipt === "held" ? 1 : 2;
-}
-
-export function toMessageKey(sender: string, { epoch, seq }: { epoch: string; seq: number }): string {
-  return `${sender}/${epoch}/${seq}`;
-}

@@ -1,9 +1,22 @@
-import { type Ack, type Confirm, type Mail, type Progress, toMessageKey, toStage, withLetter } from "./frame.js";
-import { countAt, judge, type Policy, type Settings, type Verdict } from "./policy.js";
-import { type Decision, type Incoming, type MailboxState, merge } from "./state.js";
+import type { Ack, Confirm, Mail } from "./frame.js";
+import type { Policy, Settings } from "./policy.js";
+import {
+  countAt,
+  type Decision,
+  type Incoming,
+  type MailboxState,
+  merge,
+  type Progress,
+  parseMachine,
+  toMessageKey,
+  toStage,
+  withLetter,
+} from "./state.js";
 
 const DELETED = "the recipient's session was deleted";
 const BEHIND = "an earlier message from the same sender is held";
+
+type Verdict = { receipt: "accepted"; reason?: undefined } | { receipt: "held" | "refused" | "full"; reason: string };
 
 export function buildAck(state: MailboxState, message: Progress & Pick<Mail, "from" | "epoch" | "seq" | "id">): Ack {
   const { from, epoch, seq, id, receipt, final, seen, reason } = message;
@@ -21,18 +34,43 @@ export function change(state: MailboxState, message: Incoming, patch: Partial<In
   return { events: [["received+", message.key, patch]], frames };
 }
 
-function cursorOf(state: MailboxState, mail: Mail): number {
+function getCursor(state: MailboxState, mail: Mail): number {
   return state.pairs.get(mail.from)?.cursors.get(mail.epoch) ?? 0;
 }
 
 /** Mail whose predecessor has not been taken in has to wait for it. */
 export function isEarly(state: MailboxState, mail: Mail): boolean {
-  return mail.prev > cursorOf(state, mail);
+  return mail.prev > getCursor(state, mail);
 }
 
 function holdsMailFrom(state: MailboxState, sender: string): boolean {
   for (const message of state.held) if (message.from === sender) return true;
   return false;
+}
+
+/** Applies the inbound policy, the list of trusted machines and the hop limit. */
+export function judge(
+  chosen: Policy,
+  mail: Pick<Mail, "from" | "project" | "hops" | "kin">,
+  settings: Settings,
+): Verdict {
+  const policy = mail.kin ? "accept" : chosen;
+  if (policy === "refuse") return { receipt: "refused", reason: "the recipient's inbound policy is refuse" };
+  if (policy === "hold") return { receipt: "held", reason: "the recipient's inbound policy is hold" };
+  const machine = parseMachine(mail.from);
+  if (machine && !settings.trust?.includes(machine)) {
+    return {
+      receipt: "held",
+      reason: `the recipient holds mail from machine "${machine}", which is not in its nats.trust`,
+    };
+  }
+  if (policy === "auto" && mail.project !== settings.project) {
+    return { receipt: "held", reason: "the recipient holds mail from other projects" };
+  }
+  if (mail.hops > settings.maxHops) {
+    return { receipt: "held", reason: `the chain has run ${settings.maxHops} messages with no person's prompt` };
+  }
+  return { receipt: "accepted" };
 }
 
 function admit(state: MailboxState, mail: Mail, settings: Settings): Verdict {
@@ -59,16 +97,17 @@ function admit(state: MailboxState, mail: Mail, settings: Settings): Verdict {
   return verdict;
 }
 
-function fateOf(state: MailboxState, mail: Mail, settings: Settings, now: number): Progress & { expiresAt: number } {
+function decideOutcome(
+  state: MailboxState,
+  mail: Mail,
+  settings: Settings,
+  now: number,
+): Progress & { expiresAt: number } {
   const expiresAt = Math.min(mail.expiresAt, mail.sentAt + settings.offlineExpiryMs);
   if (state.head.deleted) return { receipt: "pending", final: "dropped", reason: DELETED, expiresAt };
   if (expiresAt <= now && mail.sentAt < (state.head.since ?? 0)) {
-    return {
-      receipt: "pending",
-      final: "unknown",
-      reason: "the recipient's records do not reach back to it",
-      expiresAt,
-    };
+    const reason = "the recipient's records do not reach back to it";
+    return { receipt: "pending", final: "unknown", reason, expiresAt };
   }
   if (expiresAt <= now) return { receipt: "pending", final: "expired", reason: "it arrived too late", expiresAt };
   const verdict = admit(state, mail, settings);
@@ -77,40 +116,38 @@ function fateOf(state: MailboxState, mail: Mail, settings: Settings, now: number
   return { ...verdict, final: "refused", expiresAt };
 }
 
-/** The one way in, whatever carried the mail. A repeat is answered again and changes nothing. */
+/** Takes in mail from any transport. A repeat is answered again and changes nothing. */
 export function receive(state: MailboxState, mail: Mail, settings: Settings, now: number): Decision {
   const key = toMessageKey(mail.from, mail);
-  if (mail.seq <= cursorOf(state, mail)) {
+  if (mail.seq <= getCursor(state, mail)) {
     const known = state.inbox.get(key) ?? { ...mail, receipt: "pending", final: "unknown" };
     return { events: [], frames: [buildAck(state, known)] };
   }
   if (isEarly(state, mail)) return merge([]);
   const { id, from, epoch, seq, sentAt } = mail;
-  const { receipt, final, reason, expiresAt } = fateOf(state, mail, settings, now);
+  const { receipt, final, reason, expiresAt } = decideOutcome(state, mail, settings, now);
   const record = { key, id, from, epoch, seq, sentAt, expiresAt, told: 0, receipt, final, reason };
   const message: Incoming = withLetter(record, mail);
   if (final) message.text = "";
   return { events: [["received", message]], frames: [buildAck(state, message)] };
 }
 
+/** Records that the sender has confirmed an ack. */
 export function told(state: MailboxState, { from, epoch, seq, stage }: Omit<Confirm, "kind" | "to">): Decision {
   const message = state.inbox.get(toMessageKey(from, { epoch, seq }));
   if (!message || message.told >= stage) return merge([]);
   return { events: [["received+", message.key, { told: Math.min(stage, toStage(message)) }]], frames: [] };
 }
 
+/** The acks that `sender` has not confirmed yet. */
 export function untold(state: MailboxState, sender: string): Ack[] {
   return [...(state.pairs.get(sender)?.untold ?? [])].map((message) => buildAck(state, message));
 }
 
 /** A person has looked at it, so the chain of hops starts again. */
 export function accept(state: MailboxState, message: Incoming, settings: Settings, now: number): Decision {
-  return change(state, message, {
-    receipt: "accepted",
-    reason: "",
-    hops: 0,
-    expiresAt: now + settings.offlineExpiryMs,
-  });
+  const expiresAt = now + settings.offlineExpiryMs;
+  return change(state, message, { receipt: "accepted", reason: "", hops: 0, expiresAt });
 }
 
 export function drop(state: MailboxState, message: Incoming): Decision {
@@ -130,7 +167,7 @@ export function unblock(state: MailboxState, settings: Settings, now: number): D
   return merge(decisions);
 }
 
-/** For mail that is still to come. Null gives way to the configured policy. */
+/** For mail that is still to come. Null means the configured policy. */
 export function adoptPolicy(policy: Policy | null): Decision {
   return { events: [["head", { policy }]], frames: [] };
 }

@@ -1,13 +1,13 @@
 import { begin } from "./inbox.js";
 import { type Decision, type MailboxState, merge } from "./state.js";
 
-/** Stands for any reader that keeps no transcript in which we could look. */
+/** The id of any reader with no transcript, where we cannot check whether a message arrived. */
 export const HANDLER = "";
 
 interface Opening {
   /** Used when the journal has none. */
   epoch: string;
-  /** Part of the journal was cut or damaged, and with it perhaps the record of a `seq` that has left. */
+  /** Part of the journal was cut or damaged, and with it perhaps the record of a `seq` that was sent. */
   lossy: boolean;
 }
 

@@ -1,7 +1,16 @@
-import { type Ack, type Confirm, type Letter, type Mail, type Progress, toStage, withLetter } from "./frame.js";
+import type { Ack, Confirm, Letter, Mail } from "./frame.js";
 import type { Settings } from "./policy.js";
-import { countAt } from "./policy.js";
-import { type Decision, type MailboxEvent, type MailboxState, merge, type Outgoing } from "./state.js";
+import {
+  countAt,
+  type Decision,
+  type MailboxEvent,
+  type MailboxState,
+  merge,
+  type Outgoing,
+  type Progress,
+  toStage,
+  withLetter,
+} from "./state.js";
 
 export interface Draft {
   id: string;
@@ -13,7 +22,7 @@ export interface Draft {
 /** The recipient has this long past a message's expiry to say how it ended. */
 const GRACE_MS = 2000;
 
-function mailOf(state: MailboxState, message: Outgoing, letter: Letter, prev: number): Mail {
+function buildMail(state: MailboxState, message: Outgoing, letter: Letter, prev: number): Mail {
   const { id, to, seq, sentAt, expiresAt } = message;
   const { epoch } = state.head;
   return withLetter({ kind: "mail" as const, from: state.id, to, epoch, seq, prev, id, sentAt, expiresAt }, letter);
@@ -25,7 +34,7 @@ export function wasSent(state: MailboxState, id: string): boolean {
   return earlier !== undefined && earlier.final !== "refused";
 }
 
-function limitReached(state: MailboxState, to: string, settings: Settings, now: number): string | undefined {
+function checkLimits(state: MailboxState, to: string, settings: Settings, now: number): string | undefined {
   const pair = state.pairs.get(to);
   if (!pair) return undefined;
   if (pair.unanswered.size >= settings.maxQueue) {
@@ -40,34 +49,16 @@ function limitReached(state: MailboxState, to: string, settings: Settings, now: 
 export function send(state: MailboxState, draft: Draft, settings: Settings, now: number): Decision {
   const { id, to, toName, letter } = draft;
   const expiresAt = now + settings.offlineExpiryMs;
-  const reason = limitReached(state, to, settings, now);
+  const seq = state.head.seq + 1;
+  const message: Outgoing = { id, to, toName, seq, sentAt: now, expiresAt, receipt: "pending", letter };
+  const reason = checkLimits(state, to, settings, now);
   if (reason) {
-    const turnedAway: Outgoing = {
-      id,
-      to,
-      toName,
-      seq: 0,
-      sentAt: now,
-      expiresAt,
-      receipt: "full",
-      final: "refused",
-      reason,
-    };
-    return { events: [["sent", turnedAway]], frames: [] };
+    const refused: Outgoing = { ...message, seq: 0, letter: undefined, receipt: "full", final: "refused", reason };
+    return { events: [["sent", refused]], frames: [] };
   }
-  const message: Outgoing = {
-    id,
-    to,
-    toName,
-    seq: state.head.seq + 1,
-    sentAt: now,
-    expiresAt,
-    receipt: "pending",
-    letter,
-  };
   const pair = state.pairs.get(to);
   const last = pair?.lastSent?.letter ? pair.lastSent : [...(pair?.unanswered ?? [])].at(-1);
-  return { events: [["sent", message]], frames: [mailOf(state, message, letter, last?.seq ?? 0)] };
+  return { events: [["sent", message]], frames: [buildMail(state, message, letter, last?.seq ?? 0)] };
 }
 
 /** The mail that `to` has not answered yet, in order, each with its record. */
@@ -75,13 +66,13 @@ export function unanswered(state: MailboxState, to: string): [Outgoing, Mail][] 
   const all: [Outgoing, Mail][] = [];
   let prev = 0;
   for (const message of state.pairs.get(to)?.unanswered ?? []) {
-    if (message.letter) all.push([message, mailOf(state, message, message.letter, prev)]);
+    if (message.letter) all.push([message, buildMail(state, message, message.letter, prev)]);
     prev = message.seq;
   }
   return all;
 }
 
-/** A parked message stops being the sole copy before it goes over a socket. */
+/** Before a message goes over a socket, its file in the drop folder is marked as no longer the only copy. */
 export function resend(state: MailboxState, to: string): Decision {
   return merge(
     unanswered(state, to).map(([message, mail]): Decision => {
@@ -95,7 +86,7 @@ export function parked(id: string, copy: "sole" | "copy"): Decision {
   return { events: [["sent+", id, { parked: copy }]], frames: [] };
 }
 
-function noticeOf(
+function buildNotice(
   state: MailboxState,
   message: Outgoing,
   outcome: Progress,
@@ -135,7 +126,7 @@ function advance(
 ): MailboxEvent[] {
   const events: MailboxEvent[] = [["sent+", message.id, outcome]];
   if (settings.notices && outcome.final && outcome.final !== "delivered" && !state.head.deleted) {
-    events.push(noticeOf(state, message, outcome, settings, now));
+    events.push(buildNotice(state, message, outcome, settings, now));
   }
   return events;
 }
@@ -168,11 +159,11 @@ export function canRecall(message: Outgoing): boolean {
   return message.parked === "sole" && message.receipt === "pending";
 }
 
-export function patienceEndsAt(message: Outgoing): number {
+export function getAckDeadline(message: Outgoing): number {
   return message.expiresAt + (canRecall(message) ? 0 : GRACE_MS);
 }
 
-/** `recalled` says that the only copy was taken back unread. Without that proof nothing is claimed. */
+/** `recalled` says that the only copy was taken back unread. Without that proof the outcome is "unknown". */
 export function giveUp(state: MailboxState, id: string, recalled: boolean, settings: Settings, now: number): Decision {
   const message = state.outbox.get(id);
   if (!message || message.final) return merge([]);

@@ -1,13 +1,13 @@
-import { change } from "./inbox.js";
+import { change, judge } from "./inbox.js";
 import { HANDLER } from "./opening.js";
-import { judge, type Settings } from "./policy.js";
+import type { Settings } from "./policy.js";
 import { type Decision, type Incoming, type MailboxState, merge } from "./state.js";
 
 function amend(messages: Incoming[], patch: Partial<Incoming>): Decision {
   return { events: messages.map(({ key }) => ["received+", key, patch]), frames: [] };
 }
 
-/** The user broke a turn off. Mail that is here for the reader by now starts no turn, in this run or a later one. */
+/** The user interrupted a turn. Mail that is here for the reader by now starts no turn, in this run or a later one. */
 export function cancelWake(state: MailboxState, reader: string, takesNew: boolean): Decision {
   const isTheirs = (message: Incoming): boolean => (message.reader ? message.reader === reader : takesNew);
   const messages = [...state.unseen, ...state.ready.keys()].filter((message) => message.wake && isTheirs(message));
@@ -30,7 +30,7 @@ export function notified(message: Incoming): Decision {
   return amend([message], { notify: false });
 }
 
-/** Mail that a desk let in has met a session with a stricter policy. What a person accepted stays accepted. */
+/** Applies a session's stricter policy to mail that its name mailbox accepted earlier. What a person accepted stays accepted. */
 export function judgeAgain(state: MailboxState, settings: Settings, now: number): Decision {
   const open = [...state.ready.keys()].filter((message) => message.reader === undefined && message.hops > 0);
   return merge(

@@ -1,15 +1,40 @@
-import { type Frame, type Letter, type Mail, type Progress, toStage, withLetter } from "./frame.js";
+import { type Final, type Frame, type Letter, letter as letterSchema, type Mail, type Receipt } from "./frame.js";
 import type { Policy } from "./policy.js";
-import { counted, type RateWindow } from "./policy.js";
 
 /** Finished messages that a mailbox remembers in each direction, for status, `reply_to` and repeated ids. */
 const HISTORY = 10_000;
 
 /** Sent messages whose text a mailbox keeps for the log, and how many characters of each. */
 export const SAID = 200;
-const SAID_LENGTH = 8192;
+const LOGGED_LENGTH = 8192;
 
 export type Said = Pick<Mail, "id" | "name" | "text" | "replyTo">;
+
+export interface Progress {
+  receipt: Receipt;
+  final?: Final;
+  seen?: boolean;
+  /** Why it is held, or why it ended undelivered. */
+  reason?: string;
+}
+
+/** Orders what can be known of a message. Knowledge only ever moves to a higher stage. */
+export function toStage({ receipt, final, seen }: Progress): number {
+  if (seen) return 5;
+  if (final) return final === "unknown" ? 3 : 4;
+  if (receipt === "pending") return 0;
+  return receipt === "held" ? 1 : 2;
+}
+
+export function toMessageKey(sender: string, { epoch, seq }: { epoch: string; seq: number }): string {
+  return `${sender}/${epoch}/${seq}`;
+}
+
+/** The part after the `@` of a remote id or name. */
+export function parseMachine(idOrName: string): string | undefined {
+  const at = idOrName.indexOf("@");
+  return at < 0 ? undefined : idOrName.slice(at + 1);
+}
 
 export interface Outgoing extends Progress {
   id: string;
@@ -37,16 +62,38 @@ export interface Incoming
   notice?: true;
 }
 
-interface PairRecord {
+/** Messages per second of the last minute, as `[second, count]`. Its size does not grow with the rate. */
+export type RateWindow = [number, number][];
+
+const SPAN_SECONDS = 60;
+
+/** Seconds on either side count, so a clock that is set back blocks nobody for longer than a minute. */
+function isNear(second: number, at: number): boolean {
+  return Math.abs(Math.floor(at / 1000) - second) < SPAN_SECONDS;
+}
+
+export function countAt(window: RateWindow, at: number): number {
+  let total = 0;
+  for (const [second, count] of window) if (isNear(second, at)) total += count;
+  return total;
+}
+
+function addToWindow(window: RateWindow, at: number): RateWindow {
+  const second = Math.floor(at / 1000);
+  const last = window.at(-1);
+  if (last?.[0] !== second) return [...window.filter(([earlier]) => isNear(earlier, at)), [second, 1]];
+  last[1] += 1;
+  return window;
+}
+
+export interface Pair {
   sendRate: RateWindow;
   receiveRate: RateWindow;
   /** The last `seq` taken in, by epoch. */
   cursors: Map<string, number>;
-}
-
-export interface Pair extends PairRecord {
   unanswered: Set<Outgoing>;
   lastSent?: Outgoing;
+  /** Mail whose latest ack the sender has not confirmed. */
   untold: Set<Incoming>;
 }
 
@@ -72,7 +119,7 @@ export interface MailboxState {
   version: number;
   outbox: Map<string, Outgoing>;
   inbox: Map<string, Incoming>;
-  /** At least the last `SAID`. */
+  /** The texts of the latest sent messages: at least `SAID` of them. */
   said: Said[];
   pairs: Map<string, Pair>;
   inboxById: Map<string, Incoming[]>;
@@ -127,7 +174,7 @@ export function emptyState(id: string): MailboxState {
   };
 }
 
-function pairOf(state: MailboxState, peer: string): Pair {
+function ensurePair(state: MailboxState, peer: string): Pair {
   let pair = state.pairs.get(peer);
   if (!pair) {
     pair = { sendRate: [], receiveRate: [], cursors: new Map(), unanswered: new Set(), untold: new Set() };
@@ -136,14 +183,14 @@ function pairOf(state: MailboxState, peer: string): Pair {
   return pair;
 }
 
-function include<T>(set: Set<T>, item: T, member: boolean): void {
-  if (member) set.add(item);
+function include<T>(set: Set<T>, item: T, isIncluded: boolean): void {
+  if (isIncluded) set.add(item);
   else set.delete(item);
 }
 
 function indexOutgoing(state: MailboxState, message: Outgoing): void {
   const unanswered = toStage(message) === 0;
-  include(pairOf(state, message.to).unanswered, message, unanswered);
+  include(ensurePair(state, message.to).unanswered, message, unanswered);
   include(state.awaited, message, !message.final);
   if (!unanswered) message.letter = undefined;
 }
@@ -155,7 +202,7 @@ function indexIncoming(state: MailboxState, message: Incoming): void {
   include(state.held, message, !final && receipt === "held");
   include(state.unseen, message, final === "delivered" && !message.seen && Boolean(message.reader));
   if (message.notify !== undefined) include(state.watched, message, message.notify && final === "delivered");
-  if (!message.notice) include(pairOf(state, message.from).untold, message, message.told < toStage(message));
+  if (!message.notice) include(ensurePair(state, message.from).untold, message, message.told < toStage(message));
   // A compaction may remove unseen mail from the conversation, and the model then needs the text again.
   if (final && !state.unseen.has(message)) message.text = "";
 }
@@ -171,30 +218,39 @@ function forgetOldest<T>(messages: Map<string, T>, open: number, forget: (messag
   }
 }
 
-/** Records are copied field by field, so that all have one shape, which the engine handles much faster. */
-function outgoingOf(given: Outgoing): Outgoing {
+const LETTER_FIELDS = letterSchema.keyof().options;
+
+/** Adds every field of a letter to `record`, and nothing else of `source`. The order is fixed, so all get one shape. */
+export function withLetter<T extends object>(record: T, source: Letter): T & Letter {
+  const target: Partial<Record<keyof Letter, unknown>> = record;
+  for (const field of LETTER_FIELDS) target[field] = source[field];
+  return record as T & Letter;
+}
+
+/** Records are copied field by field, so that all have one shape, which the JavaScript engine handles much faster. */
+function copyOutgoing(given: Outgoing): Outgoing {
   const { id, to, toName, seq, sentAt, expiresAt, receipt, final, seen, reason, letter, parked } = given;
   return { id, to, toName, seq, sentAt, expiresAt, receipt, final, seen, reason, letter, parked };
 }
 
-function incomingOf(given: Incoming): Incoming {
+function copyIncoming(given: Incoming): Incoming {
   const { key, id, from, epoch, seq, sentAt, expiresAt, told, receipt, final, seen, reason, reader, notice } = given;
   const record = { key, id, from, epoch, seq, sentAt, expiresAt, told, receipt, final, seen, reason, reader, notice };
   return withLetter(record, given);
 }
 
 function applySent(state: MailboxState, message: Outgoing): void {
-  const pair = pairOf(state, message.to);
+  const pair = ensurePair(state, message.to);
   state.outbox.delete(message.id);
   state.outbox.set(message.id, message);
   state.head.seq = Math.max(state.head.seq, message.seq);
   if (message.seq > 0) {
-    pair.sendRate = counted(pair.sendRate, message.sentAt);
+    pair.sendRate = addToWindow(pair.sendRate, message.sentAt);
     pair.lastSent = message;
   }
   if (message.letter) {
     const { name, text, replyTo } = message.letter;
-    const kept = state.said.push({ id: message.id, name, text: text.slice(0, SAID_LENGTH), replyTo });
+    const kept = state.said.push({ id: message.id, name, text: text.slice(0, LOGGED_LENGTH), replyTo });
     if (kept >= 2 * SAID) state.said.splice(0, SAID);
   }
   indexOutgoing(state, message);
@@ -204,18 +260,18 @@ function applySent(state: MailboxState, message: Outgoing): void {
 function applyReceived(state: MailboxState, message: Incoming): void {
   state.inbox.set(message.key, message);
   if (!message.notice) {
-    const pair = pairOf(state, message.from);
+    const pair = ensurePair(state, message.from);
     pair.cursors.set(message.epoch, message.seq);
     if (!state.inboxById.get(message.id)?.push(message)) state.inboxById.set(message.id, [message]);
-    if (!message.final) pair.receiveRate = counted(pair.receiveRate, message.sentAt);
+    if (!message.final) pair.receiveRate = addToWindow(pair.receiveRate, message.sentAt);
   }
   indexIncoming(state, message);
   forgetOldest(state.inbox, state.ready.size + state.held.size, (old) => {
     if (!old.final || state.pairs.get(old.from)?.untold.has(old)) return false;
     state.unseen.delete(old);
     state.watched.delete(old);
-    const namesakes = state.inboxById.get(old.id)?.filter((other) => other !== old) ?? [];
-    if (namesakes.length > 0) state.inboxById.set(old.id, namesakes);
+    const sameId = state.inboxById.get(old.id)?.filter((other) => other !== old) ?? [];
+    if (sameId.length > 0) state.inboxById.set(old.id, sameId);
     else state.inboxById.delete(old.id);
     return true;
   });
@@ -229,7 +285,7 @@ export function apply(state: MailboxState, event: MailboxEvent): void {
       Object.assign(state.head, event[1]);
       break;
     case "sent":
-      applySent(state, outgoingOf(event[1]));
+      applySent(state, copyOutgoing(event[1]));
       break;
     case "sent+": {
       const message = state.outbox.get(event[1]);
@@ -237,7 +293,7 @@ export function apply(state: MailboxState, event: MailboxEvent): void {
       break;
     }
     case "received":
-      applyReceived(state, incomingOf(event[1]));
+      applyReceived(state, copyIncoming(event[1]));
       break;
     case "received+": {
       const message = state.inbox.get(event[1]);
@@ -248,8 +304,8 @@ export function apply(state: MailboxState, event: MailboxEvent): void {
       state.said = [...event[1]];
       break;
     case "pair": {
-      const record: PairRecord = { sendRate: event[2], receiveRate: event[3], cursors: new Map(event[4]) };
-      Object.assign(pairOf(state, event[1]), record);
+      const record: Partial<Pair> = { sendRate: event[2], receiveRate: event[3], cursors: new Map(event[4]) };
+      Object.assign(ensurePair(state, event[1]), record);
       break;
     }
   }

@@ -1,23 +1,22 @@
-import { Consumer } from "../delivery/consumer.js";
-import { MailboxHandle, type MailboxRole } from "../delivery/handle.js";
-import type { Profile } from "../delivery/lease.js";
+import { Consumer, toMessage } from "../delivery/consumer.js";
+import { MailboxHandle, type MailboxRole, type Profile } from "../delivery/handle.js";
 import type { Mailbox } from "../delivery/mailbox.js";
-import { type Message, toMessage } from "../delivery/outcome.js";
+import type { Message } from "../delivery/outcome.js";
+import { mailboxId } from "../mailbox/id.js";
 import { HANDLER, reading } from "../mailbox/opening.js";
 import { pickLimits } from "../mailbox/policy.js";
 import { findProject } from "../project/project.js";
 import { findNameHolder, NameTakenError } from "../registry/name-holder.js";
 import { defaultName } from "../registry/names.js";
 import { withLock } from "../storage/lock/lock.js";
-import { systemClock, waitAtMost } from "../util/async.js";
-import { mailboxId } from "../util/ids.js";
+import { LONGEST_TIMER_MS, systemClock, waitAtMost } from "../util/async.js";
+import { ignore } from "../util/errors.js";
 import { tellIdle } from "./idle-notice.js";
 import { MeshNode } from "./node.js";
 import type { Options } from "./options.js";
 import { LocalPeer } from "./peer.js";
 
 const HANDLER_WAIT_MS = 2000;
-const NEVER_MS = 2 ** 31 - 1;
 
 /** An agent that reads the mailbox in its own way, and hears of its sent mail that failed. */
 export interface ExternalAgent extends Pick<MailboxRole, "calls"> {
@@ -46,7 +45,7 @@ export interface ExternalPeer {
   close(): Promise<void>;
 }
 
-/** Returns a way to stop, which waits a while for the message in hand. */
+/** Returns a way to stop, which waits a while for the handler to finish. */
 function attachHandler(
   mailbox: Mailbox,
   localPeer: LocalPeer,
@@ -79,23 +78,26 @@ function attachHandler(
       idle = true;
     });
     await waitAtMost(HANDLER_WAIT_MS, stopped);
-    if (idle && marked) await mailbox.commit(() => reading(false)).catch(() => {});
+    if (idle && marked)
+      await mailbox
+        .commit(() => reading(false))
+        .catch(ignore("at worst, the next open treats waiting mail as possibly delivered"));
   };
 }
 
 /** The process stays alive until `close`. */
-export async function openExternalPeer(terms: ExternalPeerSetup): Promise<ExternalPeer> {
-  const { options, directory, report, onMessage, passing, agent } = terms;
+export async function openExternalPeer(setup: ExternalPeerSetup): Promise<ExternalPeer> {
+  const { options, directory, report, onMessage, passing, agent } = setup;
   const [{ root: project }, { node, leave }] = await Promise.all([
     findProject(directory),
-    MeshNode.visit(options, report),
+    MeshNode.join(options, report),
   ]);
   const name = options.name ?? agent?.defaultName ?? defaultName(directory, mailboxId("client", directory));
   const id = mailboxId("client", name.toLowerCase());
   const chosen = options.name !== undefined;
   const startedAt = Date.now();
   let detach: (() => Promise<void>) | undefined;
-  // A passing guest judges mail as the name's real user would.
+  // A one-command peer applies the limits and policy of the name's regular user.
   const earlier = passing ? await node.registry.read(id) : undefined;
   const owner = earlier?.limits && earlier;
   const limits = passing ? owner?.limits : pickLimits(options);
@@ -138,7 +140,7 @@ export async function openExternalPeer(terms: ExternalPeerSetup): Promise<Extern
     node,
     options,
   );
-  const keepAlive = setInterval(() => {}, NEVER_MS);
+  const keepAlive = setInterval(() => {}, LONGEST_TIMER_MS);
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => {
     closing ??= localPeer

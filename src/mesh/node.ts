@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { ConnectionPool } from "../delivery/connection-pool.js";
+import { type CallTarget, ConnectionPool } from "../delivery/connection-pool.js";
 import { collectGarbage, DAY_MS } from "../delivery/gc.js";
+import type { MailboxNode } from "../delivery/handle.js";
 import type { Ports } from "../delivery/ports.js";
-import type { Frame } from "../mailbox/frame.js";
 import type { Host } from "../registry/entry.js";
 import { Registry, type ScannedEntry } from "../registry/registry.js";
 import { buildRoster, inOrder, type Peer } from "../registry/roster.js";
@@ -13,6 +13,7 @@ import type { Link } from "../transport/link.js";
 import { Listener } from "../transport/listener.js";
 import { type NatsSettings, natsProblem } from "../transport/nats/settings.js";
 import { Coalesced, Serial, systemClock } from "../util/async.js";
+import { ignore } from "../util/errors.js";
 import { nonce } from "../util/ids.js";
 import { AddressBook } from "./address-book.js";
 import type { NatsBridge } from "./nats/bridge.js";
@@ -21,42 +22,33 @@ import type { Options } from "./options.js";
 const REMEMBERED_PROBLEMS = 20;
 const addressed = z.object({ to: z.string(), args: z.unknown() });
 
-/** Something in this process that others reach by its id. */
-export interface CallTarget {
-  receive?(frame: Frame): void;
-  /** Mail may lie in its drop folder, and its registry entry may be missing or out of date. Must not throw. */
-  refresh?(): void;
-  /** Undefined says that it is on its way out, and the caller should look elsewhere. */
-  answer(method: string, args: unknown, link: Link): Promise<unknown>;
-}
-
 export interface NodeHandle {
   node: MeshNode;
-  /** The last one to leave closes the station. */
+  /** The last one to leave closes the node. */
   leave(): Promise<void>;
 }
 
-function bridgeKey({ url, credsFile, machine }: NatsSettings): string {
+function toBridgeKey({ url, credsFile, machine }: NatsSettings): string {
   return JSON.stringify([url, credsFile, machine]);
 }
 
 const nodes = new Map<string, MeshNode>();
-const door = new Serial();
+const joinsAndLeaves = new Serial();
 
 /** What all mailboxes of one process share: one socket, one heartbeat, and the connections to other processes. */
-export class MeshNode {
+export class MeshNode implements MailboxNode {
   readonly targets = new Map<string, CallTarget>();
   readonly registry: Registry;
   readonly connections: ConnectionPool;
   readonly addresses: AddressBook;
   readonly ports: Ports;
   private readonly listener: Listener;
-  private readonly visitors = new Set<{ report: (problem: string) => void }>();
+  private readonly users = new Set<{ report: (problem: string) => void }>();
   private readonly reported = new Set<string>();
   private readonly beating = new Coalesced(() => this.beat());
   private readonly bridges = new Map<string, NatsBridge>();
-  private clearedAt = 0;
-  private clearing: Promise<void> | undefined;
+  private collectedAt = 0;
+  private collecting: Promise<void> | undefined;
   private heartbeat: NodeJS.Timeout | undefined;
   private heartbeatMs = Number.POSITIVE_INFINITY;
 
@@ -70,7 +62,7 @@ export class MeshNode {
     this.addresses = new AddressBook(this.registry, () => this.scan());
     this.connections = new ConnectionPool(
       this.registry,
-      { onFrame: (frame) => this.targets.get(frame.to)?.receive?.(frame), onCall: (...call) => this.answer(...call) },
+      { targets: this.targets, onCall: (...call) => this.answer(...call) },
       () => this.addresses.forget(),
     );
     this.listener = new Listener(socketFolders(paths, process.env), `${nonce()}.sock`, (socket) =>
@@ -79,18 +71,18 @@ export class MeshNode {
     this.ports = { paths, disk, clock: systemClock, network: this.connections, nonce, report };
   }
 
-  /** Joins this process's station for the storage folder, opening it if need be. */
-  static visit(options: Options, report: (problem: string) => void): Promise<NodeHandle> {
-    return door.run(async () => {
+  /** Joins this process's node for the storage folder, opening it if need be. */
+  static join(options: Options, report: (problem: string) => void): Promise<NodeHandle> {
+    return joinsAndLeaves.run(async () => {
       const node = nodes.get(options.storageDir) ?? (await MeshNode.open(options));
-      const visitor = { report };
-      node.visitors.add(visitor);
+      const user = { report };
+      node.users.add(user);
       if (options.nats && !node.findBridge(options)) await node.openBridge(options.nats, options);
       node.beatEvery(options.heartbeatMs);
       const leave = async (): Promise<void> => {
-        if (node.visitors.delete(visitor) && node.visitors.size === 0) await node.close();
+        if (node.users.delete(user) && node.users.size === 0) await node.close();
       };
-      return { node, leave: () => door.run(leave) };
+      return { node, leave: () => joinsAndLeaves.run(leave) };
     });
   }
 
@@ -118,7 +110,7 @@ export class MeshNode {
   }
 
   findBridge({ nats }: Pick<Options, "nats">): NatsBridge | undefined {
-    return nats && this.bridges.get(bridgeKey(nats));
+    return nats && this.bridges.get(toBridgeKey(nats));
   }
 
   /** Local peers, and those of other machines as far as they are known. */
@@ -128,20 +120,20 @@ export class MeshNode {
     return bridge ? inOrder([...buildRoster(entries), ...bridge.remotePeers.peers()]) : buildRoster(entries);
   }
 
-  /** A fault that lasts is told once. */
+  /** A problem that repeats is reported once. */
   report(problem: string): void {
     if (this.reported.has(problem)) return;
     if (this.reported.size >= REMEMBERED_PROBLEMS) this.reported.clear();
     this.reported.add(problem);
-    for (const visitor of this.visitors) visitor.report(problem);
+    for (const user of this.users) user.report(problem);
   }
 
   private async answer(method: string, args: unknown, link: Link): Promise<unknown> {
     if (method === "ping") return true;
     if (method === "dial") {
-      const tenant = this.targets.get(String(args));
-      tenant?.refresh?.();
-      return tenant !== undefined;
+      const target = this.targets.get(String(args));
+      target?.refresh?.();
+      return target !== undefined;
     }
     const call = addressed.parse(args);
     const value = await this.targets.get(call.to)?.answer(method, call.args, link);
@@ -151,7 +143,7 @@ export class MeshNode {
   private async openBridge(nats: NatsSettings, options: Options): Promise<void> {
     try {
       const { NatsBridge } = await import("./nats/bridge.js");
-      this.bridges.set(bridgeKey(nats), new NatsBridge(nats, options, this.ports.report));
+      this.bridges.set(toBridgeKey(nats), new NatsBridge(nats, options, this.ports.report));
     } catch (error) {
       this.report(natsProblem(nats, error).join(" "));
     }
@@ -170,36 +162,25 @@ export class MeshNode {
   }
 
   private async beat(): Promise<void> {
-    if (Date.now() - this.clearedAt > DAY_MS) {
-      this.clearedAt = Date.now();
-      this.clearing = collectGarbage(this.paths, this.registry, () => this.visitors.size > 0).catch(() => {});
+    if (Date.now() - this.collectedAt > DAY_MS) {
+      this.collectedAt = Date.now();
+      const isWanted = (): boolean => this.users.size > 0;
+      this.collecting = collectGarbage(this.paths, this.registry, isWanted).catch(ignore("tomorrow's run tries again"));
     }
     for (const bridge of this.bridges.values()) bridge.beat();
-    // Nobody can dial a tenant whose entry was removed or set aside, so it has to notice by itself.
+    // Nobody can dial a target whose entry was removed or set aside, so it has to notice by itself.
     if (!(await this.listener.beat())) await this.listen();
     else if (!(await this.registry.hasChanged())) return;
-    for (const tenant of this.targets.values()) tenant.refresh?.();
+    for (const target of this.targets.values()) target.refresh?.();
   }
 
   private async close(): Promise<void> {
     nodes.delete(this.paths.root);
     clearInterval(this.heartbeat);
     await this.beating.idle();
-    await Promise.all([this.clearing, ...[...this.bridges.values()].map((bridge) => bridge.close())]);
+    await Promise.all([this.collecting, ...[...this.bridges.values()].map((bridge) => bridge.close())]);
     this.addresses.close();
     this.connections.close();
     await this.listener.close();
   }
-}
-
-/** Calls a tenant of the process behind `link`. Undefined when it is not there. */
-export async function callTarget(
-  link: Link,
-  to: string,
-  method: string,
-  args: unknown,
-  timeoutMs: number,
-): Promise<{ value?: unknown } | undefined> {
-  const answer = await link.call(method, { to, args }, timeoutMs);
-  return typeof answer === "object" && answer !== null ? answer : undefined;
 }

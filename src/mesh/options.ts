@@ -5,6 +5,7 @@ import { type Limits, POLICIES, type Policy } from "../mailbox/policy.js";
 import { nameFault, nearestNames } from "../registry/names.js";
 import { defaultStorageDir, expandHome } from "../storage/paths.js";
 import type { NatsSettings } from "../transport/nats/settings.js";
+import { LONGEST_TIMER_MS } from "../util/async.js";
 import { readNats } from "./nats/option.js";
 
 export const TOOLSETS = ["mesh", "state", "team", "jobs", "loop"] as const;
@@ -27,7 +28,6 @@ type Env = Readonly<Record<string, string | undefined>>;
 type PlainKey = Exclude<keyof Options, "nats">;
 
 const MINUTE = 60_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const LARGEST_MESSAGE_BYTES = 1024 * 1024;
 
 const DEFAULTS: Omit<Options, "storageDir"> = {
@@ -47,19 +47,19 @@ const DEFAULTS: Omit<Options, "storageDir"> = {
   maxHops: 20,
 };
 
-function word<const T extends readonly [string, ...string[]]>(words: T): z.ZodType<T[number]> {
+function enumSchema<const T extends readonly [string, ...string[]]>(words: T): z.ZodType<T[number]> {
   const error = `must be one of ${words.join(", ")}`;
   return z.string({ error }).trim().toLowerCase().pipe(z.enum(words, { error }));
 }
 
-function whole(least: number, most = Number.MAX_SAFE_INTEGER): z.ZodType<number> {
+function integerSchema(least: number, most = Number.MAX_SAFE_INTEGER): z.ZodType<number> {
   const error = `must be a whole number ${most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`}`;
   const digits = (value: unknown): unknown =>
     typeof value === "string" && /^\d+$/.test(value) ? Number(value) : value;
   return z.preprocess(digits, z.int({ error }).min(least, { error }).max(most, { error }));
 }
 
-export const policyWord = word(POLICIES);
+export const policyWord = enumSchema(POLICIES);
 
 const SHAPES: { [Key in PlainKey]: z.ZodType<Options[Key]> } = {
   name: z
@@ -67,31 +67,31 @@ const SHAPES: { [Key in PlainKey]: z.ZodType<Options[Key]> } = {
     .trim()
     .refine((name) => !nameFault(name), { error: ({ input }) => `is not usable: ${nameFault(String(input))}` }),
   inboundPolicy: policyWord,
-  peerPermissions: word(["ask", "deny", "allow"]),
-  toolsets: z.union([word(["all"]).transform(() => TOOLSETS), z.array(word(TOOLSETS))], {
+  peerPermissions: enumSchema(["ask", "deny", "allow"]),
+  toolsets: z.union([enumSchema(["all"]).transform(() => TOOLSETS), z.array(enumSchema(TOOLSETS))], {
     error: `must be "all" or a list of ${TOOLSETS.join(", ")}`,
   }),
   storageDir: z
     .string({ error: "must be a path" })
     .min(1, { error: "must be a path" })
     .transform((path) => resolve(expandHome(path))),
-  heartbeatMs: whole(10, LONGEST_TIMER_MS),
-  staleMs: whole(10),
-  sweepMs: whole(10, LONGEST_TIMER_MS),
-  maxQueue: whole(1),
-  maxHeld: whole(0),
-  heldExpiryMs: whole(1),
-  offlineExpiryMs: whole(1),
-  maxMessageBytes: whole(1, LARGEST_MESSAGE_BYTES),
-  sendRatePerMin: whole(1),
-  recvRatePerMin: whole(1),
-  maxHops: whole(1),
+  heartbeatMs: integerSchema(10, LONGEST_TIMER_MS),
+  staleMs: integerSchema(10),
+  sweepMs: integerSchema(10, LONGEST_TIMER_MS),
+  maxQueue: integerSchema(1),
+  maxHeld: integerSchema(0),
+  heldExpiryMs: integerSchema(1),
+  offlineExpiryMs: integerSchema(1),
+  maxMessageBytes: integerSchema(1, LARGEST_MESSAGE_BYTES),
+  sendRatePerMin: integerSchema(1),
+  recvRatePerMin: integerSchema(1),
+  maxHops: integerSchema(1),
 };
 
 const KEYS = [...Object.keys(SHAPES), "nats"] as (keyof Options)[];
 
 /** As JSON where JSON can say it: the library's callers can also pass NaN, a BigInt, a function or a cycle. */
-function shown(value: unknown): string {
+function formatValue(value: unknown): string {
   try {
     return (typeof value === "number" ? undefined : JSON.stringify(value)) ?? inspect(value);
   } catch {
@@ -99,14 +99,14 @@ function shown(value: unknown): string {
   }
 }
 
-/** Never throws. A wrong value gives way to the default, except that a policy which cannot be read holds. */
+/** Never throws. A wrong value is replaced by the default, but a wrong policy becomes "hold". */
 export function readOptions(given: unknown, env: Env): { options: Options; problems: string[] } {
   const options: Options = { ...DEFAULTS, storageDir: defaultStorageDir(env) };
   const problems: string[] = [];
   const take = (label: string, key: PlainKey, value: unknown): void => {
     const parsed = SHAPES[key].safeParse(value);
     if (parsed.success) Object.assign(options, { [key]: parsed.data });
-    else problems.push(`${label} ${parsed.error.issues[0]?.message} (it is ${shown(value).slice(0, 80)})`);
+    else problems.push(`${label} ${parsed.error.issues[0]?.message} (it is ${formatValue(value).slice(0, 80)})`);
     if (!parsed.success && key === "inboundPolicy") options.inboundPolicy = "hold";
   };
   const record = z.record(z.string(), z.unknown()).safeParse(given ?? {});

@@ -1,5 +1,6 @@
 import { buildRoster, inOrder, type Peer } from "../registry/roster.js";
 import { Coalesced, pause } from "../util/async.js";
+import { ignore } from "../util/errors.js";
 import type { NatsBridge } from "./nats/bridge.js";
 import type { MeshNode } from "./node.js";
 
@@ -10,12 +11,12 @@ const SETTLE_MS = 50;
 export function watchPeers(node: MeshNode, onPeers: (peers: Peer[]) => void, bridge?: NatsBridge): () => void {
   const links = new Map<string, () => void>();
   let stopped = false;
-  const refresh = (): void => void listing.request().catch(() => {});
+  const refresh = (): void => void listing.request().catch(ignore("the list stays as it is until the next change"));
   const listing = new Coalesced(async () => {
     await pause(SETTLE_MS);
-    const sightings = stopped ? [] : await node.scan();
+    const entries = stopped ? [] : await node.scan();
     if (stopped) return;
-    const sockets = new Set(sightings.flatMap(({ entry, live }) => (live && entry.host?.socket) || []));
+    const sockets = new Set(entries.flatMap(({ entry, live }) => (live && entry.host?.socket) || []));
     for (const [socket, cancel] of links) if (!sockets.has(socket) && links.delete(socket)) cancel();
     for (const socket of sockets) {
       if (links.has(socket)) continue;
@@ -25,14 +26,14 @@ export function watchPeers(node: MeshNode, onPeers: (peers: Peer[]) => void, bri
       };
       links.set(socket, node.connections.linkTo(socket).watch(undefined, onClose));
     }
-    onPeers(inOrder([...buildRoster(sightings), ...(bridge?.remotePeers.peers() ?? [])]));
+    onPeers(inOrder([...buildRoster(entries), ...(bridge?.remotePeers.peers() ?? [])]));
   });
-  const complain = (): void =>
+  const reportNoWatcher = (): void =>
     node.report(
       "the registry cannot be watched, so the list of peers may lag. Raise the system's limit on file watchers.",
     );
-  const watcher = node.registry.watch(refresh, complain);
-  if (!watcher) complain();
+  const watcher = node.registry.watch(refresh, reportNoWatcher);
+  if (!watcher) reportNoWatcher();
   bridge?.listeners.add(refresh);
   refresh();
   return () => {

@@ -1,36 +1,85 @@
 import type { MailboxHandle } from "../delivery/handle.js";
 import type { HeldMessage, Origin } from "../delivery/operations.js";
 import { type SendResult, type SentMessage, toCurrentResult } from "../delivery/outcome.js";
-import { parseMachine } from "../mailbox/frame.js";
+import { messageId } from "../mailbox/frame.js";
+import { mailboxId } from "../mailbox/id.js";
 import type { Draft } from "../mailbox/outbox.js";
 import type { Policy } from "../mailbox/policy.js";
+import { parseMachine } from "../mailbox/state.js";
 import { type Address, AddressError } from "../registry/address.js";
 import { anonymize } from "../registry/remote-peers.js";
 import { hasPart, type Peer } from "../registry/roster.js";
 import { NoAnswerError } from "../transport/link.js";
 import { isTrusted } from "../transport/nats/settings.js";
 import { Serial } from "../util/async.js";
-import { errorText } from "../util/errors.js";
-import { mailboxId, newMessageId } from "../util/ids.js";
-import { addressAnywhere } from "./address-book.js";
-import { Ask, type Asker } from "./ask.js";
-import { fanOut, groupResult, isToGroup } from "./broadcast.js";
+import { errorText, ignore } from "../util/errors.js";
+import { nonce } from "../util/ids.js";
+import { Ask, type Asker, type Wait } from "./ask.js";
+import { combineResults, fanOut } from "./broadcast.js";
+import type { NatsBridge } from "./nats/bridge.js";
 import type { MeshNode } from "./node.js";
 import type { Options } from "./options.js";
-import { checkRequest, type SendRequest } from "./send-request.js";
 import { endWait } from "./wait-graph.js";
 
 /** It has to fit a NATS server's default limit. */
 const REMOTE_MESSAGE_BYTES = 512 * 1024;
 
-type Kinship = Pick<Address, "peer" | "parent">;
+export const MAX_WAIT_SECONDS = 600;
+
+export interface SendRequest {
+  to?: string;
+  text: string;
+  id?: string;
+  replyTo?: string;
+  wake?: boolean;
+  wait?: Wait;
+  notify?: boolean;
+  /** A person wrote it, so it begins a chain. */
+  byPerson?: boolean;
+  /** It reports on work that the recipient started, and counts no hop. */
+  report?: boolean;
+  /** It goes to the sender's own mailbox, in place of `to`. It passes any policy and counts no hop. */
+  toSelf?: boolean;
+}
+
+export function waitFault(seconds: unknown): string | undefined {
+  if (typeof seconds === "number" && seconds >= 0 && seconds <= MAX_WAIT_SECONDS) return undefined;
+  return `a wait must be a number of seconds from 0 to ${MAX_WAIT_SECONDS}. A later reply comes as ordinary mail.`;
+}
+
+function checkRequest({ text, id, replyTo, wait }: SendRequest, limit: number): void {
+  const fault = wait && waitFault(wait.seconds);
+  if (fault) throw new Error(fault);
+  if (typeof text !== "string") throw new Error("the message must be text.");
+  const bytes = Buffer.byteLength(text);
+  if (bytes > limit) {
+    const [size, most] = [bytes, limit].map((count) => count.toLocaleString("en-US"));
+    throw new Error(`the message is ${size} bytes and the limit is ${most}. Save it to a file and send the path.`);
+  }
+  if (text.trim() === "") throw new Error("the message is empty. Give it some text.");
+  if (!text.isWellFormed())
+    throw new Error("the message holds half a Unicode character. Was it cut in the middle of one?");
+  for (const given of [id, replyTo]) {
+    if (given !== undefined && !messageId.safeParse(given).success) {
+      throw new Error(
+        `${JSON.stringify(given)?.slice(0, 80)} is not a message id: use up to 128 letters, digits and . _ : -, starting with a letter or digit.`,
+      );
+    }
+  }
+}
+
+export function newMessageId(): string {
+  return `msg-${nonce()}`;
+}
+
+type PeerRelation = Pick<Address, "peer" | "parent">;
 
 interface Identity extends Asker {
   name(): string;
   project: string;
   /** The mailbox that it sends from. */
   own(): MailboxHandle;
-  /** The desks whose mail it also reads. */
+  /** The name mailboxes whose mail it also reads. */
   nameMailboxes(): MailboxHandle[];
   /** Sessions that its terminal has moved on from. Their held and sent mail still concerns its user. */
   behind?(): MailboxHandle[];
@@ -40,7 +89,7 @@ interface Identity extends Asker {
   hops?(): number;
   hasRemoteMail?(): boolean;
   /** Whether that peer is its own parent or child. */
-  isParentOrChild?(other: Kinship): boolean;
+  isParentOrChild?(other: PeerRelation): boolean;
 }
 
 export type Held = HeldMessage & { key: string };
@@ -49,13 +98,14 @@ interface Placed {
   outcome: Promise<SendResult>;
 }
 
-function failureOf(id: string, error: unknown): SendResult {
+function toFailure(id: string, error: unknown): SendResult {
   const doubt = error instanceof NoAnswerError ? ` It may yet send this message as ${id}.` : "";
   return { id, status: "error", detail: errorText(error) + doubt };
 }
 
 /** What a session, a terminal or a client can do on the mesh. */
 export class LocalPeer {
+  private readonly bridge: NatsBridge | undefined;
   private readonly addressing = new Serial();
   private readonly lastSends = new Map<string, { mailbox: string; outcome: Promise<unknown> }>();
 
@@ -63,7 +113,9 @@ export class LocalPeer {
     private readonly identity: Identity,
     private readonly node: MeshNode,
     private readonly options: Options,
-  ) {}
+  ) {
+    this.bridge = node.findBridge(options);
+  }
 
   get id(): string {
     return this.identity.own().id;
@@ -96,15 +148,17 @@ export class LocalPeer {
     const id = request.id ?? newMessageId();
     try {
       checkRequest(request, this.options.maxMessageBytes);
+      const { to, replyTo } = request;
+      const isToGroup = replyTo === undefined && typeof to === "string" && to.trimStart().startsWith("@");
       const { outcome } = await this.addressing.run(() =>
-        isToGroup(request) ? this.placeAll(id, request) : this.place(id, request),
+        isToGroup ? this.placeAll(id, request) : this.place(id, request),
       );
       const result = await outcome;
-      // Nobody else knows an id that we made: the duplicate is our own forward, repeated after its holder went.
+      // We made this id, so the duplicate is our own forwarded call, repeated after the mailbox's holder exited.
       if (result.status !== "duplicate" || request.id || result.results) return result;
       return { ...result, detail: undefined, ...toCurrentResult(await this.status(id)) };
     } catch (error) {
-      return failureOf(id, error);
+      return toFailure(id, error);
     }
   }
 
@@ -164,51 +218,47 @@ export class LocalPeer {
 
   /** Resolves once the message has its place in the order. */
   private async place(id: string, request: SendRequest): Promise<Placed> {
-    const { draft, peer } = await this.draft(id, request);
-    // A peer's two mailboxes have a way each, and only the outcome of the last send keeps the next one behind it.
+    const { draft, peer } = await this.buildDraft(id, request);
+    // A peer's two mailboxes have separate routes. To keep the order, wait for the last send to the other one.
     const last = this.lastSends.get(peer);
-    if (last && last.mailbox !== draft.to) await last.outcome.catch(() => {});
+    if (last && last.mailbox !== draft.to) await last.outcome.catch(ignore("that send reports its own failure"));
     const { wait } = request;
     const ask = wait?.seconds ? await Ask.begin(draft, wait, this.identity, this.node, this.options) : undefined;
     if (ask?.isWaiting) draft.letter.waits = true;
     const own = this.identity.own();
-    const sent = own.run("send", draft);
+    const sent = own.send(draft);
     this.lastSends.set(peer, { mailbox: draft.to, outcome: sent });
-    if (!own.mailbox) await sent.catch(() => {});
+    if (!own.mailbox) await sent.catch(ignore("the outcome below reports it"));
     return { outcome: ask ? ask.answer(sent) : sent };
   }
 
   private async placeAll(id: string, request: SendRequest): Promise<Placed> {
     const outcomes = [];
-    for (const [peer, partId] of fanOut(
-      id,
-      request,
-      await this.peersForModel(!/@all/i.test(request.to ?? "")),
-      this.identity.project,
-    )) {
-      // A worker that has finished, or was stopped, is set going only by mail to itself.
+    const peers = await this.peersForModel(!/@all/i.test(request.to ?? ""));
+    for (const [peer, partId] of fanOut(id, request, peers, this.identity.project)) {
+      // A worker that has finished, or was stopped, is woken only by mail that names it.
       const isDone = peer.session?.worker && peer.state === "idle";
       const placed = this.place(partId, { ...request, to: peer.nameBox, wake: request.wake !== false && !isDone });
       const to = { id: peer.id, name: peer.name };
-      const outcome = placed.then((one) => one.outcome).catch((error: unknown) => failureOf(partId, error));
+      const outcome = placed.then((one) => one.outcome).catch((error: unknown) => toFailure(partId, error));
       outcomes.push(outcome.then((result) => ({ ...result, to })));
-      await placed.catch(() => {});
+      await placed.catch(ignore("its outcome reports it"));
     }
-    return { outcome: Promise.all(outcomes).then((results) => groupResult(id, results)) };
+    return { outcome: Promise.all(outcomes).then((results) => combineResults(id, results)) };
   }
 
-  private async draft(id: string, request: SendRequest): Promise<{ draft: Draft; peer: string }> {
+  private async buildDraft(id: string, request: SendRequest): Promise<{ draft: Draft; peer: string }> {
     const { to, text, replyTo, wake = true, notify, byPerson, report } = request;
     if (request.toSelf) {
       const hops = Math.min(this.identity.hops?.() ?? 0, this.options.maxHops);
       const letter = { name: this.name, project: this.identity.project, text, wake, hops, kin: true };
       return { draft: { id, to: this.id, toName: this.name, letter }, peer: this.id };
     }
-    const origin = replyTo === undefined ? undefined : await this.originOf(replyTo, to);
-    const address = origin ?? (await this.addressOf(to));
+    const origin = replyTo === undefined ? undefined : await this.findOrigin(replyTo, to);
+    const address = origin ?? (await this.findAddress(to));
     if (parseMachine(address.id)) checkRequest(request, REMOTE_MESSAGE_BYTES);
     if (replyTo && origin?.waits) {
-      this.node.findBridge(this.options)?.waits.markAnswered(origin.id, replyTo);
+      this.bridge?.waits.markAnswered(origin.id, replyTo);
       await endWait(this.node.paths, origin.id, replyTo);
     }
     const chain = byPerson ? 0 : (this.identity.hops?.() ?? origin?.hops ?? 0);
@@ -219,33 +269,33 @@ export class LocalPeer {
     return { draft: { id, to: address.id, toName: address.name, letter }, peer: address.peer };
   }
 
-  private addressOf(to: string | undefined): Promise<Address> {
+  private findAddress(to: string | undefined): Promise<Address> {
     if (typeof to !== "string" || to.trim() === "")
       throw new AddressError("name the recipient, or the message that this replies to.");
-    return addressAnywhere(to, this.id, this.node, this.options);
+    return this.node.addresses.findAnywhere(to, this.id, this.bridge, this.options.nats);
   }
 
-  /** A reply goes to the very sender. `to` only settles which, when two used the same id. */
-  private async originOf(replyTo: string, to: string | undefined): Promise<Origin & Kinship> {
+  /** A reply goes to the mailbox that sent the message. `to` is needed only when two senders used the same id. */
+  private async findOrigin(replyTo: string, to: string | undefined): Promise<Origin & PeerRelation> {
     const handles = new Set([...this.handles(), ...(this.identity.origins?.() ?? [])]);
     const all = (await Promise.all([...handles].map((handle) => handle.run("origins", replyTo)))).flat();
     const senders = [...new Map(all.map((origin) => [origin.id, origin])).values()];
-    const named = senders.length > 1 && to ? (await this.addressOf(to)).id : undefined;
+    const named = senders.length > 1 && to ? (await this.findAddress(to)).id : undefined;
     const origin = senders.length === 1 ? senders[0] : senders.find(({ id, name }) => id === named || name === to);
     // No hops means that a person has accepted the message, and with it the name of its sender.
     const isShown = ({ id, hops }: Origin): boolean => hops === 0 || this.trusts(id);
-    const nameOf = (one: Origin): string => (isShown(one) ? one.name : `a peer@${parseMachine(one.id)}`);
-    const labelOf = (one: Origin): string => `"${nameOf(one)}"${isShown(one) ? ` (${one.id})` : ""}`;
+    const formatName = (one: Origin): string => (isShown(one) ? one.name : `a peer@${parseMachine(one.id)}`);
+    const formatLabel = (one: Origin): string => `"${formatName(one)}"${isShown(one) ? ` (${one.id})` : ""}`;
     if (!origin) {
       throw new AddressError(
         senders.length === 0
           ? `no message ${replyTo} has come here, so there is nothing to reply to. Check the id, or name the recipient instead.`
-          : `${senders.map(labelOf).join(" and ")} each sent a message ${replyTo}. Name the recipient as well.`,
+          : `${senders.map(formatLabel).join(" and ")} each sent a message ${replyTo}. Name the recipient as well.`,
       );
     }
-    const address = await this.addressOf(origin.id).catch(async (error: unknown) => {
+    const address = await this.findAddress(origin.id).catch(async (error: unknown) => {
       if (!parseMachine(origin.id) && (await this.node.registry.read(origin.id))?.deleted) throw error;
     });
-    return { ...origin, name: nameOf(origin), peer: address?.peer ?? origin.id, parent: address?.parent };
+    return { ...origin, name: formatName(origin), peer: address?.peer ?? origin.id, parent: address?.parent };
   }
 }

@@ -37,7 +37,7 @@ export interface ChildSessions {
   /** `agent` is the one that makes the present tool call, where the host tells. */
   readRights(sessionId: string, agent?: string): Promise<SessionRights>;
   /** Gives the id of a new child session. */
-  create(contract: ChildSpec): Promise<string>;
+  create(spec: ChildSpec): Promise<string>;
   /** Has the host load its plugins in the child's directory, awaits `ready`, and only then starts the turn. */
   start(child: ChildLocation & ChildSpec, prompt: string, ready: () => Promise<void>): Promise<void>;
   interrupt(child: ChildLocation): Promise<void>;

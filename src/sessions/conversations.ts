@@ -1,7 +1,7 @@
 /** An agent that the user cannot pick, and that may call only the listed tools. */
 export interface HiddenAgent {
   name: string;
-  /** What errors call it, such as "planner". */
+  /** What error messages call it. */
   role: string;
   prompt: string;
   tools: readonly string[];

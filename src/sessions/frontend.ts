@@ -1,5 +1,6 @@
 import type { MailboxHandle } from "../delivery/handle.js";
 import type { Mailbox } from "../delivery/mailbox.js";
+import { mailboxId } from "../mailbox/id.js";
 import { adoptPolicy } from "../mailbox/inbox.js";
 import type { Policy } from "../mailbox/policy.js";
 import { judgeAgain } from "../mailbox/reading.js";
@@ -11,10 +12,15 @@ import { nameFault, sameName } from "../registry/names.js";
 import type { ScannedEntry } from "../registry/registry.js";
 import { withLock } from "../storage/lock/lock.js";
 import { Serial } from "../util/async.js";
-import { mailboxId, nonce } from "../util/ids.js";
-import type { FrontendView, SessionContext } from "./context.js";
+import { nonce } from "../util/ids.js";
 import { NameMailbox, type NameMailboxUser } from "./name-mailbox.js";
-import type { Session } from "./session.js";
+import type { Session, SessionContext } from "./session.js";
+
+/** What a frontend needs of the manager that holds it. */
+export interface FrontendOwner extends SessionContext {
+  /** The frontend that has this session in focus. */
+  findFrontend(session: Session): Frontend | undefined;
+}
 
 function listFreeNameMailboxes(entries: readonly ScannedEntry[]): Entry[] {
   return entries
@@ -23,8 +29,8 @@ function listFreeNameMailboxes(entries: readonly ScannedEntry[]): Entry[] {
     .sort((a, b) => Number(b.chosen ?? 0) - Number(a.chosen ?? 0) || b.updatedAt - a.updatedAt);
 }
 
-/** One user's place, a terminal or a headless server: a desk with its name, and the session that the name means. */
-export class Frontend implements FrontendView {
+/** A terminal or a headless server. It has a name with a mailbox, and points that name at one session: its focus. */
+export class Frontend {
   focus: Session | undefined;
   /** Whether a person can see it. */
   terminal = false;
@@ -46,13 +52,13 @@ export class Frontend implements FrontendView {
   private previous: Session | undefined;
   private homePolicy: Policy | undefined;
 
-  private constructor(private readonly context: SessionContext) {
+  private constructor(private readonly context: FrontendOwner) {
     this.user = {
-      describe: (desk) => ({
+      describe: (box) => ({
         startedAt: this.startedAt,
-        focus: this.nameMailboxes[0] === desk ? this.focus?.id : undefined,
+        focus: this.nameMailboxes[0] === box ? this.focus?.id : undefined,
         terminal: this.terminal,
-        hidden: this.nameMailboxes.indexOf(desk) > 0,
+        hidden: this.nameMailboxes.indexOf(box) > 0,
       }),
       onMail: () => context.changed(),
     };
@@ -60,7 +66,7 @@ export class Frontend implements FrontendView {
       {
         name: () => this.name,
         project: context.settings.project,
-        own: () => this.desk.handle,
+        own: () => this.primary.handle,
         nameMailboxes: () => this.handles,
         behind: () => this.behind.map(({ handle }) => handle),
       },
@@ -70,20 +76,21 @@ export class Frontend implements FrontendView {
   }
 
   /**
-   * Takes the wished desk if that is free. Else it takes the configured name, else the one that was last used in this
-   * directory, else a new default name.
+   * Takes the requested name mailbox (`desk`) if that is free. Else it takes the configured name, else the one that
+   * was last used in this directory, else a new default name.
    */
   static async open(
-    context: SessionContext,
-    wish: { name?: string; desk?: string; terminal?: boolean },
+    context: FrontendOwner,
+    wanted: { name?: string; desk?: string; terminal?: boolean },
   ): Promise<Frontend> {
-    const { name, desk: nameMailboxId, terminal = false } = wish;
+    const { name, desk: nameMailboxId, terminal = false } = wanted;
     const frontend = new Frontend(context);
     frontend.terminal = terminal;
     await frontend.withNames(async (entries) => {
       // A service's terminals and its headless sessions do not inherit from each other, nor a named one from any.
-      const isKin = (entry: Entry): boolean => !context.host.service || (!name && Boolean(entry.terminal) === terminal);
-      const isHere = (entry: Entry): boolean => entry.directory === context.host.directory && isKin(entry);
+      const isSameKind = (entry: Entry): boolean =>
+        !context.host.service || (!name && Boolean(entry.terminal) === terminal);
+      const isHere = (entry: Entry): boolean => entry.directory === context.host.directory && isSameKind(entry);
       const free = listFreeNameMailboxes(entries);
       const candidates = name
         ? [
@@ -99,24 +106,24 @@ export class Frontend implements FrontendView {
           await frontend.openNameMailbox(entry.id, name ?? (entry.chosen ? entry.name : undefined));
       if (frontend.nameMailboxes.length === 0) await frontend.openNameMailbox(mailboxId("desk", nonce()), name);
       frontend.provisional = !name && frontend.nameMailboxId !== nameMailboxId;
-      await frontend.collect(entries);
+      await frontend.adoptWaitingMail(entries);
     });
     return frontend;
   }
 
   get name(): string {
-    return this.desk.name;
+    return this.primary.name;
   }
 
   get nameMailboxId(): string {
-    return this.desk.id;
+    return this.primary.id;
   }
 
   get nameForFocus(): string | undefined {
-    return this.terminal ? this.name : this.desk.chosenName;
+    return this.terminal ? this.name : this.primary.chosenName;
   }
 
-  /** Who speaks for this seat. */
+  /** The peer that its commands act as. */
   get localPeer(): LocalPeer {
     return this.focus?.localPeer ?? this.homePeer;
   }
@@ -142,11 +149,11 @@ export class Frontend implements FrontendView {
   }
 
   get handles(): MailboxHandle[] {
-    return this.nameMailboxes.map((desk) => desk.handle);
+    return this.nameMailboxes.map((box) => box.handle);
   }
 
   get mailboxes(): Mailbox[] {
-    return this.nameMailboxes.flatMap((desk) => desk.handle.mailbox ?? []);
+    return this.nameMailboxes.flatMap((box) => box.handle.mailbox ?? []);
   }
 
   async rename(name: string): Promise<void> {
@@ -154,18 +161,18 @@ export class Frontend implements FrontendView {
     if (fault) throw new Error(`${fault}.`);
     await this.changes.run(() =>
       this.withNames(async (entries) => {
-        const holder = findNameHolder(name, entries, this.desk.id);
+        const holder = findNameHolder(name, entries, this.primary.id);
         if (holder && !sameName(name, this.name)) throw new NameTakenError(name, holder);
-        for (const desk of this.nameMailboxes) desk.chosenName = name;
+        for (const box of this.nameMailboxes) box.chosenName = name;
         this.provisional = false;
         await this.publish();
-        await this.collect(entries);
+        await this.adoptWaitingMail(entries);
       }),
     );
     this.context.changed();
   }
 
-  /** At home it is kept for the next session that has none of its own. */
+  /** With no session in focus, it is kept for the next session that has none of its own. */
   async setPolicy(policy: Policy): Promise<void> {
     if (!this.focus) this.homePolicy = policy;
     await this.localPeer.setPolicy(policy);
@@ -179,7 +186,7 @@ export class Frontend implements FrontendView {
         await this.returnTo(session.nameMailboxId);
         await this.sharePolicy(session);
         this.provisional = false;
-        session.nameMailboxId = this.desk.id;
+        session.nameMailboxId = this.primary.id;
         await session.handle.publish();
       } else {
         await Promise.all(this.mailboxes.map((mailbox) => mailbox.commit(() => adoptPolicy(null))));
@@ -209,10 +216,10 @@ export class Frontend implements FrontendView {
     });
   }
 
-  private get desk(): NameMailbox {
-    const [desk] = this.nameMailboxes;
-    if (!desk) throw new Error("this terminal has no mailbox yet. Try again.");
-    return desk;
+  private get primary(): NameMailbox {
+    const [first] = this.nameMailboxes;
+    if (!first) throw new Error("this terminal has no mailbox yet. Try again.");
+    return first;
   }
 
   private withNames(work: (entries: ScannedEntry[]) => Promise<void>): Promise<void> {
@@ -220,38 +227,38 @@ export class Frontend implements FrontendView {
     return withLock(node.paths.namesLock, async () => work(await node.scan()));
   }
 
-  /** Adds a desk behind those that there are, unless another process has it. */
+  /** Appends a name mailbox, unless another process has it. */
   private async openNameMailbox(id: string, chosenName: string | undefined): Promise<NameMailbox | undefined> {
-    const desk = new NameMailbox(id, chosenName, this.user, this.context);
-    this.nameMailboxes.push(desk);
+    const box = new NameMailbox(id, chosenName, this.user, this.context);
+    this.nameMailboxes.push(box);
     try {
-      if (await desk.handle.acquire()) return desk;
+      if (await box.handle.acquire()) return box;
     } finally {
-      if (!desk.handle.mailbox) this.nameMailboxes.pop();
+      if (!box.handle.mailbox) this.nameMailboxes.pop();
     }
     return undefined;
   }
 
-  private async leave(desk: NameMailbox): Promise<void> {
-    this.nameMailboxes = this.nameMailboxes.filter((other) => other !== desk);
-    await desk.handle.close();
+  private async leave(box: NameMailbox): Promise<void> {
+    this.nameMailboxes = this.nameMailboxes.filter((other) => other !== box);
+    await box.handle.close();
   }
 
-  /** Takes over the mail that waited for this name at other desks. Those that have none lose the name. */
-  private async collect(entries: readonly ScannedEntry[]): Promise<void> {
-    const name = this.desk.chosenName;
+  /** Takes over the mail that waited for this name in other name mailboxes. Those that have none lose the name. */
+  private async adoptWaitingMail(entries: readonly ScannedEntry[]): Promise<void> {
+    const name = this.primary.chosenName;
     for (const entry of listFreeNameMailboxes(entries)) {
       if (!name || !entry.chosen || !sameName(entry.name, name)) continue;
-      const desk = await this.openNameMailbox(entry.id, name);
-      if (!desk || desk.hasMail) continue;
-      desk.chosenName = undefined;
-      await this.leave(desk);
+      const box = await this.openNameMailbox(entry.id, name);
+      if (!box || box.hasMail) continue;
+      box.chosenName = undefined;
+      await this.leave(box);
     }
   }
 
-  /** A resumed session gets its name back, unless this seat has one that its user means to keep. */
+  /** A resumed session gets its name back, unless this frontend has one that its user means to keep. */
   private async returnTo(nameMailboxId: string | undefined): Promise<void> {
-    const current = this.desk;
+    const current = this.primary;
     if (!nameMailboxId || nameMailboxId === current.id || (current.chosenName && !this.provisional)) return;
     await this.withNames(async (entries) => {
       const entry = listFreeNameMailboxes(entries).find(({ id }) => id === nameMailboxId);
@@ -260,16 +267,16 @@ export class Frontend implements FrontendView {
         ? !findNameHolder(entry.name, entries, current.id)
         : this.provisional && !current.chosenName;
       const before = [...this.nameMailboxes];
-      const desk = wanted && (await this.openNameMailbox(entry.id, entry.chosen ? entry.name : undefined));
-      if (!desk) return;
-      this.nameMailboxes = [desk, ...before];
+      const box = wanted && (await this.openNameMailbox(entry.id, entry.chosen ? entry.name : undefined));
+      if (!box) return;
+      this.nameMailboxes = [box, ...before];
       // Mail for another chosen name goes on waiting for that name. Mail for this terminal stays with it.
       for (const old of before) if (old.chosenName || !old.hasMail) await this.leave(old);
-      await this.collect(entries);
+      await this.adoptWaitingMail(entries);
     });
   }
 
-  /** Mail for the name is judged at the desk, so the desk follows the policy of the session in focus. */
+  /** Mail for the name is judged in the name mailbox, which therefore follows the policy of the session in focus. */
   private async sharePolicy(session: Session): Promise<void> {
     const own = session.handle.mailbox;
     if (!own) return;

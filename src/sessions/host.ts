@@ -1,6 +1,4 @@
-import type { TranscriptMessage } from "../delivery/envelope.js";
-import { toTranscriptMessage } from "../delivery/envelope.js";
-import type { Incoming } from "../mailbox/state.js";
+import type { Transcript } from "../delivery/consumer.js";
 import type { ChildSessions } from "./child-sessions.js";
 import type { Conversations } from "./conversations.js";
 
@@ -17,32 +15,18 @@ export interface SessionInfo {
   busy?: boolean;
 }
 
-/** One session's transcript in a host. Each call may throw, and is then tried again. */
-export interface Transcript {
-  /** Whether the whole post with this key is stored. A host whose `store` is safe to repeat has no need of it. */
-  has?(key: string): Promise<boolean>;
-  /**
-   * Stores the post without starting a turn or changing agent or model. Awaits `bind` just before it writes.
-   * Writes nothing if the session is in undo or gone.
-   */
-  store(post: TranscriptMessage, bind: () => Promise<void>): Promise<"stored" | "in undo" | "gone">;
-  /** Starts a turn for a stored post, unless the session is in undo. `again` says that an earlier call did not. */
-  wake(post: TranscriptMessage, again: boolean): Promise<void>;
-  /** Another process takes the session, so what is remembered of it goes stale. Must not throw. */
-  forget?(): void;
-}
-
 export interface TurnSoFar {
-  /** Post keys of the request that the model is answering. */
+  /** Transcript keys of the mail in the request that the model is answering. */
   inRequest: ReadonlySet<string>;
   isPeers: boolean;
   hops: number;
+  /** Whether the session has had remote mail. Other releases read this field by its name. */
   hasFarMail: boolean;
 }
 
 /** What a host that outlives its terminals keeps of a directory from one load of the plugin to the next. */
 export interface ServiceMemory {
-  /** The seat that is no terminal's, or null for none. Unset before the first load. */
+  /** The headless frontend (`desk` is its name mailbox), or null for none. Unset before the first load. */
   seat?: { desk: string; focus?: string } | null;
   /** Sessions that were in use with no terminal. */
   headless: string[];
@@ -62,19 +46,4 @@ export interface AgentHost {
   transcript(sessionId: string): Transcript;
   /** Shows the user a fault, at no model call. Must not throw. */
   report(problem: string): void;
-}
-
-/** Puts a message into a session's transcript once: one that may have reached a reader is looked for first. */
-export async function storeOnce(
-  transcript: Transcript,
-  session: string,
-  message: Incoming,
-  bind: () => Promise<void>,
-): ReturnType<Transcript["store"]> {
-  const post = toTranscriptMessage(session, message);
-  if (message.reader !== undefined && (await transcript.has?.(post.key))) {
-    await bind();
-    return "stored";
-  }
-  return transcript.store(post, bind);
 }

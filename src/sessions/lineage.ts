@@ -2,14 +2,14 @@
 export class Lineage {
   private readonly tasks = new Map<string, { parent: string; forPeer: boolean; hasRemoteMail: boolean }>();
 
-  /** A worker's turns on mail are no task of its parent's, but `findSpawner` still names that parent. */
+  /** `findSpawner` names a worker's parent, also in turns that mail started and the parent did not. */
   constructor(
     private readonly runsOnMail: (sessionId: string) => boolean,
     private readonly findSpawner: (sessionId: string) => string | undefined,
     private readonly hasRemoteMail: (sessionId: string) => boolean,
   ) {}
 
-  /** Whose task it is gets fixed here, because it may outlast the parent's turn. */
+  /** Records now whether the task is for a peer, because it may outlast the parent's turn. */
   delegated(child: string, parent: string, forPeer = this.worksForPeer(parent)): void {
     this.tasks.set(child, { parent, forPeer, hasRemoteMail: this.actsOnRemoteMail(parent) });
   }

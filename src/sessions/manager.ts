@@ -1,6 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { MailboxSettings } from "../delivery/mailbox.js";
+import { mailboxId } from "../mailbox/id.js";
 import type { Incoming } from "../mailbox/state.js";
 import { MeshNode, type NodeHandle } from "../mesh/node.js";
 import type { Options } from "../mesh/options.js";
@@ -8,14 +9,11 @@ import { findProject } from "../project/project.js";
 import { findNameHolder, NameTakenError } from "../registry/name-holder.js";
 import { withLock } from "../storage/lock/lock.js";
 import { DropFolder } from "../transport/drop-folder.js";
-import { errorText } from "../util/errors.js";
-import { mailboxId, nonce } from "../util/ids.js";
-import { Archive } from "./archive.js";
-import type { SessionContext } from "./context.js";
+import { errorText, ignore } from "../util/errors.js";
+import { nonce } from "../util/ids.js";
 import { Frontend } from "./frontend.js";
-import type { AgentHost } from "./host.js";
-import { remember, resume } from "./reload.js";
-import { Session } from "./session.js";
+import type { AgentHost, SessionInfo } from "./host.js";
+import { Session, type SessionOwner } from "./session.js";
 import { Terminals } from "./terminals.js";
 
 const NO_SESSION = "the recipient has no session open, and the mail waits for its first prompt";
@@ -25,8 +23,8 @@ export function worktreesIn({ storageDir }: Options): string {
   return join(storageDir, "worktrees");
 }
 
-/** The mesh inside one directory of a host: the sessions that are in use there, and the seats that they are used from. */
-export class SessionManager implements SessionContext {
+/** The mesh inside one directory of a host: the sessions that are in use there, and the frontends that they are used from. */
+export class SessionManager implements SessionOwner {
   readonly node: MeshNode;
   /** Called when mail, a name or a focus has changed. Must not throw. */
   onChange: () => void = () => {};
@@ -35,7 +33,7 @@ export class SessionManager implements SessionContext {
   /** Resolves once the sessions of a service's last load are back. Never rejects. */
   resumed: Promise<void> = Promise.resolve();
   readonly terminals: Terminals = new Terminals(this);
-  readonly archive: Archive = new Archive(this);
+  private readonly archived = new Set<string>();
   private readonly allFrontends: Frontend[] = [];
   private readonly sessions = new Map<string, Session>();
   private readonly opening = new Map<string, Promise<Session>>();
@@ -47,24 +45,19 @@ export class SessionManager implements SessionContext {
     readonly settings: MailboxSettings,
     /** Whether the directory is in a worker's worktree. The host's own name has no place there. */
     readonly isInWorktree: boolean,
-    private readonly visit: NodeHandle,
+    private readonly nodeHandle: NodeHandle,
   ) {
-    this.node = visit.node;
+    this.node = nodeHandle.node;
   }
 
   static async open(host: AgentHost, options: Options): Promise<SessionManager> {
-    const [{ root, worktree }, yard, visit] = await Promise.all([
+    const [{ root, worktree }, worktreesFolder, nodeHandle] = await Promise.all([
       findProject(host.directory),
-      realpath(worktreesIn(options)).catch(() => undefined),
-      MeshNode.visit(options, host.report),
+      realpath(worktreesIn(options)).catch(ignore("without that folder there is no worktree")),
+      MeshNode.join(options, host.report),
     ]);
-    const manager = new SessionManager(
-      host,
-      options,
-      { ...options, project: root, notices: true },
-      dirname(worktree) === yard,
-      visit,
-    );
+    const settings = { ...options, project: root, notices: true };
+    const manager = new SessionManager(host, options, settings, dirname(worktree) === worktreesFolder, nodeHandle);
     try {
       const before = host.service?.seat;
       if (before !== null && !manager.isInWorktree)
@@ -74,11 +67,8 @@ export class SessionManager implements SessionContext {
       throw error;
     }
     manager.changed();
-    manager.resumed = resume(manager);
-    manager.inBackground(
-      "mail of an earlier run cannot be finished",
-      manager.resumed.then(() => manager.tidy()),
-    );
+    manager.resumed = manager.resume();
+    manager.inBackground("mail of an earlier run cannot be finished", manager.finishEarlierRun());
     return manager;
   }
 
@@ -86,17 +76,17 @@ export class SessionManager implements SessionContext {
     return this.allFrontends;
   }
 
-  findFrontend(session: object): Frontend | undefined {
+  findFrontend(session: Session): Frontend | undefined {
     return this.allFrontends.find((frontend) => frontend.focus === session);
   }
 
-  /** The seat that a command typed in this session comes from. */
+  /** The frontend that a command typed in this session comes from. */
   async ensureFrontend(session: Session): Promise<Frontend> {
     const own = this.allFrontends.find(({ terminal }) => !terminal || !this.host.service);
     const known = this.findFrontend(session) ?? own;
     if (known) return known;
     if (this.closing) throw new Error("peermesh is closed.");
-    // A new desk, since the free ones may have a closed terminal's mail.
+    // A new name mailbox, since the free ones may have a closed terminal's mail.
     const frontend = await Frontend.open(this, { desk: mailboxId("desk", nonce()) });
     this.allFrontends.push(frontend);
     await session.whilePaused(() => frontend.focusOn(session));
@@ -141,7 +131,7 @@ export class SessionManager implements SessionContext {
     const session = await this.admitted(sessionId);
     onFound?.(session);
     this.host.service?.abandoned.delete(sessionId);
-    this.archive.used(sessionId);
+    this.archived.delete(sessionId);
     await session.whilePaused(async () => {
       await session.handle.claim();
       const showing = this.allFrontends.filter((frontend) => frontend.screen === sessionId);
@@ -158,10 +148,35 @@ export class SessionManager implements SessionContext {
     this.inBackground("a session cannot be signed off", session.handle.close());
   }
 
-  opened(session: object): void {
-    if (!(session instanceof Session)) return;
+  /** Whether a change to this session is of interest. */
+  isFollowed(sessionId: string): boolean {
+    return this.archived.has(sessionId) || this.find(sessionId) !== undefined;
+  }
+
+  /** The host has changed a session. An archived one goes offline until it is restored or used again. */
+  async updated(info: SessionInfo): Promise<void> {
+    const session = this.find(info.id);
+    if (session && info.archived && !session.info.archived) this.archived.add(info.id);
+    session?.updated(info);
+    if (!info.archived && this.archived.delete(info.id)) await this.session(info.id);
+    else if (session?.turn.activity === "idle") this.dismissIfArchived(info.id);
+  }
+
+  /** Finds out whether a session was archived through another process, whose events do not come here. */
+  private async checkArchived(session: Session): Promise<void> {
+    const info = await this.host.describe(session.info.id);
+    if (info?.archived) await this.updated(info);
+  }
+
+  /** Call it only between turns: one that runs is left to end. */
+  dismissIfArchived(sessionId: string): void {
+    const session = this.find(sessionId);
+    if (session && this.archived.has(sessionId)) this.dismiss(session);
+  }
+
+  opened(session: Session): void {
     // The process that had it may have let it go because it was archived.
-    this.inBackground("a session cannot be read", this.archive.check(session));
+    this.inBackground("a session cannot be read", this.checkArchived(session));
     for (const frontend of this.allFrontends.filter(({ screen, focus }) => screen === session.info.id && !focus)) {
       this.inBackground(
         "a name cannot be moved",
@@ -174,7 +189,7 @@ export class SessionManager implements SessionContext {
     );
   }
 
-  closed(session: object): void {
+  closed(session: Session): void {
     for (const frontend of this.allFrontends) {
       if (frontend.focus === session && !this.closing)
         this.inBackground("a name cannot be moved", frontend.focusOn(undefined));
@@ -186,7 +201,7 @@ export class SessionManager implements SessionContext {
     this.inBackground("the senders of a deleted session's mail cannot be told", this.markDeleted(sessionId));
   }
 
-  took(session: object, { key, name }: Incoming): void {
+  took(session: Session, { key, name }: Incoming): void {
     for (const frontend of this.allFrontends) {
       const left = frontend.behind.find((other) => other === session);
       if (left) frontend.offScreen = { key, from: name, title: left.info.title };
@@ -203,16 +218,45 @@ export class SessionManager implements SessionContext {
   }
 
   async close(): Promise<void> {
-    // Or what has not come back yet would be forgotten.
+    // Otherwise `remember` would miss the sessions that have not rejoined yet.
     await this.resumed;
     this.closing ??= (async () => {
-      remember(this);
+      this.remember();
       await Promise.allSettled(this.opening.values());
       await Promise.allSettled([...this.sessions.values()].map((session) => session.handle.close()));
       await Promise.allSettled(this.allFrontends.map((frontend) => frontend.close()));
-      await this.visit.leave();
+      await this.nodeHandle.leave();
     })();
     return this.closing;
+  }
+
+  /** Keeps a service's sessions for the next load of the plugin. */
+  private remember(): void {
+    const { service } = this.host;
+    if (!service) return;
+    const own = this.allFrontends.find(({ terminal }) => !terminal);
+    const watched = this.allFrontends.flatMap((frontend) =>
+      frontend.terminal ? [frontend.focus, ...frontend.behind] : [],
+    );
+    const open = this.allSessions().filter((session) => session.handle.mailbox);
+    service.seat = own ? { desk: own.nameMailboxId, focus: own.focus?.info.id } : null;
+    service.headless = open
+      .filter((session) => !watched.includes(session) && !service.abandoned.has(session.info.id))
+      .map(({ info }) => info.id);
+    service.turns = new Map(open.map((session) => [session.info.id, session.turnSoFar]));
+  }
+
+  /** Terminals come back by themselves. Nothing else would bring back a headless session. Never rejects. */
+  private async resume(): Promise<void> {
+    const { host } = this;
+    const { seat: frontend, headless = [] } = host.service ?? {};
+    for (const id of headless) {
+      try {
+        if (await host.describe(id)) await (id === frontend?.focus ? this.attend(id) : this.session(id));
+      } catch (error) {
+        host.report(`a session cannot rejoin the mesh: ${errorText(error)}`);
+      }
+    }
   }
 
   private inBackground(what: string, work: Promise<unknown>): void {
@@ -238,7 +282,7 @@ export class SessionManager implements SessionContext {
     const session = new Session(known, earlier?.desk, this);
     if (earlier?.session?.worker) session.becomeWorker(earlier.name);
     const turn = this.host.service?.turns.get(sessionId);
-    if (turn && known === info && info.busy) session.carryOn(turn);
+    if (turn && known === info && info.busy) session.resumeTurn(turn);
     this.sessions.set(sessionId, session);
     return session;
   }
@@ -253,8 +297,9 @@ export class SessionManager implements SessionContext {
     await session.markDeleted();
   }
 
-  /** Sessions may have been deleted while no plugin ran, and a desk may have been cut off in mid-delivery. */
-  private async tidy(): Promise<void> {
+  /** Sessions may have been deleted while no plugin ran, and a name mailbox may have been cut off in mid-delivery. */
+  private async finishEarlierRun(): Promise<void> {
+    await this.resumed;
     const { node, host } = this;
     const begun = new Set(
       this.allFrontends.flatMap((frontend) =>
@@ -263,7 +308,7 @@ export class SessionManager implements SessionContext {
     );
     for (const { entry, live } of await node.scan()) {
       if (live || entry.deleted || !entry.session || entry.directory !== host.directory) continue;
-      const dropped = await new DropFolder(node.paths.mailbox(entry.id).drop, node.ports.disk).mailCount();
+      const dropped = await new DropFolder(node.paths.mailbox(entry.id).drop, node.ports.disk).countMail();
       if (dropped + entry.queued + entry.held === 0 && !begun.has(entry.id)) continue;
       const info = await host.describe(entry.session.id);
       if (!info) await this.markDeleted(entry.session.id);

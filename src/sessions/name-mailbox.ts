@@ -1,11 +1,11 @@
 import { MailboxHandle } from "../delivery/handle.js";
 import type { Entry } from "../registry/entry.js";
 import { defaultName } from "../registry/names.js";
-import type { SessionContext } from "./context.js";
+import type { SessionContext } from "./session.js";
 
 export interface NameMailboxUser {
-  describe(desk: NameMailbox): Pick<Entry, "focus" | "terminal" | "hidden" | "startedAt">;
-  onMail(): void;
+  describe(nameMailbox: NameMailbox): Pick<Entry, "focus" | "terminal" | "hidden" | "startedAt">;
+  onMail: () => void;
 }
 
 /** The mailbox of a name. It outlasts the sessions that the name points at, and the terminals that use it. */
@@ -19,26 +19,22 @@ export class NameMailbox {
     user: NameMailboxUser,
     { host, settings, node }: SessionContext,
   ) {
-    const { directory } = host;
-    this.directory = directory;
+    this.directory = host.directory;
     this.handle = new MailboxHandle(
       {
         id,
         settings,
-        profile: () => {
-          const chosen = this.chosenName !== undefined;
-          return {
-            kind: "desk",
-            name: this.name,
-            chosen,
-            directory,
-            project: settings.project,
-            state: "idle",
-            ...user.describe(this),
-          };
-        },
+        profile: () => ({
+          kind: "desk",
+          name: this.name,
+          chosen: this.chosenName !== undefined,
+          directory: this.directory,
+          project: settings.project,
+          state: "idle",
+          ...user.describe(this),
+        }),
         yields: false,
-        onOpen: (mailbox) => mailbox.subscribe(() => user.onMail()),
+        onOpen: (mailbox) => mailbox.subscribe(user.onMail),
       },
       node,
     );

@@ -1,9 +1,9 @@
+import { mailboxId } from "../mailbox/id.js";
 import type { Registry } from "../registry/registry.js";
 import { makeRoom } from "../util/bounded.js";
-import { mailboxId } from "../util/ids.js";
 
 const MAX_DEPTH = 16;
-const KEPT_LINES = 4096;
+const KEPT_CHAINS = 4096;
 
 export interface Ancestry {
   parent?: string;
@@ -11,14 +11,14 @@ export interface Ancestry {
 }
 
 /** Session ids are unique across projects, and a session's parent never changes. */
-const lines = new Map<string, readonly string[]>();
+const chains = new Map<string, readonly string[]>();
 
 /** The session, then those that it acts for as a subagent, as far as `learnPrincipals` has found them. */
 export function listPrincipals(sessionId: string): readonly string[] {
-  return lines.get(sessionId) ?? [sessionId];
+  return chains.get(sessionId) ?? [sessionId];
 }
 
-/** The session that answers for this one's edits. */
+/** The session that is responsible for this one's edits. */
 export function findPrincipal(sessionId: string): string {
   return listPrincipals(sessionId).at(-1) ?? sessionId;
 }
@@ -28,23 +28,26 @@ export async function learnPrincipals(
   sessionId: string,
   readAncestry: (id: string) => Promise<Ancestry | undefined>,
 ): Promise<void> {
-  if (lines.has(sessionId)) return;
-  const line = [sessionId];
-  for (let kin = await readAncestry(sessionId); kin?.parent && !kin.worker && line.length < MAX_DEPTH; ) {
-    line.push(kin.parent);
-    kin = await readAncestry(kin.parent);
+  if (chains.has(sessionId)) return;
+  const chain = [sessionId];
+  for (
+    let ancestry = await readAncestry(sessionId);
+    ancestry?.parent && !ancestry.worker && chain.length < MAX_DEPTH;
+  ) {
+    chain.push(ancestry.parent);
+    ancestry = await readAncestry(ancestry.parent);
   }
-  makeRoom(lines, KEPT_LINES);
-  lines.set(sessionId, line);
+  makeRoom(chains, KEPT_CHAINS);
+  chains.set(sessionId, chain);
 }
 
-/** `Actor.rival` for one who need not be on the mesh. Those in `line` are no rivals. */
+/** Returns a lookup of another live session's name. It finds none in `chain`. The caller need not be on the mesh. */
 export function createRivalLookup(
   registry: Registry,
-  line: readonly string[],
+  chain: readonly string[],
 ): (id: unknown) => Promise<string | undefined> {
   return async (sessionId) => {
-    if (typeof sessionId !== "string" || line.includes(sessionId)) return undefined;
+    if (typeof sessionId !== "string" || chain.includes(sessionId)) return undefined;
     return registry.findLiveName(mailboxId("session", sessionId));
   };
 }

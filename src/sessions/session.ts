@@ -1,26 +1,64 @@
-import { Consumer, type Source } from "../delivery/consumer.js";
-import { postKey, type TranscriptMessage, toTranscriptMessage } from "../delivery/envelope.js";
+import {
+  Consumer,
+  type Source,
+  storeOnce,
+  type Transcript,
+  type TranscriptMessage,
+  toTranscriptKey,
+  toTranscriptMessage,
+} from "../delivery/consumer.js";
 import { MailboxHandle } from "../delivery/handle.js";
-import type { Mailbox } from "../delivery/mailbox.js";
+import type { Mailbox, MailboxSettings } from "../delivery/mailbox.js";
+import { mailboxId } from "../mailbox/id.js";
 import { deliver, markDeleted } from "../mailbox/inbox.js";
 import { cancelWake, unbind } from "../mailbox/reading.js";
 import type { Incoming } from "../mailbox/state.js";
 import { tellIdle } from "../mesh/idle-notice.js";
+import type { MeshNode } from "../mesh/node.js";
+import type { Options } from "../mesh/options.js";
 import { LocalPeer } from "../mesh/peer.js";
 import { defaultName } from "../registry/names.js";
 import { waitAtMost } from "../util/async.js";
-import { errorText } from "../util/errors.js";
-import { mailboxId } from "../util/ids.js";
-import type { SessionContext } from "./context.js";
-import type { SessionInfo, Transcript, TurnSoFar } from "./host.js";
-import { storeOnce } from "./host.js";
-import { RemoteInfluence } from "./remote-influence.js";
-import { type ModelRequest, RequestMail } from "./request-mail.js";
-import { Turn } from "./turn.js";
+import { errorText, ignore } from "../util/errors.js";
+import type { AgentHost, SessionInfo, TurnSoFar } from "./host.js";
+import { type ModelRequest, RequestMail, Turn } from "./turn.js";
 
 const STORE_WAIT_MS = 2000;
 
-/** One session of a host as a peer: its mailbox, the way into its transcript, and its turns. */
+/** What the sessions and frontends of one directory share. */
+export interface SessionContext {
+  readonly host: AgentHost;
+  readonly node: MeshNode;
+  readonly options: Options;
+  readonly settings: MailboxSettings;
+  /** Call it when mail, a name or a focus has changed. Never throws. */
+  changed(): void;
+}
+
+/** What a session needs to know of a frontend. */
+interface FrontendView {
+  readonly focus: Session | undefined;
+  /** The name that the session in focus goes by, unless it keeps its own. */
+  readonly nameForFocus: string | undefined;
+  readonly handles: MailboxHandle[];
+  readonly mailboxes: Mailbox[];
+  readonly behind: Session[];
+}
+
+/** What a session needs of the manager that holds it. No call throws. */
+export interface SessionOwner extends SessionContext {
+  frontends(): FrontendView[];
+  find(sessionId: string): Session | undefined;
+  /** The frontend that has this session in focus. */
+  findFrontend(session: Session): FrontendView | undefined;
+  /** The session's mailbox is now open in this process, or no longer. */
+  opened(session: Session): void;
+  closed(session: Session): void;
+  deleted(sessionId: string): void;
+  took(session: Session, message: Incoming): void;
+}
+
+/** One session of a host as a peer: its mailbox, its transcript, and its turns. */
 export class Session {
   readonly id: string;
   readonly handle: MailboxHandle;
@@ -29,20 +67,23 @@ export class Session {
   /** The latest question that its model has read and its parent waits on. Whoever answers it unsets it. */
   parentsQuestion: string | undefined;
   readonly requestMail: RequestMail;
-  private readonly influence = new RemoteInfluence(() => this.handle.mailbox);
   /** The mailbox of a child session's parent. */
   readonly parentId: string | undefined;
   private workerName: string | undefined;
   private readonly transcript: Transcript;
   private reader: Consumer | undefined;
   private hops = 0;
+  /** `hasRemoteMail` as it was set in this process, perhaps before the mailbox was open. */
+  private remoteMail: boolean | undefined;
+  /** Its value when the mailbox left this process, where a turn may still be running on that mail. */
+  private remoteMailAtClose = false;
   private pauses = 0;
 
-  /** `nameMailboxId` is the desk that it last had the focus of, in this run or an earlier one. */
+  /** `nameMailboxId` is the name mailbox that last pointed at it, in this run or an earlier one. */
   constructor(
     public info: SessionInfo,
     public nameMailboxId: string | undefined,
-    private readonly context: SessionContext,
+    private readonly context: SessionOwner,
   ) {
     const { host, node, options, settings } = context;
     const id = mailboxId("session", info.id);
@@ -94,13 +135,13 @@ export class Session {
     );
     this.turn = new Turn({
       clock: node.ports.clock,
-      unread: () => this.requestMail.unseen().flatMap((message) => (message.wake ? postKey(id, message) : [])),
+      unread: () => this.requestMail.unseen().flatMap((message) => (message.wake ? toTranscriptKey(id, message) : [])),
       cancelWake: () => {
         for (const { mailbox, givesNew } of this.sources())
-          mailbox.commit((state) => cancelWake(state, id, givesNew)).catch(() => {});
+          mailbox.commit((state) => cancelWake(state, id, givesNew)).catch(ignore("the store reports a failing disk"));
       },
       wake: (key, again) => {
-        const message = this.requestMail.unseen().find((unseen) => postKey(id, unseen) === key);
+        const message = this.requestMail.unseen().find((unseen) => toTranscriptKey(id, unseen) === key);
         if (!message) return;
         this.transcript
           .wake(toTranscriptMessage(id, message), again)
@@ -125,7 +166,7 @@ export class Session {
     this.hops = hops;
   }
 
-  /** Hands over what mail can go in now. */
+  /** Hands over the mail that can be delivered now. */
   async pump(): Promise<void> {
     await this.reader?.pump();
   }
@@ -148,11 +189,13 @@ export class Session {
 
   /** It, or the session that started it, has had mail from another machine since a person's last prompt. */
   get hasRemoteMail(): boolean {
-    return this.influence.isPresent;
+    const { mailbox } = this.handle;
+    return this.remoteMail ?? (mailbox ? mailbox.state.head.far === true : this.remoteMailAtClose);
   }
 
   set hasRemoteMail(has: boolean) {
-    this.influence.set(has);
+    this.remoteMail = has;
+    this.saveRemoteMail();
   }
 
   /** A person's prompt ends every chain of hops. */
@@ -177,14 +220,14 @@ export class Session {
   }
 
   /** The plugin was loaded again during this turn. */
-  carryOn({ inRequest, isPeers, hops, hasFarMail: hasRemoteMail }: TurnSoFar): void {
+  resumeTurn({ inRequest, isPeers, hops, hasFarMail: hasRemoteMail }: TurnSoFar): void {
     this.hasRemoteMail = hasRemoteMail;
     this.requestMail.inRequest = inRequest;
     this.hops = hops;
     this.turn.prompted(isPeers ? "peer" : "person");
   }
 
-  /** Gives the posts that the host must add to the request, directly after the summary. */
+  /** Gives the messages that the host must add to the request, directly after the summary. */
   requested(request: ModelRequest): TranscriptMessage[] {
     if (this.requestMail.unseen().some(({ far }) => far)) this.hasRemoteMail = true;
     return this.requestMail.requested(request);
@@ -204,12 +247,21 @@ export class Session {
     await this.handle.publish();
   }
 
+  /** The transcript outlasts the process, so `hasRemoteMail` is kept in the mailbox. */
+  private saveRemoteMail(): void {
+    const [{ mailbox }, far] = [this.handle, this.hasRemoteMail];
+    if (!mailbox || far === (mailbox.state.head.far ?? false)) return;
+    mailbox
+      .commit(() => ({ events: [["head", { far }]], frames: [] }))
+      .catch(ignore("the store reports a failing disk, and this process uses the value in memory"));
+  }
+
   private sources(): Source[] {
     const { mailbox } = this.handle;
     if (!mailbox || !this.reader) return [];
     const nameMailboxes = this.context
       .frontends()
-      .flatMap((frontend) => frontend.mailboxes.map((desk) => ({ mailbox: desk, givesNew: frontend.focus === this })));
+      .flatMap((frontend) => frontend.mailboxes.map((mailbox) => ({ mailbox, givesNew: frontend.focus === this })));
     return [{ mailbox, givesNew: true }, ...nameMailboxes];
   }
 
@@ -241,7 +293,7 @@ export class Session {
       },
       this.context.node.ports.clock,
     );
-    this.influence.save();
+    this.saveRemoteMail();
     mailbox.subscribe(() => {
       void this.pump();
       this.context.changed();
@@ -257,20 +309,22 @@ export class Session {
     this.turn.stop();
     await waitAtMost(
       STORE_WAIT_MS,
-      reader?.stop().then(() => this.letGo(nameMailboxes)),
+      reader?.stop().then(() => this.settleDeliveries(nameMailboxes)),
     );
     this.transcript.forget?.();
-    this.influence.forget();
+    // Another process may have the mailbox next, and change the value.
+    this.remoteMailAtClose = this.hasRemoteMail;
+    this.remoteMail = undefined;
     this.context.closed(this);
   }
 
-  /** The desks stay here when the session moves to another process, so what they had begun for it is decided now. */
-  private async letGo(nameMailboxes: Source[]): Promise<void> {
+  /** The name mailboxes stay here when the session moves to another process, so their open deliveries are settled now. */
+  private async settleDeliveries(nameMailboxes: Source[]): Promise<void> {
     for (const { mailbox } of nameMailboxes) {
       for (const message of [...mailbox.waiting()].filter(({ reader }) => reader === this.id)) {
-        const post = toTranscriptMessage(this.id, message);
-        const stored = await (this.transcript.has?.(post.key) ??
-          this.transcript.store(post, async () => {}).then((outcome) => outcome === "stored"));
+        const rendered = toTranscriptMessage(this.id, message);
+        const stored = await (this.transcript.has?.(rendered.key) ??
+          this.transcript.store(rendered, async () => {}).then((outcome) => outcome === "stored"));
         await mailbox.commit((state) => (stored ? deliver(state, message.key) : unbind(message)));
       }
     }

@@ -1,42 +1,51 @@
 import { EventEmitter, once } from "node:events";
 import { sameName } from "../registry/names.js";
 import { Serial } from "../util/async.js";
-import { errorText } from "../util/errors.js";
-import { Frontend } from "./frontend.js";
-import type { SessionManager } from "./manager.js";
+import { errorText, ignore } from "../util/errors.js";
+import { Frontend, type FrontendOwner } from "./frontend.js";
 import type { Session } from "./session.js";
 
 export interface Arrival {
   /** The name that the terminal was started with. */
   name?: string;
-  /** The desk that it had before its connection broke. */
+  /** The id of the name mailbox that it had before its connection broke. */
   desk?: string;
+}
+
+interface TerminalsOwner extends FrontendOwner {
+  readonly resumed: Promise<void>;
+  readonly isClosing: boolean;
+  frontends(): Frontend[];
+  allSessions(): Session[];
+  find(sessionId: string): Session | undefined;
+  admitted(sessionId: string): Session | Promise<Session>;
+  dismiss(session: Session): void;
 }
 
 function hasMailAtHome(frontend: Frontend): boolean {
   return frontend.terminal && !frontend.focus && frontend.mailboxes.some(({ state }) => state.ready.size > 0);
 }
 
-/** An office's terminals: their coming and going, and what each has on screen. */
+/** The terminals of one directory: attaches and detaches them, and follows what each has on screen. */
 export class Terminals {
   private readonly arrivals = new Serial();
   private readonly shown = new EventEmitter().setMaxListeners(0);
 
-  constructor(private readonly manager: SessionManager) {}
+  constructor(private readonly manager: TerminalsOwner) {}
 
-  /** One at a time, or two that come back together could take each other's desks. */
+  /** One at a time, or two that come back together could take each other's name mailboxes. */
   frontend(arrival: Arrival): Promise<Frontend> {
     return this.arrivals.run(() => this.manager.resumed.then(() => this.pickFrontend(arrival)));
   }
 
-  /** A server's first terminal gets its seat. In a service that seat is for headless sessions, and goes if it has none. */
+  /** A server's first terminal takes over the headless frontend. A service keeps that one only while it has a session. */
   private async pickFrontend({ name, desk }: Arrival): Promise<Frontend> {
     const { manager } = this;
     const { host, options } = manager;
     const frontends = manager.frontends();
     const own = frontends.find(({ terminal, focus }) => !terminal && !(focus && host.service));
     const renames = own && name && !options.name && !sameName(name, own.name) ? name : undefined;
-    // An unused seat may have taken the desk of another terminal, with that one's mail.
+    // An unused frontend may have taken the name mailbox of another terminal, with that one's mail.
     const fits = own && !host.service && (own.focus || (desk ? own.nameMailboxId === desk : !renames));
     if (own && !fits) await this.remove(own);
     const configured = frontends.some((frontend) => sameName(frontend.name, options.name ?? ""))
@@ -51,7 +60,7 @@ export class Terminals {
     return frontend;
   }
 
-  /** The terminal has closed. A server keeps one seat; a service keeps neither the seat nor its sessions. */
+  /** The terminal has closed. A server keeps one frontend; a service keeps neither the frontend nor its sessions. */
   async detach(frontend: Frontend): Promise<void> {
     const { manager } = this;
     const { service } = manager.host;
@@ -82,12 +91,12 @@ export class Terminals {
   async show(frontend: Frontend, sessionId: string | undefined): Promise<void> {
     const { manager } = this;
     const move = async (): Promise<void> => {
-      const root = await this.rootOf(sessionId);
+      const root = await this.findRoot(sessionId);
       if (root) manager.host.service?.abandoned.delete(root);
       const session = root && (await manager.admitted(root));
       await (session
         ? session.whilePaused(async () => {
-            // A first prompt comes before its terminal's word, and has drawn a headless seat to itself.
+            // A first prompt arrives before its terminal reports the session, so the headless frontend has focused on it.
             const drawn = manager.frontends().find((other) => !other.terminal && other.focus === session);
             await drawn?.restoreFocus();
             if (hasMailAtHome(frontend)) session.turn.expectPrompt();
@@ -110,15 +119,16 @@ export class Terminals {
   /** A terminal moves from home to a new session just after its first prompt. Resolves once its mail can follow. */
   async arrivalAt(session: Session, signal: AbortSignal): Promise<void> {
     if (!this.manager.findFrontend(session) && this.manager.frontends().some(hasMailAtHome))
-      await once(this.shown, session.info.id, { signal }).catch(() => {});
+      await once(this.shown, session.info.id, { signal }).catch(ignore("it only timed out"));
   }
 
-  /** A new session's first prompt may be a terminal's, and then must not draw a service's headless name and mail. */
+  /** A new session's first prompt may be a terminal's, and then must not take a service's headless name and mail. */
   async claimOn(sessionId: string, signal: AbortSignal): Promise<void> {
     const frontends = this.manager.frontends();
     const isOpen =
       frontends.some(({ terminal }) => !terminal) && frontends.some(({ terminal, screen }) => terminal && !screen);
-    if (isOpen && !this.manager.find(sessionId)) await once(this.shown, sessionId, { signal }).catch(() => {});
+    if (isOpen && !this.manager.find(sessionId))
+      await once(this.shown, sessionId, { signal }).catch(ignore("it only timed out"));
   }
 
   /** The terminal will not open a session for the mail that it has now. */
@@ -127,7 +137,7 @@ export class Terminals {
     this.manager.changed();
   }
 
-  /** Waits for the message in hand, if any. */
+  /** Waits for the delivery in progress, if any. */
   private async remove(frontend: Frontend): Promise<void> {
     const frontends = this.manager.frontends();
     if (frontend.focus) await frontend.focus.pump();
@@ -135,10 +145,10 @@ export class Terminals {
     await frontend.close();
   }
 
-  private async rootOf(sessionId: string | undefined): Promise<string | undefined> {
+  private async findRoot(sessionId: string | undefined): Promise<string | undefined> {
     const { manager } = this;
     const info =
       sessionId === undefined ? undefined : (manager.find(sessionId)?.info ?? (await manager.host.describe(sessionId)));
-    return info?.parent ? this.rootOf(info.parent) : info?.id;
+    return info?.parent ? this.findRoot(info.parent) : info?.id;
   }
 }

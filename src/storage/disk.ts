@@ -1,7 +1,7 @@
 import { close, constants, open as openFd, read as readFd, readFile, write } from "node:fs";
 import { mkdir, open, readdir, rename, unlink } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { errorCode, explainFullDisk, tolerate } from "../util/errors.js";
+import { errorCode, explainFullDisk, ignore, tolerate } from "../util/errors.js";
 import { flushDriveCache } from "./drive-cache.js";
 
 export interface AppendFile {
@@ -60,7 +60,7 @@ export function readLineFile(path: string): Promise<string | undefined> {
       if (refusal) return refusal.code === "ENOENT" ? done(undefined) : fail(refusal);
       const buffer = Buffer.allocUnsafe(SHORT_LINE_BYTES);
       readFd(fd, buffer, 0, buffer.length, 0, (error, count) => {
-        close(fd, () => {});
+        close(fd, ignore("the file was only read"));
         if (error) fail(error);
         else if (count < buffer.length && buffer[count - 1] === NEWLINE) done(buffer.toString("utf8", 0, count));
         else done(read(path).then((bytes) => bytes?.toString()));

@@ -3,7 +3,7 @@ import type { Ack, Frame, Mail } from "../mailbox/frame.js";
 import { writeAtomic } from "../storage/atomic-file.js";
 import type { Disk } from "../storage/disk.js";
 import { errorText } from "../util/errors.js";
-import { decodeFrames, encodePackets } from "./packet.js";
+import { decodeFrames, encodePackets } from "./link.js";
 
 /**
  * A file arrives as NEW. One rename decides who gets it: the recipient's to TAKEN, or the sender's to VOID.
@@ -14,7 +14,7 @@ const TAKEN = ".taken";
 const VOID = ".void";
 const DAMAGED = ".damaged";
 
-interface Parcel {
+interface DroppedFile {
   frames: Frame[];
   /** Call it once the frames are in the journal. */
   discard(): Promise<void>;
@@ -48,17 +48,17 @@ export class DropFolder {
   }
 
   /** Those of `mails` that were set aside as damaged and have not been put again. */
-  async damagedAmong(mails: readonly Mail[]): Promise<Mail[]> {
+  async findDamaged(mails: readonly Mail[]): Promise<Mail[]> {
     const names = new Set(await this.disk.list(this.folder));
     return mails.filter((mail) => names.has(toStem(mail) + TAKEN + DAMAGED) && !names.has(toStem(mail) + NEW));
   }
 
-  async mailCount(): Promise<number> {
+  async countMail(): Promise<number> {
     return (await this.disk.list(this.folder)).filter((name) => name.startsWith("mail.") && name.endsWith(NEW)).length;
   }
 
   /** Takes what is there, each sender's mail in order. A damaged file is set aside and reported. */
-  async take(report: (problem: string) => void): Promise<Parcel[]> {
+  async take(report: (problem: string) => void): Promise<DroppedFile[]> {
     const names = new Set<string>();
     for (const name of await this.disk.list(this.folder)) {
       if (name.endsWith(TAKEN) || name.endsWith(VOID)) names.add(name);
@@ -68,15 +68,15 @@ export class DropFolder {
       names.add(stem + (won ? TAKEN : VOID));
     }
     if (names.size > 0) await this.disk.syncFolder(this.folder);
-    const parcels: Parcel[] = [];
+    const files: DroppedFile[] = [];
     for (const name of [...names].sort()) {
-      const parcel = await this.open(join(this.folder, name), report);
-      if (parcel) parcels.push(parcel);
+      const file = await this.open(join(this.folder, name), report);
+      if (file) files.push(file);
     }
-    return parcels;
+    return files;
   }
 
-  private async open(path: string, report: (problem: string) => void): Promise<Parcel | undefined> {
+  private async open(path: string, report: (problem: string) => void): Promise<DroppedFile | undefined> {
     const bytes = await this.disk.read(path);
     if (!bytes) return undefined;
     try {

@@ -3,7 +3,7 @@ import { chmod, rm, utimes } from "node:fs/promises";
 import { createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
 import { privateFolder } from "../storage/paths.js";
-import { errorText } from "../util/errors.js";
+import { errorText, ignore } from "../util/errors.js";
 
 /** A process's Unix socket. The file's modification time is the process's heartbeat. */
 export class Listener {
@@ -28,7 +28,7 @@ export class Listener {
       try {
         await privateFolder(folder);
         await once(server.listen(path), "listening");
-        server.unref().on("error", () => {});
+        server.unref().on("error", ignore("a peer whose connection fails uses the drop folder"));
         await chmod(path, 0o600);
         this.server = server;
         this.path = path;
@@ -52,12 +52,12 @@ export class Listener {
     );
   }
 
-  /** Connections that stand stay open. */
+  /** Existing connections stay open. */
   async close(): Promise<void> {
     const { path, server } = this;
     this.path = this.server = undefined;
     // The file goes first: one that refuses connections tells others that this process is dead.
-    if (path) await rm(path, { force: true }).catch(() => {});
+    if (path) await rm(path, { force: true }).catch(ignore("garbage collection removes a dead socket"));
     server?.close();
   }
 }

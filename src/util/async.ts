@@ -1,10 +1,14 @@
+import { ignore } from "./errors.js";
+
+const leaveToCaller = ignore("the caller of `run` gets the failure");
+
 /** Runs tasks one at a time, in the order given. */
 export class Serial {
   private last: Promise<unknown> = Promise.resolve();
 
   run<T>(task: () => Promise<T>): Promise<T> {
     const result = this.last.then(task);
-    this.last = result.catch(() => {});
+    this.last = result.catch(leaveToCaller);
     return result;
   }
 }

@@ -1,3 +1,5 @@
+import { createHash } from "node:crypto";
+
 const UNSAFE = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069\u2028\u2029]/gu;
 
 /** Text that a terminal will only print: control and direction characters become visible marks. */
@@ -24,4 +26,9 @@ export function quoteLines(text: string, indent = ""): string {
 
 export function pluralize(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** A fingerprint of some texts, in `length` hex digits. */
+export function digest(length: number, ...parts: string[]): string {
+  return createHash("sha256").update(parts.join("\0")).digest("hex").slice(0, length);
 }

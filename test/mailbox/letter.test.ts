@@ -5,7 +5,7 @@ import { receive } from "../../src/mailbox/inbox.js";
 import { send, unanswered } from "../../src/mailbox/outbox.js";
 import { apply, emptyState, type MailboxEvent, snapshot } from "../../src/mailbox/state.js";
 import { readOptions } from "../../src/mesh/options.js";
-import { decodeFrames, encodePackets } from "../../src/transport/packet.js";
+import { decodeFrames, encodePackets } from "../../src/transport/link.js";
 
 const settings = { ...readOptions({}, {}).options, project: "here" };
 

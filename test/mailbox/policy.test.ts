@@ -141,7 +141,7 @@ test("a backlog that was sent slowly is no flood when it is taken in at once", a
   const m = mesh(t, { sendRatePerMin: 2, recvRatePerMin: 2 });
   await m.absent("b");
   const a = await m.peer("a");
-  const { systemClock } = await import("../../src/delivery/ports.js");
+  const { systemClock } = await import("../../src/util/async.js");
   let minutesAgo = 20;
   const clock = t.mock.method(systemClock, "now", () => Date.now() - minutesAgo * 60_000);
   for (const text of numbered(10)) {

@@ -1,4 +1,4 @@
-import type { TranscriptMessage } from "../../src/delivery/envelope.js";
+import type { TranscriptMessage } from "../../src/delivery/consumer.js";
 import type { MessageStatus, SendResult } from "../../src/delivery/outcome.js";
 import type { Limits } from "../../src/mailbox/policy.js";
 import type { MailboxState } from "../../src/mailbox/state.js";

@@ -1,5 +1,4 @@
-import type { TranscriptMessage } from "../../src/delivery/envelope.js";
-import type { Transcript } from "../../src/sessions/host.js";
+import type { Transcript, TranscriptMessage } from "../../src/delivery/consumer.js";
 import type { SimProcess } from "./process.js";
 import type { Stage } from "./stage.js";
 

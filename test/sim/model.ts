@@ -1,4 +1,4 @@
-import type { RequestMail } from "../../src/sessions/request-mail.js";
+import type { RequestMail } from "../../src/sessions/turn.js";
 import { Coalesced } from "../../src/util/async.js";
 import type { Checks } from "./checks.js";
 import type { SimHost } from "./host.js";

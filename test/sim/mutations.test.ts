@@ -9,7 +9,7 @@ const MUTATIONS = [
   {
     without: "the gap check",
     file: "src/mailbox/inbox.ts",
-    text: "return mail.prev > cursorOf(state, mail);",
+    text: "return mail.prev > getCursor(state, mail);",
     becomes: "return false;",
     harm: /^(lost|order):/,
   },
@@ -22,8 +22,8 @@ const MUTATIONS = [
   },
   {
     without: "the look before a repeat",
-    file: "src/sessions/host.ts",
-    text: "await transcript.has?.(post.key)",
+    file: "src/delivery/consumer.ts",
+    text: "await transcript.has?.(rendered.key)",
     becomes: "false",
     harm: /^twice:/,
   },
@@ -36,16 +36,16 @@ const MUTATIONS = [
   },
   {
     without: "the rule that only mail in the answered request is seen",
-    file: "src/sessions/request-mail.ts",
-    text: ".filter((message) => read.has(this.keyOf(message)))",
+    file: "src/sessions/turn.ts",
+    text: ".filter((message) => read.has(this.toKey(message)))",
     becomes: "",
     harm: /^untrue: \S+ is not "seen"/,
   },
   {
     without: "the return of mail that a compaction removed",
-    file: "src/sessions/request-mail.ts",
-    text: "this.restored.set(post.key, post);",
-    becomes: "held.add(post.key);",
+    file: "src/sessions/turn.ts",
+    text: "this.restored.set(rendered.key, rendered);",
+    becomes: "held.add(rendered.key);",
     harm: /^untrue: \S+ is not "seen"/,
   },
 ];

@@ -1,8 +1,7 @@
-import { Consumer } from "../../src/delivery/consumer.js";
+import { Consumer, storeOnce } from "../../src/delivery/consumer.js";
 import { Mailbox, type MailboxSettings } from "../../src/delivery/mailbox.js";
 import type { Ports } from "../../src/delivery/ports.js";
-import { storeOnce } from "../../src/sessions/host.js";
-import { RequestMail } from "../../src/sessions/request-mail.js";
+import { RequestMail } from "../../src/sessions/turn.js";
 import { Paths } from "../../src/storage/paths.js";
 import type { Checks } from "./checks.js";
 import { type SimDisk, withoutChance } from "./disk.js";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { connect } from "node:net";
 import { test } from "node:test";
-import { encodePackets, MAX_PACKET_BYTES, PacketReader, pack } from "../../src/transport/packet.js";
+import { encodePackets, MAX_PACKET_BYTES, PacketReader, pack } from "../../src/transport/link.js";
 import { mesh, textsOf } from "../support/peers.js";
 import { until } from "../support/scratch.js";
 

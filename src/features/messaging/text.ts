@@ -1,8 +1,7 @@
 import type { HeldMessage } from "../../delivery/operations.js";
-import { formatStatus, type SendResult, type SentMessage } from "../../delivery/outcome.js";
+import { mailboxId } from "../../mailbox/id.js";
 import type { LocalPeer } from "../../mesh/peer.js";
 import { isOnline, type Peer } from "../../registry/roster.js";
-import { mailboxId } from "../../util/ids.js";
 import { quoteLines, toOneLine } from "../../util/text.js";
 
 /** Rows of a listing. Its text is read by a model or fills a screen, however many peers there are. */
@@ -16,7 +15,7 @@ export function formatDuration(ms: number): string {
   return seconds < 86_400 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
 }
 
-function rows<T>(peers: readonly T[], row: (peer: T) => string): string[] {
+export function formatRows<T>(peers: readonly T[], row: (peer: T) => string): string[] {
   const more = peers.length - MAX_ROWS;
   return [
     ...peers.slice(0, MAX_ROWS).map(row),
@@ -24,14 +23,14 @@ function rows<T>(peers: readonly T[], row: (peer: T) => string): string[] {
   ];
 }
 
-function titleOf({ session }: Peer): string {
+function formatTitle({ session }: Peer): string {
   return JSON.stringify(toOneLine(session?.title ?? "", TITLE_LENGTH));
 }
 
-function agentRow(peer: Peer, notes: readonly string[]): string {
+function formatAgentRow(peer: Peer, notes: readonly string[]): string {
   if (peer.machine && peer.name === peer.id)
     return `- id ${peer.id} — name not shown: its machine is not in nats.trust — inbound: ${peer.policy} — ${peer.state}`;
-  const session = peer.session ? `session ${titleOf(peer)} (${toOneLine(peer.session.id)})` : "(no active session)";
+  const session = peer.session ? `session ${formatTitle(peer)} (${toOneLine(peer.session.id)})` : "(no active session)";
   return `- "${peer.name}" (id ${peer.id}) — ${toOneLine(peer.directory)} — ${session} — inbound: ${peer.policy} — ${[peer.state, ...notes].join(" — ")}`;
 }
 
@@ -48,15 +47,15 @@ export function formatAgents(
     const parent = id === me.id ? "you" : `"${peers.find((peer) => peer.id === id)?.name ?? id}"`;
     return [`${session.worker ? "worker" : "subagent"} of ${parent}`];
   };
-  const row = (peer: Peer): string => agentRow(peer, [...parentNotes(peer), ...(presence.get(peer.id) ?? [])]);
+  const row = (peer: Peer): string => formatAgentRow(peer, [...parentNotes(peer), ...(presence.get(peer.id) ?? [])]);
   const online = peers.filter(isOnline);
   const offline = includeOffline
     ? peers.filter((peer) => !isOnline(peer)).sort((a, b) => b.updatedAt - a.updatedAt)
     : [];
   return [
     `${online.length} peer(s) online${online.length > 0 ? ":" : "."}`,
-    ...rows(online, row),
-    ...(offline.length > 0 ? [`${offline.length} offline (mail waits for them):`, ...rows(offline, row)] : []),
+    ...formatRows(online, row),
+    ...(offline.length > 0 ? [`${offline.length} offline (mail waits for them):`, ...formatRows(offline, row)] : []),
     `You are "${me.name}" (id ${me.id}).`,
   ].join("\n");
 }
@@ -64,7 +63,7 @@ export function formatAgents(
 export function formatTerminals(peers: readonly Peer[], name: string, now: number): string {
   const terminals = peers.filter((peer) => peer.front && isOnline(peer));
   const row = (peer: Peer): string => {
-    const title = peer.session ? [titleOf(peer)] : [];
+    const title = peer.session ? [formatTitle(peer)] : [];
     const queued = peer.queued > 0 ? [`${peer.queued} queued`] : [];
     const cells = [
       `[${peer.state}]`,
@@ -77,30 +76,7 @@ export function formatTerminals(peers: readonly Peer[], name: string, now: numbe
     return `  ${cells.join("  ·  ")}`;
   };
   const head = `Other Opencode sessions (${terminals.length})${terminals.length > 0 ? ":" : ". Start OpenCode in another terminal to see it here."}`;
-  return [head, ...rows(terminals, row), `You are "${name}".`].join("\n");
-}
-
-export function formatSendResult({ id, status, detail, noReply, results }: SendResult): string {
-  if (results) {
-    const row = (one: (typeof results)[number]): string =>
-      `- "${one.to.name}": ${formatSendResult(one).replace("\n", " ")}`;
-    return [`${status}: ${detail}.`, ...rows(results, row)].join("\n");
-  }
-  if (status === "error") return `error: ${toOneLine(detail ?? "", 2000)}`;
-  const why = toOneLine(detail ?? "it is with the recipient", 400);
-  const sequel = {
-    queued: " It is safe on disk; do not send it again.",
-    held: " It waits for the recipient's user.",
-    refused: " Nothing was kept.",
-    full: " Nothing was kept.",
-  };
-  const later = status === "refused" || status === "full" ? "" : " A later reply comes as a message.";
-  const wait = noReply ? `\nNo reply: ${toOneLine(noReply, 2000)}.${later}` : "";
-  return `${status}: ${why}.${status === "delivered" || status === "duplicate" ? "" : sequel[status]}\nTracking ID: ${id}${wait}`;
-}
-
-export function formatSentMessage(message: SentMessage): string {
-  return `${formatStatus(message)}${message.reason ? ` (${toOneLine(message.reason)})` : ""}`;
+  return [head, ...formatRows(terminals, row), `You are "${name}".`].join("\n");
 }
 
 export function formatHeld(label: string, message: HeldMessage, now: number): string {

@@ -1,11 +1,33 @@
 import { z } from "zod";
 import type { FeatureEnv } from "../../api/feature.js";
 import { defineTool, type Tool } from "../../api/tool.js";
-import { formatEnvelope } from "../../delivery/envelope.js";
-import { MAX_WAIT_SECONDS } from "../../mesh/send-request.js";
+import { formatEnvelope } from "../../delivery/consumer.js";
+import { formatSentMessage, type SendResult } from "../../delivery/outcome.js";
+import { MAX_WAIT_SECONDS } from "../../mesh/peer.js";
 import { isOnline } from "../../registry/roster.js";
 import { nonce } from "../../util/ids.js";
-import { formatAgents, formatSendResult, formatSentMessage, MAX_ROWS } from "./text.js";
+import { toOneLine } from "../../util/text.js";
+import { formatAgents, formatRows, MAX_ROWS } from "./text.js";
+
+/** The result of `send_message`. The command line prints the same text. */
+export function formatSendResult({ id, status, detail, noReply, results }: SendResult): string {
+  if (results) {
+    const row = (one: (typeof results)[number]): string =>
+      `- "${one.to.name}": ${formatSendResult(one).replace("\n", " ")}`;
+    return [`${status}: ${detail}.`, ...formatRows(results, row)].join("\n");
+  }
+  if (status === "error") return `error: ${toOneLine(detail ?? "", 2000)}`;
+  const why = toOneLine(detail ?? "it is with the recipient", 400);
+  const advice = {
+    queued: " It is safe on disk; do not send it again.",
+    held: " It waits for the recipient's user.",
+    refused: " Nothing was kept.",
+    full: " Nothing was kept.",
+  };
+  const later = status === "refused" || status === "full" ? "" : " A later reply comes as a message.";
+  const wait = noReply ? `\nNo reply: ${toOneLine(noReply, 2000)}.${later}` : "";
+  return `${status}: ${why}.${status === "delivered" || status === "duplicate" ? "" : advice[status]}\nTracking ID: ${id}${wait}`;
+}
 
 export const createTools = (env: FeatureEnv): Tool[] => [
   defineTool({

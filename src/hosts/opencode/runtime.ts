@@ -2,6 +2,7 @@ import { type Caller, type Command, runCommand } from "../../api/command.js";
 import type { Feature, Sessions } from "../../api/feature.js";
 import { FeatureSet } from "../../api/feature-set.js";
 import type { ToolContext } from "../../api/tool-context.js";
+import { mailboxId } from "../../mailbox/id.js";
 import { readOptions } from "../../mesh/options.js";
 import type { AgentHost, SessionInfo } from "../../sessions/host.js";
 import { Lineage } from "../../sessions/lineage.js";
@@ -11,7 +12,6 @@ import type { Ancestry } from "../../sessions/principals.js";
 import type { Session } from "../../sessions/session.js";
 import { waitAtMost } from "../../util/async.js";
 import { makeRoom } from "../../util/bounded.js";
-import { mailboxId } from "../../util/ids.js";
 import { getProcessSlot } from "../../util/process-slot.js";
 import type { Address } from "./tui/protocol.js";
 import type { TuiServer } from "./tui/server.js";
@@ -128,7 +128,7 @@ export class PluginRuntime implements Sessions {
     return {
       sessionId,
       directory: this.host.directory,
-      localPeer: async () => this.upToDate(await (await this.manager()).session(sessionId)).localPeer,
+      localPeer: async () => this.syncSession(await (await this.manager()).session(sessionId)).localPeer,
       kept: () => this.calls.kept(sessionId, callId, signal),
     };
   }
@@ -147,7 +147,7 @@ export class PluginRuntime implements Sessions {
       if (parent && !known?.info.worker) this.lineage.delegated(sessionId, parent);
       if (parent && !known) return;
       await manager.terminals.claimOn(sessionId, AbortSignal.timeout(PROMPT_WAIT_MS / 2));
-      const session = this.upToDate(await manager.attend(sessionId, (found) => found.prompted(cause)));
+      const session = this.syncSession(await manager.attend(sessionId, (found) => found.prompted(cause)));
       await manager.terminals.arrivalAt(session, AbortSignal.timeout(PROMPT_WAIT_MS));
       await session.pump();
     };
@@ -165,13 +165,13 @@ export class PluginRuntime implements Sessions {
     this.refused.delete(sessionId);
     this.calls.turnEnded(sessionId);
     for (const promptId of this.find(sessionId)?.turn.openPrompts ?? [])
-      for (const above of this.above(sessionId)) above.turn.replied(promptId);
-    // A subagent's result goes to its caller through the host, where no letter says what it has read.
+      for (const above of this.listSessionsAbove(sessionId)) above.turn.replied(promptId);
+    // A subagent's result goes to its caller through the host, so no message carries its remote flag.
     if (this.find(sessionId)?.hasRemoteMail && !this.findSpawner(sessionId))
-      for (const above of this.above(sessionId)) above.hasRemoteMail = true;
+      for (const above of this.listSessionsAbove(sessionId)) above.hasRemoteMail = true;
     const dismiss = (ending?: string): void => {
       this.current?.terminals.dismissAbandoned(ending);
-      if (!this.running.has(sessionId)) this.current?.archive.dismissIfArchived(sessionId);
+      if (!this.running.has(sessionId)) this.current?.dismissIfArchived(sessionId);
     };
     const pending = this.features.emit({ type: "turnEnded", sessionId });
     if (pending.length > 0) void Promise.all(pending).then(() => dismiss());
@@ -182,18 +182,19 @@ export class PluginRuntime implements Sessions {
 
   /** The host has changed a session. Without `info` it is asked how. */
   updated(sessionId: string, info?: SessionInfo): void {
-    const archive = this.current?.archive;
-    if (!archive?.follows(sessionId)) return;
+    const manager = this.current;
+    if (!manager?.isFollowed(sessionId)) return;
     void this.features.guard("a change to a session cannot be followed", async () => {
       const latest = info ?? (await this.host.describe(sessionId));
-      if (latest) await archive.updated(latest);
+      if (latest) await manager.updated(latest);
     });
   }
 
   /** A child's prompt or question holds up every session above it as well. */
   asked(sessionId: string, promptId: string): void {
     this.find(sessionId)?.turn.asked(promptId);
-    for (const above of this.above(sessionId)) above.turn.asked(promptId, this.findSpawner(sessionId) !== undefined);
+    for (const above of this.listSessionsAbove(sessionId))
+      above.turn.asked(promptId, this.findSpawner(sessionId) !== undefined);
   }
 
   /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. */
@@ -213,7 +214,7 @@ export class PluginRuntime implements Sessions {
       this.find(sessionId)?.turn.broke();
       this.features.emit({ type: "promptRefused", sessionId });
     }
-    for (const waiting of [this.find(sessionId), ...this.above(sessionId)]) waiting?.turn.replied(promptId);
+    for (const waiting of [this.find(sessionId), ...this.listSessionsAbove(sessionId)]) waiting?.turn.replied(promptId);
   }
 
   runCommand(command: Command, words: string, sessionId: string): Promise<string> {
@@ -252,17 +253,17 @@ export class PluginRuntime implements Sessions {
   }
 
   /** The parent of a worker with a worktree is in another directory. */
-  private above(sessionId: string): Session[] {
+  private listSessionsAbove(sessionId: string): Session[] {
     return this.lineage
       .listAncestors(sessionId)
       .slice(1)
       .flatMap((id) => this.findAnywhere(id) ?? []);
   }
 
-  private upToDate(session: Session): Session {
+  private syncSession(session: Session): Session {
     const { id, parent, worker } = session.info;
     if (this.running.has(id)) session.turn.started();
-    // A subagent gets its task through the host, where no letter says who is behind it.
+    // A subagent gets its task through the host, so no message carries its parent's remote flag.
     if (parent && !worker && [id, parent].some((one) => this.lineage.actsOnRemoteMail(one)))
       session.hasRemoteMail = true;
     return session;

@@ -1,22 +1,23 @@
-import type { Hooks, PluginInput, ToolDefinition } from "@opencode-ai/plugin";
+import type { Hooks, PluginInput } from "@opencode-ai/plugin";
+import { z } from "zod";
 import type { Command } from "../../../api/command.js";
 import type { Feature } from "../../../api/feature.js";
 import { pause } from "../../../util/async.js";
+import { ignore } from "../../../util/errors.js";
 import { getProcessSlot } from "../../../util/process-slot.js";
 import { isOurs, parsePostKey } from "../message-ids.js";
 import { PluginRuntime } from "../runtime.js";
 import { StockTools } from "../stock-tools.js";
 import { OPENING_LINE } from "../tui/protocol.js";
 import { offNotice } from "../versions.js";
-import { type Client, readSession, readVersion, toast, toSessionInfo, unwrap, warn } from "./api.js";
 import { announcement, beacon } from "./beacon.js";
 import { createChildSessions } from "./child-sessions.js";
 import { addCommands } from "./config.js";
 import { createConversations } from "./conversations.js";
 import { showInEditor } from "./editor.js";
 import { type EventSink, follow } from "./events.js";
-import { adaptToolContext, readHostConfig } from "./tool-context.js";
-import { completeRequest, HostTranscript } from "./transcript.js";
+import { adaptTools } from "./tools.js";
+import { type Client, completeRequest, HostTranscript, readSession, toSessionInfo, unwrap } from "./transcript.js";
 
 /** An undo first ends the turn, so the end of a turn is no time to write. */
 const UNDO_WAIT_MS = 1000;
@@ -24,10 +25,36 @@ const UNDO_WAIT_MS = 1000;
 /** Directories that a copy of this plugin already serves. Two copies of the module share nothing else. */
 const served = getProcessSlot("served", () => new Set<string>());
 /** `opencode acp` makes two instances of one directory, each with its own client. They share one peer. */
-const bridges = new Map<string, Bridge>();
+const plugins = new Map<string, SharedPlugin>();
 
-class Bridge {
-  /** One for each instance that uses this bridge. */
+function toast(client: Client, message: string, variant: "info" | "warning"): void {
+  client.tui
+    .showToast({ body: { title: "peermesh", message, variant } })
+    .catch(ignore("there is nowhere else to show it"));
+}
+
+/** Tells the user of a fault, on screen and in the log. */
+function warn(client: Client, message: string): void {
+  client.app
+    .log({ body: { service: "peermesh", level: "warn", message: `peermesh: ${message}` } })
+    .catch(ignore("there is nowhere else to log it"));
+  toast(client, message, "warning");
+}
+
+/** Empty if the host does not say. This route belongs to no directory, so it answers while plugins still load. */
+async function readVersion(client: Client): Promise<string> {
+  // The SDK has no method for the route, and lets any method's URL be replaced.
+  const request: object = { url: "/global/health" };
+  try {
+    return z.object({ version: z.string() }).parse(await unwrap(client.path.get(request))).version;
+  } catch {
+    // Every release that is known to be too old does answer.
+    return "";
+  }
+}
+
+class SharedPlugin {
+  /** One for each instance that uses this plugin. */
   readonly clients = new Set<Client>();
   /** Inherits from the newest instance's client: one that was made before the host listened cannot reach its sessions. */
   private readonly client: Client;
@@ -74,9 +101,9 @@ class Bridge {
     const { runtime } = this;
     const { features } = runtime;
     const stockTools = new StockTools(features.hooks, features.directory);
-    const sink = this.sink();
+    const sink = this.createSink();
     return {
-      tool: this.tools(),
+      tool: adaptTools(runtime, () => this.config),
       "tool.execute.before": ({ tool, sessionID, callID }, { args }) =>
         stockTools.before({ tool, sessionId: sessionID, callId: callID, args }),
       "tool.execute.after": async ({ tool, sessionID, callID, args }, result) => {
@@ -116,22 +143,7 @@ class Bridge {
     return known;
   }
 
-  private tools(): Record<string, ToolDefinition> {
-    const { tools, commands } = this.runtime.features;
-    const hiddenAgents = commands.flatMap(({ agent }) => agent?.name ?? []);
-    const config = async () => readHostConfig(this.config, hiddenAgents);
-    const definitions = tools.map(({ name, description, args, call }): [string, ToolDefinition] => [
-      name,
-      {
-        description,
-        args,
-        execute: async (given, context) => (await call(given, adaptToolContext(context, this.runtime, config))).text,
-      },
-    ]);
-    return Object.fromEntries(definitions);
-  }
-
-  private sink(): EventSink {
+  private createSink(): EventSink {
     return {
       runtime: this.runtime,
       onIdle: (sessionId) => {
@@ -197,23 +209,23 @@ export async function startServer(
 ): Promise<Hooks> {
   const notice = offNotice(await readVersion(client));
   if (notice) return stayOff(client, notice);
-  const known = bridges.get(directory);
+  const known = plugins.get(directory);
   // The plugin is listed twice: this copy has served this instance, or another copy serves the directory.
   if (known ? known.clients.has(client) : served.has(directory)) return {};
-  const bridge = known ?? new Bridge(client, directory, options);
-  bridge.attach(client);
-  bridges.set(directory, bridge);
+  const plugin = known ?? new SharedPlugin(client, directory, options);
+  plugin.attach(client);
+  plugins.set(directory, plugin);
   served.add(directory);
-  bridge.started ??= bridge.runtime.start(features);
-  await bridge.started;
+  plugin.started ??= plugin.runtime.start(features);
+  await plugin.started;
   return {
-    ...bridge.hooks(),
+    ...plugin.hooks(),
     dispose: async () => {
-      bridge.clients.delete(client);
-      if (bridge.clients.size > 0) return;
-      bridges.delete(directory);
+      plugin.clients.delete(client);
+      if (plugin.clients.size > 0) return;
+      plugins.delete(directory);
       served.delete(directory);
-      await bridge.runtime.close();
+      await plugin.runtime.close();
     },
   };
 }

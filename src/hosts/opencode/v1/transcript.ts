@@ -1,10 +1,71 @@
-import type { Hooks } from "@opencode-ai/plugin";
-import type { TranscriptMessage } from "../../../delivery/envelope.js";
-import type { Transcript } from "../../../sessions/host.js";
+import type { Hooks, PluginInput } from "@opencode-ai/plugin";
+import { z } from "zod";
+import type { Transcript, TranscriptMessage } from "../../../delivery/consumer.js";
+import type { SessionInfo } from "../../../sessions/host.js";
 import type { Session } from "../../../sessions/session.js";
 import { nonce } from "../../../util/ids.js";
 import { OURS, POST, parsePostKey } from "../message-ids.js";
-import { type Choice, type Client, type HostSession, readSession, type TextPart, toChoice, unwrap } from "./api.js";
+
+export type Client = PluginInput["client"];
+
+/** The agent and model that a session runs with. A prompt that leaves them out resets them. */
+export interface Choice {
+  agent?: string;
+  model?: { providerID: string; modelID: string };
+  variant?: string;
+}
+
+export interface TextPart {
+  id?: string;
+  type: "text";
+  text: string;
+  /** Goes only to the model. */
+  synthetic?: boolean;
+  /** Goes only to the screen. */
+  ignored?: boolean;
+}
+
+/** The SDK's types lag behind the host, so what we rely on is checked. */
+export const hostSession = z.object({
+  id: z.string(),
+  title: z.string(),
+  parentID: z.string().optional(),
+  agent: z.string().optional(),
+  model: z.object({ id: z.string(), providerID: z.string(), variant: z.string().optional() }).optional(),
+  revert: z.unknown().optional(),
+  time: z.object({ archived: z.number().nullish() }).optional(),
+});
+export type HostSession = z.infer<typeof hostSession>;
+
+export function toSessionInfo({ id, title, parentID, revert, time }: HostSession): SessionInfo {
+  return {
+    id,
+    title: title.slice(0, 200),
+    parent: parentID,
+    inUndo: Boolean(revert),
+    archived: Boolean(time?.archived),
+  };
+}
+
+export function toChoice({ agent, model }: HostSession): Choice {
+  const variant = model?.variant === "default" ? undefined : model?.variant;
+  return { agent, model: model && { providerID: model.providerID, modelID: model.id }, variant };
+}
+
+/** The SDK gives failures as values. Undefined stands for 404. */
+export async function unwrap<T>(
+  request: Promise<{ data?: T; error?: unknown; response?: Response }>,
+): Promise<T | undefined> {
+  const { data, error, response } = await request;
+  if (response?.status === 404) return undefined;
+  if (!response?.ok) throw new Error(`OpenCode answered ${response?.status}: ${JSON.stringify(error)?.slice(0, 200)}`);
+  return data;
+}
+
+export async function readSession(client: Client, id: string): Promise<HostSession | undefined> {
+  const session = await unwrap(client.session.get({ path: { id } }));
+  return session && hostSession.parse(session);
+}
 
 export interface UserMessage {
   id: string;
@@ -19,10 +80,10 @@ type Messages = Parameters<NonNullable<Hooks["experimental.chat.messages.transfo
 export function completeRequest(session: Session | undefined, messages: Messages): void {
   const postKeys = messages.flatMap(({ info, parts }) => (parts.length >= 2 && parsePostKey(info.id)) || []);
   const summary = messages.findLastIndex(({ info }) => info.role === "assistant" && info.summary && !info.error);
-  const posts = session?.requested({ postKeys, isCompacted: summary >= 0, messages }) ?? [];
+  const restored = session?.requested({ postKeys, isCompacted: summary >= 0, messages }) ?? [];
   const user = messages.findLast(({ info }) => info.role === "user")?.info;
   if (!user) return;
-  const added = posts.map(({ key, forModel: text }): Messages[number] => {
+  const added = restored.map(({ key, forModel: text }): Messages[number] => {
     const place = { sessionID: user.sessionID, messageID: POST + key };
     return {
       info: { ...user, id: place.messageID },
@@ -32,13 +93,13 @@ export function completeRequest(session: Session | undefined, messages: Messages
   messages.splice(summary + 1, 0, ...added);
 }
 
-/** The way into one session of OpenCode 1. */
+/** Reads and writes the transcript of one OpenCode 1 session. */
 export class HostTranscript implements Transcript {
   /** The message that the latest compaction writes. Its parts are no answer of the working model. */
   summaryId: string | undefined;
   /** The newest message that is not ours. Its agent and model are the user's choice. */
   private latest: UserMessage | undefined;
-  /** When posts were first stored. Repeating an id would otherwise move the message to the end. */
+  /** When our messages were first stored. Repeating an id would otherwise move the message to the end. */
   private readonly createdAt = new Map<string, number>();
 
   constructor(
@@ -72,7 +133,7 @@ export class HostTranscript implements Transcript {
     return stored ? "stored" : "gone";
   }
 
-  /** Under the post's own id the host calls the model only if it is unanswered. Under a new id it always does. */
+  /** Under the stored message's own id the host calls the model only if it is unanswered. Under a new id it always does. */
   async wake({ key }: TranscriptMessage, again: boolean): Promise<void> {
     const session = await readSession(this.client, this.id);
     if (!session || session.revert) return;
@@ -80,7 +141,7 @@ export class HostTranscript implements Transcript {
     await unwrap(
       this.client.session.promptAsync({
         path: { id: this.id },
-        body: { ...this.choice(session), messageID, parts: [] },
+        body: { ...this.pickChoice(session), messageID, parts: [] },
       }),
     );
   }
@@ -98,7 +159,7 @@ export class HostTranscript implements Transcript {
   /** The agent and model that the session's next turn would have. */
   async currentChoice(): Promise<Choice> {
     const session = await readSession(this.client, this.id);
-    return session ? this.choice(session) : {};
+    return session ? this.pickChoice(session) : {};
   }
 
   /** Sees a user message just before the host stores it. One of ours may have been overtaken by a new choice. */
@@ -121,14 +182,14 @@ export class HostTranscript implements Transcript {
     this.createdAt.set(messageId, created);
   }
 
-  private choice(session: HostSession): Choice {
+  private pickChoice(session: HostSession): Choice {
     if (!this.latest) return toChoice(session);
     const { variant, ...model } = this.latest.model;
     return { agent: this.latest.agent, model, variant };
   }
 
   private async write(session: HostSession, messageID: string, parts: TextPart[]): Promise<boolean> {
-    const body = { ...this.choice(session), messageID, noReply: true, parts };
+    const body = { ...this.pickChoice(session), messageID, noReply: true, parts };
     return (await unwrap(this.client.session.prompt({ path: { id: this.id }, body }))) !== undefined;
   }
 }

@@ -1,7 +1,8 @@
 import { relative } from "node:path";
-import type { ToolContext as HostContext } from "@opencode-ai/plugin";
+import type { ToolContext as HostContext, ToolDefinition } from "@opencode-ai/plugin";
 import { z } from "zod";
 import type { HostConfig, ToolContext } from "../../../api/tool-context.js";
+import { ignore } from "../../../util/errors.js";
 import { without } from "../../../util/json.js";
 import { allow } from "../permission.js";
 import type { PluginRuntime } from "../runtime.js";
@@ -14,7 +15,7 @@ const hostConfig = z.object({
   agent: z.record(z.string(), z.unknown()).catch({}),
 });
 
-export function readHostConfig(config: unknown, hiddenAgents: string[]): HostConfig {
+function readHostConfig(config: unknown, hiddenAgents: string[]): HostConfig {
   const { skills, agent } = hostConfig.parse(config);
   return { skillPaths: skills.paths, agents: without(agent, ...hiddenAgents) };
 }
@@ -22,11 +23,7 @@ export function readHostConfig(config: unknown, hiddenAgents: string[]): HostCon
 /** Forks of OpenCode add `progress`, and may leave out what OpenCode has. */
 type GivenContext = Partial<HostContext> & { sessionID: string; callID?: string; progress?: unknown };
 
-export function adaptToolContext(
-  given: GivenContext,
-  runtime: PluginRuntime,
-  config: ToolContext["config"],
-): ToolContext {
+function adaptToolContext(given: GivenContext, runtime: PluginRuntime, config: ToolContext["config"]): ToolContext {
   const own = runtime.createToolContext(given.sessionID, given.callID, given.abort);
   const directory = given.directory ?? own.directory;
   return {
@@ -51,7 +48,23 @@ export function adaptToolContext(
     progress(text) {
       const show = async (): Promise<unknown> =>
         typeof given.progress === "function" ? given.progress(text) : given.metadata?.({ title: text });
-      show().catch(() => {});
+      show().catch(ignore("progress is only a hint"));
     },
   };
+}
+
+/** The features' tools in the form that OpenCode 1 takes. */
+export function adaptTools(runtime: PluginRuntime, getConfig: () => unknown): Record<string, ToolDefinition> {
+  const { tools, commands } = runtime.features;
+  const hiddenAgents = commands.flatMap(({ agent }) => agent?.name ?? []);
+  const config = async () => readHostConfig(getConfig(), hiddenAgents);
+  const definitions = tools.map(({ name, description, args, call }): [string, ToolDefinition] => [
+    name,
+    {
+      description,
+      args,
+      execute: async (given, context) => (await call(given, adaptToolContext(context, runtime, config))).text,
+    },
+  ]);
+  return Object.fromEntries(definitions);
 }
