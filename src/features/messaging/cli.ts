@@ -1,19 +1,21 @@
 import { print, printJson, UsageError, warn } from "../../api/cli-output.js";
 import type { Message, SendResult } from "../../delivery/outcome.js";
+import { formatSentMessage } from "../../delivery/outcome.js";
+import { mailboxId } from "../../mailbox/id.js";
 import { createClient, peerInfos } from "../../mesh/client.js";
 import { type ExternalPeer, openExternalPeer } from "../../mesh/external-peer.js";
 import { MeshNode } from "../../mesh/node.js";
 import { type Options, readOptions } from "../../mesh/options.js";
-import { waitFault } from "../../mesh/send-request.js";
+import { waitFault } from "../../mesh/peer.js";
 import { nameFault } from "../../registry/names.js";
 import { disk } from "../../storage/disk.js";
 import { Paths } from "../../storage/paths.js";
 import { decodeText } from "../../util/encoding.js";
 import { errorText } from "../../util/errors.js";
-import { mailboxId } from "../../util/ids.js";
 import { pluralize, quoteLines, toOneLine } from "../../util/text.js";
 import { describeDecision } from "./inbox.js";
-import { formatHeld, formatSendResult, formatSentMessage } from "./text.js";
+import { formatHeld } from "./text.js";
+import { formatSendResult } from "./tools.js";
 
 interface Flags {
   as: string;
@@ -80,7 +82,7 @@ async function readInput(limit: number): Promise<string> {
 
 export async function list({ all = false, json }: { all?: boolean; json?: boolean }): Promise<void> {
   const options = readCliOptions();
-  const { node, leave } = await MeshNode.visit(options, report);
+  const { node, leave } = await MeshNode.join(options, report);
   const peers = peerInfos(await node.roster(options).finally(leave), all);
   if (json) return printJson(peers);
   if (peers.length === 0)

@@ -8,7 +8,8 @@ import { policyWord } from "../../mesh/options.js";
 import type { LocalPeer } from "../../mesh/peer.js";
 import { makePrintable, pluralize } from "../../util/text.js";
 import { runInboxCommand } from "./inbox.js";
-import { formatSendResult, formatTerminals } from "./text.js";
+import { formatTerminals } from "./text.js";
+import { formatSendResult } from "./tools.js";
 
 const OUTBOX_ROWS = 30;
 const SEND_TONES: Record<SendResult["status"], Tone> = {

@@ -1,10 +1,11 @@
 import { print, printJson, UsageError, warn } from "../../api/cli-output.js";
+import { formatShortStatus } from "../../delivery/outcome.js";
 import { readOptions } from "../../mesh/options.js";
 import { sameName } from "../../registry/names.js";
 import { Paths } from "../../storage/paths.js";
 import { quoteLines, toOneLine } from "../../util/text.js";
 import { Live } from "./live.js";
-import { formatClock, formatDate, formatRoute, toStatus } from "./text.js";
+import { formatClock, formatDate, formatRoute } from "./text.js";
 import { groupThreads, type Logged, Traffic, toLogKey } from "./traffic.js";
 
 interface LogFlags {
@@ -28,7 +29,9 @@ function selectRows(messages: readonly Logged[], { grep = "", peer }: LogFlags):
     (peer === undefined || [from, to].some((end) => end.id === peer || sameName(end.name, peer)));
   return groupThreads(messages)
     .filter((thread) => thread.some(matches))
-    .flatMap((thread) => thread.map((one) => ({ ...one, thread: thread[0]?.id ?? one.id, status: toStatus(one) })));
+    .flatMap((thread) =>
+      thread.map((one) => ({ ...one, thread: thread[0]?.id ?? one.id, status: formatShortStatus(one) })),
+    );
 }
 
 function formatStatus({ status, reason }: Row): string {

@@ -14,10 +14,6 @@ export function formatDate(time: number): string {
   return padNumbers(date.getFullYear(), date.getMonth() + 1, date.getDate()).join("-");
 }
 
-export function toStatus({ receipt, final, seen }: Logged): string {
-  return seen ? "seen" : (final ?? (receipt === "held" ? "held" : "queued"));
-}
-
 export function formatRoute({ from, to }: Logged): string {
   return `${toOneLine(from.name)} → ${toOneLine(to.name)}`;
 }

@@ -1,9 +1,10 @@
+import { formatShortStatus } from "../../delivery/outcome.js";
 import type { Actor } from "../../project/actor.js";
 import { isOnline, type Peer } from "../../registry/roster.js";
 import { toOneLine } from "../../util/text.js";
 import type { Reservation } from "../reservations/store.js";
 import { findBlockers, isOpen, type StateFolder, type Todo, TodoList } from "../state/actions.js";
-import { formatClock, formatRoute, toStatus } from "./text.js";
+import { formatClock, formatRoute } from "./text.js";
 import type { Logged } from "./traffic.js";
 
 const WIDEST_COLUMN = 40;
@@ -28,7 +29,12 @@ export function listMail(messages: readonly Logged[], peers: readonly Peer[]): S
   const ours = new Set(peers.flatMap(({ parts }) => parts.map(({ id }) => id)));
   const rows = messages
     .filter(({ from, to }) => ours.has(from.id) || ours.has(to.id))
-    .map((one) => [formatClock(one.sentAt), formatRoute(one), toStatus(one), (one.replyTo ? "↳ " : "") + one.text]);
+    .map((one) => [
+      formatClock(one.sentAt),
+      formatRoute(one),
+      formatShortStatus(one),
+      (one.replyTo ? "↳ " : "") + one.text,
+    ]);
   return { title: "Mail: newest first", rows: rows.reverse() };
 }
 

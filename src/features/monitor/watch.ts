@@ -116,7 +116,7 @@ class ProjectView {
 export async function watch(): Promise<void> {
   const [{ root }, folder] = await Promise.all([findProject(process.cwd()), StateFolder.of(process.cwd())]);
   let view: ProjectView | undefined;
-  const { node, leave } = await MeshNode.visit(readOptions({}, process.env).options, (problem) =>
+  const { node, leave } = await MeshNode.join(readOptions({}, process.env).options, (problem) =>
     view?.report(problem),
   );
   view = new ProjectView(root, folder, node);

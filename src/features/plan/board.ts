@@ -1,4 +1,4 @@
-import { digest } from "../../util/ids.js";
+import { digest } from "../../util/text.js";
 import { createTodos, StateFolder, TodoList } from "../state/actions.js";
 import { isOpen } from "../state/todos/list.js";
 import type { Step } from "./parser/steps.js";

@@ -1,7 +1,7 @@
 import type { FeatureEnv, HostEvent, Sessions } from "../../api/feature.js";
+import { newMessageId } from "../../mesh/peer.js";
 import type { Session } from "../../sessions/session.js";
 import { pause, waitAtMost } from "../../util/async.js";
-import { newMessageId } from "../../util/ids.js";
 import { getProcessSlot } from "../../util/process-slot.js";
 import { toOneLine } from "../../util/text.js";
 import { formatReport } from "./report.js";

@@ -1,4 +1,5 @@
 import { PullConsumer } from "../../delivery/pull-consumer.js";
+import { mailboxId } from "../../mailbox/id.js";
 import { type ExternalAgent, type ExternalPeer, openExternalPeer } from "../../mesh/external-peer.js";
 import { tellIdle } from "../../mesh/idle-notice.js";
 import type { Options } from "../../mesh/options.js";
@@ -8,7 +9,7 @@ import { defaultName } from "../../registry/names.js";
 import { Registry } from "../../registry/registry.js";
 import { Paths } from "../../storage/paths.js";
 import type { Link } from "../../transport/link.js";
-import { digest, mailboxId } from "../../util/ids.js";
+import { digest } from "../../util/text.js";
 import { findAgentPid } from "./agent-process.js";
 import { hookCall, OFFER, WRITTEN } from "./hook/protocol.js";
 import { Turns } from "./hook/turns.js";

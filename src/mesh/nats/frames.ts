@@ -1,10 +1,11 @@
 /** Encodes frames for other machines. On the network ids have no `@machine`; only the subject names the machine. */
 
 import { TooLargeError } from "../../delivery/ports.js";
-import { type Frame, machineName, parseMachine } from "../../mailbox/frame.js";
+import { type Frame, machineName } from "../../mailbox/frame.js";
+import { parseMachine } from "../../mailbox/state.js";
 import type { Entry } from "../../registry/entry.js";
+import { decodeFrames, encodePackets } from "../../transport/link.js";
 import { BATCH_BYTES } from "../../transport/nats/settings.js";
-import { decodeFrames, encodePackets } from "../../transport/packet.js";
 import { makePrintable, toOneLine } from "../../util/text.js";
 
 const TITLE_LENGTH = 200;

@@ -3,10 +3,11 @@
  * others'. No lock spans machines, so two waits can form a cycle at the same moment. The later one then fails.
  */
 import { z } from "zod";
-import { anyName, messageId, parseMachine } from "../../mailbox/frame.js";
+import { anyName, messageId } from "../../mailbox/frame.js";
+import { parseMachine } from "../../mailbox/state.js";
 import { hashedId, parseUntrusted, type RemotePeers } from "../../registry/remote-peers.js";
 import { isTrusted } from "../../transport/nats/settings.js";
-import { digest } from "../../util/ids.js";
+import { digest } from "../../util/text.js";
 import { type WaitEdge, wayBack } from "../wait-graph.js";
 
 /** Appended to the key of the process's heartbeat. */

@@ -1,6 +1,6 @@
 /** NATS settings, names and error messages. This file does not load the NATS libraries. */
 
-import { parseMachine } from "../../mailbox/frame.js";
+import { parseMachine } from "../../mailbox/state.js";
 import { errorText } from "../../util/errors.js";
 
 export interface NatsSettings {

@@ -1,6 +1,6 @@
 /** Runs of commands, each tied to the content that it ran on, and what they prove. */
 import { resolve } from "node:path";
-import { digest } from "../../../util/ids.js";
+import { digest } from "../../../util/text.js";
 import type { Finding } from "../finding.js";
 import type { Difference } from "../repo/workspace.js";
 import type { Run, Step, Trace, TraceRecord } from "../traces/trace.js";

@@ -6,8 +6,8 @@ import type { Actor } from "../../../project/actor.js";
 import { nearestNames } from "../../../registry/names.js";
 import { listPrincipals } from "../../../sessions/principals.js";
 import { ignore } from "../../../util/errors.js";
-import { digest } from "../../../util/ids.js";
 import { wrongShape } from "../../../util/json.js";
+import { digest } from "../../../util/text.js";
 import { LOOP_FOLDER, Workspace } from "../repo/workspace.js";
 
 const MAX_SLUG_BYTES = 80;

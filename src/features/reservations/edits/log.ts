@@ -4,7 +4,7 @@ import { comparable } from "../../../project/path-spelling.js";
 import { writeAtomic } from "../../../storage/atomic-file.js";
 import { disk } from "../../../storage/disk.js";
 import { LockTimeoutError, withLock } from "../../../storage/lock/lock.js";
-import { digest } from "../../../util/ids.js";
+import { digest } from "../../../util/text.js";
 
 const RECENT_MS = 10 * 60_000;
 /** Edits are spread over 256 files (pages) by a hash of their path, so the folder needs no cleanup. */

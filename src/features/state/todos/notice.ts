@@ -1,7 +1,7 @@
 import type { ToolContext } from "../../../api/tool-context.js";
+import { mailboxId } from "../../../mailbox/id.js";
 import { ignore } from "../../../util/errors.js";
-import { digest, mailboxId } from "../../../util/ids.js";
-import { toOneLine } from "../../../util/text.js";
+import { digest, toOneLine } from "../../../util/text.js";
 import type { Todo } from "./list.js";
 
 const MAX_LISTED = 20;

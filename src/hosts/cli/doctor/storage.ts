@@ -86,7 +86,7 @@ async function ping(socket: string): Promise<number | string> {
   const missing = await stat(socket).then(() => undefined, errorCode);
   if (missing) return `its socket ${socket} cannot be found (${missing})`;
   const start = performance.now();
-  const link = Link.to(socket, { onFrame: () => {}, onCall: async () => null });
+  const link = Link.to(socket, { onCall: async () => null });
   try {
     await link.call("ping", null, 2 * ANSWER_MS);
     return Math.round((performance.now() - start) * 10) / 10;

@@ -105,7 +105,7 @@ async function deliverMail(input: Event, wait: boolean): Promise<void> {
   const isEarly = input.hook_event_name === "SessionStart";
   const server = await (isEarly ? awaitServer(paths, registry, cwd) : findOwnServer(registry, cwd));
   if (!server?.host?.socket) return;
-  const link = Link.to(server.host.socket, { onFrame: () => {}, onCall: async () => null });
+  const link = Link.to(server.host.socket, { onCall: async () => null });
   try {
     const args: HookCall = {
       moment,

@@ -1,5 +1,5 @@
 import { type View, view } from "../../../api/terminal.js";
-import { callTarget } from "../../../mesh/node.js";
+import { callTarget } from "../../../delivery/connection-pool.js";
 import { Link } from "../../../transport/link.js";
 import { backOff, waitAtMost } from "../../../util/async.js";
 import { ignore } from "../../../util/errors.js";
@@ -52,7 +52,6 @@ export class Connection {
   connect({ socket, tenant: target, directory }: Address): void {
     if (this.closed || this.server?.target === target) return;
     const link = Link.to(socket, {
-      onFrame: () => {},
       onCall: async (_, args) => {
         if (this.server?.link !== link) return null;
         const pushed = view.parse(args);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { ChildSessions, Rule } from "../../../sessions/child-sessions.js";
-import { type Client, hostSession, toChoice, unwrap } from "./api.js";
+import { type Client, hostSession, toChoice, unwrap } from "./transcript.js";
 
 const rules = z
   .array(z.object({ permission: z.string(), pattern: z.string(), action: z.enum(["allow", "ask", "deny"]) }))

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Conversations } from "../../../sessions/conversations.js";
-import { type Choice, type Client, readSession, unwrap } from "./api.js";
+import { type Choice, type Client, readSession, unwrap } from "./transcript.js";
 
 function joinText(parts: { type: string; text?: string; synthetic?: boolean; ignored?: boolean }[]): string {
   return parts

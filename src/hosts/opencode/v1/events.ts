@@ -2,9 +2,9 @@ import { z } from "zod";
 import { defineHandlers, type Handler } from "../event-table.js";
 import { isOurs } from "../message-ids.js";
 import type { PluginRuntime } from "../runtime.js";
-import { hostSession, toSessionInfo } from "./api.js";
 import { BEACON_EVENT, SEEK } from "./beacon.js";
 import type { HostTranscript } from "./transcript.js";
+import { hostSession, toSessionInfo } from "./transcript.js";
 
 const inSession = z.object({ sessionID: z.string() });
 const status = inSession.extend({ status: z.object({ type: z.string() }) });

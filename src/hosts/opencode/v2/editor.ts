@@ -4,7 +4,7 @@
  * grants nothing and that we answer ourselves. Between prompts, notices wait.
  */
 import { z } from "zod";
-import type { Transcript } from "../../../sessions/host.js";
+import type { Transcript } from "../../../delivery/consumer.js";
 import { pause } from "../../../util/async.js";
 import { ignore } from "../../../util/errors.js";
 import type { PluginRuntime } from "../runtime.js";

@@ -1,5 +1,4 @@
-import type { TranscriptMessage } from "../../../delivery/envelope.js";
-import type { Transcript } from "../../../sessions/host.js";
+import type { Transcript, TranscriptMessage } from "../../../delivery/consumer.js";
 import type { Session } from "../../../sessions/session.js";
 import { nonce } from "../../../util/ids.js";
 import { OURS, POST, parsePostKey } from "../message-ids.js";
