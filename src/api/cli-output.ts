@@ -25,7 +25,7 @@ export function warn(text: string): void {
 export const JSON_HELP = "print JSON";
 
 /** A subcommand's action whose code is loaded only when it runs. */
-export function lazily<Args extends unknown[]>(
+export function loadOnUse<Args extends unknown[]>(
   load: () => Promise<(...args: Args) => Promise<void>>,
 ): (...args: Args) => Promise<void> {
   return async (...args) => (await load())(...args);

@@ -14,7 +14,7 @@ function clip(value: unknown, length: number): unknown {
 }
 
 /** Always valid JSON that the host passes on whole. `rest` tells where to find what had to be cut. */
-export function jsonResult(value: object, rest: string): string {
+export function formatJsonResult(value: object, rest: string): string {
   const fits = (text: string): boolean => Buffer.byteLength(text) <= MAX_RESULT_BYTES;
   const whole = JSON.stringify(value);
   if (fits(whole)) return whole;

@@ -20,15 +20,15 @@ function parseMajor(version: string): number {
 }
 
 /** Says why this release is too old, if it is. A development build or an unknown major version is not judged. */
-function whyTooOld(version: string): string | undefined {
+function explainTooOld(version: string): string | undefined {
   const oldest = OLDEST.find((one) => parseMajor(one) === parseMajor(version));
   if (!oldest || version.localeCompare(oldest, "en", { numeric: true }) >= 0) return undefined;
   return `OpenCode ${version} is not supported: peermesh needs ${oldest} or later`;
 }
 
 /** What the plugin tells the user of a release that is too old. */
-export function offNotice(version: string): string | undefined {
-  const reason = whyTooOld(version);
+export function formatOffNotice(version: string): string | undefined {
+  const reason = explainTooOld(version);
   return reason && `${reason}, so it stays off. Run: opencode upgrade`;
 }
 
@@ -50,6 +50,6 @@ export async function findOpenCode(): Promise<{ level: "ok" | "warning" | "broke
   if (!version || version.startsWith("0.0.0"))
     return { level: "warning", text: `opencode --version names no release: ${JSON.stringify(toOneLine(output))}` };
   const major = MAJORS.find((known) => known === parseMajor(version));
-  const fault = major ? whyTooOld(version) : `OpenCode ${version} is not supported`;
+  const fault = major ? explainTooOld(version) : `OpenCode ${version} is not supported`;
   return { level: fault ? "broken" : "ok", text: fault ?? `OpenCode ${version}`, major };
 }

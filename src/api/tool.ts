@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { nearestNames } from "../registry/names.js";
+import { findNearestNames } from "../registry/names.js";
 import { errorText } from "../util/errors.js";
-import { jsonResult } from "./json-result.js";
+import { formatJsonResult } from "./json-result.js";
 import type { ToolContext } from "./tool-context.js";
 
 export interface ToolResult {
@@ -27,7 +27,7 @@ export interface Definition<Shape extends z.ZodRawShape, Context = ToolContext>
   run(args: z.infer<z.ZodObject<Shape>>, context: Context): Promise<string | ToolResult>;
 }
 
-export function decodedJson(value: unknown): unknown {
+export function decodeJson(value: unknown): unknown {
   try {
     return typeof value === "string" ? JSON.parse(value) : value;
   } catch {
@@ -38,7 +38,7 @@ export function decodedJson(value: unknown): unknown {
 
 /** An object, or a list of them, without the fields that are null. */
 function dropNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map((item) => dropNulls(decodedJson(item)));
+  if (Array.isArray(value)) return value.map((item) => dropNulls(decodeJson(item)));
   if (typeof value !== "object" || value === null) return value;
   return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null));
 }
@@ -52,13 +52,13 @@ function normalizeArgs(shape: z.ZodRawShape, given: Record<string, unknown>): Re
       const known = Object.keys(shape);
       if (known.length === 0) continue;
       throw new Error(
-        `there is no argument ${JSON.stringify(key.slice(0, 64))}. Use ${nearestNames(key, known, known.length).join(", ")}.`,
+        `there is no argument ${JSON.stringify(key.slice(0, 64))}. Use ${findNearestNames(key, known, known.length).join(", ")}.`,
       );
     }
     if (value === null) continue;
     args[key] = value;
     if (z.safeParse(expected, value).success) continue;
-    const decoded = decodedJson(value);
+    const decoded = decodeJson(value);
     const readings = [decoded, dropNulls(decoded), key === "id" && typeof value === "number" ? `${value}` : value];
     args[key] = readings.find((reading) => z.safeParse(expected, reading).success) ?? decoded;
   }
@@ -78,7 +78,11 @@ function checkArgs<Shape extends z.ZodRawShape>(
 }
 
 /** Gives `name` the value that came under one of its other spellings. Two different values are refused. */
-export function renamed(given: Record<string, unknown>, name: string, ...spellings: string[]): Record<string, unknown> {
+export function mergeSpellings(
+  given: Record<string, unknown>,
+  name: string,
+  ...spellings: string[]
+): Record<string, unknown> {
   const keys = [name, ...spellings];
   const [first, ...others] = keys.filter((key) => (given[key] ?? "") !== "");
   if (first === undefined) return given;
@@ -114,7 +118,7 @@ export function defineTool<Shape extends z.ZodRawShape, Context = ToolContext>({
       } catch (error) {
         const cause = errorText(error);
         return {
-          text: format === "text" ? `error: ${cause}` : jsonResult({ success: false, error: cause }, ""),
+          text: format === "text" ? `error: ${cause}` : formatJsonResult({ success: false, error: cause }, ""),
           isError: true,
         };
       }
@@ -122,7 +126,7 @@ export function defineTool<Shape extends z.ZodRawShape, Context = ToolContext>({
   };
 }
 
-export function needed<T>(value: T | undefined, name: string, action: string): T {
+export function requireArg<T>(value: T | undefined, name: string, action: string): T {
   if (value !== undefined) return value;
   throw new Error(`the action "${action}" needs "${name}". Add it and call again.`);
 }

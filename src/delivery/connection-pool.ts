@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import type { Frame } from "../mailbox/frame.js";
-import { hostProcess } from "../registry/entry.js";
+import { getHostProcess } from "../registry/entry.js";
 import type { Registry } from "../registry/registry.js";
 import { isDead, type Owner } from "../storage/owner.js";
 import { Link, type LinkHandlers } from "../transport/link.js";
@@ -58,7 +58,7 @@ export class ConnectionPool implements Network {
   /** A link to the live process that the registry names for a mailbox. */
   async findHolder(mailbox: string): Promise<{ link: Link; owner: Owner } | undefined> {
     const entry = await this.registry.read(mailbox);
-    const owner = entry && hostProcess(entry);
+    const owner = entry && getHostProcess(entry);
     if (!owner?.socket || (await isDead(owner))) return undefined;
     return { link: this.linkTo(owner.socket), owner };
   }

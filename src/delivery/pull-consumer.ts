@@ -38,7 +38,7 @@ export class PullConsumer {
   }
 
   /** The keys of the mail from other machines that the agent may have been given. */
-  farMail(): string[] {
+  listRemoteMail(): string[] {
     const all = [...this.mailbox.state.inbox.values()];
     const given = all.filter(({ final, reader }) => final === "delivered" || reader !== undefined);
     return given.flatMap(({ key, far }) => (far ? key : []));

@@ -39,7 +39,7 @@ export interface Client {
   close(): Promise<void>;
 }
 
-export function peerInfos(peers: readonly Peer[], includeOffline: boolean): PeerInfo[] {
+export function toPeerInfos(peers: readonly Peer[], includeOffline: boolean): PeerInfo[] {
   return peers
     .filter((peer) => includeOffline || isOnline(peer))
     .map(({ id, name, directory, state }) => ({ id, name, directory, state }));
@@ -70,7 +70,7 @@ export function createClient({ localPeer, close }: ExternalPeer): Client {
   return {
     id: localPeer.id,
     name: localPeer.name,
-    peers: async (options) => peerInfos(await localPeer.peers(), options?.includeOffline === true),
+    peers: async (options) => toPeerInfos(await localPeer.peers(), options?.includeOffline === true),
     async send(to, text, options) {
       const detail = sendOptionsFault(options);
       if (detail) return { id: options?.id ?? newMessageId(), status: "error", detail };

@@ -5,13 +5,13 @@ import type { MailboxNode } from "../delivery/handle.js";
 import type { Ports } from "../delivery/ports.js";
 import type { Host } from "../registry/entry.js";
 import { Registry, type ScannedEntry } from "../registry/registry.js";
-import { buildRoster, inOrder, type Peer } from "../registry/roster.js";
+import { buildRoster, type Peer, sortPeers } from "../registry/roster.js";
 import { disk } from "../storage/disk.js";
 import { currentOwner, type Owner, setOwnSocket } from "../storage/owner.js";
-import { Paths, socketFolders } from "../storage/paths.js";
+import { listSocketFolders, Paths } from "../storage/paths.js";
 import type { Link } from "../transport/link.js";
 import { Listener } from "../transport/listener.js";
-import { type NatsSettings, natsProblem } from "../transport/nats/settings.js";
+import { describeNatsProblem, type NatsSettings } from "../transport/nats/settings.js";
 import { Coalesced, Serial, systemClock } from "../util/async.js";
 import { ignore } from "../util/errors.js";
 import { nonce } from "../util/ids.js";
@@ -65,7 +65,7 @@ export class MeshNode implements MailboxNode {
       { targets: this.targets, onCall: (...call) => this.answer(...call) },
       () => this.addresses.forget(),
     );
-    this.listener = new Listener(socketFolders(paths, process.env), `${nonce()}.sock`, (socket) =>
+    this.listener = new Listener(listSocketFolders(paths, process.env), `${nonce()}.sock`, (socket) =>
       this.connections.admit(socket),
     );
     this.ports = { paths, disk, clock: systemClock, network: this.connections, nonce, report };
@@ -117,7 +117,7 @@ export class MeshNode implements MailboxNode {
   async roster(options: Pick<Options, "nats">): Promise<Peer[]> {
     const bridge = this.findBridge(options);
     const [entries] = await Promise.all([this.scan(), bridge?.ready()]);
-    return bridge ? inOrder([...buildRoster(entries), ...bridge.remotePeers.peers()]) : buildRoster(entries);
+    return bridge ? sortPeers([...buildRoster(entries), ...bridge.remotePeers.peers()]) : buildRoster(entries);
   }
 
   /** A problem that repeats is reported once. */
@@ -145,7 +145,7 @@ export class MeshNode implements MailboxNode {
       const { NatsBridge } = await import("./nats/bridge.js");
       this.bridges.set(toBridgeKey(nats), new NatsBridge(nats, options, this.ports.report));
     } catch (error) {
-      this.report(natsProblem(nats, error).join(" "));
+      this.report(describeNatsProblem(nats, error).join(" "));
     }
   }
 

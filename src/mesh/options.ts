@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { inspect } from "node:util";
 import { z } from "zod";
 import { type Limits, POLICIES, type Policy } from "../mailbox/policy.js";
-import { nameFault, nearestNames } from "../registry/names.js";
+import { findNameFault, findNearestNames } from "../registry/names.js";
 import { defaultStorageDir, expandHome } from "../storage/paths.js";
 import type { NatsSettings } from "../transport/nats/settings.js";
 import { LONGEST_TIMER_MS } from "../util/async.js";
@@ -65,7 +65,7 @@ const SHAPES: { [Key in PlainKey]: z.ZodType<Options[Key]> } = {
   name: z
     .string({ error: "must be text" })
     .trim()
-    .refine((name) => !nameFault(name), { error: ({ input }) => `is not usable: ${nameFault(String(input))}` }),
+    .refine((name) => !findNameFault(name), { error: ({ input }) => `is not usable: ${findNameFault(String(input))}` }),
   inboundPolicy: policyWord,
   peerPermissions: enumSchema(["ask", "deny", "allow"]),
   toolsets: z.union([enumSchema(["all"]).transform(() => TOOLSETS), z.array(enumSchema(TOOLSETS))], {
@@ -115,7 +115,9 @@ export function readOptions(given: unknown, env: Env): { options: Options; probl
   for (const [label, value] of Object.entries(record.data ?? {})) {
     const key = KEYS.find((known) => known.toLowerCase() === label.toLowerCase());
     if (!key)
-      problems.push(`there is no option ${JSON.stringify(label)}; the nearest is "${nearestNames(label, KEYS, 1)[0]}"`);
+      problems.push(
+        `there is no option ${JSON.stringify(label)}; the nearest is "${findNearestNames(label, KEYS, 1)[0]}"`,
+      );
     else if (key === "nats") givenNats = value;
     else if (value !== undefined) take(`option "${label}"`, key, value);
   }

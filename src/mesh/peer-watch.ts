@@ -1,4 +1,4 @@
-import { buildRoster, inOrder, type Peer } from "../registry/roster.js";
+import { buildRoster, type Peer, sortPeers } from "../registry/roster.js";
 import { Coalesced, pause } from "../util/async.js";
 import { ignore } from "../util/errors.js";
 import type { NatsBridge } from "./nats/bridge.js";
@@ -26,7 +26,7 @@ export function watchPeers(node: MeshNode, onPeers: (peers: Peer[]) => void, bri
       };
       links.set(socket, node.connections.linkTo(socket).watch(undefined, onClose));
     }
-    onPeers(inOrder([...buildRoster(entries), ...(bridge?.remotePeers.peers() ?? [])]));
+    onPeers(sortPeers([...buildRoster(entries), ...(bridge?.remotePeers.peers() ?? [])]));
   });
   const reportNoWatcher = (): void =>
     node.report(

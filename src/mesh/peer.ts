@@ -42,13 +42,13 @@ export interface SendRequest {
   toSelf?: boolean;
 }
 
-export function waitFault(seconds: unknown): string | undefined {
+export function checkWaitSeconds(seconds: unknown): string | undefined {
   if (typeof seconds === "number" && seconds >= 0 && seconds <= MAX_WAIT_SECONDS) return undefined;
   return `a wait must be a number of seconds from 0 to ${MAX_WAIT_SECONDS}. A later reply comes as ordinary mail.`;
 }
 
 function checkRequest({ text, id, replyTo, wait }: SendRequest, limit: number): void {
-  const fault = wait && waitFault(wait.seconds);
+  const fault = wait && checkWaitSeconds(wait.seconds);
   if (fault) throw new Error(fault);
   if (typeof text !== "string") throw new Error("the message must be text.");
   const bytes = Buffer.byteLength(text);

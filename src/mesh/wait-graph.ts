@@ -29,12 +29,12 @@ async function readLiveEdge(path: string): Promise<Edge | undefined> {
 }
 
 /** The names along the path by which `last` leads to one of `goal`. */
-export function wayBack(last: WaitEdge, goal: string[], unused: Set<WaitEdge>): string[] | undefined {
+export function findPathBack(last: WaitEdge, goal: string[], unused: Set<WaitEdge>): string[] | undefined {
   if (goal.includes(last.to)) return [];
   for (const next of unused) {
     if (!next.from.includes(last.to)) continue;
     unused.delete(next);
-    const rest = wayBack(next, goal, unused);
+    const rest = findPathBack(next, goal, unused);
     if (rest) return [last.toName, ...rest];
   }
   return undefined;
@@ -46,7 +46,7 @@ export async function beginWait(paths: Paths, id: string, wait: Omit<Edge, "owne
   return withLock(join(paths.waits, "lock"), async () => {
     const names = (await disk.list(paths.waits)).filter((name) => name.endsWith(".json"));
     const edges = await Promise.all(names.map((name) => readLiveEdge(join(paths.waits, name))));
-    const cycle = wayBack(wait, wait.from, new Set(edges.flatMap((one) => one ?? [])));
+    const cycle = findPathBack(wait, wait.from, new Set(edges.flatMap((one) => one ?? [])));
     const text = JSON.stringify({ ...wait, owner: await currentOwner() });
     if (!cycle) await disk.write(resolvePath(paths, wait.from[0] ?? "", id), text, { sync: false });
     return cycle;

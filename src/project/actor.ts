@@ -5,5 +5,5 @@ export interface Actor {
   folder: StateFolder;
   sessionId: string;
   /** The name of the given session, if it is another session and is still live. Must not throw. */
-  rival(sessionId: unknown): Promise<string | undefined>;
+  findOtherName(sessionId: unknown): Promise<string | undefined>;
 }

@@ -21,7 +21,7 @@ export async function resolveWriteTarget(path: string, links = MAX_LINKS): Promi
 }
 
 /** What an edit may change: the file behind the path, or the link itself. A host may or may not shorten "..". */
-export async function filesBehind(path: string): Promise<string[]> {
+export async function listEditTargets(path: string): Promise<string[]> {
   const readings = [...new Set([path, resolve(path)])].flatMap((one) => [
     resolveWriteTarget(one),
     resolveWriteTarget(dirname(one)).then((folder) => join(folder, basename(one))),
@@ -30,7 +30,7 @@ export async function filesBehind(path: string): Promise<string[]> {
 }
 
 /** Undefined for a path outside `tree`. */
-export function pathIn(tree: string, path: string): string | undefined {
+export function toTreePath(tree: string, path: string): string | undefined {
   const inner = relative(tree, path);
   return inner.split(sep)[0] === ".." || isAbsolute(inner) ? undefined : inner.replaceAll(sep, "/") || ".";
 }
@@ -39,7 +39,7 @@ export function pathIn(tree: string, path: string): string | undefined {
  * Groups real paths by the working tree that they belong to. A submodule's files also belong to the tree of
  * `directory`; the files of a worktree nested inside that tree do not.
  */
-export async function byTree(files: readonly string[], directory: string): Promise<Map<string, string[]>> {
+export async function groupByTree(files: readonly string[], directory: string): Promise<Map<string, string[]>> {
   const [own, ...homes] = await Promise.all([
     findProject(directory),
     ...files.map((file) => findProject(dirname(file))),
@@ -48,7 +48,7 @@ export async function byTree(files: readonly string[], directory: string): Promi
   for (const [index, file] of files.entries()) {
     const home = homes[index]?.git ? homes[index] : undefined;
     for (const tree of new Set([home?.worktree, home?.root === own.root ? undefined : own.worktree])) {
-      const path = tree && pathIn(tree, file);
+      const path = tree && toTreePath(tree, file);
       if (tree && path) trees.set(tree, [...(trees.get(tree) ?? []), path]);
     }
   }

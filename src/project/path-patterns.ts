@@ -1,5 +1,5 @@
 import picomatch from "picomatch";
-import { comparable } from "./path-spelling.js";
+import { toComparable } from "./path-spelling.js";
 
 /** A set of files within a working tree. `base` is the leading part of `pattern` that has no wildcard. */
 export type Extent = { pattern: string; kind: "file" | "folder" | "glob"; base: string };
@@ -55,11 +55,11 @@ function stripBase(path: string, base: string): string {
 }
 
 function normalize({ pattern, kind, base }: Extent): Extent {
-  return { pattern: comparable(pattern), kind, base: comparable(base) };
+  return { pattern: toComparable(pattern), kind, base: toComparable(base) };
 }
 
 export function covers(extent: Extent, given: string): boolean {
-  const [{ pattern, kind, base }, path] = [normalize(extent), comparable(given)];
+  const [{ pattern, kind, base }, path] = [normalize(extent), toComparable(given)];
   if (!isWithin(path, base)) return false;
   // A folder named "[id]" that does not exist yet was taken for a glob.
   return kind !== "glob" || isWithin(path, pattern) || matches(stripBase(pattern, base), stripBase(path, base));

@@ -1,7 +1,7 @@
 import { readFile, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { writeAtomic } from "../storage/atomic-file.js";
-import { realOrGiven } from "../storage/paths.js";
+import { tryRealpath } from "../storage/paths.js";
 import { ignore } from "../util/errors.js";
 
 interface Project {
@@ -30,7 +30,7 @@ async function findGitDir(folder: string): Promise<string | undefined> {
   const dotGit = join(folder, ".git");
   const pointer = /^gitdir:\s*(.+)/.exec(await readSmall(dotGit))?.[1];
   const gitDir = pointer ? resolve(folder, pointer) : dotGit;
-  return (await readSmall(join(gitDir, "HEAD"))) ? realOrGiven(gitDir) : undefined;
+  return (await readSmall(join(gitDir, "HEAD"))) ? tryRealpath(gitDir) : undefined;
 }
 
 /** The checkout that a repository belongs to, if the repository records it. */
@@ -39,7 +39,7 @@ async function findCheckout(repository: string): Promise<string | undefined> {
   if (/^\s*bare\s*=\s*true\s*$/im.test(config)) return repository;
   // A submodule's repository lies inside its parent's, and points back.
   const worktree = /^\s*worktree\s*=\s*"?(.+?)"?\s*$/im.exec(config)?.[1];
-  if (worktree) return realOrGiven(resolve(repository, worktree));
+  if (worktree) return tryRealpath(resolve(repository, worktree));
   return basename(repository) === ".git" ? dirname(repository) : undefined;
 }
 
@@ -65,7 +65,7 @@ async function readCheckoutNote(repository: string): Promise<string | undefined>
 async function findRoot(worktree: string, gitDir: string): Promise<string> {
   const common = await readSmall(join(gitDir, "commondir"));
   if (common) {
-    const repository = await realOrGiven(resolve(gitDir, common));
+    const repository = await tryRealpath(resolve(gitDir, common));
     return (await readCheckoutNote(repository)) ?? (await findCheckout(repository)) ?? repository;
   }
   const checkout = await findCheckout(gitDir);
@@ -74,7 +74,7 @@ async function findRoot(worktree: string, gitDir: string): Promise<string> {
 
 /** All paths are real. A submodule is its own project; outside git, so is each directory. Never throws. */
 export async function findProject(directory: string): Promise<Project> {
-  const start = await realOrGiven(directory);
+  const start = await tryRealpath(directory);
   for (let folder = start; ; folder = dirname(folder)) {
     const gitDir = await findGitDir(folder);
     if (gitDir) return { root: await findRoot(folder, gitDir), worktree: folder, git: true };

@@ -33,7 +33,7 @@ export interface Writer {
 }
 
 /** Throws unless `name` is one visible file name. */
-export function plainName(name: string, what: string): string {
+export function checkFileName(name: string, what: string): string {
   if (/^[^./\\\p{Cc}][^/\\\p{Cc}]*$/u.test(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES) return name;
   throw new Error(
     `${JSON.stringify(name.slice(0, 80))} cannot be ${what}. Use a plain name of up to ${MAX_NAME_BYTES} bytes, with no slash and no leading dot.`,
@@ -58,12 +58,12 @@ export class StateFolder {
   }
 
   async list(name: string): Promise<string[]> {
-    const names = await tolerate(this.confined(name).then(disk.list), "ENOTDIR");
+    const names = await tolerate(this.resolveInside(name).then(disk.list), "ENOTDIR");
     return (names ?? []).filter((found) => !found.startsWith(".")).sort();
   }
 
   async text(name: string): Promise<Stored<string> | undefined> {
-    const path = await this.confined(name);
+    const path = await this.resolveInside(name);
     const stats = await tolerate(stat(path), "ENOENT");
     if (!stats) return undefined;
     if (!stats.isFile()) throw new Error(`${path} is not a plain file. Move it away.`);
@@ -86,11 +86,11 @@ export class StateFolder {
   /** One lock covers the whole folder, so a change may span files. */
   async change<T>(work: (write: Writer) => Promise<T>): Promise<T> {
     await this.prepare();
-    return withLock(await this.confined(join(WORK, "lock")), () => work(this.writer));
+    return withLock(await this.resolveInside(join(WORK, "lock")), () => work(this.writer));
   }
 
   /** The path of `name`, unless a link on the way leads out of the folder. The folder itself may be a link. */
-  async confined(name: string): Promise<string> {
+  async resolveInside(name: string): Promise<string> {
     const base = await tolerate(realpath(this.path), "ENOENT");
     const path = this.resolvePath(name);
     for (let part = path; base && part.length > this.path.length; part = dirname(part)) {
@@ -102,7 +102,7 @@ export class StateFolder {
   }
 
   private async prepare(): Promise<void> {
-    const ignore = await this.confined(join(WORK, ".gitignore"));
+    const ignore = await this.resolveInside(join(WORK, ".gitignore"));
     const isPrepared = Boolean((await tolerate(stat(ignore), "ENOENT"))?.size);
     if (!isPrepared || !prepared.has(this.path)) await prepareConfigFolder(dirname(this.path));
     prepared.add(this.path);
@@ -115,7 +115,7 @@ export class StateFolder {
 
   private readonly writer: Writer = {
     text: async (name, text) => {
-      const path = await this.confined(name);
+      const path = await this.resolveInside(name);
       checkSize(path, Buffer.byteLength(text), "would have");
       const temp = this.resolvePath(join(WORK, "next"));
       const [before] = await Promise.all([
@@ -127,7 +127,7 @@ export class StateFolder {
     },
     json: (name, value) => this.writer.text(name, `${JSON.stringify(value, null, 2)}\n`),
     remove: async (name) => {
-      const path = await this.confined(name);
+      const path = await this.resolveInside(name);
       await disk.remove(path);
       await disk.syncFolder(dirname(path));
     },

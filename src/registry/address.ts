@@ -1,4 +1,4 @@
-import { isDirectoryName, nearestNames, sameName } from "./names.js";
+import { findNearestNames, isDirectoryName, sameName } from "./names.js";
 import type { ScannedEntry } from "./registry.js";
 import { buildRoster, hasPart, isOnline, type Peer } from "./roster.js";
 
@@ -57,7 +57,7 @@ function explainAmbiguity(wanted: string, matches: Match[]): AddressError {
 
 function explainNotFound(wanted: string, others: Peer[]): AddressError {
   const known = others.map((peer) => peer.name);
-  const names = nearestNames(wanted, known).map((name) => `"${name}"`);
+  const names = findNearestNames(wanted, known).map((name) => `"${name}"`);
   const hint = names.length > 0 ? `The nearest names are ${names.join(", ")}.` : "No other peer has joined yet.";
   return new NoSuchPeerError(`no peer is called ${JSON.stringify(wanted.slice(0, 64))}. ${hint}`);
 }

@@ -65,7 +65,7 @@ export type Activity = Entry["state"];
 export type Host = NonNullable<Entry["host"]>;
 
 /** The process that holds an entry's lease, with all that the entry tells about it. */
-export function hostProcess({ host, updatedAt }: Entry): Owner | undefined {
+export function getHostProcess({ host, updatedAt }: Entry): Owner | undefined {
   return host && { ...host.owner, socket: host.socket, seenAt: updatedAt };
 }
 

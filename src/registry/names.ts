@@ -10,7 +10,7 @@ export function sameName(a: string, b: string): boolean {
 }
 
 /** Says what is wrong with a name that someone chose, if anything is. */
-export function nameFault(name: string): string | undefined {
+export function findNameFault(name: string): string | undefined {
   if (name.length > MAX_NAME) return `the name has ${name.length} characters and the limit is ${MAX_NAME}`;
   if (!peerName.safeParse(name).success || name.trim() !== name) {
     return `${JSON.stringify(name)} cannot be a name: use letters A to Z, digits, "_", "-" and inner spaces`;
@@ -39,7 +39,7 @@ export function isDirectoryName(wanted: string, peer: { name: string; directory:
   return sameName(wanted, peer.name.replace(SUFFIX, "")) || sameName(wanted, basename(peer.directory));
 }
 
-export function nearestNames(wanted: string, names: Iterable<string>, count = 5): string[] {
+export function findNearestNames(wanted: string, names: Iterable<string>, count = 5): string[] {
   const target = wanted.slice(0, 100).toLowerCase();
   const score = (name: string): number => distance(target, name.toLowerCase().replace(SUFFIX, ""));
   return [...new Set(names)]

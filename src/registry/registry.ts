@@ -5,7 +5,7 @@ import { writeAtomic } from "../storage/atomic-file.js";
 import { disk, readLineFile } from "../storage/disk.js";
 import { isDead, locate, type Owner } from "../storage/owner.js";
 import { errorText, ignore } from "../util/errors.js";
-import { ENTRY_VERSION, type Entry, entry, hostProcess, resolveName } from "./entry.js";
+import { ENTRY_VERSION, type Entry, entry, getHostProcess, resolveName } from "./entry.js";
 
 /** Files that are open at once while listing. */
 const READERS = 32;
@@ -70,7 +70,7 @@ export class Registry {
   /** The name of a mailbox whose process has neither closed nor died. Ignores late heartbeats. Never rejects. */
   async findLiveName(id: string): Promise<string | undefined> {
     const entry = await this.read(id);
-    const owner = entry && hostProcess(entry);
+    const owner = entry && getHostProcess(entry);
     if (!owner || entry.deleted || entry.passing) return undefined;
     if (await isDead(owner).catch(() => false)) return undefined;
     const nameMailbox = entry.desk === undefined ? undefined : await this.read(entry.desk);
@@ -87,7 +87,7 @@ export class Registry {
         const reading = id && (await this.readFile(id));
         if (!reading) continue;
         found.set(id, reading);
-        const owner = hostProcess(reading.entry);
+        const owner = getHostProcess(reading.entry);
         if (owner?.socket && !verdicts.has(owner.socket))
           verdicts.set(owner.socket, isLive(owner, owner.socket, liveness));
       }

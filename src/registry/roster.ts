@@ -62,11 +62,11 @@ export function buildRoster(entries: readonly ScannedEntry[]): Peer[] {
   }
   for (const { entry, live } of shown)
     if (entry.kind === "desk" && !merged.has(entry.id)) peers.push(buildPeer(entry, live));
-  return inOrder(peers);
+  return sortPeers(peers);
 }
 
 /** Live peers first, then by name. */
-export function inOrder(peers: Peer[]): Peer[] {
+export function sortPeers(peers: Peer[]): Peer[] {
   const order = (peer: Peer): string => `${peer.state === "offline" ? 1 : 0}${peer.name.toLowerCase()} ${peer.id}`;
   return peers
     .map((peer) => ({ peer, key: order(peer) }))

@@ -8,7 +8,7 @@ import type { Incoming } from "../mailbox/state.js";
 import { LocalPeer } from "../mesh/peer.js";
 import type { Entry } from "../registry/entry.js";
 import { findNameHolder, NameTakenError } from "../registry/name-holder.js";
-import { nameFault, sameName } from "../registry/names.js";
+import { findNameFault, sameName } from "../registry/names.js";
 import type { ScannedEntry } from "../registry/registry.js";
 import { withLock } from "../storage/lock/lock.js";
 import { Serial } from "../util/async.js";
@@ -157,7 +157,7 @@ export class Frontend {
   }
 
   async rename(name: string): Promise<void> {
-    const fault = nameFault(name);
+    const fault = findNameFault(name);
     if (fault) throw new Error(`${fault}.`);
     await this.changes.run(() =>
       this.withNames(async (entries) => {

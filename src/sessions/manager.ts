@@ -19,7 +19,7 @@ import { Terminals } from "./terminals.js";
 const NO_SESSION = "the recipient has no session open, and the mail waits for its first prompt";
 
 /** The folder that holds the workers' worktrees. */
-export function worktreesIn({ storageDir }: Options): string {
+export function resolveWorktreesFolder({ storageDir }: Options): string {
   return join(storageDir, "worktrees");
 }
 
@@ -53,7 +53,7 @@ export class SessionManager implements SessionOwner {
   static async open(host: AgentHost, options: Options): Promise<SessionManager> {
     const [{ root, worktree }, worktreesFolder, nodeHandle] = await Promise.all([
       findProject(host.directory),
-      realpath(worktreesIn(options)).catch(ignore("without that folder there is no worktree")),
+      realpath(resolveWorktreesFolder(options)).catch(ignore("without that folder there is no worktree")),
       MeshNode.join(options, host.report),
     ]);
     const settings = { ...options, project: root, notices: true };

@@ -42,7 +42,7 @@ export async function learnPrincipals(
 }
 
 /** Returns a lookup of another live session's name. It finds none in `chain`. The caller need not be on the mesh. */
-export function createRivalLookup(
+export function createOtherSessionLookup(
   registry: Registry,
   chain: readonly string[],
 ): (id: unknown) => Promise<string | undefined> {

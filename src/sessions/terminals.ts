@@ -117,13 +117,13 @@ export class Terminals {
   }
 
   /** A terminal moves from home to a new session just after its first prompt. Resolves once its mail can follow. */
-  async arrivalAt(session: Session, signal: AbortSignal): Promise<void> {
+  async waitForTerminal(session: Session, signal: AbortSignal): Promise<void> {
     if (!this.manager.findFrontend(session) && this.manager.frontends().some(hasMailAtHome))
       await once(this.shown, session.info.id, { signal }).catch(ignore("it only timed out"));
   }
 
   /** A new session's first prompt may be a terminal's, and then must not take a service's headless name and mail. */
-  async claimOn(sessionId: string, signal: AbortSignal): Promise<void> {
+  async waitForClaim(sessionId: string, signal: AbortSignal): Promise<void> {
     const frontends = this.manager.frontends();
     const isOpen =
       frontends.some(({ terminal }) => !terminal) && frontends.some(({ terminal, screen }) => terminal && !screen);

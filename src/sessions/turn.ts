@@ -10,7 +10,7 @@ import { ignore } from "../util/errors.js";
 /** A request that a host is about to send to its model. */
 export interface ModelRequest {
   /** The transcript keys of the mail among its messages. */
-  postKeys: string[];
+  transcriptKeys: string[];
   /** Whether a summary stands in for the start of the conversation. */
   isCompacted: boolean;
   messages: unknown;
@@ -64,8 +64,8 @@ export class RequestMail {
   }
 
   /** Gives the messages that the host must add to the request, directly after the summary. */
-  requested({ postKeys, isCompacted, messages }: ModelRequest): TranscriptMessage[] {
-    const held = new Set([...postKeys, ...this.replies]);
+  requested({ transcriptKeys, isCompacted, messages }: ModelRequest): TranscriptMessage[] {
+    const held = new Set([...transcriptKeys, ...this.replies]);
     const missing = this.unseen().filter((message) => !held.has(this.toKey(message)));
     this.late = missing.map((message) => this.toKey(message)).filter((key) => this.recent.has(key));
     // An older release kept no text of delivered mail.

@@ -21,7 +21,7 @@ export function expandHome(path: string, home: () => string = homedir): string {
 }
 
 /** The real path, or `path` itself where that cannot be found. */
-export function realOrGiven(path: string): Promise<string> {
+export function tryRealpath(path: string): Promise<string> {
   return realpath(path).catch(() => path);
 }
 
@@ -93,7 +93,7 @@ async function makePrivate(path: string, stats: Stats): Promise<void> {
 }
 
 /** Folders that may hold our socket, best first. Each leaves room for a file name of 20 bytes. */
-export function socketFolders(paths: Paths, env: Env): string[] {
+export function listSocketFolders(paths: Paths, env: Env): string[] {
   const runtime = keepIfAbsolute(env.XDG_RUNTIME_DIR);
   const own = `peermesh-${process.geteuid?.()}`;
   const candidates = new Set([
@@ -106,7 +106,7 @@ export function socketFolders(paths: Paths, env: Env): string[] {
 }
 
 /** Makes a 0700 folder in a place where another user may have come first. Throws if it is a link or not ours. */
-export async function privateFolder(path: string): Promise<void> {
+export async function makePrivateFolder(path: string): Promise<void> {
   await disk.makeFolder(path);
   const stats = await lstat(path);
   if (!stats.isDirectory()) throw new Error(`${path} is a link, where a private folder is needed. Remove it.`);

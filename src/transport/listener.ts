@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { chmod, rm, utimes } from "node:fs/promises";
 import { createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
-import { privateFolder } from "../storage/paths.js";
+import { makePrivateFolder } from "../storage/paths.js";
 import { errorText, ignore } from "../util/errors.js";
 
 /** A process's Unix socket. The file's modification time is the process's heartbeat. */
@@ -26,7 +26,7 @@ export class Listener {
       const path = join(folder, this.fileName);
       const server = createServer(this.onConnection);
       try {
-        await privateFolder(folder);
+        await makePrivateFolder(folder);
         await once(server.listen(path), "listening");
         server.unref().on("error", ignore("a peer whose connection fails uses the drop folder"));
         await chmod(path, 0o600);

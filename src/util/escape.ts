@@ -1,9 +1,9 @@
 /** Patterns that match a given text and nothing else. */
 
-export function literalGlob(path: string): string {
+export function escapeGlob(path: string): string {
   return path.replace(/[\\*?[\]{}()!+@|"]/g, "\\$&");
 }
 
-export function literalRegex(text: string): string {
+export function escapeRegex(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }

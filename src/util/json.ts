@@ -34,6 +34,6 @@ export async function parseJson(text: string, path: string): Promise<unknown> {
   }
 }
 
-export function wrongShape(path: string, expected: string): Error {
+export function createShapeError(path: string, expected: string): Error {
   return new Error(`${path} must hold ${expected}. Fix or move it; it was left as it is.`);
 }

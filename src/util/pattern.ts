@@ -6,7 +6,7 @@ const MAX_PATTERN_LENGTH = 256;
 const MAX_PROGRAM_SIZE = 2000;
 
 /** Compiles a case-insensitive regular expression. RE2 never backtracks, so it cannot hang the host. */
-export function patternMatcher(pattern: string): (text: string) => boolean {
+export function compilePattern(pattern: string): (text: string) => boolean {
   if (pattern.length > MAX_PATTERN_LENGTH)
     throw new Error(`the pattern has ${pattern.length} characters. Shorten it to ${MAX_PATTERN_LENGTH}.`);
   let compiled: RE2JS;

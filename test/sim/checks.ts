@@ -34,7 +34,7 @@ export class Checks {
   readonly attempts: Attempt[] = [];
   private readonly stories = new Map<string, Story>();
   private readonly latestStored = new Map<string, Attempt>();
-  private readonly postKeys = new Set<string>();
+  private readonly transcriptKeys = new Set<string>();
 
   constructor(
     private readonly stage: Stage,
@@ -59,11 +59,11 @@ export class Checks {
     const { stage } = this;
     const attempt = this.attemptIn(forModel);
     stage.trace(() => `${session} stores ${attempt?.id ?? forModel}`);
-    if (this.postKeys.has(key)) stage.violate(`twice: ${attempt?.id ?? "a notice"} is stored again`);
+    if (this.transcriptKeys.has(key)) stage.violate(`twice: ${attempt?.id ?? "a notice"} is stored again`);
     else if (forModel.startsWith("[peermesh notice")) this.notice(forModel);
     else if (attempt?.to === session && forModel.includes(`\n${attempt.text}\n`)) this.arrived(attempt);
     else stage.violate(`garbled: ${session} got a text that nobody sent it`);
-    this.postKeys.add(key);
+    this.transcriptKeys.add(key);
   }
 
   /** The working model has answered a request that held these posts. */

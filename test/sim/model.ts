@@ -42,7 +42,7 @@ export class SimModel {
     const [posts, { isCompacted }] = [this.host.context(), this.host];
     await this.pause(30);
     const messages = posts.map(({ forModel }) => forModel);
-    const added = this.mail.requested({ postKeys: posts.map(({ key }) => key), isCompacted, messages });
+    const added = this.mail.requested({ transcriptKeys: posts.map(({ key }) => key), isCompacted, messages });
     if (added.length > 0) this.stage.count("mail restored", this.process.name);
     await this.pause(100);
     if (this.stage.strikes("hostFails")) return this.stage.count("request failed", this.process.name);

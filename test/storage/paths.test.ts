@@ -12,7 +12,7 @@ import {
 import { join } from "node:path";
 import { test } from "node:test";
 import { writeAtomic } from "../../src/storage/atomic-file.js";
-import { defaultStorageDir, Paths, privateFolder, socketFolders } from "../../src/storage/paths.js";
+import { defaultStorageDir, listSocketFolders, makePrivateFolder, Paths } from "../../src/storage/paths.js";
 import { scratch } from "../support/scratch.js";
 
 const modeOf = (path: string) => statSync(path).mode & 0o777;
@@ -41,15 +41,15 @@ test("another user's folder is refused", { skip: process.geteuid() !== 0 && "nee
   const folder = scratch(t);
   chownSync(folder, 12345, 12345);
   await assert.rejects(new Paths(folder).prepare(), /belongs to user 12345/);
-  await assert.rejects(privateFolder(folder), /belongs to user 12345/);
+  await assert.rejects(makePrivateFolder(folder), /belongs to user 12345/);
 });
 
 test("a private folder is 0700 and no link", async (t) => {
   const folder = scratch(t);
-  await privateFolder(join(folder, "run"));
+  await makePrivateFolder(join(folder, "run"));
   assert.equal(modeOf(join(folder, "run")), 0o700);
   symlinkSync(join(folder, "run"), join(folder, "link"));
-  await assert.rejects(privateFolder(join(folder, "link")), /is a link/);
+  await assert.rejects(makePrivateFolder(join(folder, "link")), /is a link/);
 });
 
 test("a mailbox id cannot lead out of the mailboxes", () => {
@@ -58,10 +58,10 @@ test("a mailbox id cannot lead out of the mailboxes", () => {
 
 test("socket folders come best first, and only those short enough in bytes", () => {
   const own = `peermesh-${process.geteuid()}`;
-  const all = socketFolders(new Paths("/r"), { XDG_RUNTIME_DIR: "/x", TMPDIR: "/t" });
+  const all = listSocketFolders(new Paths("/r"), { XDG_RUNTIME_DIR: "/x", TMPDIR: "/t" });
   assert.deepEqual(all, ["/r/run", "/x/peermesh", `/t/${own}`, `/tmp/${own}`]);
-  assert.equal(socketFolders(new Paths(`/${"é".repeat(36)}a`), {}).length, 2);
-  assert.deepEqual(socketFolders(new Paths(`/${"é".repeat(37)}`), {}), [`/tmp/${own}`]);
+  assert.equal(listSocketFolders(new Paths(`/${"é".repeat(36)}a`), {}).length, 2);
+  assert.deepEqual(listSocketFolders(new Paths(`/${"é".repeat(37)}`), {}), [`/tmp/${own}`]);
 });
 
 test("an atomic write is private unless told otherwise, and a failed one leaves nothing behind", async (t) => {

@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
-import { jsonResult } from "../../api/json-result.js";
+import { formatJsonResult } from "../../api/json-result.js";
 import type { ToolContext } from "../../api/tool-context.js";
 import type { ToolHooks } from "../../api/tool-hooks.js";
 import { ignore } from "../../util/errors.js";
@@ -70,7 +70,7 @@ async function buildResult(job: Job, search?: OutputSearch, extras: Extras = {})
   const slow = `wait_for_pattern was too slow for this much output, and ${missed} bytes were not searched. Use a plainer pattern, or export the output and grep it.`;
   const note = [...notes, state, ...job.faults, missed > NOTEWORTHY_MISS_BYTES && slow].filter(Boolean).join(" ");
   const result = { ...collected, wait_matched: search?.matched, ...fields, note: note || undefined };
-  return jsonResult(result, "job_output with output_path exports the output.");
+  return formatJsonResult(result, "job_output with output_path exports the output.");
 }
 
 /** Throws after an abort: nobody reads that result, so it must not consume output or count as reporting the end. */
@@ -176,5 +176,5 @@ export async function listJobs(context: JobContext): Promise<string> {
     seconds: Math.round(((job.endedAt ?? Date.now()) - job.startedAt) / 1000),
     unread_bytes: job.spool.size - job.seen,
   }));
-  return jsonResult({ jobs }, "");
+  return formatJsonResult({ jobs }, "");
 }

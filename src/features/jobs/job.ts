@@ -2,7 +2,7 @@ import { Serial } from "../../util/async.js";
 import { ignore } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
 import { type Launch, Runner, type StreamName } from "../../util/process/runner.js";
-import { excerpt, unfinishedBytes } from "./output/excerpt.js";
+import { countUnfinishedBytes, readExcerpt } from "./output/excerpt.js";
 import type { OutputFile } from "./output/file.js";
 import { Spool } from "./output/spool.js";
 
@@ -140,7 +140,7 @@ export class Job {
     const { report, seen, spool } = this;
     this.#seen = spool.size;
     this.#isEndReported ||= !this.isRunning;
-    return { ...report, output: await excerpt(spool, seen, this.#seen, MAX_OUTPUT_BYTES) };
+    return { ...report, output: await readExcerpt(spool, seen, this.#seen, MAX_OUTPUT_BYTES) };
   }
 
   /** The pids of the processes that a finished job has left running. Never rejects. */
@@ -167,7 +167,7 @@ export class Job {
     this.#activeAt = performance.now();
     const held = this.#held[stream];
     const bytes = held.length > 0 ? Buffer.concat([held, chunk]) : chunk;
-    const whole = bytes.length - unfinishedBytes(bytes);
+    const whole = bytes.length - countUnfinishedBytes(bytes);
     this.#held[stream] = whole < bytes.length ? Buffer.from(bytes.subarray(whole)) : NOTHING;
     return this.store(bytes.subarray(0, whole));
   }

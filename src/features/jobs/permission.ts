@@ -6,7 +6,14 @@ import type { ToolContext } from "../../api/tool-context.js";
 import { resolveWriteTarget } from "../../project/edit-paths.js";
 import { expandHome } from "../../storage/paths.js";
 import { ignore } from "../../util/errors.js";
-import { buildAlwaysPattern, emptyReading, quoted, type Reading, savable, shellIn } from "./shell/words.js";
+import {
+  buildAlwaysPattern,
+  createReading,
+  findShell,
+  quoteWords,
+  type Reading,
+  toSavablePattern,
+} from "./shell/words.js";
 
 interface InputTarget {
   argv: readonly string[];
@@ -34,7 +41,7 @@ async function allowReading(context: ToolContext, text: string, reading: Reading
     await context.allow({ to: "enter", folders: [cwd, ...folders] });
   }
   // Also ask for text that contains no command: an agent that may not use a shell must not get one.
-  const found = reading.commands.size > 0 ? reading.commands : new Map([[text, savable(text)]]);
+  const found = reading.commands.size > 0 ? reading.commands : new Map([[text, toSavablePattern(text)]]);
   const always = [...new Set(found.values())].filter((pattern) => pattern !== undefined);
   await context.allow({ to: "run", text, commands: [...found.keys()], always });
   context.signal.throwIfAborted();
@@ -51,18 +58,18 @@ export async function allowScript(
 }
 
 export async function allowProgram(context: ToolContext, argv: readonly string[], cwd: string): Promise<void> {
-  await allowReading(context, quoted(argv).join(" "), (await loadReader()).readProgram(argv), cwd);
+  await allowReading(context, quoteWords(argv).join(" "), (await loadReader()).readProgram(argv), cwd);
 }
 
 /** Python code is not analysed. It is checked as the command that would run it. */
 export function allowPython(context: ToolContext, code: string, cwd: string): Promise<void> {
-  const text = quoted(["python3", "-c", code]).join(" ");
-  return allowReading(context, text, { ...emptyReading(), commands: new Map([[text, "python3 -c *"]]) }, cwd);
+  const text = quoteWords(["python3", "-c", code]).join(" ");
+  return allowReading(context, text, { ...createReading(), commands: new Map([[text, "python3 -c *"]]) }, cwd);
 }
 
 export async function allowInput(context: ToolContext, line: string, target: InputTarget): Promise<void> {
   const { argv, cwd, earlier } = target;
-  const shell = shellIn(argv);
+  const shell = findShell(argv);
   const reading = (await loadReader()).readInput(line, earlier, shell?.dialect ?? "bash", Boolean(shell));
   if (shell && reading.fault)
     reading.fault += ". Input for a shell must be shell syntax; start any other interactive program with Run";
@@ -70,8 +77,8 @@ export async function allowInput(context: ToolContext, line: string, target: Inp
   const from = reading.paths.size > 0 ? cwd : undefined;
   if (shell) return allowReading(context, line, reading, from);
   // Any program may hand its input to a shell, so what looks like a command still counts as one.
-  const words = quoted(argv);
-  const text = [...words, "<<<", ...quoted([line])].join(" ");
+  const words = quoteWords(argv);
+  const text = [...words, "<<<", ...quoteWords([line])].join(" ");
   reading.commands.set(text, buildAlwaysPattern([...words, "<<<"]));
   return allowReading(context, text, { ...reading, fault: undefined }, from);
 }

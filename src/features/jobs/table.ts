@@ -4,7 +4,7 @@ import { ignore } from "../../util/errors.js";
 import { toOneLine } from "../../util/text.js";
 import { Job, type JobSpec } from "./job.js";
 import { describeSurvivors } from "./notes.js";
-import { lastLines } from "./output/excerpt.js";
+import { readLastLines } from "./output/excerpt.js";
 
 const MAX_RUNNING = 32;
 const MAX_PYTHONS = 8;
@@ -152,7 +152,9 @@ export class JobTable {
     const origin = job.startedBy === session ? "" : ", which your subagent started,";
     const survivors = await describeSurvivors(job);
     const head = `${describeJob(job)}${origin} exited with code ${job.report.exit_code}.${survivors ? ` ${survivors}` : ""}`;
-    const lines = await lastLines(job.spool, LAST_LINES, LAST_BYTES).catch(ignore("the end is reported without them"));
+    const lines = await readLastLines(job.spool, LAST_LINES, LAST_BYTES).catch(
+      ignore("the end is reported without them"),
+    );
     let text = lines ? `${head} Its last lines:\n${lines}` : head;
     while (jobs.has(job.id)) {
       const { status, detail } = await localPeer.send({ toSelf: true, id: endMessageId(job), text, wake: !isSubagent });

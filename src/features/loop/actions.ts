@@ -1,5 +1,5 @@
 /** The loop's operations, in one module that is loaded on first use. */
-export { recordCommand, treeNow } from "./evidence/runs.js";
+export { recordCommand, snapshotTree } from "./evidence/runs.js";
 export type { Finding } from "./finding.js";
 export { type Caller, evaluate, type FinalState, finalize, repair, startLoop, step } from "./operations.js";
 export { activeTrace, type Trace } from "./traces/trace.js";

@@ -1,4 +1,4 @@
-import { shellActor } from "../../api/actors.js";
+import { createShellActor } from "../../api/actors.js";
 import { print, printJson, UsageError } from "../../api/cli-output.js";
 import { makePrintable, toOneLine } from "../../util/text.js";
 import { type CommandRun, evaluate, verifyTrace } from "./actions.js";
@@ -31,7 +31,7 @@ async function show({ command, passed, stopped, exitCode, stdout, stderr, durati
 export async function verify(traceId: string, { repo, timeout, json }: VerifyFlags = {}): Promise<void> {
   const timeoutMs = parseTimeout(timeout);
   const directory = process.cwd();
-  const caller = { actor: await shellActor(directory), directory, binding: true };
+  const caller = { actor: await createShellActor(directory), directory, binding: true };
   // A command has a process group of its own, which the terminal's signals do not reach.
   const stopper = new AbortController();
   const stop = (): void => stopper.abort();

@@ -1,7 +1,7 @@
 import type { FeatureEnv, Sessions } from "../../api/feature.js";
 import type { AfterCommand, Edit, ShellCommand, ToolObserver } from "../../api/tool-hooks.js";
 import type { Actor } from "../../project/actor.js";
-import { createRivalLookup, learnPrincipals, listPrincipals } from "../../sessions/principals.js";
+import { createOtherSessionLookup, learnPrincipals, listPrincipals } from "../../sessions/principals.js";
 import { waitAtMost } from "../../util/async.js";
 import { makeRoom } from "../../util/bounded.js";
 import type { Trace } from "./traces/trace.js";
@@ -25,8 +25,8 @@ export function observeWork(env: FeatureEnv, host: Sessions): ToolObserver {
       host.manager(),
       learnPrincipals(sessionId, (id) => host.readAncestry(id)),
     ]);
-    const rival = createRivalLookup(node.registry, listPrincipals(sessionId));
-    return { folder: await StateFolder.of(env.directory), sessionId, rival };
+    const findOtherName = createOtherSessionLookup(node.registry, listPrincipals(sessionId));
+    return { folder: await StateFolder.of(env.directory), sessionId, findOtherName };
   }
 
   /** Lets other sessions' loops know of an edit. A subagent's or a worker's edit is its parent's too. */
@@ -44,15 +44,15 @@ export function observeWork(env: FeatureEnv, host: Sessions): ToolObserver {
     const { directory } = env;
     const [{ activeTrace }, actor] = await Promise.all([import("./traces/trace.js"), createActor(sessionId)]);
     if (!process.env.PEERMESH_ORCHESTRATED) return activeTrace(actor, directory);
-    const { orchestratedTrace } = await import("./orchestrate/mark.js");
-    const orchestrated = await orchestratedTrace(actor, directory, process.env.PEERMESH_ORCHESTRATED);
+    const { findOrchestratedTrace } = await import("./orchestrate/mark.js");
+    const orchestrated = await findOrchestratedTrace(actor, directory, process.env.PEERMESH_ORCHESTRATED);
     return orchestrated ?? activeTrace(actor, directory);
   }
 
   async function watchCommand({ sessionId, command, cwd }: ShellCommand): Promise<AfterCommand | undefined> {
     const trace = await findTrace(sessionId);
     if (!trace) return undefined;
-    const { readTraceLine, recordCommand, treeNow } = await import("./evidence/runs.js");
+    const { readTraceLine, recordCommand, snapshotTree } = await import("./evidence/runs.js");
     const { traceId, baseline, peerEditCount } = trace.record;
     const reading = await readTraceLine(trace, command, cwd);
     const unproven = (why: string): string[] => [
@@ -60,7 +60,7 @@ export function observeWork(env: FeatureEnv, host: Sessions): ToolObserver {
     ];
     const marksBefore = editMarks;
     // A line that runs no required command proves nothing, so it needs no snapshot.
-    const treeBefore = reading.commands.length === 0 ? baseline : await snapshotInTime(() => treeNow(trace));
+    const treeBefore = reading.commands.length === 0 ? baseline : await snapshotInTime(() => snapshotTree(trace));
     if (!treeBefore) return async () => unproven("the working tree could not be hashed in time");
 
     return async (exitCode) => {

@@ -1,4 +1,4 @@
-import { JSON_HELP, lazily } from "../../api/cli-output.js";
+import { JSON_HELP, loadOnUse } from "../../api/cli-output.js";
 import type { Feature } from "../../api/feature.js";
 
 /** Grants a coding task success only on evidence: an edit boundary, findings, and commands that must pass. */
@@ -18,7 +18,7 @@ export const loop: Feature = {
       .option("--repo <dir>", "the repository, if not this one")
       .option("--timeout <seconds>", "for each command")
       .option("--json", JSON_HELP)
-      .action(lazily(async () => (await import("./cli.js")).verify));
+      .action(loadOnUse(async () => (await import("./cli.js")).verify));
     program
       .command("orchestrate")
       .description("have an agent do a task, and repair its work until the loop's checks pass")
@@ -27,6 +27,6 @@ export const loop: Feature = {
       .option("--max-loops <count>", "the most rounds of work", "3")
       .option("--repo <dir>", "the repository, if not this one")
       .option("--model <model>", "as provider/model")
-      .action(lazily(async () => (await import("./orchestrate/command.js")).orchestrate));
+      .action(loadOnUse(async () => (await import("./orchestrate/command.js")).orchestrate));
   },
 };

@@ -1,16 +1,16 @@
 /** What the loop's five tools do: start, step, evaluate, repair and finalize. */
 import type { Actor } from "../../project/actor.js";
-import { literalGlob, literalRegex } from "../../util/escape.js";
+import { escapeGlob, escapeRegex } from "../../util/escape.js";
 import { findRequiredCommands, updateCommands } from "./contract/commands/required.js";
 import { buildContract } from "./contract/contract.js";
-import { recordReport, workIn } from "./evidence/runs.js";
+import { listWork, recordReport } from "./evidence/runs.js";
 import type { Finding } from "./finding.js";
 import type { Tree } from "./repo/tree.js";
 import { Workspace } from "./repo/workspace.js";
 import { shareReport } from "./traces/peer-edits.js";
 import { findPredecessor } from "./traces/predecessor.js";
 import type { Contract, Step, TaskType, Trace, TraceRecord } from "./traces/trace.js";
-import { findRecord, joinTasks, makeActive, recordNamed, revise, toSlug } from "./traces/trace.js";
+import { findRecord, joinTasks, makeActive, requireRecord, revise, toSlug } from "./traces/trace.js";
 import { type Assessment, assess } from "./verdict/assessment.js";
 import { BEGIN, buildAdvice, buildGuidance, type Guidance, listBlockers } from "./verdict/guidance.js";
 
@@ -58,15 +58,15 @@ async function continueRecord(workspace: Workspace, earlier: TraceRecord, task: 
 async function widenContract(trace: Trace, now: Tree, task: string, type: TaskType): Promise<Contract> {
   const { workspace, record } = trace;
   const head = await workspace.resolveCommit("HEAD");
-  const [present, work] = await Promise.all([buildContract(now, task, type, head), workIn(trace, record, now.id)]);
+  const [present, work] = await Promise.all([buildContract(now, task, type, head), listWork(trace, record, now.id)]);
   const whole = joinTasks({ ...record, task });
   const original =
     task === record.task
       ? record.contract
       : await buildContract(await workspace.tree(record.baseline), whole, type, head);
   const isNamed = (path: string): boolean =>
-    new RegExp(`(?<![\\w./-])${literalRegex(path)}(?![\\w/-]|\\.\\w)`).test(task);
-  const named = work.filter(({ path }) => task.includes(path) && isNamed(path)).map(({ path }) => literalGlob(path));
+    new RegExp(`(?<![\\w./-])${escapeRegex(path)}(?![\\w/-]|\\.\\w)`).test(task);
+  const named = work.filter(({ path }) => task.includes(path) && isNamed(path)).map(({ path }) => escapeGlob(path));
   return {
     mustInspect: present.mustInspect,
     allowedEditGlobs: [...new Set([...record.contract.allowedEditGlobs, ...present.allowedEditGlobs, ...named])],
@@ -118,16 +118,16 @@ export async function startLoop(
   return { traceId: record.traceId, resumed: Boolean(known), continues: earlier?.traceId, ...guidance };
 }
 
-export async function traceNamed(caller: Caller, args: { traceId: string; repo?: string }): Promise<Trace> {
+export async function requireTrace(caller: Caller, args: { traceId: string; repo?: string }): Promise<Trace> {
   const workspace = await Workspace.at(caller.directory, args.repo);
-  return { actor: caller.actor, workspace, record: await recordNamed(workspace, args.traceId) };
+  return { actor: caller.actor, workspace, record: await requireRecord(workspace, args.traceId) };
 }
 
 export async function step(
   caller: Caller,
   { traceId, repo, ...fields }: Omit<Step, "at" | "evidence"> & { traceId: string; repo?: string },
 ): Promise<{ traceId: string; steps: number; latestStep?: Step }> {
-  const trace = await traceNamed(caller, { traceId, repo });
+  const trace = await requireTrace(caller, { traceId, repo });
   const latestStep = await recordReport(trace, fields);
   if (!caller.binding && fields.action === "edit" && fields.files)
     await shareReport(trace, fields.files.slice(0, SHARED_FILES));
@@ -141,7 +141,7 @@ async function examine(
 ): Promise<{ trace: Trace; assessment: Assessment; traceId?: string }> {
   checkTask(task);
   const workspace = await Workspace.at(directory, repo);
-  const known = await (traceId ? recordNamed(workspace, traceId) : findRecord(workspace, task));
+  const known = await (traceId ? requireRecord(workspace, traceId) : findRecord(workspace, task));
   const commit = base || !known ? await workspace.resolveBase(base) : undefined;
   const record = known ?? (await createRecord(workspace, await workspace.findForkPoint(commit), task, "auto"));
   const trace = { actor, workspace, record };

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { jsonResult } from "../../api/json-result.js";
+import { formatJsonResult } from "../../api/json-result.js";
 import { defineTool, type Tool } from "../../api/tool.js";
 import type { Caller } from "./actions.js";
 
@@ -25,7 +25,7 @@ function loopTool<Shape extends z.ZodRawShape>(
         const [loop, { createActor }] = await Promise.all([import("./actions.js"), import("../../api/actors.js")]);
         const caller = { actor: await createActor(context), directory: context.directory, binding };
         const result = await operation(loop)(caller, given);
-        return jsonResult(result, "The gravest findings come first: mend them and ask again.");
+        return formatJsonResult(result, "The gravest findings come first: fix them and ask again.");
       },
     });
 }

@@ -1,7 +1,7 @@
 import { type ProcessResult, runProcess } from "../../util/process/run.js";
 import { updateCommands } from "./contract/commands/required.js";
-import { recordCommand, treeNow } from "./evidence/runs.js";
-import { type Caller, traceNamed } from "./operations.js";
+import { recordCommand, snapshotTree } from "./evidence/runs.js";
+import { type Caller, requireTrace } from "./operations.js";
 import { revise } from "./traces/trace.js";
 
 const DEFAULT_TIMEOUT_MS = 30 * 60_000;
@@ -28,7 +28,7 @@ export async function verifyTrace(
   args: Verification,
 ): Promise<{ traceId: string; task: string; passed: boolean; runs: CommandRun[] }> {
   const { traceId, timeoutMs = DEFAULT_TIMEOUT_MS, signal = new AbortController().signal } = args;
-  const trace = await traceNamed(caller, args);
+  const trace = await requireTrace(caller, args);
   const now = await trace.workspace.snapshot();
   await revise(trace, async (record) => {
     record.commands = await updateCommands(record.commands, now);
@@ -43,7 +43,7 @@ export async function verifyTrace(
   const runs: CommandRun[] = [];
   for (const { command } of trace.record.commands) {
     await args.onStart?.(command);
-    const treeBefore = await treeNow(trace);
+    const treeBefore = await snapshotTree(trace);
     const limits = { timeoutMs, maxOutputBytes: MAX_OUTPUT_BYTES, signal };
     // Build tools share their daemons with the user's own builds.
     const result = await runProcess(["sh", "-c", command], { cwd, env, sparesDaemons: true, ...limits });

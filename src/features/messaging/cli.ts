@@ -2,12 +2,12 @@ import { print, printJson, UsageError, warn } from "../../api/cli-output.js";
 import type { Message, SendResult } from "../../delivery/outcome.js";
 import { formatSentMessage } from "../../delivery/outcome.js";
 import { mailboxId } from "../../mailbox/id.js";
-import { createClient, peerInfos } from "../../mesh/client.js";
+import { createClient, toPeerInfos } from "../../mesh/client.js";
 import { type ExternalPeer, openExternalPeer } from "../../mesh/external-peer.js";
 import { MeshNode } from "../../mesh/node.js";
 import { type Options, readOptions } from "../../mesh/options.js";
-import { waitFault } from "../../mesh/peer.js";
-import { nameFault } from "../../registry/names.js";
+import { checkWaitSeconds } from "../../mesh/peer.js";
+import { findNameFault } from "../../registry/names.js";
 import { disk } from "../../storage/disk.js";
 import { Paths } from "../../storage/paths.js";
 import { decodeText } from "../../util/encoding.js";
@@ -27,7 +27,7 @@ const report = (problem: string): void => warn(`peermesh: ${problem}`);
 
 /** `PEERMESH_NAME` is left out: inside a session's shell it is that session's name. */
 function readCliOptions(name?: string, inboundPolicy?: string): Options {
-  const fault = name === undefined ? undefined : nameFault(name);
+  const fault = name === undefined ? undefined : findNameFault(name);
   if (fault) throw new UsageError(`--as: ${fault}.`);
   const { options, problems } = readOptions({ name, inboundPolicy }, { ...process.env, PEERMESH_NAME: undefined });
   for (const problem of problems) report(problem);
@@ -83,7 +83,7 @@ async function readInput(limit: number): Promise<string> {
 export async function list({ all = false, json }: { all?: boolean; json?: boolean }): Promise<void> {
   const options = readCliOptions();
   const { node, leave } = await MeshNode.join(options, report);
-  const peers = peerInfos(await node.roster(options).finally(leave), all);
+  const peers = toPeerInfos(await node.roster(options).finally(leave), all);
   if (json) return printJson(peers);
   if (peers.length === 0)
     return print(all ? "No peer has joined yet." : "No peer is online. Add --all to see offline ones.");
@@ -102,7 +102,7 @@ export async function send(
   const options = readCliOptions(flags.as);
   const { id, replyTo, wake } = flags;
   const wait = flags.wait === undefined ? undefined : { seconds: Number(flags.wait) };
-  const fault = wait && waitFault(wait.seconds);
+  const fault = wait && checkWaitSeconds(wait.seconds);
   if (fault) throw new UsageError(`--wait: ${fault}`);
   const attempt = async () => {
     const body = text === "-" ? await readInput(options.maxMessageBytes) : text;

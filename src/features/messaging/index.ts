@@ -1,4 +1,4 @@
-import { JSON_HELP, lazily } from "../../api/cli-output.js";
+import { JSON_HELP, loadOnUse } from "../../api/cli-output.js";
 import type { Feature } from "../../api/feature.js";
 import { POLICIES } from "../../mailbox/policy.js";
 
@@ -19,7 +19,7 @@ export const messaging: Feature = {
       .description("list the peers that are online")
       .option("--all", "offline ones too")
       .option("--json", JSON_HELP)
-      .action(lazily(async () => (await import("./cli.js")).list));
+      .action(loadOnUse(async () => (await import("./cli.js")).list));
     program
       .command("send")
       .description("send a message, and wait up to 2 s for its outcome")
@@ -31,21 +31,21 @@ export const messaging: Feature = {
       .option("--wait <seconds>", "wait for the reply, and print it")
       .option("--no-wake", "start no turn in the recipient's session")
       .option("--json", JSON_HELP)
-      .action(lazily(async () => (await import("./cli.js")).send));
+      .action(loadOnUse(async () => (await import("./cli.js")).send));
     program
       .command("status")
       .description("show what became of a message")
       .argument("<id>", "its tracking id")
       .option("--as <name>", "the name that it was sent as", "cli")
       .option("--json", JSON_HELP)
-      .action(lazily(async () => (await import("./cli.js")).status));
+      .action(loadOnUse(async () => (await import("./cli.js")).status));
     program
       .command("listen")
       .description("print the mail for a name as it arrives")
       .requiredOption("--as <name>", "the name to listen as")
       .addOption(program.createOption("--policy <policy>", "who gets in").choices(POLICIES))
       .option("--json", "print one JSON object a line")
-      .action(lazily(async () => (await import("./cli.js")).listen));
+      .action(loadOnUse(async () => (await import("./cli.js")).listen));
     program
       .command("inbox")
       .description("list, accept or drop the messages that are held for a name")
@@ -53,6 +53,6 @@ export const messaging: Feature = {
       .argument("[id]", 'a message id, or "all"')
       .requiredOption("--as <name>", "whose inbox")
       .option("--json", JSON_HELP)
-      .action(lazily(async () => (await import("./cli.js")).inbox));
+      .action(loadOnUse(async () => (await import("./cli.js")).inbox));
   },
 };

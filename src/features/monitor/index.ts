@@ -1,4 +1,4 @@
-import { lazily } from "../../api/cli-output.js";
+import { loadOnUse } from "../../api/cli-output.js";
 import type { Feature } from "../../api/feature.js";
 
 /** Shows what the peers are doing: notes in every list of peers, `peermesh log` and `peermesh watch`. */
@@ -17,10 +17,10 @@ export const monitor: Feature = {
       .option("--grep <text>", "only threads that hold this text, in any case")
       .option("--peer <name>", "only threads that this name or id takes part in")
       .option("--json", "print JSON; with --follow, one object a line")
-      .action(lazily(async () => (await import("./log.js")).log));
+      .action(loadOnUse(async () => (await import("./log.js")).log));
     program
       .command("watch")
       .description("show this project's peers, todos, reservations and mail as they change")
-      .action(lazily(async () => (await import("./watch.js")).watch));
+      .action(loadOnUse(async () => (await import("./watch.js")).watch));
   },
 };

@@ -5,8 +5,8 @@ import type { Peer } from "../../registry/roster.js";
 import { FolderWatch } from "../../storage/folder-watch.js";
 import { ignore } from "../../util/errors.js";
 import { toOneLine } from "../../util/text.js";
-import { inForce, RESERVATIONS_FILE, storedReservations } from "../reservations/store.js";
-import { claimedTodos } from "../state/todos/claims.js";
+import { filterLive, RESERVATIONS_FILE, readReservations } from "../reservations/store.js";
+import { readClaims } from "../state/todos/claims.js";
 
 const NOTE_LENGTH = 80;
 const NAMED = 3;
@@ -25,14 +25,14 @@ export async function readPresence(listing: Promise<Peer[]> | Peer[], project: s
   const folder = StateFolder.of(project);
   const unreadable = ignore("notes are optional, and the tools that use the file report its fault");
   // Only the reservations of listed peers are shown, so every owner can count as live.
-  const viewer = { sessionId: "", rival: async () => "" };
+  const viewer = { sessionId: "", findOtherName: async () => "" };
   const [peers, ownBranch, claims, reserved] = await Promise.all([
     listing,
     readBranch(project),
-    folder.then(claimedTodos).catch(unreadable),
+    folder.then(readClaims).catch(unreadable),
     folder
-      .then(storedReservations)
-      .then((all) => inForce(all, viewer))
+      .then(readReservations)
+      .then((all) => filterLive(all, viewer))
       .catch(unreadable),
   ]);
   const directories = [...new Set(peers.flatMap(({ directory, machine }) => (machine ? [] : directory)))];

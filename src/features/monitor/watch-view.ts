@@ -38,7 +38,7 @@ export function listMail(messages: readonly Logged[], peers: readonly Peer[]): S
   return { title: "Mail: newest first", rows: rows.reverse() };
 }
 
-export async function readTodos(folder: StateFolder, findLiveName: Actor["rival"]): Promise<Section> {
+export async function readTodos(folder: StateFolder, findLiveName: Actor["findOtherName"]): Promise<Section> {
   const list = await TodoList.read(folder);
   const open = list.todos.filter(isOpen);
   const names = new Map<unknown, string | undefined>();

@@ -5,11 +5,11 @@ import { readOptions } from "../../mesh/options.js";
 import { watchPeers } from "../../mesh/peer-watch.js";
 import { findProject } from "../../project/project.js";
 import type { Peer } from "../../registry/roster.js";
-import { createRivalLookup } from "../../sessions/principals.js";
+import { createOtherSessionLookup } from "../../sessions/principals.js";
 import { FolderWatch } from "../../storage/folder-watch.js";
 import { LONGEST_TIMER_MS } from "../../util/async.js";
 import { errorText } from "../../util/errors.js";
-import { liveReservations, RESERVATIONS_FILE } from "../reservations/store.js";
+import { listLiveReservations, RESERVATIONS_FILE } from "../reservations/store.js";
 import { StateFolder, TODOS_FILE } from "../state/actions.js";
 import { FullScreen } from "./full-screen.js";
 import { Live } from "./live.js";
@@ -83,7 +83,7 @@ class ProjectView {
     for (const file of this.files) for (const folder of listFoldersTo(file, this.root)) this.folders.add(folder);
     const [messages, todos, reservations] = await Promise.all([
       this.traffic.read(),
-      catchFault("Todos", readTodos(this.folder, createRivalLookup(this.node.registry, []))),
+      catchFault("Todos", readTodos(this.folder, createOtherSessionLookup(this.node.registry, []))),
       catchFault("Reservations", this.readReservations()),
     ]);
     // There are none before the first listing, and none once the terminal has been given back.
@@ -103,8 +103,8 @@ class ProjectView {
 
   /** A reservation that runs out writes nothing, so a timer waits for the first. */
   private async readReservations(): Promise<Section> {
-    const rival = createRivalLookup(this.node.registry, []);
-    const reservations = await liveReservations({ folder: this.folder, sessionId: "", rival });
+    const findOtherName = createOtherSessionLookup(this.node.registry, []);
+    const reservations = await listLiveReservations({ folder: this.folder, sessionId: "", findOtherName });
     const now = Date.now();
     const wait = reservations.reduce((least, { expiresAt }) => Math.min(least, expiresAt - now), LONGEST_TIMER_MS);
     clearTimeout(this.expiry);
@@ -116,9 +116,7 @@ class ProjectView {
 export async function watch(): Promise<void> {
   const [{ root }, folder] = await Promise.all([findProject(process.cwd()), StateFolder.of(process.cwd())]);
   let view: ProjectView | undefined;
-  const { node, leave } = await MeshNode.join(readOptions({}, process.env).options, (problem) =>
-    view?.report(problem),
-  );
+  const { node, leave } = await MeshNode.join(readOptions({}, process.env).options, (problem) => view?.report(problem));
   view = new ProjectView(root, folder, node);
   await view.run().finally(leave);
 }

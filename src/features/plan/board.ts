@@ -17,7 +17,7 @@ export async function addStepsToBoard(
     throw new Error(`the steps of ${file} are on the board already. Tell a session to work the board.`);
   const label = (number: Step["number"]): string => `step ${number}`;
   const created = await createTodos(
-    { folder, sessionId, rival: async () => undefined },
+    { folder, sessionId, findOtherName: async () => undefined },
     steps.map(({ number, text, needs }) => ({
       id: label(number),
       content: text,

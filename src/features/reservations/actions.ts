@@ -2,14 +2,14 @@ import { lstat, stat } from "node:fs/promises";
 import { isAbsolute, join, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import type { Actor } from "../../project/actor.js";
-import { pathIn, resolveWriteTarget } from "../../project/edit-paths.js";
+import { resolveWriteTarget, toTreePath } from "../../project/edit-paths.js";
 import { checkGlob, covers, type Extent, overlap } from "../../project/path-patterns.js";
-import { comparable } from "../../project/path-spelling.js";
+import { toComparable } from "../../project/path-spelling.js";
 import { findProject } from "../../project/project.js";
 import { currentOwner } from "../../storage/owner.js";
 import { ignore } from "../../util/errors.js";
 import { type Clash, formatClashes, formatRefusal } from "./clashes.js";
-import { inForce, liveReservations, type Reservation, reviseReservations } from "./store.js";
+import { filterLive, listLiveReservations, type Reservation, reviseReservations } from "./store.js";
 
 const DEFAULT_MINUTES = 30;
 const MAX_MINUTES = 24 * 60;
@@ -46,7 +46,7 @@ async function parseExtent(given: string, directory: string, tree: string): Prom
     rest.shift();
   }
   const real = await resolveWriteTarget(start);
-  const base = pathIn(tree, real);
+  const base = toTreePath(tree, real);
   if (base === undefined) throw new Error(`${shown} is outside the project. Reserve only paths within ${tree}.`);
   const [home, own] = await Promise.all([findProject(real), findProject(tree)]);
   if (home.root === own.root && home.worktree !== tree)
@@ -84,7 +84,7 @@ export async function reserve(holder: Holder, { paths, reason, minutes }: Reques
   let made: Reservation[] = [];
   const clashes: Clash[] = [];
   await reviseReservations(holder.folder, async (all) => {
-    const live = await inForce(all, holder);
+    const live = await filterLive(all, holder);
     const others = live.filter((one) => one.sessionId !== sessionId);
     for (const extent of extents) {
       for (const reservation of others.filter((one) => overlap(extent, one)))
@@ -117,10 +117,10 @@ export async function release(holder: Holder, paths: string[] | undefined): Prom
   const { worktree: tree } = await findProject(holder.directory);
   const extents = paths?.length ? await parseExtents(paths, holder.directory, tree) : undefined;
   const isNamed = (one: Reservation, extent: Extent): boolean =>
-    one.tree === tree && (comparable(extent.pattern) === comparable(one.pattern) || covers(extent, one.base));
+    one.tree === tree && (toComparable(extent.pattern) === toComparable(one.pattern) || covers(extent, one.base));
   const isMeant = (one: Reservation): boolean =>
     one.sessionId === holder.sessionId && (extents?.some((extent) => isNamed(one, extent)) ?? true);
-  const live = await liveReservations(holder);
+  const live = await listLiveReservations(holder);
   const released = live.filter(isMeant);
   for (const extent of extents ?? []) {
     const obstacle = live.find((one) => one.tree === tree && overlap(extent, one));
@@ -136,7 +136,7 @@ export async function release(holder: Holder, paths: string[] | undefined): Prom
 }
 
 export async function list(holder: Holder): Promise<object> {
-  const live = await liveReservations(holder);
+  const live = await listLiveReservations(holder);
   const named = live.map((one) => (one.sessionId === holder.sessionId ? { ...one, name: holder.name } : one));
   return { success: true, reservations: named.map(describeReservation) };
 }

@@ -1,6 +1,6 @@
 import { covers } from "../../project/path-patterns.js";
 import { toOneLine } from "../../util/text.js";
-import { inForce, type Reservation, storedReservations, type Viewer } from "./store.js";
+import { filterLive, type Reservation, readReservations, type Viewer } from "./store.js";
 
 export interface Clash {
   path: string;
@@ -11,10 +11,10 @@ export interface Clash {
 
 /** Finds the reservations of live peers that cover `paths`, which are relative to `tree`. Takes no lock. */
 export async function findClashes(viewer: Viewer, tree: string, paths: readonly string[]): Promise<Clash[]> {
-  const touched = (await storedReservations(viewer.folder)).filter(
+  const touched = (await readReservations(viewer.folder)).filter(
     (one) => one.sessionId !== viewer.sessionId && paths.some((path) => covers(one, path)),
   );
-  return (await inForce(touched, viewer)).flatMap((reservation) =>
+  return (await filterLive(touched, viewer)).flatMap((reservation) =>
     paths
       .filter((path) => covers(reservation, path))
       .map((path) => ({ path, reservation, isBlocking: reservation.tree === tree })),

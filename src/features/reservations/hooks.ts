@@ -1,6 +1,6 @@
 import type { FeatureEnv, Sessions } from "../../api/feature.js";
 import type { ToolObserver } from "../../api/tool-hooks.js";
-import { createRivalLookup, findPrincipal, learnPrincipals, listPrincipals } from "../../sessions/principals.js";
+import { createOtherSessionLookup, findPrincipal, learnPrincipals, listPrincipals } from "../../sessions/principals.js";
 import type { Editor } from "./edits/rules.js";
 
 /** Besides edits, these tools need to know which session a subagent works for. */
@@ -14,8 +14,8 @@ export function observeEdits(env: FeatureEnv, sessions: Sessions): ToolObserver 
 
   const createEditor = async (sessionId: string): Promise<Editor> => {
     const [{ node }] = await Promise.all([sessions.manager(), learnPrincipals(sessionId, readAncestry)]);
-    const rival = createRivalLookup(node.registry, listPrincipals(sessionId));
-    return { sessionId: findPrincipal(sessionId), directory: env.directory, storageDir, rival };
+    const findOtherName = createOtherSessionLookup(node.registry, listPrincipals(sessionId));
+    return { sessionId: findPrincipal(sessionId), directory: env.directory, storageDir, findOtherName };
   };
 
   return {

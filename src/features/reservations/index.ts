@@ -1,4 +1,4 @@
-import { lazily } from "../../api/cli-output.js";
+import { loadOnUse } from "../../api/cli-output.js";
 import type { Feature } from "../../api/feature.js";
 
 /** Lets a session reserve files, and stops other sessions' edits of them. */
@@ -13,6 +13,6 @@ export const reservations: Feature = {
       .command("guard")
       .description("fail if a staged file is reserved by another session; for a pre-commit hook")
       .option("--install", "add it to this repository's pre-commit hook")
-      .action(lazily(async () => (await import("./guard/check.js")).guard));
+      .action(loadOnUse(async () => (await import("./guard/check.js")).guard));
   },
 };

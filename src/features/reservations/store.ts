@@ -4,7 +4,7 @@ import type { StateFolder } from "../../project/state-folder.js";
 import { owner } from "../../registry/entry.js";
 import { isDead } from "../../storage/owner.js";
 import { ignore } from "../../util/errors.js";
-import { parseJson, wrongShape } from "../../util/json.js";
+import { createShapeError, parseJson } from "../../util/json.js";
 
 /** The file names processes and folders of this machine, so it is in a folder that git ignores. */
 export const RESERVATIONS_FILE = ".work/reservations.json";
@@ -31,34 +31,34 @@ const reservation = z.object({
 const stored = z.object({ reservations: z.array(reservation) });
 
 export type Reservation = z.infer<typeof reservation>;
-export type Viewer = Pick<Actor, "folder" | "rival" | "sessionId">;
+export type Viewer = Pick<Actor, "folder" | "findOtherName" | "sessionId">;
 
 /** The file is read every time, but unchanged text is not parsed and validated again. */
 const cache = new Map<string, { text: string; all: readonly Reservation[] }>();
 
 /** Includes expired reservations. The result is cached, so callers must not change it. */
-export async function storedReservations(folder: StateFolder): Promise<readonly Reservation[]> {
+export async function readReservations(folder: StateFolder): Promise<readonly Reservation[]> {
   const text = (await folder.text(RESERVATIONS_FILE))?.value;
   if (!text?.trim()) return [];
   const known = cache.get(folder.path);
   if (known?.text === text) return known.all;
   const path = folder.resolvePath(RESERVATIONS_FILE);
   const all = stored.safeParse(await parseJson(text, path)).data?.reservations;
-  if (!all) throw wrongShape(path, "the list that reserve_files writes");
+  if (!all) throw createShapeError(path, "the list that reserve_files writes");
   if (cache.size >= MAX_CACHED) cache.clear();
   cache.set(folder.path, { text, all });
   return all;
 }
 
 /** Keeps the reservations that have not expired and whose holder is alive. Peers get their current names. */
-export async function inForce(some: readonly Reservation[], viewer: Omit<Viewer, "folder">): Promise<Reservation[]> {
+export async function filterLive(some: readonly Reservation[], viewer: Omit<Viewer, "folder">): Promise<Reservation[]> {
   const now = Date.now();
   const names = new Map<string, string | undefined>();
   const findHolderName = async ({ sessionId, name, process, expiresAt, minutes }: Reservation) => {
     // Release 0.1.0 wrote no `seenAt`.
     const holder = { seenAt: expiresAt - minutes * 60_000, ...process };
     if (await isDead(holder).catch(ignore("a holder counts as alive until it is proven dead"))) return undefined;
-    return sessionId === viewer.sessionId ? name : viewer.rival(sessionId);
+    return sessionId === viewer.sessionId ? name : viewer.findOtherName(sessionId);
   };
   const found: Reservation[] = [];
   for (const one of some) {
@@ -72,8 +72,8 @@ export async function inForce(some: readonly Reservation[], viewer: Omit<Viewer,
 }
 
 /** Lists the reservations of the actor and of live peers, in every worktree. Creates no file. */
-export async function liveReservations(actor: Viewer): Promise<Reservation[]> {
-  return inForce(await storedReservations(actor.folder), actor);
+export async function listLiveReservations(actor: Viewer): Promise<Reservation[]> {
+  return filterLive(await readReservations(actor.folder), actor);
 }
 
 /** Replaces the list with the result of `revise`, under the lock. If that throws, nothing changes. */
@@ -82,13 +82,13 @@ export function reviseReservations(
   revise: (all: readonly Reservation[]) => Reservation[] | Promise<Reservation[]>,
 ): Promise<void> {
   return folder.change(async (write) => {
-    const reservations = await revise(await storedReservations(folder));
+    const reservations = await revise(await readReservations(folder));
     await write.text(RESERVATIONS_FILE, `${JSON.stringify({ reservations })}\n`);
   });
 }
 
 /** Writes nothing if the session has no reservations. */
 export async function releaseReservations(folder: StateFolder, sessionId: string): Promise<void> {
-  if (!(await storedReservations(folder)).some((one) => one.sessionId === sessionId)) return;
+  if (!(await readReservations(folder)).some((one) => one.sessionId === sessionId)) return;
   await reviseReservations(folder, (all) => all.filter((one) => one.sessionId !== sessionId));
 }

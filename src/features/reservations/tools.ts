@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { jsonResult } from "../../api/json-result.js";
-import { defineTool, needed, type Tool } from "../../api/tool.js";
+import { formatJsonResult } from "../../api/json-result.js";
+import { defineTool, requireArg, type Tool } from "../../api/tool.js";
 import type { ToolContext } from "../../api/tool-context.js";
 import { listPrincipals } from "../../sessions/principals.js";
 import type { Holder } from "./actions.js";
@@ -13,9 +13,9 @@ async function findHolder(context: ToolContext): Promise<Holder> {
   const principal = listPrincipals(context.sessionId).slice(1).at(-1);
   const name = principal && (await me.findLiveName(principal));
   const sessionId = name ? principal : context.sessionId;
-  const rival = async (other: unknown): Promise<string | undefined> =>
+  const findOtherName = async (other: unknown): Promise<string | undefined> =>
     typeof other === "string" && other !== sessionId ? me.findLiveName(other) : undefined;
-  return { folder, directory, sessionId, name: name || me.name, rival };
+  return { folder, directory, sessionId, name: name || me.name, findOtherName };
 }
 
 export const reserveTools: Tool[] = [
@@ -36,9 +36,9 @@ export const reserveTools: Tool[] = [
       const act = (): Promise<object> => {
         if (action === "list") return list(holder);
         if (action === "release") return release(holder, paths);
-        return reserve(holder, { paths: needed(paths, "paths", action), reason, minutes });
+        return reserve(holder, { paths: requireArg(paths, "paths", action), reason, minutes });
       };
-      return jsonResult(await act(), `All of it is in ${holder.folder.resolvePath(RESERVATIONS_FILE)}.`);
+      return formatJsonResult(await act(), `All of it is in ${holder.folder.resolvePath(RESERVATIONS_FILE)}.`);
     },
   }),
 ];

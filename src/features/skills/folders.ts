@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { findProject } from "../../project/project.js";
-import { realOrGiven } from "../../storage/paths.js";
+import { tryRealpath } from "../../storage/paths.js";
 
 const HOSTS = ["opencode", "tinycode"];
 
@@ -13,7 +13,7 @@ export function getHomeFolder(): string {
 export async function listProjectFolders(directory: string): Promise<string[]> {
   const { worktree } = await findProject(directory);
   const folders: string[] = [];
-  for (let folder = await realOrGiven(directory); ; folder = dirname(folder)) {
+  for (let folder = await tryRealpath(directory); ; folder = dirname(folder)) {
     folders.push(folder);
     if (folder === worktree || folder === dirname(folder)) return folders;
   }

@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { nearestNames } from "../../registry/names.js";
+import { findNearestNames } from "../../registry/names.js";
 import { expandHome } from "../../storage/paths.js";
 import { errorText, ignore } from "../../util/errors.js";
 import { getHomeFolder, listConfigFolders, listProjectFolders } from "./folders.js";
@@ -49,7 +49,7 @@ function getFolderName(path: string): string {
 function createNotFoundError(name: string, names: string[], faults: string[]): Error {
   const advice =
     names.length > 0
-      ? `The nearest names: ${nearestNames(name, names).join(", ")}.`
+      ? `The nearest names: ${findNearestNames(name, names).join(", ")}.`
       : "None is installed: add one as .opencode/skills/<name>/SKILL.md.";
   const unread = faults.length > 0 ? ` ${faults.length} skill file(s) were passed over. ${faults[0]}` : "";
   return new Error(`there is no skill ${JSON.stringify(name)}. ${advice}${unread}`);

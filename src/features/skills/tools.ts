@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { jsonResult, MAX_RESULT_BYTES } from "../../api/json-result.js";
-import { blankAsEmpty, defineTool, renamed, type Tool } from "../../api/tool.js";
+import { formatJsonResult, MAX_RESULT_BYTES } from "../../api/json-result.js";
+import { blankAsEmpty, defineTool, mergeSpellings, type Tool } from "../../api/tool.js";
 import type { ToolContext } from "../../api/tool-context.js";
 import type { Skill } from "./skill.js";
 
@@ -19,17 +19,17 @@ export const skillTools: Tool[] = [
     name: "loadSkill",
     description: "Read a skill's instructions, and on request its scripts.",
     args: { skillName: z.string(), loadContent: z.boolean().optional(), loadScripts: z.boolean().optional() },
-    respell: (given) => renamed(given, "skillName", "skill", "name"),
+    respell: (given) => mergeSpellings(given, "skillName", "skill", "name"),
     async run({ skillName, loadContent = true, loadScripts = false }, context) {
       const skill = await loadSkill(skillName, context);
       const { name, description, level, metadata, path } = skill;
       const content = loadContent ? skill.content : undefined;
       const result = { name, description, level, content, metadata, path };
       const rest = `Read the rest in ${path}.`;
-      if (!loadScripts) return jsonResult(result, rest);
+      if (!loadScripts) return formatJsonResult(result, rest);
       const { readScripts } = await import("./scripts/files.js");
       const room = MAX_RESULT_BYTES - Buffer.byteLength(JSON.stringify({ ...result, scripts: [] }));
-      return jsonResult({ ...result, scripts: await readScripts(skill, room) }, rest);
+      return formatJsonResult({ ...result, scripts: await readScripts(skill, room) }, rest);
     },
   }),
   defineTool({
@@ -41,7 +41,7 @@ export const skillTools: Tool[] = [
       args: z.preprocess(blankAsEmpty, scriptArguments).optional().describe("Words, or {a:1} for --a 1"),
       env: z.preprocess(blankAsEmpty, z.looseObject({})).optional(),
     },
-    respell: (given) => renamed(renamed(given, "skillName", "skill"), "scriptPath", "script"),
+    respell: (given) => mergeSpellings(mergeSpellings(given, "skillName", "skill"), "scriptPath", "script"),
     async run({ skillName, ...call }, context) {
       const { runScript } = await import("./scripts/run.js");
       return runScript(await loadSkill(skillName, context), call, context);

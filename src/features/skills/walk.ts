@@ -1,6 +1,6 @@
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { realOrGiven } from "../../storage/paths.js";
+import { tryRealpath } from "../../storage/paths.js";
 import { ignore } from "../../util/errors.js";
 
 const MAX_FOLDERS = 20_000;
@@ -20,7 +20,7 @@ async function readEntries(folder: Pick<Entry, "path" | "real">): Promise<Entry[
     const { name } = entry;
     const path = join(folder.path, name);
     const linked = entry.isSymbolicLink();
-    const real = linked ? await realOrGiven(path) : join(folder.real, name);
+    const real = linked ? await tryRealpath(path) : join(folder.real, name);
     const target = linked ? await stat(path).catch(ignore("a broken link is skipped")) : entry;
     return { path, real, name, kind: target?.isFile() ? "file" : target?.isDirectory() ? "folder" : "other" };
   });

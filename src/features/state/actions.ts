@@ -8,6 +8,6 @@ export { getMemory, MEMORY_FILE, setMemory, updateMemory } from "./memory.js";
 export { getMode, getModeFile, listModes, startMode, stopMode, updateMode } from "./modes.js";
 export { getNotepad, NOTEPAD_FILE, writeNotepad } from "./notepad.js";
 export { clearTodos, createTodos, updateTodos } from "./todos/changes.js";
-export { claimedTodos, claimTodo, releaseClaims, releaseTodos } from "./todos/claims.js";
+export { claimTodo, readClaims, releaseClaims, releaseTodos } from "./todos/claims.js";
 export { findBlockers } from "./todos/dependencies.js";
 export { isOpen, normalizeStatus, TODOS_FILE, type Todo, TodoList } from "./todos/list.js";

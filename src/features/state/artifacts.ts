@@ -1,7 +1,7 @@
 import { stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { Actor } from "../../project/actor.js";
-import { plainName, type StateFolder } from "../../project/state-folder.js";
+import { checkFileName, type StateFolder } from "../../project/state-folder.js";
 import { ignore } from "../../util/errors.js";
 import { isShallow } from "../../util/json.js";
 
@@ -17,11 +17,15 @@ interface Artifact {
 }
 
 export function getSkillFolder(skill: string): string {
-  return join("artifacts", plainName(skill, "a skill's name"));
+  return join("artifacts", checkFileName(skill, "a skill's name"));
 }
 
 function buildOwnPath(sessionId: string, skill: string, filename = DEFAULT_FILE): string {
-  return join(getSkillFolder(skill), plainName(sessionId, "a session's id"), plainName(filename, "a file name"));
+  return join(
+    getSkillFolder(skill),
+    checkFileName(sessionId, "a session's id"),
+    checkFileName(filename, "a file name"),
+  );
 }
 
 function isJson(file: string): boolean {
@@ -33,7 +37,7 @@ async function scanArtifacts(folder: StateFolder, name: string, isTop: boolean):
   for (const entry of await folder.list(name)) {
     const file = join(name, entry);
     const stats = await folder
-      .confined(file)
+      .resolveInside(file)
       .then((path) => stat(path))
       .catch(ignore("a broken link, or one that leaves the state folder, is not an artifact"));
     if (stats?.isDirectory() && isTop) found.push(...(await scanArtifacts(folder, file, false)));

@@ -1,16 +1,16 @@
 import { join } from "node:path";
 import type { Actor } from "../../project/actor.js";
-import { plainName } from "../../project/state-folder.js";
-import { type Fields, isFields, wrongShape } from "../../util/json.js";
+import { checkFileName } from "../../project/state-folder.js";
+import { createShapeError, type Fields, isFields } from "../../util/json.js";
 
 export function getCommitMessageFile(sessionId: string): string {
-  return join("commit-messages", `${plainName(sessionId, "a session's id")}.json`);
+  return join("commit-messages", `${checkFileName(sessionId, "a session's id")}.json`);
 }
 
 export async function getCommitMessage({ folder, sessionId }: Actor): Promise<Fields> {
   const file = getCommitMessageFile(sessionId);
   const saved = (await folder.json(file))?.value ?? {};
-  if (!isFields(saved)) throw wrongShape(folder.resolvePath(file), `{"message": "…"}`);
+  if (!isFields(saved)) throw createShapeError(folder.resolvePath(file), `{"message": "…"}`);
   return { message: null, savedAt: null, ...saved, sessionId: saved.message === undefined ? null : sessionId };
 }
 

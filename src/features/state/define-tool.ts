@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { jsonResult } from "../../api/json-result.js";
+import { formatJsonResult } from "../../api/json-result.js";
 import { defineTool, type Tool, type Definition as ToolDefinition } from "../../api/tool.js";
 import type { ToolContext } from "../../api/tool-context.js";
 import type { Actor } from "../../project/actor.js";
@@ -25,7 +25,7 @@ export function defineStateTool<Shape extends z.ZodRawShape>({ run, ...definitio
       const [state, { createActor }] = await Promise.all([import("./actions.js"), import("../../api/actors.js")]);
       const actor = await createActor(context);
       const [result, file] = await run(args, actor, state, context);
-      return jsonResult(result, `All of it is in ${actor.folder.resolvePath(file)}.`);
+      return formatJsonResult(result, `All of it is in ${actor.folder.resolvePath(file)}.`);
     },
   });
 }

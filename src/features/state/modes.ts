@@ -1,7 +1,7 @@
 import type { Actor } from "../../project/actor.js";
-import { plainName, type StateFolder } from "../../project/state-folder.js";
+import { checkFileName, type StateFolder } from "../../project/state-folder.js";
 import { errorText } from "../../util/errors.js";
-import { type Fields, isFields, without, wrongShape } from "../../util/json.js";
+import { createShapeError, type Fields, isFields, without } from "../../util/json.js";
 
 const SUFFIX = "-state.json";
 /** These fields describe one run of a mode, and are dropped when it starts again. */
@@ -16,13 +16,13 @@ interface Mode {
 }
 
 export function getModeFile(mode: string): string {
-  return plainName(mode, "a mode") + SUFFIX;
+  return checkFileName(mode, "a mode") + SUFFIX;
 }
 
 export async function getMode(folder: StateFolder, mode: string): Promise<Fields | null> {
   const state = (await folder.json(getModeFile(mode)))?.value ?? null;
   if (state === null || isFields(state)) return state;
-  throw wrongShape(folder.resolvePath(getModeFile(mode)), `one object, such as {"active": true}`);
+  throw createShapeError(folder.resolvePath(getModeFile(mode)), `one object, such as {"active": true}`);
 }
 
 /** One unreadable file does not hide the other modes. */
@@ -62,9 +62,9 @@ function requireStarted(mode: string, state: Fields | null): Fields {
   throw new Error(`the mode "${mode}" has never been started. Start it first.`);
 }
 
-export function startMode({ folder, sessionId, rival }: Actor, mode: string, data: Fields): Promise<Fields> {
+export function startMode({ folder, sessionId, findOtherName }: Actor, mode: string, data: Fields): Promise<Fields> {
   return changeMode(folder, mode, async (before) => {
-    const holder = before?.active === true && data.force !== true && (await rival(before.session_id));
+    const holder = before?.active === true && data.force !== true && (await findOtherName(before.session_id));
     if (holder) {
       throw new Error(
         `the mode "${mode}" is being run by "${holder}" (${before.session_id}). Ask it to stop, or take over with data.force: true.`,

@@ -1,6 +1,6 @@
 import { relative } from "node:path";
 import { z } from "zod";
-import { decodedJson, defineTool, needed, renamed, type Tool } from "../../api/tool.js";
+import { decodeJson, defineTool, mergeSpellings, requireArg, type Tool } from "../../api/tool.js";
 import { isFields, isShallow, MAX_DEPTH, without } from "../../util/json.js";
 import { defineStateTool } from "./define-tool.js";
 
@@ -10,7 +10,7 @@ const fields = z.looseObject({}).refine(isShallow, TOO_DEEP);
 /** Moves fields that were given beside `data` into it. */
 function moveIntoData(given: Record<string, unknown>, ...names: string[]): Record<string, unknown> {
   const loose = Object.entries(given).filter(([key, value]) => names.includes(key) && value !== null);
-  const data = decodedJson(given.data ?? {});
+  const data = decodeJson(given.data ?? {});
   // If `data` is not an object, the schema reports it.
   if (!isFields(data)) return given;
   const twice = loose.find(([key, value]) => key in data && data[key] !== value)?.[0];
@@ -42,7 +42,7 @@ const agentContext = defineStateTool({
         return [await state.getMemory(folder), state.MEMORY_FILE];
       case "setMemory":
       case "updateMemory":
-        return [{ success: true, updatedAt: await state[action](folder, needed(data, "data", action)) }, ""];
+        return [{ success: true, updatedAt: await state[action](folder, requireArg(data, "data", action)) }, ""];
       case "getNotepad":
         return [await state.getNotepad(folder), state.NOTEPAD_FILE];
       case "setNotepad":
@@ -72,10 +72,17 @@ const modeState = defineStateTool({
     data: fields.optional().describe("iteration, max_iterations, current_phase, …"),
   },
   respell: (given) =>
-    moveIntoData(renamed(given, "data", "state"), "prompt", "iteration", "max_iterations", "current_phase", "force"),
+    moveIntoData(
+      mergeSpellings(given, "data", "state"),
+      "prompt",
+      "iteration",
+      "max_iterations",
+      "current_phase",
+      "force",
+    ),
   async run({ action, mode: given, data = {} }, actor, state) {
     if (action === "list") return [{ modes: await state.listModes(actor.folder) }, ""];
-    const mode = needed(given, "mode", action);
+    const mode = requireArg(given, "mode", action);
     const file = state.getModeFile(mode);
     if (action === "get") return [{ mode, state: await state.getMode(actor.folder, mode) }, file];
     const change = { start: state.startMode, update: state.updateMode, stop: state.stopMode }[action];
@@ -95,12 +102,12 @@ const artifacts = defineStateTool({
       .optional(),
     filename: z.string().optional(),
   },
-  respell: (given) => renamed(given, "skillName", "skill"),
+  respell: (given) => mergeSpellings(given, "skillName", "skill"),
   async run({ action, skillName, artifact, filename }, actor, state) {
     const { folder } = actor;
     switch (action) {
       case "save": {
-        const path = await state.saveArtifact(actor, skillName, needed(artifact, "artifact", action), filename);
+        const path = await state.saveArtifact(actor, skillName, requireArg(artifact, "artifact", action), filename);
         return [{ success: true, path }, ""];
       }
       case "load": {
@@ -129,7 +136,7 @@ export const stateTools: Tool[] = [
     name: "saveCommitMessage",
     description: "Keep a commit message for later in this session.",
     args: { commitMessage: z.string() },
-    respell: (given) => renamed(given, "commitMessage", "message"),
+    respell: (given) => mergeSpellings(given, "commitMessage", "message"),
     async run({ commitMessage }, actor, state) {
       if (commitMessage.trim() === "") throw new Error("the commit message is empty. Give it some text.");
       const savedAt = await state.saveCommitMessage(actor, commitMessage);

@@ -1,7 +1,7 @@
 import type { Sessions } from "../../api/feature.js";
 import { findNameHolder, NameTakenError } from "../../registry/name-holder.js";
-import { nameFault } from "../../registry/names.js";
-import { worktreesIn } from "../../sessions/manager.js";
+import { findNameFault } from "../../registry/names.js";
+import { resolveWorktreesFolder } from "../../sessions/manager.js";
 import type { Session } from "../../sessions/session.js";
 import { nonce } from "../../util/ids.js";
 import { toOneLine } from "../../util/text.js";
@@ -43,7 +43,7 @@ async function checkCanSpawn(sessions: Sessions, { info }: Session, name: string
     throw new Error(
       `${MAX_WORKERS} workers at once is the limit, and ${busy.join(", ")} are at work. Wait for a report, or interrupt one.`,
     );
-  const fault = nameFault(name);
+  const fault = findNameFault(name);
   if (fault) throw new Error(`${fault}.`);
   const holder = findNameHolder(name, await (await sessions.manager()).node.scan(), "");
   if (holder?.session?.worker && holder.session.parent === info.id)
@@ -68,7 +68,9 @@ export async function spawn(
   const rights = await children.readRights(parentId, callingAgent);
   const agent = request.agent ?? rights.agent;
   const rules = deriveRights(rights, agent);
-  const tree = request.worktree ? await addWorktree(parentDirectory, worktreesIn(manager.options), name) : undefined;
+  const tree = request.worktree
+    ? await addWorktree(parentDirectory, resolveWorktreesFolder(manager.options), name)
+    : undefined;
   const directory = tree?.directory ?? parentDirectory;
   const title = `${name}: ${toOneLine(request.prompt, 60)}`;
   const spec = { parent: parentId, title, directory, agent, model: rights.model, rules };

@@ -1,7 +1,7 @@
 import { print, UsageError } from "../../api/cli-output.js";
 import { recallMachineName } from "../../mesh/nats/machine-name.js";
 import { machineWord, readNats } from "../../mesh/nats/option.js";
-import { type NatsSettings, natsProblem, redactUrl } from "../../transport/nats/settings.js";
+import { describeNatsProblem, type NatsSettings, redactUrl } from "../../transport/nats/settings.js";
 import { broken, type Finding, ok } from "./doctor/finding.js";
 
 /** Makes the streams that machines with narrow permissions cannot make for themselves. */
@@ -23,7 +23,7 @@ export async function natsSetup(given: string[]): Promise<void> {
       await session.close();
     }
   } catch (error) {
-    throw new Error(natsProblem(nats, error).join(" "));
+    throw new Error(describeNatsProblem(nats, error).join(" "));
   }
   await print(`${redactUrl(nats.url)} is ready for ${machines.join(", ")}.`);
 }
@@ -39,7 +39,7 @@ async function checkServer(given: NatsSettings): Promise<Finding> {
     ];
     return ok(notes.join("; "));
   } catch (error) {
-    return broken(...natsProblem(nats, error));
+    return broken(...describeNatsProblem(nats, error));
   }
 }
 

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { Argument, Command, CommanderError } from "commander";
-import { JSON_HELP, lazily, UsageError, warn } from "../../api/cli-output.js";
+import { JSON_HELP, loadOnUse, UsageError, warn } from "../../api/cli-output.js";
 import type { Feature } from "../../api/feature.js";
 import { errorCode, errorText, ignore } from "../../util/errors.js";
 import { AGENT_CLIS } from "./install/agent-clis.js";
@@ -22,32 +22,32 @@ function buildProgram(features: readonly Feature[]): Command {
     .description("serve the tools to another agent over MCP on standard input and output")
     .option("--name <name>", "its name as a peer")
     .option("--toolsets <list>", 'separated by commas, or "all"', "mesh,state,team,loop")
-    .action(lazily(async () => (await import("../mcp/server.js")).serve.bind(undefined, version, features)));
+    .action(loadOnUse(async () => (await import("../mcp/server.js")).serve.bind(undefined, version, features)));
   root
     .command("hook")
     .description("hand waiting mail to Claude Code, Codex CLI or Gemini CLI, which run this as a hook")
     .option("--wait", "wait for mail, then wake an idle Claude Code")
-    .action(lazily(async () => (await import("../mcp/hook/command.js")).hook));
+    .action(loadOnUse(async () => (await import("../mcp/hook/command.js")).hook));
   root
     .command("install")
     .description("add this copy to OpenCode's global server and TUI config, or to another agent's settings")
     .addArgument(createAgentArgument())
-    .action(lazily(async () => (await import("./install/index.js")).install));
+    .action(loadOnUse(async () => (await import("./install/index.js")).install));
   root
     .command("uninstall")
     .description("take peermesh out of OpenCode's global config, or another agent's settings; stored messages stay")
     .addArgument(createAgentArgument())
-    .action(lazily(async () => (await import("./install/index.js")).uninstall));
+    .action(loadOnUse(async () => (await import("./install/index.js")).uninstall));
   root
     .command("nats-setup")
     .description("make the streams of these machines on the server in PEERMESH_NATS_URL, as its administrator")
     .argument("<machines...>")
-    .action(lazily(async () => (await import("./nats.js")).natsSetup));
+    .action(loadOnUse(async () => (await import("./nats.js")).natsSetup));
   root
     .command("doctor")
     .description("check config, OpenCode's version, folders, locks and peers, and say what to fix")
     .option("--json", JSON_HELP)
-    .action(lazily(async () => (await import("./doctor/index.js")).doctor));
+    .action(loadOnUse(async () => (await import("./doctor/index.js")).doctor));
   return root;
 }
 

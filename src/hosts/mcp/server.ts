@@ -13,7 +13,7 @@ import { type Tool, type ToolResult, toJsonSchema } from "../../api/tool.js";
 import type { ToolContext } from "../../api/tool-context.js";
 import { type Options, readOptions } from "../../mesh/options.js";
 import { NameTakenError } from "../../registry/name-holder.js";
-import { nearestNames } from "../../registry/names.js";
+import { findNearestNames } from "../../registry/names.js";
 import { waitAtMost } from "../../util/async.js";
 import { errorText, ignore } from "../../util/errors.js";
 import { joinAsAgent, type McpPeer } from "./peer.js";
@@ -131,7 +131,7 @@ class Connection {
     const tool = this.tools.find((one) => one.name === name);
     if (!tool) {
       const names = this.tools.map((one) => one.name);
-      const nearest = nearestNames(name, names, 3).join(", ");
+      const nearest = findNearestNames(name, names, 3).join(", ");
       const problem = `there is no tool ${JSON.stringify(name.slice(0, 64))}. The nearest are ${nearest}.`;
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, problem);
     }

@@ -1,7 +1,7 @@
 import { dirname, join } from "node:path";
 import type { Need } from "../../api/tool-context.js";
 import type { ToolHooks } from "../../api/tool-hooks.js";
-import { pathIn, resolveWriteTarget } from "../../project/edit-paths.js";
+import { resolveWriteTarget, toTreePath } from "../../project/edit-paths.js";
 
 interface Question {
   permission: "bash" | "edit" | "external_directory" | "webfetch";
@@ -27,7 +27,7 @@ async function createProjectLookup({ directory, root }: Asker): Promise<(path: s
   const real = await Promise.all(homes.map((home) => resolveWriteTarget(home)));
   return (path) =>
     homes.flatMap((home, index) => {
-      const inner = pathIn(home, path) ?? pathIn(real[index] ?? home, path);
+      const inner = toTreePath(home, path) ?? toTreePath(real[index] ?? home, path);
       return inner === undefined ? [] : join(home, inner);
     })[0];
 }

@@ -146,9 +146,9 @@ export class PluginRuntime implements Sessions {
       const parent = (known?.info ?? (await this.host.describe(sessionId)))?.parent;
       if (parent && !known?.info.worker) this.lineage.delegated(sessionId, parent);
       if (parent && !known) return;
-      await manager.terminals.claimOn(sessionId, AbortSignal.timeout(PROMPT_WAIT_MS / 2));
+      await manager.terminals.waitForClaim(sessionId, AbortSignal.timeout(PROMPT_WAIT_MS / 2));
       const session = this.syncSession(await manager.attend(sessionId, (found) => found.prompted(cause)));
-      await manager.terminals.arrivalAt(session, AbortSignal.timeout(PROMPT_WAIT_MS));
+      await manager.terminals.waitForTerminal(session, AbortSignal.timeout(PROMPT_WAIT_MS));
       await session.pump();
     };
     await waitAtMost(PROMPT_WAIT_MS, this.features.guard("this session cannot join the mesh", attend));

@@ -8,7 +8,12 @@ import { buildNotice, RemotePeers } from "../../registry/remote-peers.js";
 import { writeAtomic } from "../../storage/atomic-file.js";
 import { disk } from "../../storage/disk.js";
 import { NatsSession } from "../../transport/nats/session.js";
-import { describeDeniedAcks, isRefusal, type NatsSettings, natsProblem } from "../../transport/nats/settings.js";
+import {
+  describeDeniedAcks,
+  describeNatsProblem,
+  isRefusal,
+  type NatsSettings,
+} from "../../transport/nats/settings.js";
 import { backOff, Coalesced, pause, waitAtMost } from "../../util/async.js";
 import { errorText, ignore } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
@@ -156,7 +161,7 @@ export class NatsBridge implements BridgePort {
         attempt = 0;
         if (!this.closed) await natsSession.closed();
       } catch (error) {
-        if (!this.hasReportedFailure && !this.closed) this.report(natsProblem(this.settings, error).join(" "));
+        if (!this.hasReportedFailure && !this.closed) this.report(describeNatsProblem(this.settings, error).join(" "));
         this.hasReportedFailure = true;
       }
       this.natsSession = undefined;
@@ -224,7 +229,7 @@ export class NatsBridge implements BridgePort {
 
   private dropConnection(natsSession: NatsSession, error: unknown): undefined {
     if (this.natsSession === natsSession && !this.closed && isRefusal(error))
-      this.report(natsProblem(this.settings, error).join(" "));
+      this.report(describeNatsProblem(this.settings, error).join(" "));
     void natsSession.close();
     return undefined;
   }

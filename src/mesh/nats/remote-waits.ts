@@ -8,7 +8,7 @@ import { parseMachine } from "../../mailbox/state.js";
 import { hashedId, parseUntrusted, type RemotePeers } from "../../registry/remote-peers.js";
 import { isTrusted } from "../../transport/nats/settings.js";
 import { digest } from "../../util/text.js";
-import { type WaitEdge, wayBack } from "../wait-graph.js";
+import { findPathBack, type WaitEdge } from "../wait-graph.js";
 
 /** Appended to the key of the process's heartbeat. */
 export const WAITS_SUFFIX = "-waits";
@@ -94,7 +94,7 @@ export class RemoteWaits {
 
   /** A cycle within this machine is left to the wait files, which are never out of date. */
   private findCycleAmong(edge: WaitEdge, others: WaitEdge[]): string[] | undefined {
-    const cycle = wayBack(edge, edge.from, new Set(others));
+    const cycle = findPathBack(edge, edge.from, new Set(others));
     return cycle?.some(parseMachine) ? cycle : undefined;
   }
 

@@ -81,7 +81,7 @@ export function describeDeniedAcks({ url }: NatsSettings, error: unknown): strin
   );
 }
 
-export function natsProblem({ url, machine }: NatsSettings, error: unknown): [text: string, fix: string] {
+export function describeNatsProblem({ url, machine }: NatsSettings, error: unknown): [text: string, fix: string] {
   const cause = errorText(error) || "no answer";
   return [`NATS at ${redactUrl(url)} cannot be used (${cause}), so only local mail works.`, suggestFix(error, machine)];
 }

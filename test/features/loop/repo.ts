@@ -29,12 +29,12 @@ type Files = Record<string, string | Buffer | null>;
 
 /** `peers` are the other sessions that live, by id. */
 export async function sessionIn(directory: string, { binding = false, sessionId = "ses_one", peers = {} } = {}) {
-  const rival = async (id: string) => peers[id];
-  const actor = { folder: await StateFolder.of(directory), sessionId, rival };
+  const findOtherName = async (id: string) => peers[id];
+  const actor = { folder: await StateFolder.of(directory), sessionId, findOtherName };
   const context = {
     sessionId,
     directory,
-    localPeer: async () => ({ findLiveName: rival }),
+    localPeer: async () => ({ findLiveName: findOtherName }),
   };
   const tool =
     (name: string, usual: object) =>
@@ -70,7 +70,7 @@ export async function sessionIn(directory: string, { binding = false, sessionId 
     /** Tells the loop of a command as a host's hooks do. `meanwhile` is what changes while it runs. */
     async observe(command: string, exitCode: number, { cwd = directory, meanwhile = {} as Files } = {}) {
       const trace = await active();
-      const treeBefore = await loop.treeNow(trace);
+      const treeBefore = await loop.snapshotTree(trace);
       write(meanwhile);
       return loop.recordCommand(trace, { command, cwd, exitCode, treeBefore });
     },

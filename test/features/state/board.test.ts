@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { test } from "node:test";
-import { claimedTodos, releaseClaims, StateFolder } from "../../../src/features/state/actions.js";
+import { readClaims, releaseClaims, StateFolder } from "../../../src/features/state/actions.js";
 import { peermesh } from "../../support/cli.js";
 import { contents, items, OTHER, project, refused } from "./project.js";
 
@@ -95,7 +95,7 @@ test("one session's claims can be read and freed, and freeing none writes nothin
   await p.todos("claim");
   await p.todos("claim", {}, OTHER);
   assert.deepEqual(contents({ todos: await releaseClaims(folder, "ses_one") }), ["a"]);
-  const claims = [...(await claimedTodos(folder))].map(([session, todos]) => [session, contents({ todos })]);
+  const claims = [...(await readClaims(folder))].map(([session, todos]) => [session, contents({ todos })]);
   assert.deepEqual(claims, [[OTHER.sessionID, ["b"]]]);
 });
 

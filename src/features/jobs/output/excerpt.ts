@@ -11,7 +11,7 @@ const OPEN_ESCAPE = new RegExp(`${ESC}(?:\\[[0-?]{0,64}|\\][^${BELL}${ESC}\\n]{0
 const HEAD_SHARE = 0.2;
 
 /** How many bytes at the end begin a character or a terminal escape whose rest has not come yet. */
-export function unfinishedBytes(bytes: Buffer): number {
+export function countUnfinishedBytes(bytes: Buffer): number {
   const open = OPEN_ESCAPE.exec(bytes.subarray(-256).toString("latin1"));
   if (open) return open[0].length;
   for (let back = 1; back <= Math.min(3, bytes.length); back++) {
@@ -23,7 +23,7 @@ export function unfinishedBytes(bytes: Buffer): number {
 }
 
 /** Without terminal escapes. A carriage return ends a line, and other control and broken bytes become visible marks. */
-export function readable(bytes: Buffer): string {
+export function toReadable(bytes: Buffer): string {
   return makePrintable(bytes.toString().replace(ESCAPE, "").replace(/\r\n?/g, "\n"));
 }
 
@@ -37,17 +37,17 @@ export function fromWholeCharacter(bytes: Buffer): Buffer {
 async function cutTo(most: number, spool: Spool, from: number, to: number): Promise<string> {
   const headEnd = to - from <= most ? to : from + Math.floor(most * HEAD_SHARE);
   const head = await spool.read(from, headEnd);
-  if (headEnd === to && head.from === from) return readable(head.bytes);
+  if (headEnd === to && head.from === from) return toReadable(head.bytes);
   const start =
-    head.from === from ? head.bytes.subarray(0, head.bytes.length - unfinishedBytes(head.bytes)) : undefined;
+    head.from === from ? head.bytes.subarray(0, head.bytes.length - countUnfinishedBytes(head.bytes)) : undefined;
   const shown = start?.length ?? 0;
   const end = fromWholeCharacter((await spool.read(Math.max(from + shown, to - most + shown), to)).bytes);
   const gap = `[… ${to - from - shown - end.length} bytes left out. job_output with output_path exports what is kept …]`;
-  return `${start ? `${readable(start)}\n` : ""}${gap}\n${readable(end)}`;
+  return `${start ? `${toReadable(start)}\n` : ""}${gap}\n${toReadable(end)}`;
 }
 
 /** A stretch of output, or its start and end, in at most `limit` bytes of JSON. */
-export async function excerpt(spool: Spool, from: number, to: number, limit: number): Promise<string> {
+export async function readExcerpt(spool: Spool, from: number, to: number, limit: number): Promise<string> {
   for (let most = limit; ; ) {
     const text = await cutTo(most, spool, from, to);
     const size = Buffer.byteLength(JSON.stringify(text));
@@ -56,7 +56,7 @@ export async function excerpt(spool: Spool, from: number, to: number, limit: num
   }
 }
 
-export async function lastLines(spool: Spool, lines: number, bytes: number): Promise<string> {
+export async function readLastLines(spool: Spool, lines: number, bytes: number): Promise<string> {
   const stretch = await spool.read(Math.max(0, spool.size - bytes), spool.size);
-  return readable(fromWholeCharacter(stretch.bytes)).trimEnd().split("\n").slice(-lines).join("\n");
+  return toReadable(fromWholeCharacter(stretch.bytes)).trimEnd().split("\n").slice(-lines).join("\n");
 }

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { patternMatcher } from "../../../util/pattern.js";
-import { fromWholeCharacter, readable } from "./excerpt.js";
+import { compilePattern } from "../../../util/pattern.js";
+import { fromWholeCharacter, toReadable } from "./excerpt.js";
 import type { Spool } from "./spool.js";
 
 /** The search yields to the event loop after each step, so that no pattern blocks the host for long. */
@@ -14,8 +14,8 @@ type Matcher = (text: string) => boolean;
 /** Letter case counts, and ^ and $ match at each line. Throws for a pattern that is bad or too costly. */
 export function createOutputMatcher(pattern: string): Matcher {
   // Validate the pattern without our flags first, so that an error quotes it as the caller wrote it.
-  patternMatcher(pattern);
-  return patternMatcher(`(?m-i)${pattern}`);
+  compilePattern(pattern);
+  return compilePattern(`(?m-i)${pattern}`);
 }
 
 /** Looks for a pattern in the output after a position, at its own pace: the job never waits for it. */
@@ -64,7 +64,7 @@ export class OutputSearch {
   private look(bytes: Buffer): void {
     const window = Buffer.concat([this.#carried, bytes]);
     this.position += bytes.length;
-    this.matched = this.matches(readable(window));
+    this.matched = this.matches(toReadable(window));
     const cut = window.length - OVERLAP_BYTES;
     this.#carried =
       cut <= 0 ? window : fromWholeCharacter(window.subarray(window.indexOf(NEWLINE, cut - 1) + 1 || cut));

@@ -4,13 +4,13 @@ import { readPieces } from "./pieces.js";
 import {
   buildAlwaysPattern,
   CD_COMMANDS,
+  createReading,
   type Dialect,
-  emptyReading,
   findPaths,
+  findShell,
   merge,
-  quoted,
+  quoteWords,
   type Reading,
-  shellIn,
 } from "./words.js";
 
 const MAX_SHELLS_DEEP = 8;
@@ -19,7 +19,7 @@ const MAX_OPEN = 32;
 /** Adds the paths that a command names, and the script that it passes to `eval` or to another shell. */
 function addPathsAndScript(reading: Reading, words: readonly string[], depth: number): void {
   for (const path of findPaths(words)) reading.paths.add(path);
-  const shell = words[0] === "eval" ? { dialect: "bash" as const, script: words.slice(1).join(" ") } : shellIn(words);
+  const shell = words[0] === "eval" ? { dialect: "bash" as const, script: words.slice(1).join(" ") } : findShell(words);
   if (shell?.script === undefined) return;
   if (depth >= MAX_SHELLS_DEEP) {
     reading.fault ??= `it nests more than ${MAX_SHELLS_DEEP} shells`;
@@ -45,7 +45,7 @@ function addCommand(reading: Reading, command: SimpleCommand, depth: number): vo
 
 function readBash(script: string, depth: number): Reading {
   const { commands, error, isUnfinished } = parseScript(script);
-  const reading: Reading = { ...emptyReading(), isUnfinished };
+  const reading: Reading = { ...createReading(), isUnfinished };
   for (const [at, command] of commands.entries()) {
     if (at === error?.commandsBefore) reading.fault ??= error.message;
     addCommand(reading, command, depth);
@@ -62,13 +62,13 @@ export function readScript(script: string, dialect: Dialect, depth = 0): Reading
     return dialect === "bash" ? readBash(script, depth) : readPieces(script);
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;
-    return { ...emptyReading(), fault: "it nests too deeply" };
+    return { ...createReading(), fault: "it nests too deeply" };
   }
 }
 
 export function readProgram(argv: readonly string[]): Reading {
-  const reading = emptyReading();
-  const words = quoted(argv);
+  const reading = createReading();
+  const words = quoteWords(argv);
   reading.commands.set(words.join(" "), buildAlwaysPattern(words));
   // The quotes are ours, so a rule must also meet the words without them.
   if (words.some((word, index) => word !== argv[index])) reading.commands.set(argv.join(" "), buildAlwaysPattern(argv));
@@ -105,7 +105,7 @@ export function readInput(line: string, earlier: readonly string[], dialect: Dia
       fault: "too many earlier lines have left a command open. Start a new shell",
     };
   const readings = extendOpen(open, line).map((text) => readScript(text, dialect));
-  const all = emptyReading();
+  const all = createReading();
   for (const [at, reading] of readings.entries()) {
     // A command that spans lines and is still open cannot run yet. The line that closes it is judged with all of it.
     if (at > 0 && reading.isUnfinished && !line.includes("\n"))

@@ -27,23 +27,23 @@ const BASH_LIKE = toSet("sh bash rbash dash ash ksh mksh zsh");
 const OTHER_SHELLS = toSet("pwsh powershell fish csh tcsh nu");
 const LAUNCHERS = toSet("builtin busybox command doas env exec nice nohup setsid stdbuf sudo time timeout xargs");
 
-export const emptyReading = (): Reading => ({ commands: new Map(), paths: new Set() });
+export const createReading = (): Reading => ({ commands: new Map(), paths: new Set() });
 
 export function merge(into: Reading, { commands, paths }: Reading): void {
   for (const [command, always] of commands) into.commands.set(command, always);
   for (const path of paths) into.paths.add(path);
 }
 
-export function quoted(argv: readonly string[]): string[] {
+export function quoteWords(argv: readonly string[]): string[] {
   return argv.map((word) => quoteWord(word, /^[\w@%+=:,./-]+$/));
 }
 
 /** Rules have no way to escape a wildcard, so text that holds one is never saved. */
-export const savable = (text: string): string | undefined => (/[*?]/.test(text) || !text ? undefined : text);
+export const toSavablePattern = (text: string): string | undefined => (/[*?]/.test(text) || !text ? undefined : text);
 
 /** The pattern that "always" saves. OpenCode keeps one to three words, so keeping three never allows more. */
 export function buildAlwaysPattern(words: readonly string[]): string | undefined {
-  const start = savable(words.slice(0, WITHOUT_SUBCOMMANDS.has(words[0] ?? "") ? 1 : 3).join(" "));
+  const start = toSavablePattern(words.slice(0, WITHOUT_SUBCOMMANDS.has(words[0] ?? "") ? 1 : 3).join(" "));
   return start && `${start} *`;
 }
 
@@ -56,7 +56,7 @@ export function findPaths(words: readonly string[]): string[] {
 }
 
 /** The shell that a command starts, itself or through a launcher, and the script that it gives it with -c. */
-export function shellIn(words: readonly string[]): { dialect: Dialect; script?: string } | undefined {
+export function findShell(words: readonly string[]): { dialect: Dialect; script?: string } | undefined {
   const names = words.map((word) => basename(word));
   const at = names.findIndex((name) => BASH_LIKE.has(name) || OTHER_SHELLS.has(name));
   if (at < 0 || (at > 0 && !LAUNCHERS.has(names[0] ?? ""))) return undefined;

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { literalRegex } from "../../../util/escape.js";
+import { escapeRegex } from "../../../util/escape.js";
 import type { Finding } from "../finding.js";
 import { memoize } from "../repo/files.js";
 import { isForeign, isJs, isPython, listAncestors } from "../repo/paths.js";
@@ -68,7 +68,7 @@ async function listExports(code: CodeBase, path: string, seen = new Set<string>(
 /** The files whose import statements, by their text alone, mention one of these words. */
 async function findMentions(code: CodeBase, words: string[]): Promise<string[]> {
   const holders = (await code.files.findContaining(words)).filter((path) => isJs(path) || isPython(path));
-  const escaped = [...new Set(words)].map(literalRegex);
+  const escaped = [...new Set(words)].map(escapeRegex);
   const pattern = new RegExp(`(?<!\\w)(?:${escaped.join("|")})(?!\\w)`);
   const found: string[] = [];
   for await (const [path, text] of code.files.tree.texts(holders)) {

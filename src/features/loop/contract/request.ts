@@ -1,6 +1,6 @@
 /** Which changes a task asks for, among those that would otherwise be findings. */
 import { posix } from "node:path";
-import { literalRegex } from "../../../util/escape.js";
+import { escapeRegex } from "../../../util/escape.js";
 import type { CodeBase } from "../analysis/code-base.js";
 import type { TestCase } from "../analysis/module.js";
 import { isTestFile } from "../repo/paths.js";
@@ -27,7 +27,7 @@ export interface TestRequest {
 type NamingClause = Clause & { inObject: NamedPaths; inText: NamedPaths };
 
 function hasWord(text: string, word: string): boolean {
-  return word !== "" && new RegExp(`(?<![\\w./-])${literalRegex(word)}(?![\\w/-]|\\.\\w)`, "i").test(text);
+  return word !== "" && new RegExp(`(?<![\\w./-])${escapeRegex(word)}(?![\\w/-]|\\.\\w)`, "i").test(text);
 }
 
 function covers({ files, folders }: NamedPaths, path: string): boolean {
@@ -43,7 +43,7 @@ function toSubject(path: string): string {
 function namesTest(text: string, { name }: TestCase): boolean {
   const title = name.split("::").at(-1) ?? name;
   if (/[\s_]/.test(title)) return hasWord(text, title) || hasWord(text.replaceAll("::", " "), title);
-  return new RegExp(`["'\`“‘]${literalRegex(title)}["'\`”’]`).test(text);
+  return new RegExp(`["'\`“‘]${escapeRegex(title)}["'\`”’]`).test(text);
 }
 
 function isAboutTest({ object, text, inObject, inText }: NamingClause, file: string, test?: TestCase): boolean {
@@ -57,7 +57,7 @@ function isAboutTest({ object, text, inObject, inText }: NamingClause, file: str
 
 /** Bodies are stored without white space, so only the end of the name is checked: `addUser` is not `add`. */
 function usesName(test: TestCase | undefined, name: string): boolean {
-  return new RegExp(`${literalRegex(name)}(?![A-Z_\\d])`).test(test?.body ?? "");
+  return new RegExp(`${escapeRegex(name)}(?![A-Z_\\d])`).test(test?.body ?? "");
 }
 
 /** The source files, and the exported names, that are gone because one of these clauses asks for it. */
@@ -116,7 +116,7 @@ export async function asksForLock(task: string, lock: string, after: CodeBase): 
 
 /** Whether the task asks to change what a required command runs, as in "switch the test script to vitest". */
 export function asksForScript(task: string, command: string): boolean {
-  const words = command.split(" ").map(literalRegex).join("|");
+  const words = command.split(" ").map(escapeRegex).join("|");
   const script = new RegExp(
     `\\b(?:${words}|${/pytest/.test(command) ? "test" : words})\\W? (?:script|runner|target|settings)\\b`,
     "i",

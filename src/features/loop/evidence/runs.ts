@@ -18,7 +18,7 @@ interface Execution {
   cwd: string;
   /** Anything but a number means that it was stopped. */
   exitCode: number | null | undefined;
-  /** What `treeNow` gave before the command began. */
+  /** What `snapshotTree` gave before the command began. */
   treeBefore: string;
   output?: string;
 }
@@ -33,7 +33,7 @@ export interface CommandStatus {
 }
 
 /** The files that differ from the baseline, except those that required commands wrote. */
-export async function workIn({ workspace }: Trace, record: TraceRecord, tree: string): Promise<Difference[]> {
+export async function listWork({ workspace }: Trace, record: TraceRecord, tree: string): Promise<Difference[]> {
   const outputs = new Map(record.outputs);
   const differences = await workspace.listDifferences(record.baseline, tree);
   return differences.filter(({ path, after }) => outputs.get(path) !== after);
@@ -43,7 +43,7 @@ export function hashContent(work: readonly Difference[]): string {
   return digest(24, work.map(({ path, after }) => `${after} ${path}`).join("\0"));
 }
 
-export async function treeNow({ workspace }: Trace): Promise<string> {
+export async function snapshotTree({ workspace }: Trace): Promise<string> {
   return (await workspace.snapshot()).id;
 }
 
@@ -67,8 +67,8 @@ export async function recordReport(trace: Trace, fields: Omit<Step, "at" | "evid
   const { command: line, result } = fields;
   const runs: Run[] = [];
   if (line?.trim() && (result === "passed" || result === "failed")) {
-    const [reading, tree] = await Promise.all([readTraceLine(trace, line, "."), treeNow(trace)]);
-    const content = hashContent(await workIn(trace, trace.record, tree));
+    const [reading, tree] = await Promise.all([readTraceLine(trace, line, "."), snapshotTree(trace)]);
+    const content = hashContent(await listWork(trace, trace.record, tree));
     const outcome = judgeOutcome(result === "passed", reading);
     runs.push(...reading.commands.map((command) => ({ command, outcome, observed: false, content })));
     if (runs.length === 0) runs.push({ command: line.trim(), outcome: result, observed: false, content });
@@ -85,7 +85,7 @@ export async function recordReport(trace: Trace, fields: Omit<Step, "at" | "evid
 async function learnOutputs(trace: Trace, record: TraceRecord, from: string, to: string): Promise<boolean> {
   const written = await trace.workspace.listDifferences(from, to);
   if (written.length === 0) return true;
-  const [tracked, work] = await Promise.all([trace.workspace.tracked(), workIn(trace, record, from)]);
+  const [tracked, work] = await Promise.all([trace.workspace.tracked(), listWork(trace, record, from)]);
   const outputs = new Map(record.outputs);
   const earlier = new Set(work.map(({ path }) => path).filter((path) => !outputs.has(path)));
   // An edit that the host made while the command ran is the agent's.
@@ -101,7 +101,7 @@ async function learnOutputs(trace: Trace, record: TraceRecord, from: string, to:
 export async function recordCommand(trace: Trace, execution: Execution): Promise<string[]> {
   const { command: line, cwd, exitCode, treeBefore } = execution;
   const reading = await readTraceLine(trace, line, cwd);
-  const treeAfter = reading.commands.length > 0 ? await treeNow(trace) : undefined;
+  const treeAfter = reading.commands.length > 0 ? await snapshotTree(trace) : undefined;
   const hasEnded = typeof exitCode === "number";
   const outcome = hasEnded ? judgeOutcome(exitCode === 0, reading) : "unclear";
   await revise(trace, async (record) => {
@@ -110,9 +110,9 @@ export async function recordCommand(trace: Trace, execution: Execution): Promise
     const output = keepEnd(execution.output);
     addStep(record, { action, evidence: "observed", command: line.slice(0, KEPT_OUTPUT), result, output });
     if (!treeAfter) return;
-    const before = hashContent(await workIn(trace, record, treeBefore));
+    const before = hashContent(await listWork(trace, record, treeBefore));
     const isSame = reading.isPure && (await learnOutputs(trace, record, treeBefore, treeAfter));
-    const after = hashContent(await workIn(trace, record, treeAfter));
+    const after = hashContent(await listWork(trace, record, treeAfter));
     for (const command of reading.commands) {
       const sawAfter = isSame || reading.late.includes(command);
       addRun(record, { command, outcome, observed: true, content: sawAfter ? after : before });

@@ -1,6 +1,6 @@
 /** Finds the required commands that a shell line really ran. A line that is not understood counts for none. */
 import { resolve } from "node:path";
-import { realOrGiven } from "../../../storage/paths.js";
+import { tryRealpath } from "../../../storage/paths.js";
 import { parseChain } from "../../../util/shell/parse.js";
 
 /** A word with no variable, substitution or backslash in it. */
@@ -66,13 +66,13 @@ async function followChain(line: string, cwd: string): Promise<{ keys: string[];
     else if (program === "echo" && !writesFile) continue;
     else if (UNSAFE_BUILTINS.has(program) || words.every((word) => /^\w+=/.test(word)))
       return { keys, isPlain: false, isWhole: false };
-    else keys.push(JSON.stringify([await realOrGiven(folder), ...normalizeCommand(words)]));
+    else keys.push(JSON.stringify([await tryRealpath(folder), ...normalizeCommand(words)]));
   }
   return { keys, isPlain: Boolean(links?.every(({ writesFile }) => !writesFile)), isWhole: Boolean(links) };
 }
 
 export async function readLine(line: string, cwd: string, root: string, required: string[]): Promise<Reading> {
-  if (required.includes(line.trim()) && (await realOrGiven(cwd)) === root)
+  if (required.includes(line.trim()) && (await tryRealpath(cwd)) === root)
     return { commands: [line.trim()], isPure: true, late: [] };
   const ran = await followChain(line, cwd);
   const reading: Reading = { commands: [], isPure: false, late: [] };

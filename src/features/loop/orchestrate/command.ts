@@ -1,13 +1,13 @@
 import { constants } from "node:os";
-import { shellActor } from "../../../api/actors.js";
+import { createShellActor } from "../../../api/actors.js";
 import { print, UsageError, warn } from "../../../api/cli-output.js";
 import { ignore } from "../../../util/errors.js";
 import { makePrintable, pluralize, toOneLine } from "../../../util/text.js";
-import { type Caller, finalize, repair, startLoop, treeNow, verifyTrace } from "../actions.js";
-import { workIn } from "../evidence/runs.js";
-import { traceNamed } from "../operations.js";
+import { type Caller, finalize, repair, snapshotTree, startLoop, verifyTrace } from "../actions.js";
+import { listWork } from "../evidence/runs.js";
+import { requireTrace } from "../operations.js";
 import { Workspace } from "../repo/workspace.js";
-import { ownWork } from "../traces/peer-edits.js";
+import { keepOwnWork } from "../traces/peer-edits.js";
 import { formatMark } from "./mark.js";
 import { OpenCodeRun } from "./opencode.js";
 import { buildFirstPrompt, buildRepairPrompt } from "./prompts.js";
@@ -42,7 +42,7 @@ async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): 
   const about = { task, traceId };
   show(`${started.resumed ? "resumed" : "started"} ${traceId}`);
   if (started.continues) show(`  with the baseline of ${started.continues}`);
-  const env = { PEERMESH_ORCHESTRATED: formatMark(await traceNamed(caller, about)) };
+  const env = { PEERMESH_ORCHESTRATED: formatMark(await requireTrace(caller, about)) };
   let prompt = buildFirstPrompt(task, started);
   let actions: string[] = [];
   for (let loop = 1; loop <= maxLoops; loop++) {
@@ -56,8 +56,8 @@ async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): 
         show(`  ${command} ${passed ? "passed" : `failed (${stopped ?? `exit ${exitCode}`})`}`),
     });
     signal.throwIfAborted();
-    const trace = await traceNamed(caller, about);
-    const work = ownWork(trace.record, await workIn(trace, trace.record, await treeNow(trace)));
+    const trace = await requireTrace(caller, about);
+    const work = keepOwnWork(trace.record, await listWork(trace, trace.record, await snapshotTree(trace)));
     const { requiredActions, repairFiles } = await repair(caller, about);
     actions = [...(work.length === 0 ? [NO_CHANGE] : []), ...requiredActions];
     signal.throwIfAborted();
@@ -88,7 +88,12 @@ export async function orchestrate(task: string, flags: OrchestrateFlags): Promis
   if (!task.trim()) throw new UsageError("the task is empty. Say in a sentence what is to be done.");
   const opencode = await OpenCodeRun.find();
   const { root } = await Workspace.at(process.cwd(), repo);
-  const caller = { actor: await shellActor(root, "orchestrate"), directory: root, binding: true, isCommandLine: true };
+  const caller = {
+    actor: await createShellActor(root, "orchestrate"),
+    directory: root,
+    binding: true,
+    isCommandLine: true,
+  };
 
   const stopping = new AbortController();
   const stop = (name: (typeof SIGNALS)[number]): void => {

@@ -180,7 +180,7 @@ export class Workspace {
       const resolvePath = async (name: string): Promise<string> =>
         resolve(this.root, (await this.plain(["rev-parse", "--git-path", name])).toString().replace(/\n$/, ""));
       const [index, theirs] = await Promise.all([resolvePath("index"), resolvePath("objects")]);
-      const ours = await this.folder.confined(join(LOOP_FOLDER, "objects"));
+      const ours = await this.folder.resolveInside(join(LOOP_FOLDER, "objects"));
       if (!(await tolerate(stat(ours), "ENOENT")))
         await this.folder.change(() => mkdir(ours, { recursive: true, mode: 0o700 }));
       // Quoted, because a colon separates the folders of this list.

@@ -2,7 +2,7 @@
 
 import { resolve } from "node:path";
 import type { Actor } from "../../../project/actor.js";
-import { byTree, pathIn, resolveWriteTarget } from "../../../project/edit-paths.js";
+import { groupByTree, resolveWriteTarget, toTreePath } from "../../../project/edit-paths.js";
 import { ignore } from "../../../util/errors.js";
 import { type Difference, Workspace } from "../repo/workspace.js";
 import { listEditedFiles, listRecords, revise, type Trace, type TraceRecord } from "./trace.js";
@@ -40,7 +40,7 @@ export async function watchEdit(
   sessions: readonly string[],
   paths: readonly string[],
 ): Promise<() => Promise<void>> {
-  const trees = await byTree(await Promise.all(paths.map((path) => resolveWriteTarget(path))), directory);
+  const trees = await groupByTree(await Promise.all(paths.map((path) => resolveWriteTarget(path))), directory);
   const endings: (() => Promise<void>)[] = [];
   for (const [root, files] of trees) {
     const workspace = await Workspace.at(root).catch(ignore("a folder outside git has no loop"));
@@ -61,14 +61,14 @@ export async function watchEdit(
 export async function shareReport({ actor, workspace, record }: Trace, files: readonly string[]): Promise<void> {
   const loops = await listOtherLoops(actor, workspace, [actor.sessionId, ...record.sessions]);
   if (loops.length === 0) return;
-  const paths = files.flatMap((file) => pathIn(workspace.root, resolve(workspace.root, file)) ?? []);
+  const paths = files.flatMap((file) => toTreePath(workspace.root, resolve(workspace.root, file)) ?? []);
   const edits: PeerEdit[] = [];
   for (const path of paths) edits.push({ path, after: await workspace.hashFile(path) });
   await storePeerEdits(loops, edits);
 }
 
 /** The differences from the baseline, except files that only peers have changed. */
-export function ownWork(record: TraceRecord, work: readonly Difference[]): Difference[] {
+export function keepOwnWork(record: TraceRecord, work: readonly Difference[]): Difference[] {
   const edits = new Map(record.peerEdits?.map((edit) => [edit.path, edit]));
   const own = new Set(listEditedFiles(record));
   return work.filter(({ path, before, after }) => {

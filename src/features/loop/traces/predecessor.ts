@@ -29,7 +29,7 @@ export async function findPredecessor(
   if (own) return own;
   for (const record of open.filter((one) => one.head === head && isAlike(one.task, task))) {
     const peers = record.sessions.filter((id) => id !== actor.sessionId);
-    if (!(await Promise.all(peers.map((id) => actor.rival(id)))).some(Boolean)) return record;
+    if (!(await Promise.all(peers.map((id) => actor.findOtherName(id)))).some(Boolean)) return record;
   }
   return undefined;
 }

@@ -3,10 +3,10 @@
 import { join } from "node:path";
 import { z } from "zod";
 import type { Actor } from "../../../project/actor.js";
-import { nearestNames } from "../../../registry/names.js";
+import { findNearestNames } from "../../../registry/names.js";
 import { listPrincipals } from "../../../sessions/principals.js";
 import { ignore } from "../../../util/errors.js";
-import { wrongShape } from "../../../util/json.js";
+import { createShapeError } from "../../../util/json.js";
 import { digest } from "../../../util/text.js";
 import { LOOP_FOLDER, Workspace } from "../repo/workspace.js";
 
@@ -111,7 +111,8 @@ async function readRecord(workspace: Workspace, traceId: string): Promise<TraceR
   const name = toTraceFile(workspace, traceId);
   const file = await workspace.folder.json(name);
   const found = file && record.safeParse(file.value).data;
-  if (file && found?.traceId !== traceId) throw wrongShape(workspace.folder.resolvePath(name), "a trace of start_loop");
+  if (file && found?.traceId !== traceId)
+    throw createShapeError(workspace.folder.resolvePath(name), "a trace of start_loop");
   return found;
 }
 
@@ -130,10 +131,10 @@ export async function listRecords(workspace: Workspace): Promise<TraceRecord[]> 
   return records;
 }
 
-export async function recordNamed(workspace: Workspace, traceId: string): Promise<TraceRecord> {
+export async function requireRecord(workspace: Workspace, traceId: string): Promise<TraceRecord> {
   const found = await readRecord(workspace, traceId);
   if (found) return found;
-  const known = nearestNames(traceId, await listTraceIds(workspace));
+  const known = findNearestNames(traceId, await listTraceIds(workspace));
   const others = known.length > 0 ? `, or use one of: ${known.join(", ")}` : "";
   throw new Error(`there is no trace "${traceId}" in ${workspace.root}. Call start_loop first${others}.`);
 }

@@ -3,10 +3,10 @@ import { checkCode } from "../analysis/findings.js";
 import { findRequiredCommands } from "../contract/commands/required.js";
 import { asksForScript } from "../contract/request.js";
 import { checkCoverage } from "../evidence/coverage.js";
-import { type CommandStatus, hashContent, judgeCommands, workIn } from "../evidence/runs.js";
+import { type CommandStatus, hashContent, judgeCommands, listWork } from "../evidence/runs.js";
 import type { Finding } from "../finding.js";
 import type { Change, Tree } from "../repo/tree.js";
-import { ownWork } from "../traces/peer-edits.js";
+import { keepOwnWork } from "../traces/peer-edits.js";
 import { joinTasks, type Trace } from "../traces/trace.js";
 import { type Boundary, buildBoundary, checkBoundary } from "./policy.js";
 
@@ -28,7 +28,7 @@ async function listStagedChanges({ workspace, record }: Trace): Promise<string[]
     workspace.listDifferences(record.staged, staged),
     workspace.listDifferences(record.baseline, staged),
   ]);
-  const differing = new Set(ownWork(record, fromBaseline).map(({ path }) => path));
+  const differing = new Set(keepOwnWork(record, fromBaseline).map(({ path }) => path));
   return since.map(({ path }) => path).filter((path) => differing.has(path));
 }
 
@@ -62,8 +62,8 @@ export async function assess(trace: Trace, binding: boolean, snapshot?: Tree): P
     listStagedChanges(trace),
     buildBoundary(trace),
   ]);
-  const work = await workIn(trace, record, now.id);
-  const paths = new Set(ownWork(record, work).map(({ path }) => path));
+  const work = await listWork(trace, record, now.id);
+  const paths = new Set(keepOwnWork(record, work).map(({ path }) => path));
   const changed = [...new Set([...paths, ...staged])];
   const evidence = judgeCommands(record, hashContent(work), binding);
   const checkChanges = async (): Promise<Finding[]> =>

@@ -45,7 +45,7 @@ export function buildAdvice(finding: Finding, { statuses, boundary }: Assessment
     ...(command && { command }),
   });
   const status = statuses.find(({ findings }) => findings.includes(finding));
-  if (status?.fails) return advise("run-tests", "Mend the cause and run it again.", status.command);
+  if (status?.fails) return advise("run-tests", "Fix the cause and run it again.", status.command);
   if (status?.pass) return advise("run-tests", "Have it observed.", `peermesh loop verify ${traceId}`);
   if (status) return advise("run-tests", "Run it at the top of the repository.", status.command);
   if (finding.kind === "regression")
@@ -53,7 +53,7 @@ export function buildAdvice(finding: Finding, { statuses, boundary }: Assessment
       "add-or-update-tests",
       "Restore what checked the code before. If the user wants this change, call start_loop with the same task and one more line that says so, such as: Remove test/a.test.js.",
     );
-  if (finding.kind !== "policy") return advise("repair-contracts", "Mend it.");
+  if (finding.kind !== "policy") return advise("repair-contracts", "Fix it.");
   if (finding.file && boundary.isReserved(finding.file))
     return advise("replan", "The change may be the holder's own. Ask it before you touch the file.");
   if (finding.level === "forbidden")

@@ -1,11 +1,11 @@
 /** The edit boundary: the contract's globs, and the reservations of live peers. */
 import picomatch from "picomatch";
-import { filesBehind, pathIn, resolveWriteTarget } from "../../../project/edit-paths.js";
+import { listEditTargets, resolveWriteTarget, toTreePath } from "../../../project/edit-paths.js";
 import { covers } from "../../../project/path-patterns.js";
 import { listPrincipals } from "../../../sessions/principals.js";
-import { literalGlob } from "../../../util/escape.js";
+import { escapeGlob } from "../../../util/escape.js";
 import { toOneLine } from "../../../util/text.js";
-import { liveReservations } from "../../reservations/store.js";
+import { listLiveReservations } from "../../reservations/store.js";
 import type { Finding } from "../finding.js";
 import { isOurState, LOOP_FOLDER } from "../repo/workspace.js";
 import { addStep, revise, type Trace } from "../traces/trace.js";
@@ -21,17 +21,17 @@ export interface Boundary {
 /** Gives the first glob that matches. With the `s` flag, a star also matches a line break in a name. */
 function createMatcher(globs: readonly string[]): (path: string) => string | undefined {
   const tests = globs.filter(Boolean).map((glob) => ({ glob, test: picomatch(glob, { dot: true, flags: "s" }) }));
-  return (path) => tests.find(({ glob, test }) => test(path) || glob === literalGlob(path))?.glob;
+  return (path) => tests.find(({ glob, test }) => test(path) || glob === escapeGlob(path))?.glob;
 }
 
 export async function buildBoundary({ actor, workspace, record }: Trace): Promise<Boundary> {
   const own = new Set([actor.sessionId, ...record.sessions].flatMap(listPrincipals));
-  const reserved = (await liveReservations({ ...actor, folder: workspace.folder })).filter(
+  const reserved = (await listLiveReservations({ ...actor, folder: workspace.folder })).filter(
     ({ sessionId, tree }) => tree === workspace.root && !own.has(sessionId),
   );
   const globs = reserved.map(({ kind, pattern }) => {
-    if (kind === "folder") return pattern === "." ? "**" : `${literalGlob(pattern)}/**`;
-    return kind === "file" ? literalGlob(pattern) : pattern;
+    if (kind === "folder") return pattern === "." ? "**" : `${escapeGlob(pattern)}/**`;
+    return kind === "file" ? escapeGlob(pattern) : pattern;
   });
   const avoided = createMatcher(record.contract.avoidEditGlobs);
   const allowed = createMatcher(record.contract.allowedEditGlobs);
@@ -59,12 +59,12 @@ export function checkBoundary(boundary: Boundary, paths: readonly string[]): Fin
 }
 
 function toRepoPaths({ workspace }: Trace, files: readonly string[]): string[] {
-  return [...new Set(files.flatMap((file) => pathIn(workspace.root, file) ?? []))];
+  return [...new Set(files.flatMap((file) => toTreePath(workspace.root, file) ?? []))];
 }
 
 /** The reason to refuse an edit of these absolute paths, if there is one. Changes nothing. */
 export async function checkEdit(trace: Trace, paths: readonly string[]): Promise<string | undefined> {
-  const [boundary, files] = await Promise.all([buildBoundary(trace), Promise.all(paths.map(filesBehind))]);
+  const [boundary, files] = await Promise.all([buildBoundary(trace), Promise.all(paths.map(listEditTargets))]);
   const reasons = toRepoPaths(trace, files.flat()).flatMap((path) => {
     if (path.includes(`.opencode/state/${LOOP_FOLDER}/`)) return `${toOneLine(path)} is the loop's own record.`;
     const objection = !isOurState(path) && boundary.objection(path);

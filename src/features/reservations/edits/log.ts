@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { z } from "zod";
-import { comparable } from "../../../project/path-spelling.js";
+import { toComparable } from "../../../project/path-spelling.js";
 import { writeAtomic } from "../../../storage/atomic-file.js";
 import { disk } from "../../../storage/disk.js";
 import { LockTimeoutError, withLock } from "../../../storage/lock/lock.js";
@@ -28,8 +28,8 @@ async function readRecentEdits(path: string): Promise<RecentEdit[]> {
 /** Records an edit in the mesh's storage, and returns other sessions' recent edits of the same real path. */
 export async function logEdit(storageDir: string, file: string, sessionId: string): Promise<RecentEdit[]> {
   const folder = join(storageDir, "edits");
-  const path = join(folder, digest(2, comparable(file)));
-  const isSameFile = (edit: RecentEdit): boolean => comparable(edit.file) === comparable(file);
+  const path = join(folder, digest(2, toComparable(file)));
+  const isSameFile = (edit: RecentEdit): boolean => toComparable(edit.file) === toComparable(file);
   const record = async (): Promise<RecentEdit[]> => {
     const others = (await readRecentEdits(path)).filter((edit) => !isSameFile(edit) || edit.sessionId !== sessionId);
     const edits = [...others, { file, sessionId, at: Date.now() }].slice(-EDITS_PER_PAGE);

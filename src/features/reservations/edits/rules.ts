@@ -1,10 +1,10 @@
 import type { Actor } from "../../../project/actor.js";
-import { byTree, filesBehind, pathIn, resolveWriteTarget } from "../../../project/edit-paths.js";
+import { groupByTree, listEditTargets, resolveWriteTarget, toTreePath } from "../../../project/edit-paths.js";
 import { covers } from "../../../project/path-patterns.js";
 import { StateFolder } from "../../../project/state-folder.js";
 import { toOneLine } from "../../../util/text.js";
 import { type Clash, findClashes, formatClashes, formatRefusal } from "../clashes.js";
-import { type Reservation, reviseReservations, storedReservations } from "../store.js";
+import { type Reservation, readReservations, reviseReservations } from "../store.js";
 import { logEdit } from "./log.js";
 
 /** An edit renews a reservation only after this share of its time, so that a burst of edits writes once. */
@@ -23,13 +23,13 @@ interface TreePaths {
   paths: string[];
 }
 
-async function groupByTree({ directory }: Editor, paths: readonly string[]): Promise<TreePaths[]> {
-  const trees = await byTree((await Promise.all(paths.map(filesBehind))).flat(), directory);
+async function locatePaths({ directory }: Editor, paths: readonly string[]): Promise<TreePaths[]> {
+  const trees = await groupByTree((await Promise.all(paths.map(listEditTargets))).flat(), directory);
   return Promise.all([...trees].map(async ([tree, paths]) => ({ folder: await StateFolder.of(tree), tree, paths })));
 }
 
 async function findEditClashes(editor: Editor, edited: readonly string[]): Promise<Clash[]> {
-  const places = await groupByTree(editor, edited);
+  const places = await locatePaths(editor, edited);
   const lists = places.map(({ folder, tree, paths }) => findClashes({ ...editor, folder }, tree, paths));
   return (await Promise.all(lists)).flat();
 }
@@ -54,11 +54,11 @@ export async function recordEdit(editor: Editor, paths: readonly string[]): Prom
   const earlier = await Promise.all([...files].map((file) => logEdit(editor.storageDir, file, editor.sessionId)));
   const notes: string[] = [];
   for (const { file, sessionId, at } of earlier.flat()) {
-    const name = notes.length < MAX_NOTES && (await editor.rival(sessionId));
+    const name = notes.length < MAX_NOTES && (await editor.findOtherName(sessionId));
     if (!name) continue;
     const minutes = Math.floor((Date.now() - at) / 60_000);
     const when = minutes < 1 ? "less than a minute" : `${minutes} min`;
-    const shown = toOneLine(pathIn(directory, file) ?? file);
+    const shown = toOneLine(toTreePath(directory, file) ?? file);
     notes.push(
       `Note: your peer "${toOneLine(name)}" edited ${shown} ${when} ago. Agree with send_message on who changes it.`,
     );
@@ -68,7 +68,7 @@ export async function recordEdit(editor: Editor, paths: readonly string[]): Prom
 
 /** Renews the editor's own reservations of these paths. Writes only if one is due. */
 export async function renewReservations(editor: Editor, edited: readonly string[]): Promise<void> {
-  for (const { folder, tree, paths } of await groupByTree(editor, edited)) {
+  for (const { folder, tree, paths } of await locatePaths(editor, edited)) {
     const now = Date.now();
     const isDue = (one: Reservation): boolean =>
       one.sessionId === editor.sessionId &&
@@ -76,7 +76,7 @@ export async function renewReservations(editor: Editor, edited: readonly string[
       one.expiresAt > Date.now() &&
       one.expiresAt - now < one.minutes * 60_000 * (1 - RENEWAL_STEP) &&
       paths.some((path) => covers(one, path));
-    if (!(await storedReservations(folder)).some(isDue)) continue;
+    if (!(await readReservations(folder)).some(isDue)) continue;
     await reviseReservations(folder, (all) =>
       all.map((one) => (isDue(one) ? { ...one, expiresAt: now + one.minutes * 60_000 } : one)),
     );

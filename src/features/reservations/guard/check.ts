@@ -1,4 +1,4 @@
-import { shellActor } from "../../../api/actors.js";
+import { createShellActor } from "../../../api/actors.js";
 import { warn } from "../../../api/cli-output.js";
 import { git as runGit, splitFields } from "../../../project/git.js";
 import { findProject } from "../../../project/project.js";
@@ -19,7 +19,7 @@ export async function guard({ install }: { install?: boolean }): Promise<void> {
   const { worktree, git } = await findProject(process.cwd());
   if (!git) throw new Error(`${worktree} is not in a git repository. Run peermesh guard where you commit.`);
   if (install) return installGuard(worktree);
-  const viewer = await shellActor(worktree);
+  const viewer = await createShellActor(worktree);
   const clashes = await findClashes(viewer, worktree, await listStagedPaths(worktree));
   for (const text of formatClashes(clashes.filter(({ isBlocking }) => !isBlocking))) warn(`warning: ${text}`);
   const blocking = formatClashes(clashes.filter(({ isBlocking }) => isBlocking));

@@ -105,7 +105,7 @@ export async function findAgents(
 
 /** An agent must meet every condition that is not empty. Letter case never matters. */
 export async function createAgentMatcher(filter: AgentFilter): Promise<(agent: Agent) => boolean> {
-  const named = filter.name ? (await import("../../../util/pattern.js")).patternMatcher(filter.name) : () => true;
+  const named = filter.name ? (await import("../../../util/pattern.js")).compilePattern(filter.name) : () => true;
   const model = filter.model?.trim().toLowerCase() ?? "";
   const capability = filter.capability?.trim().toLowerCase();
   return (agent) =>

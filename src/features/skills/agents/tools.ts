@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { jsonResult, MAX_RESULT_BYTES } from "../../../api/json-result.js";
+import { formatJsonResult, MAX_RESULT_BYTES } from "../../../api/json-result.js";
 import { blankAsEmpty, defineTool, type Tool } from "../../../api/tool.js";
 import { isFields } from "../../../util/json.js";
 import { toOneLine } from "../../../util/text.js";
@@ -41,7 +41,7 @@ export const agentTools: Tool[] = [
       const matching = agents.filter(wanted);
       const shown = includeDetails ? matching : matching.map(({ capabilities, permissions, ...brief }) => brief);
       const result = { agents: shown, total: agents.length, filtered: shown.length };
-      return jsonResult(fitResult(problems.length > 0 ? { ...result, problems } : result), NARROW);
+      return formatJsonResult(fitResult(problems.length > 0 ? { ...result, problems } : result), NARROW);
     },
   }),
 ];

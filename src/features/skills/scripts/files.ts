@@ -1,6 +1,6 @@
 import { readFile, realpath, stat } from "node:fs/promises";
 import { join, relative, resolve, sep } from "node:path";
-import { nearestNames } from "../../../registry/names.js";
+import { findNearestNames } from "../../../registry/names.js";
 import { isBelow } from "../../../storage/paths.js";
 import { decodeText } from "../../../util/encoding.js";
 import { errorText, ignore } from "../../../util/errors.js";
@@ -66,7 +66,7 @@ export async function findScript(skill: Skill, given: string): Promise<string> {
     outside = true;
   }
   if (outside) throw new Error(`${shown} leads out of ${folder}. Only a file in that folder can run.`);
-  const names = nearestNames(given, await listScriptNames(skill));
+  const names = findNearestNames(given, await listScriptNames(skill));
   const advice = names.length > 0 ? `The nearest names: ${names.join(", ")}.` : "This skill has no scripts.";
   throw new Error(`there is no script ${shown} in ${folder}. ${advice}`);
 }

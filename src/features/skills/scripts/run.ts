@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { jsonResult } from "../../../api/json-result.js";
+import { formatJsonResult } from "../../../api/json-result.js";
 import type { ToolResult } from "../../../api/tool.js";
 import type { ToolContext } from "../../../api/tool-context.js";
 import { runProcess } from "../../../util/process/run.js";
@@ -43,5 +43,5 @@ export async function runScript(skill: Skill, call: ScriptCall, context: ToolCon
   });
   const error = stopped && STOPPED[stopped];
   const result = { success: exitCode === 0 && !stopped, error, stdout, stderr, exitCode, duration: durationMs };
-  return { text: jsonResult(result, "Have the script write long output to a file."), isError: !result.success };
+  return { text: formatJsonResult(result, "Have the script write long output to a file."), isError: !result.success };
 }

@@ -79,11 +79,11 @@ export function updateTodos(actor: Actor, inputs: readonly TodoInput[]): Promise
   });
 }
 
-export function clearTodos({ folder, rival }: Actor): Promise<Fields> {
+export function clearTodos({ folder, findOtherName }: Actor): Promise<Fields> {
   return changeTodos(folder, async (list, write) => {
     const names = new Map<unknown, string | undefined>();
     for (const session of new Set(list.todos.flatMap((todo) => [todo.created_by, todo.owner])))
-      names.set(session, await rival(session));
+      names.set(session, await findOtherName(session));
     const findKeeper = (todo: Todo): string | undefined => names.get(todo.owner) ?? names.get(todo.created_by);
     const removed = list.todos.filter((todo) => !findKeeper(todo));
     const backup = removed.length > 0 ? await write.backup("todos", { todos: removed }) : undefined;

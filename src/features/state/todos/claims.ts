@@ -14,8 +14,8 @@ function unclaim(todo: Todo): Todo {
 }
 
 /** Returns the name of the other live session that is working on `todo`, if there is one. */
-export async function findClaimant(todo: Todo, { rival }: Actor): Promise<string | undefined> {
-  return todo.status === "in_progress" ? rival(todo.owner) : undefined;
+export async function findClaimant(todo: Todo, { findOtherName }: Actor): Promise<string | undefined> {
+  return todo.status === "in_progress" ? findOtherName(todo.owner) : undefined;
 }
 
 export async function checkUnclaimed(todo: Todo, actor: Actor, advice: string): Promise<void> {
@@ -34,14 +34,14 @@ async function findClaimable(list: TodoList, actor: Actor, id: string): Promise<
 }
 
 /** Picks the ready todo with the highest priority, and among those the oldest. */
-async function pickReadyTodo(list: TodoList, { sessionId, rival }: Actor): Promise<Todo> {
+async function pickReadyTodo(list: TodoList, { sessionId, findOtherName }: Actor): Promise<Todo> {
   const rank = ({ priority }: Todo): number => (priority === "high" ? 0 : priority === "low" ? 2 : 1);
   const open = list.todos.filter(({ status }) => status === "pending" || status === "in_progress");
   const names = new Map<unknown, string | undefined>();
   const obstacles: string[] = [];
   for (const todo of open.sort((a, b) => rank(a) - rank(b))) {
     const owner = todo.status === "in_progress" ? todo.owner : undefined;
-    if (!names.has(owner)) names.set(owner, await rival(owner));
+    if (!names.has(owner)) names.set(owner, await findOtherName(owner));
     const blockers = findBlockers(todo, list);
     if (owner === sessionId) obstacles.push(`${todo.id} is yours already`);
     else if (names.get(owner)) obstacles.push(`${todo.id} is claimed by "${names.get(owner)}"`);
@@ -82,7 +82,7 @@ export async function releaseClaims(folder: StateFolder, sessionId: string): Pro
 }
 
 /** Groups the todos in progress by their owner's session id, even if the owner has ended. Takes no lock. */
-export async function claimedTodos(folder: StateFolder): Promise<Map<string, Todo[]>> {
+export async function readClaims(folder: StateFolder): Promise<Map<string, Todo[]>> {
   const claims = new Map<string, Todo[]>();
   for (const todo of (await TodoList.read(folder)).todos) {
     if (todo.status !== "in_progress" || typeof todo.owner !== "string") continue;

@@ -1,5 +1,5 @@
 import type { StateFolder, Writer } from "../../../project/state-folder.js";
-import { type Fields, isFields, wrongShape } from "../../../util/json.js";
+import { createShapeError, type Fields, isFields } from "../../../util/json.js";
 
 export const TODOS_FILE = "todos.json";
 
@@ -56,7 +56,7 @@ export class TodoList {
     const items: unknown = isFields(file) ? (file.todos ?? []) : undefined;
     const all = Array.isArray(items) ? items.map((item) => (typeof item === "string" ? { content: item } : item)) : [];
     if (!isFields(file) || !Array.isArray(items) || !all.every(isFields))
-      throw wrongShape(folder.resolvePath(TODOS_FILE), `{"todos": [{"content": "…"}]}`);
+      throw createShapeError(folder.resolvePath(TODOS_FILE), `{"todos": [{"content": "…"}]}`);
     const highest = all.reduce((most, { id }) => Math.max(most, parseIdNumber(id)), 0);
     const storedNextId = Number.isSafeInteger(file.next_id) ? Number(file.next_id) : 1;
     const list = new TodoList(file, Math.max(highest + 1, storedNextId));

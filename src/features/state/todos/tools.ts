@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { decodedJson, needed, type Tool } from "../../../api/tool.js";
+import { decodeJson, requireArg, type Tool } from "../../../api/tool.js";
 import { defineStateTool } from "../define-tool.js";
 
 const status = z.enum(["pending", "in_progress", "completed", "done", "cancelled"]);
@@ -20,7 +20,7 @@ function respell(given: Record<string, unknown>): Record<string, unknown> {
     (action === "create" || action === "update") && (content ?? priority ?? depends_on ?? null) !== null;
   if (!isOneTodo || given.todos) return { ...given, action };
   const textId = typeof id === "number" ? `${id}` : id;
-  const fields = Object.entries({ id: textId, content, status, priority, depends_on: decodedJson(depends_on) });
+  const fields = Object.entries({ id: textId, content, status, priority, depends_on: decodeJson(depends_on) });
   return { ...rest, action, todos: [Object.fromEntries(fields.filter(([, value]) => value !== undefined))] };
 }
 
@@ -38,7 +38,7 @@ export const todoTools: Tool[] = [
     respell,
     async run({ action, todos, id, status }, actor, state, context) {
       const report = async (): Promise<object> => {
-        if (action === "create") return state.createTodos(actor, needed(todos, "todos", action));
+        if (action === "create") return state.createTodos(actor, requireArg(todos, "todos", action));
         if (action === "clear") return state.clearTodos(actor);
         if (action === "release") return state.releaseTodos(actor, id);
         if (action === "claim") {
@@ -47,14 +47,14 @@ export const todoTools: Tool[] = [
           return state.claimTodo(actor, id);
         }
         if (action === "update") {
-          const inputs = todos ?? [{ id: needed(id, "id", action), status: needed(status, "status", action) }];
+          const inputs = todos ?? [{ id: requireArg(id, "id", action), status: requireArg(status, "status", action) }];
           const changes = inputs.map((input) => ({ id, ...(status && { status }), ...input }));
           const updated = await state.updateTodos(actor, changes);
           const { tellCreators } = await import("./notice.js");
           return { ...updated, warning: await tellCreators(updated.todos, context) };
         }
         const list = await state.TodoList.read(actor.folder);
-        if (action === "get") return list.report([list.find(needed(id, "id", action))]);
+        if (action === "get") return list.report([list.find(requireArg(id, "id", action))]);
         return list.report(list.todos.filter((one) => !status || one.status === state.normalizeStatus(status)));
       };
       return [await report(), state.TODOS_FILE];

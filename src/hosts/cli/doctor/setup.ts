@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { getNodeValue } from "jsonc-parser";
 import { findOpenCode, MAJORS, type Major, SUPPORTED } from "../../../api/opencode-version.js";
 import { readOptions } from "../../../mesh/options.js";
-import { realOrGiven } from "../../../storage/paths.js";
+import { tryRealpath } from "../../../storage/paths.js";
 import type { NatsSettings } from "../../../transport/nats/settings.js";
 import { errorText, ignore } from "../../../util/errors.js";
 import {
@@ -38,7 +38,7 @@ async function checkCopy({ file, spec, source }: Listing, side: Side): Promise<F
   if (!(await stat(join(folder, entry)).catch(ignore("reported as not built")))) {
     return broken(`${listed}, which is not built: ${entry} is missing`, `Run npm install in ${folder}.`);
   }
-  if ((await realOrGiven(folder)) === (await realOrGiven(THIS_COPY))) return ok(listed);
+  if ((await tryRealpath(folder)) === (await tryRealpath(THIS_COPY))) return ok(listed);
   const text = `${listed}, and this command is another copy, ${THIS_COPY}`;
   return warning(text, "To use this copy, run: peermesh install");
 }
@@ -104,7 +104,7 @@ export async function checkConfig(
       if (options.nats) servers.push(options.nats);
       const fix = `Correct it there. ${join(THIS_COPY, "docs", "options.md")} lists the options.`;
       findings.push(...problems.map((problem) => broken(`${path}: ${problem}`, fix)));
-      if ((await realOrGiven(options.storageDir)) === (await realOrGiven(storageDir))) continue;
+      if ((await tryRealpath(options.storageDir)) === (await tryRealpath(storageDir))) continue;
       otherStores.add(options.storageDir);
       const text = `${path} sets storageDir to ${options.storageDir}, and this command uses ${storageDir}, so it sees other peers than OpenCode does`;
       findings.push(warning(text, `Set PEERMESH_DIR to ${options.storageDir} in your shell, or drop the option.`));

@@ -4,13 +4,13 @@ import { constants } from "node:fs";
 import { access, lstat, stat, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ANSWER_MS } from "../../../delivery/connection-pool.js";
-import { type Entry, hostProcess } from "../../../registry/entry.js";
+import { type Entry, getHostProcess } from "../../../registry/entry.js";
 import { Registry } from "../../../registry/registry.js";
 import { buildRoster, isOnline } from "../../../registry/roster.js";
 import { disk } from "../../../storage/disk.js";
 import { findHolder } from "../../../storage/lock/folder.js";
 import { describeOwner, isDead, isStopped, locate, type Owner } from "../../../storage/owner.js";
-import { type Paths, socketFolders } from "../../../storage/paths.js";
+import { listSocketFolders, type Paths } from "../../../storage/paths.js";
 import { Link } from "../../../transport/link.js";
 import { errorCode, errorText, ignore, tolerate } from "../../../util/errors.js";
 import { quoteWord } from "../../../util/shell/quote.js";
@@ -70,7 +70,7 @@ export async function checkFolders(paths: Paths): Promise<Finding[]> {
   const inner = await Promise.all([paths.registry, paths.mailboxes].map((path) => checkFolder(path, fix)));
   const findings = [root, ...inner.filter(({ level }) => level !== "ok")];
   const refusals: Extract<Finding, { mend: string }>[] = [];
-  for (const folder of socketFolders(paths, process.env)) {
+  for (const folder of listSocketFolders(paths, process.env)) {
     const found = await checkFolder(folder, "Remove it, or set XDG_RUNTIME_DIR to a short, writable folder.", lstat);
     if (found.level === "ok") {
       const passedOver = refusals.map(({ text, mend }) => warning(`sockets: ${text}`, mend));
@@ -116,7 +116,7 @@ export class PeerChecks {
 
   async checkPeers(): Promise<Finding[]> {
     const checkLive = async (entry: Entry) => {
-      const owner = hostProcess(entry);
+      const owner = getHostProcess(entry);
       return { entry, live: !!owner && !(await isDead(owner)) };
     };
     const roster = buildRoster(await Promise.all((await this.read()).map(checkLive)));

@@ -1,4 +1,4 @@
-import { realOrGiven } from "../../../storage/paths.js";
+import { tryRealpath } from "../../../storage/paths.js";
 
 /** Package managers that delete a release's folder on upgrade, each with its link to the current release. */
 const CURRENT_LINKS: [RegExp, string][] = [
@@ -13,7 +13,7 @@ const CURRENT_LINKS: [RegExp, string][] = [
 export async function findStableNodePath(): Promise<string> {
   for (const [versioned, current] of CURRENT_LINKS) {
     const link = process.execPath.replace(versioned, current);
-    if (link !== process.execPath && (await realOrGiven(link)) === process.execPath) return link;
+    if (link !== process.execPath && (await tryRealpath(link)) === process.execPath) return link;
   }
   return process.execPath;
 }

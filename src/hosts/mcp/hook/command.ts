@@ -4,7 +4,7 @@ import { print, UsageError } from "../../../api/cli-output.js";
 import type { Entry } from "../../../registry/entry.js";
 import { Registry } from "../../../registry/registry.js";
 import { currentOwner } from "../../../storage/owner.js";
-import { defaultStorageDir, Paths, realOrGiven } from "../../../storage/paths.js";
+import { defaultStorageDir, Paths, tryRealpath } from "../../../storage/paths.js";
 import { Link } from "../../../transport/link.js";
 import { Coalesced, LONGEST_TIMER_MS } from "../../../util/async.js";
 import { ignore } from "../../../util/errors.js";
@@ -47,7 +47,7 @@ async function findOwnServer(registry: Registry, cwd: string): Promise<Entry | u
   const own = entries
     .filter(({ entry, live }) => live && entry.agentPid === pid && entry.host?.owner.namespace === namespace)
     .map(({ entry }) => entry);
-  const directory = await realOrGiven(cwd);
+  const directory = await tryRealpath(cwd);
   const likely = own.length > 1 ? own.filter((entry) => entry.directory === directory) : own;
   return likely.length === 1 ? likely[0] : undefined;
 }

@@ -27,16 +27,17 @@ export class Turns {
     isRejoining: boolean,
     private readonly onChange: (state: Activity) => void,
   ) {
-    this.earlierRemoteMail = new Set(isRejoining ? [] : consumer.farMail());
+    this.earlierRemoteMail = new Set(isRejoining ? [] : consumer.listRemoteMail());
   }
 
   get hasRemoteMail(): boolean {
-    return this.consumer.farMail().some((key) => !this.earlierRemoteMail.has(key));
+    return this.consumer.listRemoteMail().some((key) => !this.earlierRemoteMail.has(key));
   }
 
   async offer({ moment, bytes, continued }: HookCall, link: Link): Promise<string> {
     this.areKnown = true;
-    if (moment === "prompt") [this.startedByMail, this.earlierRemoteMail] = [0, new Set(this.consumer.farMail())];
+    if (moment === "prompt")
+      [this.startedByMail, this.earlierRemoteMail] = [0, new Set(this.consumer.listRemoteMail())];
     if (moment === "end" && !continued) this.continuations = 0;
     if (moment === "wait" && !(await this.wait(link))) return "";
     if (moment === "end" && !(this.mayStart() && this.continuations++ < MAX_CONTINUATIONS)) {

@@ -1,6 +1,6 @@
 import type { FeatureSet } from "../../../api/feature-set.js";
 import { watchPeers } from "../../../mesh/peer-watch.js";
-import { nameFault } from "../../../registry/names.js";
+import { findNameFault } from "../../../registry/names.js";
 import { isOnline, type Peer } from "../../../registry/roster.js";
 import type { SessionManager } from "../../../sessions/manager.js";
 import type { Arrival } from "../../../sessions/terminals.js";
@@ -81,7 +81,7 @@ export class TuiServer {
   private admit(link: Link, { name, desk }: Arrival): void {
     const { manager, features } = this;
     const connection = manager.terminals
-      .frontend({ name: name && !nameFault(name) ? name : undefined, desk })
+      .frontend({ name: name && !findNameFault(name) ? name : undefined, desk })
       .then((frontend) => new TuiConnection(frontend, link, this));
     this.connections.set(link, connection);
     this.stopWatching ??= this.watch();

@@ -5,11 +5,11 @@ export const BEACON_EVENT = "tui.command.execute";
 export const SEEK = "peermesh.seek";
 const HERE = "peermesh.here ";
 
-export function beacon(command: string): { type: typeof BEACON_EVENT; properties: { command: string } } {
+export function createBeacon(command: string): { type: typeof BEACON_EVENT; properties: { command: string } } {
   return { type: BEACON_EVENT, properties: { command } };
 }
 
-export function announcement(where: Address): string {
+export function formatAnnouncement(where: Address): string {
   return HERE + JSON.stringify(where);
 }
 

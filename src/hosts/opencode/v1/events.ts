@@ -104,6 +104,6 @@ const HANDLERS: Record<string, Handler<EventSink>> = {
 };
 
 /** Turns an event of OpenCode 1 into calls of the runtime. */
-export function follow(event: { type: string; properties?: unknown }, sink: EventSink): void {
+export function handleEvent(event: { type: string; properties?: unknown }, sink: EventSink): void {
   HANDLERS[event.type]?.(event.properties, sink);
 }

@@ -2,20 +2,20 @@ import type { Hooks, PluginInput } from "@opencode-ai/plugin";
 import { z } from "zod";
 import type { Command } from "../../../api/command.js";
 import type { Feature } from "../../../api/feature.js";
-import { offNotice } from "../../../api/opencode-version.js";
+import { formatOffNotice } from "../../../api/opencode-version.js";
 import { pause } from "../../../util/async.js";
 import { ignore } from "../../../util/errors.js";
 import { getProcessSlot } from "../../../util/process-slot.js";
-import { isOurs, parsePostKey } from "../message-ids.js";
+import { isOurs, parseMailKey } from "../message-ids.js";
 import { PluginRuntime } from "../runtime.js";
 import { StockTools } from "../stock-tools.js";
 import { OPENING_LINE } from "../tui/protocol.js";
-import { announcement, beacon } from "./beacon.js";
+import { createBeacon, formatAnnouncement } from "./beacon.js";
 import { createChildSessions } from "./child-sessions.js";
 import { addCommands } from "./config.js";
 import { createConversations } from "./conversations.js";
 import { showInEditor } from "./editor.js";
-import { type EventSink, follow } from "./events.js";
+import { type EventSink, handleEvent } from "./events.js";
 import { adaptTools } from "./tools.js";
 import { type Client, completeRequest, HostTranscript, readSession, toSessionInfo, unwrap } from "./transcript.js";
 
@@ -117,10 +117,10 @@ class SharedPlugin {
         this.config = config;
         for (const command of addCommands(config, features.commands)) this.ownCommands.set(command.name, command);
       },
-      event: ({ event }) => runtime.features.guard("an event cannot be followed", () => follow(event, sink)),
+      event: ({ event }) => runtime.features.guard("an event cannot be followed", () => handleEvent(event, sink)),
       "chat.message": async ({ sessionID }, { message, parts }) => {
         const [first] = parts;
-        if (parsePostKey(message.id) && first?.type === "text" && !runtime.find(sessionID)?.info.parent)
+        if (parseMailKey(message.id) && first?.type === "text" && !runtime.find(sessionID)?.info.parent)
           showInEditor(sessionID, "user", first.text);
         const transcript = this.transcript(sessionID);
         if (isOurs(message.id)) return transcript.amend(message);
@@ -158,7 +158,7 @@ class SharedPlugin {
 
   private async announce(): Promise<void> {
     const address = await this.runtime.address(() => [...this.ownCommands.keys()]);
-    if (address) await unwrap(this.client.tui.publish({ body: beacon(announcement(address)) }));
+    if (address) await unwrap(this.client.tui.publish({ body: createBeacon(formatAnnouncement(address)) }));
   }
 
   private async onCommand(name: string, words: string, sessionId: string): Promise<void> {
@@ -207,7 +207,7 @@ export async function startServer(
   { client, directory }: PluginInput,
   options?: unknown,
 ): Promise<Hooks> {
-  const notice = offNotice(await readVersion(client));
+  const notice = formatOffNotice(await readVersion(client));
   if (notice) return stayOff(client, notice);
   const known = plugins.get(directory);
   // The plugin is listed twice: this copy has served this instance, or another copy serves the directory.

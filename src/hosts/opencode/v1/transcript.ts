@@ -4,7 +4,7 @@ import type { Transcript, TranscriptMessage } from "../../../delivery/consumer.j
 import type { SessionInfo } from "../../../sessions/host.js";
 import type { Session } from "../../../sessions/session.js";
 import { nonce } from "../../../util/ids.js";
-import { OURS, POST, parsePostKey } from "../message-ids.js";
+import { MAIL_ID_PREFIX, OWN_ID_PREFIX, parseMailKey } from "../message-ids.js";
 
 export type Client = PluginInput["client"];
 
@@ -78,13 +78,13 @@ type Messages = Parameters<NonNullable<Hooks["experimental.chat.messages.transfo
 
 /** Tells the session what a request holds, and adds the mail that a compaction removed before the model saw it. */
 export function completeRequest(session: Session | undefined, messages: Messages): void {
-  const postKeys = messages.flatMap(({ info, parts }) => (parts.length >= 2 && parsePostKey(info.id)) || []);
+  const transcriptKeys = messages.flatMap(({ info, parts }) => (parts.length >= 2 && parseMailKey(info.id)) || []);
   const summary = messages.findLastIndex(({ info }) => info.role === "assistant" && info.summary && !info.error);
-  const restored = session?.requested({ postKeys, isCompacted: summary >= 0, messages }) ?? [];
+  const restored = session?.requested({ transcriptKeys, isCompacted: summary >= 0, messages }) ?? [];
   const user = messages.findLast(({ info }) => info.role === "user")?.info;
   if (!user) return;
   const added = restored.map(({ key, forModel: text }): Messages[number] => {
-    const place = { sessionID: user.sessionID, messageID: POST + key };
+    const place = { sessionID: user.sessionID, messageID: MAIL_ID_PREFIX + key };
     return {
       info: { ...user, id: place.messageID },
       parts: [{ ...place, id: `prt_pm${key}b`, type: "text", text, synthetic: true }],
@@ -109,7 +109,9 @@ export class HostTranscript implements Transcript {
 
   /** Message and parts are separate writes. */
   async has(key: string): Promise<boolean> {
-    const message = await unwrap(this.client.session.message({ path: { id: this.id, messageID: POST + key } }));
+    const message = await unwrap(
+      this.client.session.message({ path: { id: this.id, messageID: MAIL_ID_PREFIX + key } }),
+    );
     if (message) this.remember(message.info.id, message.info.time.created);
     return (message?.parts.length ?? 0) >= 2;
   }
@@ -126,7 +128,7 @@ export class HostTranscript implements Transcript {
     }
     if (!session) return "gone";
     if (session.revert) return "in undo";
-    const stored = await this.write(session, POST + key, [
+    const stored = await this.write(session, MAIL_ID_PREFIX + key, [
       { id: `prt_pm${key}a`, type: "text", text: forScreen, ignored: true },
       { id: `prt_pm${key}b`, type: "text", text: forModel, synthetic: true },
     ]);
@@ -137,7 +139,8 @@ export class HostTranscript implements Transcript {
   async wake({ key }: TranscriptMessage, again: boolean): Promise<void> {
     const session = await readSession(this.client, this.id);
     if (!session || session.revert) return;
-    const messageID = again || !this.createdAt.has(POST + key) ? `${OURS}w${nonce()}` : POST + key;
+    const messageID =
+      again || !this.createdAt.has(MAIL_ID_PREFIX + key) ? `${OWN_ID_PREFIX}w${nonce()}` : MAIL_ID_PREFIX + key;
     await unwrap(
       this.client.session.promptAsync({
         path: { id: this.id },
@@ -152,7 +155,7 @@ export class HostTranscript implements Transcript {
     return (
       session !== undefined &&
       !session.revert &&
-      this.write(session, `${OURS}s${nonce()}`, [{ type: "text", text, ignored: true }])
+      this.write(session, `${OWN_ID_PREFIX}s${nonce()}`, [{ type: "text", text, ignored: true }])
     );
   }
 
@@ -166,7 +169,7 @@ export class HostTranscript implements Transcript {
   amend(message: UserMessage): void {
     if (this.latest) Object.assign(message, { agent: this.latest.agent, model: this.latest.model });
     message.time.created = this.createdAt.get(message.id) ?? message.time.created;
-    if (parsePostKey(message.id)) this.remember(message.id, message.time.created);
+    if (parseMailKey(message.id)) this.remember(message.id, message.time.created);
   }
 
   observe(message: UserMessage): void {

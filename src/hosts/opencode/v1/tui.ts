@@ -1,11 +1,11 @@
 import type { TuiPluginApi } from "@opencode-ai/plugin/tui";
 import type { Feature } from "../../../api/feature.js";
-import { offNotice } from "../../../api/opencode-version.js";
+import { formatOffNotice } from "../../../api/opencode-version.js";
 import { ignore } from "../../../util/errors.js";
 import type { PromptKeys } from "../tui/keys.js";
 import { type CommandRow, startTui } from "../tui/start.js";
 import { renderBadge, renderSidebar } from "../tui/widgets.js";
-import { BEACON_EVENT, beacon, parseAnnouncement, SEEK } from "./beacon.js";
+import { BEACON_EVENT, createBeacon, parseAnnouncement, SEEK } from "./beacon.js";
 import { createDialogs, createToast } from "./screen.js";
 
 interface PaletteEntry {
@@ -55,7 +55,7 @@ function trackSlashNames(api: TuiPluginApi): () => string[] | undefined {
 }
 
 export async function tui(features: readonly Feature[], api: TuiPluginApi): Promise<void> {
-  const notice = offNotice(api.app?.version ?? "");
+  const notice = formatOffNotice(api.app?.version ?? "");
   if (notice) return api.ui.toast({ title: "peermesh", message: notice, variant: "warning" });
   const canSubmit = typeof api.keymap?.dispatchCommand === "function";
   await startTui(features, {
@@ -77,7 +77,7 @@ export async function tui(features: readonly Feature[], api: TuiPluginApi): Prom
       };
       api.slots.register({ order: 150, slots });
     },
-    seek: async () => api.client.tui.publish({ body: beacon(SEEK) }),
+    seek: async () => api.client.tui.publish({ body: createBeacon(SEEK) }),
     reportRoute(connection) {
       const route = api.route.current;
       const sessionId = "params" in route ? route.params?.sessionID : undefined;

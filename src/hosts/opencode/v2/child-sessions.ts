@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { ChildSessions, Model } from "../../../sessions/child-sessions.js";
 import { nonce } from "../../../util/ids.js";
-import { OURS } from "../message-ids.js";
+import { OWN_ID_PREFIX } from "../message-ids.js";
 import type { Context } from "./api.js";
 
 const rules = z.array(z.object({ action: z.string(), resource: z.string(), effect: z.enum(["allow", "ask", "deny"]) }));
@@ -40,7 +40,7 @@ export function createChildSessions(ctx: Context): ChildSessions {
         await sessions.wait({ sessionID });
       }
       // The host stores an id once, so the second call only starts the turn.
-      const prompt = { sessionID, id: `${OURS}t${nonce()}`, text };
+      const prompt = { sessionID, id: `${OWN_ID_PREFIX}t${nonce()}`, text };
       await sessions.prompt({ ...prompt, resume: false });
       await ready();
       await sessions.prompt({ ...prompt, resume: true });

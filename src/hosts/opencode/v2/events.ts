@@ -66,6 +66,6 @@ const HANDLERS: Record<string, Handler<Sink>> = {
 };
 
 /** Turns an event of OpenCode 2 into calls of the runtime. Events of other directories name sessions that we lack. */
-export function follow({ type, data }: RawEvent, sink: Sink): void {
+export function handleEvent({ type, data }: RawEvent, sink: Sink): void {
   HANDLERS[type]?.(data, sink);
 }

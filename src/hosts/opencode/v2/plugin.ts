@@ -10,7 +10,7 @@ import { type Context, describeSession } from "./api.js";
 import { createChildSessions } from "./child-sessions.js";
 import { createConversations, registerAgent } from "./conversations.js";
 import { Editor } from "./editor.js";
-import { follow } from "./events.js";
+import { handleEvent } from "./events.js";
 import { RPC } from "./rpc.js";
 import { registerToolHooks } from "./tool-hooks.js";
 import { adaptTool } from "./tools.js";
@@ -127,7 +127,7 @@ export async function setup(features: readonly Feature[], given: unknown): Promi
   void runtime.features.guard("the host's events have stopped", async () => {
     try {
       for await (const event of ctx.event.subscribe({ signal: stop.signal })) {
-        const pass = (): void => follow(event, { runtime, ctx });
+        const pass = (): void => handleEvent(event, { runtime, ctx });
         await runtime.features.guard("an event cannot be followed", () =>
           editor ? editor.intercept(event, pass) : pass(),
         );

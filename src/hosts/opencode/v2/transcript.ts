@@ -1,7 +1,7 @@
 import type { Transcript, TranscriptMessage } from "../../../delivery/consumer.js";
 import type { Session } from "../../../sessions/session.js";
 import { nonce } from "../../../util/ids.js";
-import { OURS, POST, parsePostKey } from "../message-ids.js";
+import { MAIL_ID_PREFIX, OWN_ID_PREFIX, parseMailKey } from "../message-ids.js";
 import { type Context, describeSession, type RequestMessage } from "./api.js";
 
 const REMINDER = "[peermesh notice, not from the user] Mail from another agent is above, and has not been read.";
@@ -15,11 +15,11 @@ function isSummary({ role, content }: RequestMessage): boolean {
 
 /** Tells the session what a request holds, and adds the mail that a compaction removed before the model saw it. */
 export function completeRequest(session: Session | undefined, messages: RequestMessage[]): void {
-  const postKeys = messages.flatMap(({ id }) => parsePostKey(id ?? "") ?? []);
+  const transcriptKeys = messages.flatMap(({ id }) => parseMailKey(id ?? "") ?? []);
   const summary = messages.findIndex(isSummary);
-  const missing = session?.requested({ postKeys, isCompacted: summary >= 0, messages }) ?? [];
+  const missing = session?.requested({ transcriptKeys, isCompacted: summary >= 0, messages }) ?? [];
   const added = missing.map(({ key, forModel: text }) => ({
-    id: POST + key,
+    id: MAIL_ID_PREFIX + key,
     role: "user",
     content: [{ type: "text", text }],
   }));
@@ -31,7 +31,7 @@ export function createTranscript(ctx: Context, sessionID: string): Transcript {
   const insert = (id: string, text: string, resume: boolean, screen?: { description: string }): Promise<unknown> =>
     ctx.session.synthetic({ sessionID, id, text, ...screen, delivery: "steer", resume });
   const insertMail = ({ key, forModel, forScreen }: TranscriptMessage, resume: boolean): Promise<unknown> =>
-    insert(POST + key, forModel, resume, { description: forScreen });
+    insert(MAIL_ID_PREFIX + key, forModel, resume, { description: forScreen });
   return {
     async store(mail, bind) {
       let session = await describeSession(ctx, sessionID);
@@ -48,7 +48,7 @@ export function createTranscript(ctx: Context, sessionID: string): Transcript {
     async wake(mail, again) {
       const session = await describeSession(ctx, sessionID);
       if (!session || session.inUndo) return;
-      await (again ? insert(`${OURS}w${nonce()}`, REMINDER, true) : insertMail(mail, true));
+      await (again ? insert(`${OWN_ID_PREFIX}w${nonce()}`, REMINDER, true) : insertMail(mail, true));
     },
   };
 }

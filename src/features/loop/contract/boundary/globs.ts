@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { literalGlob } from "../../../../util/escape.js";
+import { escapeGlob } from "../../../../util/escape.js";
 import type { TaskType } from "../../traces/trace.js";
 import { isAboutDependencies, LOCK, MANIFEST, type Zones } from "./avoid.js";
 import { listFolders, type NamedPaths } from "./task.js";
@@ -28,7 +28,7 @@ const MAX_MENTIONS = 200;
 
 /** A glob that matches only this path. It also escapes `$` and `^`, and puts a backslash in brackets. */
 function escapePath(path: string): string {
-  return literalGlob(path).replace(/\\\\|[$^]/g, (found) => (found.length > 1 ? `[${found}]` : `\\${found}`));
+  return escapeGlob(path).replace(/\\\\|[$^]/g, (found) => (found.length > 1 ? `[${found}]` : `\\${found}`));
 }
 
 export function toGlobs({ files, folders }: { files: Iterable<string>; folders: Iterable<string> }): string[] {
