@@ -5,15 +5,21 @@ import { type Options, readOptions } from "./mesh/options.js";
 
 export type { HeldMessage } from "./delivery/operations.js";
 export type { Message, MessageStatus, SendResult } from "./delivery/outcome.js";
+export { DiskError } from "./delivery/store.js";
 export type { Client, PeerInfo, SendOptions } from "./mesh/client.js";
+export { UnknownMessageError } from "./mesh/errors.js";
+export { NameTakenError } from "./registry/name-holder.js";
+export { NewerJournalError } from "./storage/journal.js";
+export { LockTimeoutError } from "./storage/lock/lock.js";
+export { NoAnswerError } from "./transport/link.js";
 
 export interface JoinOptions extends Partial<Omit<Options, "toolsets" | "nats">> {
   nats?: Partial<NonNullable<Options["nats"]>>;
-  /** Gets one message at a time, which is delivered when the call resolves. If it throws, it is called again later. */
+  /** Gets one message at a time. The message counts as delivered when the call resolves, and comes again if it throws. */
   onMessage?(message: Message): unknown;
 }
 
-/** Joins the mesh as a peer, and keeps the process alive until `close`. Rejects a wrong option or a name in use. */
+/** Joins the mesh, and keeps the process alive until `close`. A wrong option rejects with a `TypeError`. */
 export async function join(given: JoinOptions = {}): Promise<Client> {
   if (typeof given !== "object") throw new TypeError(`join takes an object such as { name: "ci-bot" }`);
   const { onMessage, ...rest } = given ?? {};

@@ -3,6 +3,7 @@ import type { MessageStatus, SendResult } from "../delivery/outcome.js";
 import type { Activity } from "../registry/entry.js";
 import { isOnline, type Peer } from "../registry/roster.js";
 import { newMessageId } from "../util/ids.js";
+import { UnknownMessageError } from "./errors.js";
 import type { ExternalPeer } from "./external-peer.js";
 
 export interface PeerInfo {
@@ -15,25 +16,25 @@ export interface PeerInfo {
 export interface SendOptions {
   /** Makes a retry safe: a second send with this id is a `duplicate`. */
   id?: string;
-  /** The id of a received message. The reply goes to its very sender. */
+  /** The id of a received message. The reply goes to its sender, even if that peer has another name by now. */
   replyTo?: string;
-  /** False starts no turn in the recipient's session. */
+  /** If false, the message starts no turn in the recipient's session. */
   wake?: boolean;
-  /** Waits this long, at most 600, for the reply. It is then the result's `reply` and skips `onMessage`. */
+  /** Waits up to this long (at most 600) for a reply, which goes to the result's `reply` and not to `onMessage`. */
   waitSeconds?: number;
 }
 
 export interface Client {
   readonly id: string;
   readonly name: string;
-  /** The others. */
+  /** Lists the other peers. */
   peers(options?: { includeOffline?: boolean }): Promise<PeerInfo[]>;
   /** Never rejects. `to` may be left out of a reply. */
   send(to: string | undefined, text: string, options?: SendOptions): Promise<SendResult>;
-  /** Rejects for an id that this peer has not sent. */
+  /** Rejects with `UnknownMessageError` for an id that this peer has not sent. */
   status(id: string): Promise<MessageStatus>;
   held(): Promise<HeldMessage[]>;
-  /** Takes a message id or `"all"`. Rejects for an id that is not held. */
+  /** Takes a message id or `"all"`. Rejects with `UnknownMessageError` for an id that is not held. */
   accept(id: string): Promise<void>;
   drop(id: string): Promise<void>;
   close(): Promise<void>;
@@ -45,7 +46,7 @@ export function peerInfos(peers: readonly Peer[], includeOffline: boolean): Peer
     .map(({ id, name, directory, state }) => ({ id, name, directory, state }));
 }
 
-function sendOptionsFault(options: unknown): string | undefined {
+function checkSendOptions(options: unknown): string | undefined {
   if (options === undefined || options === null) return undefined;
   if (typeof options !== "object") return `the options of a send must be an object such as { id: "job-1" }.`;
   const { id: _id, replyTo: _replyTo, waitSeconds: _waitSeconds, wake, ...rest } = options as SendOptions;
@@ -55,14 +56,13 @@ function sendOptionsFault(options: unknown): string | undefined {
   return wake === undefined || typeof wake === "boolean" ? undefined : `option "wake" must be true or false.`;
 }
 
-/** The public face of a guest. */
 export function createClient({ localPeer, close }: ExternalPeer): Client {
   const decide = async (accept: boolean, id: string): Promise<void> => {
     const held = await localPeer.held();
     const one = held.find((message) => message.id === id);
     const decided = await localPeer.decide(accept, one ? [one] : id === "all" ? held : []);
     if (decided.length === 0 && id !== "all") {
-      throw new Error(
+      throw new UnknownMessageError(
         `no message ${JSON.stringify(id)} is held for "${localPeer.name}". It may have expired; list the held ones again.`,
       );
     }
@@ -72,7 +72,7 @@ export function createClient({ localPeer, close }: ExternalPeer): Client {
     name: localPeer.name,
     peers: async (options) => peerInfos(await localPeer.peers(), options?.includeOffline === true),
     async send(to, text, options) {
-      const detail = sendOptionsFault(options);
+      const detail = checkSendOptions(options);
       if (detail) return { id: options?.id ?? newMessageId(), status: "error", detail };
       const { id, replyTo, wake, waitSeconds: seconds } = options ?? {};
       return localPeer.send({ to, text, id, replyTo, wake, wait: seconds === undefined ? undefined : { seconds } });
