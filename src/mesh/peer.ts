@@ -16,6 +16,7 @@ import { errorText, ignore } from "../util/errors.js";
 import { nonce } from "../util/ids.js";
 import { Ask, type Asker, type Wait } from "./ask.js";
 import { combineResults, fanOut } from "./broadcast.js";
+import { UnknownMessageError } from "./errors.js";
 import type { NatsBridge } from "./nats/bridge.js";
 import type { MeshNode } from "./node.js";
 import type { Options } from "./options.js";
@@ -170,7 +171,7 @@ export class LocalPeer {
   async status(id: string): Promise<SentMessage> {
     const found = (await Promise.all(this.allHandles().map((handle) => handle.run("status", id)))).find(Boolean);
     if (found) return found;
-    throw new Error(
+    throw new UnknownMessageError(
       `"${this.name}" has sent no message ${JSON.stringify(id.slice(0, 130))}. Use the tracking id that the send gave.`,
     );
   }

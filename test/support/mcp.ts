@@ -7,6 +7,8 @@ import { CLI } from "./cli.js";
 interface Start {
   /** Where the agent works. By default its home. */
   cwd?: string;
+  /** What starts the server. By default this checkout's `peermesh mcp`. */
+  command?: string[];
   args?: string[];
   /** What the client calls itself. */
   client?: string;
@@ -16,9 +18,10 @@ interface Start {
 /** `env` is the server's environment, as from `homeEnv`. It is closed after the test. */
 export async function mcp(t: Pick<TestContext, "after">, env, start: Start = {}) {
   const { cwd = env.HOME, args = [], client: name = "test-client", clientOptions } = start;
+  const [command, ...firstArgs] = start.command ?? [process.execPath, CLI, "mcp"];
   const transport = new StdioClientTransport({
-    command: process.execPath,
-    args: [CLI, "mcp", ...args],
+    command,
+    args: [...firstArgs, ...args],
     cwd,
     env,
     stderr: "pipe",
