@@ -241,7 +241,7 @@ test("a circle is found, also one that only a type closes", () => {
 test("a package outside its layer is found, and so is I/O that the mailbox rules can reach", () => {
   const allowed = {
     "storage/a.ts": "proper-lockfile",
-    "transport/link.ts": "msgpackr/index-no-eval",
+    "transport/listener.ts": "msgpackr/index-no-eval",
     "hosts/opencode/a.ts": "@opencode-ai/plugin",
     "server.ts": "@opencode-ai/plugin/tool",
     "mailbox/a.ts": "zod",
@@ -253,7 +253,7 @@ test("a package outside its layer is found, and so is I/O that the mailbox rules
     "mesh/a.ts": "proper-lockfile",
     "cli.ts": "proper-lockfile",
     "elsewhere/a.ts": "proper-lockfile",
-    "transport/link.ts": "msgpackr/index-no-eval",
+    "transport/listener.ts": "msgpackr/index-no-eval",
     "storage/b.ts": "msgpackr",
     "features/state/a.ts": "@opencode-ai/plugin",
     "api/b.ts": "@opencode/plugin/tui",
