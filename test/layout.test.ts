@@ -241,7 +241,7 @@ test("a circle is found, also one that only a type closes", () => {
 test("a package outside its layer is found, and so is I/O that the mailbox rules can reach", () => {
   const allowed = {
     "storage/a.ts": "proper-lockfile",
-    "transport/listener.ts": "msgpackr/index-no-eval",
+    "transport/link.ts": "msgpackr/index-no-eval",
     "hosts/opencode/a.ts": "@opencode-ai/plugin",
     "server.ts": "@opencode-ai/plugin/tool",
     "mailbox/a.ts": "zod",
