@@ -3,6 +3,10 @@ export const MAX_RESULT_BYTES = 48_000;
 const CHARACTERS_PER_ITEM = 8;
 const LEAST_ITEMS = 16;
 
+export function measureJson(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value));
+}
+
 /** A copy whose strings have at most `length` characters, and whose lists and objects shrink in step. */
 function clip(value: unknown, length: number): unknown {
   const items = Math.max(LEAST_ITEMS, Math.ceil(length / CHARACTERS_PER_ITEM));

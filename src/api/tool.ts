@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { findNearestNames } from "../registry/names.js";
 import { errorText } from "../util/errors.js";
+import { without } from "../util/json.js";
 import { formatJsonResult } from "./json-result.js";
 import type { ToolContext } from "./tool-context.js";
 
@@ -37,7 +38,7 @@ export function decodeJson(value: unknown): unknown {
 }
 
 /** An object, or a list of them, without the fields that are null. */
-function dropNulls(value: unknown): unknown {
+export function dropNulls(value: unknown): unknown {
   if (Array.isArray(value)) return value.map((item) => dropNulls(decodeJson(item)));
   if (typeof value !== "object" || value === null) return value;
   return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null));
@@ -89,7 +90,7 @@ export function mergeSpellings(
   const conflict = others.find((key) => given[key] !== given[first]);
   if (conflict)
     throw new Error(`"${first}" and "${conflict}" are the same argument, with different values. Give only "${name}".`);
-  return { ...Object.fromEntries(Object.entries(given).filter(([key]) => !keys.includes(key))), [name]: given[first] };
+  return { ...without(given, ...keys), [name]: given[first] };
 }
 
 /** Models send "" or [] for an object that they have nothing to put in. */

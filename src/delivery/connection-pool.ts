@@ -4,7 +4,7 @@ import { getHostProcess } from "../registry/entry.js";
 import type { Registry } from "../registry/registry.js";
 import { isDead, type Owner } from "../storage/owner.js";
 import { Link, type LinkHandlers } from "../transport/link.js";
-import { ignore } from "../util/errors.js";
+import { ignore, succeeds } from "../util/errors.js";
 import type { Absence, Channel, Network } from "./ports.js";
 
 export const ANSWER_MS = 1000;
@@ -64,12 +64,7 @@ export class ConnectionPool implements Network {
   }
 
   answers(socket: string): Promise<boolean> {
-    return this.linkTo(socket)
-      .call("ping", null, ANSWER_MS)
-      .then(
-        () => true,
-        () => false,
-      );
+    return succeeds(this.linkTo(socket).call("ping", null, ANSWER_MS));
   }
 
   async dial(mailbox: string, onLost: () => void): Promise<Channel | Absence> {

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Draft } from "../mailbox/outbox.js";
 import { ENTRY_VERSION, type Entry, type Host } from "../registry/entry.js";
 import type { Registry } from "../registry/registry.js";
 import { describeHolder, type Lock, tryLock } from "../storage/lock/lock.js";
@@ -11,7 +10,6 @@ import { errorText, tolerate } from "../util/errors.js";
 import { type CallTarget, type ConnectionPool, callTarget } from "./connection-pool.js";
 import { Mailbox, type MailboxSettings } from "./mailbox.js";
 import { type ArgsOf, type OperationName, perform, performChecked, type ResultOf } from "./operations.js";
-import type { SendResult } from "./outcome.js";
 import type { BridgePort, Ports } from "./ports.js";
 
 const FORWARD_MS = 5000;
@@ -215,10 +213,6 @@ export class MailboxHandle {
       (mailbox) => perform(mailbox, name, args),
       (link) => callTarget(link, this.id, name, args, FORWARD_MS) as Promise<{ value: ResultOf<Name> } | undefined>,
     );
-  }
-
-  send(draft: Draft): Promise<SendResult> {
-    return this.lease ? this.lease.mailbox.send(draft) : this.run("send", draft);
   }
 
   async publish(): Promise<void> {

@@ -5,7 +5,7 @@ import type { Settings } from "../mailbox/policy.js";
 import { type Decision, type Incoming, type MailboxState, merge, toMessageKey } from "../mailbox/state.js";
 import { DropFolder } from "../transport/drop-folder.js";
 import { Coalesced } from "../util/async.js";
-import { errorText, ignore } from "../util/errors.js";
+import { errorText, ignore, succeeds } from "../util/errors.js";
 import type { SendResult } from "./outcome.js";
 import type { Ports } from "./ports.js";
 import { Replies } from "./replies.js";
@@ -104,7 +104,10 @@ export class Mailbox {
     this.takeIn(frame)?.catch(awaitRepeat);
   }
 
-  /** False leaves the frames with the server, which brings them again: their predecessor may be on its way. */
+  /**
+   * True once the frames are on disk. False leaves them with the server, which brings them again: their predecessor
+   * may be on its way.
+   */
   async takeFromBridge(frames: Frame[]): Promise<boolean> {
     if (this.closed) return false;
     let isWhole = this.store.isSound;
@@ -113,12 +116,10 @@ export class Mailbox {
       if (frame.expiresAt > this.ports.clock.now()) isWhole = false;
       return undefined;
     });
-    return Promise.all(taken).then(
-      () => isWhole,
-      () => false,
-    );
+    return (await succeeds(Promise.all(taken))) && isWhole;
   }
 
+  /** The server can be reached again. Never throws. */
   resumeSending(): void {
     if (!this.closed) this.sender.resume();
   }

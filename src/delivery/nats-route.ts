@@ -3,6 +3,7 @@ import { told, untold } from "../mailbox/inbox.js";
 import { parked, unanswered } from "../mailbox/outbox.js";
 import { merge, toMessageKey, toStage } from "../mailbox/state.js";
 import { backOff, Coalesced, waitAtMost } from "../util/async.js";
+import { succeeds } from "../util/errors.js";
 import type { Route, RouteContext } from "./local-route.js";
 import { TooLargeError } from "./ports.js";
 
@@ -93,13 +94,9 @@ export class NatsRoute implements Route {
     const { from, to, epoch, seq, id } = mail;
     // The server took it before its limit was lowered, so it may still arrive.
     if (this.context.store.state.outbox.get(id)?.parked) return true;
-    return this.context
-      .onRefused({ kind: "ack", from: to, to: from, epoch, seq, id, receipt: "refused", final: "refused", reason })
-      .then(
-        () => true,
-        // The store reports a disk that fails.
-        () => false,
-      );
+    const ack: Ack = { kind: "ack", from: to, to: from, epoch, seq, id, receipt: "refused", final: "refused", reason };
+    // The store reports a disk that fails.
+    return succeeds(this.context.onRefused(ack));
   }
 
   /** A server can lose what it has not synced, so mail that a live peer leaves unanswered goes again. */

@@ -39,12 +39,14 @@ const draft = z.object({ id: messageId, to: anyId, toName: anyName, letter });
 export const operations = {
   send: defineOperation(draft, (mailbox, args): Promise<SendResult> => mailbox.send(args)),
 
-  status: defineOperation(z.string(), async (mailbox, id): Promise<SentMessage | null> => {
-    return mailbox.read(({ outbox }) => {
-      const message = outbox.get(id);
-      return message ? toSentMessage(message) : null;
-    });
-  }),
+  status: defineOperation(
+    z.string(),
+    (mailbox, id): Promise<SentMessage | null> =>
+      mailbox.read(({ outbox }) => {
+        const message = outbox.get(id);
+        return message ? toSentMessage(message) : null;
+      }),
+  ),
 
   outbox: defineOperation(z.int().positive(), (mailbox, latest) =>
     mailbox.read(({ outbox }) => ({

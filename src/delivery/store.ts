@@ -34,17 +34,13 @@ class Batch {
   });
 }
 
-interface Loaded {
-  journal: Journal;
-  state: MailboxState;
-  lossy: boolean;
-}
+type Loaded = Awaited<ReturnType<typeof load>>;
 
 function encodeEvents(events: MailboxEvent[]): Buffer {
   return Buffer.from(JSON.stringify(events));
 }
 
-async function load(id: string, ports: Ports): Promise<Loaded> {
+async function load(id: string, ports: Ports) {
   const { journal, records, loss } = await Journal.open(ports.paths.mailbox(id).journal, ports.disk);
   if (loss?.kind === "damaged") {
     ports.report(`a journal is damaged. What could be read goes on, and the file is kept as ${loss.keptAt}.`);

@@ -22,7 +22,9 @@ export interface Wait {
 }
 
 export interface Asker {
+  /** The mailbox that it sends from. */
   own(): MailboxHandle;
+  /** The name mailboxes whose mail it also reads. */
   nameMailboxes(): MailboxHandle[];
   /** Set for a session, which counts a reply that it was given as part of its turn. */
   wasGiven?(reply: Incoming): void;

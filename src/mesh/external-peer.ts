@@ -27,7 +27,7 @@ export interface ExternalAgent extends Pick<MailboxRole, "calls"> {
   hasRemoteMail(): boolean;
 }
 
-interface ExternalPeerSetup {
+export interface ExternalPeerSetup {
   options: Options;
   directory: string;
   report(problem: string): void;

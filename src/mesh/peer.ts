@@ -78,10 +78,6 @@ type PeerRelation = Pick<Address, "peer" | "parent">;
 interface Identity extends Asker {
   name(): string;
   project: string;
-  /** The mailbox that it sends from. */
-  own(): MailboxHandle;
-  /** The name mailboxes whose mail it also reads. */
-  nameMailboxes(): MailboxHandle[];
   /** Sessions that its terminal has moved on from. Their held and sent mail still concerns its user. */
   behind?(): MailboxHandle[];
   /** Further mailboxes through which mail may have come to it. */
@@ -95,9 +91,7 @@ interface Identity extends Asker {
 
 export type Held = HeldMessage & { key: string };
 
-interface Placed {
-  outcome: Promise<SendResult>;
-}
+type Placed = { outcome: Promise<SendResult> };
 
 function toFailure(id: string, error: unknown): SendResult {
   const doubt = error instanceof NoAnswerError ? ` It may yet send this message as ${id}.` : "";
@@ -227,7 +221,7 @@ export class LocalPeer {
     const ask = wait?.seconds ? await Ask.begin(draft, wait, this.identity, this.node, this.options) : undefined;
     if (ask?.isWaiting) draft.letter.waits = true;
     const own = this.identity.own();
-    const sent = own.send(draft);
+    const sent = own.run("send", draft);
     this.lastSends.set(peer, { mailbox: draft.to, outcome: sent });
     if (!own.mailbox) await sent.catch(ignore("the outcome below reports it"));
     return { outcome: ask ? ask.answer(sent) : sent };

@@ -1,10 +1,9 @@
 /** Who waits for whose reply, as one file for each wait, so that a peer can see that its wait would deadlock. */
 import { join } from "node:path";
 import { z } from "zod";
-import { owner } from "../registry/entry.js";
 import { disk } from "../storage/disk.js";
 import { withLock } from "../storage/lock/lock.js";
-import { currentOwner, isDead } from "../storage/owner.js";
+import { currentOwner, isDead, owner } from "../storage/owner.js";
 import type { Paths } from "../storage/paths.js";
 import { ignore } from "../util/errors.js";
 import { digest } from "../util/text.js";

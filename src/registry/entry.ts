@@ -1,19 +1,9 @@
 import { z } from "zod";
 import { mailboxIdSchema, peerName } from "../mailbox/frame.js";
 import { POLICIES } from "../mailbox/policy.js";
-import type { Owner } from "../storage/owner.js";
+import { type Owner, owner } from "../storage/owner.js";
 
 export const ENTRY_VERSION = 1;
-
-export const owner = z.object({
-  pid: z.int().positive(),
-  start: z.string(),
-  boot: z.string(),
-  namespace: z.string(),
-  machine: z.string().optional(),
-  socket: z.string().optional(),
-  seenAt: z.number().optional(),
-});
 
 /**
  * The public record of a mailbox. It outlives the process, so an offline peer can still be addressed. A `session`

@@ -1,6 +1,8 @@
 /** The peers that other machines have announced. The data is checked for shape, and otherwise not trusted. */
+
 import { z } from "zod";
 import { machineName } from "../mailbox/frame.js";
+import { makePrintable, toOneLine } from "../util/text.js";
 import { type Address, AddressError, NoSuchPeerError, resolveAddress } from "./address.js";
 import { type Entry, entry } from "./entry.js";
 import { sameName } from "./names.js";
@@ -9,6 +11,8 @@ import { buildRoster, type Peer } from "./roster.js";
 
 const MAX_TEXT = 16_384;
 const MISSED_BEATS = 3;
+const TITLE_LENGTH = 200;
+const DIRECTORY_LENGTH = 1024;
 
 /** Every release makes its ids from a hash. An id of another form could carry text to a model. */
 export const hashedId = z.string().regex(/^session-[0-9a-f]{12}(@[a-z0-9-]{1,32})?$/);
@@ -22,9 +26,19 @@ export function anonymize(peer: Peer): Peer {
   return { ...peer, name: peer.id, directory: "", session: undefined };
 }
 
+/** Free text as one printable line, short enough for any server and any screen. */
+function withPlainText(given: Entry): Entry {
+  const { directory, session } = given;
+  return {
+    ...given,
+    directory: makePrintable(directory.slice(0, DIRECTORY_LENGTH)).replaceAll("\n", " "),
+    session: session && { ...session, id: toOneLine(session.id), title: toOneLine(session.title, TITLE_LENGTH) },
+  };
+}
+
 /** The part of an entry that is published. Counts and times are left out: they change with every message. */
 export function buildNotice(given: Entry, process: string): string {
-  const { host, limits, trust: _, ...rest } = given;
+  const { host, limits, trust: _, ...rest } = withPlainText(given);
   const shown = {
     ...rest,
     queued: 0,
@@ -69,8 +83,6 @@ export class RemotePeers {
     /** This machine's name. */
     public home: string,
     private readonly staleMs: number,
-    /** Makes an entry's free text safe to print. */
-    private readonly clean: (entry: Entry) => Entry,
   ) {}
 
   /** Records an announcement or heartbeat. `at` is by our clock. True if the list of peers may have changed. */
@@ -85,7 +97,7 @@ export class RemotePeers {
     } else {
       if (machine === this.home || !hashedId.safeParse(name).success) return false;
       const found = parseUntrusted(notice, text);
-      if (found?.entry.id === name) this.notices.set(key, { ...found, entry: this.clean(found.entry) });
+      if (found?.entry.id === name) this.notices.set(key, { ...found, entry: withPlainText(found.entry) });
       else if (!this.notices.delete(key)) return false;
     }
     this.derived = undefined;

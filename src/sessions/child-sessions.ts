@@ -1,15 +1,11 @@
-/** A permission rule of the host. Of a list, the last rule that matches decides. `*` and `?` are wildcards. */
-export interface Rule {
-  action: string;
-  resource: string;
-  effect: "allow" | "ask" | "deny";
-}
+import { z } from "zod";
 
-export interface Model {
-  providerID: string;
-  id: string;
-  variant?: string;
-}
+/** A permission rule of the host. Of a list, the last rule that matches decides. `*` and `?` are wildcards. */
+export const rule = z.object({ action: z.string(), resource: z.string(), effect: z.enum(["allow", "ask", "deny"]) });
+export type Rule = z.infer<typeof rule>;
+
+export const model = z.object({ providerID: z.string(), id: z.string(), variant: z.string().optional() });
+export type Model = z.infer<typeof model>;
 
 /** What a session runs with, and what it may choose from. */
 export interface SessionRights {
@@ -41,5 +37,5 @@ export interface ChildSessions {
   /** Has the host load its plugins in the child's directory, awaits `ready`, and only then starts the turn. */
   start(child: ChildLocation & ChildSpec, prompt: string, ready: () => Promise<void>): Promise<void>;
   interrupt(child: ChildLocation): Promise<void>;
-  remove(child: ChildLocation): Promise<void>;
+  remove(child: ChildLocation): Promise<unknown>;
 }

@@ -13,7 +13,7 @@ import type { ScannedEntry } from "../registry/registry.js";
 import { withLock } from "../storage/lock/lock.js";
 import { Serial } from "../util/async.js";
 import { nonce } from "../util/ids.js";
-import { NameMailbox, type NameMailboxUser } from "./name-mailbox.js";
+import { NameMailbox } from "./name-mailbox.js";
 import type { Session, SessionContext } from "./session.js";
 
 /** What a frontend needs of the manager that holds it. */
@@ -46,22 +46,12 @@ export class Frontend {
   private nameMailboxes: NameMailbox[] = [];
   private readonly homePeer: LocalPeer;
   private readonly changes = new Serial();
-  private readonly user: NameMailboxUser;
   /** True until the name has been given on purpose or has pointed at a session. */
   private provisional = true;
   private previous: Session | undefined;
   private homePolicy: Policy | undefined;
 
   private constructor(private readonly context: FrontendOwner) {
-    this.user = {
-      describe: (box) => ({
-        startedAt: this.startedAt,
-        focus: this.nameMailboxes[0] === box ? this.focus?.id : undefined,
-        terminal: this.terminal,
-        hidden: this.nameMailboxes.indexOf(box) > 0,
-      }),
-      onMail: () => context.changed(),
-    };
     this.homePeer = new LocalPeer(
       {
         name: () => this.name,
@@ -229,7 +219,13 @@ export class Frontend {
 
   /** Appends a name mailbox, unless another process has it. */
   private async openNameMailbox(id: string, chosenName: string | undefined): Promise<NameMailbox | undefined> {
-    const box = new NameMailbox(id, chosenName, this.user, this.context);
+    const describe = () => ({
+      startedAt: this.startedAt,
+      focus: this.nameMailboxes[0] === box ? this.focus?.id : undefined,
+      terminal: this.terminal,
+      hidden: this.nameMailboxes.indexOf(box) > 0,
+    });
+    const box: NameMailbox = new NameMailbox(id, chosenName, describe, this.context);
     this.nameMailboxes.push(box);
     try {
       if (await box.handle.acquire()) return box;

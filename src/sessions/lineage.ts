@@ -1,13 +1,16 @@
+import type { Session } from "./session.js";
+
 /** The subagents and workers that are at work, each with the session that it works for. */
 export class Lineage {
   private readonly tasks = new Map<string, { parent: string; forPeer: boolean; hasRemoteMail: boolean }>();
 
-  /** `findSpawner` names a worker's parent, also in turns that mail started and the parent did not. */
-  constructor(
-    private readonly runsOnMail: (sessionId: string) => boolean,
-    private readonly findSpawner: (sessionId: string) => string | undefined,
-    private readonly hasRemoteMail: (sessionId: string) => boolean,
-  ) {}
+  constructor(private readonly find: (sessionId: string) => Session | undefined) {}
+
+  /** Names a worker's parent, also in turns that mail started and the parent did not. */
+  findSpawner(sessionId: string): string | undefined {
+    const info = this.find(sessionId)?.info;
+    return info?.worker && info.parent;
+  }
 
   /** Records now whether the task is for a peer, because it may outlast the parent's turn. */
   delegated(child: string, parent: string, forPeer = this.worksForPeer(parent)): void {
@@ -20,12 +23,14 @@ export class Lineage {
 
   /** Whether no prompt of a person's is behind the session's present turn. */
   worksForPeer(sessionId: string): boolean {
-    return this.tasks.get(sessionId)?.forPeer ?? this.runsOnMail(sessionId);
+    return this.tasks.get(sessionId)?.forPeer ?? this.find(sessionId)?.turn.isPeers ?? false;
   }
 
   /** Whether mail from another machine has reached the session or one above it, now or when it got its task. */
   actsOnRemoteMail(sessionId: string): boolean {
-    return this.listAncestors(sessionId).some((id) => this.tasks.get(id)?.hasRemoteMail || this.hasRemoteMail(id));
+    return this.listAncestors(sessionId).some(
+      (id) => this.tasks.get(id)?.hasRemoteMail || this.find(id)?.hasRemoteMail,
+    );
   }
 
   /** The session, its parent, and so on. */

@@ -34,7 +34,7 @@ export class SessionManager implements SessionOwner {
   resumed: Promise<void> = Promise.resolve();
   readonly terminals: Terminals = new Terminals(this);
   private readonly archived = new Set<string>();
-  private readonly allFrontends: Frontend[] = [];
+  readonly frontends: Frontend[] = [];
   private readonly sessions = new Map<string, Session>();
   private readonly opening = new Map<string, Promise<Session>>();
   private closing: Promise<void> | undefined;
@@ -61,7 +61,7 @@ export class SessionManager implements SessionOwner {
     try {
       const before = host.service?.seat;
       if (before !== null && !manager.isInWorktree)
-        manager.allFrontends.push(await Frontend.open(manager, { name: options.name, desk: before?.desk }));
+        manager.frontends.push(await Frontend.open(manager, { name: options.name, desk: before?.desk }));
     } catch (error) {
       await manager.close();
       throw error;
@@ -72,23 +72,19 @@ export class SessionManager implements SessionOwner {
     return manager;
   }
 
-  frontends(): Frontend[] {
-    return this.allFrontends;
-  }
-
   findFrontend(session: Session): Frontend | undefined {
-    return this.allFrontends.find((frontend) => frontend.focus === session);
+    return this.frontends.find((frontend) => frontend.focus === session);
   }
 
   /** The frontend that a command typed in this session comes from. */
   async ensureFrontend(session: Session): Promise<Frontend> {
-    const own = this.allFrontends.find(({ terminal }) => !terminal || !this.host.service);
+    const own = this.frontends.find(({ terminal }) => !terminal || !this.host.service);
     const known = this.findFrontend(session) ?? own;
     if (known) return known;
     if (this.closing) throw new Error("peermesh is closed.");
     // A new name mailbox, since the free ones may have a closed terminal's mail.
     const frontend = await Frontend.open(this, { desk: mailboxId("desk", nonce()) });
-    this.allFrontends.push(frontend);
+    this.frontends.push(frontend);
     await session.whilePaused(() => frontend.focusOn(session));
     return frontend;
   }
@@ -134,8 +130,8 @@ export class SessionManager implements SessionOwner {
     this.archived.delete(sessionId);
     await session.whilePaused(async () => {
       await session.handle.claim();
-      const showing = this.allFrontends.filter((frontend) => frontend.screen === sessionId);
-      const frontends = showing.length > 0 ? showing : this.allFrontends.filter((frontend) => !frontend.terminal);
+      const showing = this.frontends.filter((frontend) => frontend.screen === sessionId);
+      const frontends = showing.length > 0 ? showing : this.frontends.filter((frontend) => !frontend.terminal);
       if (!session.info.parent) await Promise.all(frontends.map((frontend) => frontend.focusOn(session)));
     });
     return session;
@@ -177,7 +173,7 @@ export class SessionManager implements SessionOwner {
   opened(session: Session): void {
     // The process that had it may have let it go because it was archived.
     this.inBackground("a session cannot be read", this.checkArchived(session));
-    for (const frontend of this.allFrontends.filter(({ screen, focus }) => screen === session.info.id && !focus)) {
+    for (const frontend of this.frontends.filter(({ screen, focus }) => screen === session.info.id && !focus)) {
       this.inBackground(
         "a name cannot be moved",
         session.whilePaused(() => frontend.focusOn(session)),
@@ -190,7 +186,7 @@ export class SessionManager implements SessionOwner {
   }
 
   closed(session: Session): void {
-    for (const frontend of this.allFrontends) {
+    for (const frontend of this.frontends) {
       if (frontend.focus === session && !this.closing)
         this.inBackground("a name cannot be moved", frontend.focusOn(undefined));
     }
@@ -202,14 +198,14 @@ export class SessionManager implements SessionOwner {
   }
 
   took(session: Session, { key, name }: Incoming): void {
-    for (const frontend of this.allFrontends) {
+    for (const frontend of this.frontends) {
       const left = frontend.behind.find((other) => other === session);
       if (left) frontend.offScreen = { key, from: name, title: left.info.title };
     }
   }
 
   changed(): void {
-    for (const frontend of this.allFrontends) {
+    for (const frontend of this.frontends) {
       if (!frontend.focus)
         for (const mailbox of frontend.mailboxes) mailbox.explain(frontend.isOpeningSession ? undefined : NO_SESSION);
       void frontend.focus?.pump();
@@ -224,7 +220,7 @@ export class SessionManager implements SessionOwner {
       this.remember();
       await Promise.allSettled(this.opening.values());
       await Promise.allSettled([...this.sessions.values()].map((session) => session.handle.close()));
-      await Promise.allSettled(this.allFrontends.map((frontend) => frontend.close()));
+      await Promise.allSettled(this.frontends.map((frontend) => frontend.close()));
       await this.nodeHandle.leave();
     })();
     return this.closing;
@@ -234,8 +230,8 @@ export class SessionManager implements SessionOwner {
   private remember(): void {
     const { service } = this.host;
     if (!service) return;
-    const own = this.allFrontends.find(({ terminal }) => !terminal);
-    const watched = this.allFrontends.flatMap((frontend) =>
+    const own = this.frontends.find(({ terminal }) => !terminal);
+    const watched = this.frontends.flatMap((frontend) =>
       frontend.terminal ? [frontend.focus, ...frontend.behind] : [],
     );
     const open = this.allSessions().filter((session) => session.handle.mailbox);
@@ -302,7 +298,7 @@ export class SessionManager implements SessionOwner {
     await this.resumed;
     const { node, host } = this;
     const begun = new Set(
-      this.allFrontends.flatMap((frontend) =>
+      this.frontends.flatMap((frontend) =>
         frontend.mailboxes.flatMap(({ state }) => [...state.ready.keys()].map(({ reader }) => reader)),
       ),
     );

@@ -3,23 +3,17 @@ import type { Entry } from "../registry/entry.js";
 import { defaultName } from "../registry/names.js";
 import type { SessionContext } from "./session.js";
 
-export interface NameMailboxUser {
-  describe(nameMailbox: NameMailbox): Pick<Entry, "focus" | "terminal" | "hidden" | "startedAt">;
-  onMail: () => void;
-}
-
 /** The mailbox of a name. It outlasts the sessions that the name points at, and the terminals that use it. */
 export class NameMailbox {
   readonly handle: MailboxHandle;
-  private readonly directory: string;
 
   constructor(
     readonly id: string,
     public chosenName: string | undefined,
-    user: NameMailboxUser,
-    { host, settings, node }: SessionContext,
+    describe: () => Pick<Entry, "focus" | "terminal" | "hidden" | "startedAt">,
+    private readonly context: SessionContext,
   ) {
-    this.directory = host.directory;
+    const { host, settings, node } = context;
     this.handle = new MailboxHandle(
       {
         id,
@@ -28,20 +22,20 @@ export class NameMailbox {
           kind: "desk",
           name: this.name,
           chosen: this.chosenName !== undefined,
-          directory: this.directory,
+          directory: host.directory,
           project: settings.project,
           state: "idle",
-          ...user.describe(this),
+          ...describe(),
         }),
         yields: false,
-        onOpen: (mailbox) => mailbox.subscribe(user.onMail),
+        onOpen: (mailbox) => mailbox.subscribe(() => context.changed()),
       },
       node,
     );
   }
 
   get name(): string {
-    return this.chosenName ?? defaultName(this.directory, this.id);
+    return this.chosenName ?? defaultName(this.context.host.directory, this.id);
   }
 
   get hasMail(): boolean {

@@ -47,7 +47,7 @@ interface FrontendView {
 
 /** What a session needs of the manager that holds it. No call throws. */
 export interface SessionOwner extends SessionContext {
-  frontends(): FrontendView[];
+  readonly frontends: FrontendView[];
   find(sessionId: string): Session | undefined;
   /** The frontend that has this session in focus. */
   findFrontend(session: Session): FrontendView | undefined;
@@ -120,7 +120,7 @@ export class Session {
         project: settings.project,
         own: () => this.handle,
         nameMailboxes: () => context.findFrontend(this)?.handles ?? [],
-        origins: () => context.frontends().flatMap((frontend) => frontend.handles),
+        origins: () => context.frontends.flatMap((frontend) => frontend.handles),
         behind: () => context.findFrontend(this)?.behind.map(({ handle }) => handle) ?? [],
         hops: () => this.chainLength,
         hasRemoteMail: () => this.hasRemoteMail,
@@ -259,9 +259,9 @@ export class Session {
   private sources(): Source[] {
     const { mailbox } = this.handle;
     if (!mailbox || !this.reader) return [];
-    const nameMailboxes = this.context
-      .frontends()
-      .flatMap((frontend) => frontend.mailboxes.map((mailbox) => ({ mailbox, givesNew: frontend.focus === this })));
+    const nameMailboxes = this.context.frontends.flatMap((frontend) =>
+      frontend.mailboxes.map((mailbox) => ({ mailbox, givesNew: frontend.focus === this })),
+    );
     return [{ mailbox, givesNew: true }, ...nameMailboxes];
   }
 

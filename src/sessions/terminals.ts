@@ -15,7 +15,7 @@ export interface Arrival {
 interface TerminalsOwner extends FrontendOwner {
   readonly resumed: Promise<void>;
   readonly isClosing: boolean;
-  frontends(): Frontend[];
+  readonly frontends: Frontend[];
   allSessions(): Session[];
   find(sessionId: string): Session | undefined;
   admitted(sessionId: string): Session | Promise<Session>;
@@ -42,7 +42,7 @@ export class Terminals {
   private async pickFrontend({ name, desk }: Arrival): Promise<Frontend> {
     const { manager } = this;
     const { host, options } = manager;
-    const frontends = manager.frontends();
+    const frontends = manager.frontends;
     const own = frontends.find(({ terminal, focus }) => !terminal && !(focus && host.service));
     const renames = own && name && !options.name && !sameName(name, own.name) ? name : undefined;
     // An unused frontend may have taken the name mailbox of another terminal, with that one's mail.
@@ -66,7 +66,7 @@ export class Terminals {
     const { service } = manager.host;
     if (manager.isClosing) return;
     frontend.screen = undefined;
-    if (!service && manager.frontends().length === 1) {
+    if (!service && manager.frontends.length === 1) {
       frontend.terminal = false;
       await frontend.publish();
       return manager.changed();
@@ -97,7 +97,7 @@ export class Terminals {
       await (session
         ? session.whilePaused(async () => {
             // A first prompt arrives before its terminal reports the session, so the headless frontend has focused on it.
-            const drawn = manager.frontends().find((other) => !other.terminal && other.focus === session);
+            const drawn = manager.frontends.find((other) => !other.terminal && other.focus === session);
             await drawn?.restoreFocus();
             if (hasMailAtHome(frontend)) session.turn.expectPrompt();
             await frontend.focusOn((await session.handle.acquire()) ? session : undefined);
@@ -118,13 +118,13 @@ export class Terminals {
 
   /** A terminal moves from home to a new session just after its first prompt. Resolves once its mail can follow. */
   async waitForTerminal(session: Session, signal: AbortSignal): Promise<void> {
-    if (!this.manager.findFrontend(session) && this.manager.frontends().some(hasMailAtHome))
+    if (!this.manager.findFrontend(session) && this.manager.frontends.some(hasMailAtHome))
       await once(this.shown, session.info.id, { signal }).catch(ignore("it only timed out"));
   }
 
   /** A new session's first prompt may be a terminal's, and then must not take a service's headless name and mail. */
   async waitForClaim(sessionId: string, signal: AbortSignal): Promise<void> {
-    const frontends = this.manager.frontends();
+    const frontends = this.manager.frontends;
     const isOpen =
       frontends.some(({ terminal }) => !terminal) && frontends.some(({ terminal, screen }) => terminal && !screen);
     if (isOpen && !this.manager.find(sessionId))
@@ -139,7 +139,7 @@ export class Terminals {
 
   /** Waits for the delivery in progress, if any. */
   private async remove(frontend: Frontend): Promise<void> {
-    const frontends = this.manager.frontends();
+    const frontends = this.manager.frontends;
     if (frontend.focus) await frontend.focus.pump();
     if (frontends.includes(frontend)) frontends.splice(frontends.indexOf(frontend), 1);
     await frontend.close();

@@ -1,37 +1,37 @@
 /** Who holds a lock, an entry or a reservation, and the one rule for when that holder is provably dead. */
-import { createHash } from "node:crypto";
+
 import { once } from "node:events";
 import { readFile, readlink } from "node:fs/promises";
 import { connect } from "node:net";
 import { hostname, uptime } from "node:os";
+import { z } from "zod";
 import { errorCode, ignore, tolerate } from "../util/errors.js";
 import { LINUX, readProcessState, runSystemTool, toToken } from "../util/process/table.js";
+import { digest } from "../util/text.js";
 
 /**
  * Identifies one process, even after its pid is reused. Each string except `socket` holds only letters, digits and `-`,
  * and is empty if the system does not provide it. Release 0.1.0 wrote none of the optional fields.
  */
-export interface Owner {
-  pid: number;
-  start: string;
-  boot: string;
-  namespace: string;
+export const owner = z.object({
+  pid: z.int().positive(),
+  start: z.string(),
+  boot: z.string(),
+  namespace: z.string(),
   /** Stays the same when the machine restarts. */
-  machine?: string;
+  machine: z.string().optional(),
   /** A Unix socket that the process listens on for as long as the file exists. */
-  socket?: string;
+  socket: z.string().optional(),
   /** When it was last known to run, in milliseconds since 1970. */
-  seenAt?: number;
-}
+  seenAt: z.number().optional(),
+});
+export type Owner = z.infer<typeof owner>;
 
 const UNREADABLE_CODES = ["ENOENT", "EACCES", "EPERM"];
 
 /** A machine's id is meant to stay private, and claims may lie in a shared folder. */
-function hashMachine(...facts: (string | undefined)[]): string {
-  return createHash("sha256")
-    .update(["peermesh", ...facts].join("\0"))
-    .digest("hex")
-    .slice(0, 16);
+function hashMachine(...facts: string[]): string {
+  return digest(16, "peermesh", ...facts);
 }
 
 async function identify(): Promise<Owner> {

@@ -38,13 +38,6 @@ export function defaultStorageDir(env: Env): string {
   return join(keepIfAbsolute(env.XDG_DATA_HOME) ?? join(home(), ".local", "share"), "peermesh");
 }
 
-interface MailboxPaths {
-  folder: string;
-  journal: string;
-  lease: string;
-  drop: string;
-}
-
 /** Where things are under one storage folder. */
 export class Paths {
   readonly registry: string;
@@ -62,7 +55,7 @@ export class Paths {
   }
 
   /** Throws unless `id` is a single file name: ids come from peers. */
-  mailbox(id: string): MailboxPaths {
+  mailbox(id: string): Record<"folder" | "journal" | "lease" | "drop", string> {
     if (/^\.{0,2}$|[/\0]/.test(id)) throw new Error(`${JSON.stringify(id)} is not a mailbox id`);
     const folder = join(this.mailboxes, id);
     return { folder, journal: join(folder, "journal"), lease: join(folder, "lease"), drop: join(folder, "drop") };

@@ -215,7 +215,7 @@ export class Link {
   private readonly watchers = new Set<{ mailbox: string | undefined; notify: () => void }>();
   private outgoing: Buffer[] = [];
   private lastCall = 0;
-  private closed = false;
+  isClosed = false;
 
   constructor(
     private readonly socket: Socket,
@@ -234,13 +234,13 @@ export class Link {
 
   /** Packets of one tick share one write. Throws if one is too large. */
   send(packets: readonly Packet[]): void {
-    if (this.closed || packets.length === 0) return;
+    if (this.isClosed || packets.length === 0) return;
     if (this.outgoing.push(encodePackets(packets)) === 1) queueMicrotask(() => this.flush());
   }
 
   call(method: string, args: unknown, timeoutMs: number): Promise<unknown> {
     return new Promise((resolve, reject) => {
-      if (this.closed) return reject(new NoAnswerError("the connection is closed"));
+      if (this.isClosed) return reject(new NoAnswerError("the connection is closed"));
       const n = ++this.lastCall;
       this.send([{ kind: "call", n, method, args }]);
       const timer = setTimeout(() => settle(new NoAnswerError(`no answer in ${timeoutMs} ms`)), timeoutMs);
@@ -254,22 +254,18 @@ export class Link {
     });
   }
 
-  get isClosed(): boolean {
-    return this.closed;
-  }
-
   /** Calls `notify` once, when the link closes or the other side gives up `mailbox`. Returns a way to cancel. */
   watch(mailbox: string | undefined, notify: () => void): () => void {
     const watcher = { mailbox, notify };
     this.watchers.add(watcher);
-    if (this.closed) queueMicrotask(() => this.alert(() => true));
+    if (this.isClosed) queueMicrotask(() => this.alert(() => true));
     return () => this.watchers.delete(watcher);
   }
 
   close(): void {
-    if (this.closed) return;
+    if (this.isClosed) return;
     this.flush();
-    this.closed = true;
+    this.isClosed = true;
     this.socket.destroy();
     for (const { settle } of this.calls.values()) settle(new NoAnswerError("the connection closed"));
     this.alert(() => true);
@@ -330,7 +326,7 @@ export class Link {
       if (!(error instanceof BadPacketError)) throw error;
     }
     const text = pack(value).toString("base64");
-    for (let at = 0; at < text.length && !this.closed; at += PART_CHARS) {
+    for (let at = 0; at < text.length && !this.isClosed; at += PART_CHARS) {
       const part = encodePackets([{ kind: "part", n, text: text.slice(at, at + PART_CHARS) }]);
       // One part at a time keeps the backlog small, and lets mail pass in between.
       await new Promise((written) => this.socket.write(part, written));

@@ -3,7 +3,7 @@ import { chmod, rm, utimes } from "node:fs/promises";
 import { createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
 import { makePrivateFolder } from "../storage/paths.js";
-import { errorText, ignore } from "../util/errors.js";
+import { errorText, ignore, succeeds } from "../util/errors.js";
 
 /** A process's Unix socket. The file's modification time is the process's heartbeat. */
 export class Listener {
@@ -46,10 +46,7 @@ export class Listener {
   async beat(): Promise<boolean> {
     if (!this.path) return false;
     const now = new Date();
-    return utimes(this.path, now, now).then(
-      () => true,
-      () => false,
-    );
+    return succeeds(utimes(this.path, now, now));
   }
 
   /** Existing connections stay open. */

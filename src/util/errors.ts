@@ -18,6 +18,11 @@ export async function tolerate<T>(work: Promise<T>, ...codes: string[]): Promise
   }
 }
 
+/** Whether `work` resolves. Never rejects. */
+export function succeeds(work: Promise<unknown>): Promise<boolean> {
+  return work.then(() => true).catch(() => false);
+}
+
 const NO_ROOM: Record<string, string> = { ENOSPC: "is full", EDQUOT: "has reached your quota" };
 
 /** A `catch` handler for a write in `folder`. The system's error for a full disk names no path and no fix. */

@@ -1,26 +1,14 @@
+import type { ToolContext } from "../../api/tool-context.js";
 import { errorText } from "../../util/errors.js";
 import { render } from "./browser.js";
 import { toMarkdown } from "./markdown/convert.js";
 import { type Download, download, parseWebAddress } from "./request.js";
-import { decodeBody, parseMediaType } from "./text.js";
+import { decodeBody, type PageText, parseMediaType } from "./text.js";
 
 /** Hosts cut a result at about 50 KiB or 2,000 lines. */
 const MAX_TEXT_BYTES = 44_000;
 const MAX_LINES = 1900;
 const ERROR_EXCERPT = 1000;
-
-interface FetchOptions {
-  /** In characters of the text. */
-  offset: number;
-  /** Rejects unless that URL may be fetched. */
-  allow(url: string): Promise<void>;
-  signal: AbortSignal;
-}
-
-interface PageContent {
-  text: string;
-  notes: string[];
-}
 
 function listOtherScriptHosts(html: string, url: URL): string[] {
   const sources = Array.from(html.matchAll(/<script\s[^<>]{0,500}?\bsrc="([^"<>]{1,2000})"/g), ([, src = ""]) => src);
@@ -28,7 +16,7 @@ function listOtherScriptHosts(html: string, url: URL): string[] {
   return [...new Set(hosts)].filter((host) => host && host !== url.host).slice(0, 5);
 }
 
-async function readHtml(source: string, { url, cut }: Download, signal: AbortSignal): Promise<PageContent> {
+async function readHtml(source: string, { url, cut }: Download, signal: AbortSignal): Promise<PageText> {
   const notes: string[] = [];
   let rendered: string | undefined;
   try {
@@ -50,7 +38,7 @@ async function readHtml(source: string, { url, cut }: Download, signal: AbortSig
   return { text, notes };
 }
 
-async function read(page: Download, signal: AbortSignal): Promise<PageContent> {
+async function read(page: Download, signal: AbortSignal): Promise<PageText> {
   const { url, status, body, cut } = page;
   const content = decodeBody(page);
   if (status >= 300) {
@@ -77,11 +65,11 @@ function slicePart(text: string, offset: number): string {
   return part.split("\n", MAX_LINES).join("\n").toWellFormed();
 }
 
-/** Returns header lines that say what was fetched and how, then a blank line, then the text. */
-export async function fetchPage(address: string, { offset, allow, signal }: FetchOptions): Promise<string> {
+/** Returns header lines that say what was fetched and how, then a blank line, then the text from character `offset`. */
+export async function fetchPage(address: string, offset: number, { allow, signal }: ToolContext): Promise<string> {
   const start = parseWebAddress(address.trim());
   try {
-    const page = await download(start, allow, signal);
+    const page = await download(start, (url) => allow({ to: "fetch", url }), signal);
     const { text, notes } = await read(page, signal);
     signal.throwIfAborted();
     if (offset > 0 && offset >= text.length)

@@ -8,9 +8,8 @@ const MARKS = { efbbbf: "utf-8", fffe: "utf-16le", feff: "utf-16be" };
 /** Bytes 0x80 to 0x9f of windows-1252, which some releases of Node decode as control characters. */
 const WINDOWS_1252 = "€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
 
-interface PageText {
+export interface PageText {
   text: string;
-  isHtml: boolean;
   notes: string[];
 }
 
@@ -26,7 +25,7 @@ function decode(body: Buffer, charset: string, stream: boolean): string {
 }
 
 /** Returns undefined for binary content. The charset comes from a byte order mark, the header, or the document. */
-export function decodeBody(page: Download): PageText | undefined {
+export function decodeBody(page: Download): (PageText & { isHtml: boolean }) | undefined {
   const { body, contentType, cut } = page;
   const type = parseMediaType(page);
   if (BINARY_TYPE.test(type)) return undefined;

@@ -1,19 +1,10 @@
 import { z } from "zod";
 import { defineTool, type Tool } from "../../api/tool.js";
 
-export const fetchTools: Tool[] = [
-  defineTool({
-    name: "fetch_url",
-    description:
-      "Reads an http or https page as Markdown, after its JavaScript has run if Chromium is installed. A long page comes in parts: the result gives the next offset.",
-    args: { url: z.string(), offset: z.number().min(0).multipleOf(1).optional() },
-    async run({ url, offset = 0 }, context) {
-      const { fetchPage } = await import("./fetch.js");
-      return fetchPage(url, {
-        offset,
-        allow: (target) => context.allow({ to: "fetch", url: target }),
-        signal: context.signal,
-      });
-    },
-  }),
-];
+export const fetchTool: Tool = defineTool({
+  name: "fetch_url",
+  description:
+    "Reads an http or https page as Markdown, after its JavaScript has run if Chromium is installed. A long page comes in parts: the result gives the next offset.",
+  args: { url: z.string(), offset: z.number().min(0).multipleOf(1).optional() },
+  run: async ({ url, offset = 0 }, context) => (await import("./fetch.js")).fetchPage(url, offset, context),
+});

@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import { Serial } from "../../util/async.js";
 import { ignore } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
@@ -24,12 +25,6 @@ export interface JobSpec extends Pick<Launch, "argv" | "cwd" | "env"> {
   file?: OutputFile;
 }
 
-interface Report {
-  task_id: string;
-  status: "running" | "exited" | "killed";
-  exit_code: number | null;
-}
-
 /** A running or finished program, its output, and how much of that its owner has read. */
 export class Job {
   readonly id = `job_${nonce().slice(-8)}`;
@@ -37,12 +32,15 @@ export class Job {
   readonly spool: Spool;
   /** The input so far. */
   readonly typed: string[] = [];
+  /** The position of the first byte that no call has returned yet. */
+  seen = 0;
   endedAt: number | undefined;
   /** Its children have ended too. */
   isGone = false;
   /** Called at most once, when the job has ended and no tool result has reported that. */
   onUnreportedEnd: () => void = () => {};
-  readonly #listeners = new Set<() => void>();
+  /** Emits "change" on new output and at the end. */
+  readonly events = new EventEmitter().setMaxListeners(0);
   readonly #typing = new Serial();
   /** Holds each stream's incomplete last character, so that output of the other stream cannot split it. */
   readonly #held: Record<StreamName, Buffer> = { stdout: NOTHING, stderr: NOTHING };
@@ -52,7 +50,6 @@ export class Job {
   #wasKilled = false;
   #isEndReported = false;
   #calls = 0;
-  #seen = 0;
   #activeAt = performance.now();
 
   constructor(
@@ -68,17 +65,12 @@ export class Job {
     return this.#exitCode === null;
   }
 
-  /** The position of the first byte that no call has returned yet. */
-  get seen(): number {
-    return this.#seen;
-  }
-
   /** The time since its start, or its latest output or input. */
   get silentMs(): number {
     return performance.now() - this.#activeAt;
   }
 
-  get report(): Report {
+  get report(): { task_id: string; status: "running" | "exited" | "killed"; exit_code: number | null } {
     const status = this.isRunning ? "running" : this.#wasKilled ? "killed" : "exited";
     return { task_id: this.id, status, exit_code: this.#exitCode };
   }
@@ -106,12 +98,6 @@ export class Job {
     });
   }
 
-  /** Calls back on new output and at the end. Returns a way to stop. */
-  subscribe(listener: () => void): () => void {
-    this.#listeners.add(listener);
-    return () => this.#listeners.delete(listener);
-  }
-
   /** Runs a tool call. If the job ends meanwhile, that is announced only if the call does not report it. */
   async runCall<T>(call: () => Promise<T>): Promise<T> {
     this.#calls++;
@@ -136,11 +122,11 @@ export class Job {
   }
 
   /** Returns the status and the output that no call has returned yet. */
-  async collect(): Promise<Report & { output: string }> {
+  async collect(): Promise<Job["report"] & { output: string }> {
     const { report, seen, spool } = this;
-    this.#seen = spool.size;
+    this.seen = spool.size;
     this.#isEndReported ||= !this.isRunning;
-    return { ...report, output: await readExcerpt(spool, seen, this.#seen, MAX_OUTPUT_BYTES) };
+    return { ...report, output: await readExcerpt(spool, seen, this.seen, MAX_OUTPUT_BYTES) };
   }
 
   /** The pids of the processes that a finished job has left running. Never rejects. */
@@ -174,7 +160,7 @@ export class Job {
 
   private async store(bytes: Buffer): Promise<void> {
     const stored = Promise.all([this.spool.add(bytes), this.spec.file?.add(bytes)]);
-    this.notify();
+    this.events.emit("change");
     await stored;
   }
 
@@ -184,12 +170,8 @@ export class Job {
     await this.store(rest);
     this.#exitCode = exitCode;
     this.endedAt = Date.now();
-    this.notify();
+    this.events.emit("change");
     this.announceEnd();
-  }
-
-  private notify(): void {
-    for (const listener of [...this.#listeners]) listener();
   }
 
   private announceEnd(): void {

@@ -19,13 +19,14 @@ function waitForChange(job: Job, ms: number, signal: AbortSignal): Promise<boole
   return new Promise((resolve) => {
     const end = (changed: boolean): void => {
       clearTimeout(timer);
-      unsubscribe();
+      job.events.off("change", onChange);
       signal.removeEventListener("abort", giveUp);
       resolve(changed);
     };
+    const onChange = (): void => end(true);
     const giveUp = (): void => end(false);
     const timer = setTimeout(giveUp, ms);
-    const unsubscribe = job.subscribe(() => end(true));
+    job.events.on("change", onChange);
     signal.addEventListener("abort", giveUp);
   });
 }

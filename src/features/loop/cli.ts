@@ -1,7 +1,8 @@
 import { createShellActor } from "../../api/actors.js";
 import { print, printJson, UsageError } from "../../api/cli-output.js";
 import { makePrintable, toOneLine } from "../../util/text.js";
-import { type CommandRun, evaluate, verifyTrace } from "./actions.js";
+import { evaluate } from "./operations.js";
+import { type CommandRun, verifyTrace } from "./verify.js";
 
 const MAX_TIMEOUT_SECONDS = 86_400;
 const MAX_SHOWN_FINDINGS = 30;

@@ -35,11 +35,7 @@ export async function verifyTrace(
   });
   const cwd = trace.workspace.root;
   // Under NODE_TEST_CONTEXT, `node --test` runs no file and exits with 0.
-  const env = Object.fromEntries(
-    Object.entries(process.env).flatMap(([name, value]) =>
-      value === undefined || name === "NODE_TEST_CONTEXT" ? [] : [[name, value]],
-    ),
-  );
+  const env = { ...process.env, NODE_TEST_CONTEXT: undefined };
   const runs: CommandRun[] = [];
   for (const { command } of trace.record.commands) {
     await args.onStart?.(command);

@@ -36,11 +36,7 @@ function readCliOptions(name?: string, inboundPolicy?: string): Options {
 
 async function withPeer<T>(options: Options, work: (peer: ExternalPeer) => Promise<T>): Promise<T> {
   const peer = await openExternalPeer({ options, directory: process.cwd(), report, passing: true });
-  try {
-    return await work(peer);
-  } finally {
-    await peer.close();
-  }
+  return work(peer).finally(peer.close);
 }
 
 /** A mistyped name must not leave a new mailbox behind. */

@@ -5,8 +5,8 @@ import type { Feature } from "../../api/feature.js";
 export const reservations: Feature = {
   toolset: "team",
   async start(env) {
-    const [{ reserveTools }, { observeEdits }] = await Promise.all([import("./tools.js"), import("./hooks.js")]);
-    return { tools: reserveTools, ...(env.sessions && observeEdits(env, env.sessions)) };
+    const [{ reserveTool }, { observeEdits }] = await Promise.all([import("./tools.js"), import("./hooks.js")]);
+    return { tools: [reserveTool], ...(env.sessions && observeEdits(env, env.sessions)) };
   },
   addCliCommands(program) {
     program

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import type { Actor } from "../../project/actor.js";
 import type { StateFolder } from "../../project/state-folder.js";
-import { owner } from "../../registry/entry.js";
-import { isDead } from "../../storage/owner.js";
+import { isDead, owner } from "../../storage/owner.js";
 import { ignore } from "../../util/errors.js";
 import { createShapeError, parseJson } from "../../util/json.js";
 

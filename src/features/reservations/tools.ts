@@ -18,27 +18,25 @@ async function findHolder(context: ToolContext): Promise<Holder> {
   return { folder, directory, sessionId, name: name || me.name, findOtherName };
 }
 
-export const reserveTools: Tool[] = [
-  defineTool({
-    name: "reserve_files",
-    description:
-      "Reserve (default) files, folders or globs so that peers cannot edit them, for 30 minutes, renewed by your edits. Release when done; no paths releases all.",
-    args: {
-      action: z.enum(["reserve", "release", "list"]).optional(),
-      paths: z.array(z.string()).optional(),
-      reason: z.string().optional(),
-      minutes: z.number().optional(),
-    },
-    async run({ action = "reserve", paths, reason, minutes }, context) {
-      const holder = await findHolder(context);
-      const { list, release, reserve } = await import("./actions.js");
-      const { RESERVATIONS_FILE } = await import("./store.js");
-      const act = (): Promise<object> => {
-        if (action === "list") return list(holder);
-        if (action === "release") return release(holder, paths);
-        return reserve(holder, { paths: requireArg(paths, "paths", action), reason, minutes });
-      };
-      return formatJsonResult(await act(), `All of it is in ${holder.folder.resolvePath(RESERVATIONS_FILE)}.`);
-    },
-  }),
-];
+export const reserveTool: Tool = defineTool({
+  name: "reserve_files",
+  description:
+    "Reserve (default) files, folders or globs so that peers cannot edit them, for 30 minutes, renewed by your edits. Release when done; no paths releases all.",
+  args: {
+    action: z.enum(["reserve", "release", "list"]).optional(),
+    paths: z.array(z.string()).optional(),
+    reason: z.string().optional(),
+    minutes: z.number().optional(),
+  },
+  async run({ action = "reserve", paths, reason, minutes }, context) {
+    const holder = await findHolder(context);
+    const { list, release, reserve } = await import("./actions.js");
+    const { RESERVATIONS_FILE } = await import("./store.js");
+    const act = (): Promise<object> => {
+      if (action === "list") return list(holder);
+      if (action === "release") return release(holder, paths);
+      return reserve(holder, { paths: requireArg(paths, "paths", action), reason, minutes });
+    };
+    return formatJsonResult(await act(), `All of it is in ${holder.folder.resolvePath(RESERVATIONS_FILE)}.`);
+  },
+});

@@ -4,7 +4,7 @@ import type { Feature } from "../../api/feature.js";
 export const skills: Feature = {
   toolset: "state",
   async start() {
-    const [{ skillTools }, { agentTools }] = await Promise.all([import("./tools.js"), import("./agents/tools.js")]);
-    return { tools: [...skillTools, ...agentTools] };
+    const [{ skillTools }, { listAgentsTool }] = await Promise.all([import("./tools.js"), import("./agents/tools.js")]);
+    return { tools: [...skillTools, listAgentsTool] };
   },
 };

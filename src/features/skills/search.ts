@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { findNearestNames } from "../../registry/names.js";
+import { findNearestNames, sameName } from "../../registry/names.js";
 import { expandHome } from "../../storage/paths.js";
 import { errorText, ignore } from "../../util/errors.js";
 import { getHomeFolder, listConfigFolders, listProjectFolders } from "./folders.js";
@@ -38,10 +38,6 @@ async function readSkillName(path: string): Promise<string> {
   return name;
 }
 
-function foldCase(name: string): string {
-  return name.normalize().toLowerCase();
-}
-
 function getFolderName(path: string): string {
   return basename(dirname(path));
 }
@@ -68,9 +64,8 @@ export async function findSkill(given: string, directory: string, skillPaths: re
     if (await stat(path).catch(ignore("the search goes on"))) return readSkill(path);
   }
 
-  const wanted = foldCase(name);
   const paths = (await Promise.all(folders.map((folder) => findFiles(folder, isSkillFile)))).flat();
-  const nested = paths.find((path) => foldCase(getFolderName(path)) === wanted);
+  const nested = paths.find((path) => sameName(getFolderName(path), name));
   if (nested) return readSkill(nested);
 
   const names: string[] = [];
@@ -80,7 +75,7 @@ export async function findSkill(given: string, directory: string, skillPaths: re
     const found = await Promise.allSettled(batch.map(async (path) => ({ path, name: await readSkillName(path) })));
     for (const result of found) {
       if (result.status === "rejected") faults.push(errorText(result.reason));
-      else if (foldCase(result.value.name) === wanted) return readSkill(result.value.path);
+      else if (sameName(result.value.name, name)) return readSkill(result.value.path);
       else if (result.value.name.length <= MAX_NAME_LENGTH) names.push(result.value.name);
     }
   }

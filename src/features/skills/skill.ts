@@ -4,19 +4,7 @@ import { isBelow } from "../../storage/paths.js";
 import { errorText } from "../../util/errors.js";
 import { readDocument } from "./frontmatter.js";
 
-export interface Skill {
-  name: string;
-  description: string;
-  level: number;
-  content: string;
-  metadata: { userInvocable: boolean; argumentHint: string | null };
-  /** The path of its SKILL.md, with links not resolved. */
-  path: string;
-  /** The real path of its folder. */
-  folder: string;
-  /** Not resolved, so if it is itself a link, no script counts as inside it. */
-  scriptsFolder: string;
-}
+export type Skill = Awaited<ReturnType<typeof readSkill>>;
 
 export function isSkillFile(name: string): boolean {
   return name.toLowerCase() === "skill.md";
@@ -38,7 +26,7 @@ async function locate(path: string): Promise<{ file: string; folder: string }> {
   return { file, folder };
 }
 
-export async function readSkill(path: string): Promise<Skill> {
+export async function readSkill(path: string) {
   try {
     const { file, folder } = await locate(path);
     const { fields, body } = await readDocument(file);
@@ -54,8 +42,11 @@ export async function readSkill(path: string): Promise<Skill> {
         userInvocable: !/^(false|no|off|0)$/i.test(field("user-invocable")),
         argumentHint: field("argument-hint") || null,
       },
+      /** The path of its SKILL.md, with links not resolved. */
       path,
+      /** The real path of its folder. */
       folder,
+      /** Not resolved, so if it is itself a link, no script counts as inside it. */
       scriptsFolder: join(folder, "scripts"),
     };
   } catch (error) {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { formatJsonResult, MAX_RESULT_BYTES } from "../../api/json-result.js";
+import { formatJsonResult, MAX_RESULT_BYTES, measureJson } from "../../api/json-result.js";
 import { blankAsEmpty, defineTool, mergeSpellings, type Tool } from "../../api/tool.js";
 import type { ToolContext } from "../../api/tool-context.js";
 import type { Skill } from "./skill.js";
@@ -28,7 +28,7 @@ export const skillTools: Tool[] = [
       const rest = `Read the rest in ${path}.`;
       if (!loadScripts) return formatJsonResult(result, rest);
       const { readScripts } = await import("./scripts/files.js");
-      const room = MAX_RESULT_BYTES - Buffer.byteLength(JSON.stringify({ ...result, scripts: [] }));
+      const room = MAX_RESULT_BYTES - measureJson({ ...result, scripts: [] });
       return formatJsonResult({ ...result, scripts: await readScripts(skill, room) }, rest);
     },
   }),

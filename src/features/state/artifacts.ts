@@ -1,5 +1,6 @@
 import { stat } from "node:fs/promises";
 import { basename, join } from "node:path";
+import { decodeJson } from "../../api/tool.js";
 import type { Actor } from "../../project/actor.js";
 import { checkFileName, type StateFolder } from "../../project/state-folder.js";
 import { ignore } from "../../util/errors.js";
@@ -53,12 +54,8 @@ async function readContent(folder: StateFolder, file: string): Promise<unknown> 
 
 /** Models often send an object as JSON text. Such text is stored as the object. */
 function parseIfJson(artifact: unknown): unknown {
-  try {
-    const data: unknown = typeof artifact === "string" && /^\s*[[{]/.test(artifact) ? JSON.parse(artifact) : artifact;
-    return isShallow(data) ? data : artifact;
-  } catch {
-    return artifact; // It only looked like JSON, so it is stored as text.
-  }
+  const data = typeof artifact === "string" && /^\s*[[{]/.test(artifact) ? decodeJson(artifact) : artifact;
+  return isShallow(data) ? data : artifact;
 }
 
 export function saveArtifact(

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { formatJsonResult } from "../../api/json-result.js";
+import { formatJsonResult, measureJson } from "../../api/json-result.js";
 import { defineTool, type Tool, type Definition as ToolDefinition } from "../../api/tool.js";
 import type { ToolContext } from "../../api/tool-context.js";
 import type { Actor } from "../../project/actor.js";
@@ -19,7 +19,7 @@ export function defineStateTool<Shape extends z.ZodRawShape>({ run, ...definitio
   return defineTool({
     ...definition,
     async run(args, context) {
-      const bytes = Buffer.byteLength(JSON.stringify(args));
+      const bytes = measureJson(args);
       if (bytes > MAX_INPUT_BYTES)
         throw new Error(`the arguments are ${bytes} bytes and the limit is ${MAX_INPUT_BYTES}. Store less at a time.`);
       const [state, { createActor }] = await Promise.all([import("./actions.js"), import("../../api/actors.js")]);

@@ -5,9 +5,7 @@ import type { Feature } from "../../api/feature.js";
 import { errorCode, errorText, ignore } from "../../util/errors.js";
 import { AGENT_CLIS } from "./install/agent-clis.js";
 
-function createAgentArgument(): Argument {
-  return new Argument("[agent]", "leave out for OpenCode").choices(AGENT_CLIS);
-}
+const AGENT = new Argument("[agent]", "leave out for OpenCode").choices(AGENT_CLIS);
 
 function buildProgram(features: readonly Feature[]): Command {
   const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
@@ -31,12 +29,12 @@ function buildProgram(features: readonly Feature[]): Command {
   root
     .command("install")
     .description("add this copy to OpenCode's global server and TUI config, or to another agent's settings")
-    .addArgument(createAgentArgument())
+    .addArgument(AGENT)
     .action(loadOnUse(async () => (await import("./install/index.js")).install));
   root
     .command("uninstall")
     .description("take peermesh out of OpenCode's global config, or another agent's settings; stored messages stay")
-    .addArgument(createAgentArgument())
+    .addArgument(AGENT)
     .action(loadOnUse(async () => (await import("./install/index.js")).uninstall));
   root
     .command("nats-setup")

@@ -1,9 +1,12 @@
 import { PullConsumer } from "../../delivery/pull-consumer.js";
 import { mailboxId } from "../../mailbox/id.js";
-import { type ExternalAgent, type ExternalPeer, openExternalPeer } from "../../mesh/external-peer.js";
+import {
+  type ExternalAgent,
+  type ExternalPeer,
+  type ExternalPeerSetup,
+  openExternalPeer,
+} from "../../mesh/external-peer.js";
 import { tellIdle } from "../../mesh/idle-notice.js";
-import type { Options } from "../../mesh/options.js";
-import type { LocalPeer } from "../../mesh/peer.js";
 import { NameTakenError } from "../../registry/name-holder.js";
 import { defaultName } from "../../registry/names.js";
 import { Registry } from "../../registry/registry.js";
@@ -16,22 +19,13 @@ import { Turns } from "./hook/turns.js";
 
 const MAX_AGENTS = 64;
 
-interface JoinRequest {
-  options: Options;
-  directory: string;
+interface JoinRequest extends Pick<ExternalPeerSetup, "options" | "directory" | "report"> {
   /** The kind of agent, as its MCP client calls itself. */
   client: string;
-  report(problem: string): void;
 }
 
 /** The agent behind an MCP connection, as a peer. */
-export interface McpPeer {
-  localPeer: LocalPeer;
-  consumer: PullConsumer;
-  /** Call it when the agent asks for mail. Without hooks, that is the only sign that its turn has ended. */
-  onRead(): void;
-  close(): Promise<void>;
-}
+export type McpPeer = Awaited<ReturnType<typeof joinAsAgent>>;
 
 /** The default names for this kind of agent in this folder. Those that this process used before come first. */
 async function listNames({ directory, client }: JoinRequest, pid: number, registry: Registry): Promise<string[]> {
@@ -62,7 +56,7 @@ async function openUnderFreeName(
   throw new Error(`${MAX_AGENTS} agents of this kind already run in ${request.directory}. Give this one a --name.`);
 }
 
-export async function joinAsAgent(request: JoinRequest): Promise<McpPeer> {
+export async function joinAsAgent(request: JoinRequest) {
   const pid = await findAgentPid();
   let turns: Turns | undefined;
   const { localPeer, handle, close, isRejoining } = await openUnderFreeName(request, pid, {
@@ -84,6 +78,7 @@ export async function joinAsAgent(request: JoinRequest): Promise<McpPeer> {
   return {
     localPeer,
     consumer,
+    /** Call it when the agent asks for mail. Without hooks, that is the only sign that its turn has ended. */
     onRead: () => (turns.areKnown ? undefined : turnEnded()),
     close: () => consumer.recorded().then(close),
   };

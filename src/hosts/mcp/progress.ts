@@ -4,15 +4,8 @@ import { ignore } from "../../util/errors.js";
 /** Well under the time that clients give a silent call, which is often a minute. */
 const REPEAT_MS = 5000;
 
-interface Progress {
-  /** Sends this text now, and repeats it from here on. */
-  show(text: string): void;
-  /** Call it before the result is sent. */
-  stop(): void;
-}
-
 /** Tells a client that asked for progress that its call is still running, so that it need not time out. */
-export function reportProgress({ _meta, notify, signal }: ServerContext["mcpReq"], tool: string): Progress {
+export function reportProgress({ _meta, notify, signal }: ServerContext["mcpReq"], tool: string) {
   const progressToken = _meta?.progressToken;
   let message = `${tool} is still running`;
   let progress = 0;
@@ -24,10 +17,12 @@ export function reportProgress({ _meta, notify, signal }: ServerContext["mcpReq"
   };
   const timer = setInterval(send, REPEAT_MS).unref();
   return {
-    show(text) {
+    /** Sends this text now, and repeats it from here on. */
+    show(text: string): void {
       message = text;
       send();
     },
+    /** Call it before the result is sent. */
     stop: () => clearInterval(timer),
   };
 }

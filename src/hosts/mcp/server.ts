@@ -43,7 +43,6 @@ function parseFlags({ name, toolsets }: McpFlags): Options {
 /** One client's connection, and its peer on the mesh. */
 class Connection {
   readonly wire: Wire;
-  readonly ended: Promise<void>;
   private readonly directory = process.cwd();
   private readonly features: FeatureSet;
   private tools: Tool[] = [];
@@ -57,17 +56,12 @@ class Connection {
     private readonly insistsOnName: boolean,
   ) {
     this.features = new FeatureSet(this.directory, options, report);
-    let onEnd = (): void => {};
-    this.ended = new Promise((resolve) => {
-      onEnd = resolve;
-    });
-    const onRequest = (client: string, method: string): void => {
+    this.wire = new Wire((client, method) => {
       this.client ||= client;
       // A client may start a server only to ask for its protocol version.
       if (!this.joining && method !== "server/discover")
         this.peer().catch((error: unknown) => report(errorText(error)));
-    };
-    this.wire = new Wire({ onRequest, onEnd });
+    });
   }
 
   async start(features: readonly Feature[]): Promise<void> {
@@ -181,7 +175,9 @@ export async function serve(version: string, features: readonly Feature[], flags
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
     process.once(signal, () => void handle.close().catch(ignore("the process is ending")));
   process.stderr.on("error", ignore("nobody is left to read a report"));
-  await connection.ended;
+  await new Promise<void>((resolve) => {
+    wire.onEnd = resolve;
+  });
   await connection.close();
   process.exit();
 }

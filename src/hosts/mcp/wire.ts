@@ -10,14 +10,9 @@ const CLIENT_KEY = "io.modelcontextprotocol/clientInfo";
 const named = z.object({ name: z.string() }).optional();
 const greeting = z.object({ clientInfo: named, _meta: z.object({ [CLIENT_KEY]: named }).optional() });
 
-interface Listener {
-  /** A request has come from a client of this name. */
-  onRequest(client: string, method: string): void;
-  onEnd(): void;
-}
-
 /** The SDK's transport, extended to report whether a result was really written. */
 export class Wire extends StdioServerTransport {
+  onEnd: () => void = () => {};
   private readonly unanswered = new Map<RequestId, (wasWritten: boolean) => void>();
   private readonly crossing = new Map<unknown, () => void>();
   private readonly writes = new Set<Promise<unknown>>();
@@ -25,7 +20,8 @@ export class Wire extends StdioServerTransport {
   private alwaysCancels = false;
   private lastResult = { wasCancelled: false };
 
-  constructor(private readonly listener: Listener) {
+  /** `onRequest` is told the name of the client and the method of each request. */
+  constructor(private readonly onRequest: (client: string, method: string) => void) {
     super();
   }
 
@@ -80,7 +76,7 @@ export class Wire extends StdioServerTransport {
 
   override async close(): Promise<void> {
     await super.close();
-    this.listener.onEnd();
+    this.onEnd();
   }
 
   /** After two late cancellations in a row, assume that the client cancels every request. */
@@ -99,7 +95,7 @@ export class Wire extends StdioServerTransport {
     if ("id" in message) {
       const { clientInfo, _meta } = greeting.safeParse(message.params).data ?? {};
       this.alwaysCancels ||= clientInfo?.name === "opencode";
-      this.listener.onRequest((clientInfo ?? _meta?.[CLIENT_KEY])?.name ?? "", message.method);
+      this.onRequest((clientInfo ?? _meta?.[CLIENT_KEY])?.name ?? "", message.method);
     } else if (message.method === "notifications/cancelled") {
       this.crossing.get(message.params?.requestId)?.();
       this.crossing.delete(message.params?.requestId);

@@ -34,14 +34,11 @@ export class PluginRuntime implements Sessions {
   private tuiServer: Promise<TuiServer> | undefined;
   private readonly reported = new Set<string>();
   readonly calls = new OpenCalls();
-  /** The host may tell of a turn before the mesh has its session. */
-  private readonly running = new Set<string>();
-  private readonly refused = new Set<string>();
-  readonly lineage = new Lineage(
-    (id) => this.find(id)?.turn.isPeers ?? false,
-    (id) => this.findSpawner(id),
-    (id) => this.find(id)?.hasRemoteMail ?? false,
-  );
+  /** The sessions whose turn runs. The host may tell of a turn before the mesh has its session. */
+  readonly running = new Set<string>();
+  /** The sessions in whose present turn a permission or question was refused. */
+  readonly refused = new Set<string>();
+  readonly lineage = new Lineage((id) => this.find(id));
 
   constructor(host: AgentHost, givenOptions: unknown, env: NodeJS.ProcessEnv = process.env) {
     const report = (problem: string): void => {
@@ -110,15 +107,6 @@ export class PluginRuntime implements Sessions {
     return { parent: info.parent, worker: entry?.session?.worker };
   }
 
-  isRunning(sessionId: string): boolean {
-    return this.running.has(sessionId);
-  }
-
-  /** Whether a permission or question was refused in the present turn. */
-  wasRefused(sessionId: string): boolean {
-    return this.refused.has(sessionId);
-  }
-
   /** The part of a tool's context that does not depend on the host. */
   createToolContext(
     sessionId: string,
@@ -167,7 +155,7 @@ export class PluginRuntime implements Sessions {
     for (const promptId of this.find(sessionId)?.turn.openPrompts ?? [])
       for (const above of this.listSessionsAbove(sessionId)) above.turn.replied(promptId);
     // A subagent's result goes to its caller through the host, so no message carries its remote flag.
-    if (this.find(sessionId)?.hasRemoteMail && !this.findSpawner(sessionId))
+    if (this.find(sessionId)?.hasRemoteMail && !this.lineage.findSpawner(sessionId))
       for (const above of this.listSessionsAbove(sessionId)) above.hasRemoteMail = true;
     const dismiss = (ending?: string): void => {
       this.current?.terminals.dismissAbandoned(ending);
@@ -194,7 +182,7 @@ export class PluginRuntime implements Sessions {
   asked(sessionId: string, promptId: string): void {
     this.find(sessionId)?.turn.asked(promptId);
     for (const above of this.listSessionsAbove(sessionId))
-      above.turn.asked(promptId, this.findSpawner(sessionId) !== undefined);
+      above.turn.asked(promptId, this.lineage.findSpawner(sessionId) !== undefined);
   }
 
   /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. */
@@ -245,11 +233,6 @@ export class PluginRuntime implements Sessions {
       await closing;
     };
     return waitAtMost(CLOSE_WAIT_MS, this.features.guard("the mesh cannot close", closeAll));
-  }
-
-  private findSpawner(sessionId: string): string | undefined {
-    const info = this.find(sessionId)?.info;
-    return info?.worker && info.parent;
   }
 
   /** The parent of a worker with a worktree is in another directory. */

@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { DAY_MS } from "../../delivery/gc.js";
+import type { Mailbox } from "../../delivery/mailbox.js";
 import type { BridgePort } from "../../delivery/ports.js";
 import { type Frame, machineName } from "../../mailbox/frame.js";
 import type { Entry } from "../../registry/entry.js";
-import { buildNotice, RemotePeers } from "../../registry/remote-peers.js";
+import { buildNotice, parseUntrusted, RemotePeers } from "../../registry/remote-peers.js";
 import { writeAtomic } from "../../storage/atomic-file.js";
 import { disk } from "../../storage/disk.js";
 import { NatsSession } from "../../transport/nats/session.js";
@@ -18,7 +19,7 @@ import { backOff, Coalesced, pause, waitAtMost } from "../../util/async.js";
 import { errorText, ignore } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
 import type { Options } from "../options.js";
-import { packFrames, unpackFrames, withPlainText } from "./frames.js";
+import { packFrames, unpackFrames } from "./frames.js";
 import { rememberMachineName } from "./machine-name.js";
 import { RemoteWaits, WAITS_SUFFIX } from "./remote-waits.js";
 
@@ -30,12 +31,7 @@ const ECHO_MS = 10_000;
 const pairs = z.array(z.tuple([z.string(), z.string()]));
 
 /** A mailbox that is open here and takes mail from other machines. */
-interface Recipient {
-  /** True once the frames are on disk. Must not reject. */
-  takeFromBridge(frames: Frame[]): Promise<boolean>;
-  /** The server can be reached again. Must not throw. */
-  resumeSending(): void;
-}
+type Recipient = Pick<Mailbox, "takeFromBridge" | "resumeSending">;
 
 /** Connects this process to other machines. It keeps a connection open, and repeats its setup after each break. */
 export class NatsBridge implements BridgePort {
@@ -70,7 +66,7 @@ export class NatsBridge implements BridgePort {
     private readonly options: Pick<Options, "heartbeatMs" | "staleMs" | "storageDir">,
     private readonly report: (problem: string) => void,
   ) {
-    this.remotePeers = new RemotePeers(settings.machine, options.staleMs, withPlainText);
+    this.remotePeers = new RemotePeers(settings.machine, options.staleMs);
     // The cache of remote peers. Earlier releases use the same file name.
     this.file = join(options.storageDir, "abroad.json");
     this.waits = new RemoteWaits(this.remotePeers, () => this.queue(this.process + WAITS_SUFFIX, this.waits.text));
@@ -114,7 +110,7 @@ export class NatsBridge implements BridgePort {
   }
 
   announce(entry: Entry): void {
-    this.queue(entry.id, buildNotice(withPlainText(entry), this.process));
+    this.queue(entry.id, buildNotice(entry, this.process));
   }
 
   /** Sends the heartbeat. If it does not come back, the connection only seems to work and is closed. */
@@ -271,12 +267,9 @@ export class NatsBridge implements BridgePort {
 
   /** Loads the cached remote peers, so that mail can be addressed to them while the server is down. */
   private async loadCache(): Promise<void> {
-    try {
-      for (const [key, text] of pairs.parse(JSON.parse(String(await disk.read(this.file)))))
-        this.remotePeers.receive(key, text, 0);
-    } catch {
-      // The file is only a cache, and may be missing or damaged.
-    }
+    const bytes = await disk.read(this.file).catch(ignore("the file is only a cache, and may be missing or damaged"));
+    const known = parseUntrusted(pairs, String(bytes), Number.POSITIVE_INFINITY) ?? [];
+    for (const [key, text] of known) this.remotePeers.receive(key, text, 0);
   }
 
   private async saveCache(): Promise<void> {

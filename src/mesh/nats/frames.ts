@@ -3,23 +3,8 @@
 import { TooLargeError } from "../../delivery/ports.js";
 import { type Frame, machineName } from "../../mailbox/frame.js";
 import { parseMachine } from "../../mailbox/state.js";
-import type { Entry } from "../../registry/entry.js";
 import { decodeFrames, encodePackets } from "../../transport/link.js";
 import { BATCH_BYTES } from "../../transport/nats/settings.js";
-import { makePrintable, toOneLine } from "../../util/text.js";
-
-const TITLE_LENGTH = 200;
-const DIRECTORY_LENGTH = 1024;
-
-/** Free text as one printable line, short enough for any server and any screen. */
-export function withPlainText(given: Entry): Entry {
-  const { directory, session } = given;
-  return {
-    ...given,
-    directory: makePrintable(directory.slice(0, DIRECTORY_LENGTH)).replaceAll("\n", " "),
-    session: session && { ...session, id: toOneLine(session.id), title: toOneLine(session.title, TITLE_LENGTH) },
-  };
-}
 
 /** Packs the frames in order into as few batches as the server's size limit allows. Throws `TooLargeError`. */
 export function packFrames(frames: readonly Frame[], limit: number): Buffer[] {

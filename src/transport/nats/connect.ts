@@ -7,7 +7,7 @@ import { connect as connectTls } from "node:tls";
 import { type ConnectionOptions, connect, credsAuthenticator, type NatsConnection } from "@nats-io/transport-node";
 import { decodeText } from "../../util/encoding.js";
 import { errorCode, errorText, ignore } from "../../util/errors.js";
-import { listServers, type NatsSettings, toInboxPrefix } from "./settings.js";
+import { listServers, type NatsSettings } from "./settings.js";
 
 export const REQUEST_MS = 3000;
 const DEFAULT_PORT = 4222;
@@ -78,7 +78,7 @@ export async function connectTo(settings: NatsSettings, learned: readonly string
     ...(await readCredentials(settings, withUser)),
     ...((handshakeFirst || servers.some(({ protocol }) => protocol === "tls:")) && { tls: { handshakeFirst } }),
     name: `peermesh ${settings.machine}`,
-    inboxPrefix: toInboxPrefix(settings.machine),
+    inboxPrefix: `_INBOX_${settings.machine}`,
     reconnect: false,
     timeout: REQUEST_MS,
     pingInterval: PING_MS,

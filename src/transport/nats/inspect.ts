@@ -3,18 +3,11 @@ import { connectTo, REQUEST_MS } from "./connect.js";
 import { isMissing } from "./provision.js";
 import { BUCKET, BUCKET_STREAM, type NatsSettings, toStreamName } from "./settings.js";
 
-export interface Inspection {
-  /** False if the first peer has yet to create the streams. */
-  hasStreams: boolean;
-  /** Machines in different JetStream domains do not see each other. */
-  domain?: string;
-}
-
 /**
  * Checks that this machine could use the server, and changes nothing there. Rejects with the cause if it could not.
  * A client cannot ask for its permissions, so each is tested with a request that JetStream always turns down.
  */
-export async function inspectServer(settings: NatsSettings): Promise<Inspection> {
+export async function inspectServer(settings: NatsSettings) {
   const connection = await connectTo(settings);
   try {
     const manager = await jetstreamManager(connection, { checkAPI: false, timeout: REQUEST_MS });
@@ -33,7 +26,12 @@ export async function inspectServer(settings: NatsSettings): Promise<Inspection>
           if (!(error instanceof JetStreamApiError)) throw error;
         });
     }
-    return { hasStreams: missing.length === 0, domain };
+    return {
+      /** False if the first peer has yet to create the streams. */
+      hasStreams: missing.length === 0,
+      /** Machines in different JetStream domains do not see each other. */
+      domain,
+    };
   } finally {
     await connection.close();
   }

@@ -32,10 +32,6 @@ export function toSubject(machine: string, mailbox: string, sender: string): str
   return `peermesh.${machine}.${mailbox}.${sender}`;
 }
 
-export function toInboxPrefix(machine: string): string {
-  return `_INBOX_${machine}`;
-}
-
 /** Undefined unless each part is `[nats://|tls://][user[:password]@]host[:port]`. */
 export function listServers(url: string): URL[] | undefined {
   const parts = url.split(",").map((part) => (part.includes("://") ? part.trim() : `nats://${part.trim()}`));

@@ -1,16 +1,11 @@
 import { CappedOutput } from "./capped-output.js";
-import { Runner } from "./runner.js";
+import { type Launch, Runner } from "./runner.js";
 
-interface ProcessOptions {
-  cwd: string;
-  /** The whole environment. */
-  env: Record<string, string>;
+interface ProcessOptions extends Pick<Launch, "cwd" | "env" | "sparesDaemons"> {
   timeoutMs: number;
   /** For each of stdout and stderr. */
   maxOutputBytes: number;
   signal: AbortSignal;
-  /** A child that calls `setsid` is left alone, and outlives this process. */
-  sparesDaemons?: boolean;
 }
 
 export interface ProcessResult {

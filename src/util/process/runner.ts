@@ -5,6 +5,7 @@ import type { Readable } from "node:stream";
 import { settlesWithin } from "../deadline.js";
 import { errorCode, errorText, ignore } from "../errors.js";
 import { openPipes, type Pipes, type Streams } from "./pipes.js";
+import { trySignal } from "./table.js";
 import { Watchdog } from "./watchdog.js";
 
 /** How long a process has to obey SIGTERM, and how long its children may keep its output open after it. */
@@ -46,7 +47,7 @@ export class Runner {
   readonly ended: Promise<number>;
   /** Resolves once its children have gone too. */
   readonly gone: Promise<void>;
-  #hasExited = false;
+  hasExited = false;
   #bytesAfterExit = 0;
   #stopping: Promise<void> | undefined;
 
@@ -61,7 +62,7 @@ export class Runner {
     const drained = Promise.all([this.pump(streams.stdout, "stdout"), this.pump(streams.stderr, "stderr")]);
     this.ended = new Promise((resolve) => {
       child.once("exit", (code, death) => {
-        this.#hasExited = true;
+        this.hasExited = true;
         watchdog.send("exited");
         streams.stdout?.resume();
         streams.stderr?.resume();
@@ -108,10 +109,6 @@ export class Runner {
     }
   }
 
-  get hasExited(): boolean {
-    return this.#hasExited;
-  }
-
   /** The pids of the program and of all that it has started, if they still run. Never rejects. */
   listProcesses(): Promise<number[]> {
     return this.watchdog.listProcesses();
@@ -120,7 +117,7 @@ export class Runner {
   /** Writes to the program's input, unless that is closed or too much of it is still unread. */
   tryWrite(text: string): "written" | "closed" | "full" {
     const { stdin } = this.streams;
-    if (this.#hasExited || !stdin?.writable) return "closed";
+    if (this.hasExited || !stdin?.writable) return "closed";
     if (stdin.writableLength > MAX_UNREAD_INPUT_BYTES) return "full";
     stdin.write(text);
     return "written";
@@ -145,11 +142,7 @@ export class Runner {
 
   /** Does nothing after the program has exited, because its pid may then belong to another process. */
   private signalGroup(name: NodeJS.Signals): void {
-    try {
-      if (!this.#hasExited && this.child.pid) process.kill(-this.child.pid, name);
-    } catch {
-      // The group has no process left.
-    }
+    if (!this.hasExited && this.child.pid) trySignal(-this.child.pid, name);
   }
 
   private pump(stream: Readable | null, name: StreamName): Promise<void> {
@@ -161,8 +154,8 @@ export class Runner {
         .on("error", () => resolve());
       stream.on("data", (chunk: Buffer) => {
         const taken = this.launch.onOutput(chunk, name);
-        if (this.#hasExited) this.#bytesAfterExit += chunk.length;
-        if (!taken || (this.#hasExited && this.#bytesAfterExit < PIPE_BYTES)) return;
+        if (this.hasExited) this.#bytesAfterExit += chunk.length;
+        if (!taken || (this.hasExited && this.#bytesAfterExit < PIPE_BYTES)) return;
         stream.pause();
         void taken.then(() => stream.resume());
       });

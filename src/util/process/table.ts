@@ -83,6 +83,15 @@ export async function describeProcess(pid: number): Promise<{ program: string; p
   return { program: path.startsWith("/") ? basename(path) : path, parent: Number(parent) };
 }
 
+/** A negative `pid` means a process group. */
+export function trySignal(pid: number, name: NodeJS.Signals): void {
+  try {
+    process.kill(pid, name);
+  } catch {
+    // It has ended by itself.
+  }
+}
+
 /** The processes that `pid` has started, at any depth. Empty if the table cannot be read. */
 export async function listDescendants(pid: number | undefined): Promise<number[]> {
   const table = (await listProcesses().catch(ignore("the result is then empty"))) ?? [];

@@ -1,18 +1,7 @@
 /** The only place that parses shell syntax. Callers decide what the commands mean to them. */
 import { type Command, forEachChild, type ParseError, parse, type Redirection, type SyntaxNode } from "unbash";
 
-export interface SimpleCommand {
-  /** The command as written. */
-  text: string;
-  /** The program and its arguments, with quotes removed. Empty if the command only redirects. */
-  values: string[];
-  /** The same words, with the quotes of the arguments kept. */
-  words: string[];
-  /** The text of its here-documents, which lies outside `text`. */
-  hereDocs: string;
-  /** The redirections of the groups and loops around it. */
-  outerRedirects: string;
-}
+export type SimpleCommand = ReturnType<typeof readCommand>;
 
 export interface ParsedScript {
   /** Every command, at any depth, in the order of the text. */
@@ -29,12 +18,17 @@ function joinHereDocs(redirects: readonly Redirection[]): string {
     .join("");
 }
 
-function readCommand({ name, args, redirects, pos, end }: Command, source: string, outer: string): SimpleCommand {
+function readCommand({ name, args, redirects, pos, end }: Command, source: string, outer: string) {
   return {
+    /** The command as written. */
     text: source.slice(pos, end).trim(),
+    /** The program and its arguments, with quotes removed. Empty if the command only redirects. */
     values: name ? [name.value, ...args.map((arg) => (arg.type === "Word" ? arg.value : arg.text))] : [],
+    /** The same words, with the quotes of the arguments kept. */
     words: name ? [name.value, ...args.map(({ text }) => text.replaceAll("\\\n", ""))] : [],
+    /** The text of its here-documents, which lies outside `text`. */
     hereDocs: joinHereDocs(redirects),
+    /** The redirections of the groups and loops around it. */
     outerRedirects: outer,
   };
 }

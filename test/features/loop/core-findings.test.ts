@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { checkEdit } from "../../../src/features/loop/actions.js";
+import { checkEdit } from "../../../src/features/loop/verdict/policy.js";
 import { release, reserve } from "../../../src/features/reservations/actions.js";
 import { BROKEN, FIXED, LOGIN, manifest, repo, started, TASK, TRACE } from "./repo.js";
 

@@ -2,8 +2,10 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { TestContext } from "node:test";
-import * as loop from "../../../src/features/loop/actions.js";
+import { recordCommand, snapshotTree } from "../../../src/features/loop/evidence/runs.js";
 import { createTools } from "../../../src/features/loop/tools.js";
+import { activeTrace } from "../../../src/features/loop/traces/trace.js";
+import { verifyTrace } from "../../../src/features/loop/verify.js";
 import { StateFolder } from "../../../src/project/state-folder.js";
 import { scratch } from "../../support/scratch.js";
 import { git } from "../state/project.js";
@@ -53,7 +55,7 @@ export async function sessionIn(directory: string, { binding = false, sessionId 
   };
   const evaluate = tool("evaluate", { task: TASK });
   const step = tool("step", { traceId: TRACE, action: "run-test" });
-  const active = () => loop.activeTrace(actor, directory);
+  const active = () => activeTrace(actor, directory);
   return {
     directory,
     actor,
@@ -66,13 +68,13 @@ export async function sessionIn(directory: string, { binding = false, sessionId 
     finalize: tool("finalize", { task: TASK, traceId: TRACE }),
     active,
     report: (result: string, command = "npm test") => step({ command, result }),
-    verify: () => loop.verifyTrace({ actor, directory, binding }, { traceId: TRACE }),
+    verify: () => verifyTrace({ actor, directory, binding }, { traceId: TRACE }),
     /** Tells the loop of a command as a host's hooks do. `meanwhile` is what changes while it runs. */
     async observe(command: string, exitCode: number, { cwd = directory, meanwhile = {} as Files } = {}) {
       const trace = await active();
-      const treeBefore = await loop.snapshotTree(trace);
+      const treeBefore = await snapshotTree(trace);
       write(meanwhile);
-      return loop.recordCommand(trace, { command, cwd, exitCode, treeBefore });
+      return recordCommand(trace, { command, cwd, exitCode, treeBefore });
     },
     /** The findings of one kind, each as its level and its file. */
     async found(kind: string, args = {}) {

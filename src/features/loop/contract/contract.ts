@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { listImportedFiles } from "../analysis/imports.js";
+import { listImportedFiles } from "../analysis/code-base.js";
 import { Files } from "../repo/files.js";
 import type { Tree } from "../repo/tree.js";
 import type { Contract, TaskType } from "../traces/trace.js";

@@ -3,22 +3,21 @@ import { createShellActor } from "../../../api/actors.js";
 import { print, UsageError, warn } from "../../../api/cli-output.js";
 import { ignore } from "../../../util/errors.js";
 import { makePrintable, pluralize, toOneLine } from "../../../util/text.js";
-import { type Caller, finalize, repair, snapshotTree, startLoop, verifyTrace } from "../actions.js";
-import { listWork } from "../evidence/runs.js";
-import { requireTrace } from "../operations.js";
+import { listWork, snapshotTree } from "../evidence/runs.js";
+import { type Caller, finalize, repair, requireTrace, startLoop } from "../operations.js";
 import { Workspace } from "../repo/workspace.js";
 import { keepOwnWork } from "../traces/peer-edits.js";
+import { verifyTrace } from "../verify.js";
 import { formatMark } from "./mark.js";
 import { OpenCodeRun } from "./opencode.js";
 import { buildFirstPrompt, buildRepairPrompt } from "./prompts.js";
 
-const DEFAULT_LOOPS = 3;
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 const NO_CHANGE = "No file has changed. Do the task by editing the repository's files.";
 
 export interface OrchestrateFlags {
-  executor?: string;
-  maxLoops?: string | number;
+  executor: string;
+  maxLoops: string;
   repo?: string;
   model?: string;
 }
@@ -79,8 +78,8 @@ async function drive({ task, caller, opencode, maxLoops, model, signal }: Job): 
 
 /** Rejects unless the loop ends in success. After a signal it sets the exit status as a shell would. */
 export async function orchestrate(task: string, flags: OrchestrateFlags): Promise<void> {
-  const { executor = "opencode", repo, model } = flags;
-  const maxLoops = Number(flags.maxLoops ?? DEFAULT_LOOPS);
+  const { executor, repo, model } = flags;
+  const maxLoops = Number(flags.maxLoops);
   if (executor !== "opencode")
     throw new UsageError(`there is no executor ${JSON.stringify(executor)}. The only one is "opencode".`);
   if (!Number.isSafeInteger(maxLoops) || maxLoops < 1)

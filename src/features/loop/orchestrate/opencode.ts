@@ -4,7 +4,7 @@ import { stripVTControlCharacters } from "node:util";
 import { findOpenCode } from "../../../api/opencode-version.js";
 import { errorText, ignore } from "../../../util/errors.js";
 import { isFields } from "../../../util/json.js";
-import { listDescendants } from "../../../util/process/table.js";
+import { listDescendants, trySignal } from "../../../util/process/table.js";
 import { toOneLine } from "../../../util/text.js";
 
 /** How long OpenCode has to obey SIGINT, and how long its children may keep its output open after it. */
@@ -43,14 +43,6 @@ function describe(event: unknown): string | undefined {
   );
   const error = readString(event, "part", "state", "error");
   return `${readString(event, "part", "tool")} ${subject ?? ""}${error ? `: ${error}` : ""}`;
-}
-
-function terminate(pid: number): void {
-  try {
-    process.kill(pid, "SIGTERM");
-  } catch {
-    // It has ended by itself.
-  }
 }
 
 /** One session of the `opencode` on PATH, with a process for each turn. */
@@ -113,7 +105,7 @@ export class OpenCodeRun {
       child.stdout.destroy();
       child.stderr.destroy();
     });
-    for (const pid of (await leftovers) ?? []) terminate(pid);
+    for (const pid of (await leftovers) ?? []) trySignal(pid, "SIGTERM");
     signal.throwIfAborted();
     if (status !== 0) throw new Error(`opencode run failed (${status}): ${toOneLine(failure ?? lastErrorLine, 500)}`);
     if (!this.sessionId) throw new Error(`opencode run named no session. ${lastErrorLine}`);

@@ -41,7 +41,6 @@ export interface Difference {
   /** Mode and object id; all zeros where the file is missing. */
   before: string;
   after: string;
-  isNew: boolean;
 }
 
 export class Workspace {
@@ -146,10 +145,10 @@ export class Workspace {
     const fields = splitFields(await git(["diff-tree", "-r", "-z", "--raw", "--no-renames", "--no-abbrev", from, to]));
     const found: Difference[] = [];
     for (let at = 0; at < fields.length; at += 2) {
-      const [oldMode, newMode, oldBlob, newBlob, status] = (fields[at] ?? "").slice(1).split(" ");
+      const [oldMode, newMode, oldBlob, newBlob] = (fields[at] ?? "").slice(1).split(" ");
       const path = fields[at + 1] ?? "";
       if (isOurState(path)) continue;
-      found.push({ path, before: `${oldMode} ${oldBlob}`, after: `${newMode} ${newBlob}`, isNew: status === "A" });
+      found.push({ path, before: `${oldMode} ${oldBlob}`, after: `${newMode} ${newBlob}` });
     }
     return found;
   }

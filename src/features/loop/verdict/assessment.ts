@@ -3,22 +3,16 @@ import { checkCode } from "../analysis/findings.js";
 import { findRequiredCommands } from "../contract/commands/required.js";
 import { asksForScript } from "../contract/request.js";
 import { checkCoverage } from "../evidence/coverage.js";
-import { type CommandStatus, hashContent, judgeCommands, listWork } from "../evidence/runs.js";
+import { hashContent, judgeCommands, listWork } from "../evidence/runs.js";
 import type { Finding } from "../finding.js";
 import type { Change, Tree } from "../repo/tree.js";
 import { keepOwnWork } from "../traces/peer-edits.js";
 import { joinTasks, type Trace } from "../traces/trace.js";
-import { type Boundary, buildBoundary, checkBoundary } from "./policy.js";
+import { buildBoundary, checkBoundary } from "./policy.js";
 
 export const LEVELS: readonly Finding["level"][] = ["forbidden", "required", "risk"];
 
-export interface Assessment {
-  /** The most serious first. */
-  findings: Finding[];
-  changed: string[];
-  statuses: CommandStatus[];
-  boundary: Boundary;
-}
+export type Assessment = Awaited<ReturnType<typeof assess>>;
 
 /** Paths that were staged or committed since the start, even if the working copy has been put back. */
 async function listStagedChanges({ workspace, record }: Trace): Promise<string[]> {
@@ -54,7 +48,8 @@ function keepPaths(changes: readonly Change[], paths: ReadonlySet<string>): Chan
   });
 }
 
-export async function assess(trace: Trace, binding: boolean, snapshot?: Tree): Promise<Assessment> {
+/** The most serious findings come first. */
+export async function assess(trace: Trace, binding: boolean, snapshot?: Tree) {
   const { workspace, record } = trace;
   const [before, now, staged, boundary] = await Promise.all([
     workspace.tree(record.baseline),

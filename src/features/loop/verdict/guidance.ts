@@ -19,15 +19,7 @@ interface Advice {
   command?: string;
 }
 
-export interface Guidance {
-  nextAction: Advice & { blocking: boolean };
-  blocking: boolean;
-  requiredCommands: string[];
-  mustInspect: string[];
-  allowedEditGlobs: string[];
-  avoidEditGlobs: string[];
-  missingEvidence: string[];
-}
+export type Guidance = ReturnType<typeof buildGuidance>;
 
 export const BEGIN: Advice = {
   action: "start-agent",
@@ -75,7 +67,7 @@ function buildReadyAdvice({ findings, statuses }: Assessment): Advice {
 }
 
 /** The loop blocks exactly when there is `advice`, and is otherwise ready for review. */
-export function buildGuidance(record: TraceRecord, assessment: Assessment, advice: Advice | undefined): Guidance {
+export function buildGuidance(record: TraceRecord, assessment: Assessment, advice: Advice | undefined) {
   const blocking = advice !== undefined;
   const requiredCommands = record.commands.map(({ command }) => command);
   const unproven = assessment.statuses.filter(({ command, pass }) => !pass && requiredCommands.includes(command));

@@ -10,13 +10,7 @@ import type { Finding } from "../finding.js";
 import { isOurState, LOOP_FOLDER } from "../repo/workspace.js";
 import { addStep, revise, type Trace } from "../traces/trace.js";
 
-export interface Boundary {
-  avoidEditGlobs: string[];
-  /** Why a path is to be avoided, if it is. */
-  objection(path: string): string | undefined;
-  allows(path: string): boolean;
-  isReserved(path: string): boolean;
-}
+export type Boundary = Awaited<ReturnType<typeof buildBoundary>>;
 
 /** Gives the first glob that matches. With the `s` flag, a star also matches a line break in a name. */
 function createMatcher(globs: readonly string[]): (path: string) => string | undefined {
@@ -24,7 +18,7 @@ function createMatcher(globs: readonly string[]): (path: string) => string | und
   return (path) => tests.find(({ glob, test }) => test(path) || glob === escapeGlob(path))?.glob;
 }
 
-export async function buildBoundary({ actor, workspace, record }: Trace): Promise<Boundary> {
+export async function buildBoundary({ actor, workspace, record }: Trace) {
   const own = new Set([actor.sessionId, ...record.sessions].flatMap(listPrincipals));
   const reserved = (await listLiveReservations({ ...actor, folder: workspace.folder })).filter(
     ({ sessionId, tree }) => tree === workspace.root && !own.has(sessionId),
@@ -37,14 +31,15 @@ export async function buildBoundary({ actor, workspace, record }: Trace): Promis
   const allowed = createMatcher(record.contract.allowedEditGlobs);
   return {
     avoidEditGlobs: [...new Set([...record.contract.avoidEditGlobs, ...globs])],
-    objection(path) {
+    /** Why a path is to be avoided, if it is. */
+    objection(path: string): string | undefined {
       const holder = reserved.find((one) => covers(one, path));
       if (holder) return `is in avoidEditGlobs (reserved by "${toOneLine(holder.name)}")`;
       const glob = avoided(path);
       return glob && `matches ${toOneLine(glob)} in avoidEditGlobs`;
     },
-    isReserved: (path) => reserved.some((one) => covers(one, path)),
-    allows: (path) => allowed(path) !== undefined,
+    isReserved: (path: string) => reserved.some((one) => covers(one, path)),
+    allows: (path: string) => allowed(path) !== undefined,
   };
 }
 

@@ -1,18 +1,6 @@
 /** What the first line of a section or item says about it: its number, its checkbox, and what its title announces. */
 
-export interface Label {
-  /** As the plan writes it: "2", "2.1" or "2a". */
-  number?: string;
-  /** The word before the number, in lower case, such as "task". */
-  word?: string;
-  /** A phase groups steps, if it has any. */
-  isPhase: boolean;
-  hasCheckbox: boolean;
-  /** Ticked or struck through. */
-  isDone: boolean;
-  /** The line without its markers and number. */
-  title: string;
-}
+export type Label = ReturnType<typeof parseLabel>;
 
 /** `steps` holds the steps, `work` probably does, and an `aside` does not. */
 export type Role = "steps" | "work" | "aside";
@@ -45,7 +33,7 @@ export function classifyTitle(title: string): Role | undefined {
   return WORK.test(words) ? "work" : undefined;
 }
 
-export function parseLabel(line: string, isHeading: boolean): Label {
+export function parseLabel(line: string, isHeading: boolean) {
   const [markers = "", tick] = MARKERS.exec(line) ?? [];
   const text = line.slice(markers.length).trim();
   const [, opens = "", word, letter, number, closesEarly, separator, closes, rest = ""] = NUMBERED.exec(text) ?? [];
@@ -59,12 +47,16 @@ export function parseLabel(line: string, isHeading: boolean): Label {
   const title = isNumbered ? `${isClosed ? "" : opens}${rest.slice(box.length)}` : text;
   const mark = tick ?? laterTick;
   return {
+    // `number` is as the plan writes it: "2", "2.1" or "2a". `word` comes before it, in lower case, such as "task".
     ...(isNumbered && { number: normalizeNumber(number), word: letter ? "task" : word?.toLowerCase() }),
+    /** A phase groups steps, if it has any. */
     isPhase: Boolean(isNumbered && word && !/step|task/i.test(word)),
     hasCheckbox: mark !== undefined,
+    /** Ticked or struck through. */
     isDone:
       mark?.toLowerCase() === "x" ||
       /^~~[^~]+~~\s*(?:\(.*\))?$|\((?:done|completed)\)$|^status: (?:done|completed?)$/im.test(title),
+    /** The line without its markers and number. */
     title,
   };
 }

@@ -14,16 +14,6 @@ export interface Reference {
   words: string;
 }
 
-interface LineReading {
-  /** The line without the notes that say nothing more than their numbers. */
-  text: string;
-  references: Reference[];
-  /** Words that speak of an order but name no step. */
-  vague?: string | undefined;
-  /** Why a note on dependencies cannot be read. */
-  fault?: string | undefined;
-}
-
 const pattern = (source: string, flags = "i"): RegExp => new RegExp(source, flags);
 
 const WORD = String.raw`(?:(?:step|task|item|${PHASE_WORDS})s?\s*#?|T-?(?=\d))`;
@@ -110,10 +100,13 @@ function findReferencesInProse(text: string, at: number): Reference[] {
   return isPartial ? references.map((one) => ({ ...one, isStated: false })) : references;
 }
 
-export function readReferences(line: string, at: number): LineReading {
+/** The result's `text` is the line without the notes that say nothing more than their numbers. */
+export function readReferences(line: string, at: number) {
   const references: Reference[] = [];
   let unread = "";
+  /** Words that speak of an order but name no step. */
   let vague: string | undefined;
+  /** Why a note on dependencies cannot be read. */
   let fault: string | undefined;
   const text = line.replace(
     NOTE,

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { z } from "zod";
+import { decodeJson } from "../../../api/tool.js";
 import { toComparable } from "../../../project/path-spelling.js";
 import { writeAtomic } from "../../../storage/atomic-file.js";
 import { disk } from "../../../storage/disk.js";
@@ -17,12 +18,9 @@ type RecentEdit = z.infer<typeof page>[number];
 
 async function readRecentEdits(path: string): Promise<RecentEdit[]> {
   const text = (await disk.read(path))?.toString();
-  try {
-    return page.parse(JSON.parse(text ?? "[]")).filter(({ at }) => Date.now() - at < RECENT_MS);
-  } catch {
-    // Pages are not synced, so a power cut may corrupt one. It held only hints.
-    return [];
-  }
+  // Pages are not synced, so a power cut may corrupt one. It held only hints.
+  const edits = page.safeParse(decodeJson(text)).data ?? [];
+  return edits.filter(({ at }) => Date.now() - at < RECENT_MS);
 }
 
 /** Records an edit in the mesh's storage, and returns other sessions' recent edits of the same real path. */

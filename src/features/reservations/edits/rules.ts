@@ -17,13 +17,7 @@ export interface Editor extends Omit<Actor, "folder"> {
   storageDir: string;
 }
 
-interface TreePaths {
-  folder: StateFolder;
-  tree: string;
-  paths: string[];
-}
-
-async function locatePaths({ directory }: Editor, paths: readonly string[]): Promise<TreePaths[]> {
+async function locatePaths({ directory }: Editor, paths: readonly string[]) {
   const trees = await groupByTree((await Promise.all(paths.map(listEditTargets))).flat(), directory);
   return Promise.all([...trees].map(async ([tree, paths]) => ({ folder: await StateFolder.of(tree), tree, paths })));
 }

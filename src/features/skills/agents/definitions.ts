@@ -10,15 +10,7 @@ import { inferCapabilities } from "./capabilities.js";
 const MAX_NAME_LENGTH = 256;
 const MARKDOWN = /\.md$/i;
 
-interface Agent {
-  name: string;
-  description: string;
-  model: string;
-  mode: string;
-  capabilities: string[];
-  permissions: Record<string, unknown>;
-}
-
+type Agent = ReturnType<typeof toAgent>;
 type AgentFilter = Partial<Record<"model" | "name" | "capability", string>>;
 
 const map = z.record(z.string(), z.unknown());
@@ -45,7 +37,7 @@ function readPermissions({ tools, permission }: Fields): Fields {
   };
 }
 
-function toAgent(name: string, fields: Fields): Agent {
+function toAgent(name: string, fields: Fields) {
   const description = toText(fields.description);
   const declared = toList(fields.capabilities).map((capability) => capability.toLowerCase());
   return {

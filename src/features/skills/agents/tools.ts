@@ -1,25 +1,19 @@
 import { z } from "zod";
-import { formatJsonResult, MAX_RESULT_BYTES } from "../../../api/json-result.js";
-import { blankAsEmpty, defineTool, type Tool } from "../../../api/tool.js";
-import { isFields } from "../../../util/json.js";
+import { formatJsonResult, MAX_RESULT_BYTES, measureJson } from "../../../api/json-result.js";
+import { blankAsEmpty, defineTool, dropNulls, type Tool } from "../../../api/tool.js";
 import { toOneLine } from "../../../util/text.js";
 
 const NARROW = "Narrow it with `filter`.";
-
-/** Models send null for a condition that they leave out. */
-function dropNulls(given: unknown): unknown {
-  if (!isFields(given)) return blankAsEmpty(given);
-  return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
-}
 
 const conditions = z.strictObject(
   { model: z.string().optional(), name: z.string().optional().describe("Regex"), capability: z.string().optional() },
   { error: "it must be an object with any of model, name and capability" },
 );
+const filterArg = z.preprocess((given) => dropNulls(blankAsEmpty(given)), conditions);
 
 /** Shortens a result that is too long. Descriptions are cut first, so that every agent's name stays. */
 function fitResult<Result extends { agents: { name: string; description: string }[] }>(result: Result): object {
-  const fits = (value: object): boolean => Buffer.byteLength(JSON.stringify(value)) <= MAX_RESULT_BYTES;
+  const fits = (value: object): boolean => measureJson(value) <= MAX_RESULT_BYTES;
   if (fits(result)) return result;
   for (let length = 512; length >= 16; length = Math.floor(length * 0.75)) {
     const agents = result.agents.map((agent) => ({ ...agent, description: toOneLine(agent.description, length) }));
@@ -29,19 +23,17 @@ function fitResult<Result extends { agents: { name: string; description: string 
   return { truncated: `Only the names fit. ${NARROW}`, ...result, agents: result.agents.map(({ name }) => ({ name })) };
 }
 
-export const agentTools: Tool[] = [
-  defineTool({
-    name: "listAgents",
-    description: "List agent definitions (not running sessions).",
-    args: { filter: z.preprocess(dropNulls, conditions).optional(), includeDetails: z.boolean().optional() },
-    async run({ filter = {}, includeDetails = false }, context) {
-      const { createAgentMatcher, findAgents } = await import("./definitions.js");
-      const wanted = await createAgentMatcher(filter);
-      const { agents, problems } = await findAgents(context.directory, (await context.config()).agents);
-      const matching = agents.filter(wanted);
-      const shown = includeDetails ? matching : matching.map(({ capabilities, permissions, ...brief }) => brief);
-      const result = { agents: shown, total: agents.length, filtered: shown.length };
-      return formatJsonResult(fitResult(problems.length > 0 ? { ...result, problems } : result), NARROW);
-    },
-  }),
-];
+export const listAgentsTool: Tool = defineTool({
+  name: "listAgents",
+  description: "List agent definitions (not running sessions).",
+  args: { filter: filterArg.optional(), includeDetails: z.boolean().optional() },
+  async run({ filter = {}, includeDetails = false }, context) {
+    const { createAgentMatcher, findAgents } = await import("./definitions.js");
+    const wanted = await createAgentMatcher(filter);
+    const { agents, problems } = await findAgents(context.directory, (await context.config()).agents);
+    const matching = agents.filter(wanted);
+    const shown = includeDetails ? matching : matching.map(({ capabilities, permissions, ...brief }) => brief);
+    const result = { agents: shown, total: agents.length, filtered: shown.length };
+    return formatJsonResult(fitResult(problems.length > 0 ? { ...result, problems } : result), NARROW);
+  },
+});

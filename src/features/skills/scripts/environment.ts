@@ -25,10 +25,7 @@ function checkVariable([name, value]: [string, unknown]): [string, string] {
 }
 
 /** The host's own environment holds API keys, so a script gets only what is listed. */
-export function buildEnvironment(extra: Record<string, unknown>): Record<string, string> {
+export function buildEnvironment(extra: Record<string, unknown>): NodeJS.ProcessEnv {
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
-  return Object.fromEntries([
-    ...inherited.map(([name, value = ""]): [string, string] => [name, value]),
-    ...Object.entries(extra).map(checkVariable),
-  ]);
+  return Object.fromEntries([...inherited, ...Object.entries(extra).map(checkVariable)]);
 }

@@ -1,5 +1,6 @@
 import { readFile, realpath, stat } from "node:fs/promises";
 import { join, relative, resolve, sep } from "node:path";
+import { measureJson } from "../../../api/json-result.js";
 import { findNearestNames } from "../../../registry/names.js";
 import { isBelow } from "../../../storage/paths.js";
 import { decodeText } from "../../../util/encoding.js";
@@ -22,10 +23,6 @@ async function listScriptNames(skill: Skill): Promise<string[]> {
   const paths = await findFiles(folder, (name) => !name.startsWith("."));
   const reals = await Promise.all(paths.map((path) => realpath(path).catch(ignore("a broken link is not a script"))));
   return paths.filter((_, at) => isBelow(folder, reals[at] ?? "")).map((path) => relative(folder, path));
-}
-
-function measureJson(value: unknown): number {
-  return Buffer.byteLength(JSON.stringify(value));
 }
 
 /** Lists every script, with its content as long as the JSON fits in `room` bytes. At worst, only the names. */

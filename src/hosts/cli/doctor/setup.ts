@@ -109,7 +109,7 @@ export async function checkConfig(
       const text = `${path} sets storageDir to ${options.storageDir}, and this command uses ${storageDir}, so it sees other peers than OpenCode does`;
       findings.push(warning(text, `Set PEERMESH_DIR to ${options.storageDir} in your shell, or drop the option.`));
     }
-    findings.push(...listCautions(config).map(({ text, fix, fatal }) => (fatal ? broken : warning)(text, fix)));
+    findings.push(...listCautions(config));
   }
   return { findings, otherStores: [...otherStores], servers };
 }

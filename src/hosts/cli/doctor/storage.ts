@@ -15,7 +15,7 @@ import { Link } from "../../../transport/link.js";
 import { errorCode, errorText, ignore, tolerate } from "../../../util/errors.js";
 import { quoteWord } from "../../../util/shell/quote.js";
 import { pluralize } from "../../../util/text.js";
-import { broken, type Finding, ok, warning } from "./finding.js";
+import { broken, type Fault, type Finding, ok, warning } from "./finding.js";
 
 const USABLE = constants.R_OK | constants.W_OK | constants.X_OK;
 /** A send writes several small files, and each takes a whole block. */
@@ -69,7 +69,7 @@ export async function checkFolders(paths: Paths): Promise<Finding[]> {
   if (root.level !== "ok") return [root];
   const inner = await Promise.all([paths.registry, paths.mailboxes].map((path) => checkFolder(path, fix)));
   const findings = [root, ...inner.filter(({ level }) => level !== "ok")];
-  const refusals: Extract<Finding, { mend: string }>[] = [];
+  const refusals: Fault[] = [];
   for (const folder of listSocketFolders(paths, process.env)) {
     const found = await checkFolder(folder, "Remove it, or set XDG_RUNTIME_DIR to a short, writable folder.", lstat);
     if (found.level === "ok") {

@@ -12,7 +12,7 @@ import { type AgentCli, describeLayout, type Hook, type Layout } from "./agent-c
 import { findMember, findNode, pruneEmpty, remove, toValue, withItem, withMember } from "./jsonc.js";
 import { findStableNodePath } from "./node-path.js";
 import { THIS_COPY } from "./plugin-spec.js";
-import { type Change, readSettings, saveSettings } from "./settings-file.js";
+import { type Change, changeSettings, readSettings } from "./settings-file.js";
 import { readTable, validateToml, withTable } from "./toml.js";
 
 const NODE = await findStableNodePath();
@@ -96,14 +96,7 @@ async function applyChanges(layout: Layout, server: Edit, hooks: Edit): Promise<
       throw new Error(`cannot edit ${path}: ${errorText(cause)}`, { cause });
     }
   };
-  try {
-    const all = await Promise.all([...new Set([serverFile, hooksFile])].map(planChange));
-    const changes = all.filter(({ file, text }) => text !== file.text);
-    await saveSettings(changes);
-    return changes.map(({ file }) => file.path);
-  } catch (cause) {
-    throw new Error(`${errorText(cause)}. No file was changed. Fix that and run this again.`, { cause });
-  }
+  return changeSettings(Promise.all([...new Set([serverFile, hooksFile])].map(planChange)));
 }
 
 export async function installInAgent(agent: AgentCli): Promise<void> {

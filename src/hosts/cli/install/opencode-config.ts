@@ -5,6 +5,7 @@ import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import type { Node } from "jsonc-parser";
 import type { Major } from "../../../api/opencode-version.js";
 import { ignore } from "../../../util/errors.js";
+import { broken, type Fault, warning } from "../doctor/finding.js";
 import { findMember, lineAt, parseJsonc } from "./jsonc.js";
 import { PACKAGE, resolveSpec, type Source } from "./plugin-spec.js";
 import { readSettings, type SettingsFile } from "./settings-file.js";
@@ -54,13 +55,6 @@ export interface Config {
   leading: SettingsFile | undefined;
   listings: Listing[];
   ours: Listing[];
-}
-
-interface Caution {
-  text: string;
-  fix: string;
-  /** OpenCode cannot read its config like this. */
-  fatal?: boolean;
 }
 
 function configFolder(): string {
@@ -133,24 +127,24 @@ export async function readConfig(side: Side, folder: string): Promise<Config> {
 }
 
 /** Problems in the config that only the user can decide how to fix. */
-export function listCautions({ files, listings }: Config): Caution[] {
-  const found: Caution[] = [];
+export function listCautions({ files, listings }: Config): Fault[] {
+  const found: Fault[] = [];
   for (const { file, key, spec, source, readBy } of listings) {
     if (readBy.length === 0 || source.name === PACKAGE) continue;
     if (source.name === CONFLICTING_PLUGIN) {
       const text = `${file.path} also lists ${CONFLICTING_PLUGIN}, whose tools and commands have the same names as ours`;
-      found.push({ text, fix: `Take ${JSON.stringify(spec)} out of "${key}".` });
+      found.push(warning(text, `Take ${JSON.stringify(spec)} out of "${key}".`));
     } else if (readBy.includes(2) && (spec === "-*" || spec === `-${PACKAGE}`)) {
       const text = `${file.path} lists ${spec}, with which OpenCode 2 switches off a peermesh that is listed before it`;
-      found.push({ text, fix: `Take it out of "${key}".` });
+      found.push(warning(text, `Take it out of "${key}".`));
     } else if (source.gone) {
       const text = `${file.path} lists ${source.path}, which does not exist`;
-      found.push({ text, fix: "If that was a copy of peermesh, take it out and move its options over." });
+      found.push(warning(text, "If that was a copy of peermesh, take it out and move its options over."));
     }
   }
   for (const { path, bytes } of files) {
     if (!bytes?.includes(0)) continue;
-    found.push({ text: `${path} is UTF-16, and OpenCode reads UTF-8`, fix: "Save it as UTF-8.", fatal: true });
+    found.push(broken(`${path} is UTF-16, and OpenCode reads UTF-8`, "Save it as UTF-8."));
   }
   return found;
 }

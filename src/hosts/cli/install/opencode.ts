@@ -1,6 +1,5 @@
 import type { Node } from "jsonc-parser";
 import { print, warn } from "../../../api/cli-output.js";
-import { errorText } from "../../../util/errors.js";
 import { makePrintable } from "../../../util/text.js";
 import { checkHost } from "../doctor/setup.js";
 import { append, detectLineEnd, findMember, parseJsonc, remove, replace, sliceSource } from "./jsonc.js";
@@ -18,7 +17,7 @@ import {
   readConfig,
 } from "./opencode-config.js";
 import { THIS_COPY } from "./plugin-spec.js";
-import { type Change, type SettingsFile, saveSettings } from "./settings-file.js";
+import { type Change, changeSettings, type SettingsFile } from "./settings-file.js";
 
 /** OpenCode moves these from the server config to a new tui.json, unless there is a file of that name. */
 const OLD_TUI_KEYS = ["theme", "keybinds", "tui"];
@@ -106,7 +105,7 @@ function planInstall(config: Config, server: Config): Plan {
     if (home.stays) return replace(file.text, findSpecNode(home.stays.item) as Node, JSON.stringify(THIS_COPY));
     return addEntry(file.text, home.key, options);
   };
-  const cautions = listCautions(config).map(({ text, fix }) => `${text}. ${fix}`);
+  const cautions = listCautions(config).map(({ text, mend }) => `${text}. ${mend}`);
   const arrivals = homes.map(({ file, stays }) => {
     const verb = !stays ? "Added to" : stays.spec === THIS_COPY ? "Already in" : `Replaced ${stays.spec} in`;
     return `${verb} ${file.path}`;
@@ -132,22 +131,18 @@ function planUninstall(config: Config): Plan {
 
 /** True if a file changed. */
 async function applyChanges(folders: string[], plan: (config: Config, server: Config) => Plan): Promise<boolean> {
-  const attempt = async (): Promise<[Plan[], boolean]> => {
-    const plans: Plan[] = [];
+  const plans: Plan[] = [];
+  const planChanges = async (): Promise<Change[]> => {
     for (const folder of folders) {
       const server = await readConfig("server", folder);
       plans.push(plan(server, server), plan(await readConfig("tui", folder), server));
     }
-    const changes = plans.flatMap((one) => one.changes).filter(({ file, text }) => text !== file.text);
-    await saveSettings(changes);
-    return [plans, changes.length > 0];
+    return plans.flatMap((one) => one.changes);
   };
-  const [plans, changed] = await attempt().catch((cause: unknown) => {
-    throw new Error(`${errorText(cause)}. No file was changed. Fix that and run this again.`, { cause });
-  });
+  const changed = await changeSettings(planChanges());
   for (const line of plans.flatMap((one) => one.lines)) await print(makePrintable(line));
   for (const warning of plans.flatMap((one) => one.warnings)) warn(`warning: ${warning}`);
-  return changed;
+  return changed.length > 0;
 }
 
 export async function installInOpenCode(): Promise<void> {

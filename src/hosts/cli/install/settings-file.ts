@@ -22,12 +22,6 @@ export interface Change {
   text: string;
 }
 
-interface Step {
-  path: string;
-  save(): Promise<void>;
-  undo(): Promise<void>;
-}
-
 function asJsonObject(text: string): string {
   const root = parseJsonc(text);
   if (root && root.type !== "object") throw new Error(`line ${lineAt(text, root.offset)}: { expected`);
@@ -53,7 +47,7 @@ async function resolveTarget(path: string): Promise<string> {
   return link ? resolveTarget(resolve(await realpath(dirname(path)), link)) : path;
 }
 
-async function prepare({ file, text }: Change): Promise<Step> {
+async function prepare({ file, text }: Change) {
   file.validate(text);
   const target = await resolveTarget(file.path);
   await disk.makeFolder(dirname(target));
@@ -75,16 +69,27 @@ async function prepare({ file, text }: Change): Promise<Step> {
 }
 
 /** Saves all files or none, each in one step, and keeps their links, modes and encodings. */
-export async function saveSettings(changes: readonly Change[]): Promise<void> {
+async function saveSettings(changes: readonly Change[]): Promise<void> {
   const failure = (path: string) => (cause: unknown) => {
     throw new Error(`cannot write ${path}: ${errorText(cause)}`, { cause });
   };
-  const steps: Step[] = [];
+  const steps: Awaited<ReturnType<typeof prepare>>[] = [];
   for (const change of changes) steps.push(await prepare(change).catch(failure(change.file.path)));
   for (const [index, { path, save }] of steps.entries()) {
     await save().catch(async (cause: unknown) => {
       for (const done of steps.slice(0, index)) await done.undo();
       failure(path)(cause);
     });
+  }
+}
+
+/** Saves the planned texts that differ from their files, and gives those files' paths. */
+export async function changeSettings(planning: Promise<Change[]>): Promise<string[]> {
+  try {
+    const changes = (await planning).filter(({ file, text }) => text !== file.text);
+    await saveSettings(changes);
+    return changes.map(({ file }) => file.path);
+  } catch (cause) {
+    throw new Error(`${errorText(cause)}. No file was changed. Fix that and run this again.`, { cause });
   }
 }

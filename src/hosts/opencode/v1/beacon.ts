@@ -1,3 +1,4 @@
+import { decodeJson } from "../../../api/tool.js";
 import { type Address, address } from "../tui/protocol.js";
 
 /** The server and TUI entries find each other through this event of the host, because it can carry any string. */
@@ -14,10 +15,6 @@ export function formatAnnouncement(where: Address): string {
 }
 
 export function parseAnnouncement(command: string): Address | undefined {
-  try {
-    return command.startsWith(HERE) ? address.parse(JSON.parse(command.slice(HERE.length))) : undefined;
-  } catch {
-    // Any program can publish a command. One that we cannot read is not from our server.
-    return undefined;
-  }
+  // Any program can publish a command. One that we cannot read is not from our server.
+  return command.startsWith(HERE) ? address.safeParse(decodeJson(command.slice(HERE.length))).data : undefined;
 }

@@ -10,7 +10,7 @@ const rules = z
 const ruledSession = hostSession.extend({ permission: rules.nullish() });
 const agentList = z.array(z.object({ name: z.string(), hidden: z.boolean().nullish(), permission: rules }));
 
-export function createChildSessions(client: Client, home: string, _config?: () => object): ChildSessions {
+export function createChildSessions(client: Client, home: string): ChildSessions {
   const listAgents = (directory: string): Promise<unknown> => unwrap(client.app.agents({ query: { directory } }));
   return {
     async readRights(id, calling) {
@@ -50,8 +50,6 @@ export function createChildSessions(client: Client, home: string, _config?: () =
     async interrupt({ id, directory }) {
       await unwrap(client.session.abort({ path: { id }, query: { directory } }));
     },
-    async remove({ id, directory }) {
-      await unwrap(client.session.delete({ path: { id }, query: { directory } }));
-    },
+    remove: ({ id, directory }) => unwrap(client.session.delete({ path: { id }, query: { directory } })),
   };
 }

@@ -3,8 +3,7 @@ import { defineHandlers, type Handler } from "../event-table.js";
 import { isOurs } from "../message-ids.js";
 import type { PluginRuntime } from "../runtime.js";
 import { BEACON_EVENT, SEEK } from "./beacon.js";
-import type { HostTranscript } from "./transcript.js";
-import { hostSession, toSessionInfo } from "./transcript.js";
+import { type HostTranscript, hostSession, toSessionInfo, userMessage } from "./transcript.js";
 
 const inSession = z.object({ sessionID: z.string() });
 const status = inSession.extend({ status: z.object({ type: z.string() }) });
@@ -27,13 +26,6 @@ const part = z.object({
   }),
 });
 const summary = inSession.extend({ id: z.string(), role: z.literal("assistant"), summary: z.literal(true) });
-const userMessage = inSession.extend({
-  id: z.string(),
-  role: z.literal("user"),
-  agent: z.string(),
-  model: z.object({ providerID: z.string(), modelID: z.string(), variant: z.string().optional() }),
-  time: z.object({ created: z.number() }),
-});
 
 /** Parts that only a model's answer has. */
 const ANSWER_PARTS = new Set(["tool", "reasoning", "step-finish"]);

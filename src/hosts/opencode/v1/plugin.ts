@@ -81,7 +81,7 @@ class SharedPlugin {
         describe,
         transcript: (id) => this.transcript(id),
         report: (message) => warn(client, message),
-        children: createChildSessions(client, directory, () => this.config),
+        children: createChildSessions(client, directory),
         conversations: createConversations(
           client,
           (id) => this.transcript(id).currentChoice(),
@@ -174,12 +174,12 @@ class SharedPlugin {
   private async tell(sessionId: string, text: string): Promise<void> {
     showInEditor(sessionId, "agent", text);
     this.results.set(sessionId, [...(this.results.get(sessionId) ?? []), text]);
-    if (this.runtime.isRunning(sessionId)) toast(this.client, text, "info");
+    if (this.runtime.running.has(sessionId)) toast(this.client, text, "info");
     else await this.showResults(sessionId);
   }
 
   private async showResults(sessionId: string): Promise<void> {
-    if (this.runtime.isRunning(sessionId)) return;
+    if (this.runtime.running.has(sessionId)) return;
     const texts = this.results.get(sessionId) ?? [];
     this.results.delete(sessionId);
     await this.runtime.features.guard("a command's result cannot be shown", async () => {

@@ -67,12 +67,15 @@ export async function readSession(client: Client, id: string): Promise<HostSessi
   return session && hostSession.parse(session);
 }
 
-export interface UserMessage {
-  id: string;
-  agent: string;
-  model: { providerID: string; modelID: string; variant?: string };
-  time: { created: number };
-}
+export const userMessage = z.object({
+  sessionID: z.string(),
+  id: z.string(),
+  role: z.literal("user"),
+  agent: z.string(),
+  model: z.object({ providerID: z.string(), modelID: z.string(), variant: z.string().optional() }),
+  time: z.object({ created: z.number() }),
+});
+type UserMessage = z.infer<typeof userMessage>;
 
 type Messages = Parameters<NonNullable<Hooks["experimental.chat.messages.transform"]>>[1]["messages"];
 

@@ -1,11 +1,10 @@
 import { z } from "zod";
-import type { ChildSessions, Model } from "../../../sessions/child-sessions.js";
+import { type ChildSessions, type Model, model, rule } from "../../../sessions/child-sessions.js";
 import { nonce } from "../../../util/ids.js";
 import { OWN_ID_PREFIX } from "../message-ids.js";
 import type { Context } from "./api.js";
 
-const rules = z.array(z.object({ action: z.string(), resource: z.string(), effect: z.enum(["allow", "ask", "deny"]) }));
-const model = z.object({ providerID: z.string(), id: z.string(), variant: z.string().optional() });
+const rules = z.array(rule);
 const ruledSession = z.object({ agent: z.string().nullish(), model: model.nullish(), permissions: rules.nullish() });
 const messages = z.array(z.object({ model: model.optional().catch(undefined) }));
 const agentList = z.object({
@@ -48,8 +47,6 @@ export function createChildSessions(ctx: Context): ChildSessions {
     async interrupt({ id }) {
       await sessions.interrupt({ sessionID: id });
     },
-    async remove({ id }) {
-      await sessions.remove({ sessionID: id });
-    },
+    remove: ({ id }) => sessions.remove({ sessionID: id }),
   };
 }

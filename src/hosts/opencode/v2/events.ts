@@ -25,7 +25,7 @@ const onTurnFailed = on(failure, ({ sessionID, reason, error }, { runtime }) => 
   // If the host stopped the turn, and not the user, waiting mail may still start a new one.
   if (reason === undefined || reason === "user") runtime.find(sessionID)?.turn.broke();
   // The host gives the same reason for a turn that ends on a refused permission.
-  if (reason === "shutdown" && !runtime.wasRefused(sessionID)) return;
+  if (reason === "shutdown" && !runtime.refused.has(sessionID)) return;
   runtime.features.emit({ type: "turnFailed", sessionId: sessionID, error: error?.message });
   runtime.ended(sessionID);
 });

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { listImportedFiles } from "../../analysis/imports.js";
+import { listImportedFiles } from "../../analysis/code-base.js";
 import { isTestFile } from "../../repo/paths.js";
 import type { Tree } from "../../repo/tree.js";
 import type { Commit } from "./history.js";
