@@ -7,7 +7,7 @@ export type { HeldMessage } from "./delivery/operations.js";
 export type { Message, MessageStatus, SendResult } from "./delivery/outcome.js";
 export { DiskError } from "./delivery/store.js";
 export type { Client, PeerInfo, SendOptions } from "./mesh/client.js";
-export { UnknownMessageError } from "./mesh/errors.js";
+export { UnknownMessageError } from "./mesh/peer.js";
 export { NameTakenError } from "./registry/name-holder.js";
 export { NewerJournalError } from "./storage/journal.js";
 export { LockTimeoutError } from "./storage/lock/lock.js";

@@ -2,9 +2,8 @@ import type { HeldMessage } from "../delivery/operations.js";
 import type { MessageStatus, SendResult } from "../delivery/outcome.js";
 import type { Activity } from "../registry/entry.js";
 import { isOnline, type Peer } from "../registry/roster.js";
-import { UnknownMessageError } from "./errors.js";
 import type { ExternalPeer } from "./external-peer.js";
-import { newMessageId } from "./peer.js";
+import { newMessageId, UnknownMessageError } from "./peer.js";
 
 export interface PeerInfo {
   id: string;

@@ -38,12 +38,7 @@ export interface ExternalPeerSetup {
 }
 
 /** A peer that is no session of a host. Its mailbox belongs to its name. */
-export interface ExternalPeer {
-  localPeer: LocalPeer;
-  handle: MailboxHandle;
-  /** Safe to repeat. */
-  close(): Promise<void>;
-}
+export type ExternalPeer = Awaited<ReturnType<typeof openExternalPeer>>;
 
 /** Returns a way to stop, which waits a while for the handler to finish. */
 function attachHandler(
@@ -85,8 +80,8 @@ function attachHandler(
   };
 }
 
-/** The process stays alive until `close`. */
-export async function openExternalPeer(setup: ExternalPeerSetup): Promise<ExternalPeer> {
+/** The process stays alive until `close`, which is safe to repeat. */
+export async function openExternalPeer(setup: ExternalPeerSetup) {
   const { options, directory, report, onMessage, passing, agent } = setup;
   const [{ root: project }, { node, leave }] = await Promise.all([
     findProject(directory),

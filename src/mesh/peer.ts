@@ -16,7 +16,6 @@ import { errorText, ignore } from "../util/errors.js";
 import { nonce } from "../util/ids.js";
 import { Ask, type Asker, type Wait } from "./ask.js";
 import { combineResults, fanOut } from "./broadcast.js";
-import { UnknownMessageError } from "./errors.js";
 import type { NatsBridge } from "./nats/bridge.js";
 import type { MeshNode } from "./node.js";
 import type { Options } from "./options.js";
@@ -26,6 +25,11 @@ import { endWait } from "./wait-graph.js";
 const REMOTE_MESSAGE_BYTES = 512 * 1024;
 
 export const MAX_WAIT_SECONDS = 600;
+
+/** No message with the given id was sent, or is held. */
+export class UnknownMessageError extends Error {
+  override name = "UnknownMessageError";
+}
 
 export interface SendRequest {
   to?: string;

@@ -2,7 +2,7 @@ import { readFile, stat } from "node:fs/promises";
 import { stripVTControlCharacters } from "node:util";
 import { parse } from "yaml";
 import { decodeText } from "../../util/encoding.js";
-import { isFields } from "../../util/json.js";
+import { type Fields, isFields } from "../../util/json.js";
 
 const MAX_FILE_BYTES = 1 << 20;
 const MAX_FRONTMATTER_LENGTH = 64 << 10;
@@ -11,12 +11,6 @@ const COLOURS = "(?:\x1b\\[[\\d;]*[mK]){0,8}";
 const OPENING = new RegExp(`^\\s*${COLOURS}---${COLOURS}[ \\t]*(?=\\n)`);
 const CLOSING = new RegExp(`\\n${COLOURS}---${COLOURS}[ \\t]*(?:\\n|$)`);
 const PROSE_KEY = /^(name|description|argument[-_]?hint)$/i;
-
-interface Document {
-  /** The frontmatter, with its top-level keys in lower case. */
-  fields: Record<string, unknown>;
-  body: string;
-}
 
 function parseYaml(text: string): [string, unknown][] | undefined {
   try {
@@ -44,7 +38,8 @@ function holdsMap(value: unknown): boolean {
   return [value].flat().some((item) => typeof item === "object" && item !== null);
 }
 
-function parseFields(head: string): Document["fields"] {
+/** The frontmatter, with its top-level keys in lower case. */
+function parseFields(head: string): Fields {
   const parts = head.split(/^(?=[\w-]+[ \t]*:)/m);
   const entries = parseYaml(head) ?? parts.flatMap(parseLoosely);
   try {
@@ -63,7 +58,7 @@ function parseFields(head: string): Document["fields"] {
 }
 
 /** A Markdown file with or without YAML frontmatter. Line ends become LF. */
-function parseDocument(bytes: Uint8Array): Document {
+function parseDocument(bytes: Uint8Array): { fields: Fields; body: string } {
   const text = decodeText(bytes).replace(/\r\n?/g, "\n");
   if (text.includes("\0")) throw new Error("it is not UTF-8 text. Save it as UTF-8");
   const opening = OPENING.exec(text)?.[0];
@@ -80,7 +75,7 @@ function parseDocument(bytes: Uint8Array): Document {
 }
 
 /** Reads only regular files of at most 1 MiB, since reading a pipe would never end. Errors do not name the file. */
-export async function readDocument(path: string): Promise<Document> {
+export async function readDocument(path: string): Promise<{ fields: Fields; body: string }> {
   const stats = await stat(path);
   if (!stats.isFile()) throw new Error("it is not a plain file");
   if (stats.size > MAX_FILE_BYTES) throw new Error(`it has ${stats.size} bytes and the limit is ${MAX_FILE_BYTES}`);

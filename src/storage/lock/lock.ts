@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { settlesWithin } from "../../util/deadline.js";
+import { settlesWithin } from "../../util/async.js";
 import { describeOwner, locate } from "../owner.js";
 import { findHolder } from "./folder.js";
 import { acquire } from "./library.js";

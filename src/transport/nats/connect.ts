@@ -15,11 +15,6 @@ const PING_MS = 5000;
 /** A server that is silent for this long may be waiting for a TLS handshake (`handshake_first`). */
 const SILENCE_MS = 300;
 
-interface Greeting {
-  host: string;
-  handshakeFirst: boolean;
-}
-
 async function readCredentials({ credsFile }: NatsSettings, server: URL | undefined): Promise<ConnectionOptions> {
   if (credsFile) {
     const text = await readFile(credsFile)
@@ -40,7 +35,7 @@ async function awaitData(socket: Socket, signal: AbortSignal): Promise<void> {
   await once(socket, "data", { signal }).finally(() => socket.destroy());
 }
 
-async function awaitGreeting(host: string, signal: AbortSignal): Promise<Greeting> {
+async function awaitGreeting(host: string, signal: AbortSignal): Promise<{ host: string; handshakeFirst: boolean }> {
   const url = new URL(`nats://${host}`);
   const target = { host: url.hostname.replace(/^\[|\]$/g, ""), port: Number(url.port || DEFAULT_PORT) };
   const plain = awaitData(connectTcp(target), signal);
@@ -52,7 +47,7 @@ async function awaitGreeting(host: string, signal: AbortSignal): Promise<Greetin
 }
 
 /** The library never closes the socket of a silent server, so we give it only a server that has just answered. */
-async function findFirstToGreet(hosts: readonly string[]): Promise<Greeting> {
+async function findFirstToGreet(hosts: readonly string[]): ReturnType<typeof awaitGreeting> {
   const done = new AbortController();
   const timer = setTimeout(() => done.abort(), REQUEST_MS).unref();
   setMaxListeners(0, done.signal);

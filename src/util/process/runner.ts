@@ -2,7 +2,7 @@ import { type ChildProcess, type StdioOptions, spawn } from "node:child_process"
 import { once } from "node:events";
 import { constants } from "node:os";
 import type { Readable } from "node:stream";
-import { settlesWithin } from "../deadline.js";
+import { settlesWithin } from "../async.js";
 import { errorCode, errorText, ignore } from "../errors.js";
 import { openPipes, type Pipes, type Streams } from "./pipes.js";
 import { trySignal } from "./table.js";

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import { stripVTControlCharacters } from "node:util";
 import { findOpenCode } from "../../../api/opencode-version.js";
+import { decodeJson } from "../../../api/tool.js";
 import { errorText, ignore } from "../../../util/errors.js";
 import { isFields } from "../../../util/json.js";
 import { listDescendants, trySignal } from "../../../util/process/table.js";
@@ -27,12 +28,9 @@ function readString(value: unknown, ...keys: string[]): string | undefined {
 }
 
 function parseEvent(line: string): unknown {
-  try {
-    return JSON.parse(line);
-  } catch {
-    // A line that is not JSON is shown as it is.
-    return { type: "text", part: { text: line } };
-  }
+  const event = decodeJson(line);
+  // A line that is not JSON is shown as it is.
+  return event === line ? { type: "text", part: { text: line } } : event;
 }
 
 function describe(event: unknown): string | undefined {

@@ -46,16 +46,7 @@ export interface Listing extends Place {
   readBy: Major[];
 }
 
-export interface Config {
-  side: Side;
-  folder: string;
-  /** Missing ones too. */
-  files: SettingsFile[];
-  /** The last file that has a `plugin` list. */
-  leading: SettingsFile | undefined;
-  listings: Listing[];
-  ours: Listing[];
-}
+export type Config = Awaited<ReturnType<typeof readConfig>>;
 
 function configFolder(): string {
   const chosen = process.env.XDG_CONFIG_HOME;
@@ -111,7 +102,8 @@ async function readListings(side: Side, place: Place, leading: SettingsFile | un
 }
 
 /** Throws if one of the files cannot be read. */
-export async function readConfig(side: Side, folder: string): Promise<Config> {
+export async function readConfig(side: Side, folder: string) {
+  /** Missing ones too. */
   const files: SettingsFile[] = [];
   const places: Place[] = [];
   for (const [name, lists] of Object.entries(FILES[side])) {
@@ -121,6 +113,7 @@ export async function readConfig(side: Side, folder: string): Promise<Config> {
     files.push(file);
     places.push(...(Object.keys(lists) as Key[]).map((key) => ({ file, key })));
   }
+  /** The last file that has a `plugin` list. */
   const leading = places.filter(({ file, key }) => key === "plugin" && findPluginList(file.text, key)).at(-1)?.file;
   const listings = (await Promise.all(places.map((place) => readListings(side, place, leading)))).flat();
   return { side, folder, files, leading, listings, ours: listings.filter(({ source }) => source.name === PACKAGE) };
