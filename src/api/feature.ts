@@ -88,7 +88,5 @@ export interface Sessions {
   /** Opens the mesh if it is not open yet. */
   manager(): Promise<SessionManager>;
   find(sessionId: string): Session | undefined;
-  /** Also looks in the other directories of this process. */
-  findAnywhere(sessionId: string): Session | undefined;
   readAncestry(sessionId: string): Promise<Ancestry | undefined>;
 }

@@ -198,6 +198,19 @@ export class Session {
     this.saveRemoteMail();
   }
 
+  /** Other releases in this process know `localPeer` and `hasRemoteMail` by the next two names. */
+  get member(): LocalPeer {
+    return this.localPeer;
+  }
+
+  get hasFarMail(): boolean {
+    return this.hasRemoteMail;
+  }
+
+  set hasFarMail(has: boolean) {
+    this.hasRemoteMail = has;
+  }
+
   /** A person's prompt ends every chain of hops. */
   prompted(cause: "person" | "peer"): void {
     if (cause === "person") [this.hops, this.hasRemoteMail] = [0, false];

@@ -38,7 +38,7 @@ function buildBriefing(name: string, parent: Session, tree: Worktree | undefined
 async function checkCanSpawn(sessions: Sessions, { info }: Session, name: string): Promise<void> {
   if (info.parent)
     throw new Error(`${info.worker ? "workers" : "subagents"} start no workers. Do it yourself, or ask your parent.`);
-  const busy = listWorkingNames(sessions, info.id);
+  const busy = listWorkingNames(info.id);
   if (busy.length >= MAX_WORKERS)
     throw new Error(
       `${MAX_WORKERS} workers at once is the limit, and ${busy.join(", ")} are at work. Wait for a report, or interrupt one.`,
@@ -83,7 +83,7 @@ export async function spawn(
       // In a worktree, the worker belongs to another instance of the plugin.
       const childSupervisor = findSupervisor(directory);
       if (!childSupervisor) throw new Error(NOT_LOADED);
-      agentId = (await childSupervisor.registerWorker(child.id, name, parent, forPeer)).id;
+      agentId = (await childSupervisor.enlist(child.id, name, parent, forPeer)).id;
     });
     return { name, agent_id: agentId, session_id: id, branch: tree?.branch, worktree: tree?.top };
   } catch (error) {

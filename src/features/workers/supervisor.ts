@@ -15,7 +15,8 @@ const REPORT_RETRY_MS = 5000;
 
 /**
  * Shared by all instances of the plugin in this process: each worktree has one, and a reload makes a new one, perhaps
- * of another release. So the keys must not change. Instances also call each other's public methods.
+ * of another release. So these names must not change: the keys, `enlist`, `forget`, `stop`, `ended` and `lodger` of a
+ * supervisor, and `member` and `hasFarMail` of a session.
  */
 const { foremen: supervisors, shifts: turns } = getProcessSlot("workers", () => ({
   foremen: new Map<string, WorkerSupervisor>(), // by directory
@@ -27,10 +28,10 @@ export function findSupervisor(directory: string): WorkerSupervisor | undefined 
 }
 
 /** Lists the names of a session's workers that are in a turn, or about to begin one. */
-export function listWorkingNames(sessions: Sessions, parent: string): string[] {
+export function listWorkingNames(parent: string): string[] {
   return [...turns.keys()].flatMap((id) => {
-    const worker = sessions.findAnywhere(id);
-    return worker?.info.parent === parent ? worker.localPeer.name : [];
+    const worker = [...supervisors.values()].map(({ lodger }) => lodger.current?.find(id)).find(Boolean);
+    return worker?.info.parent === parent ? worker.member.name : [];
   });
 }
 
@@ -48,11 +49,16 @@ export class WorkerSupervisor {
       if (turn.directory === env.directory) void env.guard("a worker cannot be followed", () => this.catchUp(id, turn));
   }
 
+  /** How the supervisors of all releases find this directory's sessions. */
+  get lodger(): Pick<Sessions, "current"> {
+    return this.sessions;
+  }
+
   /** Puts a new child session on the mesh as a worker whose first turn is about to begin. */
-  async registerWorker(sessionId: string, name: string, parent: Session, forPeer: boolean): Promise<Session> {
+  async enlist(sessionId: string, name: string, parent: Session, forPeer: boolean): Promise<Session> {
     const worker = await (await this.sessions.manager()).registerWorker(sessionId, name);
     worker.continueChain(parent.chainLength);
-    worker.hasRemoteMail = parent.hasRemoteMail;
+    worker.hasRemoteMail = parent.hasFarMail;
     this.sessions.lineage.delegated(sessionId, parent.info.id, forPeer);
     turns.set(sessionId, { id: newMessageId(), directory: this.directory });
     return worker;

@@ -97,7 +97,7 @@ export class PluginRuntime implements Sessions {
     return this.current?.find(sessionId);
   }
 
-  findAnywhere(sessionId: string): Session | undefined {
+  private findAnywhere(sessionId: string): Session | undefined {
     return [this, ...runtimes].map((runtime) => runtime.find(sessionId)).find(Boolean);
   }
 
