@@ -33,9 +33,9 @@ const commandList = z.object({ data: z.array(z.object({ name: z.string(), descri
 
 function findOrAddDirectory({ location, options }: Context): Directory {
   const isNamed = z.object({ name: z.string() }).safeParse(options).success;
-  const directory = directories.get(location.directory) ?? {
+  const directory: Directory = directories.get(location.directory) ?? {
     memory: {
-      frontend: IN_BACKGROUND && !isNamed ? null : undefined,
+      seat: IN_BACKGROUND && !isNamed ? null : undefined,
       headless: [],
       abandoned: new Set(),
       turns: new Map(),
