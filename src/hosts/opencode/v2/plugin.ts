@@ -122,8 +122,8 @@ export async function setup(features: readonly Feature[], given: unknown): Promi
   };
   directory.close = close;
   const started = runtime.start(features);
-  await started;
 
+  // Subscribe before the features have loaded: after a reload, a turn may end meanwhile.
   void runtime.features.guard("the host's events have stopped", async () => {
     try {
       for await (const event of ctx.event.subscribe({ signal: stop.signal })) {
@@ -136,6 +136,7 @@ export async function setup(features: readonly Feature[], given: unknown): Promi
       if (!stop.signal.aborted) throw error;
     }
   });
+  await started;
   await runtime.features.guard("this OpenCode lacks part of the plugin API", async () => {
     await register(ctx, runtime, notify);
     await editor?.register();
