@@ -57,6 +57,7 @@ export class TuiServer {
     const reread = (): void =>
       void this.readingNotes.request().catch(ignore("the old notes stay until the next change"));
     const noteWatches = this.features.parts.flatMap((part) => part.watchPeerNotes?.(settings.project, reread) ?? []);
+    for (const watch of noteWatches) void this.features.guard("notes on peers cannot be watched", () => watch);
     const stopPeers = watchPeers(
       node,
       (peers) => {
