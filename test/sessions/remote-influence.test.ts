@@ -12,8 +12,8 @@ import { scratch, until } from "../support/scratch.js";
 /** "laptop" trusts "box", where bob is. Its sessions have a host that only keeps what is stored. */
 async function setUp(t: TestContext) {
   const { url } = await server(t);
-  const offices: SessionManager[] = [];
-  t.after(() => Promise.all(offices.map((manager) => manager.close())));
+  const managers: SessionManager[] = [];
+  t.after(() => Promise.all(managers.map((manager) => manager.close())));
   const home = scratch(t);
   const env = { ...homeEnv(home), PEERMESH_NATS_URL: url, PEERMESH_MACHINE: "laptop", PEERMESH_TRUST: "box" };
   const stored: string[] = [];
@@ -32,7 +32,7 @@ async function setUp(t: TestContext) {
   };
   const open = async () => {
     const manager = await SessionManager.open(host as AgentHost, readOptions({}, env).options);
-    offices.push(manager);
+    managers.push(manager);
     return manager;
   };
   const arrival = (text: string) => until(() => stored.some((post) => post.includes(text)), `"${text}" to arrive`);

@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 
 /** Both programs exit with 1 when nothing matches, so only a failure to start is an error. */
-function outputOf(program: string, ...args: string[]) {
+function readOutput(program: string, ...args: string[]) {
   const { error, stdout } = spawnSync(program, args, { encoding: "utf8", maxBuffer: 2 ** 26 });
   if (error) throw error;
   return stdout.trim();
@@ -10,7 +10,7 @@ function outputOf(program: string, ...args: string[]) {
 
 function openFiles(...selection: string[]) {
   let pid = 0;
-  return outputOf("lsof", "-nPw", "-Fpn", "-a", ...selection)
+  return readOutput("lsof", "-nPw", "-Fpn", "-a", ...selection)
     .split("\n")
     .flatMap((line) => {
       if (line.startsWith("p")) pid = Number(line.slice(1));
@@ -19,9 +19,9 @@ function openFiles(...selection: string[]) {
 }
 
 /** A zombie has ended. */
-export const isAlive = (pid: number) => /^[^Z]/.test(outputOf("ps", "-o", "stat=", "-p", `${pid}`));
+export const isAlive = (pid: number) => /^[^Z]/.test(readOutput("ps", "-o", "stat=", "-p", `${pid}`));
 
-export const residentMiB = (pid: number) => Number.parseInt(outputOf("ps", "-o", "rss=", "-p", `${pid}`), 10) / 1024;
+export const residentMiB = (pid: number) => Number.parseInt(readOutput("ps", "-o", "rss=", "-p", `${pid}`), 10) / 1024;
 
 /** The former paths of the files that it holds open and that have no name any more. */
 export const unlinkedFiles = (pid: number) => openFiles("-p", `${pid}`, "+L1").map(({ name }) => name);

@@ -137,8 +137,8 @@ export class OpenCode2 extends Server implements Host {
 }
 
 function toEntry({ id, type, text, description, content = [], error }, choice: Pick<Entry, "agent" | "model">): Entry {
-  const textOf = (parts = []) => parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
-  const sent = text ?? textOf(content);
+  const joinText = (parts = []) => parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
+  const sent = text ?? joinText(content);
   return {
     id,
     role: type === "assistant" ? type : "user",
@@ -150,7 +150,7 @@ function toEntry({ id, type, text, description, content = [], error }, choice: P
       .map(({ name, state }) => ({
         name,
         state: state.status === "completed" || state.status === "error" ? state.status : "running",
-        output: state.error?.message ?? textOf(state.content),
+        output: state.error?.message ?? joinText(state.content),
       })),
     error: error?.type,
   };

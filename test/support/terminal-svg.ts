@@ -39,12 +39,12 @@ function read(cell: IBufferCell): Cell {
 }
 
 /** The stretches of a row whose cells have one key. Cells with no key are left out. */
-function runs(cells: Cell[], keyOf: (cell: Cell) => unknown) {
+function runs(cells: Cell[], toKey: (cell: Cell) => unknown) {
   const found: (Cell & { column: number; length: number })[] = [];
   cells.forEach((cell, column) => {
-    if (!keyOf(cell)) return;
+    if (!toKey(cell)) return;
     const last = found.at(-1);
-    if (!last || keyOf(cells[column - 1]) !== keyOf(cell)) found.push({ ...cell, column, length: 1 });
+    if (!last || toKey(cells[column - 1]) !== toKey(cell)) found.push({ ...cell, column, length: 1 });
     else Object.assign(last, { text: last.text + cell.text, length: last.length + 1 });
   });
   return found;

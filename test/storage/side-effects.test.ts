@@ -16,7 +16,7 @@ for (const [runtime, [program, ...flags]] of Object.entries(runtimes)) {
     test(`locks and journals leave no listener or patch in a ${runtime} host ${label}`, (t) => {
       const folder = scratch(t);
       const env = { HOME: folder, BUN_BE_BUN: "1" };
-      const args = [...flags, file("guest.ts"), folder, host];
+      const args = [...flags, file("side-effects.ts"), folder, host];
       const output = execFileSync(program, args, { env, cwd: folder, encoding: "utf8", timeout: 60_000 });
       const [report, ...rest] = output.trim().split("\n");
       assert.deepEqual(JSON.parse(report), { changed: [], exclusive: true, records: ["one", "two"] });
