@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { type Host, VERSION } from "../test/support/host.js";
 import { stored } from "../test/support/mesh.js";
 import type { ModelRequest, Reply } from "../test/support/model.js";
-import { approvePlan, planOf, revisePlan, startPlan } from "../test/support/plan-steps.js";
+import { approvePlan, formatPlan, revisePlan, startPlan } from "../test/support/plan-steps.js";
 import { until } from "../test/support/scratch.js";
 import type { World } from "../test/support/world.js";
 import { show, stage, step } from "./stage.js";
@@ -91,9 +91,9 @@ await stage("a team plans, splits the work and merges it", async (world) => {
   const files = async () => (await readdir(host.directory)).filter((name) => name !== ".git");
 
   step("A plan, and its revision");
-  const steps: Parameters<typeof planOf> = [["Add the users table"], ["Add the login route", 1]];
-  await startPlan(planning, "add a login", planOf(...steps));
-  await revisePlan(planning, "add a load test", planOf(...steps, ["Write a load test"]));
+  const steps: Parameters<typeof formatPlan> = [["Add the users table"], ["Add the login route", 1]];
+  await startPlan(planning, "add a login", formatPlan(...steps));
+  await revisePlan(planning, "add a load test", formatPlan(...steps, ["Write a load test"]));
   show(
     lead,
     "/plan add a login, then /plan revise add a load test",

@@ -72,6 +72,7 @@ export class Registry {
     const entry = await this.read(id);
     const owner = entry && getHostProcess(entry);
     if (!owner || entry.deleted || entry.passing) return undefined;
+    // If the check fails, nothing proves that the process is dead.
     if (await isDead(owner).catch(() => false)) return undefined;
     const nameMailbox = entry.desk === undefined ? undefined : await this.read(entry.desk);
     return resolveName(entry, nameMailbox?.focus === entry.id ? nameMailbox : undefined).name;
@@ -132,6 +133,7 @@ export class Registry {
     }
     const parsed = entry.safeParse(value);
     if (text && parsed.data?.id === id) return { text, entry: parsed.data };
+    // An entry that cannot be set aside is ignored all the same.
     if (!fromLaterRelease.safeParse(value).success && (await disk.rename(path, `${path}.damaged`).catch(() => false))) {
       this.reportDamage(
         `a registry entry is damaged and was set aside as ${path}.damaged. Its peer registers again by itself.`,

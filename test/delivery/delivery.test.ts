@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { finalOf, mesh, numbered, textsOf, UNTHROTTLED } from "../support/peers.js";
+import { mesh, numbered, UNTHROTTLED, waitForFinal, waitForTexts } from "../support/peers.js";
 
 const AWKWARD = [
   `\ufeff${"long text ".repeat(500)}`,
@@ -28,7 +28,7 @@ test("text arrives byte for byte over the socket, from the drop folder and out o
   await Promise.all([a.close(), holding.close()]);
   assert.deepEqual(live.texts(), AWKWARD);
   assert.deepEqual(live.got[0].from, { id: a.id, name: "a" });
-  assert.deepEqual(await textsOf(await m.peer("away"), AWKWARD.length), AWKWARD);
+  assert.deepEqual(await waitForTexts(await m.peer("away"), AWKWARD.length), AWKWARD);
   assert.deepEqual(
     (await (await m.peer("holding")).held()).map(({ text }) => text),
     AWKWARD,
@@ -67,7 +67,7 @@ test("sends that are not awaited keep their order, however each spells the recip
   await Promise.all(
     [a, b].flatMap((from) => numbered(200, from.name).map((text, n) => from.send(spellings[n % 3], text))),
   );
-  const texts = await textsOf(c, 400);
+  const texts = await waitForTexts(c, 400);
   for (const name of ["a", "b"])
     assert.deepEqual(
       texts.filter((text) => text.startsWith(name)),
@@ -85,7 +85,7 @@ test("close lets the sends made before it leave, and fails those made after it",
     assert.doesNotMatch(detail ?? "", /not answering/);
   }
   assert.match((await a.send("b", "late")).detail, /closed/);
-  assert.deepEqual(await textsOf(b, 5), numbered(5));
+  assert.deepEqual(await waitForTexts(b, 5), numbered(5));
 });
 
 test("an id is sent once, across restarts too, and equal text is no duplicate", async (t) => {
@@ -111,7 +111,7 @@ test("a reply goes to the very sender, and needs a name only when two used one i
   await a.close();
   assert.equal((await c.send(undefined, "answer", { replyTo: id })).status, "queued");
   const back = await m.peer("a");
-  await textsOf(back, 1);
+  await waitForTexts(back, 1);
   assert.deepEqual([back.got[0].text, back.got[0].replyTo], ["answer", id]);
 
   for (const from of [back, b]) await from.send("c", "same id", { id: "q" });
@@ -139,7 +139,7 @@ test("a handler gets one message at a time, and the same again after it throws",
   assert.match(first.detail, /database down/);
   assert.equal((await a.status(first.id)).final, null);
   broken = false;
-  assert.equal(await finalOf(a, second.id), "delivered");
+  assert.equal(await waitForFinal(a, second.id), "delivered");
   assert.deepEqual(calls.pop(), ["m1", 1]);
   assert.ok(calls.length >= 2);
   for (const call of calls) assert.deepEqual(call, ["m0", 1]);
@@ -153,7 +153,7 @@ test("with no handler mail waits, and its sender learns of the delivery after bo
   assert.deepEqual(await a.status(id), { receipt: "accepted", final: null, seen: false });
   await Promise.all([a.close(), deaf.close()]);
   const b = await m.peer("b");
-  assert.deepEqual(await textsOf(b, 1), ["hello"]);
+  assert.deepEqual(await waitForTexts(b, 1), ["hello"]);
   await b.close();
   assert.equal((await (await m.peer("a")).status(id)).final, "delivered");
 });

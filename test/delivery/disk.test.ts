@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { disk } from "../../src/storage/disk.js";
 import { encodeHeader } from "../../src/storage/journal.js";
-import { finalOf, mesh, numbered, textsOf, UNTHROTTLED } from "../support/peers.js";
+import { mesh, numbered, UNTHROTTLED, waitForFinal, waitForTexts } from "../support/peers.js";
 import { until } from "../support/scratch.js";
 
 const noSpace = () => Object.assign(new Error("ENOSPC: no space left on device"), { code: "ENOSPC" });
@@ -56,7 +56,7 @@ test("a recipient with a full disk gives no receipt, and gets the mail once when
   assert.deepEqual([await a.status("m0"), b.texts()], [{ receipt: "pending", final: null, seen: false }, []]);
   space.full = undefined;
   await Promise.all(sends);
-  assert.equal(await finalOf(a, "m2"), "delivered");
+  assert.equal(await waitForFinal(a, "m2"), "delivered");
   assert.deepEqual(b.texts(), numbered(3));
 });
 
@@ -96,14 +96,14 @@ for (const meeting of ["meet", "never meet"]) {
     await a.close();
     const first = await m.peer("b");
     await m.warned(/damaged.*set aside/);
-    assert.deepEqual((await textsOf(first, 2)).sort(), ["m0", "other"]);
+    assert.deepEqual((await waitForTexts(first, 2)).sort(), ["m0", "other"]);
     if (meeting === "meet") {
       await m.peer("a");
-      assert.deepEqual((await textsOf(first, 4)).slice(2), ["m1", "m2"]);
+      assert.deepEqual((await waitForTexts(first, 4)).slice(2), ["m1", "m2"]);
     } else {
       await first.close();
       await m.absent("a");
-      assert.deepEqual(await textsOf(await m.peer("b"), 2), ["m1", "m2"]);
+      assert.deepEqual(await waitForTexts(await m.peer("b"), 2), ["m1", "m2"]);
     }
     assert.equal(m.dropped(id).filter((path) => path.endsWith(".damaged")).length, 1);
   });
@@ -118,7 +118,7 @@ test("compaction bounds a journal, and keeps statuses, held mail, waiting mail a
   for (const batch of numbered(75)) {
     await Promise.all(numbered(20, `${batch}-`).map((id) => a.send("b", "x".repeat(8000), { id })));
   }
-  await textsOf(b, 1500);
+  await waitForTexts(b, 1500);
   await Promise.all([a.close(), b.close()]);
   // Of 12 MB, the sender keeps its last 200 texts for the log.
   const size = ({ id }) => statSync(m.paths.mailbox(id).journal).size;
@@ -132,7 +132,7 @@ test("compaction bounds a journal, and keeps statuses, held mail, waiting mail a
   );
   await a2.send("b", "new");
   assert.deepEqual(b2.texts(), ["new"]);
-  assert.deepEqual(await textsOf(await m.peer("away"), 1), ["waiting"]);
+  assert.deepEqual(await waitForTexts(await m.peer("away"), 1), ["waiting"]);
 });
 
 test("a compaction that fails after its rename doubles nothing", async (t) => {

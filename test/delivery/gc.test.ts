@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { finalOf, mesh, textsOf } from "../support/peers.js";
+import { mesh, waitForFinal, waitForTexts } from "../support/peers.js";
 import { until } from "../support/scratch.js";
 
 function age(folder: string, days: number) {
@@ -30,7 +30,7 @@ test("a dead peer's files go once its mail has expired, and not before", async (
   const has = ({ id }: { id: string }) => [entryPath(id), paths.mailbox(id).folder].map(existsSync);
   assert.deepEqual(has(dead), [false, false]);
   for (const kept of [written, patient, strict, killed, idle]) assert.deepEqual(has(kept), [true, true]);
-  assert.deepEqual(await textsOf(await peer(undefined, { cwd: "written" }), 1), ["still good"]);
+  assert.deepEqual(await waitForTexts(await peer(undefined, { cwd: "written" }), 1), ["still good"]);
   assert.equal((await sender.send(idle.id, "hello")).status, "delivered");
 });
 
@@ -64,5 +64,5 @@ test("late mail from before a mailbox was cleared is unknown, since it may have 
   rmSync(paths.mailbox(id).folder, { recursive: true });
   await sender.close();
   await peer("old", { offlineExpiryMs: 1 });
-  assert.equal(await finalOf(await peer("sender"), sent.id), "unknown");
+  assert.equal(await waitForFinal(await peer("sender"), sent.id), "unknown");
 });

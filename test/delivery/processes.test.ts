@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { finalOf, mesh, numbered, textsOf, UNTHROTTLED } from "../support/peers.js";
+import { mesh, numbered, UNTHROTTLED, waitForFinal, waitForTexts } from "../support/peers.js";
 import { until } from "../support/scratch.js";
 
 test("a process exits by itself after close, and its offline mail arrives without it", async (t) => {
@@ -13,7 +13,7 @@ test("a process exits by itself after close, and its offline mail arrives withou
   }
   await a.close();
   assert.equal(await a.exited, 0);
-  assert.deepEqual(await textsOf(await m.peer("b"), 5), numbered(5));
+  assert.deepEqual(await waitForTexts(await m.peer("b"), 5), numbered(5));
 });
 
 test("a recipient killed with a message in hand has not delivered it, and gets it again under the same id", async (t) => {
@@ -21,14 +21,14 @@ test("a recipient killed with a message in hand has not delivered it, and gets i
   const [a, b] = [await m.peer("a"), await m.child("b", { hangAt: "m1" })];
   assert.equal((await a.send("b", "m0")).status, "delivered");
   const sends = [a.send("b", "m1", { id: "cut" }), a.send("b", "m2")];
-  await textsOf(b, 2);
+  await waitForTexts(b, 2);
   await b.kill();
   assert.deepEqual(await a.peers(), []);
   assert.equal((await a.status("cut")).final, null);
   const back = await m.peer("b");
-  assert.deepEqual(await textsOf(back, 2), ["m1", "m2"]);
+  assert.deepEqual(await waitForTexts(back, 2), ["m1", "m2"]);
   assert.deepEqual([back.id, back.got[0].id], [b.id, "cut"]);
-  for (const { id } of await Promise.all(sends)) assert.equal(await finalOf(a, id), "delivered");
+  for (const { id } of await Promise.all(sends)) assert.equal(await waitForFinal(a, id), "delivered");
 });
 
 test("kills of the recipient in mid-stream lose and reorder nothing", async (t) => {
@@ -46,7 +46,7 @@ test("kills of the recipient in mid-stream lose and reorder nothing", async (t) 
     await b.kill();
   }
   const b = await m.child("b");
-  for (const { id } of await Promise.all(sends)) assert.equal(await finalOf(a, id), "delivered");
+  for (const { id } of await Promise.all(sends)) assert.equal(await waitForFinal(a, id), "delivered");
   assert.deepEqual([...new Set(b.texts())], texts);
 });
 
@@ -57,12 +57,12 @@ test("a sender killed in mid-stream and retrying by id delivers each message onc
   for (const enough of [1, 120]) {
     const a = await m.child("a");
     for (const text of texts.slice(0, enough + 100)) void a.send("b", text, { id: text });
-    await textsOf(b, enough);
+    await waitForTexts(b, enough);
     await a.kill();
   }
   const a = await m.peer("a");
   await Promise.all(texts.map((text) => a.send("b", text, { id: text })));
-  for (const id of texts) assert.equal(await finalOf(a, id), "delivered");
+  for (const id of texts) assert.equal(await waitForFinal(a, id), "delivered");
   assert.deepEqual(b.texts(), texts);
 });
 
@@ -77,7 +77,7 @@ test("mail for a stopped recipient is queued, and arrives once when it goes on, 
   await assert.rejects(m.peer("b"), /taken by a live peer/);
   await a.close();
   b.signal("SIGCONT");
-  assert.equal(await finalOf(await m.peer("a"), "last"), "delivered");
+  assert.equal(await waitForFinal(await m.peer("a"), "last"), "delivered");
   await until(() => m.dropped(b.id).length === 0, "an empty drop folder");
   assert.deepEqual(b.texts(), numbered(3));
 });
@@ -88,7 +88,7 @@ test("overdue mail that a stopped recipient may have is unknown, not expired, an
   await a.send("b", "m0");
   b.signal("SIGSTOP");
   const { id } = await a.send("b", "lost");
-  assert.equal(await finalOf(a, id), "unknown");
+  assert.equal(await waitForFinal(a, id), "unknown");
   await b.kill();
   await a.close();
   const [again, back] = [await m.peer("a"), await m.peer("b")];

@@ -54,13 +54,13 @@ describe("every host", () => {
     const [{ session, id }, bot] = [await agent(host), await client(world)];
     const gate = await holdTurn(session);
     assert.equal(await host.status(session), "busy");
-    const before = world.model.requestsOf(session).length;
+    const before = world.model.listRequests(session).length;
     const sent = await bot.post(id, "<mid-turn>");
     await bot.final(sent);
     gate.open();
     await bot.seen(sent);
     await host.idle(session);
-    const later = world.model.requestsOf(session).slice(before);
+    const later = world.model.listRequests(session).slice(before);
     assert.deepEqual(
       later.map(({ userText }) => occurrences(userText, "<mid-turn>")),
       [1],
@@ -77,7 +77,7 @@ describe("every host", () => {
   test("a command of ours answers without a model request", async () => {
     const session = await host.createSession();
     assert.match(await host.command(session, "peers"), /You are/);
-    assert.deepEqual(world.model.requestsOf(session), []);
+    assert.deepEqual(world.model.listRequests(session), []);
   });
 
   test("a subagent's permission prompt keeps its parent busy until it is answered", async () => {
@@ -153,9 +153,9 @@ function declareVersion1Tests() {
     const parts = [text("<screen>", { ignored: true }), text("<model>", { synthetic: true })];
     await store(session, { messageID: "msg_parts", parts });
     assert.equal((await api("GET", `/session/${session}/message/msg_parts`)).parts.length, 2);
-    assert.deepEqual([await host.status(session), world.model.requestsOf(session)], ["idle", []]);
+    assert.deepEqual([await host.status(session), world.model.listRequests(session)], ["idle", []]);
     await host.prompt(session, "go");
-    assert.deepEqual(world.model.requestsOf(session)[0].userText.match(/<(screen|model)>/g), ["<model>"]);
+    assert.deepEqual(world.model.listRequests(session)[0].userText.match(/<(screen|model)>/g), ["<model>"]);
   });
 
   test("a repeated id keeps the message's place, renews its time, and doubles only the parts without an id", async () => {
@@ -175,7 +175,7 @@ function declareVersion1Tests() {
     const counts = [];
     for (const messageID of ["msg_old", "msg_old", "msg_new", "msg_old"]) {
       await api("POST", `/session/${session}/message`, { messageID, parts: [] });
-      counts.push(world.model.requestsOf(session).length);
+      counts.push(world.model.listRequests(session).length);
     }
     assert.deepEqual(counts, [1, 1, 2, 2]);
   });
@@ -209,7 +209,7 @@ function declareVersion1Tests() {
       "chat.message busy transform tool.before permission.asked once tool.after completed transform idle",
     );
     assert.equal((await waitForRecord(session, "tool.after")).exit, 1);
-    assert.equal(occurrences(world.model.requestsOf(session)[1].userText, "<added to the request>"), 1);
+    assert.equal(occurrences(world.model.listRequests(session)[1].userText, "<added to the request>"), 1);
     assert.doesNotMatch(await stored(host, session), /<added/);
     const texts = readRecords(session).filter(({ part }) => part?.type === "text");
     assert.deepEqual([texts[0].part.time, Boolean(texts.at(-1).part.time)], [undefined, true]);
@@ -231,7 +231,7 @@ function declareVersion1Tests() {
       if (error === "APIError") gate.open();
       else await host.abort(session);
       assert.deepEqual((await traceTurn(session)).slice(-2), [error, "idle"]);
-      assert.equal(world.model.requestsOf(session).length, 1);
+      assert.equal(world.model.listRequests(session).length, 1);
       recover();
     }
   });
@@ -249,7 +249,7 @@ function declareVersion1Tests() {
     const session = await host.createSession();
     await host.prompt(session, writeCall("blocked.txt", "text"));
     assert.equal((await listTools(session))[0].state, "error");
-    assert.match(world.model.requestsOf(session)[1].news, /<blocked>/);
+    assert.match(world.model.listRequests(session)[1].news, /<blocked>/);
     assert.equal(existsSync(join(host.directory, "blocked.txt")), false);
   });
 
@@ -258,8 +258,8 @@ function declareVersion1Tests() {
     world.model.fillContext(session);
     await host.prompt(session, `<early>\n${call("echo")}`);
     assert.deepEqual((await traceTurn(session)).slice(-4), ["compacting", "transform", "transform", "idle"]);
-    assert.match(world.model.summariesOf(session)[0].userText, /<added to the summary>/);
-    assert.doesNotMatch(world.model.requestsOf(session).at(-1).userText, /<early>/);
+    assert.match(world.model.listSummaries(session)[0].userText, /<added to the summary>/);
+    assert.doesNotMatch(world.model.listRequests(session).at(-1).userText, /<early>/);
     await waitForRecord(session, "message.updated", ({ info }) => info.role === "assistant" && info.summary === true);
   });
 

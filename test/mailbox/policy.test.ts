@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
-import { finalOf, mesh, numbered, textsOf } from "../support/peers.js";
+import { mesh, numbered, waitForFinal, waitForTexts } from "../support/peers.js";
 
 const heldTexts = async (peer) => (await peer.held()).map(({ text }) => text);
 
@@ -46,8 +46,8 @@ test("held mail goes in or is dropped as its user chooses, and the sender learns
   await assert.rejects(b.accept("m1"), /no message "m1" is held/);
   assert.deepEqual(await heldTexts(b), ["m0", "m3"]);
   await b.accept("all");
-  assert.deepEqual(await textsOf(b, 3), ["m2", "m0", "m3"]);
-  assert.deepEqual(await Promise.all(numbered(4).map((id) => finalOf(a, id))), [
+  assert.deepEqual(await waitForTexts(b, 3), ["m2", "m0", "m3"]);
+  assert.deepEqual(await Promise.all(numbered(4).map((id) => waitForFinal(a, id))), [
     "delivered",
     "dropped",
     "delivered",
@@ -59,7 +59,7 @@ test("held mail expires with nobody looking", async (t) => {
   const m = mesh(t);
   const [a, b] = [await m.peer("a"), await m.peer("b", { inboundPolicy: "hold", heldExpiryMs: 100 })];
   const { id } = await a.send("b", "hi");
-  assert.equal(await finalOf(a, id), "expired");
+  assert.equal(await waitForFinal(a, id), "expired");
   await assert.rejects(b.accept(id), /may have expired/);
   assert.deepEqual(b.texts(), []);
 });
@@ -79,7 +79,7 @@ for (const [end, expected] of [
     for (const text of ["m1", "m2"]) assert.match((await a.send("b", text)).detail, /an earlier message/);
     assert.equal((await other.send("b", "passes")).status, "delivered");
     if (end !== "expire") await b[end]("m0");
-    assert.deepEqual(await textsOf(b, expected.length + 1), ["passes", ...expected]);
+    assert.deepEqual(await waitForTexts(b, expected.length + 1), ["passes", ...expected]);
     assert.deepEqual(await b.held(), []);
   });
 }
@@ -92,16 +92,16 @@ test("offline mail that is taken back is expired, never arrives, and does not bl
   await hasty.close();
   const a = await m.peer("a", { sweepMs: 50 });
   await a.send("b", "fresh");
-  assert.equal(await finalOf(a, id), "expired");
+  assert.equal(await waitForFinal(a, id), "expired");
   await a.close();
-  assert.deepEqual(await textsOf(await m.peer("b"), 1), ["fresh"]);
+  assert.deepEqual(await waitForTexts(await m.peer("b"), 1), ["fresh"]);
 });
 
 test("accepted mail that nobody reads in time is expired by the recipient", async (t) => {
   const m = mesh(t);
   const a = await m.peer("a");
   await m.peer("b", { onMessage: undefined, offlineExpiryMs: 300 });
-  assert.equal(await finalOf(a, (await a.send("b", "hi")).id), "expired");
+  assert.equal(await waitForFinal(a, (await a.send("b", "hi")).id), "expired");
 });
 
 for (const [limit, sender, recipient, kept] of [
@@ -149,7 +149,7 @@ test("a backlog that was sent slowly is no flood when it is taken in at once", a
     minutesAgo--;
   }
   clock.mock.restore();
-  assert.deepEqual(await textsOf(await m.peer("b"), 10), numbered(10));
+  assert.deepEqual(await waitForTexts(await m.peer("b"), 10), numbered(10));
 });
 
 test("a message over the recipient's own size limit is refused with both numbers", async (t) => {

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { finalOf, mesh, textsOf } from "../support/peers.js";
+import { mesh, waitForFinal, waitForTexts } from "../support/peers.js";
 import { until } from "../support/scratch.js";
 
 const WAIT = { waitSeconds: 30 };
@@ -28,7 +28,7 @@ test("parallel asks get their own answers, in whatever order those come", async 
   const { peer } = mesh(t);
   const [asker, oracle] = [await peer("asker"), await peer("oracle")];
   const asks = ["a", "b", "c"].map((text) => asker.send("oracle", text, WAIT));
-  await textsOf(oracle, 3);
+  await waitForTexts(oracle, 3);
   for (const { id, text } of oracle.got.toReversed()) await oracle.send(undefined, text.repeat(2), { replyTo: id });
   assert.deepEqual(
     (await Promise.all(asks)).map(({ reply }) => reply.text),
@@ -44,10 +44,10 @@ test("a late reply, and a second one, arrive as ordinary mail", async (t) => {
   assert.deepEqual([late.status, late.reply, late.noReply], ["delivered", undefined, "none came within 0.05 s"]);
   await oracle.send(undefined, "late", { replyTo: late.id });
   const asked = asker.send("oracle", "quick", { ...WAIT, id: "q" });
-  await textsOf(oracle, 2);
+  await waitForTexts(oracle, 2);
   await Promise.all(["first", "second"].map((text) => oracle.send(undefined, text, { replyTo: "q" })));
   assert.equal((await asked).reply.text, "first");
-  assert.deepEqual(await textsOf(asker, 2), ["late", "second"]);
+  assert.deepEqual(await waitForTexts(asker, 2), ["late", "second"]);
 });
 
 for (const size of [2, 5]) {
@@ -60,7 +60,7 @@ for (const size of [2, 5]) {
     assert.match(first.noReply, /^waiting would deadlock: you asked "p\d"/);
     assert.equal(first.noReply.match(/"p\d"/g).length, size - 1);
     for (const one of ring) {
-      await textsOf(one, 1);
+      await waitForTexts(one, 1);
       await one.send(undefined, "yes", { replyTo: one.got.find(({ text }) => text === "well?").id });
     }
     assert.equal((await Promise.all(asks)).filter(({ reply }) => reply?.text === "yes").length, size - 1);
@@ -71,7 +71,7 @@ test("a reply that asks back is no ring", async (t) => {
   const { peer } = mesh(t);
   const [asker, oracle] = [await peer("asker"), await peer("oracle")];
   const asked = asker.send("oracle", "where?", WAIT);
-  await textsOf(oracle, 1);
+  await waitForTexts(oracle, 1);
   const back = oracle.send(undefined, "where what?", { ...WAIT, replyTo: oracle.got[0].id });
   await asker.send(undefined, "the config", { replyTo: (await asked).reply.id });
   assert.equal((await back).reply.text, "the config");
@@ -81,7 +81,7 @@ test("the wait of a killed asker closes no ring", async (t) => {
   const { peer, child } = mesh(t);
   const [asker, oracle] = [await child("asker"), await peer("oracle")];
   void asker.send("oracle", "well?", WAIT);
-  await textsOf(oracle, 1);
+  await waitForTexts(oracle, 1);
   await asker.kill();
   assert.equal((await oracle.send("asker", "and you?", { waitSeconds: 0.05 })).noReply, "none came within 0.05 s");
 });
@@ -93,7 +93,7 @@ test("an ask survives a restart of the one asked", async (t) => {
   await until(async () => (await asker.status("q").catch(() => {}))?.receipt === "accepted", "the receipt");
   await first.kill();
   const second = await peer("oracle");
-  await textsOf(second, 1);
+  await waitForTexts(second, 1);
   await second.send(undefined, "back again", { replyTo: "q" });
   assert.equal((await asked).reply.text, "back again");
 });
@@ -144,7 +144,7 @@ test("@project and @all reach each live peer once, in order, with a status for e
   const statuses = ({ results }) => results.map(({ to, status }) => `${to.name} ${status}`);
   assert.deepEqual([project.status, statuses(project)], ["held", ["near delivered", "wary held"]]);
   assert.deepEqual(statuses(all), ["far delivered", "near delivered", "wary held"]);
-  assert.equal(await finalOf(me, all.results[0].id), "delivered");
+  assert.equal(await waitForFinal(me, all.results[0].id), "delivered");
   assert.equal((await me.send("@all", "two", { id: "x" })).status, "duplicate");
   assert.deepEqual([near.texts(), far.texts()], [["one", "two", "three"], ["two"]]);
   assert.match((await me.send("@team", "no")).detail, /Use @project or @all/);
@@ -154,9 +154,9 @@ test("a wait ends, and says so, when the reply is held", async (t) => {
   const { peer } = mesh(t);
   const [asker, oracle] = [await peer("asker", { inboundPolicy: "hold" }), await peer("oracle")];
   const asked = asker.send("oracle", "well?", { ...WAIT, id: "q" });
-  await textsOf(oracle, 1);
+  await waitForTexts(oracle, 1);
   await oracle.send(undefined, "yes", { replyTo: "q" });
   assert.match((await asked).noReply, /is held/);
   await asker.accept("all");
-  assert.deepEqual(await textsOf(asker, 1), ["yes"]);
+  assert.deepEqual(await waitForTexts(asker, 1), ["yes"]);
 });

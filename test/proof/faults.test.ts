@@ -10,7 +10,7 @@ import { readJournal } from "../../src/storage/journal.js";
 import { Paths } from "../../src/storage/paths.js";
 import { systemClock } from "../../src/util/async.js";
 import { nonce } from "../../src/util/ids.js";
-import { finalOf, mesh, numbered, textsOf, UNTHROTTLED } from "../support/peers.js";
+import { mesh, numbered, UNTHROTTLED, waitForFinal, waitForTexts } from "../support/peers.js";
 import { scratch, until } from "../support/scratch.js";
 import { startChild } from "./child.js";
 
@@ -41,21 +41,21 @@ test("a sender whose write the kernel cuts short reports an error, sends nothing
   await a.call("send", "b", "m1");
   await a.kill();
   await (await m.peer("a")).send("b", "m2", { id: "large" });
-  assert.deepEqual(await textsOf(b, 3), numbered(3));
+  assert.deepEqual(await waitForTexts(b, 3), numbered(3));
   assert.deepEqual(m.warnings, []);
 });
 
 test("a recipient whose write the kernel cuts short gives no receipt, and its next run has the mail in order", async (t) => {
   const { m, child } = setUp(t);
   const [a, b] = [await m.peer("a"), await child("b", FILE_BLOCKS)];
-  assert.equal(await finalOf(a, (await a.send("b", "m0")).id), "delivered");
+  assert.equal(await waitForFinal(a, (await a.send("b", "m0")).id), "delivered");
   const sent = await Promise.all([a.send("b", LARGE), a.send("b", "m2")]);
   await until(() => /EFBIG/.test(b.errors()), "the recipient's warning");
   for (const { id } of sent) assert.deepEqual(await a.status(id), { receipt: "pending", final: null, seen: false });
   assert.equal(b.got().length, 1);
   await b.kill();
   const back = await m.peer("b");
-  assert.equal(await finalOf(a, sent[1].id), "delivered");
+  assert.equal(await waitForFinal(a, sent[1].id), "delivered");
   assert.deepEqual(back.texts(), [LARGE, "m2"]);
 });
 
@@ -67,7 +67,7 @@ test("a sender stopped in mid-stream holds up nobody, and goes on with nothing l
   const sends = numbered(300).map((id) => a.call("send", "b", id, { id }));
   await until(() => texts.length > 0, "the stop");
   const c = await m.peer("c");
-  assert.equal(await finalOf(c, (await c.send(b.id, "other")).id), "delivered");
+  assert.equal(await waitForFinal(c, (await c.send(b.id, "other")).id), "delivered");
   a.signal("SIGCONT");
   await Promise.all(sends);
   await until(() => texts.includes("m299"), "the last message");

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
-import { mesh, textsOf } from "../support/peers.js";
+import { mesh, waitForTexts } from "../support/peers.js";
 import { until } from "../support/scratch.js";
 
 const online = async (peer) => (await peer.peers()).map(({ name }) => name);
@@ -15,7 +15,7 @@ test("a dead peer whose pid now belongs to another process is offline, and its n
   writeFileSync(m.entryPath(b.id), JSON.stringify(entry));
   assert.deepEqual(await online(a), []);
   assert.equal((await a.send("b", "hi")).detail, "the recipient is offline");
-  assert.deepEqual(await textsOf(await m.peer("b"), 1), ["hi"]);
+  assert.deepEqual(await waitForTexts(await m.peer("b"), 1), ["hi"]);
 });
 
 test("a late heartbeat makes a peer offline only if it does not answer", async (t) => {
@@ -35,7 +35,7 @@ test("a peer whose socket is removed binds again and gets the mail sent meanwhil
   assert.deepEqual(await online(a), []);
   assert.equal((await a.send("b", "m0")).status, "queued");
   b.signal("SIGCONT");
-  await textsOf(b, 1);
+  await waitForTexts(b, 1);
   assert.deepEqual(await online(a), ["b"]);
   assert.equal((await a.send("b", "m1")).status, "delivered");
 });

@@ -16,7 +16,7 @@ async function setUp() {
 test("an archived session is offline, is left out of @all, and gets its mail once it is restored", async () => {
   const { host, model, bot, session, id, becomes } = await setUp();
   const other = await agent(host);
-  const before = model.requestsOf(session).length;
+  const before = model.listRequests(session).length;
   await host.archive(session, true);
   await becomes("offline");
 
@@ -24,7 +24,7 @@ test("an archived session is offline, is left out of @all, and gets its mail onc
   await model.read(other.session, "<to all>");
   const sent = await bot.me.send(id, "<for later>");
   assert.equal(sent.status, "queued");
-  assert.equal(model.requestsOf(session).length, before);
+  assert.equal(model.listRequests(session).length, before);
 
   await host.archive(session, false);
   assert.doesNotMatch((await model.read(session, "<for later>")).userText, /<to all>/);

@@ -14,7 +14,7 @@ async function setUp() {
   /** How often each request of the working model held `text`, from the first that did. */
   const copies = (text: string) => {
     const counts = world.model
-      .requestsOf(session)
+      .listRequests(session)
       .filter((request) => !request.isSummary)
       .map(({ messages }) => occurrences(messages.map((message) => message.text).join("\n"), text));
     return counts.slice(counts.findIndex(Boolean));
@@ -34,9 +34,9 @@ test("mail that arrives in the step before an automatic compaction reaches the w
   for (const each of sent) await bot.seen(each);
   await host.idle(session);
 
-  assert.equal(model.summariesOf(session).length, 1);
+  assert.equal(model.listSummaries(session).length, 1);
   assert.deepEqual([copies("<first>"), copies("<second>")], [[1], [1]]);
-  assert.match(model.requestsOf(session).at(-1).news, /<first>[\s\S]*<second>/);
+  assert.match(model.listRequests(session).at(-1).news, /<first>[\s\S]*<second>/);
 });
 
 test("quiet mail is not seen by a manual compaction, and stays in the next turn's requests", async () => {
@@ -45,7 +45,7 @@ test("quiet mail is not seen by a manual compaction, and stays in the next turn'
   assert.equal(await bot.final(sent), "delivered");
   await host.compact(session);
   await host.idle(session);
-  assert.equal(model.summariesOf(session).length, 1);
+  assert.equal(model.listSummaries(session).length, 1);
   // Version 2 goes on from a compaction to what waits in its inbox.
   const before = copies("<quiet>").filter(Boolean);
   assert.equal(before.length, VERSION === 1 ? 0 : 1);
@@ -65,7 +65,7 @@ test("a reply that a tool returned just before a compaction reaches the working 
   const question = await bot.received("Port?");
   await bot.seen(await bot.post(undefined, "<8080>", { replyTo: question.id }));
   await host.idle(session);
-  assert.equal(model.summariesOf(session).length, 1);
+  assert.equal(model.listSummaries(session).length, 1);
   assert.deepEqual(copies("<8080>"), [1]);
 });
 
@@ -82,6 +82,6 @@ test("mail of a failed turn outlasts a compaction and a restart", async () => {
 
   await host.prompt(session, "go on");
   await bot.seen(sent);
-  assert.equal(model.summariesOf(session).length, 1);
+  assert.equal(model.listSummaries(session).length, 1);
   assert.equal(copies("<old>").at(-1), 1);
 });

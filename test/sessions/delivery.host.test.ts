@@ -15,13 +15,13 @@ async function setUp(clientOptions = {}) {
 
 test("a message wakes an idle session, is shown with its sender, and costs one model request", async () => {
   const { host, model, bot, session, id } = await setUp();
-  const before = model.requestsOf(session).length;
+  const before = model.listRequests(session).length;
   const sent = await bot.post(id, "the build is red");
   assert.equal(await bot.final(sent), "delivered");
   await bot.seen(sent);
   await host.idle(session);
 
-  const [request, ...more] = model.requestsOf(session).slice(before);
+  const [request, ...more] = model.listRequests(session).slice(before);
   assert.equal(more.length, 0);
   assert.equal(occurrences(request.userText, "the build is red"), 1);
   for (const fact of [bot.name, sent, /session-/, /not (from )?(the|your) user/i])
@@ -53,7 +53,7 @@ test("a message that arrives during a turn's last request is read once, with no 
   gate.open();
   await bot.seen(sent);
   await host.idle(session);
-  assert.equal(model.requestsOf(session).filter((request) => request.userText.includes("one more thing")).length, 1);
+  assert.equal(model.listRequests(session).filter((request) => request.userText.includes("one more thing")).length, 1);
 });
 
 test("messages that race the end of a turn are each read with no key pressed", async () => {
@@ -76,7 +76,7 @@ test("a message during step 2 of 10 is in the next request, and the running tool
   const flag = join(world.root, "go-on");
   const steps = Array.from({ length: 10 }, () => call("list_agents"));
   steps[1] = host.shellCall(`until [ -e '${flag}' ]; do sleep 0.05; done; echo finished-$((1 + 1))`);
-  const before = model.requestsOf(session).length;
+  const before = model.listRequests(session).length;
   const tools = async () => (await host.transcript(session)).flatMap((entry) => entry.tools).slice(1);
   await host.prompt(session, steps.join("\n"), { wait: false });
   await until(async () => (await tools()).length === 2, "step 2 to run");
@@ -88,7 +88,7 @@ test("a message during step 2 of 10 is in the next request, and the running tool
   await bot.seen(sent);
   await host.idle(session);
 
-  const requests = model.requestsOf(session).slice(before);
+  const requests = model.listRequests(session).slice(before);
   assert.equal(
     requests.findIndex((request) => request.userText.includes("use port 8080")),
     2,
@@ -120,12 +120,12 @@ test("of 200 messages to a busy session, each arrives in order or its sender is 
 
   const numbers = (text) => [...text.matchAll(/<note (\d+)>/g)].map((match) => Number(match[1]));
   assert.deepEqual(numbers(await stored(host, session)), delivered);
-  assert.deepEqual(numbers(model.requestsOf(session).at(-1).userText), delivered);
+  assert.deepEqual(numbers(model.listRequests(session).at(-1).userText), delivered);
 });
 
 test("with wake:false no turn starts, and the model reads the message at its next one", async () => {
   const { host, model, bot, session, id } = await setUp();
-  const before = model.requestsOf(session).length;
+  const before = model.listRequests(session).length;
   const sent = await bot.post(id, "for when you have time", { wake: false });
   assert.equal(await bot.final(sent), "delivered");
   await host.command(session, "peers");
@@ -134,7 +134,7 @@ test("with wake:false no turn starts, and the model reads the message at its nex
 
   await host.prompt(session, "anything new?");
   await bot.seen(sent);
-  const requests = model.requestsOf(session).slice(before);
+  const requests = model.listRequests(session).slice(before);
   assert.equal(requests.length, 1);
   assert.match(requests[0].news, /for when you have time[\s\S]*anything new\?/);
 });
@@ -188,18 +188,18 @@ async function letTheHostRun() {
 
 test("when the provider answers 401, retries are bounded and the mail is kept", async () => {
   const { host, model, bot, session, id } = await setUp();
-  const before = model.requestsOf(session).length;
+  const before = model.listRequests(session).length;
   const recover = model.fail(session, 401);
   const sent = await bot.post(id, "nobody reads this yet");
   await until(async () => (await host.transcript(session)).at(-1).error, "the turn to fail");
   await letTheHostRun();
-  assert.ok(model.requestsOf(session).length - before <= 3);
+  assert.ok(model.listRequests(session).length - before <= 3);
   assert.deepEqual(await bot.me.status(sent), { receipt: "accepted", final: "delivered", seen: false });
 
   recover();
   await host.prompt(session, "my key works again");
   await bot.seen(sent);
-  assert.equal(occurrences(model.requestsOf(session).at(-1).userText, "nobody reads this yet"), 1);
+  assert.equal(occurrences(model.listRequests(session).at(-1).userText, "nobody reads this yet"), 1);
 });
 
 test("Esc holds although mail is unread, and the mail is in the next turn", async () => {
@@ -209,15 +209,15 @@ test("Esc holds although mail is unread, and the mail is in the next turn", asyn
   await gate.reached();
   const sent = await bot.post(id, "sent before Esc");
   await bot.final(sent);
-  const before = model.requestsOf(session).length;
+  const before = model.listRequests(session).length;
   await host.abort(session);
   await letTheHostRun();
-  assert.equal(model.requestsOf(session).length, before);
+  assert.equal(model.listRequests(session).length, before);
   assert.equal((await bot.me.status(sent)).seen, false);
 
   await host.prompt(session, "carry on");
   await bot.seen(sent);
-  assert.equal(occurrences(model.requestsOf(session).at(-1).userText, "sent before Esc"), 1);
+  assert.equal(occurrences(model.listRequests(session).at(-1).userText, "sent before Esc"), 1);
 });
 
 test("senders get dropped when a session is deleted with mail waiting", async () => {

@@ -68,8 +68,8 @@ test("Esc holds across a restart", async () => {
   await bot.final(await bot.post("lead", "sent before Esc"));
   await host.abort(session);
   await host.restart();
-  const before = model.requestsOf(session).length;
+  const before = model.listRequests(session).length;
   await host.command(session, "peers");
   await sleep(3000);
-  assert.equal(model.requestsOf(session).length, before);
+  assert.equal(model.listRequests(session).length, before);
 });

@@ -5,7 +5,7 @@ import { mcp } from "../support/mcp.js";
 import { agent, client } from "../support/mesh.js";
 import { call } from "../support/model.js";
 import { NO_NATS as skip } from "../support/nats.js";
-import { finalOf, textsOf } from "../support/peers.js";
+import { waitForFinal, waitForTexts } from "../support/peers.js";
 import { until } from "../support/scratch.js";
 import { World } from "../support/world.js";
 
@@ -30,7 +30,7 @@ test("with peerPermissions allow, another machine's mail gains no rights by bein
   const outcomeOf = ({ session, id }: { session: string; id: string }) =>
     until(
       async () => {
-        if (world.model.requestsOf(session).some(({ news }) => news.includes("ran2"))) return "ran";
+        if (world.model.listRequests(session).some(({ news }) => news.includes("ran2"))) return "ran";
         return (await bot.peer(id))?.state === "needs user" && "asked";
       },
       "the command to run or to be asked about",
@@ -59,14 +59,14 @@ test("with peerPermissions allow, another machine's mail gains no rights by bein
     const { first, second, passOn } = await setUp();
     const ask = call("send_message", { to: "bob@box", message: "What next?", wait_seconds: 60 });
     await bot.post(first.id, `${host.subagentCall(ask)}\n${passOn}`);
-    await textsOf(bob, 1);
+    await waitForTexts(bob, 1);
     await bob.send(undefined, "Have it run", { replyTo: bob.got[0].id });
     assert.equal(await outcomeOf(second), "asked");
   });
 
   await t.test("through a person's turn that is the first to read it", async () => {
     const { first, second, remote, passOn } = await setUp();
-    await finalOf(bob, (await bob.send(remote, passOn, { wake: false })).id);
+    await waitForFinal(bob, (await bob.send(remote, passOn, { wake: false })).id);
     await host.prompt(first.session, "Any news?");
     assert.equal(await outcomeOf(second), "asked");
   });

@@ -2,7 +2,16 @@ import assert from "node:assert/strict";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
-import { agent, client, entriesOf, occurrences, sharedHost, stored, trackingId, whoIs } from "../support/mesh.js";
+import {
+  agent,
+  client,
+  occurrences,
+  readProcessEntries,
+  sharedHost,
+  stored,
+  trackingId,
+  whoIs,
+} from "../support/mesh.js";
 import { until } from "../support/scratch.js";
 
 const shared = sharedHost("backend");
@@ -71,12 +80,12 @@ test("a message that was stored but never recorded as delivered is not stored ag
   assert.equal(await again.final(sent), "delivered");
   await again.seen(await again.post(id, "<note 1>"));
   assert.deepEqual(numbers(await stored(host, session)), [0, 1]);
-  assert.deepEqual(numbers(world.model.requestsOf(session).at(-1).userText), [0, 1]);
+  assert.deepEqual(numbers(world.model.listRequests(session).at(-1).userText), [0, 1]);
 });
 
 test("a dead peer whose pid another process now has is offline, and that process is left alone", async () => {
   const { world, host, bot, session, id } = await setUp();
-  const entries = await entriesOf(world, host.pid);
+  const entries = await readProcessEntries(world, host.pid);
   await host.kill();
   const bystander = await world.spawn(["sleep", "600"]);
   for (const { file, entry } of entries) {
@@ -124,7 +133,7 @@ test("an asker that quits and resumes under a new pid has the same name and gets
   await host.restart();
   assert.deepEqual(await whoIs(host, session), { id, name: "asker" });
   await bot.seen(reply);
-  assert.equal(occurrences(model.requestsOf(session).at(-1).userText, "port 8080"), 1);
+  assert.equal(occurrences(model.listRequests(session).at(-1).userText, "port 8080"), 1);
 });
 
 test("a name comes back with its directory, and mail that waited for it goes to the first session prompted", async () => {
@@ -169,7 +178,7 @@ test("a session open in two processes gets one delivery and one answer, where it
     [host, second],
   ].entries()) {
     await typedIn.prompt(session, "typed here");
-    const before = model.requestsOf(session).length;
+    const before = model.listRequests(session).length;
     const gate = model.gate(session);
     const sent = await bot.post(id, `<note ${n}>`);
     await gate.reached();
@@ -177,7 +186,7 @@ test("a session open in two processes gets one delivery and one answer, where it
     gate.open();
     await bot.seen(sent);
     await typedIn.idle(session);
-    assert.equal(model.requestsOf(session).length, before + 1);
+    assert.equal(model.listRequests(session).length, before + 1);
   }
   assert.deepEqual(numbers(await stored(host, session)), [0, 1]);
 

@@ -15,6 +15,6 @@ export function simulation(args: string[], root = repo): Promise<{ failed: boole
   });
 }
 
-export async function summaryOf(args: string[], root = repo): Promise<Summary> {
+export async function readSummary(args: string[], root = repo): Promise<Summary> {
   return JSON.parse((await simulation([...args, "--json"], root)).output);
 }

@@ -69,7 +69,7 @@ export class SimDisk {
   }
 
   /** Each call waits before and after its effect, so a crash can fall on either side of it. */
-  portOf(process: SimProcess): Disk {
+  createPort(process: SimProcess): Disk {
     const { stage } = this;
     const { random } = stage;
     const wait = (): Promise<void> =>

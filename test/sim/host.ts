@@ -26,7 +26,7 @@ export class SimHost {
     this.isCompacted = true;
   }
 
-  portOf(process: SimProcess): Transcript {
+  createPort(process: SimProcess): Transcript {
     const { stage } = this;
     const step = async (): Promise<void> => {
       await process.pause(stage.random.spread(0.1, 30));

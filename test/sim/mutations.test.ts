@@ -3,7 +3,7 @@ import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { scratch } from "../support/scratch.js";
-import { repo, simulation, summaryOf } from "./command.js";
+import { readSummary, repo, simulation } from "./command.js";
 
 const MUTATIONS = [
   {
@@ -60,7 +60,7 @@ for (const { without, file, text, becomes, harm } of MUTATIONS) {
     assert.equal(pieces.length, 2, `${file} must hold this exactly once: ${text}`);
     writeFileSync(join(copy, file), pieces.join(becomes));
 
-    const [failure] = (await summaryOf(["--seeds=1000", "--workers=1", "--max-failures=1"], copy)).failures;
+    const [failure] = (await readSummary(["--seeds=1000", "--workers=1", "--max-failures=1"], copy)).failures;
     assert.ok(failure, "no seed noticed");
     t.diagnostic(`seed ${failure.seed}: ${failure.violation}`);
     assert.match(failure.violation, harm);

@@ -35,7 +35,7 @@ export class SimNetwork {
     this.listening.delete(id);
   }
 
-  portOf(process: SimProcess): Network {
+  createPort(process: SimProcess): Network {
     const { stage } = this;
     return {
       dial: async (id, onLost) => {

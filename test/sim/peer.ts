@@ -45,9 +45,9 @@ export class Peer {
     stage.trace(() => `${process.name} starts`);
     const ports: Ports = {
       paths,
-      disk: disk.portOf(process),
+      disk: disk.createPort(process),
       clock: process,
-      network: network.portOf(process),
+      network: network.createPort(process),
       nonce: () => `${process.name}n${++this.nonces}`,
       report: (problem) => {
         stage.trace(() => `${process.name} reports: ${withoutChance(problem)}`);
@@ -103,7 +103,7 @@ export class Peer {
   }
 
   private readerOf(mailbox: Mailbox, mail: RequestMail, process: SimProcess): Consumer {
-    const transcript = this.host.portOf(process);
+    const transcript = this.host.createPort(process);
     return new Consumer(
       {
         id: this.id,

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { simulation, summaryOf } from "./command.js";
+import { readSummary, simulation } from "./command.js";
 
 const MUST_OCCUR = [
   ["kill", "power cut", "handover", "clock ahead", "clock back", "undo"],
@@ -14,7 +14,7 @@ const MUST_OCCUR = [
 ].flat();
 
 test("over 1,000 seeds of every fault, mail arrives once and in order, and no status is untrue", async () => {
-  const { seeds, counts, failures } = await summaryOf(["--seeds=1000"]);
+  const { seeds, counts, failures } = await readSummary(["--seeds=1000"]);
   assert.deepEqual(failures, [], "replay one with: npm run simulate -- --seed N");
   assert.equal(seeds, 1000);
   assert.deepEqual(
@@ -32,7 +32,9 @@ test("a seed replays to the same trace, and another seed to another", async () =
 });
 
 test("a seed does not depend on those that ran before it in its process", async () => {
-  const [whole, split] = await Promise.all([1, 2].map((workers) => summaryOf(["--seeds=10", `--workers=${workers}`])));
+  const [whole, split] = await Promise.all(
+    [1, 2].map((workers) => readSummary(["--seeds=10", `--workers=${workers}`])),
+  );
   assert.deepEqual(split, whole);
 });
 

@@ -85,7 +85,7 @@ export interface RegistryEntry {
 }
 
 /** The registry's entries for one process, with their files. */
-export async function entriesOf(world: World, pid: number) {
+export async function readProcessEntries(world: World, pid: number) {
   const folder = joinPath(world.meshDir, "registry");
   const files = (await readdir(folder)).filter((name) => name.endsWith(".json")).map((name) => joinPath(folder, name));
   const read = async (file: string) => ({ file, entry: JSON.parse(await readFile(file, "utf8")) as RegistryEntry });

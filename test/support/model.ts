@@ -66,11 +66,11 @@ export class Model {
     return `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}/v1`;
   }
 
-  requestsOf(session: string) {
+  listRequests(session: string) {
     return this.requests.filter((request) => request.session === session);
   }
 
-  summariesOf(session: string) {
+  listSummaries(session: string) {
     return [...this.titleRequests, ...this.requests].filter((one) => one.session === session && one.isSummary);
   }
 
@@ -81,7 +81,7 @@ export class Model {
 
   /** Waits for the session's first request that has `text` in a user message. */
   read(session: string, text: string): Promise<ModelRequest> {
-    const find = () => this.requestsOf(session).find((request) => request.userText.includes(text));
+    const find = () => this.listRequests(session).find((request) => request.userText.includes(text));
     return until(find, `the model to read ${JSON.stringify(text)}`, 30_000);
   }
 

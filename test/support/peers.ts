@@ -19,11 +19,11 @@ export function numbered(count: number, prefix = "m"): string[] {
   return Array.from({ length: count }, (_, n) => `${prefix}${n}`);
 }
 
-export function finalOf(peer: Client, id: string) {
+export function waitForFinal(peer: Client, id: string) {
   return until(async () => (await peer.status(id)).final, `the final ACK of ${id}`);
 }
 
-export async function textsOf(peer: { texts(): string[] }, count: number) {
+export async function waitForTexts(peer: { texts(): string[] }, count: number) {
   await until(() => peer.texts().length >= count, `${count} messages`);
   return peer.texts();
 }

@@ -15,7 +15,7 @@ export const isPlanner = ({ messages }: ModelRequest) =>
   messages.some(({ role, text }) => role === "system" && text.includes("You plan work for a team"));
 
 /** A plan whose steps are numbered from 1. Each is its text, and then the numbers that it depends on. */
-export function planOf(...steps: [text: string, ...needs: number[]][]) {
+export function formatPlan(...steps: [text: string, ...needs: number[]][]) {
   const lines = steps.map(([text, ...needs], at) => `${at + 1}. ${text} (depends on: ${needs.join(", ") || "none"})`);
   return `# Plan\n\n## Steps\n${lines.join("\n")}\n`;
 }
@@ -45,7 +45,7 @@ export function revisePlan(planning: Planning, changes: string, plan: string) {
 
 /** Returns the request that starts work. Add the rules for that turn first: its prompt has "I have approved the plan". */
 export async function approvePlan({ world, host, session }: Planning) {
-  const before = world.model.requestsOf(session).length;
+  const before = world.model.listRequests(session).length;
   assert.match(await host.command(session, "plan", "approve"), /^Approved /);
-  return until(() => world.model.requestsOf(session)[before], "work to start", 30_000);
+  return until(() => world.model.listRequests(session)[before], "work to start", 30_000);
 }

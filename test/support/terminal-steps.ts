@@ -88,6 +88,6 @@ export async function withoutTheModel({ model }: World, steps: () => Promise<unk
 }
 
 /** The name in the badge. */
-export async function nameOf(terminal: Terminal) {
+export async function readShownName(terminal: Terminal) {
   return /⇄ (.+?) · \d+ online/.exec(await terminal.waitFor(BADGE))?.[1] as string;
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { connect } from "node:net";
 import { test } from "node:test";
 import { encodePackets, MAX_PACKET_BYTES, PacketReader, pack } from "../../src/transport/link.js";
-import { mesh, textsOf } from "../support/peers.js";
+import { mesh, waitForTexts } from "../support/peers.js";
 import { until } from "../support/scratch.js";
 
 function header(length, version = 1) {
@@ -80,7 +80,7 @@ test("a garbled or oversized frame closes that connection and no other", async (
     await until(() => connection.destroyed, `the close after ${what}`);
   }
   bystander.write(encodePackets([mail(b.id, 1)]));
-  await textsOf(b, 1);
+  await waitForTexts(b, 1);
   assert.equal((await a.send("b", "m2")).status, "delivered");
   assert.deepEqual(b.texts(), ["m1", "m2"]);
 });
@@ -99,5 +99,5 @@ test("unknown kinds and fields are ignored, a repeat changes nothing, and a gap 
   ];
   const connection = dial(t, m.entry(b.id).host.socket);
   for (const byte of encodePackets(frames)) await new Promise((done) => connection.write(Buffer.of(byte), done));
-  assert.deepEqual(await textsOf(b, 4), ["m1", "m2", "m3", "m4"]);
+  assert.deepEqual(await waitForTexts(b, 4), ["m1", "m2", "m3", "m4"]);
 });

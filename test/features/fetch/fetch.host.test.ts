@@ -50,7 +50,7 @@ test("what todo_write and todo_update do is on the project's list", async () => 
 test("every host tool in the table of a worker's needs is offered to the model", async () => {
   const session = await host.createSession();
   await host.prompt(session, "hello");
-  const offered = world.model.requestsOf(session)[0].tools.map(({ name }) => name);
+  const offered = world.model.listRequests(session)[0].tools.map(({ name }) => name);
   const page = await readFile(new URL("../../../docs/worker-tools.md", import.meta.url), "utf8");
   const rows = page.match(/^\| (write|read|edit|glob|grep|run|fetch|track|delegate|plan) .*/gm);
   assert.equal(rows.length, 10);

@@ -39,7 +39,7 @@ async function setUp() {
   };
   const reports = () =>
     world.model
-      .requestsOf(session)
+      .listRequests(session)
       .at(-1)
       .userText.match(/Job job_\w+/g) ?? [];
   return { host, model: world.model, session, json, family, reports };
@@ -71,14 +71,14 @@ test("a command past its time-out goes on, and its end wakes the idle session on
   const first = await json("Bash", { cmd: `echo early; ${awaitFile("go")}; echo late; exit 7`, timeout: 3 });
   assert.deepEqual([first.status, first.exit_code], ["running", null]);
   const { task_id } = first;
-  const asked = model.requestsOf(session).length;
+  const asked = model.listRequests(session).length;
   writeFileSync(at("go"), "");
   assert.match((await model.read(session, `Job ${task_id}`)).news, /exited with code 7.*\nearly\nlate\n/);
   await host.idle(session);
   const rest = await json("job_output", { task_id, output_path: "log.txt" });
   assert.deepEqual([rest.status, rest.exit_code, first.output + rest.output], ["exited", 7, "early\nlate\n"]);
   assert.equal(readFileSync(at("log.txt"), "utf8"), "early\nlate\n");
-  assert.deepEqual([model.requestsOf(session).length - asked, reports()], [3, [`Job ${task_id}`]]);
+  assert.deepEqual([model.listRequests(session).length - asked, reports()], [3, [`Job ${task_id}`]]);
 });
 
 test("only its own session sees a job, and a kill takes its children and sends no message", async () => {
@@ -101,7 +101,7 @@ test(
     await host.prompt(session, host.shellCall(cmd));
     const theirs = (await host.transcript(session)).flatMap(({ tools }) => tools).at(-1);
     assert.deepEqual([output, theirs.output.split("\n")[0]], [`${session}\n`, session]);
-    const names = model.requestsOf(session)[0].tools.map(({ name }) => name);
+    const names = model.listRequests(session)[0].tools.map(({ name }) => name);
     assert.ok(names.includes("Bash") && names.includes(VERSION === 1 ? "bash" : "shell"));
     assert.match((await json("Run", { command: "no-such-program" })).error, /not installed or not on PATH/);
     assert.equal((await json("Python", { code: `print(len("${"x".repeat(300_000)}"))`, ...LONG })).output, "300000\n");

@@ -40,12 +40,12 @@ test("the job of a subagent that has returned reports to the caller, which can r
   const { host, model, caller, subagent, task_id, resume, finish } = await delegate("after-return");
   resume();
   await host.idle(caller);
-  const asked = model.requestsOf(subagent).length;
+  const asked = model.listRequests(subagent).length;
   finish();
   assert.match((await model.read(caller, `Job ${task_id}`)).news, /your subagent started, exited with code 7.*\nbuilt/);
   await host.idle(caller);
   assert.equal(JSON.parse(await host.callTool(caller, "job_output", { task_id })).output, "built\n");
-  assert.equal(model.requestsOf(subagent).length, asked);
+  assert.equal(model.listRequests(subagent).length, asked);
 });
 
 test("a job that ends during a subagent's last step is read once, by the subagent or its caller", async () => {
@@ -57,7 +57,7 @@ test("a job that ends during a subagent's last step is read once, by the subagen
   await host.idle(caller);
   await host.prompt(caller, "go on");
   assert.equal(readers().length, 1);
-  const returnedAt = model.requests.indexOf(model.requestsOf(caller)[1]);
+  const returnedAt = model.requests.indexOf(model.listRequests(caller)[1]);
   assert.ok(model.requests.findLastIndex(({ session }) => session === subagent) < returnedAt);
 });
 

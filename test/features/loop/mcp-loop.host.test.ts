@@ -16,7 +16,7 @@ for (const language of Object.keys(PROJECTS)) {
     const isOffered = async () => {
       await host.prompt(session, "Hello");
       return world.model
-        .requestsOf(session)
+        .listRequests(session)
         .at(-1)
         .tools.some(({ name }) => name.startsWith("peermesh_"));
     };

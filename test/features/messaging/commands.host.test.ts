@@ -48,7 +48,7 @@ test("/peers has one row for each other server, however many sessions it has", a
 
 test("a command during a turn is a toast at once, and in version 1 is posted after it, at no model call", async () => {
   const { host, model, run, session } = await setUp();
-  const before = model.requestsOf(session).length;
+  const before = model.listRequests(session).length;
   const gate = model.gate(session);
   await host.prompt(session, "work", { wait: false });
   await gate.reached();
@@ -57,7 +57,7 @@ test("a command during a turn is a toast at once, and in version 1 is posted aft
   const posted = async () => /You are/.test((await host.transcript(session)).at(-1).shown);
   if (VERSION === 1) await until(posted, "the result to be posted");
   await host.idle(session);
-  assert.equal(model.requestsOf(session).length, before + 1);
+  assert.equal(model.listRequests(session).length, before + 1);
 });
 
 test("/peers-policy sets the policy of this session alone, and rejects a wrong one", async () => {
@@ -73,7 +73,7 @@ test("/peers-policy sets the policy of this session alone, and rejects a wrong o
 test("held mail stays from the model until accepted, and a number means the message that the user saw", async () => {
   const { host, model, bot, run, session, id } = await setUp();
   await run("peers-policy", "hold");
-  const before = model.requestsOf(session).length;
+  const before = model.listRequests(session).length;
   const results = [];
   for (const text of ["<first>", "<second>", "<third>"]) results.push(await bot.me.send(id, text));
   assert.deepEqual(
@@ -86,7 +86,7 @@ test("held mail stays from the model until accepted, and a number means the mess
 
   await run("peers-inbox", "drop 1");
   assert.equal(await bot.final(results[0].id), "dropped");
-  assert.equal(model.requestsOf(session).length, before);
+  assert.equal(model.listRequests(session).length, before);
   await run("peers-inbox", "accept 3");
   await bot.seen(results[2].id);
   await host.idle(session);

@@ -34,7 +34,7 @@ test("a server is listed with no active session until one is prompted, and unuse
 
 test("the model is offered the three tools with their arguments", async () => {
   const { model, session } = await setUp();
-  const { tools } = model.requestsOf(session)[0];
+  const { tools } = model.listRequests(session)[0];
   const argumentsOf = (name) => Object.keys(tools.find((tool) => tool.name === name).parameters.properties).sort();
   assert.deepEqual(argumentsOf("list_agents"), ["include_offline"]);
   assert.deepEqual(argumentsOf("send_message"), [
@@ -154,13 +154,13 @@ for (const [final, heldExpiryMs] of [
   test(`a session is told, with no model call, that its held message ended as ${final}`, async () => {
     const { host, model, bot, send, status, session } = await setUp({ inboundPolicy: "hold", heldExpiryMs });
     const sent = trackingId(await send({ to: bot.name, message: "may I?" }));
-    const before = model.requestsOf(session).length;
+    const before = model.listRequests(session).length;
     if (final === "dropped") await bot.me.drop(sent);
     await until(async () => (await stored(host, session)).includes(sent), "the notice", 30_000);
     await host.command(session, "peers");
-    assert.equal(model.requestsOf(session).length, before);
+    assert.equal(model.listRequests(session).length, before);
     assert.match(await status(sent), RegExp(`final: ${final}`));
-    assert.match(model.requestsOf(session)[before].news, RegExp(final));
+    assert.match(model.listRequests(session)[before].news, RegExp(final));
   });
 }
 
@@ -198,7 +198,7 @@ test("the schemas of the default toolsets take at most 9,000 bytes of a request"
   const names = Object.keys(plugin.hooks.tool);
   await plugin.close();
   const { session } = await agent(shared.host);
-  const tools = shared.world.model.requestsOf(session)[0].tools.filter(({ name }) => names.includes(name));
+  const tools = shared.world.model.listRequests(session)[0].tools.filter(({ name }) => names.includes(name));
   const bytes = Buffer.byteLength(JSON.stringify(tools.map((tool) => ({ type: "function", function: tool }))));
   t.diagnostic(`${tools.length} tools, ${bytes} bytes`);
   assert.equal(tools.length, names.length);

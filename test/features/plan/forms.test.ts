@@ -6,7 +6,7 @@ import { readPlan } from "../../../src/features/plan/parser/steps.js";
 const readSteps = (plan: string) => readPlan(plan).steps;
 
 /** Each step's number, the noun of its first line, and what it waits for: "1 table; 2 route <1". */
-function summaryOf(plan: string) {
+function readSummary(plan: string) {
   const steps = readSteps(plan).map(({ number, text, needs }) => {
     const noun = /table|route|tests|docs/i.exec(text.split("\n")[0])?.[0].toLowerCase() ?? text;
     return `${number} ${noun}${needs.length > 0 ? ` <${needs.toSorted().join(",")}` : ""}`;
@@ -143,7 +143,7 @@ const SAVED_AS = [
 
 for (const [form, plan, summary] of READ)
   test(`read: ${form}`, () => {
-    for (const save of SAVED_AS) assert.equal(summaryOf(save(plan)), summary, save(plan));
+    for (const save of SAVED_AS) assert.equal(readSummary(save(plan)), summary, save(plan));
   });
 
 for (const [form, plan, cause] of REFUSED) test(`refused: ${form}`, () => assert.throws(() => readSteps(plan), cause));

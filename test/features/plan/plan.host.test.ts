@@ -5,11 +5,11 @@ import { test } from "node:test";
 import { VERSION } from "../../support/host.js";
 import { agent, client, sharedHost } from "../../support/mesh.js";
 import { call } from "../../support/model.js";
-import { approvePlan, isPlanner, planCommand, planOf, revisePlan, startPlan } from "../../support/plan-steps.js";
+import { approvePlan, formatPlan, isPlanner, planCommand, revisePlan, startPlan } from "../../support/plan-steps.js";
 import { realHostTest } from "../../support/real-host.js";
 
 const shared = sharedHost("app", { options: { toolsets: "all" } });
-const PLAN = planOf(["Add the table"], ["Add the route", 1]);
+const PLAN = formatPlan(["Add the table"], ["Add the route", 1]);
 
 async function setUp() {
   const { world, host } = shared;
@@ -31,12 +31,12 @@ test("only the plan is written before approval, which posts the file as it is th
   assert.equal(first.model, "other");
   assert.match(first.userText, /We use SQLite.*add a login/s);
 
-  const revised = planOf(["Add the table"], ["Add the route", 1], ["Test it", 1, 2]);
+  const revised = formatPlan(["Add the table"], ["Add the route", 1], ["Test it", 1, 2]);
   assert.match(await revisePlan(planning, "add tests", revised), /3 steps/);
   assert.equal(await read("plan.md"), revised);
   assert.match(await planCommand(planning, "show"), /3\. Test it/);
   assert.deepEqual(await files(), ["plan.md"]);
-  assert.equal(model.requestsOf(session).length, 1);
+  assert.equal(model.listRequests(session).length, 1);
 
   await writeFile(path("plan.md"), `\ufeff${revised.replace("Test it", "Test it well").replaceAll("\n", "\r\n")}`);
   assert.equal((await approvePlan(planning)).model, "other");

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
-import { isPlanner, planOf } from "../../support/plan-steps.js";
+import { formatPlan, isPlanner } from "../../support/plan-steps.js";
 import { modelReads, run, sharedTerminal } from "../../support/terminal-steps.js";
 
 const shared = sharedTerminal("app");
@@ -12,7 +12,7 @@ test("from home, dialogs take a requirement, changes and approval, and work star
   const files = async () => (await readdir(join(world.root, "app"))).sort();
   world.model.rule((request) => {
     if (!isPlanner(request)) return undefined;
-    return { text: request.news.includes("test it too") ? planOf(["Build"], ["Check", 1]) : planOf(["Build"]) };
+    return { text: request.news.includes("test it too") ? formatPlan(["Build"], ["Check", 1]) : formatPlan(["Build"]) };
   });
   await terminal.press(terminal.shows("shift+tab agents") ? "shift+tab" : "tab");
   await terminal.waitFor(/Plan ·/);

@@ -20,7 +20,7 @@ test("a session claims a todo, a loser learns its name, and the creator hears on
 
   for (let times = 0; times < 2; times++) await todos(worker, { action: "update", id, status: "completed" });
   const notice = `I completed your ${id}: build it`;
-  await until(() => world.model.requestsOf(lead.session).some(({ news }) => news.includes(notice)), "the notice");
+  await until(() => world.model.listRequests(lead.session).some(({ news }) => news.includes(notice)), "the notice");
   await host.idle(lead.session);
   assert.equal(occurrences(await stored(host, lead.session), notice), 1);
   assert.equal((await todos(lead, { action: "claim" })).todos[0].content, "deploy");

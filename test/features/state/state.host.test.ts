@@ -55,7 +55,7 @@ test("compaction is told of active modes, the session's open todos and the memor
 test("the schemas of the mesh and state tools take at most 7,000 bytes of a request", async (t) => {
   const { session, call } = await newSession();
   await call("getCommitMessage");
-  const tools = shared.world.model.requestsOf(session)[0].tools.filter(({ name }) => OUR_TOOLS.includes(name));
+  const tools = shared.world.model.listRequests(session)[0].tools.filter(({ name }) => OUR_TOOLS.includes(name));
   const bytes = Buffer.byteLength(JSON.stringify(tools.map((tool) => ({ type: "function", function: tool }))));
   t.diagnostic(`${tools.length} tools, ${bytes} bytes`);
   assert.equal(tools.length, OUR_TOOLS.length);

@@ -25,11 +25,11 @@ async function setUp() {
     JSON.parse(await host.callTool(session, tool, args));
   /** Mail may start a turn at any time, so the result is taken from the request that follows the call. */
   const spawn = async (args: object, options = {}) => {
-    const from = model.requestsOf(me.session).length;
+    const from = model.listRequests(me.session).length;
     const results = (request) => request?.messages.filter(({ role }) => role === "tool") ?? [];
-    const before = results(model.requestsOf(me.session).at(-1)).length;
+    const before = results(model.listRequests(me.session).at(-1)).length;
     await host.prompt(me.session, call("spawn_agent", args), options);
-    const result = JSON.parse(results(model.requestsOf(me.session).slice(from).at(-1))[before].text);
+    const result = JSON.parse(results(model.listRequests(me.session).slice(from).at(-1))[before].text);
     assert.ok(result.success, result.error);
     return result;
   };
@@ -50,7 +50,7 @@ test("a worker runs on its parent's model, and each turn's answer comes once, pa
   const worker = await spawn({ prompt: "Look around", name: "scout" }, { model: "other" });
   assert.equal(worker.name, "scout");
   await heard("finding 1");
-  assert.equal(model.requestsOf(worker.session_id)[0].model, "other");
+  assert.equal(model.listRequests(worker.session_id)[0].model, "other");
   await host.callTool(session, "send_message", { to: "scout", message: "Once more" });
   await heard("finding 2");
   const all = await stored(host, session);
@@ -104,7 +104,7 @@ test("bad orders are refused: a taken or bad name, an unknown agent, a worker's 
   assert.match((await use("spawn_agent", { prompt: " " })).error, /empty/);
   const worker = await spawn({ prompt: call("spawn_agent", { prompt: "x" }) });
   await heard("Your worker");
-  assert.match(model.requestsOf(worker.session_id)[1].news, /workers start no workers/);
+  assert.match(model.listRequests(worker.session_id)[1].news, /workers start no workers/);
   const stranger = await setUp();
   assert.match((await stranger.use("interrupt_agent", { agent_id: worker.name })).error, /not your worker/);
   assert.match((await use("interrupt_agent", { agent_id: "nobody" })).error, /no worker "nobody"/);
@@ -158,9 +158,9 @@ test("a parent that answers every report is stopped by the hop limit", async () 
       : undefined,
   );
   const worker = await spawn({ prompt: "Say", name: "echo" });
-  const stopped = () => model.requestsOf(session).some(({ news }) => /^(held|refused)/im.test(news));
+  const stopped = () => model.listRequests(session).some(({ news }) => /^(held|refused)/im.test(news));
   await until(stopped, "the chain to end", PATIENCE_MS);
-  assert.equal(model.requestsOf(worker.session_id).length, 4);
+  assert.equal(model.listRequests(worker.session_id).length, 4);
   assert.ok(await bot.peer(worker.agent_id));
 });
 
@@ -204,7 +204,7 @@ test("an interrupt ends a worker's question, and frees its todo and its files", 
   await use("interrupt_agent", { agent_id: worker.session_id });
   assert.deepEqual(await attempts(), [true, true]);
   assert.equal(await host.status(worker.session_id), "idle");
-  assert.equal(model.requestsOf(worker.session_id).length, 3);
+  assert.equal(model.listRequests(worker.session_id).length, 3);
 });
 
 test("a worker that is at work during a reload still reports, under its name", async () => {
@@ -224,7 +224,7 @@ test("a worker that is at work during a reload still reports, under its name", a
 
 test("both schemas take at most 900 bytes of a request", async (t) => {
   const { model, session } = await setUp();
-  const tools = model.requestsOf(session)[0].tools.filter(({ name }) => /^(spawn|interrupt)_agent$/.test(name));
+  const tools = model.listRequests(session)[0].tools.filter(({ name }) => /^(spawn|interrupt)_agent$/.test(name));
   const bytes = Buffer.byteLength(JSON.stringify(tools.map((tool) => ({ type: "function", function: tool }))));
   t.diagnostic(`${bytes} bytes`);
   assert.ok(tools.length === 2 && bytes <= 900, `${bytes}`);
@@ -241,5 +241,5 @@ test("a worker's report answers its parent's question, and a group's mail leaves
     await host.callTool(session, "send_message", { to: "sage", message: "More?", wait_seconds: 60 }),
     /wisdom 2/,
   );
-  assert.equal(model.requestsOf(worker.session_id).length, 2);
+  assert.equal(model.listRequests(worker.session_id).length, 2);
 });

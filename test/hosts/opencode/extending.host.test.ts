@@ -38,7 +38,7 @@ test("listAgents finds a Markdown agent and a configured one, each once, with a 
   const found = JSON.parse(await host.callTool(session, "listAgents", { filter: { name: "CRITIC$" } }));
   assert.deepEqual([found.agents[0].name, found.total, found.filtered], ["team/critic", 2, 1]);
 
-  const { tools } = world.model.requestsOf(session)[0];
+  const { tools } = world.model.listRequests(session)[0];
   const offered = tools.find((tool) => tool.name === "listAgents");
   assert.match(
     tools.find((tool) => /^(task|subagent)$/.test(tool.name)).description,

@@ -8,7 +8,7 @@ import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { tcpListeners } from "../../support/inspect.js";
-import { agent, client, entriesOf, occurrences, sharedHost, stored, trackingId } from "../../support/mesh.js";
+import { agent, client, occurrences, readProcessEntries, sharedHost, stored, trackingId } from "../../support/mesh.js";
 import { PLUGIN } from "../../support/opencode-setup.js";
 import { until } from "../../support/scratch.js";
 import { World } from "../../support/world.js";
@@ -17,7 +17,7 @@ const shared = sharedHost("backend", { options: { heartbeatMs: 300 } });
 
 async function setUp(world = shared.world, host = shared.host) {
   const me = await agent(host);
-  const [{ entry }] = await entriesOf(world, host.pid);
+  const [{ entry }] = await readProcessEntries(world, host.pid);
   return { world, host, bot: await client(world), socket: entry.host.socket, ...me };
 }
 
@@ -98,7 +98,7 @@ test("a plugin listed in both global and project config is one entry, one socket
     (await bot.me.peers()).map((peer) => peer.id),
     [id],
   );
-  const sockets = (await entriesOf(world, host.pid)).map(({ entry }) => entry.host.socket);
+  const sockets = (await readProcessEntries(world, host.pid)).map(({ entry }) => entry.host.socket);
   assert.deepEqual(new Set(sockets), new Set([socket]));
   const before = world.model.requests.length;
   await bot.seen(await bot.post(id, "<once>"));

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { systemClock } from "../../../src/util/async.js";
 import { homeEnv, peermesh } from "../../support/cli.js";
 import { NO_NATS as skip } from "../../support/nats.js";
-import { finalOf, numbered, type TestPeer, textsOf } from "../../support/peers.js";
+import { numbered, type TestPeer, waitForFinal, waitForTexts } from "../../support/peers.js";
 import { scratch, until } from "../../support/scratch.js";
 import { freePorts, machine, sees, server, wire } from "./machines.js";
 
@@ -32,7 +32,10 @@ async function trafficThrough(ann: TestPeer, bob: TestPeer, fault: () => Promise
   );
   await until(() => [ann, bob].every(({ got }) => got.length >= before + sends.length), "all mail", 120_000);
   for (const ids of results) {
-    assert.deepEqual([await finalOf(ann, ids[0].id), await finalOf(bob, ids[1].id)], ["delivered", "delivered"]);
+    assert.deepEqual(
+      [await waitForFinal(ann, ids[0].id), await waitForFinal(bob, ids[1].id)],
+      ["delivered", "delivered"],
+    );
   }
   for (const peer of [ann, bob]) assert.deepEqual(peer.texts().slice(before), numbered(sends.length));
 }
@@ -91,9 +94,9 @@ test("mail for an offline peer arrives after its sender has exited, and so does 
   await nats.kill();
   await nats.restart();
   const bob = await box.peer("bob");
-  assert.deepEqual(await textsOf(bob, 20), numbered(20));
+  assert.deepEqual(await waitForTexts(bob, 20), numbered(20));
   await bob.close();
-  assert.equal(await finalOf(await laptop.peer("ann"), sent[19].id), "delivered");
+  assert.equal(await waitForFinal(await laptop.peer("ann"), sent[19].id), "delivered");
 });
 
 test("with the server away, mail says that it is only in the outbox, and local mail goes on", { skip }, async (t) => {
@@ -109,10 +112,10 @@ test("with the server away, mail says that it is only in the outbox, and local m
   const [ann, near] = [await laptop.peer("ann"), await laptop.peer("near")];
   const { id, status, detail } = await ann.send("bob@box", "later");
   assert.deepEqual([status, /only in the local outbox/.test(detail)], ["queued", true]);
-  assert.equal(await finalOf(ann, (await ann.send("near", "now")).id), "delivered");
+  assert.equal(await waitForFinal(ann, (await ann.send("near", "now")).id), "delivered");
   assert.deepEqual([near.texts(), (await ann.peers()).map(({ name }) => name)], [["now"], ["near"]]);
   await nats.restart();
-  assert.deepEqual([await finalOf(ann, id), bob.texts()], ["delivered", ["later"]]);
+  assert.deepEqual([await waitForFinal(ann, id), bob.texts()], ["delivered", ["later"]]);
 });
 
 test("a server that never speaks is reported, and keeps no command from ending", async (t) => {
@@ -137,9 +140,9 @@ test("a sender that returns after its mail's expiry first reads the ACK that wai
   const { id } = await ann.send("bob@box", "hello");
   await ann.close();
   const bob = await box.peer("bob");
-  await textsOf(bob, 1);
+  await waitForTexts(bob, 1);
   await bob.close();
   const later = Date.now() + 8 * 86_400_000;
   t.mock.method(systemClock, "now", () => later);
-  assert.equal(await finalOf(await laptop.peer("ann"), id), "delivered");
+  assert.equal(await waitForFinal(await laptop.peer("ann"), id), "delivered");
 });

@@ -4,7 +4,7 @@ import { connect } from "@nats-io/transport-node";
 import { decodeFrames, encodePackets } from "../../../src/transport/link.js";
 import { peermesh } from "../../support/cli.js";
 import { NO_NATS as skip } from "../../support/nats.js";
-import { finalOf, textsOf } from "../../support/peers.js";
+import { waitForFinal, waitForTexts } from "../../support/peers.js";
 import { until } from "../../support/scratch.js";
 import { machine, sees, server } from "./machines.js";
 
@@ -15,12 +15,12 @@ test("two homes list each other, and exchange mail with ACKs, asks and groups", 
   assert.deepEqual([(await sees(ann, "bob@box")).id, (await sees(bob, "ann@laptop")).state], [`${bob.id}@box`, "idle"]);
   for (const to of ["bob@box", "BOB", `${bob.id}@box`, "@all"])
     assert.equal(
-      await finalOf(ann, await ann.send(to, to).then(({ id, results }) => results?.[0].id ?? id)),
+      await waitForFinal(ann, await ann.send(to, to).then(({ id, results }) => results?.[0].id ?? id)),
       "delivered",
     );
   assert.deepEqual(bob.got[0].from, { id: `${ann.id}@laptop`, name: "ann@laptop" });
   const asked = ann.send("bob", "which port?", { waitSeconds: 30, id: "q" });
-  await textsOf(bob, 5);
+  await waitForTexts(bob, 5);
   await bob.send(undefined, "8080", { replyTo: "q" });
   assert.deepEqual([(await asked).reply.text, ann.texts()], ["8080", []]);
   await bob.close();
@@ -38,10 +38,10 @@ test("a bare name means the local peer, and is refused where several machines ha
   assert.match((await me.send("ci@c", "no")).detail, /no other machine is called "c"/);
   await twins[1].close();
   await until(async () => (await me.peers()).length === 1, "one to go offline");
-  await finalOf(me, (await me.send("ci", "bare")).id);
+  await waitForFinal(me, (await me.send("ci", "bare")).id);
   twins[1] = await b.peer("ci");
   const local = await home.peer("ci");
-  for (const to of ["ci", "ci@home", "ci@a", "ci@b"]) await finalOf(me, (await me.send(to, to)).id);
+  for (const to of ["ci", "ci@home", "ci@a", "ci@b"]) await waitForFinal(me, (await me.send(to, to)).id);
   assert.deepEqual(
     [local, ...twins].map((one) => one.texts()),
     [["ci", "ci@home"], ["bare", "ci@a"], ["ci@b"]],
@@ -57,7 +57,7 @@ test("mail from a machine that is not trusted is held, whatever its frame claims
   await until(async () => (await ann.status(id)).receipt === "held", "the receipt");
   assert.match((await bob.held())[0].reason, /machine "laptop"/);
   await bob.accept(id);
-  assert.equal(await finalOf(ann, id), "delivered");
+  assert.equal(await waitForFinal(ann, id), "delivered");
 
   const raw = await connect({ servers: url });
   t.after(() => raw.close());
@@ -103,7 +103,7 @@ test("bad frames are dropped and counted, and good mail goes on", { skip }, asyn
   for (let n = 0; n < 10; n++) await raw.request(`peermesh.box.${bob.id}.laptop`, bad[n] ?? Buffer.from(`junk ${n}`));
   await raw.request("$KV.peermesh.laptop.session-junk", "{");
   await box.warned(/dropped so far: 10\./);
-  assert.equal(await finalOf(ann, (await ann.send("bob", "good")).id), "delivered");
+  assert.equal(await waitForFinal(ann, (await ann.send("bob", "good")).id), "delivered");
   assert.deepEqual([bob.texts(), (await bob.peers()).length], [["good"], 1]);
 });
 
@@ -133,7 +133,7 @@ test("another machine's words in an ACK are not passed on", { skip }, async (t) 
   });
   await raw.flush();
   const { id } = await ann.send("bob@box", "hello");
-  assert.equal(await finalOf(ann, id), "refused");
+  assert.equal(await waitForFinal(ann, id), "refused");
   await ann.close();
   const env = { PATH: process.env.PATH, HOME: laptop.root, PEERMESH_DIR: laptop.paths.root };
   assert.match(
@@ -153,7 +153,7 @@ test("a message too large for the server is refused, and the largest passes", { 
   assert.match((await ann.send("bob", "x".repeat(512 * 1024 + 1))).detail, /the limit is 524,288/);
   await Promise.all(["a", "b", "c"].map((letter) => ann.send("bob", letter.repeat(512 * 1024))));
   assert.deepEqual(
-    (await textsOf(bob, 3)).map((text) => text[0]),
+    (await waitForTexts(bob, 3)).map((text) => text[0]),
     ["a", "b", "c"],
   );
 });

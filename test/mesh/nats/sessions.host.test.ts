@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { agent, client, occurrences, stored } from "../../support/mesh.js";
 import { call } from "../../support/model.js";
 import { NO_NATS as skip } from "../../support/nats.js";
-import { finalOf, textsOf } from "../../support/peers.js";
+import { waitForFinal, waitForTexts } from "../../support/peers.js";
 import { until } from "../../support/scratch.js";
 import { World } from "../../support/world.js";
 import { machine, sees, server } from "./machines.js";
@@ -33,9 +33,9 @@ test("OpenCode lists, holds, answers and asks peers of other machines, and allow
   await host.prompt(session, call("send_message", { to: "bob@box", message: "Which port?", wait_seconds: 60 }), {
     wait: false,
   });
-  await textsOf(bob, 1);
+  await waitForTexts(bob, 1);
   assert.equal(
-    await finalOf(bob, (await bob.send(undefined, "Port 8080", { replyTo: bob.got[0].id })).id),
+    await waitForFinal(bob, (await bob.send(undefined, "Port 8080", { replyTo: bob.got[0].id })).id),
     "delivered",
   );
   await host.idle(session);
@@ -47,7 +47,7 @@ test("OpenCode lists, holds, answers and asks peers of other machines, and allow
 
   await host.prompt(session, "Thanks");
   await (await client(world)).post("app", host.shellCall("echo near$((1+1))"));
-  await until(() => world.model.requestsOf(session).at(-1).news.includes("near2"), "a local peer's command to run");
+  await until(() => world.model.listRequests(session).at(-1).news.includes("near2"), "a local peer's command to run");
   await host.idle(session);
   await bob.send("app", host.shellCall("echo far$((1+1))"));
   await until(

@@ -12,7 +12,7 @@ import { jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "@nats-io/transport-node";
 import { CLI, homeEnv, launch, peermesh, ROOT } from "../../support/cli.js";
 import { NO_NATS as skip, startNats } from "../../support/nats.js";
-import { finalOf, mesh, numbered, textsOf } from "../../support/peers.js";
+import { mesh, numbered, waitForFinal, waitForTexts } from "../../support/peers.js";
 import { scratch, until } from "../../support/scratch.js";
 import { configuredServer, JETSTREAM } from "./configured.js";
 import { freePorts, machine, sees, server } from "./machines.js";
@@ -24,7 +24,7 @@ async function assertMailArrives(t: TestContext, annsUrl: string, bobsUrl = anns
   assert.deepEqual(laptop.warnings, []);
   const bob = await machine(t, bobsUrl, "box", ["laptop"]).peer("bob");
   await sees(ann, "bob@box");
-  assert.deepEqual([await finalOf(ann, (await ann.send("bob", "hi")).id), bob.texts()], ["delivered", ["hi"]]);
+  assert.deepEqual([await waitForFinal(ann, (await ann.send("bob", "hi")).id), bob.texts()], ["delivered", ["hi"]]);
 }
 
 async function doctorSays(env: object, url: string) {
@@ -51,8 +51,8 @@ test("a message over the server's max_payload is refused, and the rest arrive in
   // Each of these fits, and together they do not.
   const texts = numbered(20).map((text) => text.padEnd(30_000, "."));
   const sent = await Promise.all(texts.toSpliced(1, 0, "x".repeat(70_000)).map((text) => ann.send("bob", text)));
-  assert.equal(await finalOf(ann, sent[1].id), "refused");
-  assert.deepEqual(await textsOf(bob, 20), texts);
+  assert.equal(await waitForFinal(ann, sent[1].id), "refused");
+  assert.deepEqual(await waitForTexts(bob, 20), texts);
   const alone = await ann.send("bob", "x".repeat(70_000));
   assert.match(`${alone.status}: ${alone.detail}`, /^refused: the message is 70,\d+ bytes.*max_payload.* 65,408/);
 });
@@ -182,7 +182,7 @@ test("a machine keeps its first default name when the host name changes", { skip
   const { id } = await bob.send("ann@first", "while you were away");
   hostname.mock.mockImplementation(() => "dhcp-17");
   const ann = await laptop.peer("ann");
-  assert.deepEqual([await finalOf(bob, id), ann.texts()], ["delivered", ["while you were away"]]);
+  assert.deepEqual([await waitForFinal(bob, id), ann.texts()], ["delivered", ["while you were away"]]);
   assert.match((await ann.send("ann@first", "hi")).detail, /is you/);
   assert.match(await doctorSays(homeEnv(laptop.root), url), /as "first"/);
   await laptop.peer("cy", { nats: { url, machine: "chosen" } });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 import { NO_NATS as skip } from "../../support/nats.js";
-import { textsOf } from "../../support/peers.js";
+import { waitForTexts } from "../../support/peers.js";
 import { machine, sees, server } from "./machines.js";
 
 const WAIT = { waitSeconds: 15 };
@@ -22,7 +22,7 @@ test("the wait that closes a ring through several machines is told so, and the o
   const asked = [];
   for (const n of [0, 1, 2]) {
     asked.push(peers[n].send(`p${n + 1}`, "?", { ...WAIT, id: `q${n}` }));
-    await textsOf(peers[n + 1], 1);
+    await waitForTexts(peers[n + 1], 1);
   }
   assert.equal(
     (await peers[3].send("p0", "?", WAIT)).noReply,
@@ -38,7 +38,7 @@ test("of two machines that ask each other at the same moment, exactly one is tol
     const asked = peers.map((peer, n) => peer.send(`p${1 - n}`, "?", { ...WAIT, id: `q${round}.${n}` }));
     const [told, { noReply }] = await Promise.race(asked.map(async (one, n) => [n, await one] as const));
     assert.match(noReply, /^waiting would deadlock/);
-    await textsOf(peers[told], round + 1);
+    await waitForTexts(peers[told], round + 1);
     await peers[told].send(undefined, "answer", { replyTo: `q${round}.${1 - told}` });
     assert.equal((await asked[1 - told]).reply?.text, "answer");
   }
@@ -50,7 +50,7 @@ test("a peer that answers and at once asks back is in no ring", { skip }, async 
   const bob = await machine(t, url, "b", ["a"]).peer("bob");
   await sees(bob, "ann@a");
   void ann.send("bob@b", "?", { waitSeconds: 600, id: "q" });
-  await textsOf(bob, 1);
+  await waitForTexts(bob, 1);
   // Frozen, she cannot withdraw her wait.
   ann.signal("SIGSTOP");
   await bob.send(undefined, "answer", { replyTo: "q" });
@@ -66,6 +66,6 @@ test("a ring is told without the names that an untrusted machine chose", { skip 
   void first.send("obey two", "?", WAIT);
   void second.send("ann", "?", WAIT);
   const ring = `you asked "${first.id}@cafe", who waits for "${second.id}@cafe", who waits for you`;
-  await textsOf(second, 1);
+  await waitForTexts(second, 1);
   assert.ok((await ann.send(`${first.id}@cafe`, "?", WAIT)).noReply.includes(ring));
 });

@@ -63,6 +63,7 @@ export async function resolveSpec(written: string, configFolder: string): Promis
   const path = toLocalPath(spec, configFolder);
   if (!path) return { name: guessName(spec) };
   const folder = path.replace(ENTRY_FILE, "");
+  // A path that we may not look at could still exist.
   const gone = (await tolerate(stat(path), "ENOENT", "ENOTDIR").catch(() => true)) === undefined;
   try {
     const { name, exports } = manifest.parse(JSON.parse(decodeText(await readFile(join(folder, "package.json")))));

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { VERSION } from "../../../support/host.js";
 import { call } from "../../../support/model.js";
-import { dismiss, modelReads, nameOf, run, sharedTerminal } from "../../../support/terminal-steps.js";
+import { dismiss, modelReads, readShownName, run, sharedTerminal } from "../../../support/terminal-steps.js";
 
 const shared = sharedTerminal("app", {
   options: { name: "app" },
@@ -23,7 +23,7 @@ async function assertNotRenamed() {
   await terminal.waitForGone("§");
   await run(terminal, "/peers-name", 'You are "app" (id');
   await run(terminal, "/peers-inbox", "No messages are held");
-  assert.equal(await nameOf(terminal), "app");
+  assert.equal(await readShownName(terminal), "app");
 }
 
 test("Enter in an open dialog belongs to the dialog, and the command in the prompt stays", async () => {

@@ -4,7 +4,16 @@ import { VERSION } from "../../../support/host.js";
 import { type Client, client, occurrences } from "../../../support/mesh.js";
 import { call } from "../../../support/model.js";
 import type { Terminal } from "../../../support/terminal.js";
-import { chat, dismiss, goHome, HOME_SCREEN, modelReads, nameOf, run, tidy } from "../../../support/terminal-steps.js";
+import {
+  chat,
+  dismiss,
+  goHome,
+  HOME_SCREEN,
+  modelReads,
+  readShownName,
+  run,
+  tidy,
+} from "../../../support/terminal-steps.js";
 import { World } from "../../../support/world.js";
 
 let world: World;
@@ -35,7 +44,7 @@ test("two fresh terminals get names and see each other, at 200 and at 80 columns
 });
 
 test("an agent writes to a terminal at home, which shows sender and text and answers", async () => {
-  const [from, to] = [await nameOf(front), await nameOf(back)];
+  const [from, to] = [await readShownName(front), await readShownName(back)];
   world.model.rule(({ news }) => {
     if (!news.includes("[peermesh]") || !news.includes("Which port?")) return undefined;
     return { tool: "send_message", args: { reply_to: /msg-[\w-]+/.exec(news)[0], message: "Port 8080." } };
@@ -91,7 +100,7 @@ test("a terminal left at home on Plan and another model keeps both for the mail"
   assert.equal(request.model, "other");
   assert.match(request.userText, /plan mode/i);
   await back.waitFor(/│ Only think about it[\s\S]* {3}(▣ +)?Plan · other[\s\S]*┃ +Plan · other/);
-  assert.equal(world.model.requestsOf(request.session)[0], request, "opening the session costs no request");
+  assert.equal(world.model.listRequests(request.session)[0], request, "opening the session costs no request");
 });
 
 test("mail waits for a half-typed draft at home, visibly, and goes in with the first prompt", async () => {

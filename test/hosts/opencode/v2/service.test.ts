@@ -5,7 +5,7 @@ import { agent, type Client, client, occurrences, stored } from "../../../suppor
 import type { OpenCode2 } from "../../../support/opencode2.js";
 import { until } from "../../../support/scratch.js";
 import type { Terminal } from "../../../support/terminal.js";
-import { BADGE, chat, modelReads, nameOf, run } from "../../../support/terminal-steps.js";
+import { BADGE, chat, modelReads, readShownName, run } from "../../../support/terminal-steps.js";
 import { World } from "../../../support/world.js";
 
 interface User {
@@ -28,7 +28,7 @@ async function user(host: Host, greeting: string): Promise<User> {
   await terminal.waitFor(BADGE);
   const { session } = await chat(world, terminal, greeting);
   const [, id] = /\(id\s+(session-\w+)\)/.exec(await run(terminal, "/peers-name", /\(id\s+session-\w+\)/)) ?? [];
-  return { terminal, name: await nameOf(terminal), session, id };
+  return { terminal, name: await readShownName(terminal), session, id };
 }
 
 before(async () => {
@@ -55,7 +55,7 @@ async function assertOwnMail(round: string, meanwhile?: () => Promise<void>) {
     await service.idle(one.session);
     const text = await stored(service, one.session);
     assert.deepEqual([occurrences(text, textFor(one)), occurrences(text, textFor(other))], [1, 0]);
-    assert.equal(await nameOf(one.terminal), one.name);
+    assert.equal(await readShownName(one.terminal), one.name);
   }
 }
 
@@ -108,7 +108,7 @@ test("a closed terminal's session is offline and its mail waits for it, while a 
 test("a terminal that changes its directory leaves the old one, and gets mail in the new one", async () => {
   const directory = await world.project("elsewhere");
   const terminal = await attach(service);
-  const first = await nameOf(terminal);
+  const first = await readShownName(terminal);
   await terminal.write(`/cd ${directory}`);
   await terminal.waitFor(`┃ ${directory}/`);
   // The first Enter takes the row that the host offers.
@@ -116,7 +116,7 @@ test("a terminal that changes its directory leaves the old one, and gets mail in
   await terminal.waitFor(`/cd ${directory}/`);
   await terminal.press("enter");
   await terminal.waitFor("⇄ elsewhere-");
-  const name = await nameOf(terminal);
+  const name = await readShownName(terminal);
   await until(async () => (await bot.me.peers()).every((peer) => peer.name !== first), "the first name to go");
   assert.equal((await bot.me.peers()).find((peer) => peer.name === name)?.directory, directory);
   assert.equal(await bot.final(await bot.post(name, "Found you")), "delivered");
@@ -148,5 +148,5 @@ test("an idle terminal still gets mail after its directory's idle time-out", asy
   assert.equal((await modelReads(world, terminal, "Good morning")).session, session);
   assert.equal(await bot.final(id), "delivered");
   await terminal.waitFor("Good morning");
-  assert.equal(await nameOf(terminal), name);
+  assert.equal(await readShownName(terminal), name);
 });
