@@ -5,7 +5,7 @@ import { parseArgs } from "node:util";
 import { LOCK } from "../../src/features/loop/contract/boundary/avoid.js";
 import { buildContract } from "../../src/features/loop/contract/contract.js";
 import { extractKeywords } from "../../src/features/loop/contract/rank/words.js";
-import { bindGit, Tree } from "../../src/features/loop/repo/tree.js";
+import { bindGit, Tree } from "../../src/project/tree.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

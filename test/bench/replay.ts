@@ -1,7 +1,7 @@
 // Usage: node --import tsx test/bench/replay.ts [repository] [commits] [--tests]
 import { parseArgs } from "node:util";
 import { checkCode } from "../../src/features/loop/analysis/findings.js";
-import { bindGit, Tree } from "../../src/features/loop/repo/tree.js";
+import { bindGit, Tree } from "../../src/project/tree.js";
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { tests: { type: "boolean" } } });
 const [repository = ".", count = "50"] = positionals;

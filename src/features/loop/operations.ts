@@ -1,11 +1,11 @@
 /** What the loop's five tools do: start, step, evaluate, repair and finalize. */
 import type { Actor } from "../../project/actor.js";
+import { findRequiredCommands, updateCommands } from "../../project/checks/required.js";
+import type { Tree } from "../../project/tree.js";
 import { escapeGlob, escapeRegex } from "../../util/escape.js";
-import { findRequiredCommands, updateCommands } from "./contract/commands/required.js";
 import { buildContract } from "./contract/contract.js";
 import { listWork, recordReport } from "./evidence/runs.js";
 import type { Finding } from "./finding.js";
-import type { Tree } from "./repo/tree.js";
 import { Workspace } from "./repo/workspace.js";
 import { shareReport } from "./traces/peer-edits.js";
 import { findPredecessor } from "./traces/predecessor.js";

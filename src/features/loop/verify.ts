@@ -1,5 +1,5 @@
+import { updateCommands } from "../../project/checks/required.js";
 import { type ProcessResult, runProcess } from "../../util/process/run.js";
-import { updateCommands } from "./contract/commands/required.js";
 import { recordCommand, snapshotTree } from "./evidence/runs.js";
 import { type Caller, requireTrace } from "./operations.js";
 import { revise } from "./traces/trace.js";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { test } from "node:test";
-import { findRequiredCommands } from "../../../src/features/loop/contract/commands/required.js";
+import { findRequiredCommands } from "../../../src/project/checks/required.js";
 import { type Files, repository } from "./contract-repo.js";
 
 const pkg = (scripts: Files, rest = {}): Files => ({ "package.json": JSON.stringify({ scripts, ...rest }) });

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { TestContext } from "node:test";
-import { bindGit, Tree } from "../../../src/features/loop/repo/tree.js";
+import { bindGit, Tree } from "../../../src/project/tree.js";
 import { scratch } from "../../support/scratch.js";
 
 export type Files = Record<string, string>;

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import fc from "fast-check";
 import picomatch from "picomatch";
 import { buildContract } from "../../../src/features/loop/contract/contract.js";
-import { Tree } from "../../../src/features/loop/repo/tree.js";
+import { Tree } from "../../../src/project/tree.js";
 import { type Files, repository } from "./contract-repo.js";
 
 const APP: Files = {

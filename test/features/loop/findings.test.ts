@@ -4,8 +4,8 @@ import { dirname, join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { listImportedFiles } from "../../../src/features/loop/analysis/code-base.js";
 import { checkCode } from "../../../src/features/loop/analysis/findings.js";
-import { isTestFile } from "../../../src/features/loop/repo/paths.js";
-import { bindGit, Tree } from "../../../src/features/loop/repo/tree.js";
+import { isTestFile } from "../../../src/project/checks/paths.js";
+import { bindGit, Tree } from "../../../src/project/tree.js";
 import { scratch } from "../../support/scratch.js";
 
 /** Null deletes a file. */

@@ -1,6 +1,6 @@
+import { isJs, isPython } from "../../../project/checks/paths.js";
+import type { Tree } from "../../../project/tree.js";
 import { Files, memoize } from "../repo/files.js";
-import { isJs, isPython } from "../repo/paths.js";
-import type { Tree } from "../repo/tree.js";
 import { JsResolver } from "./js/resolve.js";
 import type { Import, Module, Target } from "./module.js";
 import { PythonResolver } from "./python/resolve.js";

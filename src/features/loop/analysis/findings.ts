@@ -1,8 +1,8 @@
 import { posix } from "node:path";
+import { isForeign } from "../../../project/checks/paths.js";
+import type { Change, Tree } from "../../../project/tree.js";
 import { asksForLock } from "../contract/request.js";
 import type { Finding } from "../finding.js";
-import { isForeign } from "../repo/paths.js";
-import type { Change, Tree } from "../repo/tree.js";
 import { CodeBase } from "./code-base.js";
 import { checkImports } from "./links.js";
 import { checkScripts } from "./scripts.js";

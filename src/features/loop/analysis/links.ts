@@ -1,9 +1,9 @@
 import { posix } from "node:path";
+import { isForeign, isJs, isPython, listAncestors } from "../../../project/checks/paths.js";
+import type { Change } from "../../../project/tree.js";
 import { escapeRegex } from "../../../util/escape.js";
 import type { Finding } from "../finding.js";
 import { memoize } from "../repo/files.js";
-import { isForeign, isJs, isPython, listAncestors } from "../repo/paths.js";
-import type { Change } from "../repo/tree.js";
 import type { CodeBase } from "./code-base.js";
 import type { Import } from "./module.js";
 

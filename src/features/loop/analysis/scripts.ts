@@ -1,8 +1,8 @@
 import { posix } from "node:path";
+import { asTable, collectStrings, parseOrEmpty } from "../../../project/checks/parsed.js";
+import { isForeign, PACKAGE_JSON } from "../../../project/checks/paths.js";
+import type { Change } from "../../../project/tree.js";
 import type { Finding } from "../finding.js";
-import { asTable, collectStrings, parseOrEmpty } from "../repo/parsed.js";
-import { isForeign, PACKAGE_JSON } from "../repo/paths.js";
-import type { Change } from "../repo/tree.js";
 import type { CodeBase } from "./code-base.js";
 
 const CI = /(?:^|\/)(?:\.(?:github|circleci|buildkite)\/.*|\.gitlab-ci|\.travis|(?:azure|bitbucket)-pipelines)\.ya?ml$/;

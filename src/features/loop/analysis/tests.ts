@@ -1,9 +1,9 @@
 import { posix } from "node:path";
+import { isForeign, isJs, isNamedAsTest, isPython, isTestFile } from "../../../project/checks/paths.js";
+import type { Change } from "../../../project/tree.js";
 import { sharesMostWords } from "../contract/rank/words.js";
 import { readTestRequest, type TestRequest } from "../contract/request.js";
 import type { Finding } from "../finding.js";
-import { isForeign, isJs, isNamedAsTest, isPython, isTestFile } from "../repo/paths.js";
-import type { Change } from "../repo/tree.js";
 import type { CodeBase } from "./code-base.js";
 import type { TestCase } from "./module.js";
 

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
+import type { Tree } from "../../../project/tree.js";
 import { listImportedFiles } from "../analysis/code-base.js";
 import { Files } from "../repo/files.js";
-import type { Tree } from "../repo/tree.js";
 import type { Contract, TaskType } from "../traces/trace.js";
 import { findZones, LOCK } from "./boundary/avoid.js";
 import { buildAllowedGlobs, isAvoided, toGlobs } from "./boundary/globs.js";

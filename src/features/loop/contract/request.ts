@@ -1,10 +1,10 @@
 /** Which changes a task asks for, among those that would otherwise be findings. */
 import { posix } from "node:path";
+import { isTestFile } from "../../../project/checks/paths.js";
+import type { Change } from "../../../project/tree.js";
 import { escapeRegex } from "../../../util/escape.js";
 import type { CodeBase } from "../analysis/code-base.js";
 import type { TestCase } from "../analysis/module.js";
-import { isTestFile } from "../repo/paths.js";
-import type { Change } from "../repo/tree.js";
 import { isAboutDependencies } from "./boundary/avoid.js";
 import { findNamedPaths, type NamedPaths } from "./boundary/task.js";
 import { type Clause, readRequest, splitClauses } from "./task-clauses.js";

@@ -1,9 +1,9 @@
 /** Changes that no required command tests. They rule out a full success. */
 import { posix } from "node:path";
-import { buildTestPlan, findOrphanedCommands, type TestPlan } from "../contract/commands/required.js";
-import { findNearest, isOwn, type RequiredCommand } from "../contract/commands/suite.js";
+import { buildTestPlan, findOrphanedCommands, type TestPlan } from "../../../project/checks/required.js";
+import { findNearest, isOwn, type RequiredCommand } from "../../../project/checks/suite.js";
+import type { Tree } from "../../../project/tree.js";
 import type { Finding } from "../finding.js";
-import type { Tree } from "../repo/tree.js";
 
 const SOURCE = /\.(?:[cm]?[jt]sx?|vue|svelte|py|go|rs|java|kt|scala|rb|php|cs|swift|exs?|dart)$/;
 const LANGUAGES: [RegExp, string][] = [

@@ -1,10 +1,10 @@
 import { posix } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { asTable } from "../../../project/checks/parsed.js";
+import { listAncestors } from "../../../project/checks/paths.js";
 import { splitFields } from "../../../project/git.js";
+import type { Tree } from "../../../project/tree.js";
 import { ignore } from "../../../util/errors.js";
-import { asTable } from "./parsed.js";
-import { listAncestors } from "./paths.js";
-import type { Tree } from "./tree.js";
 
 /** Computes each key's value once. */
 export function memoize<T>(compute: (key: string) => T): (key: string) => T {

@@ -5,9 +5,9 @@ import { join, resolve } from "node:path";
 import { splitFields } from "../../../project/git.js";
 import { findProject } from "../../../project/project.js";
 import { StateFolder } from "../../../project/state-folder.js";
+import { bindGit, type Git, Tree } from "../../../project/tree.js";
 import { errorText, ignore, tolerate } from "../../../util/errors.js";
 import { digest } from "../../../util/text.js";
-import { bindGit, type Git, Tree } from "./tree.js";
 
 /** Traces refer to this machine's paths and git objects, so they are kept in a folder that git ignores. */
 export const LOOP_FOLDER = ".work/loop";

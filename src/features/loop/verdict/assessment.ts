@@ -1,11 +1,12 @@
 /** All the findings on the tree as it is now. */
+
+import { findRequiredCommands } from "../../../project/checks/required.js";
+import type { Change, Tree } from "../../../project/tree.js";
 import { checkCode } from "../analysis/findings.js";
-import { findRequiredCommands } from "../contract/commands/required.js";
 import { asksForScript } from "../contract/request.js";
 import { checkCoverage } from "../evidence/coverage.js";
 import { hashContent, judgeCommands, listWork } from "../evidence/runs.js";
 import type { Finding } from "../finding.js";
-import type { Change, Tree } from "../repo/tree.js";
 import { keepOwnWork } from "../traces/peer-edits.js";
 import { joinTasks, type Trace } from "../traces/trace.js";
 import { buildBoundary, checkBoundary } from "./policy.js";

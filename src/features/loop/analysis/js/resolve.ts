@@ -1,8 +1,8 @@
 import { isBuiltin } from "node:module";
 import { posix } from "node:path";
+import { asTable, collectStrings } from "../../../../project/checks/parsed.js";
+import { listAncestors, PACKAGE_JSON } from "../../../../project/checks/paths.js";
 import { type Files, memoize } from "../../repo/files.js";
-import { asTable, collectStrings } from "../../repo/parsed.js";
-import { listAncestors, PACKAGE_JSON } from "../../repo/paths.js";
 import type { Target } from "../module.js";
 
 const EXTENSIONS = [".ts", ".tsx", ".js", ".jsx", ".mts", ".cts", ".mjs", ".cjs", ".d.ts", ".json"];

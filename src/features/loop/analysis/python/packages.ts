@@ -1,6 +1,6 @@
 import { posix } from "node:path";
+import { asTable, collectStrings } from "../../../../project/checks/parsed.js";
 import type { Files } from "../../repo/files.js";
-import { asTable, collectStrings } from "../../repo/parsed.js";
 
 /** The standard library's top-level modules, in every Python 3 that is still in use. */
 export const STANDARD = new Set(

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
+import { listAncestors } from "../../../../project/checks/paths.js";
 import { type Files, memoize } from "../../repo/files.js";
-import { listAncestors } from "../../repo/paths.js";
 import type { Target } from "../module.js";
 import { MANIFEST, mayProvide, readDeclared, STANDARD } from "./packages.js";
 

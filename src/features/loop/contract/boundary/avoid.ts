@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { parse } from "jsonc-parser";
 import picomatch from "picomatch";
-import type { Tree } from "../../repo/tree.js";
+import type { Tree } from "../../../../project/tree.js";
 import { visitPaced } from "../rank/pace.js";
 import { listFolders, type NamedPaths } from "./task.js";
 

@@ -1,5 +1,5 @@
 import { splitFields } from "../../../../project/git.js";
-import type { Tree } from "../../repo/tree.js";
+import type { Tree } from "../../../../project/tree.js";
 import { visitPaced } from "./pace.js";
 
 const MAX_COMMITS = 500;

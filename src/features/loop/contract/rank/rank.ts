@@ -1,7 +1,7 @@
 import { posix } from "node:path";
+import { isTestFile } from "../../../../project/checks/paths.js";
+import type { Tree } from "../../../../project/tree.js";
 import { listImportedFiles } from "../../analysis/code-base.js";
-import { isTestFile } from "../../repo/paths.js";
-import type { Tree } from "../../repo/tree.js";
 import type { Commit } from "./history.js";
 import { visitPaced } from "./pace.js";
 import type { Survey } from "./scan.js";

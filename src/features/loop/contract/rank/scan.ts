@@ -1,4 +1,4 @@
-import type { Tree } from "../../repo/tree.js";
+import type { Tree } from "../../../../project/tree.js";
 import { visitPaced } from "./pace.js";
 import { createCounter, extractIdentifiers, extractKeywords, toStem } from "./words.js";
 

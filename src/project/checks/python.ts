@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import { parse } from "smol-toml";
-import { parseOrEmpty } from "../../repo/parsed.js";
-import { listAncestors } from "../../repo/paths.js";
-import type { Tree } from "../../repo/tree.js";
+import type { Tree } from "../tree.js";
+import { parseOrEmpty } from "./parsed.js";
+import { listAncestors } from "./paths.js";
 import {
   createSuite,
   findFolders,

@@ -3,10 +3,10 @@ import { posix } from "node:path";
 import { parse as parseJson } from "jsonc-parser";
 import picomatch from "picomatch";
 import { parse as parseYaml } from "yaml";
-import { parseOrEmpty, toStringList } from "../../repo/parsed.js";
-import { isJs, isTestFile, listAncestors } from "../../repo/paths.js";
 import { listDecisiveCalls } from "./calls.js";
 import { findManager, findScriptCommands, type Manifest, readManifest, type ScriptCommand } from "./node.js";
+import { parseOrEmpty, toStringList } from "./parsed.js";
+import { isJs, isTestFile, listAncestors } from "./paths.js";
 import {
   createSuite,
   findFolders,

@@ -1,8 +1,8 @@
 /** make, just and Task: the project's own way to run its tests. */
 import { parse } from "yaml";
-import { parseOrEmpty } from "../../repo/parsed.js";
 import { listDecisiveCalls } from "./calls.js";
 import { readTarget } from "./make.js";
+import { parseOrEmpty } from "./parsed.js";
 import type { Language, Layout, RequiredCommand, Suite } from "./suite.js";
 
 /** Each in the order in which its program looks for them. */

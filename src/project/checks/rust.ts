@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import picomatch from "picomatch";
 import { parse } from "smol-toml";
-import { parseOrEmpty, toStringList } from "../../repo/parsed.js";
-import { listAncestors } from "../../repo/paths.js";
+import { parseOrEmpty, toStringList } from "./parsed.js";
+import { listAncestors } from "./paths.js";
 import { createSuite, findFolders, findNearest, type Layout, quotePath, type Suite } from "./suite.js";
 
 interface Cargo {

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import picomatch from "picomatch";
-import { listAncestors } from "../../repo/paths.js";
+import { listAncestors } from "./paths.js";
 import { type Layout, quotePath, type RequiredCommand } from "./suite.js";
 
 /** Each list holds the usual script names of one check. */

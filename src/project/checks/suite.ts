@@ -1,8 +1,8 @@
 /** What the readers of each language's test layout have in common. */
 
 import { posix } from "node:path";
-import { quoteWord } from "../../../../util/shell/quote.js";
-import { listAncestors } from "../../repo/paths.js";
+import { quoteWord } from "../../util/shell/quote.js";
+import { listAncestors } from "./paths.js";
 
 /** Manifests in these folders are test data or other people's code. */
 const FOREIGN = /(?:^|\/)(?:node_modules|vendor|third_party|site-packages|_*fixtures?_*|testdata|\.?venv|\.yarn)\//;

@@ -1,4 +1,4 @@
-import { type GitOptions, git, splitFields } from "../../../project/git.js";
+import { type GitOptions, git, splitFields } from "./git.js";
 
 /** A larger file is treated as data, and not read. */
 const MAX_TEXT_BYTES = 1024 * 1024;

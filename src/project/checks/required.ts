@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { Tree } from "../../repo/tree.js";
+import type { Tree } from "../tree.js";
 import { findGoSuites } from "./go.js";
 import { readTarget } from "./make.js";
 import { listCalledScripts, listScriptLines, readManifest } from "./node.js";
