@@ -25,7 +25,8 @@ const LAYERS = [
 const FEATURE_USES: Record<string, string[]> = {
   checklist: ["state"],
   plan: ["state"],
-  workers: ["state", "reservations"],
+  landing: ["state"],
+  workers: ["state", "reservations", "landing"],
   monitor: ["state", "reservations"],
   loop: ["reservations"],
 };

@@ -16,6 +16,8 @@ export type Need =
   | { to: "enter"; folders: string[] }
   /** One file, by each of its names. The features' checks before an edit apply as well. */
   | { to: "write"; paths: string[] }
+  /** Files of the project that git will change. Only the host's rules are asked. With no paths, the right to edit at all. */
+  | { to: "edit"; paths: string[] }
   | { to: "fetch"; url: string };
 
 /** What a tool may ask of the host that calls it. */

@@ -2,6 +2,7 @@ import type { Feature } from "../api/feature.js";
 import { checklist } from "./checklist/index.js";
 import { fetch } from "./fetch/index.js";
 import { jobs } from "./jobs/index.js";
+import { landing } from "./landing/index.js";
 import { loop } from "./loop/index.js";
 import { messaging } from "./messaging/index.js";
 import { monitor } from "./monitor/index.js";
@@ -19,6 +20,7 @@ export const features: readonly Feature[] = [
   skills,
   reservations,
   workers,
+  landing,
   plan,
   loop,
   jobs,

@@ -21,6 +21,11 @@ export interface Options extends Limits {
   staleMs: number;
   sweepMs: number;
   nats?: NatsSettings;
+  /** A shell command that makes a new worktree ready to run, such as `npm ci`. */
+  worktreeSetup?: string;
+  /** The shell command that must pass before work lands. The default is the project's test command. */
+  landCheck?: string;
+  landTimeoutMs: number;
 }
 
 type Env = Readonly<Record<string, string | undefined>>;
@@ -45,6 +50,7 @@ const DEFAULTS: Omit<Options, "storageDir"> = {
   sendRatePerMin: 60,
   recvRatePerMin: 120,
   maxHops: 20,
+  landTimeoutMs: 30 * MINUTE,
 };
 
 function enumSchema<const T extends readonly [string, ...string[]]>(words: T): z.ZodType<T[number]> {
@@ -86,6 +92,9 @@ const SHAPES: { [Key in PlainKey]: z.ZodType<Options[Key]> } = {
   sendRatePerMin: integerSchema(1),
   recvRatePerMin: integerSchema(1),
   maxHops: integerSchema(1),
+  worktreeSetup: z.string({ error: "must be a shell command" }),
+  landCheck: z.string({ error: "must be a shell command" }),
+  landTimeoutMs: integerSchema(1, LONGEST_TIMER_MS),
 };
 
 const KEYS = [...Object.keys(SHAPES), "nats"] as (keyof Options)[];

@@ -26,7 +26,7 @@ async function readSmall(path: string): Promise<string> {
 }
 
 /** The git directory of the working tree whose top is `folder`, if it is one. */
-async function findGitDir(folder: string): Promise<string | undefined> {
+export async function findGitDir(folder: string): Promise<string | undefined> {
   const dotGit = join(folder, ".git");
   const pointer = /^gitdir:\s*(.+)/.exec(await readSmall(dotGit))?.[1];
   const gitDir = pointer ? resolve(folder, pointer) : dotGit;

@@ -152,3 +152,9 @@ export async function describeOwner(owner: Owner): Promise<string> {
   };
   return `${owner.pid}${where[await locate(owner)]}`;
 }
+
+/** Names a child of this process, so that others can tell when it has ended. */
+export async function identifyChild(pid: number): Promise<Owner> {
+  const [self, state] = await Promise.all([currentOwner(), readProcessState(pid)]);
+  return { ...self, pid, start: self.start && (state?.start ?? ""), socket: undefined };
+}

@@ -32,3 +32,8 @@ export function pluralize(count: number, noun: string): string {
 export function digest(length: number, ...parts: string[]): string {
   return createHash("sha256").update(parts.join("\0")).digest("hex").slice(0, length);
 }
+
+/** The longest start of `text` that has at most `bytes` bytes in UTF-8. */
+export function cutToBytes(text: string, bytes: number): string {
+  return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read);
+}

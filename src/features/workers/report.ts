@@ -1,10 +1,7 @@
+import { cutToBytes } from "../../util/text.js";
 import type { WorkerTurn } from "./turn.js";
 
 const CUT = "\n[Cut to the message limit. Ask the worker for the rest.]";
-
-function truncate(text: string, bytes: number): string {
-  return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read);
-}
 
 /** Builds the message for the parent, in at most `maxBytes`. `place` describes the worker's worktree. */
 export function formatReport(turn: WorkerTurn, place: string | undefined, maxBytes: number): string {
@@ -15,5 +12,5 @@ export function formatReport(turn: WorkerTurn, place: string | undefined, maxByt
   const opening = [`Your worker ${outcome}.`, place].filter(Boolean).join(" ");
   const text = (words ? `${opening}\n${failure ? "Its last words:" : ""}\n${words}` : opening).toWellFormed();
   if (Buffer.byteLength(text) <= maxBytes) return text;
-  return maxBytes > 2 * CUT.length ? truncate(text, maxBytes - CUT.length) + CUT : truncate(text, maxBytes);
+  return maxBytes > 2 * CUT.length ? cutToBytes(text, maxBytes - CUT.length) + CUT : cutToBytes(text, maxBytes);
 }

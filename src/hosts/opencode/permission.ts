@@ -45,13 +45,23 @@ async function enter(asker: Asker, folders: string[]): Promise<void> {
   });
 }
 
+async function askToEdit(asker: Asker, paths: string[]): Promise<void> {
+  const inside = await createProjectLookup(asker);
+  const names = paths.map((path) => asker.ruleName(inside(path) ?? path, !inside(path)));
+  const patterns = names.length > 0 ? [...new Set(names)] : ["*"];
+  await asker.ask({
+    permission: "edit",
+    patterns,
+    always: ["*"],
+    metadata: { filepath: paths.at(-1) ?? asker.directory },
+  });
+}
+
 async function write(asker: Asker, hooks: ToolHooks, paths: string[]): Promise<void> {
   const edit = { sessionId: asker.sessionId, paths: paths.slice(0, 1) };
   await hooks.beforeTool(edit.sessionId, "write", edit.paths);
   await enter(asker, paths.map(dirname));
-  const inside = await createProjectLookup(asker);
-  const patterns = [...new Set(paths.map((path) => asker.ruleName(inside(path) ?? path, !inside(path))))];
-  await asker.ask({ permission: "edit", patterns, always: ["*"], metadata: { filepath: paths.at(-1) } });
+  await askToEdit(asker, paths);
   // A tool may write long after its call has returned, so the edit is recorded once it is allowed.
   await hooks.afterEdit(edit);
 }
@@ -67,6 +77,8 @@ export async function allow(need: Need, hooks: ToolHooks, asker: Asker): Promise
       return enter(asker, need.folders);
     case "write":
       return write(asker, hooks, need.paths);
+    case "edit":
+      return askToEdit(asker, need.paths);
     case "fetch":
       return asker.ask({ permission: "webfetch", patterns: [need.url], always: ["*"], metadata: { url: need.url } });
   }

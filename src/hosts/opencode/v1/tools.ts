@@ -8,7 +8,13 @@ import { allow } from "../permission.js";
 import type { PluginRuntime } from "../runtime.js";
 import { assertNotDenied } from "./denial.js";
 
-const PURPOSES = { run: "run a command", enter: "leave the project", write: "write a file", fetch: "fetch a page" };
+const PURPOSES = {
+  run: "run a command",
+  enter: "leave the project",
+  write: "write a file",
+  edit: "edit files",
+  fetch: "fetch a page",
+};
 
 const hostConfig = z.object({
   skills: z.object({ paths: z.array(z.string()) }).catch({ paths: [] }),

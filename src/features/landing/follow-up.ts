@@ -1,0 +1,72 @@
+/** What follows a landing. Each part is safe to repeat, so a landing that was killed here is completed by the next. */
+import type { LocalPeer } from "../../mesh/peer.js";
+import { findProject } from "../../project/project.js";
+import { findCheckout, listChanges, moveBranch } from "../../project/worktrees/move-branch.js";
+import type { Queue } from "../../project/worktrees/queue.js";
+import { listDirty, type Repository, readGitFields } from "../../project/worktrees/repository.js";
+import { isOnline, type Peer } from "../../registry/roster.js";
+import { quoteWord } from "../../util/shell/quote.js";
+import { cutToBytes } from "../../util/text.js";
+import { formatPaths, type LandResult } from "./result.js";
+
+const UNSENT = new Set(["error", "refused", "full"]);
+
+/** Moves the worker's branch up to the target, so that its next task starts from there. */
+export async function catchUp(repository: Repository, queue: Queue, branch: string, target: string): Promise<void> {
+  const [[from, to], checkouts] = await Promise.all([
+    repository.readBranches(branch, target),
+    repository.listCheckouts(),
+  ]);
+  // After a squash or a rebase, the branch has commits of its own that a move would drop.
+  if (!from || !to || from === to || !(await repository.isAncestor(from, to))) return;
+  const move = {
+    branch,
+    from,
+    to,
+    changes: await listChanges(repository, from, to),
+    reason: `peermesh: catch up with ${target}`,
+  };
+  const blocking = await moveBranch(repository, queue, await findCheckout(checkouts, branch), move);
+  if (blocking.length > 0) throw new Error(`it has new uncommitted changes in ${formatPaths(blocking)}`);
+}
+
+/** What a worker must do about a conflict or a failed check. */
+export function formatRepair(result: LandResult): string | undefined {
+  const merge = `git merge --no-edit --ff ${quoteWord(`refs/heads/${result.target}`)}`;
+  if (result.status === "conflict")
+    return `Your work did not land: it conflicts with ${result.target} in ${formatPaths(result.files)}. In your worktree, run \`${merge}\` unless that merge is open already. Resolve those files so that both changes are kept, then \`git add\` them and commit.`;
+  if (result.status !== "failed") return undefined;
+  return `Your work did not land: merged with ${result.target}, the check \`${result.check}\` ${result.cause}. In your worktree, run \`${merge}\` to get the same code, fix the cause, and commit. The output ends:\n${result.output}`;
+}
+
+/** Rejects if the message was not kept. */
+export async function tell(
+  me: LocalPeer,
+  to: string,
+  text: string,
+  { wake, maxBytes }: { wake: boolean; maxBytes: number },
+): Promise<void> {
+  const { status, detail } = await me.send({ to, text: cutToBytes(text, maxBytes), wake, report: true });
+  if (UNSENT.has(status)) throw new Error(detail);
+}
+
+/** The live peers in other worktrees that have changed any of the landed files, each with those files. */
+export async function findAffected(
+  peers: readonly Peer[],
+  landed: { commit: string; files: string[] },
+  skipped: (string | undefined)[],
+): Promise<[Peer, string[]][]> {
+  const files = new Set(landed.files);
+  const affected = peers.filter(isOnline).map(async (peer): Promise<[Peer, string[]][]> => {
+    const { worktree } = await findProject(peer.directory);
+    if (skipped.includes(worktree)) return [];
+    const committed = ["diff", "--name-only", "--no-renames", "-z", `${landed.commit}...HEAD`, "--"];
+    const [own, dirty] = await Promise.all([
+      readGitFields(worktree, committed, { tolerate: [128] }),
+      listDirty(worktree),
+    ]);
+    const shared = [...new Set([...own, ...dirty.map(({ path }) => path)])].filter((path) => files.has(path));
+    return shared.length > 0 ? [[peer, shared]] : [];
+  });
+  return (await Promise.all(affected)).flat();
+}

@@ -1,0 +1,33 @@
+import { JSON_HELP, loadOnUse } from "../../api/cli-output.js";
+import type { Feature } from "../../api/feature.js";
+
+/** Brings workers' branches into the user's branch, tested, one at a time. */
+export const landing: Feature = {
+  toolset: "team",
+  async start(env) {
+    const [{ createTools }, { observeEdits }] = await Promise.all([
+      import("./tools.js"),
+      import("./conflicts/hooks.js"),
+    ]);
+    return { tools: createTools(env), ...(env.sessions && observeEdits(env, env.sessions)) };
+  },
+  addCliCommands(program) {
+    program
+      .command("land")
+      .description("merge a worker's or any branch into its target, if the check passes on the merge")
+      .argument("<worker|branch>")
+      .option(
+        "--into <branch>",
+        "the target, if not the branch that the worker started from or the one checked out here",
+      )
+      .option("--check <command>", 'the check, if not the option landCheck or the project\'s test command; "" for none')
+      .option("--json", JSON_HELP)
+      .action(loadOnUse(async () => (await import("./cli.js")).runLand));
+    program
+      .command("worktrees")
+      .description("list the workers' worktrees, and whether their work has landed")
+      .option("--prune", "remove those whose work has all landed, with their branches and workers")
+      .option("--json", JSON_HELP)
+      .action(loadOnUse(async () => (await import("./worktrees-cli.js")).runWorktrees));
+  },
+};

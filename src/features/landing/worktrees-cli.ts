@@ -1,0 +1,3 @@
+export async function runWorktrees(_flags: { prune?: boolean; json?: boolean }): Promise<void> {
+  throw new Error("not written yet");
+}

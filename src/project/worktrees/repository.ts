@@ -1,0 +1,141 @@
+import { readFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { errorText, tolerate } from "../../util/errors.js";
+import { type GitOptions, git, splitFields } from "../git.js";
+import { findGitDir, findProject } from "../project.js";
+
+/** `git merge-tree --write-tree` came with this release. */
+export const OLDEST_GIT = "2.38";
+
+/** Git sets these for its hooks. If a hook calls us, they would point every command at the hook's own tree. */
+export const NO_GIT_LOCATION = {
+  GIT_DIR: undefined,
+  GIT_WORK_TREE: undefined,
+  GIT_INDEX_FILE: undefined,
+  GIT_COMMON_DIR: undefined,
+};
+
+export interface Checkout {
+  path: string;
+  /** Without `refs/heads/`. Absent for a detached HEAD. */
+  branch?: string;
+  /** Absent if the folder is gone. */
+  gitDir?: string;
+}
+
+export type Merge = { tree: string; conflicts: string[] };
+
+/** Runs git in one tree, and returns its output without the last newline. */
+export async function readGit(cwd: string, args: readonly string[], options: GitOptions = {}): Promise<string> {
+  const output = await git(cwd, args, { ...options, env: { ...NO_GIT_LOCATION, ...options.env } });
+  return output.toString().replace(/\n$/, "");
+}
+
+/** For a command with `-z`. */
+export async function readGitFields(cwd: string, args: readonly string[], options: GitOptions = {}): Promise<string[]> {
+  return splitFields(await git(cwd, args, { ...options, env: { ...NO_GIT_LOCATION, ...options.env } }));
+}
+
+/** Says why the installed git cannot land work, if it cannot. */
+export async function findGitFault(): Promise<string | undefined> {
+  const version = await readGit("/", ["--version"]).then((text) => /\d+(\.\d+)+/.exec(text)?.[0], errorText);
+  if (!version || !/^\d/.test(version)) return `git cannot be run${version ? `: ${version}` : ""}`;
+  const isOld = version.localeCompare(OLDEST_GIT, "en", { numeric: true }) < 0;
+  return isOld ? `git ${version} is too old to land work, which needs ${OLDEST_GIT} or later` : undefined;
+}
+
+/** A git repository with all its working trees. Nothing here changes a branch, an index or a file. */
+export class Repository {
+  private constructor(
+    /** The working tree that it was opened from. */
+    readonly here: string,
+    /** The main checkout, or the repository itself if that is bare. */
+    readonly root: string,
+    /** The git folder that all its working trees share. */
+    readonly commonDir: string,
+  ) {}
+
+  static async open(directory: string): Promise<Repository> {
+    const { root, worktree } = await findProject(directory);
+    const gitDir = await findGitDir(worktree);
+    if (gitDir) {
+      const common = await tolerate(readFile(join(gitDir, "commondir"), "utf8"), "ENOENT");
+      return new Repository(worktree, root, resolve(gitDir, common?.trim() ?? "."));
+    }
+    const bare = await readGit(directory, ["rev-parse", "--absolute-git-dir"], { tolerate: [128] });
+    if (bare) return new Repository(bare, bare, bare);
+    throw new Error(`${directory} is not in a git repository. Run this inside your project.`);
+  }
+
+  git(args: readonly string[], options?: GitOptions): Promise<string> {
+    return readGit(this.here, args, options);
+  }
+
+  /** The main checkout comes first. A bare repository is left out. */
+  async listCheckouts(): Promise<Checkout[]> {
+    const records = (await this.git(["worktree", "list", "--porcelain", "-z"])).split("\0\0").filter(Boolean);
+    const checkouts = records.map(async (record, index): Promise<Checkout[]> => {
+      const lines = record.split("\0");
+      const read = (key: string): string | undefined => lines.find((line) => line.startsWith(key))?.slice(key.length);
+      if (lines.includes("bare")) return [];
+      // With a separate git folder, git names that folder in place of the main checkout.
+      const path = index === 0 ? this.root : (read("worktree ") ?? "");
+      return [{ path, branch: read("branch refs/heads/"), gitDir: await findGitDir(path) }];
+    });
+    return (await Promise.all(checkouts)).flat();
+  }
+
+  /** The commit of each of these local branches, or undefined. The names may be any text. */
+  async readBranches(...names: string[]): Promise<(string | undefined)[]> {
+    const refs = names.map((name) => `refs/heads/${name.replaceAll("\0", " ")}`);
+    const rows = (await this.git(["for-each-ref", "--format=%(refname) %(objectname)", ...refs])).split("\n");
+    const commits = new Map(rows.map((row) => row.split(" ") as [string, string]));
+    return refs.map((ref) => commits.get(ref));
+  }
+
+  async isAncestor(commit: string, of: string): Promise<boolean> {
+    return (await this.git(["merge-base", commit, of], { tolerate: [1] })) === commit;
+  }
+
+  /** Merges two commits in the object store alone. */
+  async merge(ours: string, theirs: string): Promise<Merge> {
+    const args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs];
+    const [tree = "", ...conflicts] = await readGitFields(this.here, args, { tolerate: [1] });
+    return { tree, conflicts };
+  }
+
+  /** Whether all that `tip` changed is in `target`: by a merge, a squash or a rebase. */
+  async contains(target: string, tip: string, known?: Merge): Promise<boolean> {
+    const { tree, conflicts } = known ?? (await this.merge(target, tip));
+    if (conflicts.length === 0) return tree === (await this.git(["rev-parse", `${target}^{tree}`]));
+    // Later commits have changed the same lines again, so only the patches can tell.
+    const hasAllPatches = async (commit: string): Promise<boolean> =>
+      !/^\+/m.test(await this.git(["cherry", target, commit]));
+    const base = await this.git(["merge-base", target, tip]);
+    const hasMerges = (await this.git(["rev-list", "--merges", "-1", `${target}..${tip}`])) !== "";
+    if (!hasMerges && (await hasAllPatches(tip))) return true;
+    const identity = ["-c", "user.name=peermesh", "-c", "user.email=peermesh@localhost"];
+    return hasAllPatches(await this.git([...identity, "commit-tree", "-p", base, "-m", "squash", `${tip}^{tree}`]));
+  }
+}
+
+export interface DirtyPath {
+  path: string;
+  /** Git's two letters, for the index and the working tree. "." is unchanged, and "??" is untracked. */
+  state: string;
+  /** The blob in the index, of a tracked file that has no conflict. */
+  staged?: string;
+  isUnmerged: boolean;
+}
+
+/** What is not committed in a working tree. It takes no lock, so it never disturbs the user's own git commands. */
+export async function listDirty(checkout: string, untracked: "all" | "no" = "all"): Promise<DirtyPath[]> {
+  const flags = ["--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none", `--untracked-files=${untracked}`];
+  const rows = await readGitFields(checkout, ["--no-optional-locks", "status", ...flags]);
+  return rows.flatMap((row): DirtyPath | [] => {
+    const [kind, state = "", ...rest] = row.split(" ");
+    if (kind === "?") return { path: row.slice(2), state: "??", isUnmerged: false };
+    if (kind === "u") return { path: rest.slice(8).join(" "), state, isUnmerged: true };
+    return kind === "1" ? { path: rest.slice(6).join(" "), state, staged: rest[5], isUnmerged: false } : [];
+  });
+}

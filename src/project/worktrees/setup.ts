@@ -1,0 +1,92 @@
+/** Makes a fresh checkout ready to run: ignored files such as `.env`, submodules, and the user's set-up command. */
+import { constants } from "node:fs";
+import { cp, lstat, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { decodeText } from "../../util/encoding.js";
+import { tolerate } from "../../util/errors.js";
+import { runProcess } from "../../util/process/run.js";
+import { makePrintable } from "../../util/text.js";
+import { NO_GIT_LOCATION, readGit, readGitFields } from "./repository.js";
+
+const INCLUDE_FILE = ".worktreeinclude";
+const COPIES_AT_ONCE = 32;
+const SETUP_TIMEOUT_MS = 30 * 60_000;
+const KEPT_OUTPUT_BYTES = 16 * 1024;
+const TAIL_CHARACTERS = 3000;
+
+export interface ShellRun {
+  timeoutMs: number;
+  signal: AbortSignal;
+  env?: Record<string, string>;
+}
+
+/** How a command failed, such as "exited with 1", and the end of its output. */
+export interface ShellFailure {
+  cause: string;
+  output: string;
+}
+
+/** Runs a command line in a tree. Only the end of its output is kept, however much it prints. */
+export async function runShell(command: string, cwd: string, run: ShellRun): Promise<ShellFailure | undefined> {
+  // Under NODE_TEST_CONTEXT, `node --test` runs no file and exits with 0.
+  const all = { ...process.env, ...NO_GIT_LOCATION, NODE_TEST_CONTEXT: undefined, PWD: cwd, ...run.env };
+  const env = Object.fromEntries(
+    Object.entries(all).filter((entry): entry is [string, string] => entry[1] !== undefined),
+  );
+  // Build tools share their daemons with the user's own builds.
+  const options = { ...run, cwd, env, maxOutputBytes: KEPT_OUTPUT_BYTES, sparesDaemons: true };
+  const { exitCode, stopped, stdout } = await runProcess(["sh", "-c", `exec 2>&1\n${command}`], options);
+  run.signal.throwIfAborted();
+  if (exitCode === 0 && !stopped) return undefined;
+  const cause = stopped ? `did not end within ${run.timeoutMs / 1000} s` : `exited with ${exitCode}`;
+  return { cause, output: makePrintable(stdout.slice(-TAIL_CHARACTERS).toWellFormed()).trim() };
+}
+
+/** The ignored files of `source` that its `.worktreeinclude` names. */
+async function listIncluded(source: string): Promise<string[]> {
+  const bytes = await tolerate(readFile(join(source, INCLUDE_FILE)), "ENOENT");
+  const patterns = bytes ? decodeText(bytes).split(/\r?\n/) : [];
+  const rules = patterns.filter((line) => line.trim() && !line.startsWith("#")).map((line) => `--exclude=${line}`);
+  if (rules.length === 0) return [];
+  const named = await readGitFields(source, ["ls-files", "-z", "--others", "--ignored", ...rules]);
+  const input = named.map((path) => `./${path}\0`).join("");
+  const ignored = await readGitFields(source, ["check-ignore", "-z", "--stdin"], { input, tolerate: [1] });
+  return ignored.map((path) => path.slice(2));
+}
+
+/** Copies by reflink where the file system has it. A file that `tree` tracks, or has an up-to-date copy of, is skipped. */
+async function copyIncluded(source: string, tree: string): Promise<string[]> {
+  const included = await listIncluded(source);
+  const tracked = new Set(included.length > 0 ? await readGitFields(tree, ["ls-files", "-z"]) : []);
+  const paths = included.filter((path) => !tracked.has(path));
+  const copy = async (path: string): Promise<void> => {
+    const [from, to] = [join(source, path), join(tree, path)];
+    const [original, earlier] = await Promise.all([from, to].map((one) => tolerate(lstat(one), "ENOENT")));
+    if (!original || !(original.isFile() || original.isSymbolicLink())) return;
+    if (earlier?.size === original.size && Math.abs(earlier.mtimeMs - original.mtimeMs) < 2) return;
+    await cp(from, to, { mode: constants.COPYFILE_FICLONE, preserveTimestamps: true, verbatimSymlinks: true });
+  };
+  for (let at = 0; at < paths.length; at += COPIES_AT_ONCE)
+    await Promise.all(paths.slice(at, at + COPIES_AT_ONCE).map(copy));
+  return paths;
+}
+
+/**
+ * Fills `tree` from the user's checkout `source`, and runs `command` there if there is one. Returns the copied paths.
+ * Rejects with the end of the output of whatever failed.
+ */
+export async function setUpTree(
+  source: string,
+  tree: string,
+  command: string | undefined,
+  run: Omit<ShellRun, "timeoutMs">,
+): Promise<string[]> {
+  const copied = await copyIncluded(source, tree);
+  if (await tolerate(lstat(join(tree, ".gitmodules")), "ENOENT"))
+    await readGit(tree, ["submodule", "update", "--quiet", "--init", "--recursive", "--force"], {
+      env: { GIT_TERMINAL_PROMPT: "0" },
+    });
+  const failure = command && (await runShell(command, tree, { ...run, timeoutMs: SETUP_TIMEOUT_MS }));
+  if (failure) throw new Error(`the worktreeSetup command ${failure.cause}. Its output ends:\n${failure.output}`);
+  return copied;
+}
