@@ -9,13 +9,15 @@ const OPEN_STEPS = 300;
 export interface HomeScreen {
   renderer: Renderer;
   isHome(): boolean;
+  /** Whether the session on screen is not yet in the server. A command for it would fail. */
+  isAheadOfServer?(): boolean;
   /** Submits the prompt. Absent if the host has no way to. */
   submit?(): void;
 }
 
 /** Only the host's own submit knows the agent and model that were picked at home. What is typed meanwhile is kept. */
 export async function openSession(
-  { renderer, isHome, submit }: HomeScreen,
+  { renderer, isHome, isAheadOfServer, submit }: HomeScreen,
   findPrompt: () => Prompt | undefined,
   line: string,
 ): Promise<boolean> {
@@ -33,8 +35,9 @@ export async function openSession(
     for (let step = 0; submits && step < OPEN_STEPS && isHome(); step++) await pause(SETTLE_MS);
     if (!prompt.isDestroyed && isHome()) prompt.setText(prompt.plainText.replace(line, ""));
     await pause(SETTLE_MS);
-    return !isHome();
   } finally {
     input.release(findPrompt);
   }
+  for (let step = 0; step < OPEN_STEPS && isAheadOfServer?.(); step++) await pause(SETTLE_MS);
+  return !isHome();
 }

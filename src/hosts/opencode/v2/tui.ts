@@ -90,6 +90,7 @@ export async function setup(features: readonly Feature[], given: unknown): Promi
   if (!(given as Partial<TuiContext> | undefined)?.ui?.router) return undefined;
   const ctx = given as TuiContext;
   const stops: (() => void)[] = [];
+  const createdIds = new Set<string>();
   let served: string | undefined;
   const client = await startTui(features, {
     renderer: ctx.renderer,
@@ -100,6 +101,10 @@ export async function setup(features: readonly Feature[], given: unknown): Promi
     focused: () => ctx.renderer.currentFocusedRenderable,
     slashNames: () => listSlashNames(ctx),
     isHome: () => ctx.ui.router.current().type === "home",
+    isAheadOfServer() {
+      const route = ctx.ui.router.current();
+      return route.type === "session" && !createdIds.has(route.sessionID);
+    },
     submit: typeof ctx.keymap?.dispatch === "function" ? () => ctx.keymap.dispatch("prompt.submit") : undefined,
     bindKeys: (keys, rows) => bindKeys(ctx, keys, rows),
     addWidgets(canvas) {
@@ -124,8 +129,11 @@ export async function setup(features: readonly Feature[], given: unknown): Promi
     watchServer(connection, seek) {
       stops.push(ctx.data.on("server.connected", seek));
       // The host shows a new session before its server has it.
-      const onCreated = ({ data }: RawEvent): void =>
-        connection.onSessionCreated(created.safeParse(data).data?.sessionID ?? "");
+      const onCreated = ({ data }: RawEvent): void => {
+        const sessionId = created.safeParse(data).data?.sessionID ?? "";
+        createdIds.add(sessionId);
+        connection.onSessionCreated(sessionId);
+      };
       stops.push(ctx.data.on("session.created", onCreated));
     },
     onDispose: (stop) => stops.push(stop),
