@@ -6,9 +6,11 @@ import type { Fields } from "../../util/json.js";
 import type { Answer } from "../state/define-tool.js";
 import { amend, createTodo } from "../state/todos/changes.js";
 import { checkUnclaimed, findClaimant } from "../state/todos/claims.js";
+import type { Recorder } from "../state/todos/commits.js";
 import { findBlockers, findDependencies } from "../state/todos/dependencies.js";
-import { changeTodos, isOpen, normalizeStatus, TODOS_FILE, type Todo, type TodoList } from "../state/todos/list.js";
-import { tellCreators } from "../state/todos/notice.js";
+import { followUp } from "../state/todos/follow-up.js";
+import { changeTodos, isOpen, normalizeStatus, TODOS_FILE, type Todo, TodoList } from "../state/todos/list.js";
+import { isLanded } from "../state/todos/work.js";
 import { matchTitle, normalizeTitle } from "./match.js";
 
 interface Item {
@@ -34,6 +36,7 @@ async function listOwnTodos(list: TodoList, actor: Actor): Promise<Fields[]> {
     rows.push({
       ...summarize(todo),
       status: todo.status === "completed" ? "done" : todo.status,
+      landed: isLanded(todo),
       notes: todo.notes,
       claimed_by: await findClaimant(todo, actor),
       waits_for: blockers.length > 0 ? blockers : undefined,
@@ -42,15 +45,37 @@ async function listOwnTodos(list: TodoList, actor: Actor): Promise<Fields[]> {
   return rows;
 }
 
-/** Changes `todo` only if something differs. The caller has checked that this takes over no peer's claim. */
-function apply(todo: Todo, { title, status, notes }: Partial<Item>, { sessionId }: Actor): void {
+/** Reads git only if one of the todos that `pick` returns is not completed yet. An undefined one is new. */
+async function prepareRecorder(
+  actor: Actor,
+  { directory }: ToolContext,
+  pick: (own: Todo[]) => (Todo | undefined)[],
+): Promise<Recorder | undefined> {
+  const own = (await TodoList.read(actor.folder)).filterBySession(actor.sessionId);
+  const due = pick(own).filter((todo) => todo?.status !== "completed");
+  if (due.length === 0) return undefined;
+  return (await import("../state/todos/commits.js")).prepareRecorder(actor, directory, due);
+}
+
+function isDone(status: string | undefined): boolean {
+  return normalizeStatus(status) === "completed";
+}
+
+/**
+ * Changes `todo` only if something differs, and returns whether the session has just taken it.
+ * The caller has checked that this takes over no peer's claim.
+ */
+function apply(todo: Todo, { title, status, notes }: Partial<Item>, { sessionId }: Actor, record?: Recorder): boolean {
   const next = { content: title ?? todo.content, status: normalizeStatus(status ?? todo.status) };
   const takes = status === "in_progress" && todo.owner !== sessionId;
   const isSame = next.content === todo.content && next.status === todo.status;
-  if (isSame && !takes && (notes === undefined || notes === (todo.notes ?? ""))) return;
+  if (isSame && !takes && (notes === undefined || notes === (todo.notes ?? ""))) return false;
+  const before = todo.status;
   amend(todo, { ...next, ...(notes && { notes }) }, sessionId);
   if (notes === "") delete todo.notes;
   if (takes) todo.owner = sessionId;
+  if (before !== "completed") record?.(todo);
+  return takes || (status === "in_progress" && before !== status);
 }
 
 /** Says why the status must stay. A model writes its list from memory, and must not undo a peer's newer change. */
@@ -95,6 +120,10 @@ function pairByTitle(items: readonly Item[], own: readonly Todo[]): (Todo | unde
 }
 
 export async function writeChecklist(actor: Actor, items: readonly Item[], context: ToolContext): Promise<Answer> {
+  const record = await prepareRecorder(actor, context, (own) =>
+    pairByTitle(items, own).filter((_, index) => isDone(items[index]?.status)),
+  );
+  const claimed: Todo[] = [];
   const { named, report } = await changeTodos(actor.folder, async (list, write) => {
     const own = list.filterBySession(actor.sessionId);
     const stored = pairByTitle(items, own);
@@ -105,7 +134,7 @@ export async function writeChecklist(actor: Actor, items: readonly Item[], conte
       const because = await findPeerConflict(todo, item.status, actor);
       if (because) kept.push({ ...summarize(todo), because });
       const title = todo.created_by === actor.sessionId ? item.title : undefined;
-      apply(todo, because ? { notes: item.notes } : { ...item, title }, actor);
+      if (apply(todo, because ? { notes: item.notes } : { ...item, title }, actor, record)) claimed.push(todo);
       named.push(todo);
     }
     const listed = new Set(named);
@@ -130,11 +159,15 @@ export async function writeChecklist(actor: Actor, items: readonly Item[], conte
     );
     return { named, report: { ...Object.fromEntries(changes), backup, todos: await listOwnTodos(list, actor) } };
   });
-  return [{ ...report, warning: await tellCreators(named, context) }, TODOS_FILE];
+  return [{ ...(await followUp(actor.folder, context, { updated: named, claimed })), ...report }, TODOS_FILE];
 }
 
 export async function updateChecklist(actor: Actor, change: ItemChange, context: ToolContext): Promise<Answer> {
   const { title, status, notes, rename_to, fuzzy } = change;
+  const record = await prepareRecorder(actor, context, (own) =>
+    isDone(status) ? [matchTitle(own, title, fuzzy)] : [],
+  );
+  const claimed: Todo[] = [];
   const { named, report } = await changeTodos(actor.folder, async (list) => {
     const own = list.filterBySession(actor.sessionId);
     const todo = matchTitle(own, title, fuzzy);
@@ -147,8 +180,8 @@ export async function updateChecklist(actor: Actor, change: ItemChange, context:
     const duplicate =
       rename_to && own.find((other) => other !== todo && normalizeTitle(other.content) === normalizeTitle(rename_to));
     if (duplicate) throw new Error(`${duplicate.id} has that title already. Choose another "rename_to".`);
-    apply(todo, { title: rename_to, status, notes }, actor);
+    if (apply(todo, { title: rename_to, status, notes }, actor, record)) claimed.push(todo);
     return { named: [todo], report: { matched, todos: await listOwnTodos(list, actor) } };
   });
-  return [{ ...report, warning: await tellCreators(named, context) }, TODOS_FILE];
+  return [{ ...(await followUp(actor.folder, context, { updated: named, claimed })), ...report }, TODOS_FILE];
 }

@@ -4,6 +4,7 @@ import { isOnline, type Peer } from "../../registry/roster.js";
 import { toOneLine } from "../../util/text.js";
 import type { Reservation } from "../reservations/store.js";
 import { findBlockers, isOpen, type StateFolder, type Todo, TodoList } from "../state/actions.js";
+import { countLanded, isLanded } from "../state/todos/work.js";
 import { formatClock, formatRoute } from "./text.js";
 import type { Logged } from "./traffic.js";
 
@@ -44,18 +45,21 @@ export async function readTodos(folder: StateFolder, findLiveName: Actor["findOt
   const names = new Map<unknown, string | undefined>();
   for (const owner of new Set(open.map((todo) => todo.owner))) names.set(owner, await findLiveName(owner));
   const rankTodo = (todo: Todo): [rank: number, text: string] => {
+    if (!isOpen(todo)) return [5, "completed, not landed"];
     const name = names.get(todo.owner);
     const blockers = findBlockers(todo, list);
     if (todo.status === "in_progress") return name ? [0, `claimed by ${name}`] : [1, "owner gone"];
     if (blockers.length > 0) return [3, `waits for ${blockers.join(", ")}`];
     return todo.status === "pending" ? [2, "ready"] : [4, todo.status];
   };
-  const rows = open
+  const rows = [...open, ...list.todos.filter((todo) => isLanded(todo) === false)]
     .map((todo) => [todo, ...rankTodo(todo)] as const)
     .sort((a, b) => a[1] - b[1])
     .map(([todo, , status]) => [todo.id, todo.priority, status, todo.content]);
   const completed = list.todos.filter(({ status }) => status === "completed").length;
-  return { title: `Todos: ${open.length} open, ${completed} completed`, rows };
+  const landed = countLanded(list.todos);
+  const ofThose = landed === undefined ? "" : `, ${landed} landed`;
+  return { title: `Todos: ${open.length} open, ${completed} completed${ofThose}`, rows };
 }
 
 export function listReservations(reservations: readonly Reservation[]): Section {

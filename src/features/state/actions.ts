@@ -10,4 +10,5 @@ export { getNotepad, NOTEPAD_FILE, writeNotepad } from "./notepad.js";
 export { clearTodos, createTodos, updateTodos } from "./todos/changes.js";
 export { claimTodo, readClaims, releaseClaims, releaseTodos } from "./todos/claims.js";
 export { findBlockers } from "./todos/dependencies.js";
+export { followUp } from "./todos/follow-up.js";
 export { isOpen, normalizeStatus, TODOS_FILE, type Todo, TodoList } from "./todos/list.js";

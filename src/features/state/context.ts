@@ -5,6 +5,7 @@ import { createEmptyMemory, MEMORY_FILE } from "./memory.js";
 import { getModeFile, listModes, markStopped } from "./modes.js";
 import { getNotepad, NOTEPAD_FILE } from "./notepad.js";
 import { isOpen, TodoList } from "./todos/list.js";
+import { isLanded } from "./todos/work.js";
 
 const PART_LENGTH = 1500;
 const LATEST_NOTES = 10;
@@ -36,6 +37,11 @@ async function summarizeTodos(folder: StateFolder, sessionId: string): Promise<u
   return own.map(({ id, status, content }) => ({ id, status, content }));
 }
 
+async function summarizeUnlanded(folder: StateFolder, sessionId: string): Promise<unknown[]> {
+  const own = (await TodoList.read(folder)).filterBySession(sessionId);
+  return own.filter((todo) => isLanded(todo) === false).map(({ id, content }) => ({ id, content }));
+}
+
 async function summarizeMemory(folder: StateFolder): Promise<unknown> {
   const memory = (await folder.json(MEMORY_FILE))?.value ?? [];
   if (!isFields(memory)) return memory;
@@ -49,6 +55,7 @@ export async function summarizeState(folder: StateFolder, sessionId: string): Pr
   const parts = [
     ["Active modes (modeState)", summarizeModes],
     ["This session's open todos (taskTodos)", summarizeTodos],
+    ["This session's todos that are completed but have not landed", summarizeUnlanded],
     ["Project memory (agentContext)", summarizeMemory],
   ] as const;
   const lines: string[] = [];

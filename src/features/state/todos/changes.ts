@@ -2,11 +2,22 @@ import { isDeepStrictEqual } from "node:util";
 import type { Actor } from "../../../project/actor.js";
 import { type Fields, without } from "../../../util/json.js";
 import { checkUnclaimed, findClaimant } from "./claims.js";
+import type { Recorder } from "./commits.js";
 import { resolveDependencies } from "./dependencies.js";
 import { changeTodos, normalizeStatus, type Report, type Todo, type TodoList } from "./list.js";
+import { dropStaleWork, readWork } from "./work.js";
 
 /** Fields that a caller cannot set. */
-const PROTECTED_FIELDS = ["id", "created_at", "updated_at", "created_by", "owner", "completed_by", "completed_at"];
+const PROTECTED_FIELDS = [
+  "id",
+  "created_at",
+  "updated_at",
+  "created_by",
+  "owner",
+  "completed_by",
+  "completed_at",
+  "completed_in",
+];
 
 interface TodoInput extends Fields {
   /** For a new todo this is only a label, which `depends_on` can use in the same call. It is not stored. */
@@ -24,7 +35,10 @@ function checkContent(content: string): void {
 /** Applies `input` to `todo`. The session that sets a todo in progress owns it until it is pending again. */
 export function amend(todo: Todo, input: TodoInput, sessionId: string): Todo {
   const before = todo.status;
-  Object.assign(todo, without(input, ...PROTECTED_FIELDS, "__proto__"), { updated_at: new Date().toISOString() });
+  const recorded = readWork(todo) ? ["commit", "landed"] : [];
+  Object.assign(todo, without(input, ...PROTECTED_FIELDS, ...recorded, "__proto__"), {
+    updated_at: new Date().toISOString(),
+  });
   todo.status = normalizeStatus(todo.status);
   if (todo.status === "in_progress" && before !== "in_progress") todo.owner = sessionId;
   if (todo.status === "pending") delete todo.owner;
@@ -34,6 +48,7 @@ export function amend(todo: Todo, input: TodoInput, sessionId: string): Todo {
     delete todo.completed_by;
     delete todo.completed_at;
   }
+  dropStaleWork(todo);
   return todo;
 }
 
@@ -44,10 +59,15 @@ export function createTodo(list: TodoList, input: TodoInput, sessionId: string):
   return amend({ id: list.newId(), ...blank, created_by: sessionId }, input, sessionId);
 }
 
-export function createTodos({ folder, sessionId }: Actor, inputs: readonly TodoInput[]): Promise<Report> {
+export function createTodos(
+  { folder, sessionId }: Actor,
+  inputs: readonly TodoInput[],
+  record?: Recorder,
+): Promise<Report> {
   for (const { content = "" } of inputs) checkContent(content);
   return changeTodos(folder, (list) => {
     const created = inputs.map((input) => createTodo(list, input, sessionId));
+    for (const todo of created) record?.(todo);
     list.todos = [...list.todos, ...created];
     const labels = inputs.map(({ id }) => id);
     resolveDependencies(created, list, labels);
@@ -60,7 +80,7 @@ function isClaimAttempt(input: TodoInput, todo: Todo): boolean {
   return Object.entries(without(input, "id", "status")).every(([key, value]) => isDeepStrictEqual(todo[key], value));
 }
 
-export function updateTodos(actor: Actor, inputs: readonly TodoInput[]): Promise<Report> {
+export function updateTodos(actor: Actor, inputs: readonly TodoInput[], record?: Recorder): Promise<Report> {
   for (const { content } of inputs) if (content !== undefined) checkContent(content);
   return changeTodos(actor.folder, async (list) => {
     const updated: Todo[] = [];
@@ -70,8 +90,10 @@ export function updateTodos(actor: Actor, inputs: readonly TodoInput[]): Promise
       if (input.status === "in_progress") {
         if (isClaimAttempt(input, todo)) await checkUnclaimed(todo, actor, `Use the action "claim" to get another.`);
         if (!(await findClaimant(todo, actor))) todo.owner = actor.sessionId;
+        list.dropWaiter(actor.sessionId);
       }
       updated.push(amend(todo, input, actor.sessionId));
+      if (normalizeStatus(input.status) === "completed") record?.(todo);
     }
     const relinked = updated.filter((_, index) => inputs[index]?.depends_on);
     resolveDependencies(relinked, list);

@@ -1,5 +1,7 @@
+import { z } from "zod";
 import type { StateFolder, Writer } from "../../../project/state-folder.js";
 import { createShapeError, type Fields, isFields } from "../../../util/json.js";
+import { countLanded, dropStaleWork } from "./work.js";
 
 export const TODOS_FILE = "todos.json";
 
@@ -18,6 +20,12 @@ export interface Todo extends Fields {
   completed_at?: unknown;
   depends_on?: unknown;
 }
+
+/** A worker that found no todo ready. `wants` is the one it asked for, and `offered` the one it was woken for. */
+const waiter = z.object({ session: z.string(), wants: z.string().optional(), offered: z.string().optional() });
+const waiters = z.array(waiter).catch([]);
+
+type Waiter = z.infer<typeof waiter>;
 
 export interface Report extends Fields {
   todos: readonly Todo[];
@@ -39,8 +47,14 @@ export function isOpen({ status }: Todo): boolean {
   return status !== "completed" && status !== "cancelled";
 }
 
+export function rankByPriority({ priority }: Todo): number {
+  return priority === "high" ? 0 : priority === "low" ? 2 : 1;
+}
+
 /** The project's todos, as read at one moment. */
 export class TodoList {
+  /** The longest waiting comes first. */
+  waiters: Waiter[] = [];
   private all: readonly Todo[] = [];
   private byId = new Map<string, Todo>();
 
@@ -76,6 +90,8 @@ export class TodoList {
         updated_at: item.updated_at ?? stored?.modifiedAt,
       };
     });
+    for (const todo of list.todos) dropStaleWork(todo);
+    list.waiters = waiters.parse(file.waiting_workers ?? []);
     return list;
   }
 
@@ -91,6 +107,15 @@ export class TodoList {
   /** Returns the todos that a session created or owns. */
   filterBySession(sessionId: string): Todo[] {
     return this.all.filter((todo) => todo.created_by === sessionId || todo.owner === sessionId);
+  }
+
+  addWaiter(added: Waiter): void {
+    this.dropWaiter(added.session);
+    this.waiters.push(added);
+  }
+
+  dropWaiter(sessionId: string): void {
+    this.waiters = this.waiters.filter(({ session }) => session !== sessionId);
   }
 
   newId(): string {
@@ -112,17 +137,20 @@ export class TodoList {
   /** Builds a tool's result. It shows `todos`, but the counts cover the whole list. */
   report(todos: readonly Todo[]): Report {
     const count = (status: string): number => this.todos.filter((todo) => todo.status === status).length;
+    const landed = countLanded(this.todos);
     return {
       todos,
       total: this.todos.length,
       pending: count("pending"),
       in_progress: count("in_progress"),
       completed: count("completed"),
+      ...(landed !== undefined && { landed }),
     };
   }
 
   save(write: Writer): Promise<void> {
-    return write.json(TODOS_FILE, { ...this.rest, todos: this.todos, next_id: this.nextId });
+    const waiting_workers = this.waiters.length > 0 ? this.waiters : undefined;
+    return write.json(TODOS_FILE, { ...this.rest, todos: this.todos, next_id: this.nextId, waiting_workers });
   }
 }
 

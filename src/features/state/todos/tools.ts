@@ -1,6 +1,8 @@
 import { z } from "zod";
+import type { FeatureEnv } from "../../../api/feature.js";
 import { decodeJson, requireArg, type Tool } from "../../../api/tool.js";
 import { defineStateTool } from "../define-tool.js";
+import type { Recorder } from "./commits.js";
 
 const status = z.enum(["pending", "in_progress", "completed", "done", "cancelled"]);
 
@@ -24,8 +26,8 @@ function respell(given: Record<string, unknown>): Record<string, unknown> {
   return { ...rest, action, todos: [Object.fromEntries(fields.filter(([, value]) => value !== undefined))] };
 }
 
-export const todoTools: Tool[] = [
-  defineStateTool({
+export function createTodoTool({ sessions }: FeatureEnv): Tool {
+  return defineStateTool({
     name: "taskTodos",
     description:
       "The task list that all sessions of this project share. create adds to it; depends_on takes ids, also those given in the same call. claim takes id, or else the best ready todo, for you alone; release gives it back.",
@@ -37,21 +39,39 @@ export const todoTools: Tool[] = [
     },
     respell,
     async run({ action, todos, id, status }, actor, state, context) {
+      const finish = async (result: object, changed: Parameters<typeof state.followUp>[2] = {}): Promise<object> => ({
+        // These come first, so that they are still shown if a long result is cut.
+        ...(await state.followUp(actor.folder, context, changed)),
+        ...result,
+      });
+      const prepareRecorder = async (inputs: z.infer<typeof todo>[]): Promise<Recorder | undefined> => {
+        const done = inputs.filter((input) => state.normalizeStatus(input.status) === "completed");
+        if (done.length === 0) return undefined;
+        const [commits, list] = await Promise.all([import("./commits.js"), state.TodoList.read(actor.folder)]);
+        const stored = done.map((input) => (action === "update" ? list.lookUp(input.id ?? "") : undefined));
+        return commits.prepareRecorder(actor, context.directory, stored);
+      };
       const report = async (): Promise<object> => {
-        if (action === "create") return state.createTodos(actor, requireArg(todos, "todos", action));
-        if (action === "clear") return state.clearTodos(actor);
-        if (action === "release") return state.releaseTodos(actor, id);
+        if (action === "create") {
+          const inputs = requireArg(todos, "todos", action);
+          return finish(await state.createTodos(actor, inputs, await prepareRecorder(inputs)));
+        }
+        if (action === "clear") return finish(await state.clearTodos(actor));
+        if (action === "release") return finish(await state.releaseTodos(actor, id));
         if (action === "claim") {
           // Join the mesh first. Otherwise other sessions would take this owner for dead.
           await context.localPeer();
-          return state.claimTodo(actor, id);
+          // Over MCP we cannot tell a worker from the user's own session, so every agent waits.
+          const waits = !sessions || sessions.find(context.sessionId)?.info.worker === true;
+          const claimed = await state.claimTodo(actor, id, waits);
+          return finish(claimed, { claimed: claimed.todos });
         }
         if (action === "update") {
           const inputs = todos ?? [{ id: requireArg(id, "id", action), status: requireArg(status, "status", action) }];
           const changes = inputs.map((input) => ({ id, ...(status && { status }), ...input }));
-          const updated = await state.updateTodos(actor, changes);
-          const { tellCreators } = await import("./notice.js");
-          return { ...updated, warning: await tellCreators(updated.todos, context) };
+          const updated = await state.updateTodos(actor, changes, await prepareRecorder(changes));
+          const claimed = updated.todos.filter((_, index) => changes[index]?.status === "in_progress");
+          return finish(updated, { updated: updated.todos, claimed });
         }
         const list = await state.TodoList.read(actor.folder);
         if (action === "get") return list.report([list.find(requireArg(id, "id", action))]);
@@ -59,5 +79,5 @@ export const todoTools: Tool[] = [
       };
       return [await report(), state.TODOS_FILE];
     },
-  }),
-];
+  });
+}
