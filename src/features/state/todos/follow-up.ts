@@ -10,10 +10,14 @@ export async function followUp(
   folder: StateFolder,
   context: ToolContext,
   { updated = [], claimed = [] }: { updated?: readonly Todo[]; claimed?: readonly Todo[] },
-): Promise<Brought> {
-  const mail = await Promise.all([tellCreators(updated, context), wakeWaiters(folder, context)]);
+): Promise<Brought & { ready?: string }> {
+  const [untold, woken] = await Promise.all([tellCreators(updated, context), wakeWaiters(folder, context)]);
   const dependent = claimed.filter((todo) => todo.depends_on && todo.owner === context.sessionId);
   const { merged, warning }: Brought =
     dependent.length > 0 ? await (await import("./bring.js")).bringDependencies(folder, dependent, context) : {};
-  return { merged, warning: [warning, ...mail].filter(Boolean).join("\n") || undefined };
+  return {
+    merged,
+    ready: woken.ready,
+    warning: [warning, untold, woken.warning].filter(Boolean).join("\n") || undefined,
+  };
 }

@@ -22,7 +22,11 @@ export interface Todo extends Fields {
 }
 
 /** A worker that found no todo ready. `wants` is the one it asked for, and `offered` the one it was woken for. */
-const waiter = z.object({ session: z.string(), wants: z.string().optional(), offered: z.string().optional() });
+const waiter = z.object({
+  session: z.string(),
+  wants: z.string().optional(),
+  offered: z.object({ id: z.string(), at: z.number() }).optional(),
+});
 const waiters = z.array(waiter).catch([]);
 
 type Waiter = z.infer<typeof waiter>;

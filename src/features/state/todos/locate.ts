@@ -45,8 +45,9 @@ async function isContinuedBy(repository: Repository, commit: string, tip: string
 
 /** Until a worker starts another todo, all that it does counts as a repair of its last one. */
 function isLatestOfWorker(todo: Todo, work: Work, list: TodoList): boolean {
+  const sessions = [work.worker?.session, todo.owner ?? todo.completed_by].filter(Boolean);
   const isLater = (other: Todo): boolean => {
-    if (other.status === "in_progress") return other.owner === (work.worker?.session ?? todo.completed_by);
+    if (other.status === "in_progress") return sessions.includes(other.owner);
     const next = readWork(other);
     return next?.checkout === work.checkout && next.at > work.at;
   };

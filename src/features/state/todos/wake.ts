@@ -8,6 +8,18 @@ import { findBlockers } from "./dependencies.js";
 import { changeTodos, rankByPriority, type Todo, TodoList } from "./list.js";
 
 const FAILED = new Set(["error", "refused", "full"]);
+/** An agent over MCP may never act on its offer, and we do not see its turn end. */
+const OFFER_MS = 5 * 60_000;
+
+interface Woken {
+  /** For the caller, if it was waiting itself. */
+  ready?: string;
+  warning?: string;
+}
+
+function formatOffer({ id, content }: Todo): string {
+  return `${toOneLine(id)} is ready: ${toOneLine(content)}\nTake it with taskTodos (action "claim").`.toWellFormed();
+}
 
 async function listReady(list: TodoList, me: LocalPeer): Promise<Todo[]> {
   const ready: Todo[] = [];
@@ -21,30 +33,31 @@ async function listReady(list: TodoList, me: LocalPeer): Promise<Todo[]> {
 }
 
 /** Offers each ready todo to one waiter, the longest waiting first, and notes that in `list`. */
-async function makeOffers(list: TodoList, me: LocalPeer, sessionId: string): Promise<Map<string, Todo>> {
+async function makeOffers(list: TodoList, me: LocalPeer, skipped?: string): Promise<Map<string, Todo>> {
   const live = await Promise.all(list.waiters.map(({ session }) => me.findLiveName(session)));
-  list.waiters = list.waiters.filter((_, index) => live[index]);
-  const offered = new Set(list.waiters.map((waiter) => waiter.offered));
-  const ready = (await listReady(list, me)).filter(({ id }) => !offered.has(id));
+  const all = await listReady(list, me);
+  const stands = (offer: { id: string; at: number }): boolean =>
+    Date.now() - offer.at < OFFER_MS && all.some(({ id }) => id === offer.id);
+  list.waiters = list.waiters.filter(({ offered }, index) => live[index] && (!offered || stands(offered)));
+  const ready = all.filter(({ id }) => !list.waiters.some(({ offered }) => offered?.id === id));
   const offers = new Map<string, Todo>();
   for (const waiter of list.waiters) {
-    if (waiter.offered || waiter.session === sessionId) continue;
+    if (waiter.offered || waiter.session === skipped) continue;
     const index = ready.findIndex(({ id }) => id === (waiter.wants ?? id));
     const [todo] = index < 0 ? [] : ready.splice(index, 1);
     if (!todo) continue;
-    waiter.offered = todo.id;
+    waiter.offered = { id: todo.id, at: Date.now() };
     offers.set(waiter.session, todo);
   }
   return offers;
 }
 
-async function sendOffers(folder: StateFolder, sessionId: string, me: LocalPeer): Promise<string[]> {
-  const offers = await changeTodos(folder, (list) => makeOffers(list, me, sessionId));
+async function sendOffers(folder: StateFolder, offers: Map<string, Todo>, me: LocalPeer): Promise<string[]> {
   const failures = new Map<string, string>();
-  const sends = Array.from(offers, async ([session, { id, content }]) => {
-    const text = `${toOneLine(id)} is ready: ${toOneLine(content)}\nTake it with taskTodos (action "claim").`;
-    const sent = await me.send({ to: mailboxId("session", session), text: text.toWellFormed(), report: true });
-    if (FAILED.has(sent.status)) failures.set(session, `A worker that waits for ${id} was not woken: ${sent.detail}`);
+  const sends = Array.from(offers, async ([session, todo]) => {
+    const sent = await me.send({ to: mailboxId("session", session), text: formatOffer(todo), report: true });
+    if (FAILED.has(sent.status))
+      failures.set(session, `A worker that waits for ${todo.id} was not woken: ${sent.detail}`);
   });
   await Promise.all(sends);
   if (failures.size === 0) return [];
@@ -59,16 +72,21 @@ async function sendOffers(folder: StateFolder, sessionId: string, me: LocalPeer)
 export async function wakeWaiters(
   folder: StateFolder,
   { sessionId, localPeer }: { sessionId: string; localPeer(): Promise<LocalPeer> },
-): Promise<string | undefined> {
+  isInTurn = true,
+): Promise<Woken> {
   try {
     const list = await TodoList.read(folder);
-    if (list.waiters.every(({ offered }) => offered)) return undefined;
+    if (list.waiters.every(({ offered }) => offered)) return {};
     const me = await localPeer();
+    const skipped = isInTurn ? undefined : sessionId;
     // A trial on our own copy, so that the lock is taken only if there is somebody to wake.
-    if ((await makeOffers(list, me, sessionId)).size === 0) return undefined;
-    return (await sendOffers(folder, sessionId, me)).join("\n") || undefined;
+    if ((await makeOffers(list, me, skipped)).size === 0) return {};
+    const offers = await changeTodos(folder, (now) => makeOffers(now, me, skipped));
+    const own = offers.get(sessionId);
+    offers.delete(sessionId);
+    return { ready: own && formatOffer(own), warning: (await sendOffers(folder, offers, me)).join("\n") || undefined };
   } catch (error) {
-    return `The workers that wait for a todo were not woken: ${errorText(error)}`;
+    return { warning: `The workers that wait for a todo were not woken: ${errorText(error)}` };
   }
 }
 
@@ -88,6 +106,6 @@ export async function settleWaiters(
   const isOver = ({ waiters }: TodoList): boolean =>
     waiters.some(({ session, offered }) => session === sessionId && (isStopped || offered));
   if (isOver(list)) await changeTodos(folder, (now) => isOver(now) && now.dropWaiter(sessionId));
-  const warning = me && (await wakeWaiters(folder, { sessionId, localPeer: async () => me }));
+  const { warning } = me ? await wakeWaiters(folder, { sessionId, localPeer: async () => me }, false) : {};
   if (warning) throw new Error(warning);
 }
