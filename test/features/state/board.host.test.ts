@@ -32,11 +32,7 @@ test("a worker that found no todo ready is woken when one is, and the user's own
   const [lead, other] = [await agent(host), await agent(host)];
   const use = async ({ session }, tool: string, args) => JSON.parse(await host.callTool(session, tool, args));
   assert.doesNotMatch((await use(other, "taskTodos", { action: "claim" })).error, /You get a message/);
-  let claims = 0;
-  world.model.rule(({ userText }) =>
-    userText.startsWith('You are "idler') && claims++ === 0 ? call("taskTodos", { action: "claim" }) : undefined,
-  );
-  const worker = await use(lead, "spawn_agent", { name: "idler", prompt: "Work the board" });
+  const worker = await use(lead, "spawn_agent", { name: "idler", prompt: call("taskTodos", { action: "claim" }) });
   await until(
     () => JSON.stringify(world.model.listRequests(worker.session_id)).includes("You get a message"),
     "the claim",

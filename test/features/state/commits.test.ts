@@ -294,7 +294,12 @@ test("the last release keeps our fields, and a todo that it completes again is n
   await land("a");
   const { default: plugin } = await import(pathToFileURL(join(buildRelease(), "dist/server.js")).href);
   const { directory } = user;
-  const client = { app: { log: async () => ({}) }, session: { get: async ({ path }) => ({ data: { id: path.id } }) } };
+  const answer = async (data: unknown) => ({ data, response: new Response() });
+  const client = {
+    app: { log: answer },
+    tui: { showToast: answer },
+    session: { get: ({ path }) => answer({ id: path.id }) },
+  };
   const old = await plugin.server({ client, directory, worktree: directory }, { storageDir: `${options.storageDir}2` });
   t.after(() => old.dispose());
   const context = { sessionID: "ses_old", directory, worktree: directory, abort: t.signal };

@@ -28,7 +28,7 @@ export function readWork(todo: Fields): Work | undefined {
 
 /** `landed` is left out for work in the main checkout, which has nowhere to land. */
 export function writeWork(todo: Fields, { commit, ...completed_in }: Work, canLand: boolean): void {
-  Object.assign(todo, { commit, completed_in }, canLand && { landed: completed_in.landing !== undefined });
+  Object.assign(todo, { commit, completed_in, landed: canLand ? completed_in.landing !== undefined : undefined });
 }
 
 /** Removes the record of an earlier completion. Without a record, fields of these names are the caller's own. */
