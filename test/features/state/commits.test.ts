@@ -1,5 +1,6 @@
 /** A completed todo's code reaches whoever claims a todo that depends on it. All on real git. */
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
@@ -11,6 +12,8 @@ import { Queue } from "../../../src/project/worktrees/queue.js";
 import { writeRecord } from "../../../src/project/worktrees/record.js";
 import { Repository } from "../../../src/project/worktrees/repository.js";
 import { buildRelease, skip } from "../../compat/release.js";
+import { CLI, homeEnv } from "../../support/cli.js";
+import { mcp } from "../../support/mcp.js";
 import { scratch } from "../../support/scratch.js";
 import { standIn } from "../../support/tools.js";
 import { git } from "./project.js";
@@ -288,12 +291,13 @@ test("the checklist records a commit and brings one, as the board does", async (
 });
 
 test("the last release keeps our fields, and a todo that it completes again is not landed", { skip }, async (t) => {
-  const { user, a, b, options, land } = await setUp(t);
+  const { a, b, options, land } = await setUp(t);
   a.commit("one");
   await a.complete("1");
   await land("a");
   const { default: plugin } = await import(pathToFileURL(join(buildRelease(), "dist/server.js")).href);
-  const { directory } = user;
+  // A process serves a directory once, so the old release works in a worktree.
+  const { directory } = a;
   const answer = async (data: unknown) => ({ data, response: new Response() });
   const client = {
     app: { log: answer },
@@ -311,4 +315,20 @@ test("the last release keeps our fields, and a todo that it completes again is n
   await update("1", "completed");
   assert.equal((await a.get("1")).landed, undefined);
   assertWarned(await b.claim("2"), /todo-1 has no recorded commit/);
+});
+
+test("over MCP a claim brings the code, and peermesh land marks both todos", async (t) => {
+  const { user, a, b } = await setUp(t);
+  const env = homeEnv(scratch(t));
+  for (const key of ["name", "email"]) user.run("config", `user.${key}`, "test");
+  a.commit("one");
+  await a.complete("1");
+  const { json } = await mcp(t, env, { cwd: b.directory });
+  assertMerged(await json("taskTodos", { action: "claim" }), "todo-1");
+  b.write("two");
+  await json("taskTodos", { action: "update", id: "2", status: "completed" });
+  execFileSync(process.execPath, [CLI, "land", "b"], { cwd: user.directory, env });
+  const { completed, landed } = await json("taskTodos", { action: "list" });
+  assert.deepEqual([completed, landed, user.read("one"), user.read("two")], [2, 2, "one", "two"]);
+  assert.equal((await user.get("2")).commit, user.run("rev-parse", "HEAD^2"));
 });
