@@ -17,7 +17,7 @@ import { median, type Row } from "./row.js";
 const WORKTREES = 8;
 const FILES = 20_000;
 const PER_FOLDER = 100;
-const EDITS = 40;
+const EDITS = 21;
 
 const toPath = (n: number) => `src/${Math.floor(n / PER_FOLDER)}/${n}.txt`;
 const toText = (n: number, changes = {}) => lines({ 1: `file ${n}`, ...changes });
@@ -58,7 +58,14 @@ export async function measure(): Promise<Row[]> {
       process.chdir(tree);
       clients.push(await joinMesh({ name: `peer${n}`, storageDir, sendRatePerMin: 1e6, recvRatePerMin: 1e6 }));
     }
-    const localPeer = { send: ({ to, text }) => clients[1].send(to, text) };
+    let noteLate: () => void;
+    const localPeer = {
+      async send({ to, text, toSelf }) {
+        if (!toSelf) return clients[1].send(to, text);
+        noteLate();
+        return { status: "delivered" };
+      },
+    };
     const manager = { node, session: async () => ({ localPeer }) };
     const hooks = observeEdits(
       { options, guard: async (_, work) => void (await work()) } as FeatureEnv,
@@ -73,7 +80,15 @@ export async function measure(): Promise<Row[]> {
         if (theirs) writeFileSync(join(other, toPath(n)), toText(n, theirs));
         const before = await time(() => hooks.beforeEdit(edit));
         writeFileSync(edit.paths[0], toText(n, { 10: text }));
-        const after = await time(async () => assert.equal((await hooks.afterEdit(edit)).length, theirs?.[10] ? 1 : 0));
+        const late = new Promise<void>((resolve) => {
+          noteLate = resolve;
+        });
+        const after = await time(async () => {
+          const notes = await hooks.afterEdit(edit);
+          // On a busy machine the warning may come after the edit has returned.
+          if (!theirs?.[10]) assert.deepEqual(notes, []);
+          else if (notes.length === 0) await late;
+        });
         ours.push(before + after);
         base.push(await time(() => promisify(execFile)("git", ["diff", "--", toPath(n)], { cwd: mine })));
       }

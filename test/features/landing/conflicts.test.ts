@@ -2,7 +2,9 @@ import assert from "node:assert/strict";
 import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
+import { observeEdits } from "../../../src/features/landing/conflicts/hooks.js";
 import { findProgram } from "../../../src/util/process/find-program.js";
+import { until } from "../../support/scratch.js";
 import { createTeam, type Files, lines } from "./conflict-setup.js";
 
 function createPair(t: TestContext, files?: Files, ...initFlags: string[]) {
@@ -200,4 +202,34 @@ test("a file that nobody else has touched takes one git process at its first edi
   t.after(() => void Object.assign(process.env, { PATH: path }));
   for (const text of ["one", "two", "three"]) assert.equal(await ann.edit(change({ 3: text })), "");
   assert.equal(readFileSync(log, "utf8"), "\n");
+});
+
+test("an edit does not wait for a slow comparison, and gets its warning as mail without a wake", async (t) => {
+  const { ann, bob } = createPair(t);
+  ann.write(change({ 3: "ann" }));
+  bob.write(change({ 3: "bob" }));
+  const sent = [];
+  let release: (peers: unknown[]) => void;
+  const roster = new Promise((resolve) => {
+    release = resolve;
+  });
+  const localPeer = { send: async (request) => sent.push(request) && { status: "delivered" } };
+  const manager = { node: { roster: () => roster }, session: async () => ({ localPeer }) };
+  const { afterEdit } = observeEdits(
+    { options: { maxMessageBytes: 8192 }, guard: (_, work) => work() } as never,
+    { manager: async () => manager, readAncestry: async () => undefined } as never,
+  );
+  const waiting = setInterval(() => {}, 1000);
+  t.after(() => clearInterval(waiting));
+  assert.deepEqual(await afterEdit({ sessionId: "ses_bob", paths: [join(bob.directory, "a.txt")] }), []);
+  release([ann.peer]);
+  await until(() => sent.length === 2, "both warnings");
+  assert.deepEqual(
+    sent.map(({ to, toSelf, wake }) => [to ?? toSelf, wake]),
+    [
+      ["ann", false],
+      [true, false],
+    ],
+  );
+  assert.match(sent[1].text, /would conflict with that of "ann"/);
 });

@@ -15,6 +15,12 @@ const MAX_NOTES = 10;
 const KEPT_EDITS = 256;
 const FAULT = "an edit cannot be compared with the other worktrees";
 
+/** An old git fails with its usage text, which does not name the cause. */
+async function explainFailure(cause: unknown): Promise<never> {
+  const fault = await (await import("../../../project/worktrees/repository.js")).findGitFault();
+  throw fault ? new Error(fault, { cause }) : cause;
+}
+
 /** Warns both sides when an edit conflicts with the work in another worktree. */
 export function observeEdits(env: FeatureEnv, sessions: Sessions): ToolObserver {
   /** The files that running edits are about to create. */
@@ -40,7 +46,7 @@ export function observeEdits(env: FeatureEnv, sessions: Sessions): ToolObserver 
         id: mailboxId("session", findPrincipal(sessionId)),
         listPeers: async () => (await sessions.manager()).node.roster({}),
         tell: (peer, text) => send(sessionId, { to: peer.id, text }),
-        guard: (work) => env.guard(FAULT, work),
+        guard: (work) => env.guard(FAULT, () => work().catch(explainFailure)),
       },
       paths,
       isCreated,
