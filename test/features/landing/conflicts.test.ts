@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
@@ -191,9 +192,9 @@ test("a comparison changes no index, adds no object and runs no hook", async (t)
   assert.equal(existsSync(join(root, "ran")), false);
 });
 
-test("a file that nobody else has touched takes one git process at its first edit, and none after", async (t) => {
+test("edits of files that nobody else has touched share one git process", async (t) => {
   // Answers are remembered by commit id, so this commit must differ from those of the other tests.
-  const { root, ann } = createPair(t, change({ 1: t.name }));
+  const { root, ann } = createPair(t, { ...change({ 1: t.name }), "0\ta.txt": "other\n" });
   const [path, log] = [process.env.PATH, join(root, "calls")];
   writeFileSync(join(root, "git"), `#!/bin/sh\necho >>${log}\nexec ${await findProgram(["git"])} "$@"\n`, {
     mode: 0o755,
@@ -201,11 +202,12 @@ test("a file that nobody else has touched takes one git process at its first edi
   process.env.PATH = `${root}:${path}`;
   t.after(() => void Object.assign(process.env, { PATH: path }));
   for (const text of ["one", "two", "three"]) assert.equal(await ann.edit(change({ 3: text })), "");
+  assert.equal(await ann.edit({ "0\ta.txt": "ann\n" }), "");
   assert.equal(readFileSync(log, "utf8"), "\n");
 });
 
 test("an edit does not wait for a slow comparison, and gets its warning as mail without a wake", async (t) => {
-  const { ann, bob } = createPair(t);
+  const { root, ann, bob } = createPair(t);
   ann.write(change({ 3: "ann" }));
   bob.write(change({ 3: "bob" }));
   const sent = [];
@@ -214,7 +216,7 @@ test("an edit does not wait for a slow comparison, and gets its warning as mail 
     release = resolve;
   });
   const localPeer = { send: async (request) => sent.push(request) && { status: "delivered" } };
-  const manager = { node: { roster: () => roster }, session: async () => ({ localPeer }) };
+  const manager = { node: { paths: { registry: root }, roster: () => roster }, session: async () => ({ localPeer }) };
   const { afterEdit } = observeEdits(
     { options: { maxMessageBytes: 8192 }, guard: (_, work) => work() } as never,
     { manager: async () => manager, readAncestry: async () => undefined } as never,
@@ -232,4 +234,14 @@ test("an edit does not wait for a slow comparison, and gets its warning as mail 
     ],
   );
   assert.match(sent[1].text, /would conflict with that of "ann"/);
+});
+
+test("a repository that is too large to list is asked about each file", async (t) => {
+  const { ann, bob } = createPair(t, change({ 1: t.name }));
+  const id = bob.git("rev-parse", "HEAD:a.txt").trim();
+  const input = Array.from({ length: 1200 }, (_, n) => `100644 ${id}\t${"folder/".repeat(550)}${n}\n`).join("");
+  execFileSync("git", ["update-index", "--index-info"], { cwd: bob.directory, input });
+  assert.equal(await bob.edit(change({ 1: t.name, 10: "bob" })), "");
+  ann.write(change({ 1: t.name, 10: "ann" }));
+  assert.match(await bob.warn("a.txt"), /line 10\./);
 });

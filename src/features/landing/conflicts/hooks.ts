@@ -3,6 +3,8 @@ import type { FeatureEnv, Sessions } from "../../../api/feature.js";
 import type { ToolObserver } from "../../../api/tool-hooks.js";
 import { mailboxId } from "../../../mailbox/id.js";
 import type { SendRequest } from "../../../mesh/peer.js";
+import { Registry } from "../../../registry/registry.js";
+import type { Peer } from "../../../registry/roster.js";
 import { findPrincipal, learnPrincipals } from "../../../sessions/principals.js";
 import { settlesWithin } from "../../../util/async.js";
 import { makeRoom } from "../../../util/bounded.js";
@@ -11,6 +13,8 @@ import { cutToBytes } from "../../../util/text.js";
 
 /** After this long the edit returns, and a warning follows as mail. It is less than the time that a hook gets. */
 const WAIT_MS = 1500;
+/** A peer that was suspended comes back without a change in the registry. */
+const ROSTER_AGE_MS = 10_000;
 const MAX_NOTES = 10;
 const KEPT_EDITS = 256;
 const FAULT = "an edit cannot be compared with the other worktrees";
@@ -26,6 +30,18 @@ export function observeEdits(env: FeatureEnv, sessions: Sessions): ToolObserver 
   /** The files that running edits are about to create. */
   const creating = new Set<string>();
   let warnings: Promise<typeof import("./warn.js")> | undefined;
+
+  let registry: Registry | undefined;
+  let roster: { peers: Promise<Peer[]>; at: number } | undefined;
+
+  const listPeers = async (isFresh: boolean): Promise<Peer[]> => {
+    const { node } = await sessions.manager();
+    registry ??= new Registry(node.paths.registry, env.report);
+    const hasChanged = await registry.hasChanged();
+    if (isFresh || hasChanged || !roster || Date.now() - roster.at > ROSTER_AGE_MS)
+      roster = { peers: node.roster({}), at: Date.now() };
+    return roster.peers;
+  };
 
   const send = (sessionId: string, request: SendRequest): Promise<void> =>
     env.guard("a warning of a conflict was not sent", async () => {
@@ -44,7 +60,7 @@ export function observeEdits(env: FeatureEnv, sessions: Sessions): ToolObserver 
     const notes = await warnOfConflicts(
       {
         id: mailboxId("session", findPrincipal(sessionId)),
-        listPeers: async () => (await sessions.manager()).node.roster({}),
+        listPeers,
         tell: (peer, text) => send(sessionId, { to: peer.id, text }),
         guard: (work) => env.guard(FAULT, () => work().catch(explainFailure)),
       },

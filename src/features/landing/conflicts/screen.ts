@@ -1,9 +1,10 @@
 /**
- * Rules out the trees that cannot conflict with an edit. That takes one git process for a file's first edit, and none
- * after it. Two commits' merge base is asked for once.
+ * Rules out the trees that cannot conflict with an edit. Git is asked only about commits, and only once, so the usual
+ * edit starts no process.
  */
 import { join, posix } from "node:path";
 import { readGit, readGitFields } from "../../../project/worktrees/repository.js";
+import { findId, KEPT_LISTINGS, readListing } from "./listings.js";
 import { Memo } from "./memo.js";
 import { type Content, readContent, type Side } from "./trees.js";
 
@@ -54,7 +55,13 @@ export async function readObjectIds(
 
 /** The id of each of `paths` in each of `commits`, by `commit:path`. */
 async function lookUp(side: Side, commits: string[], paths: string[]): Promise<Map<string, string | undefined>> {
-  const names = [...new Set(commits)].flatMap((commit) => paths.map((path) => `${commit}:${path}`));
+  const distinct = [...new Set(commits)];
+  const listings = await Promise.all(distinct.map((one) => distinct.length <= KEPT_LISTINGS && readListing(side, one)));
+  const listed = listings.flatMap((listing, index) =>
+    listing ? paths.map((path) => [`${distinct[index]}:${path}`, findId(listing, path)] as const) : [],
+  );
+  if (listings.every(Boolean)) return new Map(listed);
+  const names = distinct.flatMap((commit) => paths.map((path) => `${commit}:${path}`));
   const unknown = names.filter((name) => !objectIds.has([name]));
   const read = (some: string[]) => readObjectIds(some, (args, input) => readGit(side.path, args, { input }));
   let batch: Promise<(string | undefined)[]> | undefined;

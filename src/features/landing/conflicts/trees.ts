@@ -1,11 +1,11 @@
 /** Reads working trees straight from the disk, because a git process for each would hold up every edit. */
 import { createHash } from "node:crypto";
 import { lstat, readlink } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { findGitDir, findProject } from "../../../project/project.js";
 import { readGit } from "../../../project/worktrees/repository.js";
 import { disk, readLineFile } from "../../../storage/disk.js";
-import { errorCode, tolerate } from "../../../util/errors.js";
+import { errorCode, ignore, tolerate } from "../../../util/errors.js";
 import { Memo } from "./memo.js";
 
 /** A larger file is not compared. */
@@ -33,12 +33,24 @@ export type Content =
 
 const blobIds = new Memo<string | undefined>();
 
-export async function findTree(directory: string): Promise<Tree | undefined> {
+const trees = new Memo<Tree | undefined>();
+
+async function readTree(directory: string): Promise<Tree | undefined> {
   const { worktree, git } = await findProject(directory);
   const gitDir = git ? await findGitDir(worktree) : undefined;
   if (!gitDir) return undefined;
   const common = await readLineFile(join(gitDir, "commondir"));
   return { path: worktree, gitDir, commonDir: resolve(gitDir, common?.trim() ?? ".") };
+}
+
+/** Looks into all folders above `directory` at once, and reads a tree's git files only if its `.git` is new. */
+export async function findTree(directory: string): Promise<Tree | undefined> {
+  const folders = [directory];
+  for (let folder = directory; folder !== dirname(folder); folder = dirname(folder)) folders.push(dirname(folder));
+  const marks = await Promise.all(folders.map((one) => lstat(join(one, ".git")).catch(ignore("it is no tree's top"))));
+  const nearest = marks.findIndex(Boolean);
+  const [top, mark] = [folders[nearest], marks[nearest]];
+  return top && mark ? trees.get([top, mark.ino, mark.ctimeMs], () => readTree(top)) : undefined;
 }
 
 async function readHead({ path, gitDir, commonDir }: Tree): Promise<string | undefined> {

@@ -3,6 +3,7 @@ import { access } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { listEditTargets, toTreePath } from "../../../project/edit-paths.js";
 import { isOnline, type Peer } from "../../../registry/roster.js";
+import { tryRealpath } from "../../../storage/paths.js";
 import { makeRoom } from "../../../util/bounded.js";
 import { succeeds } from "../../../util/errors.js";
 import { claimNews } from "./announced.js";
@@ -16,7 +17,8 @@ const KEPT_TREES = 1024;
 export interface Editor {
   /** Its mailbox. */
   id: string;
-  listPeers(): Promise<Peer[]>;
+  /** Unless `isFresh`, the list may include peers that have died in the last seconds. */
+  listPeers(isFresh: boolean): Promise<Peer[]>;
   /** Sends mail that wakes nobody. Must not reject. */
   tell(peer: Peer, text: string): Promise<void>;
   /** Reports a failure instead of rejecting, so that one broken worktree does not hide the others. */
@@ -32,8 +34,10 @@ function canBeTold(peer: Peer): boolean {
 
 /** The repository's other working trees that have live peers. */
 async function findOthers(editor: Editor, own: Tree): Promise<Map<Side, Peer[]>> {
-  const peers = (await editor.listPeers()).filter((peer) => canBeTold(peer) && peer.id !== editor.id);
-  const trees = await Promise.all(peers.map(({ directory }) => treesByDirectory.get(directory) ?? findTree(directory)));
+  const peers = (await editor.listPeers(false)).filter((peer) => canBeTold(peer) && peer.id !== editor.id);
+  const trees = await Promise.all(
+    peers.map(({ directory }) => treesByDirectory.get(directory) ?? tryRealpath(directory).then(findTree)),
+  );
   const groups = new Map<string, { tree: Tree; members: Peer[] }>();
   for (const [index, peer] of peers.entries()) {
     const tree = trees[index];
@@ -57,7 +61,11 @@ async function findOthers(editor: Editor, own: Tree): Promise<Map<Side, Peer[]>>
 }
 
 async function compareFile(editor: Editor, mine: Side, path: string, others: Map<Side, Peer[]>): Promise<string[]> {
-  const suspects = await findSuspects(mine, path, [...others.keys()]);
+  const screened = await findSuspects(mine, path, [...others.keys()]);
+  if (screened.length === 0) return [];
+  const live = new Set((await editor.listPeers(true)).filter(isOnline).map(({ id }) => id));
+  const listLive = (side: Side): Peer[] => others.get(side)?.filter(({ id }) => live.has(id)) ?? [];
+  const suspects = screened.filter(({ side }) => listLive(side).length > 0);
   const notes: string[] = [];
   if (suspects.length === 0) return notes;
   await Trial.run(mine, path, (trial) => {
@@ -68,7 +76,7 @@ async function compareFile(editor: Editor, mine: Side, path: string, others: Map
         const { side } = suspect;
         const names: string[] = [];
         const places = new Set<Place>();
-        for (const peer of others.get(side) ?? []) {
+        for (const peer of listLive(side)) {
           const news = await claimNews({ trees: [mine, side], peerIds: [editor.id, peer.id] }, conflict, trial);
           if (!news) continue;
           names.push(peer.name);
