@@ -23,7 +23,12 @@ export interface Feature {
   /** Called once in each terminal of OpenCode, even if the toolset is off: the view lists the commands that are on. */
   startTerminal?(env: TerminalEnv): TerminalParts | Promise<TerminalParts>;
   /** Adds subcommands to `peermesh`. */
-  addCliCommands?(program: CliProgram): void;
+  addCliCommands?(program: CliProgram, host: CliHost): void;
+}
+
+export interface CliHost {
+  /** The options that an OpenCode session in `directory` gets from its config. Rejects if that cannot be read. */
+  readPluginOptions(directory: string): Promise<{ options: Options; problems: string[] }>;
 }
 
 /** Short notes, such as a branch or a claimed todo, by peer id. */

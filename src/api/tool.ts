@@ -14,12 +14,14 @@ export interface Tool<Context = ToolContext> {
   name: string;
   description: string;
   args: z.ZodRawShape;
+  /** It changes the project's files and runs commands. An MCP client is told so, because it gives the only consent. */
+  editsAndRuns?: true;
   /** Checks the arguments, since no host does. Never rejects: a failure is text for the model. */
   call(args: unknown, context: Context): Promise<ToolResult>;
 }
 
 export interface Definition<Shape extends z.ZodRawShape, Context = ToolContext>
-  extends Pick<Tool, "name" | "description"> {
+  extends Pick<Tool, "name" | "description" | "editsAndRuns"> {
   args: Shape;
   /** What a thrown error becomes: `{"success": false, "error": …}`, or "error: …" if the tool answers in text. */
   format?: "json" | "text";

@@ -1,20 +1,15 @@
 /** `npm run kills -- [--library N] [--opencode N] [--seed N]`. The seed fixes the choices, but not the timing. */
 import { randomInt } from "node:crypto";
-import { Command, InvalidArgumentError } from "commander";
+import { Command } from "commander";
 import { killLibraryPeers } from "./kills-library.js";
 import { killOpenCode } from "./kills-opencode.js";
-import { seeded } from "./random.js";
-
-function count(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
-  return Number(text);
-}
+import { parseCount, seeded } from "./random.js";
 
 const { library, opencode, seed } = new Command("kills")
   .description("Kills real processes under traffic, and checks that no mail is lost, reordered or doubled.")
-  .option("--library <kills>", "kills of library senders and recipients", count, 500)
-  .option("--opencode <kills>", "kills of OpenCode, shared between versions 1 and 2", count, 50)
-  .option("--seed <number>", "chooses victims and pauses", count, randomInt(1e9))
+  .option("--library <kills>", "kills of library senders and recipients", parseCount, 500)
+  .option("--opencode <kills>", "kills of OpenCode, shared between versions 1 and 2", parseCount, 50)
+  .option("--seed <number>", "chooses victims and pauses", parseCount, randomInt(1e9))
   .parse()
   .opts<{ library: number; opencode: number; seed: number }>();
 

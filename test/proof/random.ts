@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { InvalidArgumentError } from "commander";
 
 /** Gives a whole number from 0 to `bound - 1`. */
 export type Random = (bound: number) => number;
@@ -12,4 +13,10 @@ export function seeded(seed: number): Random {
     state ^= state << 5;
     return (state >>> 0) % bound;
   };
+}
+
+/** Reads a seed or a number of kills from the command line. */
+export function parseCount(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
+  return Number(text);
 }

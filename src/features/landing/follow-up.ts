@@ -1,4 +1,4 @@
-/** What follows a landing. Each part is safe to repeat, so a landing that was killed here is completed by the next. */
+/** What follows a landing. If it is killed before the branch has caught up, the next landing of that branch does it. */
 import type { LocalPeer } from "../../mesh/peer.js";
 import { findProject } from "../../project/project.js";
 import { findCheckout, listChanges, moveBranch } from "../../project/worktrees/move-branch.js";
@@ -17,16 +17,19 @@ export async function catchUp(repository: Repository, queue: Queue, branch: stri
     repository.readBranches(branch, target),
     repository.listCheckouts(),
   ]);
+  if (!from || !to || from === to) return;
+  const [isBehind, changes] = await Promise.all([repository.isAncestor(from, to), listChanges(repository, from, to)]);
   // After a squash or a rebase, the branch has commits of its own that a move would drop.
-  if (!from || !to || from === to || !(await repository.isAncestor(from, to))) return;
+  if (!isBehind) return;
   const move = {
     branch,
     from,
     to,
-    changes: await listChanges(repository, from, to),
+    changes,
     reason: `peermesh: catch up with ${target}`,
   };
-  const blocking = await moveBranch(repository, queue, await findCheckout(checkouts, branch), move);
+  const checkout = await findCheckout(checkouts, branch);
+  const blocking = await moveBranch(repository, queue, changes.length > 0 ? checkout : undefined, move);
   if (blocking.length > 0) throw new Error(`it has new uncommitted changes in ${formatPaths(blocking)}`);
 }
 

@@ -11,7 +11,7 @@ export const landing: Feature = {
     ]);
     return { tools: createTools(env), ...(env.sessions && observeEdits(env, env.sessions)) };
   },
-  addCliCommands(program) {
+  addCliCommands(program, host) {
     program
       .command("land")
       .description("merge a worker's or any branch into its target, if the check passes on the merge")
@@ -22,7 +22,7 @@ export const landing: Feature = {
       )
       .option("--check <command>", 'the check, if not the option landCheck or the project\'s test command; "" for none')
       .option("--json", JSON_HELP)
-      .action(loadOnUse(async () => (await import("./cli.js")).runLand));
+      .action(loadOnUse(async () => (await import("./cli.js")).runLand.bind(undefined, host)));
     program
       .command("worktrees")
       .description("list the workers' worktrees, and whether their work has landed")

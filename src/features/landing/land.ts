@@ -20,6 +20,8 @@ export interface LandRequest {
   source: string;
   /** Only the command line may land a branch that is no worker's, or choose the target and the check. */
   fromCli?: { into?: string; check?: string };
+  /** The session whose shell runs the command line, if any. */
+  shellSession?: string;
   options: Options;
   signal: AbortSignal;
   /** The peers of this machine, offline ones too. */
@@ -54,8 +56,15 @@ async function resolveLanding(request: LandRequest): Promise<Landing> {
   const trees = await listWorkerTrees(checkouts, peers);
   const tree = findWorkerTree(trees, source);
   const own = trees.find(({ checkout }) => checkout.path === repository.here);
-  if (own && own !== tree && !fromCli)
+  const caller = request.shellSession;
+  const isWorkersShell =
+    caller !== undefined &&
+    (peers.some(({ session }) => session?.worker && session.id === caller) ||
+      trees.some(({ record }) => record.sessionId === caller));
+  if (isWorkersShell ? tree?.record.sessionId !== caller : own && own !== tree && !fromCli)
     throw new Error("a worker cannot land another's work. Ask your parent to land it.");
+  if (isWorkersShell && (fromCli?.check ?? fromCli?.into) !== undefined)
+    throw new Error("a worker cannot choose the check or the target. Leave out --check and --into.");
   if (!tree && !(fromCli && (await repository.readBranches(source))[0])) {
     const isUnborn = checkouts.length === 1 && !(await repository.git(["for-each-ref", "--count=1", "refs/heads"]));
     if (isUnborn) throw new Error("this repository has no commit yet, so there is nothing to land.");
@@ -68,6 +77,8 @@ async function resolveLanding(request: LandRequest): Promise<Landing> {
     tree?.record.target ??
     (await findBranch(here, "Switch to a branch, or name one with peermesh land --into"));
   if (target === branch) throw new Error(`${branch} is the target itself. Name another with peermesh land --into.`);
+  if (fromCli?.into !== undefined && !(await repository.readBranches(target))[0])
+    throw new Error(`there is no branch ${JSON.stringify(target.slice(0, 100))} to land into. git branch lists them.`);
   return { repository, branch, target, tree, checkouts };
 }
 

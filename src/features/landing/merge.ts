@@ -4,6 +4,7 @@ import { findCheckout, findObstacles, listChanges, moveBranch } from "../../proj
 import type { Queue } from "../../project/worktrees/queue.js";
 import type { Repository } from "../../project/worktrees/repository.js";
 import { type CheckSettings, CheckTree } from "./check.js";
+import { commitMerge } from "./commit.js";
 import { formatPaths, type Outcome } from "./result.js";
 
 const MAX_ROUNDS = 10;
@@ -33,28 +34,12 @@ export async function chooseCheck(
   return [];
 }
 
-/** A merge commit, so that the target's first parents have all passed the check. `merge.ff=only` avoids it if it can. */
-async function commitMerge(
-  repository: Repository,
-  request: MergeRequest,
-  tree: string,
-  [old, tip]: [string, string],
-): Promise<string> {
-  const read = ["config", "--type=bool-or-str", "--get-regexp", "^(commit\\.gpgsign|merge\\.ff)$"];
-  const rows = (await repository.git(read, { tolerate: [1] })).split("\n");
-  const config = new Map(rows.map((row) => row.split(" ") as [string, string]));
-  if (config.get("merge.ff") === "only" && (await repository.isAncestor(old, tip))) return tip;
-  const signing = config.get("commit.gpgsign") === "true" ? ["-S"] : [];
-  const message = `Merge branch '${request.branch}' into ${request.target}`;
-  return repository.git(["commit-tree", ...signing, "-p", old, "-p", tip, "-m", message, tree]);
-}
-
 function blockOn(checkout: string, files: string[]): Outcome {
   const cause = `it would overwrite uncommitted changes in ${checkout}: ${formatPaths(files)}. Commit or move them, then land again.`;
   return { status: "blocked", cause, files };
 }
 
-/** Returns undefined if the target or the branch moved meanwhile. */
+/** Returns undefined if the target moved meanwhile. */
 async function tryMerge(repository: Repository, queue: Queue, request: MergeRequest): Promise<Outcome | undefined> {
   const { branch, target, signal } = request;
   const [[old, tip], checkouts] = await Promise.all([
@@ -72,17 +57,18 @@ async function tryMerge(repository: Repository, queue: Queue, request: MergeRequ
   const files = changes.map(({ path }) => path);
   const commands = await chooseCheck(repository, request.check, merge.tree, old);
   await request.permit(files, commands);
-  const commit = await commitMerge(repository, request, merge.tree, [old, tip]);
+  const source = checkout?.path ?? checkouts[0]?.path ?? repository.here;
+  const { commit, hook } = await commitMerge(repository, queue, { branch, target, old, tip, tree: merge.tree, source });
   const hasMoved = async (): Promise<boolean> => (await repository.readBranches(target))[0] !== old;
 
-  if (commands.length > 0) {
+  if (commands.length > 0 || hook) {
     // A check may take long, so what would block the landing anyway is looked for first.
     const { blocking = [] } = checkout ? await findObstacles(checkout.path, changes) : {};
     if (checkout && blocking.length > 0) return blockOn(checkout.path, blocking);
-    const source = checkout?.path ?? checkouts[0]?.path ?? repository.here;
-    const failure = await new CheckTree(repository, queue, request.settings).run(commit, commands, source, signal);
-    if (await hasMoved()) return undefined;
-    if (failure) return { status: "failed", check: failure.command, cause: failure.cause, output: failure.output };
+    const checks = [...commands.map((command) => ({ name: command, command })), ...(hook ? [hook] : [])];
+    const failure = await new CheckTree(repository, queue, request.settings).run(commit, checks, source, signal);
+    if (failure && (await hasMoved())) return undefined;
+    if (failure) return { status: "failed", check: failure.name, cause: failure.cause, output: failure.output };
     checkout = await findCheckout(await repository.listCheckouts(), target);
   }
 
@@ -90,7 +76,7 @@ async function tryMerge(repository: Repository, queue: Queue, request: MergeRequ
   try {
     const move = { branch: target, from: old, to: commit, changes, reason: `peermesh: land ${branch}` };
     const blocking = await moveBranch(repository, queue, checkout, move);
-    if (checkout && blocking.length > 0) return blockOn(checkout.path, blocking);
+    if (checkout && blocking.length > 0) return (await hasMoved()) ? undefined : blockOn(checkout.path, blocking);
   } catch (error) {
     if (await hasMoved()) return undefined;
     throw error;

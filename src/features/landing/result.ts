@@ -30,7 +30,7 @@ function formatOutcome(result: LandResult): string {
     case "landed": {
       const check =
         result.check === null
-          ? "Nothing was checked: no test command was found."
+          ? "Nothing was checked. The option landCheck or --check names a check."
           : `The check passed: ${result.check}.`;
       return `${branch} is in ${target} as ${result.commit.slice(0, 7)}, changing ${formatPaths(result.files)}. ${check}`;
     }

@@ -1,11 +1,15 @@
 import { createRequire } from "node:module";
 import { Argument, Command, CommanderError } from "commander";
 import { JSON_HELP, loadOnUse, UsageError, warn } from "../../api/cli-output.js";
-import type { Feature } from "../../api/feature.js";
+import type { CliHost, Feature } from "../../api/feature.js";
 import { errorCode, errorText, ignore } from "../../util/errors.js";
 import { AGENT_CLIS } from "./install/agent-clis.js";
 
 const AGENT = new Argument("[agent]", "leave out for OpenCode").choices(AGENT_CLIS);
+
+const HOST: CliHost = {
+  readPluginOptions: async (directory) => (await import("./plugin-options.js")).readPluginOptions(directory),
+};
 
 function buildProgram(features: readonly Feature[]): Command {
   const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
@@ -14,13 +18,13 @@ function buildProgram(features: readonly Feature[]): Command {
     .version(version)
     .showHelpAfterError("Add --help for the usage. Put -- before a text that starts with a dash.")
     .exitOverride();
-  for (const feature of features) feature.addCliCommands?.(root);
+  for (const feature of features) feature.addCliCommands?.(root, HOST);
   root
     .command("mcp")
     .description("serve the tools to another agent over MCP on standard input and output")
     .option("--name <name>", "its name as a peer")
     .option("--toolsets <list>", 'separated by commas, or "all"', "mesh,state,team,loop")
-    .action(loadOnUse(async () => (await import("../mcp/server.js")).serve.bind(undefined, version, features)));
+    .action(loadOnUse(async () => (await import("../mcp/server.js")).serve.bind(undefined, version, features, HOST)));
   root
     .command("hook")
     .description("hand waiting mail to Claude Code, Codex CLI or Gemini CLI, which run this as a hook")

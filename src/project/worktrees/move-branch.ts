@@ -1,5 +1,5 @@
 /** Moves a branch forward, together with the checkout that has it, and keeps all that is uncommitted there. */
-import { lstat, readFile, statfs } from "node:fs/promises";
+import { lstat, readdir, readFile, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { tolerate } from "../../util/errors.js";
 import type { Queue } from "./queue.js";
@@ -8,6 +8,8 @@ import { type Checkout, listDirty, type Repository, readGit, readGitFields } fro
 const SPARE_BYTES = 1024 * 1024;
 /** With this much free space, the sizes of the files are not worth a git call. */
 const PLENTY_BYTES = 4 * 1024 ** 3;
+/** Git looks at this many paths faster than at the whole checkout. */
+const FEW_PATHS = 100;
 const SUBMODULE = "160000";
 
 /** The file that git keeps during each operation, and what users call it. */
@@ -20,15 +22,26 @@ const OPERATIONS = {
   BISECT_START: "bisect",
 };
 
-/** `read-tree` changes nothing if an uncommitted edit is in its way, and `update-ref` nothing if the branch has moved. */
+/**
+ * `update-ref` locks the branch first, and fails if it has moved or a hook refuses. `read-tree` changes nothing if an
+ * uncommitted edit is in its way. Only after both does the branch move, so a refusal leaves nothing to undo.
+ */
 const MOVE_WITH_CHECKOUT = `
-ref=$1 old=$2 new=$3 reason=$4; shift 4
-[ "$(git rev-parse HEAD --symbolic-full-name HEAD)" = "$old
-$ref" ] || { echo "the checkout has just changed its branch or commit"; exit 1; }
-[ $# = 0 ] || git update-index --add -- "$@" || exit
-move() { git read-tree -m -u --no-recurse-submodules "$@"; }
-move "$old" "$new" 2>/dev/null || { git update-index -q --refresh; move "$old" "$new"; } || exit
-git update-ref -m "$reason" "$ref" "$new" "$old" || { move "$new" HEAD; exit 1; }`;
+ref=$1 old=$2 new=$3 reason=$4 orders=\${TMPDIR:-/tmp}/peermesh-move-$$; shift 4
+mkfifo -m 600 "$orders" || exit
+trap 'rm -f "$orders"' EXIT
+move() { git read-tree -m -u --no-recurse-submodules "$@" 3>&-; }
+git update-ref -m "$reason" --stdin <"$orders" | {
+  exec 3>"$orders"
+  trap '' PIPE
+  printf 'start\\nupdate %s %s %s\\nprepare\\n' "$ref" "$new" "$old" >&3
+  read -r started && read -r prepared || exit
+  [ "$(git symbolic-ref HEAD)" = "$ref" ] || { echo "the checkout has just changed its branch"; exit 1; }
+  [ $# = 0 ] || git update-index --add -- "$@" || exit
+  move "$old" "$new" 2>/dev/null || { git update-index -q --refresh; move "$old" "$new"; } || exit
+  echo commit >&3
+  read -r committed || { move "$new" "$old"; exit 1; }
+}`;
 
 export interface FileChange {
   path: string;
@@ -36,6 +49,7 @@ export interface FileChange {
   before?: string;
   after?: string;
   isSubmodule: boolean;
+  wasSubmodule?: boolean;
 }
 
 export interface Move {
@@ -52,9 +66,10 @@ export async function listChanges(repository: Repository, from: string, to: stri
   const fields = await readGitFields(repository.here, args);
   const changes: FileChange[] = [];
   for (let at = 0; at < fields.length; at += 2) {
-    const [, mode, ...blobs] = (fields[at] ?? "").split(" ");
+    const [oldMode, mode, ...blobs] = (fields[at] ?? "").split(" ");
     const [before, after] = blobs.map((blob) => (/^0+$/.test(blob) ? undefined : blob));
-    changes.push({ path: fields[at + 1] ?? "", before, after, isSubmodule: mode === SUBMODULE });
+    const kinds = { isSubmodule: mode === SUBMODULE, wasSubmodule: oldMode === `:${SUBMODULE}` };
+    changes.push({ path: fields[at + 1] ?? "", before, after, ...kinds });
   }
   return changes;
 }
@@ -89,12 +104,14 @@ export async function findCheckout(checkouts: readonly Checkout[], branch: strin
   return checkout;
 }
 
-/** Untracked and ignored files at or above the new paths. Git would overwrite an ignored one without a word. */
-async function listUntrackedInTheWay(checkout: string, changes: readonly FileChange[]): Promise<string[]> {
-  const added = changes.filter(({ before, isSubmodule }) => !before && !isSubmodule).map(({ path }) => path);
-  const folders = new Set<string>();
-  for (const path of added) for (let up = dirname(path); up !== "."; up = dirname(up)) folders.add(up);
-  const found = [...added, ...folders].map(async (path) => {
+function listParents(path: string): string[] {
+  const parent = dirname(path);
+  return parent === "." ? [] : [parent, ...listParents(parent)];
+}
+
+/** Untracked and ignored files where new `files` and `folders` go. Git would overwrite an ignored one without a word. */
+async function listUntrackedInTheWay(checkout: string, files: Set<string>, folders: Set<string>): Promise<string[]> {
+  const found = [...files, ...folders].map(async (path) => {
     const stats = await tolerate(lstat(join(checkout, path)), "ENOENT", "ENOTDIR");
     return stats && !(folders.has(path) && stats.isDirectory()) ? [path] : [];
   });
@@ -104,15 +121,42 @@ async function listUntrackedInTheWay(checkout: string, changes: readonly FileCha
     : [];
 }
 
+/** Git would delete or overwrite the files of a submodule that becomes a file or one of the plain `folders`. */
+async function listReplacedSubmodules(
+  checkout: string,
+  changes: readonly FileChange[],
+  folders: Set<string>,
+): Promise<string[]> {
+  const replaced = changes.filter(
+    ({ path, wasSubmodule, isSubmodule, after }) => wasSubmodule && !isSubmodule && (after || folders.has(path)),
+  );
+  const filled = replaced.map(async ({ path }) =>
+    (await tolerate(readdir(join(checkout, path)), "ENOENT", "ENOTDIR"))?.length ? [path] : [],
+  );
+  return (await Promise.all(filled)).flat();
+}
+
 /** `blocking` are the uncommitted paths that the move would overwrite. Those in `same` have their new content already. */
 export async function findObstacles(
   checkout: string,
   changes: readonly FileChange[],
 ): Promise<{ blocking: string[]; same: string[] }> {
   const byPath = new Map(changes.map((change) => [change.path, change]));
-  const [dirty, untracked] = await Promise.all([listDirty(checkout, "no"), listUntrackedInTheWay(checkout, changes)]);
-  const obstacles = { blocking: [] as string[], same: [] as string[] };
-  const touched = dirty.filter(({ path, isUnmerged }) => isUnmerged || byPath.has(path));
+  const added = changes.filter(({ before }) => !before);
+  const files = new Set(added.filter(({ isSubmodule }) => !isSubmodule).map(({ path }) => path));
+  const folders = new Set(added.flatMap(({ path, isSubmodule }) => listParents(isSubmodule ? `${path}/.git` : path)));
+  const paths = [...byPath.keys(), ...folders];
+  const [dirty, untracked, replaced] = await Promise.all([
+    listDirty(checkout, "no", paths.length <= FEW_PATHS ? paths : []),
+    listUntrackedInTheWay(checkout, files, folders),
+    listReplacedSubmodules(checkout, changes, folders),
+  ]);
+  const obstacles = { blocking: replaced, same: [] as string[] };
+  // Git would drop a newly staged file that is where a folder goes, or in a folder where a file goes.
+  const touched = dirty.filter(
+    ({ path, isUnmerged }) =>
+      isUnmerged || byPath.has(path) || folders.has(path) || listParents(path).some((parent) => files.has(parent)),
+  );
   for (const { path, staged } of [...touched, ...untracked.map((path) => ({ path, staged: undefined }))]) {
     const change = byPath.get(path);
     const stats = await tolerate(lstat(join(checkout, path)), "ENOENT", "ENOTDIR");
@@ -122,7 +166,7 @@ export async function findObstacles(
     const blob = stats?.isFile() && (await readGit(checkout, ["hash-object", "--", path]));
     obstacles[blob && blob === change?.after && isStagedSafe ? "same" : "blocking"].push(path);
   }
-  return obstacles;
+  return { ...obstacles, blocking: [...new Set(obstacles.blocking)] };
 }
 
 /** A disk that fills up half-way would leave the checkout with truncated files. */

@@ -1,14 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdir, open, readFile, rm } from "node:fs/promises";
+import { mkdir, open, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { writeAtomic } from "../../storage/atomic-file.js";
 import { disk } from "../../storage/disk.js";
 import { describeHolder, type Lock, tryLock } from "../../storage/lock/lock.js";
 import { identifyChild, isDead, owner } from "../../storage/owner.js";
 import { backOff } from "../../util/async.js";
 import { ignore } from "../../util/errors.js";
+import { trySignal } from "../../util/process/table.js";
 import { makePrintable } from "../../util/text.js";
 import { NO_GIT_LOCATION, type Repository } from "./repository.js";
 
@@ -55,11 +55,11 @@ export class Queue {
       stdio: ["pipe", output.fd, output.fd],
     });
     const exited = once(child, "exit");
-    const timer = setTimeout(() => child.pid && process.kill(-child.pid, "SIGTERM"), STEP_TIMEOUT_MS);
+    const timer = setTimeout(() => child.pid && trySignal(-child.pid, "SIGTERM"), STEP_TIMEOUT_MS);
     child.stdin?.on("error", ignore("the script has exited, and its exit code says how"));
     try {
       // The script starts only once it is on record. If we die before that, it reads the end of its input and exits.
-      if (child.pid) await writeAtomic(stepFile, JSON.stringify(await identifyChild(child.pid)), { sync: false });
+      if (child.pid) await writeFile(stepFile, JSON.stringify(await identifyChild(child.pid)));
       child.stdin?.write("go\n");
     } finally {
       child.stdin?.end();
@@ -91,7 +91,7 @@ export class Queue {
   private async waitForOrphan(signal: AbortSignal): Promise<void> {
     const path = join(this.folder, "step");
     const text = (await disk.read(path))?.toString();
-    // A power cut can leave the file empty, and then its process is gone too.
+    // If the file is cut short, its script never started or a power cut has ended it.
     const orphan = text?.endsWith("}") ? owner.parse(JSON.parse(text)) : undefined;
     const deadline = performance.now() + STEP_TIMEOUT_MS;
     while (orphan && !(await isDead(orphan))) {

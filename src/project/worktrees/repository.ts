@@ -4,7 +4,7 @@ import { errorText, tolerate } from "../../util/errors.js";
 import { type GitOptions, git, splitFields } from "../git.js";
 import { findGitDir, findProject } from "../project.js";
 
-/** `git merge-tree --write-tree` came with this release. */
+/** `git merge-tree --write-tree` came with this release. All else that we use is older. */
 export const OLDEST_GIT = "2.38";
 
 /** Git sets these for its hooks. If a hook calls us, they would point every command at the hook's own tree. */
@@ -42,6 +42,20 @@ export async function findGitFault(): Promise<string | undefined> {
   if (!version || !/^\d/.test(version)) return `git cannot be run${version ? `: ${version}` : ""}`;
   const isOld = version.localeCompare(OLDEST_GIT, "en", { numeric: true }) < 0;
   return isOld ? `git ${version} is too old to land work, which needs ${OLDEST_GIT} or later` : undefined;
+}
+
+/**
+ * Some conflicts, as over a folder that was split in two, leave no file unmerged. Only the messages name them, each as
+ * a count, that many paths, a type and a text.
+ */
+function listConflictsInMessages(messages: string): string[] {
+  const fields = messages.split("\0");
+  const paths = new Set<string>();
+  for (let at = 0; fields[at]; at += Number(fields[at]) + 3) {
+    const typeAt = at + Number(fields[at]) + 1;
+    if (fields[typeAt]?.startsWith("CONFLICT")) for (const path of fields.slice(at + 1, typeAt)) paths.add(path);
+  }
+  return [...paths];
 }
 
 /** A git repository with all its working trees. Nothing here changes a branch, an index or a file. */
@@ -99,9 +113,11 @@ export class Repository {
 
   /** Merges two commits in the object store alone. */
   async merge(ours: string, theirs: string): Promise<Merge> {
-    const args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs];
-    const [tree = "", ...conflicts] = await readGitFields(this.here, args, { tolerate: [1] });
-    return { tree, conflicts };
+    const output = await this.git(["merge-tree", "--write-tree", "--name-only", "-z", ours, theirs], { tolerate: [1] });
+    const [head = "", messages = ""] = output.split("\0\0");
+    const [tree = "", ...conflicts] = head.split("\0").filter(Boolean);
+    if (!tree) throw new Error(`git cannot merge ${theirs} into ${ours}.`);
+    return { tree, conflicts: conflicts.length > 0 ? conflicts : listConflictsInMessages(messages) };
   }
 
   /** Whether all that `tip` changed is in `target`: by a merge, a squash or a rebase. */
@@ -126,16 +142,31 @@ export interface DirtyPath {
   /** The blob in the index, of a tracked file that has no conflict. */
   staged?: string;
   isUnmerged: boolean;
+  /** Only for a submodule: whether tracked files inside it have changed. */
+  submodule?: { hasEdits: boolean };
 }
 
 /** What is not committed in a working tree. It takes no lock, so it never disturbs the user's own git commands. */
-export async function listDirty(checkout: string, untracked: "all" | "no" = "all"): Promise<DirtyPath[]> {
+export async function listDirty(
+  checkout: string,
+  untracked: "all" | "no" = "all",
+  only: readonly string[] = [],
+): Promise<DirtyPath[]> {
   const flags = ["--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none", `--untracked-files=${untracked}`];
-  const rows = await readGitFields(checkout, ["--no-optional-locks", "status", ...flags]);
+  const rows = await readGitFields(checkout, [
+    "--no-optional-locks",
+    "--literal-pathspecs",
+    "status",
+    ...flags,
+    "--",
+    ...only,
+  ]);
   return rows.flatMap((row): DirtyPath | [] => {
     const [kind, state = "", ...rest] = row.split(" ");
     if (kind === "?") return { path: row.slice(2), state: "??", isUnmerged: false };
     if (kind === "u") return { path: rest.slice(8).join(" "), state, isUnmerged: true };
-    return kind === "1" ? { path: rest.slice(6).join(" "), state, staged: rest[5], isUnmerged: false } : [];
+    if (kind !== "1") return [];
+    const submodule = rest[0]?.startsWith("S") ? { submodule: { hasEdits: rest[0].includes("M") } } : {};
+    return { path: rest.slice(6).join(" "), state, staged: rest[5], isUnmerged: false, ...submodule };
   });
 }

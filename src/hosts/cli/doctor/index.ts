@@ -5,7 +5,7 @@ import { errorText } from "../../../util/errors.js";
 import { makePrintable, pluralize } from "../../../util/text.js";
 import { checkNats } from "../nats.js";
 import { broken, type Finding } from "./finding.js";
-import { checkConfig, checkHost } from "./setup.js";
+import { checkConfig, checkGit, checkHost } from "./setup.js";
 import { checkFolders, PeerChecks } from "./storage.js";
 
 export async function doctor({ json }: { json?: boolean }): Promise<void> {
@@ -27,6 +27,7 @@ export async function doctor({ json }: { json?: boolean }): Promise<void> {
     return config.findings;
   });
   await run("host", async () => [host.finding]);
+  await run("git", checkGit);
   await run("nats", () => checkNats(servers));
   for (const store of stores) {
     const paths = new Paths(store);

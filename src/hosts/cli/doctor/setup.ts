@@ -1,9 +1,9 @@
-/** The checks of OpenCode and its config. */
+/** The checks of OpenCode, its config and git. */
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
-import { getNodeValue } from "jsonc-parser";
 import { findOpenCode, MAJORS, type Major, SUPPORTED } from "../../../api/opencode-version.js";
 import { readOptions } from "../../../mesh/options.js";
+import { findGitFault, OLDEST_GIT } from "../../../project/worktrees/repository.js";
 import { tryRealpath } from "../../../storage/paths.js";
 import type { NatsSettings } from "../../../transport/nats/settings.js";
 import { errorText, ignore } from "../../../util/errors.js";
@@ -17,7 +17,8 @@ import {
   SIDES,
   type Side,
 } from "../install/opencode-config.js";
-import { expandEnv, THIS_COPY } from "../install/plugin-spec.js";
+import { THIS_COPY } from "../install/plugin-spec.js";
+import { readListedOptions } from "../plugin-options.js";
 import { broken, type Finding, ok, warning } from "./finding.js";
 
 const REINSTALL = "Run: peermesh install";
@@ -41,15 +42,6 @@ async function checkCopy({ file, spec, source }: Listing, side: Side): Promise<F
   if ((await tryRealpath(folder)) === (await tryRealpath(THIS_COPY))) return ok(listed);
   const text = `${listed}, and this command is another copy, ${THIS_COPY}`;
   return warning(text, "To use this copy, run: peermesh install");
-}
-
-/** `{env:NAME}` is filled in as OpenCode does. A value with `{file:…}` is not judged. */
-function readListedOptions({ options }: Listing): unknown {
-  const fill = (_: string, value: unknown): unknown => {
-    if (typeof value !== "string") return value;
-    return value.includes("{file:") ? undefined : expandEnv(value);
-  };
-  return options && JSON.parse(JSON.stringify(getNodeValue(options)), fill);
 }
 
 function whyUnread({ file, key, item, spec }: Listing, major: Major, { leading }: Config): string {
@@ -112,6 +104,12 @@ export async function checkConfig(
     findings.push(...listCautions(config));
   }
   return { findings, otherStores: [...otherStores], servers };
+}
+
+/** Only a warning, because messages need no git. */
+export async function checkGit(): Promise<Finding[]> {
+  const fault = await findGitFault();
+  return [fault ? warning(fault, `Put git ${OLDEST_GIT} or later on PATH.`) : ok(`git is ${OLDEST_GIT} or later`)];
 }
 
 export async function checkHost(): Promise<{ finding: Finding; major?: Major }> {

@@ -1,0 +1,192 @@
+import assert from "node:assert/strict";
+import { existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { CLI, launch, peermesh } from "../../support/cli.js";
+import { mcp } from "../../support/mcp.js";
+import { inPlace, needsNamespaces } from "../../support/namespaces.js";
+import { createSandbox, write } from "./sandbox.js";
+
+const FILES = { "a.txt": "a\n", "mine.txt": "mine\n", ".gitignore": "*.local\n" };
+
+for (const situation of ["checked out and dirty", "checked out nowhere"]) {
+  test(`each status, with the target ${situation}`, async (t) => {
+    const box = createSandbox(t, FILES);
+    box.worker("good", { "a.txt": "good\n" });
+    box.worker("rival", { "a.txt": "rival\n" });
+    box.worker("bad", { "bad.txt": "bad\n" });
+    box.setOptions({ landCheck: "! cat bad.txt" });
+    if (situation === "checked out nowhere") box.git("switch", "--quiet", "-c", "other");
+    write(box.root, { "mine.txt": "stashed\n" });
+    box.git("stash");
+    write(box.root, { "mine.txt": "staged\n" });
+    box.git("add", "mine.txt");
+    write(box.root, { "mine.txt": "edited\n", "new.txt": "new\n", "env.local": "secret\n" });
+    const [before, status, old] = [box.snapshot(), box.git("status", "--porcelain=v2"), box.git("rev-parse", "main")];
+
+    assert.deepEqual(await box.expect("landed", ["good"]), {
+      success: true,
+      status: "landed",
+      commit: box.git("rev-parse", "main"),
+      files: ["a.txt"],
+      check: "! cat bad.txt",
+      worker: "good",
+      branch: "work/good",
+      target: "main",
+    });
+    assert.deepEqual([box.git("rev-parse", "main^"), box.git("show", "main:a.txt")], [old, "good"]);
+    assert.equal(box.git("rev-parse", "work/good"), box.git("rev-parse", "main"));
+    assert.equal(box.read("a.txt"), situation === "checked out nowhere" ? "a\n" : "good\n");
+    const after = box.snapshot();
+    assert.deepEqual([{ ...after.files, "a.txt": 0 }, after.stash], [{ ...before.files, "a.txt": 0 }, before.stash]);
+    assert.equal(box.git("status", "--porcelain=v2"), status);
+
+    await box.expectUntouched("already", ["good"]);
+    assert.deepEqual((await box.expectUntouched("conflict", ["rival"])).files, ["a.txt"]);
+    const { cause, output } = await box.expectUntouched("failed", ["bad"]);
+    assert.deepEqual([cause, output], ["exited with 1", "bad"]);
+    assert.match((await box.expectUntouched("blocked", ["god"])).cause, /no worker or branch "god".*"good"/);
+  });
+}
+
+test("if the target moves during the check, merge and check run again and decide the status", async (t) => {
+  const box = createSandbox(t);
+  const log = join(box.home, "log");
+  const moveOnce = (file: string, text: string) =>
+    `ls | xargs >>${log}; [ ! -e poison ] || exit 3
+    cd ${box.root}; grep -qs ${text} ${file} || { echo ${text} >${file}; git add ${file}; git commit -qm moved; }`;
+  box.branch("one", { one: "1\n" });
+  await box.expect("landed", ["one", "--check", moveOnce("user", "u")]);
+  assert.equal(readFileSync(log, "utf8"), "a.txt one\na.txt one user\n");
+  assert.equal(box.git("log", "--first-parent", "-2", "--format=%s"), "Merge branch 'one' into main\nmoved");
+  for (const [status, file, text] of [
+    ["already", "already", "work"],
+    ["conflict", "conflict", "other"],
+    ["failed", "poison", "x"],
+  ]) {
+    box.branch(status, { [status]: "work\n" });
+    await box.expect(status, [status, "--check", moveOnce(file, text)]);
+    assert.deepEqual([box.git("log", "-1", "--format=%s"), box.git("status", "--short")], ["moved", ""]);
+  }
+  box.branch("late", { "a.txt": "late\n" });
+  await box.expect("blocked", ["late", "--check", `echo typed >${box.root}/a.txt`]);
+  assert.equal(box.read("a.txt"), "typed\n");
+});
+
+test("work that was squashed or rebased in is there already, even after its lines changed again", async (t) => {
+  const box = createSandbox(t);
+  box.commit(box.branch("squashed", { "a.txt": "1\n" }), { "a.txt": "2\n" });
+  box.branch("rebased", { "b.txt": "1\n" });
+  box.commit(box.root, { "a.txt": "2\n" });
+  box.git("cherry-pick", "rebased");
+  box.commit(box.root, { "a.txt": "3\n", "b.txt": "3\n" });
+  for (const branch of ["squashed", "rebased"]) await box.expectUntouched("already", [branch]);
+});
+
+test("a conflict that leaves no file unmerged is still a conflict", async (t) => {
+  const box = createSandbox(t, { "lib/a": "a\n", "lib/b": "b\n" });
+  box.branch("adds", { "lib/c": "c\n" });
+  box.commit(box.root, { lib: null, "one/a": "a\n", "two/b": "b\n" });
+  assert.deepEqual((await box.expectUntouched("conflict", ["adds"])).files, ["lib"]);
+});
+
+test("what a worker left uncommitted is committed and named, its staged version too", async (t) => {
+  const box = createSandbox(t);
+  const tree = box.worker("w");
+  write(tree, { "a.txt": "staged\n" });
+  box.gitIn(tree, "add", "a.txt");
+  write(tree, { "a.txt": "final\n", "new.txt": "new\n" });
+  const unhook = box.hook("pre-commit", "echo lint says no; exit 1");
+  const before = box.snapshot(tree);
+  assert.match((await box.expect("blocked", ["w"])).cause, /cannot be committed: lint says no/);
+  assert.deepEqual(box.snapshot(tree), before);
+  unhook();
+  const { code, stdout } = await peermesh(box.env, ["land", "w"], { cwd: box.root });
+  assert.equal(code, 0);
+  assert.match(stdout, /^landed: .*Nothing was checked.*\nFirst committed on work\/w: a.txt, new.txt/);
+  assert.deepEqual([box.read("a.txt"), box.git("show", "main^2^:a.txt")], ["final\n", "staged"]);
+});
+
+test("a repository that cannot take a landing says why", async (t) => {
+  const box = createSandbox(t, null);
+  const explain = async (args: string[], options = {}) => (await box.expectUntouched("blocked", args, options)).cause;
+  assert.match(await explain(["x"], { cwd: box.home }), /not in a git repository/);
+  assert.match(await explain(["x"]), /no commit yet/);
+  box.commit(box.root, { "a.txt": "a\n" });
+  box.branch("x", { "a.txt": "x\n" });
+  write(box.worker("w"), { "w.txt": "w\n" });
+  box.commit(box.root, { "a.txt": "main\n" });
+  assert.match(await explain(["main"]), /the target itself/);
+  assert.match(await explain(["w", "--into", "mian"]), /no branch "mian"/);
+  box.git("switch", "--quiet", "--detach");
+  assert.match(await explain(["x"]), /detached HEAD/);
+  box.git("switch", "--quiet", "main");
+  box.worker("v", { "v.txt": "v\n" });
+  assert.throws(() => box.git("rebase", "x"));
+  assert.match(await explain(["v"]), /middle of a rebase on main/);
+});
+
+test("a git that is too old is named by the landing and by doctor", async (t) => {
+  const box = createSandbox(t);
+  write(box.home, { "bin/.keep": "" });
+  writeFileSync(
+    `${box.home}/bin/git`,
+    '#!/bin/sh\ncase "$*" in *--version) echo git version 2.9.5;; *) exit 129; esac',
+    {
+      mode: 0o755,
+    },
+  );
+  const more = { PATH: `${box.home}/bin` };
+  assert.match((await box.expect("blocked", ["x"], { more })).cause, /git 2.9.5 is too old.*2.38/);
+  const { findings } = JSON.parse((await peermesh({ ...box.env, ...more }, ["doctor", "--json"])).stdout);
+  const { level, mend } = findings.find(({ check }) => check === "git");
+  assert.deepEqual([level, mend], ["warning", "Put git 2.38 or later on PATH."]);
+});
+
+test("a full disk blocks the landing before any file is cut short", needsNamespaces, async (t) => {
+  const box = createSandbox(t);
+  box.branch("big", { "a.txt": "x".repeat(3_000_000) });
+  write(box.home, { "disk/.keep": "" });
+  symlinkSync(CLI, `${box.home}/cli.js`);
+  const script = `mount -t tmpfs -o size=8m none disk; cp -a app disk/; cd disk/app
+    land() { "$1" ~/cli.js land big --json || :; }
+    head -c 6000000 /dev/zero >../most; land "$1"; cat /dev/zero >../rest || :; land "$1"
+    cat a.txt; rm ../most ../rest; git status --short; land "$1"; git status --short`;
+  const command = inPlace({}, box.home, ["sh", "-ec", script, "sh", process.execPath]);
+  const { stdout, stderr } = await launch(command, box.env).done;
+  const [nearly, full, content, roomy, ...rest] = stdout.trim().split("\n");
+  assert.match(nearly, /"blocked".*is full: \d+ bytes are needed/, stderr);
+  assert.match(full, /"blocked".*(no space left|is full)/i);
+  assert.deepEqual([content, JSON.parse(roomy).status, rest], ["a", "landed", []]);
+});
+
+test("a worker's shell cannot land another's work, nor choose its own check", async (t) => {
+  const box = createSandbox(t);
+  box.worker("one", { one: "1\n" });
+  box.worker("two", { two: "2\n" });
+  const more = { PEERMESH_SESSION: "ses_one" };
+  assert.match((await box.expectUntouched("blocked", ["two"], { more })).cause, /another's work/);
+  assert.match((await box.expectUntouched("blocked", ["one", "--check", ""], { more })).cause, /cannot choose/);
+  await box.expect("landed", ["two"], { more: { PEERMESH_SESSION: "ses_lead" } });
+});
+
+test("land_work over MCP gives each status, takes its check from the config, and says that it edits", async (t) => {
+  const box = createSandbox(t, FILES);
+  box.worker("good", { "a.txt": "good\n" });
+  box.worker("rival", { "a.txt": "rival\n" });
+  box.worker("bad", { "bad.txt": "bad\n" });
+  box.worker("mine", { "mine.txt": "theirs\n" });
+  box.branch("plain", { "p.txt": "p\n" });
+  box.setOptions({ landCheck: "! cat bad.txt" });
+  write(box.root, { "mine.txt": "edited\n" });
+  const { tools, json } = await mcp(t, box.env, { cwd: box.root });
+  const { annotations } = tools.find(({ name }) => name === "land_work");
+  assert.deepEqual(annotations, { readOnlyHint: false, destructiveHint: true, openWorldHint: true });
+  const statuses = [];
+  for (const agent_id of ["good", "good", "rival", "bad", "mine", "plain", "a\0b"])
+    statuses.push((await json("land_work", { agent_id })).status);
+  assert.deepEqual(statuses, ["landed", "already", "conflict", "failed", "blocked", "blocked", "blocked"]);
+  assert.match((await json("land_work", { agent_id: "bad", check: "true" })).error, /no argument "check"/);
+  assert.deepEqual([box.read("a.txt"), box.read("mine.txt")], ["good\n", "edited\n"]);
+  assert.equal(existsSync(join(box.root, "bad.txt")), false);
+});
