@@ -177,7 +177,7 @@ export async function land(request: LandRequest): Promise<LandResult> {
   } catch (error) {
     const gitFault = await findGitFault();
     const cause = request.signal.aborted ? "the landing was interrupted." : errorText(error);
-    outcome = { status: "blocked", cause: gitFault ? `${gitFault}. Install a newer git.` : cause };
+    outcome = { status: "blocked", cause: gitFault ? `${gitFault}. Install a current git.` : cause };
   }
   const success = outcome.status === "landed" || outcome.status === "already";
   const result = { success, ...outcome, ...details } as LandResult;

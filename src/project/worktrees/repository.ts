@@ -39,6 +39,7 @@ export async function readGitFields(cwd: string, args: readonly string[], option
 /** Says why the installed git cannot land work, if it cannot. */
 export async function findGitFault(): Promise<string | undefined> {
   const version = await readGit("/", ["--version"]).then((text) => /\d+(\.\d+)+/.exec(text)?.[0], errorText);
+  if (version?.startsWith("git is not on PATH")) return "git is not on PATH";
   if (!version || !/^\d/.test(version)) return `git cannot be run${version ? `: ${version}` : ""}`;
   const isOld = version.localeCompare(OLDEST_GIT, "en", { numeric: true }) < 0;
   return isOld ? `git ${version} is too old to land work, which needs ${OLDEST_GIT} or later` : undefined;

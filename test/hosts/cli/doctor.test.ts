@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { execSync } from "node:child_process";
 import * as fs from "node:fs";
 import { test } from "node:test";
 import { CLI, homeEnv, launch, peermesh, ROOT } from "../../support/cli.js";
@@ -32,6 +33,8 @@ async function machine(t) {
 test("a sound setup passes, and its peer is pinged but gets no message", async (t) => {
   const m = await machine(t);
   fs.symlinkSync(binary(), `${m.env.PATH}/opencode`);
+  assert.match(await m.doctor("git"), /^warning git is not on PATH Put git 2.38/);
+  fs.symlinkSync(execSync("command -v git", { encoding: "utf8" }).trim(), `${m.env.PATH}/git`);
   const bob = await m.listen("bob");
   const { code, stdout } = await peermesh(m.env, ["doctor"]);
   assert.match(stdout, /^ok +host +OpenCode 1\.19.*^ok +peers +"bob" .* answers in [\d.]+ ms.*^0 broken, 0 warnings/ms);
