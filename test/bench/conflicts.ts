@@ -93,7 +93,7 @@ export async function measure(): Promise<Row[]> {
         base.push(await time(() => promisify(execFile)("git", ["diff", "--", toPath(n)], { cwd: mine })));
       }
       const row = { ours: median(ours), base: median(base), baseline: "one git diff of the file", unit: "ms" };
-      return { measure: `conflict warning, ${measure}`, ...row, target: theirs ? undefined : { waitAtMost: 1 } };
+      return { measure: `conflict warning, ${measure}`, ...row, target: theirs ? undefined : { atMost: 1 } };
     };
     return [
       await run("first edit of a file, 8 worktrees of 20,000 files", 0, "first"),

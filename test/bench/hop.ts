@@ -72,21 +72,21 @@ export async function measure(): Promise<Row[]> {
     const rate = { measure: "delivered per second", unit: "/s", ours: ours.rate };
     const old = { baseline: "a new mailbox" };
     return [
-      { ...delay, base: floor.ms, baseline: "the floor", target: { waitAtMost: 1.5 } },
+      { ...delay, base: floor.ms, baseline: "the floor", target: { atMost: 1.5 } },
       {
         ...delay,
         measure: "the same after a pause",
         ours: ours.restMs,
         base: floor.restMs,
         baseline: "the floor",
-        target: { waitAtMost: 1.5 },
+        target: { atMost: 1.5 },
       },
       { ...delay, base: stream.ms, baseline: "JetStream" },
       { ...rate, base: floor.rate, baseline: "the floor", target: { atLeast: 0.25 } },
       { ...rate, base: stream.rate, baseline: "JetStream", target: { atLeast: 1 } },
       { ...delay, measure: "send to onMessage, over NATS", ours: far.ms, base: stream.ms, baseline: "JetStream" },
       { ...rate, measure: "delivered per second, over NATS", ours: far.rate, base: stream.rate, baseline: "JetStream" },
-      { ...delay, ...old, measure: "delay after 100,000", ours: aged.ms, base: ours.ms, target: { waitAtMost: 1.2 } },
+      { ...delay, ...old, measure: "delay after 100,000", ours: aged.ms, base: ours.ms, target: { atMost: 1.2 } },
       {
         ...rate,
         ...old,

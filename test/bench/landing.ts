@@ -55,7 +55,7 @@ async function measureSize(size: number): Promise<Row> {
       base: median(times.plain),
       baseline: "the same steps in plain git",
       unit: "ms",
-      target: { waitAtMost: 2 },
+      target: { atMost: 2 },
       note: `this is land_work in a running process. peermesh land, which starts Node, takes ${Math.round(median(times.command))} ms.`,
     };
   } finally {

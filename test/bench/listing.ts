@@ -88,7 +88,7 @@ export async function measure(): Promise<Row[]> {
       base,
       baseline: `reading ${count} small files`,
       unit: "ms",
-      target: { waitAtMost: 2 },
+      target: { atMost: 2 },
       note: `${changed.toFixed(1)} ms when every entry has changed since the last listing`,
     };
   });
@@ -98,7 +98,7 @@ export async function measure(): Promise<Row[]> {
     base: few.length,
     baseline: "with 500 sessions",
     unit: "characters",
-    target: { waitAtMost: 1.1 },
+    target: { atMost: 1.1 },
   };
   return [...rows, length];
 }

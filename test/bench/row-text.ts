@@ -5,10 +5,10 @@ export function figure(value: number, unit: string) {
 }
 
 export function isMet({ ours, base, target }: Row) {
-  return !target || ("atMost" in target ? ours / base <= target.waitAtMost : ours / base >= target.atLeast);
+  return !target || ("atMost" in target ? ours / base <= target.atMost : ours / base >= target.atLeast);
 }
 
 export function targetText({ target }: Row) {
   if (!target) return "";
-  return "atMost" in target ? `≤ ${target.waitAtMost}` : `≥ ${Number(target.atLeast.toFixed(2))}`;
+  return "atMost" in target ? `≤ ${target.atMost}` : `≥ ${Number(target.atLeast.toFixed(2))}`;
 }

@@ -6,7 +6,7 @@ export interface Row {
   baseline: string;
   unit: string;
   /** A bound on the ratio ours / base. */
-  target?: { waitAtMost: number } | { atLeast: number };
+  target?: { atMost: number } | { atLeast: number };
   note?: string;
 }
 

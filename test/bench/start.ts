@@ -37,7 +37,7 @@ async function startIn(runtime: string, program: string): Promise<Row> {
       base: median(rounds.map(({ base }) => base.total)),
       baseline: "importing the five required packages",
       unit: "ms",
-      target: { waitAtMost: 1.5 },
+      target: { atMost: 1.5 },
       note: `the host has its hooks after ${median(rounds.map(({ ours }) => ours.hostWaits)).toFixed(0)} ms`,
     };
   } finally {

@@ -90,7 +90,7 @@ async function wakeIn(world: World, version: Version): Promise<Row> {
     base: medianOf("base"),
     baseline: "the host's own store and wake",
     unit: "ms",
-    target: { waitAtMost: 1.5 },
+    target: { atMost: 1.5 },
     note: `${medianOf("oneCall").toFixed(1)} ms for the host when one call both stores and wakes`,
   };
 }

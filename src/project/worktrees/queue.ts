@@ -29,7 +29,11 @@ export class Queue {
     readonly folder: string,
   ) {}
 
-  static async run<T>(repository: Repository, signal: AbortSignal, work: (queue: Queue) => Promise<T>): Promise<T> {
+  static async run<T>(
+    repository: Pick<Repository, "commonDir">,
+    signal: AbortSignal,
+    work: (queue: Queue) => Promise<T>,
+  ): Promise<T> {
     const queue = new Queue(join(repository.commonDir, "peermesh"));
     await mkdir(queue.folder, { recursive: true });
     const lock = await queue.waitForTurn(signal);

@@ -5,7 +5,7 @@ import { ignore } from "../errors.js";
 import { nonce } from "../ids.js";
 
 /** A program's descendants inherit this variable, which finds those that have left its session with `setsid`. */
-const MARK = "PEERMESH_JOB";
+export const MARK = "PEERMESH_JOB";
 
 /** Finds the program's whole session, because `timeout` and job control create their own process groups. */
 const FIND_IN_PROC = `
@@ -65,13 +65,14 @@ export class Watchdog {
   /** Resolves once nothing is left to watch. */
   readonly gone: Promise<void>;
   /** To be added to the program's environment. */
-  readonly env = { [MARK]: nonce() };
+  readonly env: { [MARK]: string };
   readonly #process: ChildProcess;
   /** Callers that wait for a list of pids, oldest first. */
   readonly #askers: ((line: string) => void)[] = [];
   #isGone = false;
 
-  constructor() {
+  constructor(mark = nonce()) {
+    this.env = { [MARK]: mark };
     const script = (process.platform === "linux" ? FIND_IN_PROC : FIND_WITH_PS) + WATCH;
     const args = ["-c", script, "peermesh-watchdog", this.env[MARK]];
     this.#process = spawn("/bin/sh", args, { ...getHelperOptions(), stdio: ["pipe", "pipe", "ignore"] });
@@ -95,8 +96,8 @@ export class Watchdog {
     return this.#process.pid !== undefined && !this.#isGone;
   }
 
-  /** The first message must be the program's pid. */
-  send(word: number | "term" | "list" | "exited"): void {
+  /** The first message must be the program's pid, or "none" to watch only the processes that have the mark. */
+  send(word: number | "none" | "term" | "list" | "exited"): void {
     if (this.isAlive && this.#process.stdin?.writable) this.#process.stdin.write(`${word}\n`);
   }
 
