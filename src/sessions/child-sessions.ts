@@ -36,6 +36,8 @@ export interface ChildSessions {
   create(spec: ChildSpec): Promise<string>;
   /** Has the host load its plugins in the child's directory, awaits `ready`, and only then starts the turn. */
   start(child: ChildLocation & ChildSpec, prompt: string, ready: () => Promise<void>): Promise<void>;
+  /** Has the host load its plugins in the child's directory, and starts no turn. */
+  load(child: ChildLocation): Promise<unknown>;
   interrupt(child: ChildLocation): Promise<void>;
   remove(child: ChildLocation): Promise<unknown>;
 }

@@ -1,3 +1,4 @@
+import { saveApprovedPlan } from "../../project/approved-plans.js";
 import { digest } from "../../util/text.js";
 import { createTodos, StateFolder, TodoList } from "../state/actions.js";
 import { isOpen } from "../state/todos/list.js";
@@ -8,6 +9,7 @@ export async function addStepsToBoard(
   directory: string,
   sessionId: string,
   file: string,
+  plan: string,
   steps: readonly Step[],
 ): Promise<string[]> {
   const mark = digest(12, JSON.stringify(steps));
@@ -15,6 +17,7 @@ export async function addStepsToBoard(
   const { todos } = await TodoList.read(folder);
   if (todos.some((todo) => isOpen(todo) && String(todo.plan).endsWith(`#${mark}`)))
     throw new Error(`the steps of ${file} are on the board already. Tell a session to work the board.`);
+  await saveApprovedPlan(folder, mark, plan);
   const label = (number: Step["number"]): string => `step ${number}`;
   const created = await createTodos(
     { folder, sessionId, findOtherName: async () => undefined },

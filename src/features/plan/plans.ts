@@ -163,13 +163,14 @@ export class Plans {
       throw new Error(
         "this session has undone messages, which starting work would delete. Use /redo or send a prompt.",
       );
-    const ids = await addStepsToBoard(this.host.directory, sessionId, file.name, reading.steps);
+    const ids = await addStepsToBoard(this.host.directory, sessionId, file.name, text, reading.steps);
     this.drafts.delete(sessionId);
     const approved = `Approved ${file.name}: its steps are on the board (${ids.length}).`;
     const instructions = [
       `I have approved the plan in ${JSON.stringify(file.name)}. Its steps are on the board, with their dependencies: ${ids.join(", ")}.`,
       `Read the plan, then work the board until they are done. Take a ready step with taskTodos (action "claim"), do it, and set it to completed.`,
       "Where several steps are ready, you can start workers with spawn_agent, who claim them in the same way.",
+      "In a git repository, give them land: true. Each then works in a worktree, and its work is checked and merged into your branch when it has finished. They start from your last commit, so commit what they need. Wait for their reports, and do not merge by hand.",
     ];
     return this.host.conversations.prompt(sessionId, instructions.join("\n")).then(
       () => ({ text: `${approved} Work starts.\n${describeReading(reading)}`, tone: "success" }),

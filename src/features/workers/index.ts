@@ -4,14 +4,22 @@ import type { Feature } from "../../api/feature.js";
 export const workers: Feature = {
   async start(env) {
     if (!env.sessions) return {};
-    const { WorkerSupervisor } = await import("./supervisor.js");
+    const [{ WorkerSupervisor }, { followOwnWorktree }] = await Promise.all([
+      import("./supervisor.js"),
+      import("./own-worktree.js"),
+    ]);
     const supervisor = new WorkerSupervisor(env, env.sessions);
+    const worktree = await followOwnWorktree(env, async () => (await import("./interrupt.js")).endWorkers(supervisor));
     return {
       // Only the tools depend on the toolset: a worker must report even if its worktree's config turns it off.
       tools: env.options.toolsets.includes("team") ? (await import("./tools.js")).createTools(supervisor) : [],
       onEvent: (event) => supervisor.onEvent(event),
       ownsNextPrompt: (sessionId) => supervisor.isStarting(sessionId),
-      close: async () => supervisor.close(),
+      shellEnv: () => worktree?.variables ?? {},
+      close() {
+        worktree?.close();
+        return supervisor.close();
+      },
     };
   },
 };

@@ -41,3 +41,21 @@ export async function interrupt(
   const work = directory === supervisor.directory ? undefined : await describeWorktree(directory);
   return { name, agent_id: id, was_working: wasWorking, work };
 }
+
+/** The directory's worktree is gone. Its workers leave the mesh for good, and their transcripts stay. */
+export async function endWorkers(supervisor: WorkerSupervisor): Promise<void> {
+  const manager = await supervisor.sessions.manager();
+  await manager.resumed;
+  const { directory } = supervisor;
+  for (const { info } of manager.allSessions().filter(({ info }) => info.worker)) {
+    const { id } = info;
+    try {
+      await supervisor.retire(id, () => manager.host.children.interrupt({ id, directory }));
+      const folder = await StateFolder.of(manager.settings.project);
+      await releaseClaims(folder, id);
+      await releaseReservations(folder, id);
+    } finally {
+      manager.deleted(id);
+    }
+  }
+}

@@ -1,24 +1,30 @@
 import type { Sessions } from "../../api/feature.js";
+import type { ToolContext } from "../../api/tool-context.js";
 import { findNameHolder, NameTakenError } from "../../registry/name-holder.js";
-import { findNameFault } from "../../registry/names.js";
-import { resolveWorktreesFolder } from "../../sessions/manager.js";
+import { findNameFault, sameName } from "../../registry/names.js";
 import type { Session } from "../../sessions/session.js";
 import { nonce } from "../../util/ids.js";
+import { getProcessSlot } from "../../util/process-slot.js";
 import { toOneLine } from "../../util/text.js";
+import { prepareBriefing } from "./briefing.js";
+import { askToLand } from "./landing-rights.js";
 import { deriveRights } from "./rights.js";
-import { findSupervisor, listWorkingNames, type WorkerSupervisor } from "./supervisor.js";
-import { addWorktree, type Worktree } from "./worktree.js";
+import { findSupervisor, landingOrders, listWorkingNames, type WorkerSupervisor } from "./supervisor.js";
+import { addWorktree } from "./worktree.js";
 
 const MAX_WORKERS = 8;
 
 const NOT_LOADED =
   "peermesh does not load in a worktree of this project, so the worker could not report. Commit the config that names the plugin, or install it globally.";
+const TOO_OLD =
+  "the committed config names a release of peermesh that cannot land work. Commit the config that you use, or leave out `land`.";
 
 interface SpawnRequest {
   prompt: string;
   name?: string;
   agent?: string;
   worktree?: boolean;
+  land?: boolean;
 }
 
 interface SpawnResult {
@@ -29,71 +35,93 @@ interface SpawnResult {
   worktree?: string;
 }
 
-function buildBriefing(name: string, parent: Session, tree: Worktree | undefined): string {
-  const intro = `You are "${name}", a worker of "${parent.localPeer.name}" (${parent.id}). Your last answer goes there by itself, as your report. To ask something first, use send_message with wait_seconds.`;
-  if (!tree) return intro;
-  return `${intro}\nYou have a git worktree of your own, on branch ${tree.branch}. Commit your work there.`;
-}
+/** The workers that are being set up, each with its parent. They hold their names and count towards the limit. */
+const starting = getProcessSlot("starting workers", () => new Set<{ name: string; parent: string }>());
 
-async function checkCanSpawn(sessions: Sessions, { info }: Session, name: string): Promise<void> {
+/** Returns a way to give the place up again. */
+async function reservePlace(sessions: Sessions, { info }: Session, name: string): Promise<() => void> {
   if (info.parent)
     throw new Error(`${info.worker ? "workers" : "subagents"} start no workers. Do it yourself, or ask your parent.`);
-  const busy = listWorkingNames(info.id);
+  const entries = await (await sessions.manager()).node.scan();
+  const own = [...starting].filter(({ parent }) => parent === info.id).map((one) => one.name);
+  const busy = [...new Set([...listWorkingNames(info.id), ...own])];
   if (busy.length >= MAX_WORKERS)
     throw new Error(
       `${MAX_WORKERS} workers at once is the limit, and ${busy.join(", ")} are at work. Wait for a report, or interrupt one.`,
     );
   const fault = findNameFault(name);
   if (fault) throw new Error(`${fault}.`);
-  const holder = findNameHolder(name, await (await sessions.manager()).node.scan(), "");
+  const holder = findNameHolder(name, entries, "");
   if (holder?.session?.worker && holder.session.parent === info.id)
     throw new Error(`you have a worker "${holder.name}" already. Send it the task, or choose another name.`);
   if (holder) throw new NameTakenError(name, holder);
+  if ([...starting].some((one) => sameName(one.name, name)))
+    throw new Error(`a worker "${name}" is being started already. Choose another name.`);
+  const place = { name, parent: info.id };
+  starting.add(place);
+  return () => void starting.delete(place);
 }
 
-/** Calls for one parent must not overlap, because a worker counts towards the limit only once it is registered. */
-export async function spawn(
+async function startWorker(
   supervisor: WorkerSupervisor,
-  parentId: string,
-  callingAgent: string | undefined,
-  request: SpawnRequest,
+  context: ToolContext,
+  parent: Session,
+  request: SpawnRequest & { name: string },
 ): Promise<SpawnResult> {
   const { sessions, directory: parentDirectory } = supervisor;
+  const { sessionId: parentId, signal } = context;
+  const { name, land = false } = request;
   const forPeer = sessions.lineage.worksForPeer(parentId);
-  const manager = await sessions.manager();
-  const { children } = manager.host;
-  const parent = await manager.session(parentId);
-  const name = request.name ?? `worker-${nonce(4)}`;
-  await checkCanSpawn(sessions, parent, name);
-  const rights = await children.readRights(parentId, callingAgent);
+  const { host, options } = await sessions.manager();
+  const { children } = host;
+  const rights = await children.readRights(parentId, context.agent);
   const agent = request.agent ?? rights.agent;
   const rules = deriveRights(rights, agent);
-  const tree = request.worktree
-    ? await addWorktree(parentDirectory, resolveWorktreesFolder(manager.options), name)
-    : undefined;
+  const landingRights = land ? await askToLand(context, options, deriveRights(rights, rights.agent)) : undefined;
+  signal.throwIfAborted();
+  const tree = request.worktree || land ? await addWorktree(parentDirectory, name, options, signal) : undefined;
   const directory = tree?.directory ?? parentDirectory;
   const title = `${name}: ${toOneLine(request.prompt, 60)}`;
   const spec = { parent: parentId, title, directory, agent, model: rights.model, rules };
   let id: string | undefined;
+  let agentId = "";
   try {
+    const briefing = await prepareBriefing(name, parent, tree, land);
+    signal.throwIfAborted();
     id = await children.create(spec);
     const child = { ...spec, id };
-    let agentId = "";
-    await children.start(child, `${buildBriefing(name, parent, tree)}\n\n${request.prompt}`, async () => {
+    await children.start(child, `${briefing}\n\n${request.prompt}`, async () => {
       // In a worktree, the worker belongs to another instance of the plugin.
       const childSupervisor = findSupervisor(directory);
       if (!childSupervisor) throw new Error(NOT_LOADED);
+      if (landingRights) {
+        if (!("retire" in childSupervisor)) throw new Error(TOO_OLD);
+        landingOrders.set(child.id, { rights: landingRights, repairs: 0 });
+      }
       agentId = (await childSupervisor.enlist(child.id, name, parent, forPeer)).id;
     });
-    return { name, agent_id: agentId, session_id: id, branch: tree?.branch, worktree: tree?.top };
   } catch (error) {
     await supervisor.env.guard("a worker that did not start cannot be cleaned up", async () => {
-      if (id) {
-        findSupervisor(directory)?.forget(id);
-        await children.remove({ id, directory });
-      }
-      await tree?.discard();
+      if (!id) return;
+      landingOrders.delete(id);
+      findSupervisor(directory)?.forget(id);
+      await children.remove({ id, directory });
     });
+    await supervisor.env.guard("an unused worktree cannot be removed", () => tree?.discard());
     throw error;
   }
+  const sessionId = id;
+  await supervisor.env.guard("a worktree's record cannot be written", () => tree?.assign(sessionId));
+  return { name, agent_id: agentId, session_id: sessionId, branch: tree?.branch, worktree: tree?.top };
+}
+
+export async function spawn(
+  supervisor: WorkerSupervisor,
+  context: ToolContext,
+  request: SpawnRequest,
+): Promise<SpawnResult> {
+  const parent = await (await supervisor.sessions.manager()).session(context.sessionId);
+  const name = request.name ?? `worker-${nonce(4)}`;
+  const release = await reservePlace(supervisor.sessions, parent, name);
+  return startWorker(supervisor, context, parent, { ...request, name }).finally(release);
 }

@@ -5,13 +5,14 @@ import { pause, waitAtMost } from "../../util/async.js";
 import { getProcessSlot } from "../../util/process-slot.js";
 import { toOneLine } from "../../util/text.js";
 import { formatReport } from "./report.js";
-import { recordText, type WorkerTurn } from "./turn.js";
+import { type LandingOrder, recordText, type WorkerTurn } from "./turn.js";
 
 const STOP_TRIES = 5;
 const STOP_RETRY_MS = 1000;
 /** Together the tries last longer than the one-minute window of the rate limit. */
 const REPORT_TRIES = 15;
 const REPORT_RETRY_MS = 5000;
+const NEW_TASK = { repairs: 0, firstAnswer: undefined };
 
 /**
  * Shared by all instances of the plugin in this process: each worktree has one, and a reload makes a new one, perhaps
@@ -22,6 +23,17 @@ const { foremen: supervisors, shifts: turns } = getProcessSlot("workers", () => 
   foremen: new Map<string, WorkerSupervisor>(), // by directory
   shifts: new Map<string, WorkerTurn>(), // by the worker's session id
 }));
+
+/** By the worker's session id. Only in memory, where no worker can add to the rights in them. */
+export const landingOrders = getProcessSlot("landing orders", () => new Map<string, LandingOrder>());
+
+/** The landing and the report that follow a turn. */
+interface Aftermath {
+  stopper: AbortController;
+  done: Promise<void>;
+  /** The parent has interrupted the worker, and gets a report only if the work landed all the same. */
+  isCancelled?: boolean;
+}
 
 export function findSupervisor(directory: string): WorkerSupervisor | undefined {
   return supervisors.get(directory);
@@ -38,6 +50,8 @@ export function listWorkingNames(parent: string): string[] {
 /** Follows the turns of one directory's workers, and reports each to the worker's parent. */
 export class WorkerSupervisor {
   readonly directory: string;
+  private readonly aftermaths = new Map<string, Aftermath>();
+  private isClosed = false;
 
   constructor(
     readonly env: FeatureEnv,
@@ -45,8 +59,10 @@ export class WorkerSupervisor {
   ) {
     this.directory = env.directory;
     supervisors.set(env.directory, this);
-    for (const [id, turn] of turns)
+    for (const [id, turn] of turns) {
       if (turn.directory === env.directory) void env.guard("a worker cannot be followed", () => this.catchUp(id, turn));
+      else if (landingOrders.get(id)?.rights.directory === env.directory) this.loadWorktree(id, turn);
+    }
   }
 
   /** How the supervisors of all releases find this directory's sessions. */
@@ -88,8 +104,9 @@ export class WorkerSupervisor {
   }
 
   private onTurnStarted(sessionId: string): void {
+    this.aftermaths.get(sessionId)?.stopper.abort();
     const turn = this.findTurn(sessionId);
-    if (turn) turn.begun = true;
+    if (turn && !turn.end) turn.begun = true;
     else if (this.findWorker(sessionId))
       turns.set(sessionId, { id: newMessageId(), directory: this.directory, begun: true });
   }
@@ -108,22 +125,44 @@ export class WorkerSupervisor {
     if (!turn?.begun) return undefined;
     turns.delete(sessionId);
     if (turn.onStop) return void turn.onStop();
-    return this.env.guard("a worker cannot report", () =>
-      this.report(sessionId, turn).catch(async (error: unknown) => {
-        const successor = supervisors.get(this.directory);
-        if (successor === this || turns.has(sessionId)) throw error;
-        // The plugin is being unloaded. Put the turn back, so that the next instance sends the report.
-        turns.set(sessionId, turn);
-        await successor?.ended(sessionId);
+    turn.end ??= { forPeer: this.sessions.lineage.worksForPeer(sessionId) };
+    const earlier = this.aftermaths.get(sessionId)?.done;
+    const aftermath: Aftermath = {
+      stopper: new AbortController(),
+      done: this.env.guard("a worker cannot report", async () => {
+        await (landingOrders.has(sessionId) ? earlier : undefined);
+        await this.report(sessionId, turn, aftermath)
+          .catch((error: unknown) => this.handOver(sessionId, turn, error))
+          .finally(() => this.aftermaths.get(sessionId) === aftermath && this.aftermaths.delete(sessionId));
       }),
-    );
+    };
+    this.aftermaths.set(sessionId, aftermath);
+    return aftermath.done;
+  }
+
+  /** If the plugin is being unloaded, puts the turn back, so that the next instance sends the report. */
+  private async handOver(sessionId: string, turn: WorkerTurn, error: unknown): Promise<void> {
+    const successor = supervisors.get(this.directory);
+    if (successor === this || turns.has(sessionId)) throw error;
+    turns.set(sessionId, turn);
+    const order = landingOrders.get(sessionId);
+    if (successor) await successor.ended(sessionId);
+    else if (order) supervisors.get(order.rights.directory)?.loadWorktree(sessionId, turn);
   }
 
   /** Ends the worker's turn by calling `interrupt`, and sends no report. Returns false if it was not in a turn. */
   async stop(sessionId: string, interrupt: () => Promise<void>): Promise<boolean> {
-    const turn = this.findTurn(sessionId);
     this.findWorker(sessionId)?.turn.broke();
-    if (!turn) return false;
+    const order = landingOrders.get(sessionId);
+    const aftermath = order && this.aftermaths.get(sessionId);
+    if (aftermath) {
+      aftermath.isCancelled = true;
+      aftermath.stopper.abort();
+      await waitAtMost(STOP_TRIES * STOP_RETRY_MS, aftermath.done);
+    }
+    if (order) Object.assign(order, NEW_TASK);
+    const turn = this.findTurn(sessionId);
+    if (!turn) return aftermath !== undefined;
     const over = new Promise<void>((resolve) => {
       turn.onStop = resolve;
     });
@@ -142,8 +181,29 @@ export class WorkerSupervisor {
     return true;
   }
 
-  close(): void {
+  /** Stops a worker whose worktree is gone. The parent is told if it still waits for a report. */
+  async retire(sessionId: string, interrupt: () => Promise<void>): Promise<void> {
+    await this.aftermaths.get(sessionId)?.done;
+    landingOrders.delete(sessionId);
+    const turn = this.findTurn(sessionId);
+    if (!turn || !(await this.stop(sessionId, interrupt))) return;
+    const text = "Your worker has ended in mid-turn, because its worktree was removed.";
+    await this.sendReport(await (await this.sessions.manager()).session(sessionId), turn, text);
+  }
+
+  /** A landing that is under way is stopped, and the next instance runs it again. */
+  async close(): Promise<void> {
+    this.isClosed = true;
     if (supervisors.get(this.directory) === this) supervisors.delete(this.directory);
+    const landings = [...this.aftermaths].flatMap(([id, aftermath]) => (landingOrders.has(id) ? aftermath : []));
+    for (const { stopper } of landings) stopper.abort();
+    await waitAtMost(STOP_RETRY_MS, Promise.all(landings.map(({ done }) => done)));
+  }
+
+  /** After a reload, a host loads a directory only when it is used, and nothing uses that of an idle worker. */
+  private loadWorktree(id: string, { directory, end }: WorkerTurn): void {
+    if (!end || supervisors.has(directory)) return;
+    void this.env.guard("a worker's landing cannot go on", () => this.sessions.host.children.load({ id, directory }));
   }
 
   private findWorker(sessionId: string): Session | undefined {
@@ -163,19 +223,46 @@ export class WorkerSupervisor {
     if (!info) return this.forget(sessionId);
     if (info.busy) return this.onTurnStarted(sessionId);
     if (!turn.begun) return;
-    turn.failure ??= "has ended its turn during a reload of the plugin, so its answer may be missing";
+    if (!turn.end) turn.failure ??= "has ended its turn during a reload of the plugin, so its answer may be missing";
     await this.ended(sessionId);
   }
 
-  private async report(sessionId: string, turn: WorkerTurn): Promise<void> {
+  private async report(sessionId: string, turn: WorkerTurn, aftermath: Aftermath): Promise<void> {
     const manager = await this.sessions.manager();
     const worker = await manager.session(sessionId);
-    const { localPeer, parentId, parentsQuestion: replyTo } = worker;
-    worker.parentsQuestion = undefined;
+    const order = landingOrders.get(sessionId);
+    const landing = order && (await this.land(worker, turn, order, aftermath.stopper.signal));
+    if (order && (!landing || (aftermath.isCancelled && turn.landing?.status !== "landed"))) return;
+    if (order && this.isClosed) throw new Error("the plugin was unloaded during its landing.");
     const place = manager.isInWorktree
       ? await (await import("./worktree.js")).describeWorktree(this.directory)
       : undefined;
-    const text = formatReport(turn, place, this.env.options.maxMessageBytes);
+    const details = { place, landing, firstAnswer: order?.firstAnswer };
+    await this.sendReport(worker, turn, formatReport(turn, details, this.env.options.maxMessageBytes));
+    if (order) Object.assign(order, NEW_TASK);
+  }
+
+  private async land(
+    worker: Session,
+    turn: WorkerTurn,
+    order: LandingOrder,
+    signal: AbortSignal,
+  ): Promise<string | undefined> {
+    const continueTask = async (): Promise<Session> => {
+      const { id, parent = "" } = worker.info;
+      const home = supervisors.get(order.rights.directory);
+      if (!home) throw new Error("the parent's directory is not loaded.");
+      const session = await (await home.sessions.manager()).session(parent);
+      this.sessions.lineage.delegated(id, parent, turn.end?.forPeer);
+      return session;
+    };
+    const { landAfterTurn } = await import("./auto-land.js");
+    return landAfterTurn({ order, turn, worker, options: this.env.options, signal, continueTask });
+  }
+
+  private async sendReport(worker: Session, turn: WorkerTurn, text: string): Promise<void> {
+    const { localPeer, parentId, parentsQuestion: replyTo } = worker;
+    worker.parentsQuestion = undefined;
     for (let tries = 1; ; tries++) {
       const { status, detail } = await localPeer.send({ to: parentId, replyTo, text, report: true, id: turn.id });
       if (status === "full" && tries < REPORT_TRIES) await pause(REPORT_RETRY_MS);

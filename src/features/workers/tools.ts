@@ -1,10 +1,8 @@
 import { z } from "zod";
 import { defineTool, type Tool } from "../../api/tool.js";
-import { Serial } from "../../util/async.js";
 import type { WorkerSupervisor } from "./supervisor.js";
 
 export function createTools(supervisor: WorkerSupervisor): Tool[] {
-  const spawns = new Serial();
   return [
     defineTool({
       name: "spawn_agent",
@@ -15,14 +13,12 @@ export function createTools(supervisor: WorkerSupervisor): Tool[] {
         name: z.string().optional(),
         agent: z.string().optional(),
         worktree: z.boolean().optional().describe("Own git branch, from your last commit"),
+        land: z.boolean().optional().describe("Worktree, tested and merged when done"),
       },
-      async run({ prompt, name, agent, worktree }, context) {
+      async run({ prompt, name, agent, worktree, land }, context) {
         if (!prompt.trim()) throw new Error("the prompt is empty. Say what the worker is to do.");
-        const request = { prompt, name: name?.trim() || undefined, agent: agent?.trim() || undefined, worktree };
-        const started = await spawns.run(async () => {
-          context.signal.throwIfAborted();
-          return (await import("./spawn.js")).spawn(supervisor, context.sessionId, context.agent, request);
-        });
+        const request = { prompt, name: name?.trim() || undefined, agent: agent?.trim() || undefined, worktree, land };
+        const started = await (await import("./spawn.js")).spawn(supervisor, context, request);
         return JSON.stringify({ success: true, ...started });
       },
     }),

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { writeAtomic } from "../../storage/atomic-file.js";
 import { disk } from "../../storage/disk.js";
+import { owner } from "../../storage/owner.js";
 import { parseJson } from "../../util/json.js";
 
 const FILE = "peermesh.json";
@@ -11,10 +12,14 @@ const record = z.looseObject({
   /** The worker's name, and the host's id of its session. */
   worker: z.string(),
   sessionId: z.string().optional(),
+  /** The branch that was made for it. It may have switched to another since. */
+  branch: z.string().optional(),
   /** The branch that it started from, where its work lands. Absent if that was a detached HEAD. */
   target: z.string().optional(),
   /** The first of its ten ports. */
   port: z.number().optional(),
+  /** The process that is setting it up, until the worker has its task. */
+  starter: owner.optional(),
 });
 
 export type WorktreeRecord = z.infer<typeof record>;

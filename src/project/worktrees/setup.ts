@@ -6,9 +6,10 @@ import { decodeText } from "../../util/encoding.js";
 import { tolerate } from "../../util/errors.js";
 import { runProcess } from "../../util/process/run.js";
 import { makePrintable } from "../../util/text.js";
-import { NO_GIT_LOCATION, readGit, readGitFields } from "./repository.js";
+import { NO_GIT_LOCATION, readGitFields } from "./repository.js";
 
 const INCLUDE_FILE = ".worktreeinclude";
+const UPDATE_SUBMODULES = "GIT_TERMINAL_PROMPT=0 git submodule update --quiet --init --recursive --force";
 const COPIES_AT_ONCE = 32;
 const SETUP_TIMEOUT_MS = 30 * 60_000;
 const KEPT_OUTPUT_BYTES = 16 * 1024;
@@ -45,17 +46,21 @@ export async function runShell(command: string, cwd: string, run: ShellRun): Pro
 /** The ignored files of `source` that its `.worktreeinclude` names. */
 async function listIncluded(source: string): Promise<string[]> {
   const bytes = await tolerate(readFile(join(source, INCLUDE_FILE)), "ENOENT");
-  const patterns = bytes ? decodeText(bytes).split(/\r?\n/) : [];
-  const rules = patterns.filter((line) => line.trim() && !line.startsWith("#")).map((line) => `--exclude=${line}`);
+  const patterns = bytes ? decodeText(bytes).split(/\r\n?|\n/) : [];
+  const rules = patterns
+    .filter((line) => line.trim() && !line.startsWith("#"))
+    // Git drops trailing spaces in a file of patterns, but not in an argument.
+    .map((line) => `--exclude=${line.replace(/(?<!\\)[ \t]+$/, "")}`);
   if (rules.length === 0) return [];
   const named = await readGitFields(source, ["ls-files", "-z", "--others", "--ignored", ...rules]);
+  if (named.length === 0) return [];
   const input = named.map((path) => `./${path}\0`).join("");
   const ignored = await readGitFields(source, ["check-ignore", "-z", "--stdin"], { input, tolerate: [1] });
   return ignored.map((path) => path.slice(2));
 }
 
 /** Copies by reflink where the file system has it. A file that `tree` tracks, or has an up-to-date copy of, is skipped. */
-async function copyIncluded(source: string, tree: string): Promise<string[]> {
+async function copyIncluded(source: string, tree: string, signal: AbortSignal): Promise<string[]> {
   const included = await listIncluded(source);
   const tracked = new Set(included.length > 0 ? await readGitFields(tree, ["ls-files", "-z"]) : []);
   const paths = included.filter((path) => !tracked.has(path));
@@ -66,8 +71,13 @@ async function copyIncluded(source: string, tree: string): Promise<string[]> {
     if (earlier?.size === original.size && Math.abs(earlier.mtimeMs - original.mtimeMs) < 2) return;
     await cp(from, to, { mode: constants.COPYFILE_FICLONE, preserveTimestamps: true, verbatimSymlinks: true });
   };
-  for (let at = 0; at < paths.length; at += COPIES_AT_ONCE)
-    await Promise.all(paths.slice(at, at + COPIES_AT_ONCE).map(copy));
+  for (let at = 0; at < paths.length; at += COPIES_AT_ONCE) {
+    signal.throwIfAborted();
+    const copies = paths.slice(at, at + COPIES_AT_ONCE).map(copy);
+    // After a failure the caller removes the tree, and a copy that still ran would bring it back.
+    await Promise.allSettled(copies);
+    await Promise.all(copies);
+  }
   return paths;
 }
 
@@ -81,11 +91,11 @@ export async function setUpTree(
   command: string | undefined,
   run: Omit<ShellRun, "timeoutMs">,
 ): Promise<string[]> {
-  const copied = await copyIncluded(source, tree);
-  if (await tolerate(lstat(join(tree, ".gitmodules")), "ENOENT"))
-    await readGit(tree, ["submodule", "update", "--quiet", "--init", "--recursive", "--force"], {
-      env: { GIT_TERMINAL_PROMPT: "0" },
-    });
+  const copied = await copyIncluded(source, tree, run.signal);
+  if (await tolerate(lstat(join(tree, ".gitmodules")), "ENOENT")) {
+    const failure = await runShell(UPDATE_SUBMODULES, tree, { ...run, timeoutMs: SETUP_TIMEOUT_MS });
+    if (failure) throw new Error(`git submodule update ${failure.cause}. Its output ends:\n${failure.output}`);
+  }
   const failure = command && (await runShell(command, tree, { ...run, timeoutMs: SETUP_TIMEOUT_MS }));
   if (failure) throw new Error(`the worktreeSetup command ${failure.cause}. Its output ends:\n${failure.output}`);
   return copied;

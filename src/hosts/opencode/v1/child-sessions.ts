@@ -47,6 +47,7 @@ export function createChildSessions(client: Client, home: string): ChildSessions
         }),
       );
     },
+    load: ({ directory }) => listAgents(directory),
     async interrupt({ id, directory }) {
       await unwrap(client.session.abort({ path: { id }, query: { directory } }));
     },

@@ -44,6 +44,7 @@ export function createChildSessions(ctx: Context): ChildSessions {
       await ready();
       await sessions.prompt({ ...prompt, resume: true });
     },
+    load: ({ id }) => sessions.wait({ sessionID: id }),
     async interrupt({ id }) {
       await sessions.interrupt({ sessionID: id });
     },
