@@ -1,5 +1,6 @@
 /** Lands the work of a worker that was started with `land`, each time its turn ends normally. */
 import type { Options } from "../../mesh/options.js";
+import type { Peer } from "../../registry/roster.js";
 import type { Session } from "../../sessions/session.js";
 import { ignore } from "../../util/errors.js";
 import { cutToBytes } from "../../util/text.js";
@@ -16,6 +17,7 @@ export interface AutoLanding {
   turn: WorkerTurn;
   worker: Session;
   options: Options;
+  listPeers(): Promise<Peer[]>;
   /** Aborts if the worker starts another turn, is interrupted, or the plugin is unloaded. */
   signal: AbortSignal;
   /** Makes the worker's next turn a part of the same task, and returns the parent, in whose name it is asked. */
@@ -23,15 +25,15 @@ export interface AutoLanding {
 }
 
 /** Mail waits meanwhile, because a new turn would change the files that are being landed. */
-async function landOnce({ order, turn, worker, options, signal }: AutoLanding): Promise<void> {
+async function landOnce({ order, turn, worker, options, signal, listPeers }: AutoLanding): Promise<void> {
   const { localPeer } = worker;
   await worker.whilePaused(async () => {
     const result = await land({
       directory: turn.directory,
-      source: worker.id,
+      source: worker.info.id,
       options,
       signal,
-      listPeers: () => localPeer.peers(true),
+      listPeers,
       openSender: async () => localPeer,
       permit: async (files, commands) => checkLandingRights(order.rights, files, commands),
       isAutomatic: true,

@@ -256,8 +256,10 @@ export class WorkerSupervisor {
       this.sessions.lineage.delegated(id, parent, turn.end?.forPeer);
       return session;
     };
+    const { node } = await this.sessions.manager();
+    const listPeers = () => node.roster({});
     const { landAfterTurn } = await import("./auto-land.js");
-    return landAfterTurn({ order, turn, worker, options: this.env.options, signal, continueTask });
+    return landAfterTurn({ order, turn, worker, options: this.env.options, signal, listPeers, continueTask });
   }
 
   private async sendReport(worker: Session, turn: WorkerTurn, text: string): Promise<void> {

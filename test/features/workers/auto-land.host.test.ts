@@ -1,0 +1,101 @@
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { readFile, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { test } from "node:test";
+import { occurrences, sharedHost, stored } from "../../support/mesh.js";
+import { until } from "../../support/scratch.js";
+import { createParent, write } from "./setup.js";
+
+const landCheck = `while [ -e "$HOME/hold" ]; do touch "$HOME/held"; sleep 0.1; done; ! grep -s BROKEN ./*.txt`;
+const shared = sharedHost("lands", { options: { landCheck } });
+const LAND = { land: true };
+
+/** Keeps the next check running. */
+async function holdCheck() {
+  const [hold, held] = ["hold", "held"].map((name) => join(shared.world.home, name));
+  await rm(held, { force: true });
+  await writeFile(hold, "");
+  return { reached: () => until(() => existsSync(held), "the check to start"), release: () => rm(hold) };
+}
+
+test("a conflict goes back to the worker, and the parent gets one report when the work has landed", async () => {
+  const { host, model, git, commit, spawn, hold, readReports } = await createParent(shared);
+  const release = hold("clash");
+  const { session_id } = await spawn("clash", write("both.txt", "worker\n"), LAND);
+  await commit("both.txt", "user\n");
+  const repair = `git merge ${await git("branch", "--show-current")}; echo resolved > both.txt; git commit -qam Merge`;
+  model.rule(({ session, news }) =>
+    session === session_id && /conflicts with .* in both.txt/.test(news)
+      ? { tool: host.shellCall("").split(" ")[1], args: { command: repair, description: "Resolve" } }
+      : undefined,
+  );
+  release();
+  const reports = await readReports("clash");
+  assert.equal(reports.length, 1);
+  assert.match(reports[0], /has landed, after going back to it 1 time.*The check passed/s);
+  assert.equal(await readFile(join(host.directory, "both.txt"), "utf8"), "resolved\n");
+});
+
+test("a check that keeps failing goes back three times, and then to the parent", async () => {
+  const { host, spawn, readReports } = await createParent(shared);
+  const { session_id } = await spawn("stuck", write("bad.txt", "BROKEN\n"), LAND);
+  const reports = await readReports("stuck");
+  assert.equal(reports.length, 1);
+  assert.match(reports[0], /has not landed, after going back to it 3 time.*BROKEN/s);
+  assert.equal(occurrences(await stored(host, session_id), "Your work did not land"), 3);
+  assert.equal(existsSync(join(host.directory, "bad.txt")), false);
+});
+
+test("nothing lands from a worker that did nothing, failed or was interrupted", async () => {
+  const { host, model, git, spawn, readReports } = await createParent(shared);
+  const before = await git("rev-parse", "HEAD");
+  await spawn("lazy", "Say ok", LAND);
+  assert.match((await readReports("lazy"))[0], /Nothing was landed/);
+  const afterWrite = (name: string, reply) =>
+    model.rule(({ userText, messages }) =>
+      userText.startsWith(`You are "${name}"`) && messages.at(-1)?.role === "tool" ? reply : undefined,
+    );
+  afterWrite("unlucky", { status: 401 });
+  await spawn("unlucky", write("half.txt"), LAND);
+  assert.match((await readReports("unlucky"))[0], /has failed.*has not landed/s);
+  afterWrite("stopped", new Promise(() => {}));
+  const { session_id, worktree } = await spawn("stopped", write("half.txt"), LAND);
+  await until(() => model.listRequests(session_id).length === 2, "the write");
+  await host.abort(session_id);
+  assert.match((await readReports("stopped"))[0], /was interrupted.*has not landed/s);
+  assert.ok(existsSync(join(worktree, "half.txt")));
+  assert.equal(await git("rev-parse", "HEAD"), before);
+});
+
+test("interrupt_agent stops a landing in its check", async () => {
+  const { host, session, spawn, use } = await createParent(shared);
+  const check = await holdCheck();
+  await spawn("halted", write("halted.txt"), LAND);
+  await check.reached();
+  assert.match(await use("interrupt_agent", { agent_id: "halted" }), /"was_working":true/);
+  await check.release();
+  assert.match(await use("land_work", { agent_id: "halted" }), /"status": ?"landed"/);
+  assert.doesNotMatch(await stored(host, session), /Your worker/);
+});
+
+test("a Plan session cannot start a worker that lands", async () => {
+  const { git, use } = await createParent(shared);
+  const result = await use("spawn_agent", { name: "planned", prompt: "Go", land: true }, { agent: "plan" });
+  assert.match(result, /denied|prevents|rule/i);
+  assert.doesNotMatch(await git("branch"), /planned/);
+});
+
+test("a reload during the check delays the landing, and it is reported once", async () => {
+  const { host, session, git, spawn, readReports } = await createParent(shared);
+  const check = await holdCheck();
+  const { branch } = await spawn("steady", write("steady.txt"), LAND);
+  await check.reached();
+  await host.reload();
+  await host.prompt(session, "Still here");
+  await check.release();
+  const reports = await readReports("steady");
+  assert.equal(reports.length, 1);
+  assert.match(reports[0], /has finished\..*Its work has landed/s);
+  assert.equal(occurrences(await git("log", "--merges", "--format=%s"), branch), 1);
+});
