@@ -55,7 +55,9 @@ async function* use(name: string, tool: string, args: object, expected: RegExp, 
 /** Ends the turn. Gives the mail that starts the next one. */
 async function* endTurn(name: string, text: string, expected: RegExp) {
   show({ name }, `ends its turn: ${text}`);
-  const { news }: ModelRequest = yield { text };
+  let { news }: ModelRequest = yield { text };
+  // News of a peer's work that came during the last step adds one step to the turn.
+  if (!expected.test(news)) ({ news } = yield { text });
   assert.match(news, expected, `${name} was woken by: ${news}`);
   show({ name }, "is woken", expected.exec(news)?.[0]);
   return news;
@@ -172,7 +174,7 @@ await stage("a team takes a plan to tested work on your branch", async (world) =
     const board = yield* use("lead", "taskTodos", { action: "list" }, /"pending": ?3/);
     const team = { host, todos: JSON.parse(board).todos.map(({ id }) => id), waitForReport };
     for (const [name, script] of Object.entries(WORKERS)) {
-      const done = answerWith(world, ({ userText }) => userText.startsWith(`You are "${name}"`), script(team));
+      const done = answerWith(world, ({ userText }) => userText.includes(`You are "${name}"`), script(team));
       // Its failure is raised below, once the lead has finished.
       done.catch(() => {});
       working.push(done);

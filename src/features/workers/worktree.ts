@@ -1,5 +1,5 @@
 /** A worker's own checkout: its branch, its ports, and all that it needs to run. */
-import { copyFile, mkdir, realpath, rm, symlink } from "node:fs/promises";
+import { copyFile, mkdir, realpath, rm, symlink, writeFile } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
 import type { Options } from "../../mesh/options.js";
 import { prepareConfigFolder } from "../../project/config-folder.js";
@@ -50,13 +50,21 @@ async function git(cwd: string, ...args: string[]): Promise<string> {
   }
 }
 
+/** A folder of links that ignores itself. One link would not match the pattern `node_modules/`, and so would land. */
+async function linkPackages(folder: string, original: string): Promise<void> {
+  await mkdir(folder);
+  await writeFile(join(folder, ".gitignore"), "*\n");
+  for (const name of await disk.list(original))
+    await tolerate(symlink(join(original, name), join(folder, name)), "EEXIST");
+}
+
 /** A new checkout's `.opencode` has no packages, and OpenCode would wait to download them. Reuse the original's. */
 async function preparePackages(folder: string, original: string): Promise<void> {
   const [names, installed] = await Promise.all([disk.list(folder), disk.list(original)]);
   if (names.length === 0) return;
   if (!names.includes("package.json")) return prepareConfigFolder(folder);
   if (!installed.includes("node_modules")) return;
-  await tolerate(symlink(join(original, "node_modules"), join(folder, "node_modules")), "EEXIST");
+  if (!names.includes("node_modules")) await linkPackages(join(folder, "node_modules"), join(original, "node_modules"));
   for (const name of ["package-lock.json", ".gitignore"])
     if (installed.includes(name) && !names.includes(name)) await copyFile(join(original, name), join(folder, name));
 }

@@ -3,7 +3,7 @@ import { constants } from "node:fs";
 import { cp, lstat, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { decodeText } from "../../util/encoding.js";
-import { tolerate } from "../../util/errors.js";
+import { errorText, tolerate } from "../../util/errors.js";
 import { runProcess } from "../../util/process/run.js";
 import { makePrintable } from "../../util/text.js";
 import { NO_GIT_LOCATION, readGitFields } from "./repository.js";
@@ -45,8 +45,11 @@ export async function runShell(command: string, cwd: string, run: ShellRun): Pro
 
 /** The ignored files of `source` that its `.worktreeinclude` names. */
 async function listIncluded(source: string): Promise<string[]> {
-  const bytes = await tolerate(readFile(join(source, INCLUDE_FILE)), "ENOENT");
-  const patterns = bytes ? decodeText(bytes).split(/\r\n?|\n/) : [];
+  const file = join(source, INCLUDE_FILE);
+  const text = await tolerate(readFile(file).then(decodeText), "ENOENT").catch((cause: unknown) => {
+    throw new Error(`${file} cannot be read: ${errorText(cause)}.`, { cause });
+  });
+  const patterns = text?.split(/\r\n?|\n/) ?? [];
   const rules = patterns
     .filter((line) => line.trim() && !line.startsWith("#"))
     // Git drops trailing spaces in a file of patterns, but not in an argument.

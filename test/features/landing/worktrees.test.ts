@@ -122,4 +122,9 @@ test(".worktreeinclude is read as git reads a .gitignore, however it was saved",
     assert.deepEqual(await setUpTree(root, tree, undefined, { signal: t.signal }), [".env", "keys/a"]);
     assert.equal(readFileSync(join(tree, ".env"), "utf8"), "1\n");
   }
+  writeFileSync(join(root, ".worktreeinclude"), "clés/\n", "latin1");
+  await assert.rejects(
+    setUpTree(root, add("latin"), undefined, { signal: t.signal }),
+    /worktreeinclude.*Save it as UTF-8/,
+  );
 });

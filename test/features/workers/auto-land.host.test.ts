@@ -54,7 +54,7 @@ test("nothing lands from a worker that did nothing, failed or was interrupted", 
   assert.match((await readReports("lazy"))[0], /Nothing was landed/);
   const afterWrite = (name: string, reply) =>
     model.rule(({ userText, messages }) =>
-      userText.startsWith(`You are "${name}"`) && messages.at(-1)?.role === "tool" ? reply : undefined,
+      userText.includes(`You are "${name}"`) && messages.some(({ role }) => role === "tool") ? reply : undefined,
     );
   afterWrite("unlucky", { status: 401 });
   await spawn("unlucky", write("half.txt"), LAND);

@@ -50,7 +50,7 @@ export async function createParent({ world, host }: { world: World; host: Host }
     const held = new Promise<undefined>((resolve) => {
       release = () => resolve(undefined);
     });
-    model.rule(({ userText }) => (userText.startsWith(`You are "${name}"`) ? held : undefined));
+    model.rule(({ userText }) => (userText.includes(`You are "${name}"`) ? held : undefined));
     return release;
   };
   return { world, host, model, ...me, git, put, commit, use, listResults, readReports, spawn, hold };

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { readdir, readFile, rm } from "node:fs/promises";
+import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { peermesh } from "../../support/cli.js";
@@ -41,7 +41,7 @@ test("a worker gets the included files, the set-up, its own port and the plan, a
 
   const ports: string[] = [];
   for (const name of ["one", "two"]) {
-    const job = call("Bash", { command: "echo job=$PEERMESH_PORT" });
+    const job = call("Bash", { cmd: "echo job=$PEERMESH_PORT" });
     const { worktree, branch, session_id } = await spawn(
       name,
       `${host.shellCall("echo shell=$PEERMESH_PORT")}\n${job}`,
@@ -117,4 +117,16 @@ test("the parent is told when a worktree is deleted under a worker in mid-turn",
   await model.read(session_id, "Wait");
   await rm(worktree, { recursive: true });
   assert.match((await readReports("uprooted")).join(), /because its worktree was removed/);
+});
+
+test("a worktree has the submodules, and OpenCode's packages without a change that could land", async () => {
+  const { world, git, commit, spawn, readReports } = await createParent(shared);
+  await writeFile(join(world.home, ".gitconfig"), '[protocol "file"]\nallow = always\n');
+  await git("submodule", "add", await world.project("library"), "library");
+  await git("add", "--force", ".opencode/package.json", ".opencode/package-lock.json");
+  await commit(".opencode/.gitignore", "node_modules/\n");
+  const { worktree } = await spawn("nested", "Go");
+  assert.match((await readReports("nested"))[0], /nothing uncommitted/);
+  for (const path of ["library/.git", ".opencode/node_modules/@opencode-ai/plugin"])
+    assert.ok(existsSync(join(worktree, path)), path);
 });
