@@ -1,6 +1,6 @@
-import { saveApprovedPlan } from "../../project/approved-plans.js";
 import { digest } from "../../util/text.js";
 import { createTodos, StateFolder, TodoList } from "../state/actions.js";
+import { saveApprovedPlan } from "../state/approved-plans.js";
 import { isOpen } from "../state/todos/list.js";
 import type { Step } from "./parser/steps.js";
 

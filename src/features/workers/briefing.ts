@@ -1,12 +1,12 @@
 /** What a worker is told before its task. */
 import { lstat, mkdir, mkdtemp, writeFile } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
-import { readApprovedPlan } from "../../project/approved-plans.js";
 import { listDirty, readGitFields } from "../../project/worktrees/repository.js";
 import type { Session } from "../../sessions/session.js";
 import { ignore, tolerate } from "../../util/errors.js";
 import { formatPaths } from "../landing/result.js";
 import { isOpen, StateFolder, TodoList } from "../state/actions.js";
+import { readApprovedPlan } from "../state/approved-plans.js";
 import type { Worktree } from "./worktree.js";
 
 const PLAN_FOLDER = ".approved-plan";

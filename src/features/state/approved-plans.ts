@@ -1,5 +1,5 @@
 /** A plan's text as it was approved. The plan's own file may be uncommitted, and may change afterwards. */
-import type { StateFolder } from "./state-folder.js";
+import type { StateFolder } from "../../project/state-folder.js";
 
 function toStateFile(mark: string): string {
   return `.work/plans/${mark}.md`;
