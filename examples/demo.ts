@@ -6,7 +6,7 @@ import assert from "node:assert/strict";
 import type { Host } from "../test/support/host.js";
 import { until } from "../test/support/scratch.js";
 import type { World } from "../test/support/world.js";
-import { show, stage, step } from "./stage.js";
+import { runDemo, show, step } from "./run-demo.js";
 
 interface Agent {
   name: string;
@@ -94,7 +94,7 @@ async function surviveAKill(world: World, frontend: Agent, backend: Agent) {
   await confirm(frontend, id);
 }
 
-await stage("two real OpenCode processes exchange messages", async (world) => {
+await runDemo("two real OpenCode processes exchange messages", async (world) => {
   step("Start");
   const frontend = await start(world, "frontend");
   const backend = await start(world, "backend");

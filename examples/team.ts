@@ -13,7 +13,7 @@ import type { ModelRequest, Reply } from "../test/support/model.js";
 import { approvePlan, formatPlan, revisePlan, startPlan } from "../test/support/plan-steps.js";
 import { until } from "../test/support/scratch.js";
 import type { World } from "../test/support/world.js";
-import { show, stage, step } from "./stage.js";
+import { runDemo, show, step } from "./run-demo.js";
 
 type Script = AsyncGenerator<Reply, string, ModelRequest>;
 
@@ -145,7 +145,7 @@ async function createProject(world: World) {
   return directory;
 }
 
-await stage("a team takes a plan to tested work on your branch", async (world) => {
+await runDemo("a team takes a plan to tested work on your branch", async (world) => {
   const directory = await createProject(world);
   const host = await world.host("shop", { directory, options: { name: "lead" } });
   const session = await host.createSession({ title: "Add a login" });

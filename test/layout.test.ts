@@ -25,7 +25,7 @@ const LAYERS = [
 const FEATURE_USES: Record<string, string[]> = {
   checklist: ["state"],
   plan: ["state"],
-  landing: ["state"],
+  landing: ["state", "reservations"],
   workers: ["state", "reservations", "landing"],
   monitor: ["state", "reservations"],
   loop: ["reservations"],

@@ -28,6 +28,6 @@ export const landing: Feature = {
       .description("list the workers' worktrees, and whether their work has landed")
       .option("--prune", "remove those whose work has all landed, with their branches and workers")
       .option("--json", JSON_HELP)
-      .action(loadOnUse(async () => (await import("./worktrees-cli.js")).runWorktrees));
+      .action(loadOnUse(async () => (await import("./worktrees-cli.js")).runWorktrees.bind(undefined, host)));
   },
 };

@@ -1,4 +1,5 @@
 import { print, printJson } from "../../api/cli-output.js";
+import type { CliHost } from "../../api/feature.js";
 import { Repository } from "../../project/worktrees/repository.js";
 import { makePrintable, pluralize } from "../../util/text.js";
 import { withMesh } from "./cli.js";
@@ -14,11 +15,11 @@ function formatRow({ worker, state, branch, target, path, ahead, uncommitted, la
   return [`${name}  ${state}, ${work}, ${landing}`, `  ${path}`, ...keep, ...error].join("\n");
 }
 
-export async function runWorktrees({ prune, json }: { prune?: boolean; json?: boolean }): Promise<void> {
+export async function runWorktrees(host: CliHost, { prune, json }: { prune?: boolean; json?: boolean }): Promise<void> {
   const rows = await withMesh(async ({ directory, listPeers, signal }) => {
     const survey = { repository: await Repository.open(directory), listPeers };
     return prune ? pruneWorktrees(survey, signal) : listWorktrees(survey);
-  });
+  }, host);
   if (rows.some(({ error }) => error)) process.exitCode = 1;
   if (json) return printJson(rows);
   return print(makePrintable(rows.map(formatRow).join("\n")) || "No worker has a worktree.");

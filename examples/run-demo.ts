@@ -18,7 +18,7 @@ export function show({ name }: { name: string }, action: string, result = "") {
 }
 
 /** `play` gives the closing words. The process ends with status 1 if it throws. */
-export async function stage(title: string, play: (world: World) => Promise<string>) {
+export async function runDemo(title: string, play: (world: World) => Promise<string>) {
   const interrupted = new Promise<number>((resolve) => {
     process
       .on("SIGINT", () => resolve(130))
