@@ -144,6 +144,28 @@ test("repairs and amends come along, but not the half of the worker's next todo"
   assert.deepEqual([c.read("repair"), c.read("half")], ["repair", false]);
 });
 
+test("a repair made during the next todo comes once it has landed", async (t) => {
+  const { a, b, land } = await setUp(t);
+  a.commit("one", "broken");
+  await a.complete("1");
+  await a.claim("4");
+  a.commit("one", "repaired");
+  assertMerged(await b.claim("2"), "todo-1");
+  assert.equal(b.read("one"), "broken");
+  await land("a");
+  assertMerged(await b.claim("2"), "todo-1");
+  assert.equal(b.read("one"), "repaired");
+});
+
+test("a dependency that was cleared from the board brings a warning", async (t) => {
+  const { a, b } = await setUp(t);
+  a.commit("one");
+  await a.complete("1");
+  await b.call("taskTodos", { action: "create", todos: [{ content: "later", depends_on: ["1"] }] });
+  assert.equal((await a.call("taskTodos", { action: "clear" })).removed, 4);
+  assertWarned(await b.claim("5"), /code of todo-1 may be missing here/);
+});
+
 test("a dependency's own dependencies come too, also past a cancelled one", async (t) => {
   const { a, b } = await setUp(t);
   a.commit("one");

@@ -5,7 +5,7 @@ import type { StateFolder } from "../../../project/state-folder.js";
 import { type Checkout, Repository } from "../../../project/worktrees/repository.js";
 import { errorText } from "../../../util/errors.js";
 import { toOneLine } from "../../../util/text.js";
-import { findDependencies, formatList } from "./dependencies.js";
+import { findDependencies, findRemovedDependencies, formatList } from "./dependencies.js";
 import { type Todo, TodoList } from "./list.js";
 import { hasCommit, holds, locateWork } from "./locate.js";
 import { formatPaths, mergeIntoWorker, type Needed } from "./merge.js";
@@ -25,10 +25,10 @@ interface Claim {
 }
 
 /** Direct dependencies come first, because their commits usually include the others. */
-function listCompletedDependencies(todos: readonly Todo[], list: TodoList): Todo[] {
+function listDependencies(todos: readonly Todo[], list: TodoList): Todo[] {
   const found = new Set(todos.flatMap((todo) => findDependencies(todo, list)));
   for (const todo of found) for (const next of findDependencies(todo, list)) found.add(next);
-  return [...found].filter(({ status }) => status === "completed");
+  return [...found];
 }
 
 /** If the work was squashed into its target, merging the original commit would bring the same changes in twice. */
@@ -67,7 +67,7 @@ async function findNeed(claim: Claim, todo: Todo): Promise<{ commit?: string; wa
   return { commit: await preferSquashed(repository, commit, work), warning };
 }
 
-async function bring(dependencies: Todo[], list: TodoList, context: ToolContext): Promise<Brought> {
+async function bring(dependencies: Todo[], removed: string[], list: TodoList, context: ToolContext): Promise<Brought> {
   const repository = await Repository.open(context.directory);
   const [checkouts, head] = await Promise.all([
     repository.listCheckouts(),
@@ -76,6 +76,10 @@ async function bring(dependencies: Todo[], list: TodoList, context: ToolContext)
   if (!head && checkouts.length === 1) return {};
   const needed: Needed[] = [];
   const warnings: string[] = [];
+  if (removed.length > 0 && checkouts.length > 1)
+    warnings.push(
+      `The code of ${formatList(removed)} may be missing here, because the board no longer says where it is. Check for it, and ask the session that wrote it for its branch.`,
+    );
   for (const todo of dependencies) {
     const { commit, warning } = await findNeed({ repository, checkouts, list, head }, todo);
     if (commit) needed.push({ id: todo.id, commit });
@@ -97,8 +101,11 @@ export async function bringDependencies(
   try {
     if (!(await findProject(context.directory)).git) return {};
     const list = await TodoList.read(folder);
-    const dependencies = listCompletedDependencies(claimed, list);
-    return dependencies.length > 0 ? await bring(dependencies, list, context) : {};
+    const all = listDependencies(claimed, list);
+    const completed = all.filter(({ status }) => status === "completed");
+    const ids = new Set([...claimed, ...all].flatMap((todo) => findRemovedDependencies(todo, list)));
+    const removed = [...ids].map((id) => toOneLine(id, 64));
+    return completed.length + removed.length > 0 ? await bring(completed, removed, list, context) : {};
   } catch (error) {
     const cause = toOneLine(errorText(error), 500);
     return {

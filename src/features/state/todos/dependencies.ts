@@ -12,6 +12,11 @@ export function findDependencies(todo: Todo, list: TodoList): Todo[] {
   return listDependencyIds(todo).flatMap((id) => list.lookUp(id) ?? []);
 }
 
+/** Returns the ids that `todo` depends on and that are no longer on the list. */
+export function findRemovedDependencies(todo: Todo, list: TodoList): string[] {
+  return listDependencyIds(todo).filter((id) => !list.lookUp(id));
+}
+
 /** Returns the ids that `todo` still waits for. A cancelled or removed todo blocks nothing. */
 export function findBlockers(todo: Todo, list: TodoList): string[] {
   return findDependencies(todo, list).flatMap((other) => (isOpen(other) ? other.id : []));
