@@ -1,7 +1,9 @@
 import { dirname, join } from "node:path";
+import { formatJsonResult } from "../../api/json-result.js";
 import type { Need } from "../../api/tool-context.js";
 import type { ToolHooks } from "../../api/tool-hooks.js";
 import { resolveWriteTarget, toTreePath } from "../../project/edit-paths.js";
+import { isFields } from "../../util/json.js";
 
 interface Question {
   permission: "bash" | "edit" | "external_directory" | "webfetch";
@@ -19,6 +21,8 @@ interface Asker {
   /** A file as the host's `edit` rules spell it. */
   ruleName(path: string, isOutside: boolean): string;
   ask(question: Question): Promise<void>;
+  /** Collects what the features say about a write, for the result of the call. */
+  notes: string[];
 }
 
 /** The lookup returns a path as the host spells it, which may be through a link. Undefined if it is outside the project. */
@@ -63,7 +67,21 @@ async function write(asker: Asker, hooks: ToolHooks, paths: string[]): Promise<v
   await enter(asker, paths.map(dirname));
   await askToEdit(asker, paths);
   // A tool may write long after its call has returned, so the edit is recorded once it is allowed.
-  await hooks.afterEdit(edit);
+  asker.notes.push(...(await hooks.afterEdit(edit)));
+}
+
+/** Adds notes to a tool's result. JSON stays valid, and has them in its `note`. */
+export function addNotes(text: string, notes: readonly string[]): string {
+  if (notes.length === 0) return text;
+  let result: unknown;
+  try {
+    result = JSON.parse(text);
+  } catch {
+    // The result is plain text.
+  }
+  if (!isFields(result)) return [text, ...notes].join("\n");
+  const note = [result.note, ...notes].filter(Boolean).join(" ");
+  return formatJsonResult({ ...result, note }, "The notes on its write left no room for the rest.");
 }
 
 /** Asks for the same permissions as the host's own shell, write and fetch tools. */

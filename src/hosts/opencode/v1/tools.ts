@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { HostConfig, ToolContext } from "../../../api/tool-context.js";
 import { ignore } from "../../../util/errors.js";
 import { without } from "../../../util/json.js";
-import { allow } from "../permission.js";
+import { addNotes, allow } from "../permission.js";
 import type { PluginRuntime } from "../runtime.js";
 import { assertNotDenied } from "./denial.js";
 
@@ -29,7 +29,12 @@ function readHostConfig(config: unknown, hiddenAgents: string[]): HostConfig {
 /** Forks of OpenCode add `progress`, and may leave out what OpenCode has. */
 type GivenContext = Partial<HostContext> & { sessionID: string; callID?: string; progress?: unknown };
 
-function adaptToolContext(given: GivenContext, runtime: PluginRuntime, config: ToolContext["config"]): ToolContext {
+function adaptToolContext(
+  given: GivenContext,
+  runtime: PluginRuntime,
+  config: ToolContext["config"],
+  notes: string[],
+): ToolContext {
   const own = runtime.createToolContext(given.sessionID, given.callID, given.abort);
   const directory = given.directory ?? own.directory;
   return {
@@ -44,6 +49,7 @@ function adaptToolContext(given: GivenContext, runtime: PluginRuntime, config: T
         directory,
         root: given.worktree ?? directory,
         ruleName: (path) => relative(given.worktree ?? directory, path),
+        notes,
         async ask(question) {
           if (typeof given.ask !== "function")
             throw new Error(`this host cannot ask for permission to ${PURPOSES[need.to]}.`);
@@ -69,7 +75,11 @@ export function adaptTools(runtime: PluginRuntime, getConfig: () => unknown): Re
     {
       description,
       args,
-      execute: async (given, context) => (await call(given, adaptToolContext(context, runtime, config))).text,
+      async execute(given, context) {
+        const notes: string[] = [];
+        const { text } = await call(given, adaptToolContext(context, runtime, config, notes));
+        return addNotes(text, notes);
+      },
     },
   ]);
   return Object.fromEntries(definitions);

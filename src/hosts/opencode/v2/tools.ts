@@ -3,7 +3,7 @@ import { z } from "zod";
 import { type Tool, toJsonSchema } from "../../../api/tool.js";
 import type { HostConfig, ToolContext } from "../../../api/tool-context.js";
 import { ignore } from "../../../util/errors.js";
-import { allow } from "../permission.js";
+import { addNotes, allow } from "../permission.js";
 import type { PluginRuntime } from "../runtime.js";
 import type { Context, HostTool } from "./api.js";
 
@@ -56,6 +56,7 @@ export function adaptTool(tool: Tool, ctx: Context, runtime: PluginRuntime): Hos
     async execute(input, { sessionID, agent, messageID, id, signal, progress }) {
       const { directory, project } = ctx.location;
       let refusal: unknown;
+      const notes: string[] = [];
       const context: ToolContext = {
         ...runtime.createToolContext(sessionID, id, signal),
         agent,
@@ -67,6 +68,7 @@ export function adaptTool(tool: Tool, ctx: Context, runtime: PluginRuntime): Hos
             directory,
             root: project?.directory ?? directory,
             ruleName: (path, isOutside) => (isOutside ? path : relative(directory, path)),
+            notes,
             ask: ({ permission, patterns, always, metadata }) =>
               ctx.permission
                 .assert({
@@ -88,7 +90,7 @@ export function adaptTool(tool: Tool, ctx: Context, runtime: PluginRuntime): Hos
       const { text } = await tool.call(input, context);
       // The host ends the step on its own error, as it does for its own tools.
       if (refusal) throw refusal;
-      return { content: text };
+      return { content: addNotes(text, notes) };
     },
   };
 }
