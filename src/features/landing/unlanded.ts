@@ -2,6 +2,7 @@
 import { lstat, readFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { findGitDir } from "../../project/project.js";
+import { findChangedCopy } from "../../project/worktrees/changed-copy.js";
 import { findOperation } from "../../project/worktrees/move-branch.js";
 import { type Checkout, listDirty, type Repository, readGitFields } from "../../project/worktrees/repository.js";
 import { disk } from "../../storage/disk.js";
@@ -129,6 +130,9 @@ export async function readTreeState(
     if (!landed) return `its work is not in ${target}`;
     if (operation) return `it is in the middle of a ${operation.name}`;
     if (!exists && (await disk.list(checkout.path)).length > 0) return "its folder has files, but git has lost them";
+    const source = record.source ?? repository.root;
+    const copy = exists && (await findChangedCopy(source, checkout.path));
+    if (copy) return `the ignored file ${formatPaths([copy])} is not the same in ${source}. Copy it there or delete it`;
     return findHiddenWork(repository, checkout, {
       exists,
       branches: [branch, checkout.branch ?? branch].filter(Boolean),

@@ -3,7 +3,7 @@ import type { Options } from "../../mesh/options.js";
 import type { Peer } from "../../registry/roster.js";
 import type { Session } from "../../sessions/session.js";
 import { ignore } from "../../util/errors.js";
-import { cutToBytes } from "../../util/text.js";
+import { cutToBytes, pluralize } from "../../util/text.js";
 import { formatRepair } from "../landing/follow-up.js";
 import { land } from "../landing/land.js";
 import { formatResult, type LandResult } from "../landing/result.js";
@@ -52,7 +52,7 @@ async function askToRepair({ turn, worker, options, continueTask }: AutoLanding,
 
 function describeOutcome(result: LandResult, repairs: number): string {
   if (result.status === "already") return `Nothing was landed: it has made no change that ${result.target} lacks.`;
-  const after = repairs > 0 ? `, after going back to it ${repairs} time(s)` : "";
+  const after = repairs > 0 ? `, after going back to it ${pluralize(repairs, "time")}` : "";
   return `Its work has ${result.success ? "" : "not "}landed${after}.\n${formatResult(result)}`;
 }
 

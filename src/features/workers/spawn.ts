@@ -111,7 +111,7 @@ async function startWorker(
     throw error;
   }
   const sessionId = id;
-  await supervisor.env.guard("a worktree's record cannot be written", () => tree?.assign(sessionId));
+  await supervisor.env.guard("a worktree's record cannot be written", () => tree?.assign(sessionId, land));
   return { name, agent_id: agentId, session_id: sessionId, branch: tree?.branch, worktree: tree?.top };
 }
 

@@ -234,10 +234,10 @@ export class WorkerSupervisor {
     const landing = order && (await this.land(worker, turn, order, aftermath.stopper.signal));
     if (order && (!landing || (aftermath.isCancelled && turn.landing?.status !== "landed"))) return;
     if (order && this.isClosed) throw new Error("the plugin was unloaded during its landing.");
-    const place = manager.isInWorktree
-      ? await (await import("./worktree.js")).describeWorktree(this.directory)
-      : undefined;
-    const details = { place, landing, firstAnswer: order?.firstAnswer };
+    const tree = manager.isInWorktree ? await import("./worktree.js") : undefined;
+    const place = await tree?.describeWorktree(this.directory);
+    const outcome = landing ?? (await tree?.describeLostOrder(this.directory));
+    const details = { place, landing: outcome, firstAnswer: order?.firstAnswer };
     await this.sendReport(worker, turn, formatReport(turn, details, this.env.options.maxMessageBytes));
     if (order) Object.assign(order, NEW_TASK);
   }

@@ -37,7 +37,7 @@ export interface Worktree {
   /** The folder in this worktree that corresponds to the parent's directory. */
   directory: string;
   /** Records the worker's session. Until then the worktree cannot be pruned. */
-  assign(sessionId: string): Promise<void>;
+  assign(sessionId: string, lands: boolean): Promise<void>;
   /** Removes a worktree that no worker has used. */
   discard(): Promise<void>;
 }
@@ -128,7 +128,7 @@ export async function addWorktree(
       const output = failure?.output ? ` Its output ends:\n${failure.output}` : "";
       throw new Error(`git cannot make a worktree: ${cause}. ${ADVICE}, or fix that.${output}`);
     }
-    const record = { worker: name, branch, target };
+    const record = { worker: name, branch, target, source };
     const port = await recordWithPort(folder, gitDir, { ...record, starter: await currentOwner() });
     await git(from, "worktree", "unlock", top);
     await setUpTree(source, top, options.worktreeSetup, { signal, env: { PEERMESH_PORT: String(port) } });
@@ -140,7 +140,8 @@ export async function addWorktree(
       const config = join(...steps.slice(0, depth), ".opencode");
       await preparePackages(join(top, config), join(source, config));
     }
-    const assign = (sessionId: string): Promise<void> => writeRecord(gitDir, { ...record, port, sessionId });
+    const assign = (sessionId: string, lands: boolean): Promise<void> =>
+      writeRecord(gitDir, { ...record, port, sessionId, lands });
     return { branch, target, port, top, source, directory, assign, discard };
   } catch (error) {
     await discard().catch((cause: unknown) => {
@@ -163,4 +164,15 @@ export async function describeWorktree(directory: string): Promise<string> {
   } catch (error) {
     return `Its worktree ${directory} cannot be read: ${errorText(error)}`;
   }
+}
+
+/** For a worker that has no landing order. If it was started with one, its parent still expects the work to land. */
+export async function describeLostOrder(directory: string): Promise<string | undefined> {
+  const read = async (): Promise<WorktreeRecord | undefined> => {
+    const gitDir = await findGitDir((await findProject(directory)).worktree);
+    return gitDir ? readRecord(gitDir) : undefined;
+  };
+  const record = await read().catch(ignore("the report then claims no landing either"));
+  if (!record?.lands) return undefined;
+  return "Its work has not landed, because `land` ended when OpenCode restarted. Use land_work.";
 }

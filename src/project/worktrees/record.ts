@@ -16,6 +16,10 @@ const record = z.looseObject({
   branch: z.string().optional(),
   /** The branch that it started from, where its work lands. Absent if that was a detached HEAD. */
   target: z.string().optional(),
+  /** The checkout that its ignored files were copied from. */
+  source: z.string().optional(),
+  /** It was started with `land`. A worker can write to this file, so that grants nothing and only shapes a report. */
+  lands: z.boolean().optional(),
   /** The first of its ten ports. */
   port: z.number().optional(),
   /** The process that is setting it up, until the worker has its task. */

@@ -1,5 +1,5 @@
 /** Makes a fresh checkout ready to run: ignored files such as `.env`, submodules, and the user's set-up command. */
-import { constants } from "node:fs";
+import { constants, type Stats } from "node:fs";
 import { cp, lstat, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { decodeText } from "../../util/encoding.js";
@@ -43,8 +43,8 @@ export async function runShell(command: string, cwd: string, run: ShellRun): Pro
   return { cause, output: makePrintable(stdout.slice(-TAIL_CHARACTERS).toWellFormed()).trim() };
 }
 
-/** The ignored files of `source` that its `.worktreeinclude` names. */
-async function listIncluded(source: string): Promise<string[]> {
+/** The ignored files of `tree` that the `.worktreeinclude` of `source` names. */
+export async function listIncluded(source: string, tree = source): Promise<string[]> {
   const file = join(source, INCLUDE_FILE);
   const text = await tolerate(readFile(file).then(decodeText), "ENOENT").catch((cause: unknown) => {
     throw new Error(`${file} cannot be read: ${errorText(cause)}.`, { cause });
@@ -55,11 +55,16 @@ async function listIncluded(source: string): Promise<string[]> {
     // Git drops trailing spaces in a file of patterns, but not in an argument.
     .map((line) => `--exclude=${line.replace(/(?<!\\)[ \t]+$/, "")}`);
   if (rules.length === 0) return [];
-  const named = await readGitFields(source, ["ls-files", "-z", "--others", "--ignored", ...rules]);
+  const named = await readGitFields(tree, ["ls-files", "-z", "--others", "--ignored", ...rules]);
   if (named.length === 0) return [];
   const input = named.map((path) => `./${path}\0`).join("");
-  const ignored = await readGitFields(source, ["check-ignore", "-z", "--stdin"], { input, tolerate: [1] });
+  const ignored = await readGitFields(tree, ["check-ignore", "-z", "--stdin"], { input, tolerate: [1] });
   return ignored.map((path) => path.slice(2));
+}
+
+/** A copy keeps its original's time, so this tells that neither has changed without reading them. */
+export function isUntouchedCopy(copy: Stats, original: Stats): boolean {
+  return copy.size === original.size && Math.abs(copy.mtimeMs - original.mtimeMs) < 2;
 }
 
 /** Copies by reflink where the file system has it. A file that `tree` tracks, or has an up-to-date copy of, is skipped. */
@@ -71,7 +76,7 @@ async function copyIncluded(source: string, tree: string, signal: AbortSignal): 
     const [from, to] = [join(source, path), join(tree, path)];
     const [original, earlier] = await Promise.all([from, to].map((one) => tolerate(lstat(one), "ENOENT")));
     if (!original || !(original.isFile() || original.isSymbolicLink())) return;
-    if (earlier?.size === original.size && Math.abs(earlier.mtimeMs - original.mtimeMs) < 2) return;
+    if (earlier && isUntouchedCopy(earlier, original)) return;
     await cp(from, to, { mode: constants.COPYFILE_FICLONE, preserveTimestamps: true, verbatimSymlinks: true });
   };
   for (let at = 0; at < paths.length; at += COPIES_AT_ONCE) {

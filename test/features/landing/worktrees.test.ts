@@ -96,6 +96,24 @@ test("pruning keeps all work that has not landed, wherever it hides", async (t) 
   assert.equal(sh("git branch -v"), branches);
 });
 
+test("pruning keeps a worktree whose copy of an ignored file has changed", async (t) => {
+  const { root, sh, add, prune } = createProject(t);
+  sh("printf '.env*\\nbuilt\\n' > .gitignore; git add .; git commit -qm ignore");
+  sh("echo '.env*' > .worktreeinclude; echo A=1 > .env; ln -s .env .env.link");
+  const scripts = { same: "touch built", saved: "echo A=1 > .env", edited: "echo A=2 > .env", added: "touch .env.new" };
+  const trees: Record<string, string> = {};
+  for (const [name, script] of Object.entries(scripts)) {
+    trees[name] = add(name, "", {});
+    await setUpTree(root, trees[name], script, { signal: t.signal });
+  }
+  const { same, saved, edited, added } = await prune();
+  assert.deepEqual([same, saved], ["pruned", "pruned"]);
+  assert.match(edited, /ignored file \.env is not the same/);
+  assert.match(added, /ignored file \.env\.new is not the same/);
+  sh(`cp ${trees.edited}/.env .env`);
+  assert.equal((await prune()).edited, "pruned");
+});
+
 test("a worktree with a submodule is pruned, unless that has a commit that is not pushed", async (t) => {
   const { sh, add, prune } = createProject(t);
   sh("git init -q ../lib; (cd ../lib; commit lib); git submodule add -q ../lib deps/lib; git commit -qm lib");

@@ -4,6 +4,7 @@ import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { occurrences, sharedHost, stored } from "../../support/mesh.js";
+import { realHostTest } from "../../support/real-host.js";
 import { until } from "../../support/scratch.js";
 import { createParent, write } from "./setup.js";
 
@@ -33,7 +34,7 @@ test("a conflict goes back to the worker, and the parent gets one report when th
   release();
   const reports = await readReports("clash");
   assert.equal(reports.length, 1);
-  assert.match(reports[0], /has landed, after going back to it 1 time.*The check passed/s);
+  assert.match(reports[0], /has landed, after going back to it 1 time\..*The check passed/s);
   assert.equal(await readFile(join(host.directory, "both.txt"), "utf8"), "resolved\n");
 });
 
@@ -42,7 +43,7 @@ test("a check that keeps failing goes back three times, and then to the parent",
   const { session_id } = await spawn("stuck", write("bad.txt", "BROKEN\n"), LAND);
   const reports = await readReports("stuck");
   assert.equal(reports.length, 1);
-  assert.match(reports[0], /has not landed, after going back to it 3 time.*BROKEN/s);
+  assert.match(reports[0], /has not landed, after going back to it 3 times\..*BROKEN/s);
   assert.equal(occurrences(await stored(host, session_id), "Your work did not land"), 3);
   assert.equal(existsSync(join(host.directory, "bad.txt")), false);
 });
@@ -98,4 +99,32 @@ test("a reload during the check delays the landing, and it is reported once", as
   assert.equal(reports.length, 1);
   assert.match(reports[0], /has finished\..*Its work has landed/s);
   assert.equal(occurrences(await git("log", "--merges", "--format=%s"), branch), 1);
+});
+
+test("a turn that begins during the check puts the landing off until that turn ends", async () => {
+  const { host, model, session, spawn, readReports } = await createParent(shared);
+  const check = await holdCheck();
+  const { session_id } = await spawn("eager", write("first.txt"), LAND);
+  await check.reached();
+  await host.prompt(session_id, write("second.txt"));
+  assert.match((await readReports("eager"))[0], /has not landed yet, because it has begun another turn/);
+  assert.equal(existsSync(join(host.directory, "first.txt")), false);
+  await check.release();
+  await model.read(session, "Its work has landed");
+  assert.equal((await readReports("eager")).length, 2);
+  for (const file of ["first.txt", "second.txt"]) assert.ok(existsSync(join(host.directory, file)), file);
+});
+
+realHostTest("after a restart nothing lands by itself, and the report says so", async () => {
+  const { host, model, session, spawn, use, readReports } = await createParent(shared);
+  const { session_id } = await spawn("survivor", write("early.txt"), LAND);
+  await readReports("survivor");
+  await host.restart();
+  await host.prompt(session, "Back again");
+  await host.callTool(session_id, "list_agents", {});
+  await host.prompt(session_id, write("late.txt"));
+  await model.read(session, "has not landed, because `land` ended when OpenCode restarted");
+  await host.idle(session);
+  assert.equal(existsSync(join(host.directory, "late.txt")), false);
+  assert.match(await use("land_work", { agent_id: "survivor" }), /"status": ?"landed"/);
 });

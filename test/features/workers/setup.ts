@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { type Host, VERSION } from "../../support/host.js";
 import { agent } from "../../support/mesh.js";
 import { call } from "../../support/model.js";
+import { until } from "../../support/scratch.js";
 import type { World } from "../../support/world.js";
 
 export const write = (path: string, content = "text\n") =>
@@ -31,13 +32,14 @@ export async function createParent({ world, host }: { world: World; host: Host }
     await host.prompt(me.session, call(tool, args), options);
     return (await listResults()).at(-1) ?? "";
   };
-  /** Returns the messages from a worker, once one has come. */
+  /** Returns a worker's reports, once one has come. Its other mail, such as a warning of a conflict, is left out. */
   const readReports = async (name: string) => {
+    const isReport = (text: string) => text.includes(`from "${name}"`) && text.includes("Your worker");
+    const list = async () => (await host.transcript(me.session)).map(({ sent }) => sent).filter(isReport);
+    await until(async () => (await list()).length > 0, `a report from ${name}`);
     await model.read(me.session, `from "${name}"`);
     await host.idle(me.session);
-    return (await host.transcript(me.session))
-      .map(({ sent }) => sent)
-      .filter((text) => text.includes(`from "${name}"`));
+    return list();
   };
   const spawn = async (name: string, prompt: string, args: object = { worktree: true }) => {
     const result = JSON.parse(await use("spawn_agent", { name, prompt, ...args }));
