@@ -24,9 +24,10 @@ export interface MergePlan {
   tree: string;
   /** The user's checkout, whose config and hooks apply. */
   source: string;
+  settings: Map<string, string>;
 }
 
-async function readSettings(checkout: string): Promise<Map<string, string>> {
+export async function readSettings(checkout: string): Promise<Map<string, string>> {
   const args = ["config", "-z", "--type=bool-or-str", "--get-regexp", SETTINGS];
   const rows = (await readGit(checkout, args, { tolerate: [1] })).split("\0");
   return new Map(rows.map((row) => row.split("\n") as [string, string]));
@@ -71,8 +72,7 @@ export async function commitMerge(
   queue: Queue,
   plan: MergePlan,
 ): Promise<{ commit: string; hook?: Check }> {
-  const { old, tip, tree, source } = plan;
-  const settings = await readSettings(source);
+  const { old, tip, tree, source, settings } = plan;
   if (settings.get("merge.ff") === "only" && (await repository.isAncestor(old, tip))) return { commit: tip };
   const hooks = resolve(source, expandHome(settings.get("core.hookspath") ?? join(repository.commonDir, "hooks")));
   const signing = settings.get("commit.gpgsign") === "true" ? ["-S"] : [];

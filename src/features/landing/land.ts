@@ -12,6 +12,7 @@ import { commitLeftovers } from "./leftovers.js";
 import { chooseCheck, type MergeRequest, mergeIntoTarget } from "./merge.js";
 import { formatPaths, type LandResult, type Outcome } from "./result.js";
 import { explainUnknown, findWorkerTree, isInTurn, listWorkerTrees, type WorkerTree } from "./source.js";
+import { type News, Untold } from "./untold.js";
 
 export interface LandRequest {
   /** Where the caller is. */
@@ -39,6 +40,9 @@ interface Landing {
   target: string;
   tree: WorkerTree | undefined;
   checkouts: Checkout[];
+  untold: Untold;
+  /** What the peers have yet to hear, once the work is in the target. */
+  news?: News;
 }
 
 async function findBranch(checkout: Checkout | undefined, wayOut: string): Promise<string> {
@@ -79,7 +83,7 @@ async function resolveLanding(request: LandRequest): Promise<Landing> {
   if (target === branch) throw new Error(`${branch} is the target itself. Name another with peermesh land --into.`);
   if (fromCli?.into !== undefined && !(await repository.readBranches(target))[0])
     throw new Error(`there is no branch ${JSON.stringify(target.slice(0, 100))} to land into. git branch lists them.`);
-  return { repository, branch, target, tree, checkouts };
+  return { repository, branch, target, tree, checkouts, untold: new Untold(repository, branch, target) };
 }
 
 /** Asks before the queue is entered, so that an open prompt holds up no other landing, and a refusal changes nothing. */
@@ -96,13 +100,19 @@ async function askFirst(
   await permit(files.filter(Boolean), await chooseCheck(repository, check, tip, old));
 }
 
+/** The wait for the queue may be long. Leftovers would be committed on the branch that the worker has by then. */
+async function refuseIfSwitched({ repository, branch }: Landing, { checkout, record }: WorkerTree): Promise<void> {
+  const now = (await repository.listCheckouts()).find(({ path }) => path === checkout.path);
+  if (now?.branch !== branch) throw new Error(`"${record.worker}" has left ${branch} meanwhile. Land again.`);
+}
+
 async function landInQueue(
   landing: Landing,
   request: LandRequest,
   result: Partial<LandResult>,
   attempt: Attempt,
 ): Promise<Outcome> {
-  const { repository, branch, target, tree } = landing;
+  const { repository, branch, target, tree, untold } = landing;
   const { options, signal, permit } = request;
   const check = request.fromCli?.check ?? options.landCheck;
   const refuseIfInTurn = async (): Promise<void> => {
@@ -114,11 +124,16 @@ async function landInQueue(
   if (permit) await askFirst(landing, check, permit);
   return Queue.run(repository, signal, async (queue) => {
     await refuseIfInTurn();
+    if (tree) await refuseIfSwitched(landing, tree);
     const { committed = [], conflicts = [] } = tree?.checkout.gitDir ? await commitLeftovers(queue, tree) : {};
     if (committed.length > 0) result.committed = committed;
     if (conflicts.length > 0) return { status: "conflict", files: conflicts };
     const merge = { branch, target, check, settings: options, signal, permit: permit ?? (async () => {}) };
-    const outcome = await mergeIntoTarget(repository, queue, merge);
+    const beforeMove = async (commit: string, files: string[]): Promise<void> => {
+      landing.news = await untold.add({ commit, files });
+    };
+    const outcome = await mergeIntoTarget(repository, queue, { ...merge, beforeMove });
+    if (outcome.status === "already") landing.news = await untold.read();
     if (outcome.status !== "landed" && outcome.status !== "already") return outcome;
     await attempt("the board does not show it", async () =>
       markLanded(await StateFolder.of(repository.root), repository, {
@@ -137,7 +152,7 @@ async function landInQueue(
 type Attempt = (what: string, work: () => Promise<unknown>) => Promise<void>;
 
 async function notify(
-  { repository, branch, target, tree, checkouts }: Landing,
+  { repository, branch, target, tree, checkouts, untold, news }: Landing,
   request: LandRequest,
   result: LandResult,
   attempt: Attempt,
@@ -149,15 +164,16 @@ async function notify(
     await attempt("the worker was not told", async () =>
       tell(await request.openSender(), worker.id, repair, { wake: true, maxBytes }),
     );
-  if (result.status !== "landed") return;
+  if (!result.success || !news) return;
   await attempt("not every peer whose files it touches was told", async () => {
     const peers = (await request.listPeers()).filter(({ project }) => project === repository.root);
     const skipped = checkouts.filter((one) => one.branch === target || one.branch === branch).map(({ path }) => path);
-    for (const [peer, files] of await findAffected(peers, result, skipped)) {
+    for (const [peer, files] of await findAffected(peers, news, skipped)) {
       const text = `${branch} has landed in ${target}. It changes files that you have changed too: ${formatPaths(files)}. Merge ${target} into your branch before you finish.`;
       const me = await request.openSender();
       if (peer.id !== me.id) await tell(me, peer.id, text, { wake: false, maxBytes });
     }
+    await untold.clear();
   });
 }
 

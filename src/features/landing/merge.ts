@@ -4,7 +4,7 @@ import { findCheckout, findObstacles, listChanges, moveBranch } from "../../proj
 import type { Queue } from "../../project/worktrees/queue.js";
 import type { Repository } from "../../project/worktrees/repository.js";
 import { type CheckSettings, CheckTree } from "./check.js";
-import { commitMerge } from "./commit.js";
+import { commitMerge, readSettings } from "./commit.js";
 import { formatPaths, type Outcome } from "./result.js";
 
 const MAX_ROUNDS = 10;
@@ -18,6 +18,8 @@ export interface MergeRequest {
   signal: AbortSignal;
   /** Rejects unless these files may be changed and these commands run. */
   permit(files: string[], commands: string[]): Promise<void>;
+  /** Called when the merge has passed its check, just before the target moves to it. */
+  beforeMove(commit: string, files: string[]): Promise<void>;
 }
 
 /** If the merge removes the last tests, the target's command still has to pass. */
@@ -47,7 +49,9 @@ async function tryMerge(repository: Repository, queue: Queue, request: MergeRequ
     repository.listCheckouts(),
   ]);
   if (!old || !tip) throw new Error(`the branch ${old ? branch : target} has no commit, or was deleted.`);
-  const merge = await repository.merge(old, tip);
+  const source =
+    (checkouts.find((one) => one.branch === target && one.gitDir) ?? checkouts[0])?.path ?? repository.here;
+  const [merge, settings] = await Promise.all([repository.merge(old, tip), readSettings(source)]);
   const changes = await listChanges(repository, old, merge.tree);
   if (merge.conflicts.length > 0 ? await repository.contains(old, tip, merge) : changes.length === 0)
     return { status: "already" };
@@ -57,13 +61,16 @@ async function tryMerge(repository: Repository, queue: Queue, request: MergeRequ
   const files = changes.map(({ path }) => path);
   const commands = await chooseCheck(repository, request.check, merge.tree, old);
   await request.permit(files, commands);
-  const source = checkout?.path ?? checkouts[0]?.path ?? repository.here;
-  const { commit, hook } = await commitMerge(repository, queue, { branch, target, old, tip, tree: merge.tree, source });
+  // A check may take long, so what would block the landing anyway is looked for first.
+  const early = checkout && commands.length > 0 ? findObstacles(checkout.path, changes) : undefined;
+  const committing = commitMerge(repository, queue, { branch, target, old, tip, tree: merge.tree, source, settings });
+  // A hook must have ended before a failure gives up the queue.
+  await Promise.allSettled([early, committing]);
+  const { commit, hook } = await committing;
   const hasMoved = async (): Promise<boolean> => (await repository.readBranches(target))[0] !== old;
 
   if (commands.length > 0 || hook) {
-    // A check may take long, so what would block the landing anyway is looked for first.
-    const { blocking = [] } = checkout ? await findObstacles(checkout.path, changes) : {};
+    const { blocking = [] } = (await early) ?? {};
     if (checkout && blocking.length > 0) return blockOn(checkout.path, blocking);
     const checks = [...commands.map((command) => ({ name: command, command })), ...(hook ? [hook] : [])];
     const failure = await new CheckTree(repository, queue, request.settings).run(commit, checks, source, signal);
@@ -73,6 +80,7 @@ async function tryMerge(repository: Repository, queue: Queue, request: MergeRequ
   }
 
   signal.throwIfAborted();
+  await request.beforeMove(commit, files);
   try {
     const move = { branch: target, from: old, to: commit, changes, reason: `peermesh: land ${branch}` };
     const blocking = await moveBranch(repository, queue, checkout, move);

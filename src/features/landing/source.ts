@@ -1,5 +1,6 @@
 /** What is to be landed: a worker's worktree, or a plain branch. */
 
+import { basename, dirname } from "node:path";
 import { readRecord, type WorktreeRecord } from "../../project/worktrees/record.js";
 import type { Checkout } from "../../project/worktrees/repository.js";
 import { findNearestNames, sameName } from "../../registry/names.js";
@@ -23,7 +24,9 @@ export async function listWorkerTrees(checkouts: readonly Checkout[], peers: rea
       ({ session, directory, machine }) =>
         session?.worker && !machine && (directory === checkout.path || isBelow(checkout.path, directory)),
     );
-    const [, oldName] = OLD_BRANCH.exec(checkout.branch ?? "") ?? [];
+    // The user may have such a branch in the main checkout, and what is uncommitted there is no worker's.
+    const isMain = checkout.gitDir !== undefined && basename(dirname(checkout.gitDir)) !== "worktrees";
+    const [, oldName] = (!isMain && OLD_BRANCH.exec(checkout.branch ?? "")) || [];
     const record = stored ?? (oldName ? { worker: peer?.name ?? oldName, sessionId: peer?.session?.id } : undefined);
     return record ? [{ checkout, record, peer }] : [];
   });

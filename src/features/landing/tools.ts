@@ -1,11 +1,14 @@
 import { join } from "node:path";
 import { z } from "zod";
-import type { FeatureEnv } from "../../api/feature.js";
+import type { CliHost, FeatureEnv } from "../../api/feature.js";
 import { formatJsonResult } from "../../api/json-result.js";
 import { defineTool, type Tool } from "../../api/tool.js";
 import type { ToolContext } from "../../api/tool-context.js";
+import type { Options } from "../../mesh/options.js";
 import { findProject } from "../../project/project.js";
+import { errorText } from "../../util/errors.js";
 import type { MergeRequest } from "./merge.js";
+import type { LandResult } from "./result.js";
 
 /** What stands for a landing in the permission rules when there is no check to judge. */
 const MERGE_COMMAND = "git merge";
@@ -26,7 +29,15 @@ export function createPermit(context: ToolContext): MergeRequest["permit"] {
   };
 }
 
-export function createTools({ options, sessions }: FeatureEnv): Tool[] {
+/** Like the command line, the MCP server reads OpenCode's config for each landing, and never guesses the check. */
+async function readLandingOptions({ options, sessions, directory }: FeatureEnv, host?: CliHost): Promise<Options> {
+  if (sessions || !host) return options;
+  const { landCheck, landTimeoutMs, worktreeSetup } = (await host.readPluginOptions(directory)).options;
+  return { ...options, landCheck, landTimeoutMs, worktreeSetup };
+}
+
+export function createTools(env: FeatureEnv, host?: CliHost): Tool[] {
+  const { sessions } = env;
   return [
     defineTool({
       name: "land_work",
@@ -43,14 +54,11 @@ export function createTools({ options, sessions }: FeatureEnv): Tool[] {
         }
         const { directory, signal } = context;
         const mesh = { listPeers: () => me.peers(true), openSender: async () => me };
-        const result = await land({
-          directory,
-          source: agent_id.trim(),
-          options,
-          signal,
-          ...mesh,
-          permit: createPermit(context),
-        });
+        const result = await readLandingOptions(env, host).then(
+          (options) =>
+            land({ directory, source: agent_id.trim(), options, signal, ...mesh, permit: createPermit(context) }),
+          (error: unknown): LandResult => ({ success: false, status: "blocked", cause: errorText(error) }),
+        );
         return { text: formatJsonResult(result, "git shows the rest."), isError: !result.success };
       },
     }),

@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import { errorText, tolerate } from "../../util/errors.js";
 import { type GitOptions, git, splitFields } from "../git.js";
 import { findGitDir, findProject } from "../project.js";
+import { readHeads, readLooseBranch } from "./git-files.js";
 
 /** `git merge-tree --write-tree` came with this release. All else that we use is older. */
 export const OLDEST_GIT = "2.38";
@@ -88,6 +89,8 @@ export class Repository {
 
   /** The main checkout comes first. A bare repository is left out. */
   async listCheckouts(): Promise<Checkout[]> {
+    const heads = await readHeads(this.root, this.commonDir);
+    if (heads) return Promise.all(heads.map(async (head) => ({ ...head, gitDir: await findGitDir(head.path) })));
     const records = (await this.git(["worktree", "list", "--porcelain", "-z"])).split("\0\0").filter(Boolean);
     const checkouts = records.map(async (record, index): Promise<Checkout[]> => {
       const lines = record.split("\0");
@@ -100,10 +103,15 @@ export class Repository {
     return (await Promise.all(checkouts)).flat();
   }
 
-  /** The commit of each of these local branches, or undefined. The names may be any text. */
+  /**
+   * The commit of each of these local branches, or undefined. The names may be any text. A symbolic ref is no branch:
+   * to move it would move another one behind the back of its checkout.
+   */
   async readBranches(...names: string[]): Promise<(string | undefined)[]> {
+    const loose = await Promise.all(names.map((name) => readLooseBranch(this.commonDir, name)));
+    if (loose.every(Boolean)) return loose;
     const refs = names.map((name) => `refs/heads/${name.replaceAll("\0", " ")}`);
-    const rows = (await this.git(["for-each-ref", "--format=%(refname) %(objectname)", ...refs])).split("\n");
+    const rows = (await this.git(["for-each-ref", "--format=%(refname)%(symref) %(objectname)", ...refs])).split("\n");
     const commits = new Map(rows.map((row) => row.split(" ") as [string, string]));
     return refs.map((ref) => commits.get(ref));
   }
@@ -126,13 +134,28 @@ export class Repository {
     const { tree, conflicts } = known ?? (await this.merge(target, tip));
     if (conflicts.length === 0) return tree === (await this.git(["rev-parse", `${target}^{tree}`]));
     // Later commits have changed the same lines again, so only the patches can tell.
-    const hasAllPatches = async (commit: string): Promise<boolean> =>
-      !/^\+/m.test(await this.git(["cherry", target, commit]));
+    const hasAllPatches = (commit: string): Promise<boolean> => this.hasAllPatches(target, commit);
     const base = await this.git(["merge-base", target, tip]);
     const hasMerges = (await this.git(["rev-list", "--merges", "-1", `${target}..${tip}`])) !== "";
     if (!hasMerges && (await hasAllPatches(tip))) return true;
     const identity = ["-c", "user.name=peermesh", "-c", "user.email=peermesh@localhost"];
     return hasAllPatches(await this.git([...identity, "commit-tree", "-p", base, "-m", "squash", `${tip}^{tree}`]));
+  }
+
+  /** Git's patch ids ignore white space, so the commits that it takes as equal are compared again, exactly. */
+  private async hasAllPatches(target: string, tip: string): Promise<boolean> {
+    const list = (side: string): Promise<string> =>
+      this.git(["rev-list", "--no-merges", "--cherry-mark", side, `${target}...${tip}`, "--"]);
+    const readPatches = async (marked: string): Promise<string[]> => {
+      const input = (marked.match(/(?<=^=).*/gm) ?? []).map((commit) => `${commit}\n`).join("");
+      const text = await this.git(["diff-tree", "--stdin", "--root", "--patch", "--unified=0"], { input });
+      const patches = text.split(/(?:^|\n)[0-9a-f]{40,64}\n/).slice(1);
+      return patches.map((patch) => patch.replace(/\n(index|@@) [^\n]*/g, ""));
+    };
+    const own = await list("--right-only");
+    if (/^[^=]/m.test(own)) return false;
+    const [wanted, present] = await Promise.all([readPatches(own), list("--left-only").then(readPatches)]);
+    return wanted.every((patch) => present.includes(patch));
   }
 }
 

@@ -2,9 +2,13 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { land } from "../../../src/features/landing/land.js";
+import { formatResult } from "../../../src/features/landing/result.js";
+import { readOptions } from "../../../src/mesh/options.js";
 import { CLI, launch, peermesh } from "../../support/cli.js";
 import { mcp } from "../../support/mcp.js";
 import { inPlace, needsNamespaces } from "../../support/namespaces.js";
+import { until } from "../../support/scratch.js";
 import { createSandbox, write } from "./sandbox.js";
 
 const FILES = { "a.txt": "a\n", "mine.txt": "mine\n", ".gitignore": "*.local\n" };
@@ -189,4 +193,82 @@ test("land_work over MCP gives each status, takes its check from the config, and
   assert.match((await json("land_work", { agent_id: "bad", check: "true" })).error, /no argument "check"/);
   assert.deepEqual([box.read("a.txt"), box.read("mine.txt")], ["good\n", "edited\n"]);
   assert.equal(existsSync(join(box.root, "bad.txt")), false);
+});
+
+test("land_work over MCP is blocked while the config cannot be read", async (t) => {
+  const box = createSandbox(t);
+  box.worker("w", { w: "w\n" });
+  write(box.root, { "opencode.json": "{ plugin" });
+  const { json } = await mcp(t, box.env, { cwd: box.root });
+  const { status, cause } = await json("land_work", { agent_id: "w" });
+  assert.equal(status, "blocked");
+  assert.match(cause, /opencode\.json/);
+  box.setOptions({ landCheck: "false" }, box.root);
+  assert.equal((await json("land_work", { agent_id: "w" })).status, "failed");
+});
+
+test("a change that differs from the target's only in white space is a conflict", async (t) => {
+  const box = createSandbox(t, { "a.py": "if a:\n  b()\n" });
+  box.branch("w", { "a.py": "if a:\n  b()\n  c()\n" });
+  box.commit(box.root, { "a.py": "if a:\n  b()\nc()\n" });
+  await box.expectUntouched("conflict", ["w"]);
+});
+
+test("only a branch's own name is a target, whether its ref is loose or packed", async (t) => {
+  const box = createSandbox(t);
+  box.worker("w", { w: "w\n" });
+  box.git("symbolic-ref", "refs/heads/master", "refs/heads/main");
+  for (const name of ["master", "../heads/main"])
+    assert.match((await box.expectUntouched("blocked", ["w", "--into", name])).cause, /no branch/);
+  box.git("pack-refs", "--all");
+  await box.expect("landed", ["w"]);
+  assert.deepEqual([box.read("w"), box.git("status", "--short")], ["w\n", ""]);
+});
+
+test("the user's edits are not committed when their checkout has a worker's old branch", async (t) => {
+  const box = createSandbox(t);
+  box.git("switch", "--quiet", "-c", "peermesh/old-ab12");
+  box.commit(box.root, { w: "w\n" });
+  write(box.root, { "a.txt": "edited\n" });
+  assert.deepEqual((await box.expect("landed", ["peermesh/old-ab12", "--into", "main"])).files, ["w"]);
+  assert.equal(box.git("status", "--short"), " M a.txt");
+});
+
+test("a worker that switches to the target during the wait gets no unchecked commit onto it", async (t) => {
+  const box = createSandbox(t);
+  const tree = box.worker("w", { w: "w\n" });
+  box.git("switch", "--quiet", "-c", "other");
+  const old = box.git("rev-parse", "main");
+  const result = await land({
+    directory: box.root,
+    source: "w",
+    options: readOptions({ storageDir: join(box.home, "mesh"), landCheck: "false" }, {}).options,
+    signal: t.signal,
+    listPeers: async () => [],
+    openSender: () => assert.fail("there is nobody to tell"),
+    async permit() {
+      box.gitIn(tree, "switch", "--quiet", "main");
+      write(tree, { unchecked: "x\n" });
+    },
+  });
+  assert.match(formatResult(result), /^blocked: "w" has left work\/w/);
+  assert.equal(box.git("rev-parse", "main"), old);
+});
+
+test("if a landing is killed after the target moved, the next one tells the affected peers, once", async (t) => {
+  const box = createSandbox(t);
+  box.worker("w", { "a.txt": "w\n" });
+  const peer = await mcp(t, box.env, { cwd: box.branch("peer", { "a.txt": "peer\n" }) });
+  const [moved, killed] = [join(box.home, "moved"), join(box.home, "killed")];
+  const wait = `touch ${moved}; while [ -e ${moved} ] && [ ! -e ${killed} ]; do sleep 0.02; done`;
+  box.hook("reference-transaction", `[ "$1" = committed ] && grep -q heads/main || exit 0; ${wait}`);
+  const { child, done } = launch([process.execPath, CLI, "land", "w"], box.env, { cwd: box.root });
+  await until(() => existsSync(moved), "the move");
+  child.kill("SIGKILL");
+  await done;
+  writeFileSync(killed, "");
+  await box.expect("already", ["w"]);
+  assert.match(await peer.call("read_messages"), /work\/w has landed in main.*a\.txt/);
+  await box.expect("already", ["w"]);
+  assert.doesNotMatch(await peer.call("read_messages"), /has landed/);
 });
