@@ -11,7 +11,7 @@ import type { Random } from "./random.js";
 
 const AT_ONCE = 8;
 /** About as many git calls as a landing makes while it holds the queue. */
-const CALLS = 24;
+const CALLS = 22;
 const JITTER_MS = 8;
 
 /** The step of a landing that begins with each call. Any other call belongs to the step before it. */
@@ -22,7 +22,6 @@ const STEPS: Record<string, string> = {
   "worktree-add": "check tree",
   check: "check",
   "update-ref": "move",
-  "merge-base": "catch-up",
 };
 const ORDER = [...new Set(Object.values(STEPS))];
 
@@ -40,6 +39,7 @@ const CHECK = `echo check >>"$TRACE"; test ! -e bad && test -e installed && git 
 git rev-parse HEAD >>"$HOME/passed"`;
 
 function findStep(calls: string[]): string {
+  if (calls.includes("update-ref") && calls.lastIndexOf("diff-tree") > calls.indexOf("update-ref")) return "catch-up";
   return ORDER[Math.max(...calls.map((call) => ORDER.indexOf(STEPS[call])))] ?? "start or queue";
 }
 

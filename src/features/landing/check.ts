@@ -98,7 +98,7 @@ export class CheckTree {
       }
       return undefined;
     } finally {
-      await rm(markFile, { force: true });
+      await disk.remove(markFile);
     }
   }
 

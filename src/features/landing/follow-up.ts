@@ -7,18 +7,29 @@ import { listDirty, type Repository, readGitFields } from "../../project/worktre
 import { isOnline, type Peer } from "../../registry/roster.js";
 import { quoteWord } from "../../util/shell/quote.js";
 import { cutToBytes } from "../../util/text.js";
+import type { Made } from "./merge.js";
 import { formatPaths, type LandResult } from "./result.js";
 
 const UNSENT = new Set(["error", "refused", "full"]);
 
-/** Moves the worker's branch up to the target, so that its next task starts from there. */
-export async function catchUp(repository: Repository, queue: Queue, branch: string, target: string): Promise<void> {
+/** Moves the worker's branch up to the target, so that its next task starts from there. `made` has just landed. */
+export async function catchUp(
+  repository: Repository,
+  queue: Queue,
+  branch: string,
+  target: string,
+  made?: Made,
+): Promise<void> {
   const [[from, to], checkouts] = await Promise.all([
     repository.readBranches(branch, target),
     repository.listCheckouts(),
   ]);
   if (!from || !to || from === to) return;
-  const [isBehind, changes] = await Promise.all([repository.isAncestor(from, to), listChanges(repository, from, to)]);
+  const isParent = from === made?.tip && to === made.commit;
+  const [isBehind, changes] = await Promise.all([
+    isParent || repository.isAncestor(from, to),
+    listChanges(repository, from, to),
+  ]);
   // After a squash or a rebase, the branch has commits of its own that a move would drop.
   if (!isBehind) return;
   const move = {

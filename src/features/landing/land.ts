@@ -9,7 +9,7 @@ import { errorText } from "../../util/errors.js";
 import { markLanded } from "../state/todos/commits.js";
 import { catchUp, findAffected, formatRepair, tell } from "./follow-up.js";
 import { commitLeftovers } from "./leftovers.js";
-import { chooseCheck, type MergeRequest, mergeIntoTarget } from "./merge.js";
+import { chooseCheck, type Made, type MergeRequest, mergeIntoTarget } from "./merge.js";
 import { formatPaths, type LandResult, type Outcome } from "./result.js";
 import { explainUnknown, findWorkerTree, isInTurn, listWorkerTrees, type WorkerTree } from "./source.js";
 import { type News, Untold } from "./untold.js";
@@ -129,8 +129,10 @@ async function landInQueue(
     if (committed.length > 0) result.committed = committed;
     if (conflicts.length > 0) return { status: "conflict", files: conflicts };
     const merge = { branch, target, check, settings: options, signal, permit: permit ?? (async () => {}) };
-    const beforeMove = async (commit: string, files: string[]): Promise<void> => {
-      landing.news = await untold.add({ commit, files });
+    let made: Made | undefined;
+    const beforeMove = async (checked: Made): Promise<void> => {
+      made = checked;
+      landing.news = await untold.add(checked);
     };
     const outcome = await mergeIntoTarget(repository, queue, { ...merge, beforeMove });
     if (outcome.status === "already") landing.news = await untold.read();
@@ -143,7 +145,9 @@ async function landInQueue(
       }),
     );
     if (tree)
-      await attempt(`${branch} did not catch up with ${target}`, () => catchUp(repository, queue, branch, target));
+      await attempt(`${branch} did not catch up with ${target}`, () =>
+        catchUp(repository, queue, branch, target, made),
+      );
     return outcome;
   });
 }

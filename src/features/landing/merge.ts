@@ -9,6 +9,13 @@ import { formatPaths, type Outcome } from "./result.js";
 
 const MAX_ROUNDS = 10;
 
+/** A merge that has passed its check, and the commit of the branch that it has merged. */
+export interface Made {
+  commit: string;
+  tip: string;
+  files: string[];
+}
+
 export interface MergeRequest {
   branch: string;
   target: string;
@@ -19,7 +26,7 @@ export interface MergeRequest {
   /** Rejects unless these files may be changed and these commands run. */
   permit(files: string[], commands: string[]): Promise<void>;
   /** Called when the merge has passed its check, just before the target moves to it. */
-  beforeMove(commit: string, files: string[]): Promise<void>;
+  beforeMove(made: Made): Promise<void>;
 }
 
 /** If the merge removes the last tests, the target's command still has to pass. */
@@ -80,7 +87,7 @@ async function tryMerge(repository: Repository, queue: Queue, request: MergeRequ
   }
 
   signal.throwIfAborted();
-  await request.beforeMove(commit, files);
+  await request.beforeMove({ commit, tip, files });
   try {
     const move = { branch: target, from: old, to: commit, changes, reason: `peermesh: land ${branch}` };
     const blocking = await moveBranch(repository, queue, checkout, move);

@@ -1,51 +1,64 @@
-/** Reads branches and checkouts from git's files, which saves a process. Undefined means that git has to be asked. */
-import { readdir, readFile, realpath } from "node:fs/promises";
+/**
+ * Reads branches and checkouts from git's files. Undefined means that git has to be asked. The reads are synchronous:
+ * together they hold the event loop for less time than the start of one process does.
+ */
+import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
-import { ignore } from "../../util/errors.js";
 
 const OBJECT_ID = /^[0-9a-f]{40,64}$/;
-const askGit = ignore("git is asked instead, and reports a real fault");
 
-async function readLine(path: string): Promise<string | undefined> {
-  return (await readFile(path, "utf8").catch(askGit))?.replace(/\n$/, "");
+export interface Checkout {
+  path: string;
+  /** Without `refs/heads/`. Absent for a detached HEAD. */
+  branch?: string;
+  /** Absent if the folder is gone. */
+  gitDir?: string;
+}
+
+function tryRead<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    // Git is asked instead, and reports a real fault.
+    return undefined;
+  }
+}
+
+/** Reading a pipe would never end. */
+function readLine(path: string): string | undefined {
+  return tryRead(() => (statSync(path).isFile() ? readFileSync(path, "utf8").replace(/\n$/, "") : undefined));
 }
 
 /** Undefined for a branch that is missing, packed, symbolic or in a reftable. The name may be any text. */
-export async function readLooseBranch(commonDir: string, name: string): Promise<string | undefined> {
+export function readLooseBranch(commonDir: string, name: string): string | undefined {
   const path = `${commonDir}/refs/heads/${name}`;
   // The real path differs if the name has "..", or the wrong case on a file system that ignores case.
-  if (name.endsWith(".lock") || (await realpath(path).catch(askGit)) !== path) return undefined;
-  const id = await readLine(path);
+  if (name.endsWith(".lock") || tryRead(() => realpathSync.native(path)) !== path) return undefined;
+  const id = readLine(path);
   return id && OBJECT_ID.test(id) ? id : undefined;
 }
 
-interface Head {
-  path: string;
-  branch: string | undefined;
-}
-
-async function readHead(commonDir: string, gitDir: string, path: string): Promise<Head | undefined> {
-  const head = (await readLine(join(gitDir, "HEAD"))) ?? "";
-  if (OBJECT_ID.test(head)) return { path, branch: undefined };
+function readCheckout(commonDir: string, gitDir: string, path: string): Checkout | undefined {
+  const head = readLine(join(gitDir, "HEAD")) ?? "";
+  if (OBJECT_ID.test(head)) return { path, branch: undefined, gitDir };
   const branch = /^ref: refs\/heads\/(.+)$/.exec(head)?.[1];
-  return branch && (await readLooseBranch(commonDir, branch)) ? { path, branch } : undefined;
+  return branch && readLooseBranch(commonDir, branch) ? { path, branch, gitDir } : undefined;
 }
 
-async function readLinkedHead(commonDir: string, id: string): Promise<Head | undefined> {
+function readLinkedCheckout(commonDir: string, id: string): Checkout | undefined {
   const gitDir = join(commonDir, "worktrees", id);
-  const dotGit = await readLine(join(gitDir, "gitdir"));
-  return dotGit?.endsWith("/.git") && isAbsolute(dotGit) ? readHead(commonDir, gitDir, dirname(dotGit)) : undefined;
+  const dotGit = readLine(join(gitDir, "gitdir"));
+  if (!dotGit?.endsWith("/.git") || !isAbsolute(dotGit) || readLine(dotGit) !== `gitdir: ${gitDir}`) return undefined;
+  return readCheckout(commonDir, gitDir, dirname(dotGit));
 }
 
-/** Each checkout with its branch, in the order of `git worktree list`. */
-export async function readHeads(root: string, commonDir: string): Promise<Head[] | undefined> {
+/** In the order of `git worktree list`. */
+export function readCheckouts(root: string, commonDir: string): Checkout[] | undefined {
   if (commonDir !== join(root, ".git")) return undefined;
-  const ids = await readdir(join(commonDir, "worktrees")).catch(askGit);
-  if (!ids) return undefined;
-  const [main, ...linked] = await Promise.all([
-    readHead(commonDir, commonDir, root),
-    ...ids.map((id) => readLinkedHead(commonDir, id)),
-  ]);
-  if (!main || !linked.every((head) => head !== undefined)) return undefined;
+  const main = readCheckout(commonDir, commonDir, root);
+  const linked = tryRead(() => readdirSync(join(commonDir, "worktrees")))?.map((id) =>
+    readLinkedCheckout(commonDir, id),
+  );
+  if (!main || !linked?.every((checkout) => checkout !== undefined)) return undefined;
   return [main, ...linked.sort((one, other) => (one.path < other.path ? -1 : 1))];
 }

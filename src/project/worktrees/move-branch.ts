@@ -27,7 +27,7 @@ const OPERATIONS = {
  * uncommitted edit is in its way. Only after both does the branch move, so a refusal leaves nothing to undo.
  */
 const MOVE_WITH_CHECKOUT = `
-ref=$1 old=$2 new=$3 reason=$4 orders=\${TMPDIR:-/tmp}/peermesh-move-$$; shift 4
+ref=$1 old=$2 new=$3 reason=$4 head=$5 orders=\${TMPDIR:-/tmp}/peermesh-move-$$; shift 5
 mkfifo -m 600 "$orders" || exit
 trap 'rm -f "$orders"' EXIT
 move() { git read-tree -m -u --no-recurse-submodules "$@" 3>&-; }
@@ -36,7 +36,8 @@ git update-ref -m "$reason" --stdin <"$orders" | {
   trap '' PIPE
   printf 'start\\nupdate %s %s %s\\nprepare\\n' "$ref" "$new" "$old" >&3
   read -r started && read -r prepared || exit
-  [ "$(git symbolic-ref HEAD)" = "$ref" ] || { echo "the checkout has just changed its branch"; exit 1; }
+  { read -r line <"$head" && [ "$line" = "ref: $ref" ]; } 2>/dev/null || [ "$(git symbolic-ref HEAD)" = "$ref" ] ||
+    { echo "the checkout has just changed its branch"; exit 1; }
   [ $# = 0 ] || git update-index --add -- "$@" || exit
   move "$old" "$new" 2>/dev/null || { git update-index -q --refresh; move "$old" "$new"; } || exit
   echo commit >&3
@@ -77,8 +78,9 @@ export async function listChanges(repository: Repository, from: string, to: stri
 /** The git operation that a checkout is in the middle of, and the branch that a rebase or bisect will return to. */
 export async function findOperation({ gitDir }: Checkout): Promise<{ name: string; branch?: string } | undefined> {
   if (!gitDir) return undefined;
+  const present = (await tolerate(readdir(gitDir), "ENOENT")) ?? [];
   for (const [file, name] of Object.entries(OPERATIONS)) {
-    const stats = await tolerate(lstat(join(gitDir, file)), "ENOENT");
+    const stats = present.includes(file) && (await tolerate(lstat(join(gitDir, file)), "ENOENT"));
     if (!stats) continue;
     const text = await tolerate(readFile(join(gitDir, file, stats.isDirectory() ? "head-name" : ""), "utf8"), "ENOENT");
     return { name, branch: text?.trim().replace("refs/heads/", "") };
@@ -198,6 +200,7 @@ export async function moveBranch(
     findObstacles(checkout.path, move.changes),
     checkRoom(checkout.path, move.changes),
   ]);
-  if (blocking.length === 0) await queue.step(checkout.path, MOVE_WITH_CHECKOUT, ...args, ...same);
+  const head = checkout.gitDir ? join(checkout.gitDir, "HEAD") : "";
+  if (blocking.length === 0) await queue.step(checkout.path, MOVE_WITH_CHECKOUT, ...args, head, ...same);
   return blocking;
 }

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdir, open, readFile, rm, writeFile } from "node:fs/promises";
+import { closeSync, openSync, writeFileSync } from "node:fs";
+import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { disk } from "../../storage/disk.js";
@@ -49,27 +50,28 @@ export class Queue {
   async step(cwd: string, script: string, ...args: string[]): Promise<void> {
     const [stepFile, outputFile] = [join(this.folder, "step"), join(this.folder, "output")];
     // A pipe would break when we die, and that would kill git.
-    const output = await open(outputFile, "w");
+    const output = openSync(outputFile, "w");
     const env = { ...process.env, ...NO_GIT_LOCATION };
     const gated = `read -r go || exit\nexec </dev/null\n${script}`;
     const child = spawn("/bin/sh", ["-c", gated, "peermesh-step", ...args], {
       cwd,
       env,
       detached: true,
-      stdio: ["pipe", output.fd, output.fd],
+      stdio: ["pipe", output, output],
     });
     const exited = once(child, "exit");
     const timer = setTimeout(() => child.pid && trySignal(-child.pid, "SIGTERM"), STEP_TIMEOUT_MS);
     child.stdin?.on("error", ignore("the script has exited, and its exit code says how"));
     try {
       // The script starts only once it is on record. If we die before that, it reads the end of its input and exits.
-      if (child.pid) await writeFile(stepFile, JSON.stringify(await identifyChild(child.pid)));
+      if (child.pid) writeFileSync(stepFile, JSON.stringify(await identifyChild(child.pid)));
       child.stdin?.write("go\n");
     } finally {
       child.stdin?.end();
-      await Promise.allSettled([exited, output.close()]);
+      await Promise.allSettled([exited]);
+      closeSync(output);
       clearTimeout(timer);
-      await rm(stepFile, { force: true });
+      await disk.remove(stepFile);
     }
     const [code] = await exited;
     if (code === 0) return;

@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { errorText, tolerate } from "../../util/errors.js";
 import { type GitOptions, git, splitFields } from "../git.js";
 import { findGitDir, findProject } from "../project.js";
-import { readHeads, readLooseBranch } from "./git-files.js";
+import { type Checkout, readCheckouts, readLooseBranch } from "./git-files.js";
 
 /** `git merge-tree --write-tree` came with this release. All else that we use is older. */
 export const OLDEST_GIT = "2.38";
@@ -16,13 +16,7 @@ export const NO_GIT_LOCATION = {
   GIT_COMMON_DIR: undefined,
 };
 
-export interface Checkout {
-  path: string;
-  /** Without `refs/heads/`. Absent for a detached HEAD. */
-  branch?: string;
-  /** Absent if the folder is gone. */
-  gitDir?: string;
-}
+export type { Checkout };
 
 export type Merge = { tree: string; conflicts: string[] };
 
@@ -89,8 +83,8 @@ export class Repository {
 
   /** The main checkout comes first. A bare repository is left out. */
   async listCheckouts(): Promise<Checkout[]> {
-    const heads = await readHeads(this.root, this.commonDir);
-    if (heads) return Promise.all(heads.map(async (head) => ({ ...head, gitDir: await findGitDir(head.path) })));
+    const known = readCheckouts(this.root, this.commonDir);
+    if (known) return known;
     const records = (await this.git(["worktree", "list", "--porcelain", "-z"])).split("\0\0").filter(Boolean);
     const checkouts = records.map(async (record, index): Promise<Checkout[]> => {
       const lines = record.split("\0");
@@ -108,7 +102,7 @@ export class Repository {
    * to move it would move another one behind the back of its checkout.
    */
   async readBranches(...names: string[]): Promise<(string | undefined)[]> {
-    const loose = await Promise.all(names.map((name) => readLooseBranch(this.commonDir, name)));
+    const loose = names.map((name) => readLooseBranch(this.commonDir, name));
     if (loose.every(Boolean)) return loose;
     const refs = names.map((name) => `refs/heads/${name.replaceAll("\0", " ")}`);
     const rows = (await this.git(["for-each-ref", "--format=%(refname)%(symref) %(objectname)", ...refs])).split("\n");
