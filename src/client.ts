@@ -13,8 +13,9 @@ export { NewerJournalError } from "./storage/journal.js";
 export { LockTimeoutError } from "./storage/lock/lock.js";
 export { NoAnswerError } from "./transport/link.js";
 
-export interface JoinOptions
-  extends Partial<Omit<Options, "toolsets" | "nats" | "worktreeSetup" | "landCheck" | "landTimeoutMs">> {
+type HostOption = "worktreeSetup" | "landCheck" | "landTimeoutMs" | "notify" | "stallMs" | "workerBudget";
+
+export interface JoinOptions extends Partial<Omit<Options, "toolsets" | "nats" | HostOption>> {
   nats?: Partial<NonNullable<Options["nats"]>>;
   /** Gets one message at a time. The message counts as delivered when the call resolves, and comes again if it throws. */
   onMessage?(message: Message): unknown;

@@ -63,6 +63,14 @@ export type HostEvent = { sessionId: string } & (
   /** Without `error`, someone interrupted the turn. */
   | { type: "turnFailed"; error?: string }
   | { type: "modelText"; messageId: string; partId: string; text: string }
+  /** The model has written something, in this session or a subagent of it. At most one a second. */
+  | { type: "modelOutput" }
+  /** The model's answer has ended. It is not whole if the provider cut it off. */
+  | { type: "stepEnded"; isWhole: boolean }
+  /** A tool call of this session or a subagent of it. */
+  | { type: "toolStarted" | "toolEnded"; callId: string }
+  /** The host has changed `prompt`, `retry` or `usage` in the session's `status`. */
+  | { type: "statusChanged" }
   /** The user refused a permission or a question. */
   | { type: "promptRefused" }
   /** The session was deleted or archived, or its terminal closed. */

@@ -26,6 +26,12 @@ export interface Options extends Limits {
   /** The shell command that must pass before work lands. The default is the project's test command. */
   landCheck?: string;
   landTimeoutMs: number;
+  /** Whether a terminal notifies the user when a peer comes to need them. */
+  notify: boolean;
+  /** A worker with no model output and no tool at work for this long has stalled. */
+  stallMs: number;
+  /** A worker that passes one of these is stopped. */
+  workerBudget?: { tokens?: number; cost?: number };
 }
 
 type Env = Readonly<Record<string, string | undefined>>;
@@ -33,6 +39,7 @@ type Env = Readonly<Record<string, string | undefined>>;
 type PlainKey = Exclude<keyof Options, "nats">;
 
 const MINUTE = 60_000;
+const BUDGET = 'must hold numbers above 0, such as {"tokens": 500000, "cost": 2.5}';
 const LARGEST_MESSAGE_BYTES = 1024 * 1024;
 
 const DEFAULTS: Omit<Options, "storageDir"> = {
@@ -51,6 +58,8 @@ const DEFAULTS: Omit<Options, "storageDir"> = {
   recvRatePerMin: 120,
   maxHops: 20,
   landTimeoutMs: 30 * MINUTE,
+  notify: true,
+  stallMs: 5 * MINUTE,
 };
 
 function enumSchema<const T extends readonly [string, ...string[]]>(words: T): z.ZodType<T[number]> {
@@ -95,6 +104,12 @@ const SHAPES: { [Key in PlainKey]: z.ZodType<Options[Key]> } = {
   worktreeSetup: z.string({ error: "must be a shell command" }),
   landCheck: z.string({ error: "must be a shell command" }),
   landTimeoutMs: integerSchema(1, LONGEST_TIMER_MS),
+  notify: z.union([z.boolean(), z.stringbool()], { error: "must be true or false" }),
+  stallMs: integerSchema(1, LONGEST_TIMER_MS),
+  workerBudget: z.strictObject(
+    { tokens: integerSchema(1).optional(), cost: z.number({ error: BUDGET }).positive({ error: BUDGET }).optional() },
+    { error: BUDGET },
+  ),
 };
 
 const KEYS = [...Object.keys(SHAPES), "nats"] as (keyof Options)[];

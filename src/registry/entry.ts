@@ -2,6 +2,7 @@ import { z } from "zod";
 import { mailboxIdSchema, peerName } from "../mailbox/frame.js";
 import { POLICIES } from "../mailbox/policy.js";
 import { type Owner, owner } from "../storage/owner.js";
+import { sessionStatus } from "./status.js";
 
 export const ENTRY_VERSION = 1;
 
@@ -23,6 +24,9 @@ export const entry = z.object({
   state: z.enum(["idle", "busy", "needs user"]).catch("busy"),
   queued: z.number(),
   held: z.number(),
+  /** When the oldest held message came. */
+  heldSince: z.number().optional().catch(undefined),
+  status: sessionStatus.optional().catch(undefined),
   startedAt: z.number(),
   updatedAt: z.number(),
   session: z

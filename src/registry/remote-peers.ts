@@ -31,6 +31,9 @@ function withPlainText(given: Entry): Entry {
   const { directory, session } = given;
   return {
     ...given,
+    // It changes with every tool call, and its words stay on their machine.
+    status: undefined,
+    heldSince: undefined,
     directory: makePrintable(directory.slice(0, DIRECTORY_LENGTH)).replaceAll("\n", " "),
     session: session && { ...session, id: toOneLine(session.id), title: toOneLine(session.title, TITLE_LENGTH) },
   };

@@ -3,7 +3,7 @@ import type { ScannedEntry } from "./registry.js";
 
 /** A peer as users see it: a name mailbox and the session in its focus count as one. */
 export interface Peer
-  extends Pick<Entry, "id" | "name" | "directory" | "project" | "policy" | "session" | "startedAt"> {
+  extends Pick<Entry, "id" | "name" | "directory" | "project" | "policy" | "session" | "startedAt" | "status"> {
   state: Activity | "offline";
   chosen: boolean;
   queued: number;
@@ -22,13 +22,14 @@ export interface Peer
 
 function buildPeer(own: Entry, live: boolean, nameMailbox?: Entry, background = false): Peer {
   const named = resolveName(own, nameMailbox);
-  const { id, directory, project, policy, session } = own;
+  const { id, directory, project, policy, session, status } = own;
   return {
     id,
     directory,
     project,
     policy,
     session,
+    status,
     name: named.name,
     chosen: named.chosen === true,
     nameBox: named.id,

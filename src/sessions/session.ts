@@ -18,6 +18,7 @@ import type { MeshNode } from "../mesh/node.js";
 import type { Options } from "../mesh/options.js";
 import { LocalPeer } from "../mesh/peer.js";
 import { defaultName } from "../registry/names.js";
+import type { SessionStatus } from "../registry/status.js";
 import { waitAtMost } from "../util/async.js";
 import { errorText, ignore } from "../util/errors.js";
 import type { AgentHost, SessionInfo, TurnSoFar } from "./host.js";
@@ -69,6 +70,9 @@ export class Session {
   readonly requestMail: RequestMail;
   /** The mailbox of a child session's parent. */
   readonly parentId: string | undefined;
+  status: SessionStatus = {};
+  /** What other processes may ask of this session with `callTarget`, by method. Each must check its arguments. */
+  readonly calls = new Map<string, (args: unknown) => Promise<unknown>>();
   private workerName: string | undefined;
   private readonly transcript: Transcript;
   private reader: Consumer | undefined;
@@ -106,7 +110,9 @@ export class Session {
           state: this.turn.activity,
           session: { id: this.info.id, title: this.info.title, parent: this.info.parent, worker: this.info.worker },
           desk: this.nameMailboxId,
+          status: this.status,
         }),
+        calls: this.calls,
         yields: true,
         standsBy: true,
         onOpen: (mailbox) => this.startReading(mailbox),
@@ -160,6 +166,12 @@ export class Session {
   becomeWorker(name: string): void {
     this.workerName = name;
     this.info = { ...this.info, worker: true };
+  }
+
+  /** Publishes a change. Undefined removes a field. */
+  updateStatus(change: SessionStatus): void {
+    this.status = { ...this.status, ...change };
+    void this.handle.publish();
   }
 
   continueChain(hops: number): void {
