@@ -4,7 +4,7 @@ import { openExternalPeer } from "./mesh/external-peer.js";
 import { type Options, readOptions } from "./mesh/options.js";
 
 export type { HeldMessage } from "./delivery/operations.js";
-export type { Message, MessageStatus, SendResult } from "./delivery/outcome.js";
+export type { Message, MessageStatus, ReceivedFile, SendResult } from "./delivery/outcome.js";
 export { DiskError } from "./delivery/store.js";
 export type { Client, PeerInfo, SendOptions } from "./mesh/client.js";
 export { UnknownMessageError } from "./mesh/peer.js";

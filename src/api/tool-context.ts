@@ -14,6 +14,8 @@ export type Need =
   | { to: "run"; text: string; commands: string[]; always: string[] }
   /** The host is asked only about the folders outside the project. */
   | { to: "enter"; folders: string[] }
+  /** Files, by each of their names. */
+  | { to: "read"; paths: string[] }
   /** One file, by each of its names. The features' checks before an edit apply as well. */
   | { to: "write"; paths: string[] }
   /** Files of the project that git will change. Only the host's rules are asked. With no paths, the right to edit at all. */

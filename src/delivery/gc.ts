@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { mailboxIdSchema } from "../mailbox/frame.js";
 import type { Entry } from "../registry/entry.js";
 import type { Registry } from "../registry/registry.js";
+import { removeCopies } from "../storage/copies.js";
 import { disk } from "../storage/disk.js";
 import { tryLock } from "../storage/lock/lock.js";
 import { isRefused, locate } from "../storage/owner.js";
@@ -51,7 +52,9 @@ async function clearMailbox(id: string, paths: Paths, registry: Registry): Promi
   if (!lock) return;
   try {
     const dropped = await listFiles(drop);
-    if (!(await areAllOlder([journal, entryPath, ...dropped], ms))) return;
+    const copies = await listFiles(paths.files(id));
+    if (!(await areAllOlder([journal, entryPath, ...dropped, ...copies], ms))) return;
+    for (const path of copies) await removeCopies(path);
     for (const path of dropped) if (!isDamaged(path)) await disk.remove(path);
     if (!(await listFiles(drop)).every(isDamaged)) return;
     await disk.remove(entryPath);
@@ -60,6 +63,7 @@ async function clearMailbox(id: string, paths: Paths, registry: Registry): Promi
     await lock.release();
   }
   await tolerate(rmdir(drop), "ENOENT");
+  await tolerate(rmdir(paths.files(id)), "ENOENT");
   await rmdir(folder);
 }
 

@@ -6,6 +6,8 @@ import { type Decision, type Incoming, type MailboxState, merge, toMessageKey } 
 import { DropFolder } from "../transport/drop-folder.js";
 import { Coalesced } from "../util/async.js";
 import { errorText, ignore, succeeds } from "../util/errors.js";
+import { FileCleaner } from "./files/cleaner.js";
+import { FileIntake } from "./files/intake.js";
 import type { SendResult } from "./outcome.js";
 import type { Ports } from "./ports.js";
 import { Replies } from "./replies.js";
@@ -28,6 +30,8 @@ export class Mailbox {
   private awaitedReplies: Replies | undefined;
   private readonly sender: Sender;
   private readonly dropFolder: DropFolder;
+  private readonly fileIntake: FileIntake;
+  private readonly fileCleaner: FileCleaner;
   private readonly listeners = new Set<() => void>();
   private readonly draining = new Coalesced(() => this.takeDropped());
   private readonly sweeping = new Coalesced(() => this.expireOverdue());
@@ -43,6 +47,8 @@ export class Mailbox {
   ) {
     this.sender = new Sender(store, settings, ports);
     this.dropFolder = new DropFolder(ports.paths.mailbox(store.state.id).drop, ports.disk);
+    this.fileCleaner = new FileCleaner(store, settings, ports);
+    this.fileIntake = new FileIntake(store, settings, ports, (key) => this.fileCleaner.watchReceived(key));
     store.onDurable = (frames) => this.onDurable(frames);
     store.onRepaired = () => this.sender.recheck();
   }
@@ -96,11 +102,12 @@ export class Mailbox {
   }
 
   send(draft: Draft): Promise<SendResult> {
-    return this.sender.send(draft);
+    const sent = this.sender.send(draft);
+    return draft.letter.attached ? sent.finally(() => this.fileCleaner.watchSent(draft)) : sent;
   }
 
   receive(frame: Frame): void {
-    if (frame.kind === "mail" && inbox.isEarly(this.state, frame)) return;
+    if (frame.kind === "mail" && this.isEarly(frame)) return;
     this.takeIn(frame)?.catch(awaitRepeat);
   }
 
@@ -112,7 +119,7 @@ export class Mailbox {
     if (this.closed) return false;
     let isWhole = this.store.isSound;
     const taken = frames.map((frame) => {
-      if (frame.kind !== "mail" || !inbox.isEarly(this.state, frame)) return this.takeIn(frame);
+      if (frame.kind !== "mail" || !this.isEarly(frame)) return this.takeIn(frame);
       if (frame.expiresAt > this.ports.clock.now()) isWhole = false;
       return undefined;
     });
@@ -160,15 +167,22 @@ export class Mailbox {
     this.awaitedReplies?.close();
     this.sweepTimer?.cancel();
     await Promise.all([this.draining.idle(), this.sweeping.idle()]);
-    await this.sender.close();
+    await Promise.all([this.sender.close(), this.fileIntake.close()]);
+    await this.fileCleaner.close();
     await this.store.close();
+  }
+
+  /** While a sender's mail waits for files, the intake judges the order. */
+  private isEarly(mail: Mail): boolean {
+    return !this.fileIntake.isBusyWith(mail.from) && inbox.isEarly(this.state, mail);
   }
 
   private takeIn(frame: Frame): Promise<void> | undefined {
     if (frame.kind === "ack") return this.sender.acknowledge(frame);
     if (frame.kind === "confirm") this.store.note((state) => inbox.told(state, frame));
-    else if (!this.closed) return this.commit((state, settings, now) => inbox.receive(state, frame, settings, now));
-    return undefined;
+    if (frame.kind === "confirm" || this.closed) return undefined;
+    if (frame.attached || this.fileIntake.isBusyWith(frame.from)) return this.fileIntake.take(frame);
+    return this.commit((state, settings, now) => inbox.receive(state, frame, settings, now));
   }
 
   private onDurable(frames: Frame[]): void {
@@ -177,6 +191,7 @@ export class Mailbox {
     if (receipts.length > 0) this.ports.clock.soon(() => this.sendReceipts(receipts));
     const { heldExpiryMs, offlineExpiryMs } = this.settings;
     this.sweepWithin(Math.min(heldExpiryMs, offlineExpiryMs));
+    this.fileCleaner.changed();
     this.announce();
   }
 
@@ -233,7 +248,7 @@ export class Mailbox {
     this.mustDrain = false;
     try {
       const files = await this.dropFolder.take(this.ports.report);
-      const isEarly = (frame: Frame): frame is Mail => frame.kind === "mail" && inbox.isEarly(this.state, frame);
+      const isEarly = (frame: Frame): boolean => frame.kind === "mail" && this.isEarly(frame);
       await this.commit(() => merge([]));
       if (this.closed) return;
       await Promise.all(
@@ -243,6 +258,7 @@ export class Mailbox {
           await discard();
         }),
       );
+      this.fileCleaner.search();
     } catch (error) {
       this.reportFailure("mail in the drop folder cannot be taken in", error);
       this.mustDrain = true;

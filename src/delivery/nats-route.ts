@@ -5,7 +5,7 @@ import { merge, toMessageKey, toStage } from "../mailbox/state.js";
 import { backOff, Coalesced, waitAtMost } from "../util/async.js";
 import { succeeds } from "../util/errors.js";
 import type { Route, RouteContext } from "./local-route.js";
-import { TooLargeError } from "./ports.js";
+import { UnsendableError } from "./ports.js";
 
 const FIRST_RETRY_MS = 250;
 const CLOSE_WAIT_MS = 3500;
@@ -70,7 +70,7 @@ export class NatsRoute implements Route {
       await store.settled();
       await ports.bridge.publish(to, [...mails, ...acks]);
     } catch (error) {
-      if (error instanceof TooLargeError && (await this.refuse(error))) {
+      if (error instanceof UnsendableError && (await this.refuse(error))) {
         for (const ack of acks) if (!this.acks.has(toMessageKey(to, ack))) this.acks.set(toMessageKey(to, ack), ack);
         return this.push();
       }
@@ -90,7 +90,7 @@ export class NatsRoute implements Route {
   }
 
   /** True once the message no longer blocks the queue. Later mail then no longer names it as its predecessor. */
-  private async refuse({ mail, message: reason }: TooLargeError): Promise<boolean> {
+  private async refuse({ mail, message: reason }: UnsendableError): Promise<boolean> {
     const { from, to, epoch, seq, id } = mail;
     // The server took it before its limit was lowered, so it may still arrive.
     if (this.context.store.state.outbox.get(id)?.parked) return true;

@@ -4,11 +4,20 @@ import { toOneLine } from "../util/text.js";
 
 export type SendStatus = "delivered" | "queued" | "held" | "refused" | "full" | "duplicate" | "error";
 
+/** A copy that belongs to the recipient. */
+export interface ReceivedFile {
+  name: string;
+  path: string;
+  bytes: number;
+}
+
 export interface Message {
   id: string;
   from: { id: string; name: string };
   text: string;
   replyTo?: string;
+  /** Left out if nothing was attached. */
+  files?: ReceivedFile[];
 }
 
 export interface SendResult {

@@ -17,17 +17,25 @@ export interface Network {
   dial(mailbox: string, onLost: () => void): Promise<Channel | Absence>;
 }
 
-/** The server cannot take a message of this size. None of the frames that came with it were published. */
-export class TooLargeError extends Error {
-  override name = "TooLargeError";
+/** The server cannot take this message. None of the frames that came with it were published. */
+export class UnsendableError extends Error {
+  override name = "UnsendableError";
 
   constructor(
     readonly mail: Mail,
-    bytes: number,
-    limit: number,
+    reason: string,
   ) {
+    super(reason);
+  }
+}
+
+export class TooLargeError extends UnsendableError {
+  override name = "TooLargeError";
+
+  constructor(mail: Mail, bytes: number, limit: number) {
     const [size, most] = [bytes, limit].map((count) => count.toLocaleString("en-US"));
     super(
+      mail,
       `the message is ${size} bytes with its headers, and the NATS server's max_payload leaves room for ${most}. Send it in parts, or have that limit raised`,
     );
   }
@@ -35,14 +43,17 @@ export class TooLargeError extends Error {
 
 /** The connection to mailboxes on other machines. */
 export interface BridgePort {
-  /** Resolves once the server has stored the frames. May reject with `TooLargeError`. */
+  /** Resolves once the server has stored the frames and their files. May reject with `UnsendableError`. */
   publish(mailbox: string, frames: readonly Frame[]): Promise<void>;
   isOnline(mailbox: string): boolean;
+  /** The files of received mail, one after the other. Undefined if they are lost. Rejects if another try may succeed. */
+  fetchFiles(mail: Mail): Promise<Buffer | undefined>;
+  discardFiles(mail: Mail): Promise<void>;
 }
 
 /** All that a mailbox needs from outside. The simulation replaces it. */
 export interface Ports {
-  paths: Pick<Paths, "mailbox">;
+  paths: Pick<Paths, "mailbox" | "files">;
   disk: Disk;
   clock: Clock;
   network: Network;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { attachment } from "./attachment.js";
 
 /** Ids become file names, so their alphabet is closed. */
 export const mailboxIdSchema = z.string().regex(/^session-[a-z0-9]{1,40}$/);
@@ -37,6 +38,7 @@ export const letter = z.object({
   kin: z.boolean().optional(),
   /** It comes from another machine, or from a session that is acting on mail from one. */
   far: z.boolean().optional(),
+  attached: attachment.optional(),
 });
 
 const mail = z.object({

@@ -1,3 +1,4 @@
+import { MAX_FILE_BYTES, stripNote, sumBytes } from "./attachment.js";
 import type { Ack, Confirm, Mail } from "./frame.js";
 import type { Policy, Settings } from "./policy.js";
 import {
@@ -15,6 +16,14 @@ import {
 
 const DELETED = "the recipient's session was deleted";
 const BEHIND = "an earlier message from the same sender is held";
+
+/** What machines outside `trust` can put on this disk, in one mailbox, before a person accepts anything. */
+const UNTRUSTED_FILE_BYTES = 5 * MAX_FILE_BYTES;
+
+/** Where a message's files are, whole and durable, or why they are not. */
+export type FileCheck = { folder: string } | { fault: string };
+
+const UNCHECKED: FileCheck = { fault: "the recipient had no room for it when its files came. Send it again" };
 
 type Verdict = { receipt: "accepted"; reason?: undefined } | { receipt: "held" | "refused" | "full"; reason: string };
 
@@ -73,11 +82,20 @@ export function judge(
   return { receipt: "accepted" };
 }
 
+function hasRoomForFiles(state: MailboxState, mail: Mail, { trust }: Settings): boolean {
+  const countUntrusted = ({ from, attached }: Pick<Mail, "from" | "attached">): number => {
+    const machine = parseMachine(from);
+    return attached && machine && !trust?.includes(machine) ? sumBytes(attached.files) : 0;
+  };
+  const bytes = countUntrusted(mail);
+  return bytes === 0 || [...state.held].reduce((sum, one) => sum + countUntrusted(one), bytes) <= UNTRUSTED_FILE_BYTES;
+}
+
 function admit(state: MailboxState, mail: Mail, settings: Settings): Verdict {
   let verdict = judge(state.head.policy ?? settings.inboundPolicy, mail, settings);
   if (verdict.receipt === "refused") return verdict;
   const full = (reason: string): Verdict => ({ receipt: "full", reason });
-  const bytes = Buffer.byteLength(mail.text);
+  const bytes = Buffer.byteLength(stripNote(mail));
   if (bytes > settings.maxMessageBytes) {
     return { receipt: "refused", reason: `it is ${bytes} bytes and the recipient takes ${settings.maxMessageBytes}` };
   }
@@ -91,6 +109,7 @@ function admit(state: MailboxState, mail: Mail, settings: Settings): Verdict {
   if (verdict.receipt === "held" && state.held.size >= settings.maxHeld) {
     return full(`the recipient already holds ${state.held.size} messages (maxHeld)`);
   }
+  if (!hasRoomForFiles(state, mail, settings)) return full("the recipient holds too many files from other machines");
   if (verdict.receipt === "accepted" && state.ready.size >= settings.maxQueue) {
     return full(`the recipient already has ${state.ready.size} messages queued (maxQueue)`);
   }
@@ -116,8 +135,13 @@ function decideOutcome(
   return { ...verdict, final: "refused", expiresAt };
 }
 
-/** Takes in mail from any transport. A repeat is answered again and changes nothing. */
-export function receive(state: MailboxState, mail: Mail, settings: Settings, now: number): Decision {
+/** Whether the mail is new and would be accepted or held. Only then are its files worth getting. */
+export function wouldKeep(state: MailboxState, mail: Mail, settings: Settings, now: number): boolean {
+  return mail.seq > getCursor(state, mail) && !decideOutcome(state, mail, settings, now).final;
+}
+
+/** Takes in mail from any transport. A repeat is answered again and changes nothing. Mail is never kept without its files. */
+export function receive(state: MailboxState, mail: Mail, settings: Settings, now: number, files = UNCHECKED): Decision {
   const key = toMessageKey(mail.from, mail);
   if (mail.seq <= getCursor(state, mail)) {
     const known = state.inbox.get(key) ?? { ...mail, receipt: "pending", final: "unknown" };
@@ -128,7 +152,10 @@ export function receive(state: MailboxState, mail: Mail, settings: Settings, now
   const { receipt, final, reason, expiresAt } = decideOutcome(state, mail, settings, now);
   const record = { key, id, from, epoch, seq, sentAt, expiresAt, told: 0, receipt, final, reason };
   const message: Incoming = withLetter(record, mail);
-  if (final) message.text = "";
+  if (mail.attached && "folder" in files) message.folder = files.folder;
+  else if (mail.attached && "fault" in files && !final)
+    Object.assign(message, { receipt: "refused", final: "refused", reason: files.fault } satisfies Progress);
+  if (message.final) message.text = "";
   return { events: [["received", message]], frames: [buildAck(state, message)] };
 }
 

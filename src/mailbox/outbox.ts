@@ -51,6 +51,7 @@ export function send(state: MailboxState, draft: Draft, settings: Settings, now:
   const expiresAt = now + settings.offlineExpiryMs;
   const seq = state.head.seq + 1;
   const message: Outgoing = { id, to, toName, seq, sentAt: now, expiresAt, receipt: "pending", letter };
+  if (letter.attached) message.copies = letter.attached.id;
   const reason = checkLimits(state, to, settings, now);
   if (reason) {
     const refused: Outgoing = { ...message, seq: 0, letter: undefined, receipt: "full", final: "refused", reason };

@@ -47,6 +47,8 @@ export interface Outgoing extends Progress {
   letter?: Letter;
   /** It lies in the recipient's drop folder: as the `sole` copy that ever left, or as one `copy` of several. */
   parked?: "sole" | "copy";
+  /** The id of its attachment, which outlasts the letter. */
+  copies?: string;
 }
 
 export interface Incoming
@@ -60,6 +62,8 @@ export interface Incoming
   reader?: string;
   /** Written by this mailbox itself, about mail that it sent. */
   notice?: true;
+  /** Where its files are. */
+  folder?: string;
 }
 
 /** Messages per second of the last minute, as `[second, count]`. Its size does not grow with the rate. */
@@ -229,14 +233,16 @@ export function withLetter<T extends object>(record: T, source: Letter): T & Let
 
 /** Records are copied field by field, so that all have one shape, which the JavaScript engine handles much faster. */
 function copyOutgoing(given: Outgoing): Outgoing {
-  const { id, to, toName, seq, sentAt, expiresAt, receipt, final, seen, reason, letter, parked } = given;
-  return { id, to, toName, seq, sentAt, expiresAt, receipt, final, seen, reason, letter, parked };
+  const { id, to, toName, seq, sentAt, expiresAt, receipt, final, seen, reason, letter, parked, copies } = given;
+  return { id, to, toName, seq, sentAt, expiresAt, receipt, final, seen, reason, letter, parked, copies };
 }
 
 function copyIncoming(given: Incoming): Incoming {
   const { key, id, from, epoch, seq, sentAt, expiresAt, told, receipt, final, seen, reason, reader, notice } = given;
   const record = { key, id, from, epoch, seq, sentAt, expiresAt, told, receipt, final, seen, reason, reader, notice };
-  return withLetter(record, given);
+  const message: Incoming = withLetter(record, given);
+  message.folder = given.folder;
+  return message;
 }
 
 function applySent(state: MailboxState, message: Outgoing): void {

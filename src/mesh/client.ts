@@ -21,6 +21,8 @@ export interface SendOptions {
   wake?: boolean;
   /** Waits up to this long (at most 600) for a reply, which goes to the result's `reply` and not to `onMessage`. */
   waitSeconds?: number;
+  /** Paths of files to attach as copies: up to 20, and 10 MiB together. */
+  files?: readonly string[];
 }
 
 export interface Client {
@@ -48,10 +50,12 @@ export function toPeerInfos(peers: readonly Peer[], includeOffline: boolean): Pe
 function checkSendOptions(options: unknown): string | undefined {
   if (options === undefined || options === null) return undefined;
   if (typeof options !== "object") return `the options of a send must be an object such as { id: "job-1" }.`;
-  const { id: _id, replyTo: _replyTo, waitSeconds: _waitSeconds, wake, ...rest } = options as SendOptions;
+  const { id: _id, replyTo: _replyTo, waitSeconds: _waitSeconds, wake, files, ...rest } = options as SendOptions;
   const [unknown] = Object.keys(rest);
   if (unknown !== undefined)
-    return `a send has no option ${JSON.stringify(unknown)}. Use "id", "replyTo", "wake" or "waitSeconds".`;
+    return `a send has no option ${JSON.stringify(unknown)}. Use "id", "replyTo", "wake", "waitSeconds" or "files".`;
+  if (files !== undefined && !(Array.isArray(files) && [...files].every((path) => typeof path === "string")))
+    return `option "files" must be a list of paths, such as ["build.log"].`;
   return wake === undefined || typeof wake === "boolean" ? undefined : `option "wake" must be true or false.`;
 }
 
@@ -73,8 +77,16 @@ export function createClient({ localPeer, close }: ExternalPeer): Client {
     async send(to, text, options) {
       const detail = checkSendOptions(options);
       if (detail) return { id: options?.id ?? newMessageId(), status: "error", detail };
-      const { id, replyTo, wake, waitSeconds: seconds } = options ?? {};
-      return localPeer.send({ to, text, id, replyTo, wake, wait: seconds === undefined ? undefined : { seconds } });
+      const { id, replyTo, wake, files, waitSeconds: seconds } = options ?? {};
+      return localPeer.send({
+        to,
+        text,
+        id,
+        replyTo,
+        wake,
+        files,
+        wait: seconds === undefined ? undefined : { seconds },
+      });
     },
     async status(id) {
       const { receipt, final, seen } = await localPeer.status(String(id));

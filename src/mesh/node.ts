@@ -163,9 +163,12 @@ export class MeshNode implements MailboxNode {
 
   private async beat(): Promise<void> {
     if (Date.now() - this.collectedAt > DAY_MS) {
+      const isFirst = this.collectedAt === 0;
       this.collectedAt = Date.now();
       const isWanted = (): boolean => this.users.size > 0;
       this.collecting = collectGarbage(this.paths, this.registry, isWanted).catch(ignore("tomorrow's run tries again"));
+      // An open mailbox looks for orphaned copies of files when it is refreshed.
+      if (!isFirst) for (const target of this.targets.values()) target.refresh?.();
     }
     for (const bridge of this.bridges.values()) bridge.beat();
     // Nobody can dial a target whose entry was removed or set aside, so it has to notice by itself.

@@ -9,12 +9,14 @@ import { parseMachine } from "../mailbox/state.js";
 import { type Address, AddressError } from "../registry/address.js";
 import { anonymize } from "../registry/remote-peers.js";
 import { hasPart, type Peer } from "../registry/roster.js";
+import type { FileContent } from "../storage/copies.js";
 import { NoAnswerError } from "../transport/link.js";
 import { isTrusted } from "../transport/nats/settings.js";
 import { Serial } from "../util/async.js";
 import { errorText, ignore } from "../util/errors.js";
 import { nonce } from "../util/ids.js";
 import { Ask, type Asker, type Wait } from "./ask.js";
+import { attachFiles, checkSources, type FileSource, readSources } from "./attach.js";
 import { combineResults, fanOut } from "./broadcast.js";
 import type { NatsBridge } from "./nats/bridge.js";
 import type { MeshNode } from "./node.js";
@@ -34,6 +36,8 @@ export class UnknownMessageError extends Error {
 export interface SendRequest {
   to?: string;
   text: string;
+  /** Copied before the send returns. Relative paths count from the working directory of the process. */
+  files?: readonly FileSource[];
   id?: string;
   replyTo?: string;
   wake?: boolean;
@@ -59,7 +63,7 @@ function checkRequest({ text, id, replyTo, wait }: SendRequest, limit: number): 
   const bytes = Buffer.byteLength(text);
   if (bytes > limit) {
     const [size, most] = [bytes, limit].map((count) => count.toLocaleString("en-US"));
-    throw new Error(`the message is ${size} bytes and the limit is ${most}. Save it to a file and send the path.`);
+    throw new Error(`the message is ${size} bytes and the limit is ${most}. Attach it as a file.`);
   }
   if (text.trim() === "") throw new Error("the message is empty. Give it some text.");
   if (!text.isWellFormed())
@@ -149,9 +153,11 @@ export class LocalPeer {
       checkRequest(request, this.options.maxMessageBytes);
       const { to, replyTo } = request;
       const isToGroup = replyTo === undefined && typeof to === "string" && to.trimStart().startsWith("@");
-      const { outcome } = await this.addressing.run(() =>
-        isToGroup ? this.placeAll(id, request) : this.place(id, request),
-      );
+      const sources = request.files?.length ? checkSources(request.files) : undefined;
+      const { outcome } = await this.addressing.run(async () => {
+        const files = sources && (await readSources(sources));
+        return isToGroup ? this.placeAll(id, request, files) : this.place(id, request, files);
+      });
       const result = await outcome;
       // We made this id, so the duplicate is our own forwarded call, repeated after the mailbox's holder exited.
       if (result.status !== "duplicate" || request.id || result.results) return result;
@@ -216,8 +222,10 @@ export class LocalPeer {
   }
 
   /** Resolves once the message has its place in the order. */
-  private async place(id: string, request: SendRequest): Promise<Placed> {
+  private async place(id: string, request: SendRequest, files?: FileContent[]): Promise<Placed> {
     const { draft, peer } = await this.buildDraft(id, request);
+    const { maxMessageBytes: maxTextBytes } = this.options;
+    if (files) await attachFiles(draft, files, { from: this.id, paths: this.node.paths, maxTextBytes });
     // A peer's two mailboxes have separate routes. To keep the order, wait for the last send to the other one.
     const last = this.lastSends.get(peer);
     if (last && last.mailbox !== draft.to) await last.outcome.catch(ignore("that send reports its own failure"));
@@ -231,13 +239,17 @@ export class LocalPeer {
     return { outcome: ask ? ask.answer(sent) : sent };
   }
 
-  private async placeAll(id: string, request: SendRequest): Promise<Placed> {
+  private async placeAll(id: string, request: SendRequest, files?: FileContent[]): Promise<Placed> {
     const outcomes = [];
     const peers = await this.peersForModel(!/@all/i.test(request.to ?? ""));
     for (const [peer, partId] of fanOut(id, request, peers, this.identity.project)) {
       // A worker that has finished, or was stopped, is woken only by mail that names it.
       const isDone = peer.session?.worker && peer.state === "idle";
-      const placed = this.place(partId, { ...request, to: peer.nameBox, wake: request.wake !== false && !isDone });
+      const placed = this.place(
+        partId,
+        { ...request, to: peer.nameBox, wake: request.wake !== false && !isDone },
+        files,
+      );
       const to = { id: peer.id, name: peer.name };
       const outcome = placed.then((one) => one.outcome).catch((error: unknown) => toFailure(partId, error));
       outcomes.push(outcome.then((result) => ({ ...result, to })));

@@ -61,6 +61,11 @@ export class Paths {
     return { folder, journal: join(folder, "journal"), lease: join(folder, "lease"), drop: join(folder, "drop") };
   }
 
+  /** Holds one folder of copies for each message with files. */
+  files(id: string): string {
+    return resolve(this.mailbox(id).folder, "files");
+  }
+
   /** Makes the top folders, private to this user. They may be links: people move their data to other disks. */
   async prepare(): Promise<void> {
     try {

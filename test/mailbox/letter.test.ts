@@ -15,9 +15,11 @@ function replayed(id: string, events: MailboxEvent[]) {
   return state;
 }
 
+const attached = { id: "a".repeat(24), files: [{ name: "a.log", bytes: 1 }], noteLength: 0 };
+
 test("every field of the letter's schema survives both journals, a snapshot, a resend and the wire", () => {
   const fields = Object.entries(letter.shape).map(([field, shape]) => {
-    const value = [field, true, 3].find((candidate) => shape.safeParse(candidate).success);
+    const value = [field, true, 3, attached].find((candidate) => shape.safeParse(candidate).success);
     assert.ok(value, `add a sample that fits "${field}"`);
     return [field, value];
   });
@@ -30,7 +32,10 @@ test("every field of the letter's schema survives both journals, a snapshot, a r
   assert.equal(frames.length, 2);
   for (const frame of frames) {
     assert.ok(frame.kind === "mail");
-    const recipient = replayed("session-b", receive(emptyState("session-b"), frame, settings, 0).events);
+    const recipient = replayed(
+      "session-b",
+      receive(emptyState("session-b"), frame, settings, 0, { folder: "/f" }).events,
+    );
     const [message] = replayed("session-b", snapshot(recipient)).inbox.values();
     assert.deepEqual(letter.parse(message), written);
   }

@@ -1,4 +1,5 @@
 import { print, printJson, UsageError, warn } from "../../api/cli-output.js";
+import { formatBody } from "../../delivery/consumer.js";
 import type { Message, SendResult } from "../../delivery/outcome.js";
 import { formatSentMessage } from "../../delivery/outcome.js";
 import { mailboxId } from "../../mailbox/id.js";
@@ -12,7 +13,7 @@ import { disk } from "../../storage/disk.js";
 import { Paths } from "../../storage/paths.js";
 import { decodeText } from "../../util/encoding.js";
 import { errorText } from "../../util/errors.js";
-import { pluralize, quoteLines, toOneLine } from "../../util/text.js";
+import { pluralize, toOneLine } from "../../util/text.js";
 import { describeDecision } from "./inbox.js";
 import { formatHeld } from "./text.js";
 import { formatSendResult } from "./tools.js";
@@ -51,9 +52,9 @@ async function withKnownPeer<T>(name: string, work: (peer: ExternalPeer) => Prom
   return withPeer(options, work);
 }
 
-function formatMessage({ id, from, text, replyTo }: Message): string {
+function formatMessage({ id, from, text, replyTo, files }: Message): string {
   const head = `${id} from "${from.name}"${replyTo ? `, in reply to ${replyTo}` : ""}:`;
-  return `${head}\n${quoteLines(text.replace(/\r?\n$/, ""))}`;
+  return `${head}\n${formatBody({ text: text.replace(/\r?\n$/, ""), files })}`;
 }
 
 async function readInput(limit: number): Promise<string> {
@@ -65,7 +66,7 @@ async function readInput(limit: number): Promise<string> {
     // As UTF-16, text within the limit takes up to twice as many bytes.
     if (size > 2 * limit + 2) {
       throw new Error(
-        `standard input is longer than the limit of ${limit.toLocaleString("en-US")} bytes. Save it to a file and send the path.`,
+        `standard input is longer than the limit of ${limit.toLocaleString("en-US")} bytes. Attach it as a file, with --file.`,
       );
     }
   }
@@ -93,16 +94,16 @@ export async function list({ all = false, json }: { all?: boolean; json?: boolea
 export async function send(
   to: string,
   text: string,
-  flags: Flags & { id?: string; replyTo?: string; wake: boolean; wait?: string },
+  flags: Flags & { id?: string; replyTo?: string; wake: boolean; wait?: string; file?: string[] },
 ): Promise<void> {
   const options = readCliOptions(flags.as);
-  const { id, replyTo, wake } = flags;
+  const { id, replyTo, wake, file: files } = flags;
   const wait = flags.wait === undefined ? undefined : { seconds: Number(flags.wait) };
   const fault = wait && checkWaitSeconds(wait.seconds);
   if (fault) throw new UsageError(`--wait: ${fault}`);
   const attempt = async () => {
     const body = text === "-" ? await readInput(options.maxMessageBytes) : text;
-    return withPeer(options, ({ localPeer }) => localPeer.send({ to, text: body, id, replyTo, wake, wait }));
+    return withPeer(options, ({ localPeer }) => localPeer.send({ to, text: body, files, id, replyTo, wake, wait }));
   };
   const result: SendResult = await attempt().catch((error: unknown) => ({
     id: id ?? "",

@@ -28,6 +28,10 @@ export const messaging: Feature = {
       .option("--as <name>", "the sender", "cli")
       .option("--id <id>", "your own message id, which makes a retry safe")
       .option("--reply-to <id>", "the message that this answers")
+      .option("--file <path>", "attach a copy of a file; may be repeated", (path, earlier: string[] = []) => [
+        ...earlier,
+        path,
+      ])
       .option("--wait <seconds>", "wait for the reply, and print it")
       .option("--no-wake", "start no turn in the recipient's session")
       .option("--json", JSON_HELP)

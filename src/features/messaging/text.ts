@@ -1,8 +1,9 @@
+import { formatBody } from "../../delivery/consumer.js";
 import type { HeldMessage } from "../../delivery/operations.js";
 import { mailboxId } from "../../mailbox/id.js";
 import type { LocalPeer } from "../../mesh/peer.js";
 import { isOnline, type Peer } from "../../registry/roster.js";
-import { quoteLines, toOneLine } from "../../util/text.js";
+import { toOneLine } from "../../util/text.js";
 
 /** Rows of a listing. Its text is read by a model or fills a screen, however many peers there are. */
 export const MAX_ROWS = 50;
@@ -80,5 +81,5 @@ export function formatTerminals(peers: readonly Peer[], name: string, now: numbe
 }
 
 export function formatHeld(label: string, message: HeldMessage, now: number): string {
-  return `  ${label} from "${message.from.name}" — ${formatDuration(message.expiresAt - now)} left\n${quoteLines(message.text, "     ")}`;
+  return `  ${label} from "${message.from.name}" — ${formatDuration(message.expiresAt - now)} left\n${formatBody(message, "     ")}`;
 }

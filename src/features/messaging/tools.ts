@@ -7,6 +7,7 @@ import { MAX_WAIT_SECONDS } from "../../mesh/peer.js";
 import { isOnline } from "../../registry/roster.js";
 import { nonce } from "../../util/ids.js";
 import { toOneLine } from "../../util/text.js";
+import { allowFiles } from "./files.js";
 import { formatAgents, formatRows, MAX_ROWS } from "./text.js";
 
 /** The result of `send_message`. The command line prints the same text. */
@@ -51,18 +52,19 @@ export const createTools = (env: FeatureEnv): Tool[] => [
     args: {
       to: z.string().optional().describe("Name or id from list_agents, @project or @all"),
       message: z.string(),
+      files: z.array(z.string()).optional().describe("Paths to attach as copies, 10 MiB in all"),
       reply_to: z.string().optional().describe("Id of the message that you answer; replaces `to`"),
       wake: z.boolean().optional().describe("false: start no turn there"),
       wait_seconds: z.number().min(0).max(MAX_WAIT_SECONDS).optional().describe("Wait for the reply and return it"),
       notify_when_idle: z.boolean().optional().describe("Hear when the turn that read it ends"),
     },
-    async run(
-      { to, message, reply_to, wake, wait_seconds: seconds = 0, notify_when_idle },
-      { localPeer, signal, kept },
-    ) {
+    async run({ to, message, files = [], reply_to, wake, wait_seconds: seconds = 0, notify_when_idle }, context) {
+      const { localPeer, signal, kept } = context;
+      const allowed = files.length > 0 ? await allowFiles(files, context) : undefined;
       const result = await (await localPeer()).send({
         to,
         text: message,
+        files: allowed,
         replyTo: reply_to?.trim() || undefined,
         wake,
         wait: { seconds, signal, kept },

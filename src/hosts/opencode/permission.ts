@@ -6,7 +6,7 @@ import { resolveWriteTarget, toTreePath } from "../../project/edit-paths.js";
 import { isFields } from "../../util/json.js";
 
 interface Question {
-  permission: "bash" | "edit" | "external_directory" | "webfetch";
+  permission: "bash" | "read" | "edit" | "external_directory" | "webfetch";
   patterns: string[];
   always: string[];
   metadata: Record<string, unknown>;
@@ -18,7 +18,7 @@ interface Asker {
   directory: string;
   /** The top of the project. Without a repository a host gives "/", which then holds nothing. */
   root: string;
-  /** A file as the host's `edit` rules spell it. */
+  /** A file as the host's `read` and `edit` rules spell it. */
   ruleName(path: string, isOutside: boolean): string;
   ask(question: Question): Promise<void>;
   /** Collects what the features say about a write, for the result of the call. */
@@ -61,6 +61,15 @@ async function askToEdit(asker: Asker, paths: string[]): Promise<void> {
   });
 }
 
+async function read(asker: Asker, paths: string[]): Promise<void> {
+  await enter(asker, paths.map(dirname));
+  const inside = await createProjectLookup(asker);
+  const names = paths.map((path) => asker.ruleName(inside(path) ?? path, !inside(path)));
+  // The host's prompt for a read shows one file.
+  for (const name of new Set(names))
+    await asker.ask({ permission: "read", patterns: [name], always: ["*"], metadata: {} });
+}
+
 async function write(asker: Asker, hooks: ToolHooks, paths: string[]): Promise<void> {
   const edit = { sessionId: asker.sessionId, paths: paths.slice(0, 1) };
   await hooks.beforeTool(edit.sessionId, "write", edit.paths);
@@ -84,7 +93,7 @@ export function addNotes(text: string, notes: readonly string[]): string {
   return formatJsonResult({ ...result, note }, "The notes on its write left no room for the rest.");
 }
 
-/** Asks for the same permissions as the host's own shell, write and fetch tools. */
+/** Asks for the same permissions as the host's own shell, read, write and fetch tools. */
 export async function allow(need: Need, hooks: ToolHooks, asker: Asker): Promise<void> {
   switch (need.to) {
     case "run": {
@@ -93,6 +102,8 @@ export async function allow(need: Need, hooks: ToolHooks, asker: Asker): Promise
     }
     case "enter":
       return enter(asker, need.folders);
+    case "read":
+      return read(asker, need.paths);
     case "write":
       return write(asker, hooks, need.paths);
     case "edit":

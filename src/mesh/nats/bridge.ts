@@ -3,15 +3,18 @@ import { z } from "zod";
 import { DAY_MS } from "../../delivery/gc.js";
 import type { Mailbox } from "../../delivery/mailbox.js";
 import type { BridgePort } from "../../delivery/ports.js";
-import { type Frame, machineName } from "../../mailbox/frame.js";
+import { type Frame, type Mail, machineName } from "../../mailbox/frame.js";
 import type { Entry } from "../../registry/entry.js";
 import { buildNotice, parseUntrusted, RemotePeers } from "../../registry/remote-peers.js";
 import { writeAtomic } from "../../storage/atomic-file.js";
 import { disk } from "../../storage/disk.js";
+import { Paths } from "../../storage/paths.js";
 import { NatsSession } from "../../transport/nats/session.js";
 import {
   describeDeniedAcks,
+  describeFileProblem,
   describeNatsProblem,
+  isDenied,
   isRefusal,
   type NatsSettings,
 } from "../../transport/nats/settings.js";
@@ -19,6 +22,7 @@ import { backOff, Coalesced, pause, waitAtMost } from "../../util/async.js";
 import { errorText, ignore } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
 import type { Options } from "../options.js";
+import { deleteFiles, downloadFiles, uploadFiles } from "./files.js";
 import { packFrames, unpackFrames } from "./frames.js";
 import { rememberMachineName } from "./machine-name.js";
 import { RemoteWaits, WAITS_SUFFIX } from "./remote-waits.js";
@@ -85,17 +89,34 @@ export class NatsBridge implements BridgePort {
   }
 
   async publish(to: string, frames: readonly Frame[]): Promise<void> {
-    if (!this.natsSession) await this.ready();
-    const { natsSession } = this;
-    if (!natsSession) throw new Error("the NATS server cannot be reached");
+    const natsSession = await this.requireSession();
     const [mailbox = "", machine = ""] = to.split("@");
+    const batches = packFrames(frames, natsSession.maxBytes);
+    for (const frame of frames) {
+      if (frame.kind === "mail" && frame.attached)
+        await uploadFiles(natsSession, frame, this.settings.machine, new Paths(this.options.storageDir));
+    }
     try {
-      for (const batch of packFrames(frames, natsSession.maxBytes)) await natsSession.publish(machine, mailbox, batch);
+      for (const batch of batches) await natsSession.publish(machine, mailbox, batch);
     } catch (error) {
       if (isRefusal(error))
         this.report(`NATS does not take mail for machine "${machine}" (${errorText(error)}). It waits in the outbox.`);
       throw error;
     }
+  }
+
+  async fetchFiles(mail: Mail): Promise<Buffer | undefined> {
+    try {
+      return await downloadFiles(await this.requireSession(), mail, this.settings.machine);
+    } catch (error) {
+      if (!isDenied(errorText(error))) throw error;
+      this.report(`${describeFileProblem(error)}. Until then, mail with files is refused.`);
+      return undefined;
+    }
+  }
+
+  async discardFiles(mail: Mail): Promise<void> {
+    await deleteFiles(await this.requireSession(), mail, this.settings.machine);
   }
 
   /** Starts passing remote mail to a mailbox. Returns a function that stops it. */
@@ -128,6 +149,12 @@ export class NatsBridge implements BridgePort {
     this.closed = true;
     await this.saveCache();
     await this.natsSession?.close();
+  }
+
+  private async requireSession(): Promise<NatsSession> {
+    if (!this.natsSession) await this.ready();
+    if (!this.natsSession) throw new Error("the NATS server cannot be reached");
+    return this.natsSession;
   }
 
   private queue(key: string, text: string): void {

@@ -8,7 +8,7 @@ import {
 } from "@nats-io/jetstream";
 import { Kvm } from "@nats-io/kv";
 import { type NatsConnection, nanos } from "@nats-io/transport-node";
-import { BUCKET, BUCKET_STREAM, toStreamName, toSubject } from "./settings.js";
+import { BUCKET, BUCKET_STREAM, FILE_BUCKET, FILE_STREAM, toStreamName, toSubject } from "./settings.js";
 
 const DAY_MS = 24 * 60 * 60_000;
 const MAIL_MS = 30 * DAY_MS;
@@ -17,6 +17,7 @@ const PRESENCE_MS = 7 * DAY_MS;
 const MAX_BATCHES = 10_000;
 /** Sizes for an account that demands one for each stream. The server reserves that much. */
 const MAIL_BYTES = 64 * 1024 * 1024;
+const FILE_BYTES = 256 * 1024 * 1024;
 const PRESENCE_BYTES = 16 * 1024 * 1024;
 /** One stream takes at most this part of such an account, so that other machines have room. */
 const ACCOUNT_SHARE = 1 / 16;
@@ -65,6 +66,24 @@ async function createToFit(
     if (TOO_FEW_NODES.includes(error.code) && replicas > 1) return retry({ replicas: replicas - 1 });
     throw error;
   }
+}
+
+/** Makes the object store for attached files, if it is missing. */
+export async function provisionFiles(connection: NatsConnection, manager: JetStreamManager): Promise<void> {
+  if (!(await isMissing(manager, FILE_STREAM))) return;
+  const { Objm } = await import("@nats-io/obj");
+  await createToFit(
+    manager,
+    { replicas: connection.info?.cluster ? 3 : 1 },
+    FILE_BYTES,
+    ({ replicas, maxBytes = -1 }) =>
+      new Objm(connection).create(FILE_BUCKET, {
+        replicas,
+        max_bytes: maxBytes,
+        ttl: nanos(MAIL_MS),
+        storage: StorageType.File,
+      }),
+  );
 }
 
 /** Makes what is missing of the bucket and the machine's stream, and leaves alone what is there. */

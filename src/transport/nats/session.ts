@@ -3,7 +3,8 @@ import { type KV, Kvm } from "@nats-io/kv";
 import { type NatsConnection, nanos, PermissionViolationError } from "@nats-io/transport-node";
 import { ignore } from "../../util/errors.js";
 import { connectTo, REQUEST_MS } from "./connect.js";
-import { provision } from "./provision.js";
+import type { Objects } from "./objects.js";
+import { provision, provisionFiles } from "./provision.js";
 import { BUCKET, type NatsSettings, toStreamName, toSubject } from "./settings.js";
 
 const REDELIVER_MS = 2000;
@@ -62,9 +63,15 @@ export class NatsSession {
     return this.connection.closed();
   }
 
-  /** Makes another machine's stream, as only an administrator may. */
-  provide(machine: string): Promise<void> {
-    return provision(this.connection, this.manager, machine);
+  /** Makes another machine's stream and the store for files, as only an administrator may. */
+  async provide(machine: string): Promise<void> {
+    await provision(this.connection, this.manager, machine);
+    await provisionFiles(this.connection, this.manager);
+  }
+
+  /** The store for attached files, whose code loads on first use. */
+  async openObjects(): Promise<Objects> {
+    return new (await import("./objects.js")).Objects(this.connection, this.manager, this.stream);
   }
 
   /** Resolves once the server has stored it. */

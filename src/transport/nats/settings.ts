@@ -15,6 +15,8 @@ export interface NatsSettings {
 
 export const BUCKET = "peermesh";
 export const BUCKET_STREAM = `KV_${BUCKET}`;
+export const FILE_BUCKET = "peermesh-files";
+export const FILE_STREAM = `OBJ_${FILE_BUCKET}`;
 export const BATCH_BYTES = 768 * 1024;
 
 /** Whether a model may read what the owner of this id or name has written, without a person's consent. */
@@ -45,7 +47,7 @@ export function redactUrl(url: string): string {
   return (listServers(url) ?? []).map(({ protocol, host }) => `${protocol}//${host}`).join(",");
 }
 
-function isDenied(cause: string): boolean {
+export function isDenied(cause: string): boolean {
   return /permission|authori[sz]ation|authentication/i.test(cause);
 }
 
@@ -74,6 +76,13 @@ export function describeDeniedAcks({ url }: NatsSettings, error: unknown): strin
   return (
     `NATS at ${redactUrl(url)} forbids this machine's acknowledgements (${errorText(error)}), so it keeps mail that has arrived. ` +
     "Have its administrator allow both forms of the $JS.ACK and $JS.FC subjects, as examples/nats-server.conf does."
+  );
+}
+
+export function describeFileProblem(error: unknown): string {
+  return (
+    `NATS does not let this machine use the object store "${FILE_BUCKET}" (${errorText(error)}). ` +
+    'Have its administrator check its limits, allow it as examples/nats-server.conf does, and run "peermesh nats-setup"'
   );
 }
 

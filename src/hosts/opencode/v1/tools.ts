@@ -11,6 +11,7 @@ import { assertNotDenied } from "./denial.js";
 const PURPOSES = {
   run: "run a command",
   enter: "leave the project",
+  read: "read a file",
   write: "write a file",
   edit: "edit files",
   fetch: "fetch a page",
