@@ -30,7 +30,24 @@ export interface ModelRequest {
   isSummary: boolean;
 }
 
-export type Reply = { text: string } | { tool: string; args: unknown } | { status: number };
+/** `cached` is part of `input`, and `reasoning` of `output`. */
+export type Tokens = { input: number; output: number; cached?: number; reasoning?: number };
+
+/** With `tokens: null` the provider reports no usage. */
+type Answer = ({ text: string; finish?: "length" | "hang" } | { tool: string; args: unknown }) & {
+  tokens?: Tokens | null;
+};
+type Refusal = { status: number; message?: string; code?: string; retryAfterSeconds?: number };
+export type Reply = Answer | Refusal;
+
+const OVERFLOW: Refusal = {
+  status: 400,
+  code: "context_length_exceeded",
+  message: "This model's maximum context length is 1000 tokens.",
+};
+
+/** Dollars for a million tokens of the model "other". The model "main" has no price. */
+export const PRICES = { input: 3, output: 15 };
 
 /** Returns nothing to leave the request to older rules, and then to the prompt's script. */
 export type Rule = (request: ModelRequest) => Reply | undefined | Promise<Reply | undefined>;
@@ -51,9 +68,10 @@ export class Model {
   readonly titleRequests: ModelRequest[] = [];
   readonly #rules = new Set<Rule>();
   readonly #server = createServer((request, response) => {
-    this.#serve(request, response).catch((error) => fail(response, 400, String(error)));
+    this.#serve(request, response).catch((error) => fail(response, { status: 400, message: String(error) }));
   });
   readonly #filling = new Set<string>();
+  readonly #overflowing = new Set<string>();
   #calls = 0;
 
   static async start() {
@@ -77,6 +95,12 @@ export class Model {
   /** The session's next answer reports a full context, so that the host compacts before its next request. */
   fillContext(session: string) {
     this.#filling.add(session);
+  }
+
+  /** Refuses the session's requests as too long, also those for a summary, until the returned function is called. */
+  overflow(session: string) {
+    this.#overflowing.add(session);
+    return () => void this.#overflowing.delete(session);
   }
 
   /** Waits for the session's first request that has `text` in a user message. */
@@ -127,11 +151,13 @@ export class Model {
     const request = parse((await json(incoming)) as WireRequest, String(session));
     const isTitle = request.tools.length === 0;
     (isTitle ? this.titleRequests : this.requests).push(request);
+    if (this.#overflowing.has(request.session)) return fail(response, OVERFLOW);
     if (request.isSummary) return stream(response, { content: "## Objective\n- Scripted session" }, "stop");
-    const tokens = !isTitle && this.#filling.delete(request.session) ? 999_000 : 1;
-    const reply = isTitle ? { text: "Scripted session" } : await this.#decide(request);
-    if ("status" in reply) return fail(response, reply.status, `the scripted model answers ${reply.status}`);
-    if ("text" in reply) return stream(response, { content: reply.text }, "stop", tokens);
+    const input = !isTitle && this.#filling.delete(request.session) ? 999_000 : 1;
+    const reply: Reply = isTitle ? { text: "Scripted session" } : await this.#decide(request);
+    if ("status" in reply) return fail(response, reply);
+    const { tokens = { input, output: 1 } } = reply;
+    if ("text" in reply) return stream(response, { content: reply.text }, reply.finish ?? "stop", tokens);
     const called = { name: reply.tool, arguments: JSON.stringify(reply.args) };
     const toolCall = { index: 0, id: `call_${++this.#calls}`, type: "function", function: called };
     stream(response, { tool_calls: [toolCall] }, "tool_calls", tokens);
@@ -185,15 +211,24 @@ function parse(body: WireRequest, session: string): ModelRequest {
   };
 }
 
-function stream(response: ServerResponse, delta: object, finish: string, tokens = 1) {
+function stream(response: ServerResponse, delta: object, finish: string, tokens: Tokens | null = { input: 1, output: 1 }) {
   const event = (choice: object, usage?: object) =>
     `data: ${JSON.stringify({ id: "scripted", object: "chat.completion.chunk", choices: [{ index: 0, ...choice }], usage })}\n\n`;
   response.writeHead(200, { "content-type": "text/event-stream" });
   response.write(event({ delta: { role: "assistant", ...delta } }));
-  response.write(event({ delta: {}, finish_reason: finish }, { prompt_tokens: tokens, completion_tokens: 1 }));
+  if (finish === "hang") return;
+  const usage = tokens && {
+    prompt_tokens: tokens.input,
+    completion_tokens: tokens.output,
+    prompt_tokens_details: { cached_tokens: tokens.cached ?? 0 },
+    completion_tokens_details: { reasoning_tokens: tokens.reasoning ?? 0 },
+  };
+  response.write(event({ delta: {}, finish_reason: finish }, usage ?? undefined));
   response.end("data: [DONE]\n\n");
 }
 
-function fail(response: ServerResponse, status: number, message: string) {
-  response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify({ error: { message } }));
+function fail(response: ServerResponse, refusal: Refusal) {
+  const { status, message = `the scripted model answers ${status}`, code, retryAfterSeconds } = refusal;
+  if (retryAfterSeconds !== undefined) response.setHeader("retry-after", retryAfterSeconds);
+  response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify({ error: { message, code } }));
 }

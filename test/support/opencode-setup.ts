@@ -4,6 +4,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { type HostOptions, MODELS, type Version } from "./host.js";
+import { PRICES } from "./model.js";
 import type { World } from "./world.js";
 
 /** This checkout as a plugin spec. */
@@ -41,7 +42,7 @@ function config(world: World, { plugin = PLUGIN, options = {}, ask = [], deny, c
       scripted: {
         npm: "@ai-sdk/openai-compatible",
         options: { baseURL: world.model.url, apiKey: "none" },
-        models: Object.fromEntries(MODELS.map((id) => [id, model])),
+        models: Object.fromEntries(MODELS.map((id) => [id, id === "other" ? { ...model, cost: PRICES } : model])),
       },
     },
     model: `scripted/${MODELS[0]}`,

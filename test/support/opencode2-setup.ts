@@ -1,6 +1,7 @@
 /** How OpenCode 2 runs offline. */
 import { join } from "node:path";
 import { type HostOptions, MODELS } from "./host.js";
+import { PRICES } from "./model.js";
 import { PLUGIN } from "./opencode-setup.js";
 import type { World } from "./world.js";
 
@@ -15,7 +16,7 @@ function config(world: World, { plugin = PLUGIN, options = {}, ask = [], deny = 
       scripted: {
         package: "@opencode/ai/providers/openai-compatible",
         settings: { baseURL: world.model.url, apiKey: "none" },
-        models: Object.fromEntries(MODELS.map((id) => [id, model])),
+        models: Object.fromEntries(MODELS.map((id) => [id, id === "other" ? { ...model, cost: PRICES } : model])),
       },
     },
     policies: [
