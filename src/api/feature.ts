@@ -71,6 +71,11 @@ export type HostEvent = { sessionId: string } & (
   | { type: "toolStarted" | "toolEnded"; callId: string }
   /** The host has changed `prompt`, `retry` or `usage` in the session's `status`. */
   | { type: "statusChanged" }
+  /**
+   * The user, or else the parent, stops this session, in a turn or not. The host's turn is interrupted next, and the
+   * caller is answered once that has ended and the promises of `onEvent` have resolved.
+   */
+  | { type: "stopRequested"; byParent: boolean }
   /** The user refused a permission or a question. */
   | { type: "promptRefused" }
   /** The session was deleted or archived, or its terminal closed. */

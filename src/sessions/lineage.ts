@@ -33,6 +33,13 @@ export class Lineage {
     );
   }
 
+  /** The subagents at work for a session, and theirs. Workers are not among them. */
+  listSubagents(sessionId: string): string[] {
+    return [...this.tasks]
+      .filter(([child, { parent }]) => parent === sessionId && !this.findSpawner(child))
+      .flatMap(([child]) => [child, ...this.listSubagents(child)]);
+  }
+
   /** The session, its parent, and so on. */
   listAncestors(sessionId: string): string[] {
     const parent = this.tasks.get(sessionId)?.parent ?? this.findSpawner(sessionId);

@@ -30,6 +30,8 @@ export class SessionManager implements SessionOwner {
   onChange: () => void = () => {};
   /** Called when a session is deleted or dismissed. Must not throw. */
   onSessionEnd: (sessionId: string) => void = () => {};
+  /** Ends a session's turn, at the call of any process. */
+  onStop: SessionOwner["onStop"] = async () => ({ stopped: false, detail: "its host is still starting. Try again" });
   /** Resolves once the sessions of a service's last load are back. Never rejects. */
   resumed: Promise<void> = Promise.resolve();
   readonly terminals: Terminals = new Terminals(this);

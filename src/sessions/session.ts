@@ -16,7 +16,9 @@ import type { Incoming } from "../mailbox/state.js";
 import { tellIdle } from "../mesh/idle-notice.js";
 import type { MeshNode } from "../mesh/node.js";
 import type { Options } from "../mesh/options.js";
+import { endPause, PauseWatch } from "../mesh/pause.js";
 import { LocalPeer } from "../mesh/peer.js";
+import { STOP_CALL, type StopRequest, type StopResult, stopRequest } from "../mesh/stop.js";
 import { defaultName } from "../registry/names.js";
 import type { SessionStatus } from "../registry/status.js";
 import { waitAtMost } from "../util/async.js";
@@ -57,6 +59,7 @@ export interface SessionOwner extends SessionContext {
   closed(session: Session): void;
   deleted(sessionId: string): void;
   took(session: Session, message: Incoming): void;
+  onStop(session: Session, request: StopRequest): Promise<StopResult>;
 }
 
 /** One session of a host as a peer: its mailbox, its transcript, and its turns. */
@@ -73,6 +76,9 @@ export class Session {
   status: SessionStatus = {};
   /** What other processes may ask of this session with `callTarget`, by method. Each must check its arguments. */
   readonly calls = new Map<string, (args: unknown) => Promise<unknown>>();
+  /** The pause that `peermesh stop --all` puts on its project. */
+  readonly projectPause: PauseWatch;
+  private releasePause: (() => void) | undefined;
   private workerName: string | undefined;
   private readonly transcript: Transcript;
   private reader: Consumer | undefined;
@@ -142,24 +148,42 @@ export class Session {
     this.turn = new Turn({
       clock: node.ports.clock,
       unread: () => this.requestMail.unseen().flatMap((message) => (message.wake ? toTranscriptKey(id, message) : [])),
-      cancelWake: () => {
-        for (const { mailbox, givesNew } of this.sources())
-          mailbox.commit((state) => cancelWake(state, id, givesNew)).catch(ignore("the store reports a failing disk"));
-      },
-      wake: (key, again) => {
-        const message = this.requestMail.unseen().find((unseen) => toTranscriptKey(id, unseen) === key);
-        if (!message) return;
-        this.transcript
-          .wake(toTranscriptMessage(id, message), again)
-          .catch((error: unknown) => host.report(`a session cannot be woken for its mail: ${errorText(error)}`));
-      },
+      cancelWake: () => void this.cancelWakes(),
+      wake: (key, again) =>
+        void this.wake(key, again).catch((error: unknown) =>
+          host.report(`a session cannot be woken for its mail: ${errorText(error)}`),
+        ),
       onChange: () => {
         void this.handle.publish();
         void this.pump();
       },
       onEnd: () => this.tellIdle(),
     });
+    this.projectPause = new PauseWatch(
+      node.paths,
+      settings.project,
+      (since) => this.followPause(since),
+      host.report,
+      () => this.reader !== undefined,
+    );
+    this.calls.set(STOP_CALL, async (args) => {
+      const request = stopRequest.parse(args);
+      await this.projectPause.refresh();
+      return context.onStop(this, request);
+    });
     if (info.busy) this.turn.started();
+  }
+
+  /** Keeps the mail that is here from starting a turn. In a paused project it keeps that right for later. Never rejects. */
+  async cancelWakes(): Promise<void> {
+    if (this.projectPause.since !== undefined) return;
+    await Promise.all(
+      this.sources().map(({ mailbox, givesNew }) =>
+        mailbox
+          .commit((state) => cancelWake(state, this.id, givesNew))
+          .catch(ignore("the store reports a failing disk")),
+      ),
+    );
   }
 
   /** Only the mesh knows a worker from any other child session. */
@@ -227,6 +251,8 @@ export class Session {
   prompted(cause: "person" | "peer"): void {
     if (cause === "person") [this.hops, this.hasRemoteMail] = [0, false];
     this.turn.prompted(cause);
+    // A child session's prompt may be its parent's work.
+    if (cause === "person" && !this.info.parent) void this.resumeProject();
   }
 
   /** The host has a new title for it, or has left undo. */
@@ -270,6 +296,31 @@ export class Session {
     await this.stopReading();
     await Promise.all(sources.map(({ mailbox }) => mailbox.commit((state) => markDeleted(state, this.id))));
     await this.handle.publish();
+  }
+
+  private async wake(key: string, again: boolean): Promise<void> {
+    // The file decides, so that a process which missed the stop keeps to it as well.
+    await this.projectPause.refresh();
+    const message = this.requestMail.unseen().find((unseen) => toTranscriptKey(this.id, unseen) === key);
+    if (!message || this.turn.holdReason !== undefined) return;
+    this.turn.expect();
+    await this.transcript.wake(toTranscriptMessage(this.id, message), again);
+  }
+
+  private followPause(since: number | undefined): void {
+    const release = this.releasePause;
+    this.releasePause = since === undefined ? undefined : this.turn.holdWakes("the project is stopped");
+    release?.();
+    this.updateStatus({ pausedAt: since });
+  }
+
+  private async resumeProject(): Promise<void> {
+    const { node, settings, host } = this.context;
+    try {
+      if (await endPause(node.paths, settings.project)) await this.projectPause.refresh();
+    } catch (error) {
+      host.report(`the stopped project cannot be resumed: ${errorText(error)}`);
+    }
   }
 
   /** The transcript outlasts the process, so `hasRemoteMail` is kept in the mailbox. */
@@ -319,6 +370,7 @@ export class Session {
       this.context.node.ports.clock,
     );
     this.saveRemoteMail();
+    void this.projectPause.refresh();
     mailbox.subscribe(() => {
       void this.pump();
       this.context.changed();
@@ -332,6 +384,7 @@ export class Session {
     const nameMailboxes = this.sources().slice(1);
     this.reader = undefined;
     this.turn.stop();
+    this.projectPause.unwatch();
     await waitAtMost(
       STORE_WAIT_MS,
       reader?.stop().then(() => this.settleDeliveries(nameMailboxes)),

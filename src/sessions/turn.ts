@@ -135,12 +135,45 @@ export class Turn {
   private broken = false;
   private breaks = 0;
   private cancelQuiet: (() => void) | undefined;
+  private readonly holds = new Set<{ reason: string }>();
+  private expectedUntil = 0;
 
   constructor(private readonly ports: TurnPorts) {}
 
   get activity(): Activity {
     if (this.questions.size > 0) return "needs user";
     return this.busy ? "busy" : "idle";
+  }
+
+  get isBusy(): boolean {
+    return this.busy;
+  }
+
+  /** Whether the host has been asked for a turn that it has not started yet. */
+  get isExpected(): boolean {
+    return !this.busy && this.ports.clock.now() < this.expectedUntil;
+  }
+
+  /** Why mail starts no turn at present, if something holds it back. */
+  get holdReason(): string | undefined {
+    return [...this.holds][0]?.reason;
+  }
+
+  /** Until the returned function is called, mail is still delivered but starts no turn. Holds add up. */
+  holdWakes(reason: string): () => void {
+    const hold = { reason };
+    this.holds.add(hold);
+    return () => {
+      if (!this.holds.delete(hold) || this.holds.size > 0) return;
+      // A wake that was under way when the hold began may have been dropped.
+      this.wakes.clear();
+      this.wakeIfDue();
+    };
+  }
+
+  /** The host is being asked for a turn, and gets `ms` to start it. */
+  expect(ms = START_MS): void {
+    if (!this.busy) this.expectedUntil = Math.max(this.expectedUntil, this.ports.clock.now() + ms);
   }
 
   /** Whether a write would disturb nothing. Just after a turn broke off, an undo may be on its way. */
@@ -157,12 +190,14 @@ export class Turn {
   prompted(cause: "person" | "peer"): void {
     this.cause = cause;
     this.breaks = 0;
+    this.expect();
     if (!this.busy) this.keepQuiet(START_MS);
   }
 
   started(): void {
     if (this.busy) return;
     this.busy = true;
+    this.expectedUntil = 0;
     this.broken = false;
     this.stop();
     this.ports.onChange();
@@ -202,7 +237,7 @@ export class Turn {
   }
 
   wakeIfDue(): void {
-    if (this.busy || this.cancelQuiet) return;
+    if (this.busy || this.cancelQuiet || this.holds.size > 0) return;
     const unread = this.ports.unread();
     const open = new Set(unread);
     this.wakes = new Map([...this.wakes].filter(([key]) => open.has(key)));

@@ -10,6 +10,7 @@ import { SessionManager } from "../../sessions/manager.js";
 import { OpenCalls } from "../../sessions/open-calls.js";
 import type { Ancestry } from "../../sessions/principals.js";
 import type { Session } from "../../sessions/session.js";
+import { stopSession } from "../../sessions/stop.js";
 import { waitAtMost } from "../../util/async.js";
 import { makeRoom } from "../../util/bounded.js";
 import { getProcessSlot } from "../../util/process-slot.js";
@@ -71,6 +72,8 @@ export class PluginRuntime implements Sessions {
       (manager) => {
         this.current = manager;
         manager.onSessionEnd = (sessionId) => this.features.emit({ type: "sessionClosed", sessionId });
+        manager.onStop = (session, { byParent }) =>
+          stopSession(session, this, (sessionId) => this.features.emit({ type: "stopRequested", sessionId, byParent }));
         return manager;
       },
       (error: unknown) => {
