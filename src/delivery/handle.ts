@@ -21,7 +21,10 @@ const YIELD = "yield";
 const COUNTS_MS = 100;
 
 /** The part of a registry entry that a mailbox's user decides. */
-export type Profile = Omit<Entry, "version" | "id" | "policy" | "queued" | "held" | "updatedAt" | "deleted" | "host">;
+export type Profile = Omit<
+  Entry,
+  "version" | "id" | "policy" | "queued" | "held" | "heldSince" | "updatedAt" | "deleted" | "host"
+>;
 
 /** How a session, a name or a client uses its mailbox. */
 export interface MailboxRole {
@@ -150,6 +153,7 @@ class Lease {
       policy: head.policy ?? this.role.settings.inboundPolicy,
       queued: ready.size,
       held: held.size,
+      heldSince: held.values().next().value?.sentAt,
       deleted: head.deleted,
       trust: this.mailbox.settings.trust?.slice(),
       mailLifeMs: Math.max(lives * offlineExpiryMs, heldExpiryMs),

@@ -2,9 +2,8 @@ import { print, printJson, UsageError, warn } from "../../api/cli-output.js";
 import type { Message, SendResult } from "../../delivery/outcome.js";
 import { formatSentMessage } from "../../delivery/outcome.js";
 import { mailboxId } from "../../mailbox/id.js";
-import { createClient, toPeerInfos } from "../../mesh/client.js";
+import { createClient } from "../../mesh/client.js";
 import { type ExternalPeer, openExternalPeer } from "../../mesh/external-peer.js";
-import { MeshNode } from "../../mesh/node.js";
 import { type Options, readOptions } from "../../mesh/options.js";
 import { checkWaitSeconds } from "../../mesh/peer.js";
 import { findNameFault } from "../../registry/names.js";
@@ -12,7 +11,7 @@ import { disk } from "../../storage/disk.js";
 import { Paths } from "../../storage/paths.js";
 import { decodeText } from "../../util/encoding.js";
 import { errorText } from "../../util/errors.js";
-import { pluralize, quoteLines, toOneLine } from "../../util/text.js";
+import { pluralize, quoteLines } from "../../util/text.js";
 import { describeDecision } from "./inbox.js";
 import { formatHeld } from "./text.js";
 import { formatSendResult } from "./tools.js";
@@ -74,20 +73,6 @@ async function readInput(limit: number): Promise<string> {
   } catch (error) {
     throw new Error(`standard input cannot be sent: ${errorText(error)}.`);
   }
-}
-
-export async function list({ all = false, json }: { all?: boolean; json?: boolean }): Promise<void> {
-  const options = readCliOptions();
-  const { node, leave } = await MeshNode.join(options, report);
-  const peers = toPeerInfos(await node.roster(options).finally(leave), all);
-  if (json) return printJson(peers);
-  if (peers.length === 0)
-    return print(all ? "No peer has joined yet." : "No peer is online. Add --all to see offline ones.");
-  const width = peers.reduce((widest, { name }) => Math.max(widest, name.length), 0);
-  const rows = peers.map(
-    ({ id, name, directory, state }) => `${name.padEnd(width)}  ${state.padEnd(10)}  ${id}  ${toOneLine(directory)}`,
-  );
-  await print(rows.join("\n"));
 }
 
 export async function send(

@@ -15,12 +15,6 @@ export const messaging: Feature = {
   startTerminal: async (env) => (await import("./terminal.js")).startTerminal(env),
   addCliCommands(program) {
     program
-      .command("list")
-      .description("list the peers that are online")
-      .option("--all", "offline ones too")
-      .option("--json", JSON_HELP)
-      .action(loadOnUse(async () => (await import("./cli.js")).list));
-    program
       .command("send")
       .description("send a message, and wait up to 2 s for its outcome")
       .argument("<to>", "a name, a directory name, an id, @project or @all")

@@ -1,4 +1,4 @@
-import { loadOnUse } from "../../api/cli-output.js";
+import { JSON_HELP, loadOnUse } from "../../api/cli-output.js";
 import type { Feature } from "../../api/feature.js";
 
 /** Shows what the peers are doing: notes in every list of peers, `peermesh log` and `peermesh watch`. */
@@ -10,6 +10,12 @@ export const monitor: Feature = {
       : undefined,
   }),
   addCliCommands(program) {
+    program
+      .command("list")
+      .description("list the peers that are online")
+      .option("--all", "offline ones too")
+      .option("--json", JSON_HELP)
+      .action(loadOnUse(async () => (await import("./list.js")).list));
     program
       .command("log")
       .description("show the latest messages of all peers as threads, with their statuses")
