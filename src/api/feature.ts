@@ -3,6 +3,7 @@
 import type { Command as CliProgram } from "commander";
 import type { Options, Toolset } from "../mesh/options.js";
 import type { Peer } from "../registry/roster.js";
+import type { Usage } from "../registry/status.js";
 import type { Frontend } from "../sessions/frontend.js";
 import type { AgentHost } from "../sessions/host.js";
 import type { Lineage } from "../sessions/lineage.js";
@@ -107,4 +108,6 @@ export interface Sessions {
   manager(): Promise<SessionManager>;
   find(sessionId: string): Session | undefined;
   readAncestry(sessionId: string): Promise<Ancestry | undefined>;
+  /** The host's present figures. `status.usage` may lag by a step when a turn ends. Never rejects. */
+  readUsage(sessionId: string): Promise<Usage | undefined>;
 }

@@ -28,6 +28,8 @@ export class SessionManager implements SessionOwner {
   readonly node: MeshNode;
   /** Called when mail, a name or a focus has changed. Must not throw. */
   onChange: () => void = () => {};
+  /** Called when a session comes into use here, with the status that its last host left. Must not throw. */
+  onAdmit: (session: Session, earlier: Session["status"] | undefined) => void = () => {};
   /** Called when a session is deleted or dismissed. Must not throw. */
   onSessionEnd: (sessionId: string) => void = () => {};
   /** Ends a session's turn, at the call of any process. */
@@ -282,6 +284,7 @@ export class SessionManager implements SessionOwner {
     const turn = this.host.service?.turns.get(sessionId);
     if (turn && known === info && info.busy) session.resumeTurn(turn);
     this.sessions.set(sessionId, session);
+    this.onAdmit(session, earlier?.status);
     return session;
   }
 

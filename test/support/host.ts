@@ -63,6 +63,12 @@ export interface Permission {
   session: string;
 }
 
+/** The host's own totals for one session, without its children. */
+export interface Totals {
+  cost: number;
+  tokens: { input: number; output: number; reasoning: number; cache: { read: number; write: number } };
+}
+
 export interface Host {
   readonly directory: string;
   readonly pid: number;
@@ -86,6 +92,7 @@ export interface Host {
   /** Runs one of our commands, and returns what it posted or, where it may not post, its toast. */
   command(session: string, name: string, args?: string): Promise<string>;
   transcript(session: string): Promise<Entry[]>;
+  totals(session: string): Promise<Totals>;
   status(session: string): Promise<"idle" | "busy">;
   idle(session: string): Promise<void>;
   /** Has the model summarise the session. That request offers no tools. */

@@ -1,5 +1,5 @@
 /** Drives OpenCode 1 through the HTTP API of `opencode serve`. */
-import { type Entry, type Host, MODELS, type Permission, type PromptOptions } from "./host.js";
+import { type Entry, type Host, MODELS, type Permission, type PromptOptions, type Totals } from "./host.js";
 import { call } from "./model.js";
 import { binary, environment } from "./opencode-setup.js";
 import { until } from "./scratch.js";
@@ -50,6 +50,10 @@ export class OpenCode1 extends Server implements Host {
 
   async transcript(session: string) {
     return (await this.api<WireMessage[]>("GET", `/session/${session}/message`)).map(toEntry);
+  }
+
+  totals(session: string) {
+    return this.api<Totals>("GET", `/session/${session}`);
   }
 
   async status(session: string) {

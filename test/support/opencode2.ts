@@ -1,5 +1,5 @@
 /** Drives OpenCode 2 through the HTTP API of `opencode serve`. */
-import { type Entry, type Host, MODELS, type Permission, type PromptOptions } from "./host.js";
+import { type Entry, type Host, MODELS, type Permission, type PromptOptions, type Totals } from "./host.js";
 import { call } from "./model.js";
 import { binary } from "./opencode-setup.js";
 import { environment2 } from "./opencode2-setup.js";
@@ -73,6 +73,10 @@ export class OpenCode2 extends Server implements Host {
       choice.model = message.model?.id ?? choice.model;
       return ["user", "synthetic", "assistant"].includes(message.type) ? [toEntry(message, choice)] : [];
     });
+  }
+
+  totals(session: string): Promise<Totals> {
+    return this.#data("GET", `/session/${session}`);
   }
 
   async status(session: string) {

@@ -4,6 +4,7 @@ import { FeatureSet } from "../../api/feature-set.js";
 import type { ToolContext } from "../../api/tool-context.js";
 import { mailboxId } from "../../mailbox/id.js";
 import { readOptions } from "../../mesh/options.js";
+import type { Usage } from "../../registry/status.js";
 import type { AgentHost, SessionInfo } from "../../sessions/host.js";
 import { Lineage } from "../../sessions/lineage.js";
 import { SessionManager } from "../../sessions/manager.js";
@@ -14,6 +15,9 @@ import { stopSession } from "../../sessions/stop.js";
 import { waitAtMost } from "../../util/async.js";
 import { makeRoom } from "../../util/bounded.js";
 import { getProcessSlot } from "../../util/process-slot.js";
+import { makePrintable, toOneLine } from "../../util/text.js";
+import type { Prompt, StatusPort } from "./status/port.js";
+import { StatusTracker } from "./status/tracker.js";
 import type { Address } from "./tui/protocol.js";
 import type { TuiServer } from "./tui/server.js";
 
@@ -24,12 +28,13 @@ const CLOSE_WAIT_MS = 4000;
 const KEPT_PROBLEMS = 10;
 
 /** Each directory has its own plugin instance, and a reload may bring a new copy of this module. */
-const runtimes = getProcessSlot("runtimes", () => new Set<Sessions>());
+const runtimes = getProcessSlot("runtimes", () => new Set<Sessions & { status?: StatusTracker }>());
 
 /** The plugin in one directory of OpenCode 1 or 2. It turns the host's events into calls of the mesh and the features. */
 export class PluginRuntime implements Sessions {
   readonly host: AgentHost;
   readonly features: FeatureSet;
+  readonly status: StatusTracker;
   current: SessionManager | undefined;
   private opening: Promise<SessionManager> | undefined;
   private tuiServer: Promise<TuiServer> | undefined;
@@ -41,7 +46,7 @@ export class PluginRuntime implements Sessions {
   readonly refused = new Set<string>();
   readonly lineage = new Lineage((id) => this.find(id));
 
-  constructor(host: AgentHost, givenOptions: unknown, env: NodeJS.ProcessEnv = process.env) {
+  constructor(host: AgentHost, port: StatusPort, givenOptions: unknown, env: NodeJS.ProcessEnv = process.env) {
     const report = (problem: string): void => {
       if (this.reported.has(problem)) return;
       makeRoom(this.reported, KEPT_PROBLEMS);
@@ -51,6 +56,7 @@ export class PluginRuntime implements Sessions {
     const { options, problems } = readOptions(givenOptions, env);
     this.host = { ...host, report };
     this.features = new FeatureSet(host.directory, options, report, this);
+    this.status = new StatusTracker(this, this.features, port, (id, prompt) => this.waitForUser(id, prompt));
     for (const problem of problems) report(problem);
   }
 
@@ -71,6 +77,7 @@ export class PluginRuntime implements Sessions {
     this.opening ??= SessionManager.open(this.host, this.features.options).then(
       (manager) => {
         this.current = manager;
+        manager.onAdmit = (session, earlier) => this.status.follow(session, earlier);
         manager.onSessionEnd = (sessionId) => this.features.emit({ type: "sessionClosed", sessionId });
         manager.onStop = (session, { byParent }) =>
           stopSession(session, this, (sessionId) => this.features.emit({ type: "stopRequested", sessionId, byParent }));
@@ -110,6 +117,10 @@ export class PluginRuntime implements Sessions {
     return { parent: info.parent, worker: entry?.session?.worker };
   }
 
+  readUsage(sessionId: string): Promise<Usage | undefined> {
+    return this.status.readUsage(sessionId);
+  }
+
   /** The part of a tool's context that does not depend on the host. */
   createToolContext(
     sessionId: string,
@@ -147,11 +158,19 @@ export class PluginRuntime implements Sessions {
 
   started(sessionId: string): void {
     this.running.add(sessionId);
+    this.status.started(sessionId);
     this.features.emit({ type: "turnStarted", sessionId });
     this.find(sessionId)?.turn.started();
   }
 
+  /** Without `error`, someone interrupted the turn. */
+  failed(sessionId: string, error?: string): void {
+    this.status.failed(sessionId, error);
+    this.features.emit({ type: "turnFailed", sessionId, error });
+  }
+
   ended(sessionId: string): void {
+    this.status.ended(sessionId);
     this.running.delete(sessionId);
     this.refused.delete(sessionId);
     this.calls.turnEnded(sessionId);
@@ -181,18 +200,29 @@ export class PluginRuntime implements Sessions {
     });
   }
 
+  /** OpenCode shows a worker's prompt in its parent's session without a name, so a toast there gives the name. */
+  asked(sessionId: string, prompt: Prompt): void {
+    this.waitForUser(sessionId, prompt);
+    const worker = this.status.findWorker(sessionId);
+    if (!worker) return;
+    const home = [this, ...runtimes].find((runtime) => runtime.find(worker.info.parent ?? ""));
+    const text = `Worker "${worker.localPeer.name}" in ${this.host.directory} asks: ${toOneLine(prompt.cause, 120)}`;
+    (home?.status ?? this.status).port.toast(makePrintable(text));
+  }
+
   /** A child's prompt or question holds up every session above it as well. */
-  asked(sessionId: string, promptId: string): void {
-    this.find(sessionId)?.turn.asked(promptId);
+  private waitForUser(sessionId: string, prompt: Prompt): void {
+    this.status.asked(sessionId, prompt);
+    this.find(sessionId)?.turn.asked(prompt.id);
     for (const above of this.listSessionsAbove(sessionId))
-      above.turn.asked(promptId, this.lineage.findSpawner(sessionId) !== undefined);
+      above.turn.asked(prompt.id, this.lineage.findSpawner(sessionId) !== undefined);
   }
 
   /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. */
-  askedPermission(sessionId: string, promptId: string, reply: (answer: "once" | "reject") => Promise<unknown>): void {
+  askedPermission(sessionId: string, prompt: Prompt, reply: (answer: "once" | "reject") => Promise<unknown>): void {
     const { peerPermissions } = this.features.options;
     const isRemote = peerPermissions === "allow" && this.lineage.actsOnRemoteMail(sessionId);
-    if (peerPermissions === "ask" || isRemote || !this.lineage.worksForPeer(sessionId)) this.asked(sessionId, promptId);
+    if (peerPermissions === "ask" || isRemote || !this.lineage.worksForPeer(sessionId)) this.asked(sessionId, prompt);
     else
       void this.features.guard("a permission prompt cannot be answered", () =>
         reply(peerPermissions === "allow" ? "once" : "reject"),
@@ -205,6 +235,7 @@ export class PluginRuntime implements Sessions {
       this.find(sessionId)?.turn.broke();
       this.features.emit({ type: "promptRefused", sessionId });
     }
+    this.status.replied(sessionId, promptId);
     for (const waiting of [this.find(sessionId), ...this.listSessionsAbove(sessionId)]) waiting?.turn.replied(promptId);
   }
 
@@ -229,6 +260,7 @@ export class PluginRuntime implements Sessions {
 
   close(): Promise<void> {
     runtimes.delete(this);
+    this.status.close();
     const closeAll = async (): Promise<void> => {
       await this.features.close();
       const closing = (await this.opening)?.close();
@@ -248,7 +280,10 @@ export class PluginRuntime implements Sessions {
 
   private syncSession(session: Session): Session {
     const { id, parent, worker } = session.info;
-    if (this.running.has(id)) session.turn.started();
+    if (this.running.has(id)) {
+      session.turn.started();
+      this.status.started(id);
+    }
     // A subagent gets its task through the host, so no message carries its parent's remote flag.
     if (parent && !worker && [id, parent].some((one) => this.lineage.actsOnRemoteMail(one)))
       session.hasRemoteMail = true;

@@ -9,13 +9,16 @@ import { Permissions } from "./permissions.js";
 import type { Store } from "./store.js";
 import { Turns } from "./turns.js";
 
+interface ModelConfig {
+  limit: { context: number; output: number };
+  /** Dollars for a million tokens. */
+  cost?: { input: number; output: number };
+}
+
 interface Config extends AgentsConfig {
   /** "provider/model" */
   model: string;
-  provider: Record<
-    string,
-    { options: { baseURL: string }; models: Record<string, { limit: { context: number; output: number } }> }
-  >;
+  provider: Record<string, { options: { baseURL: string }; models: Record<string, ModelConfig> }>;
   plugin?: (string | [spec: string, options: object])[];
   command?: Record<string, { template: string }>;
 }

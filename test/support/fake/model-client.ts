@@ -1,6 +1,7 @@
 /** Sends a transcript to the scripted model as a chat completion, and reads the streamed reply. */
+import { setTimeout } from "node:timers/promises";
 import type { Instance } from "./instance.js";
-import type { Message, MessageInfo } from "./store.js";
+import type { Message, MessageInfo, Tokens } from "./store.js";
 import type { Tool } from "./tools.js";
 
 interface ModelInput {
@@ -10,18 +11,43 @@ interface ModelInput {
   messages: Message[];
   tools: Tool[];
   signal: AbortSignal;
+  /** Gets the text as it streams. */
+  onText(delta: string): void;
 }
 
 export interface ModelReply {
   text?: string;
   call?: { id: string; name: string; args: unknown };
-  /** The size of the request, as the model reports it. */
-  tokens: number;
+  finish: string;
+  tokens: Tokens;
+  cost: number;
 }
 
+/** Waits and tries again for as long as the provider answers 429. */
 export async function askModel(input: ModelInput): Promise<ModelReply> {
+  const { instance, user, signal } = input;
+  const setStatus = (status: object) => instance.emit("session.status", { sessionID: user.sessionID, status });
+  for (let attempt = 1; ; attempt++) {
+    const response = await post(input);
+    if (response.ok) return readReply(response, input);
+    const { message, code } = (await response.json()).error;
+    const name = code === "context_length_exceeded" ? "ContextOverflowError" : "APIError";
+    if (response.status !== 429) throw Object.assign(new Error(message), { name });
+    const waitMs = Number(response.headers.get("retry-after") ?? 2) * 1000;
+    setStatus({ type: "retry", attempt, message, next: Date.now() + waitMs });
+    await setTimeout(waitMs, undefined, { signal }).catch(() => {
+      throw new RetryAborted();
+    });
+    setStatus({ type: "busy" });
+  }
+}
+
+/** Esc during the wait for a retry. */
+export class RetryAborted extends Error {}
+
+function post(input: ModelInput) {
   const { instance, user, system = "You are a coding agent.", messages, tools, signal } = input;
-  const response = await fetch(`${instance.config.provider[user.model.providerID].options.baseURL}/chat/completions`, {
+  return fetch(`${instance.config.provider[user.model.providerID].options.baseURL}/chat/completions`, {
     method: "POST",
     headers: { "x-opencode-session-id": user.sessionID },
     body: JSON.stringify({
@@ -31,12 +57,32 @@ export async function askModel(input: ModelInput): Promise<ModelReply> {
     }),
     signal,
   });
-  const body = await response.text();
-  if (!response.ok) throw Object.assign(new Error(JSON.parse(body).error.message), { name: "APIError" });
+}
+
+async function readReply(response: Response, { instance, user, onText }: ModelInput): Promise<ModelReply> {
+  let body = "";
+  for await (const chunk of response.body.pipeThrough(new TextDecoderStream())) {
+    body += chunk;
+    const [, text] = /"content":(".*")\}/.exec(chunk) ?? [];
+    if (text) onText(JSON.parse(text));
+  }
   const [first, last] = [...body.matchAll(/^data: (\{.*)$/gm)].map(([, chunk]) => JSON.parse(chunk));
   const { content, tool_calls: [called] = [] } = first.choices[0].delta;
   const call = called && { id: called.id, name: called.function.name, args: JSON.parse(called.function.arguments) };
-  return { text: content, call, tokens: last.usage.prompt_tokens };
+  const { usage } = last;
+  const [read, reasoning] = [
+    usage?.prompt_tokens_details.cached_tokens ?? 0,
+    usage?.completion_tokens_details.reasoning_tokens ?? 0,
+  ];
+  const [input, written] = [(usage?.prompt_tokens ?? 0) - read, usage?.completion_tokens ?? 0];
+  const price = instance.config.provider[user.model.providerID].models[user.model.modelID]?.cost;
+  return {
+    text: content,
+    call,
+    finish: last.choices[0].finish_reason.replace("_", "-"),
+    tokens: { input, output: written - reasoning, reasoning, cache: { read, write: 0 } },
+    cost: price ? (input * price.input + written * price.output) / 1e6 : 0,
+  };
 }
 
 /** A message with nothing for the model is left out. */

@@ -1,6 +1,6 @@
 /** One step of a turn: a model request, the answer that it stores, and the tool that the answer calls. */
 import type { Instance } from "./instance.js";
-import { askModel, type ModelReply } from "./model-client.js";
+import { askModel, type ModelReply, RetryAborted } from "./model-client.js";
 import { isHidden, type Question, Rejected, type Rule } from "./permissions.js";
 import { createId, type Message, type MessageInfo, now } from "./store.js";
 import { listTools, type Tool } from "./tools.js";
@@ -24,9 +24,7 @@ export function answer(step: Step) {
     const rules = [...agent.permission, ...(instance.store.get(user.sessionID).permission ?? [])];
     const tools = listTools(instance).filter(({ name }) => !isHidden(name, rules));
     const messages = await transform(instance, step.messages);
-    const reply = await askModel({ ...step, system: agent.prompt, messages, tools });
-    info.tokens = { input: reply.tokens };
-    info.finish = reply.call ? "tool-calls" : "stop";
+    const reply = await ask(step, info, { system: agent.prompt, messages, tools });
     if (reply.call) return runTool(step, info, reply.call, tools, rules);
     instance.store.savePart(info, { type: "text", text: reply.text, time: { start: now() } });
     return true;
@@ -41,11 +39,17 @@ export function summarize(step: Step) {
     await instance.callHook("experimental.session.compacting", { sessionID: user.sessionID }, output);
     const messages = await transform(instance, step.messages.slice(0, -1));
     messages.push({ info: user, parts: [{ type: "text", text: [SUMMARY_PROMPT, ...output.context].join("\n\n") }] });
-    const { text } = await askModel({ ...step, messages, tools: [] });
+    const { text } = await ask(step, info, { messages, tools: [] });
     instance.store.savePart(info, { type: "text", text, time: { start: now() } });
-    info.finish = "stop";
     return true;
   });
+}
+
+async function ask(step: Step, info: MessageInfo, request: { system?: string; messages: Message[]; tools: Tool[] }) {
+  const onText = (delta: string) => step.instance.emit("message.part.delta", { sessionID: info.sessionID, delta });
+  const reply = await askModel({ ...step, ...request, onText });
+  Object.assign(info, { tokens: reply.tokens, cost: reply.cost, finish: reply.finish });
+  return reply;
 }
 
 /** Stores an assistant message for `fill` to complete. A failure is stored on it and ends the turn. */
@@ -65,12 +69,15 @@ async function writeAnswer(step: Step, fields: Partial<MessageInfo>, fill: (info
   try {
     const goesOn = await fill(info);
     signal.throwIfAborted();
-    instance.store.savePart(info, { type: "step-finish" });
+    instance.store.addUsage(info);
+    instance.store.savePart(info, { type: "step-finish", reason: info.finish });
     return goesOn;
   } catch (error) {
+    if (error instanceof RetryAborted) return false;
     info.error = { name: signal.aborted ? "MessageAbortedError" : error.name, data: { message: error.message } };
     instance.emit("session.error", { sessionID, error: info.error });
-    return false;
+    // The turn goes on with a compaction.
+    return info.error.name === "ContextOverflowError" && !info.summary;
   } finally {
     instance.store.saveMessage(info);
   }
@@ -89,7 +96,13 @@ async function runTool(step: Step, info: MessageInfo, call: ModelReply["call"], 
   const { sessionID, id: messageID, agent } = info;
   const { id: callID, name, args } = call;
   const running = { status: "running" as const, input: args };
-  const part = instance.store.savePart(info, { type: "tool", tool: name, callID, state: running });
+  const part = instance.store.savePart(info, {
+    type: "tool",
+    tool: name,
+    callID,
+    state: { status: "pending", input: {} },
+  });
+  instance.store.savePart(info, { ...part, state: running });
   const execute = async () => {
     const tool = tools.find((one) => one.name === name);
     if (!tool) throw new Error(`Model tried to call unavailable tool '${name}'.`);

@@ -12,6 +12,17 @@ export interface Session {
   /** Set during an undo: the first message that is undone. */
   revert?: { messageID: string };
   time: { created: number; archived?: number };
+  /** The sums over its steps, without those of its children. */
+  cost: number;
+  tokens: Tokens;
+}
+
+/** No token is counted twice: `input` leaves out the cache, and `output` the reasoning. */
+export interface Tokens {
+  input: number;
+  output: number;
+  reasoning: number;
+  cache: { read: number; write: number };
 }
 
 export interface Part {
@@ -23,9 +34,11 @@ export interface Part {
   time?: { start: number };
   tool?: string;
   callID?: string;
-  state?: { status: "running" | "completed" | "error"; input: unknown; output?: string; error?: string };
+  state?: { status: "pending" | "running" | "completed" | "error"; input: unknown; output?: string; error?: string };
   /** On a compaction: the host began it because the context was full. */
   auto?: boolean;
+  /** On the end of a step. */
+  reason?: string;
 }
 
 export interface MessageInfo {
@@ -41,7 +54,8 @@ export interface MessageInfo {
   modelID?: string;
   summary?: boolean;
   finish?: string;
-  tokens?: { input: number };
+  tokens?: Tokens;
+  cost?: number;
   error?: { name: string; data: { message: string } };
 }
 
@@ -69,8 +83,9 @@ export class Store {
   /** One map for all sessions, because message ids are global. */
   readonly #messages = new Map<string, Message>();
 
-  create(fields: Omit<Session, "id" | "time">) {
-    const session = { ...fields, id: createId("ses"), time: { created: now() } };
+  create(fields: Omit<Session, "id" | "time" | "cost" | "tokens">) {
+    const tokens = { input: 0, output: 0, reasoning: 0, cache: { read: 0, write: 0 } };
+    const session = { ...fields, cost: 0, tokens, id: createId("ses"), time: { created: now() } };
     this.#sessions.set(session.id, session);
     this.#emit(session.id, "session.created", { info: session });
     return session;
@@ -86,6 +101,15 @@ export class Store {
     const info = Object.assign(this.get(id), changes);
     this.#emit(id, "session.updated", { info });
     return info;
+  }
+
+  /** As in OpenCode, no event tells of the new sums. */
+  addUsage({ sessionID, tokens, cost }: MessageInfo) {
+    const session = this.#sessions.get(sessionID);
+    if (!session) return;
+    session.cost += cost;
+    for (const kind of ["input", "output", "reasoning"]) session.tokens[kind] += tokens[kind];
+    session.tokens.cache.read += tokens.cache.read;
   }
 
   delete(id: string) {
@@ -118,6 +142,7 @@ export class Store {
 
   /** A known id replaces that part. Any other part is added. */
   savePart({ id: messageID, sessionID }: MessageInfo, given: Part) {
+    if (!this.#sessions.has(sessionID)) throw new Error('Failed query: insert into "part"');
     const { parts } = this.getMessage(sessionID, messageID);
     const part = { ...given, id: given.id ?? createId("prt"), messageID, sessionID };
     const index = parts.findIndex(({ id }) => id === part.id);

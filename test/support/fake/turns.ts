@@ -95,7 +95,7 @@ export class Turns {
   #isAnswered(sessionID: string) {
     const messages = this.#instance.store.listMessages(sessionID);
     const last = findNewest(messages, "assistant")?.info;
-    return last?.finish === "stop" && last.parentID === findNewest(messages, "user").info.id;
+    return ["stop", "length"].includes(last?.finish) && last.parentID === findNewest(messages, "user").info.id;
   }
 
   /** Returns whether the turn may go on. */
@@ -112,7 +112,9 @@ export class Turns {
     }
     const { providerID, modelID } = user.info.model;
     const { context, output } = this.#instance.config.provider[providerID].models[modelID].limit;
-    const isFull = findNewest(messages, "assistant")?.info.tokens?.input >= context - output;
+    const last = findNewest(messages, "assistant")?.info;
+    const hasOverflowed = last?.error?.name === "ContextOverflowError" && last.parentID === user.info.id;
+    const isFull = hasOverflowed || last?.tokens?.input >= context - output;
     if (!isFull) return answer(step);
     this.#save(this.#createInfo(sessionID), [{ type: "compaction", auto: true }]);
     return true;

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Conversations } from "../../../sessions/conversations.js";
 import { type Choice, type Client, readSession, unwrap } from "./transcript.js";
 
-function joinText(parts: { type: string; text?: string; synthetic?: boolean; ignored?: boolean }[]): string {
+export function joinText(parts: { type: string; text?: string; synthetic?: boolean; ignored?: boolean }[]): string {
   return parts
     .flatMap((part) => (part.type === "text" && !part.synthetic && !part.ignored ? part.text : []))
     .join("\n");

@@ -1,13 +1,22 @@
 import { z } from "zod";
+import { makeRoom } from "../../../util/bounded.js";
 import { defineHandlers, type Handler } from "../event-table.js";
 import { isOurs } from "../message-ids.js";
 import type { PluginRuntime } from "../runtime.js";
+import { toPermissionPrompt } from "../status/port.js";
 import { BEACON_EVENT, SEEK } from "./beacon.js";
 import { type HostTranscript, hostSession, toSessionInfo, userMessage } from "./transcript.js";
 
 const inSession = z.object({ sessionID: z.string() });
-const status = inSession.extend({ status: z.object({ type: z.string() }) });
-const asked = inSession.extend({ id: z.string() });
+const status = inSession.extend({
+  status: z.object({ type: z.string(), message: z.string().optional(), next: z.number().optional() }),
+});
+const permission = inSession.extend({
+  id: z.string(),
+  permission: z.string().catch("permission"),
+  patterns: z.array(z.string()).catch([]),
+});
+const question = inSession.extend({ id: z.string(), questions: z.array(z.object({ question: z.string() })).catch([]) });
 const replied = inSession.extend({ requestID: z.string(), reply: z.string().optional() });
 const failed = inSession.extend({
   error: z.object({ name: z.string(), data: z.object({ message: z.string() }).optional().catch(undefined) }).optional(),
@@ -22,7 +31,10 @@ const part = z.object({
     /** Of text parts, only the model's have it. */
     time: z.unknown().optional(),
     callID: z.string().optional(),
-    state: z.object({ status: z.string() }).optional(),
+    tool: z.string().default("tool"),
+    state: z.object({ status: z.string(), input: z.record(z.string(), z.unknown()).catch({}) }).optional(),
+    /** Why a step has ended. */
+    reason: z.string().optional(),
   }),
 });
 const summary = inSession.extend({ id: z.string(), role: z.literal("assistant"), summary: z.literal(true) });
@@ -30,8 +42,15 @@ const summary = inSession.extend({ id: z.string(), role: z.literal("assistant"),
 /** Parts that only a model's answer has. */
 const ANSWER_PARTS = new Set(["tool", "reasoning", "step-finish"]);
 
+const NO_CAUSE = "the host gave no cause";
+const KEPT_DELETIONS = 1000;
+
 export interface EventSink {
   runtime: PluginRuntime;
+  /** By session: the provider's words on an overflow that no answer or summary has followed yet. */
+  overflows: Map<string, string>;
+  /** The host goes on with the turn of a deleted session until a write to its database fails. */
+  deleted: Set<string>;
   onIdle(sessionId: string): void;
   /** A terminal asks where we are. */
   onSeek(): void;
@@ -41,52 +60,84 @@ export interface EventSink {
 
 const on = defineHandlers<EventSink>();
 
+function failTurn(sessionId: string, error: string | undefined, { runtime, overflows }: EventSink): void {
+  overflows.delete(sessionId);
+  runtime.find(sessionId)?.turn.broke();
+  runtime.failed(sessionId, error);
+}
+
+/** The host sends no error for Esc during the wait for a retry, and no new one for a compaction that overflows too. */
+function endTurn(sessionId: string, sink: EventSink): void {
+  const overflow = sink.overflows.get(sessionId);
+  if (sink.runtime.status.isRetrying(sessionId)) failTurn(sessionId, undefined, sink);
+  else if (overflow) failTurn(sessionId, `the context is too long and was not compacted: ${overflow}`, sink);
+  sink.runtime.ended(sessionId);
+  sink.onIdle(sessionId);
+}
+
+function followPart({ part: given }: z.infer<typeof part>, { runtime, transcript, overflows }: EventSink): void {
+  const { type, sessionID, messageID, callID, state } = given;
+  const isText = type === "text" && Boolean(given.time);
+  if (type === "step-finish") {
+    overflows.delete(sessionID);
+    runtime.status.spent(sessionID);
+  }
+  if (isText || type === "reasoning" || state?.status === "pending") runtime.status.output(sessionID);
+  if (messageID === transcript(sessionID).summaryId) return;
+  if (ANSWER_PARTS.has(type)) runtime.find(sessionID)?.answered();
+  if (isText) runtime.status.wrote(sessionID, messageID, given.id, given.text ?? "");
+  if (type === "step-finish") runtime.status.stepEnded(sessionID, given.reason);
+  if (!callID) return;
+  if (state?.status === "running") runtime.status.toolStarted(sessionID, callID, given.tool, state.input);
+  if (state?.status !== "completed" && state?.status !== "error") return;
+  runtime.calls.finished(sessionID, callID, state.status === "completed");
+  runtime.status.toolEnded(sessionID, callID);
+}
+
 const HANDLERS: Record<string, Handler<EventSink>> = {
   [BEACON_EVENT]: on(z.object({ command: z.literal(SEEK) }), (_, sink) => sink.onSeek()),
-  "session.status": on(status, ({ sessionID, status }, { runtime, onIdle }) => {
-    if (status.type !== "idle") return runtime.started(sessionID);
-    runtime.ended(sessionID);
-    onIdle(sessionID);
+  "session.status": on(status, ({ sessionID, status }, sink) => {
+    const { runtime, deleted } = sink;
+    if (deleted.has(sessionID)) return;
+    if (status.type === "idle") return endTurn(sessionID, sink);
+    runtime.started(sessionID);
+    if (status.type !== "retry") runtime.status.requested(sessionID);
+    else runtime.status.retryScheduled(sessionID, status.message ?? NO_CAUSE, status.next);
   }),
-  // After an overflow the host compacts and goes on.
-  "session.error": on(failed, ({ sessionID, error }, { runtime }) => {
-    if (error?.name === "ContextOverflowError") return;
-    runtime.find(sessionID)?.turn.broke();
-    const cause = error?.data?.message ?? error?.name ?? "the host gave no cause";
-    runtime.features.emit({
-      type: "turnFailed",
-      sessionId: sessionID,
-      error: error?.name === "MessageAbortedError" ? undefined : cause,
-    });
+  "session.error": on(failed, ({ sessionID, error }, sink) => {
+    if (sink.deleted.has(sessionID)) return;
+    const cause = error?.data?.message ?? error?.name ?? NO_CAUSE;
+    // After an overflow the host tries to compact and go on.
+    if (error?.name === "ContextOverflowError") sink.overflows.set(sessionID, cause);
+    else failTurn(sessionID, error?.name === "MessageAbortedError" ? undefined : cause, sink);
   }),
   "session.updated": on(changed, ({ info }, { runtime }) => runtime.updated(info.id, toSessionInfo(info))),
-  "session.deleted": on(changed, ({ info }, { runtime }) => runtime.current?.deleted(info.id)),
+  "session.deleted": on(changed, ({ info: { id } }, sink) => {
+    makeRoom(sink.deleted, KEPT_DELETIONS);
+    sink.deleted.add(id);
+    if (sink.runtime.running.has(id)) {
+      failTurn(id, undefined, sink);
+      sink.runtime.ended(id);
+    }
+    sink.runtime.current?.deleted(id);
+  }),
   "message.updated": on(z.object({ info: z.union([userMessage, summary]) }), ({ info }, { transcript }) => {
     if (info.role === "assistant") transcript(info.sessionID).summaryId = info.id;
     else if (!isOurs(info.id)) transcript(info.sessionID).observe(info);
   }),
-  "message.part.updated": on(part, ({ part }, { runtime, transcript }) => {
-    if (part.messageID === transcript(part.sessionID).summaryId) return;
-    if (ANSWER_PARTS.has(part.type)) runtime.find(part.sessionID)?.answered();
-    if (part.type === "text" && part.time)
-      runtime.features.emit({
-        type: "modelText",
-        sessionId: part.sessionID,
-        messageId: part.messageID,
-        partId: part.id,
-        text: part.text ?? "",
-      });
-    const status = part.state?.status;
-    if (part.callID && (status === "completed" || status === "error"))
-      runtime.calls.finished(part.sessionID, part.callID, status === "completed");
-  }),
-  "permission.asked": on(asked, ({ sessionID, id }, { runtime, reply }) =>
-    runtime.askedPermission(sessionID, id, (answer) => reply(sessionID, id, answer)),
+  "message.part.updated": on(part, followPart),
+  "message.part.delta": on(inSession, ({ sessionID }, { runtime }) => runtime.status.output(sessionID)),
+  "permission.asked": on(permission, ({ sessionID, id, permission, patterns }, { runtime, reply }) =>
+    runtime.askedPermission(sessionID, toPermissionPrompt(id, permission, patterns), (answer) =>
+      reply(sessionID, id, answer),
+    ),
   ),
   "permission.replied": on(replied, ({ sessionID, requestID, reply }, { runtime }) =>
     runtime.replied(sessionID, requestID, reply === "reject"),
   ),
-  "question.asked": on(asked, ({ sessionID, id }, { runtime }) => runtime.asked(sessionID, id)),
+  "question.asked": on(question, ({ sessionID, id, questions }, { runtime }) =>
+    runtime.asked(sessionID, { id, kind: "question", cause: questions[0]?.question ?? "a question" }),
+  ),
   "question.replied": on(replied, ({ sessionID, requestID }, { runtime }) =>
     runtime.replied(sessionID, requestID, false),
   ),

@@ -16,6 +16,7 @@ import { addCommands } from "./config.js";
 import { createConversations } from "./conversations.js";
 import { showInEditor } from "./editor.js";
 import { type EventSink, handleEvent } from "./events.js";
+import { createStatusPort } from "./status-port.js";
 import { adaptTools } from "./tools.js";
 import { type Client, completeRequest, HostTranscript, readSession, toSessionInfo, unwrap } from "./transcript.js";
 
@@ -63,6 +64,8 @@ class SharedPlugin {
   private readonly transcripts = new Map<string, HostTranscript>();
   /** Command results that wait for a turn to end: one stored during a turn would cost a model call. */
   private readonly results = new Map<string, string[]>();
+  private readonly overflows = new Map<string, string>();
+  private readonly deleted = new Set<string>();
   /** The commands that we added. A user's own command of the same name stays theirs. */
   private readonly ownCommands = new Map<string, Command>();
   /** The host's own object, which other plugins may still add to. */
@@ -88,6 +91,7 @@ class SharedPlugin {
           (id, text) => this.tell(id, text),
         ),
       },
+      createStatusPort(client, (text) => toast(client, text, "warning")),
       options,
     );
   }
@@ -146,6 +150,8 @@ class SharedPlugin {
   private createSink(): EventSink {
     return {
       runtime: this.runtime,
+      overflows: this.overflows,
+      deleted: this.deleted,
       onIdle: (sessionId) => {
         if (this.results.has(sessionId)) void pause(UNDO_WAIT_MS).then(() => this.showResults(sessionId));
       },

@@ -89,6 +89,7 @@ export interface Context {
   options: unknown;
   session: Record<"context" | "wait" | "interrupt" | "remove", (input: InSession) => Promise<unknown>> & {
     create(input: NewSession): Promise<{ id: string }>;
+    list(input: { parentID?: string; cursor?: string; limit: number }): Promise<unknown>;
     get(input: InSession): Promise<{ model?: object }>;
     prompt(input: InSession & { text: string; id?: string; resume?: boolean }): Promise<unknown>;
     synthetic(input: Synthetic): Promise<unknown>;
@@ -109,6 +110,7 @@ export interface Context {
   skill: { list(): Promise<unknown> };
   permission: {
     hook: Hook<{ evaluate: { action: string; effect: string } }>;
+    list(input: InSession): Promise<unknown>;
     assert(input: Assertion): Promise<void>;
     reply(input: { sessionID: string; requestID: string; decision: "once" | "reject" }): Promise<unknown>;
   };
@@ -129,6 +131,10 @@ const hostSession = z.object({
   time: z.object({ busy: z.number().nullish(), idle: z.number().nullish(), archived: z.number().nullish() }),
 });
 
+export function isNotFound(error: unknown): boolean {
+  return z.object({ _tag: z.string().includes("NotFound") }).safeParse(error).success;
+}
+
 export async function describeSession({ session }: Context, sessionID: string): Promise<SessionInfo | undefined> {
   try {
     const { id, title, parentID, revert, time } = hostSession.parse(await session.get({ sessionID }));
@@ -143,7 +149,7 @@ export async function describeSession({ session }: Context, sessionID: string): 
       busy,
     };
   } catch (error) {
-    if (z.object({ _tag: z.string().includes("NotFound") }).safeParse(error).success) return undefined;
+    if (isNotFound(error)) return undefined;
     throw error;
   }
 }

@@ -12,6 +12,7 @@ import { createConversations, registerAgent } from "./conversations.js";
 import { Editor } from "./editor.js";
 import { handleEvent } from "./events.js";
 import { RPC } from "./rpc.js";
+import { createStatusPort } from "./status-port.js";
 import { registerToolHooks } from "./tool-hooks.js";
 import { adaptTool } from "./tools.js";
 import { completeRequest, createTranscript } from "./transcript.js";
@@ -72,7 +73,10 @@ async function register(ctx: Context, runtime: PluginRuntime, notify: Notify): P
   await ctx.session.hook("prompt", ({ sessionID, prompt }) =>
     runtime.prompted(sessionID, prompt.text === OPENING_LINE ? "peer" : "person"),
   );
-  await ctx.session.hook("context", ({ sessionID, messages }) => completeRequest(runtime.find(sessionID), messages));
+  await ctx.session.hook("context", ({ sessionID, messages }) => {
+    runtime.status.requested(sessionID);
+    completeRequest(runtime.find(sessionID), messages);
+  });
   await ctx.session.hook("compaction", ({ sessionID, system }) =>
     runtime.compacting(sessionID, (text) => system.push({ type: "text", text })),
   );
@@ -109,10 +113,12 @@ export async function setup(features: readonly Feature[], given: unknown): Promi
   };
   const runtime: PluginRuntime = new PluginRuntime(
     host,
+    createStatusPort(ctx, host.conversations, (text) => void notify({ text })),
     ctx.options,
     IN_BACKGROUND ? { ...process.env, PEERMESH_NAME: "" } : process.env,
   );
   const editor: Editor | undefined = IN_EDITOR ? new Editor(ctx, runtime) : undefined;
+  const toolNames = new Map<string, string>();
   const stop = new AbortController();
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => {
@@ -127,7 +133,7 @@ export async function setup(features: readonly Feature[], given: unknown): Promi
   void runtime.features.guard("the host's events have stopped", async () => {
     try {
       for await (const event of ctx.event.subscribe({ signal: stop.signal })) {
-        const pass = (): void => handleEvent(event, { runtime, ctx });
+        const pass = (): void => handleEvent(event, { runtime, ctx, toolNames });
         await runtime.features.guard("an event cannot be followed", () =>
           editor ? editor.intercept(event, pass) : pass(),
         );
