@@ -41,7 +41,7 @@ const QUICK: Record<HostName, string[]> = {
   none: ["**/*.test.ts"],
   fake: [
     "hosts/contract.host.test.ts",
-    "hosts/opencode/options.host.test.ts",
+    "hosts/opencode/{options,status}.host.test.ts",
     "sessions/{archive,compaction,data,delivery,name-and-id}.host.test.ts",
     "features/{messaging,reservations,skills,state}/*.host.test.ts",
     "features/workers/{workers,setups,worktree,auto-land,land-work}.host.test.ts",

@@ -91,6 +91,19 @@ describe("every host", () => {
     assert.ok(existsSync(join(host.directory, "allowed")));
   });
 
+  test("a session's totals count no token twice, leave out its children, and keep growing after a compaction", async () => {
+    const session = await host.createSession();
+    const tokens = { input: 1000, output: 100, cached: 300, reasoning: 20 };
+    world.model.rule((request) => (request.session === session ? { text: "ok", tokens } : undefined));
+    await host.prompt(session, "go", { model: "other" });
+    await host.prompt(await host.createSession({ parent: session }), "go");
+    const totals = await host.totals(session);
+    assert.deepEqual(totals.tokens, { input: 700, output: 80, reasoning: 20, cache: { read: 300, write: 0 } });
+    assert.equal(totals.cost, 0.0036);
+    await host.compact(session);
+    assert.equal((await host.totals(session)).tokens.input, 701);
+  });
+
   test("Plan cannot write", async () => {
     const session = await host.createSession();
     await host.prompt(session, writeCall("by-plan.txt", "text"), { agent: "plan" });
@@ -234,6 +247,49 @@ function declareVersion1Tests() {
       assert.equal(world.model.listRequests(session).length, 1);
       recover();
     }
+  });
+
+  test("a rate limit is a status with the next try, and Esc then sends no error", async () => {
+    const session = await host.createSession();
+    world.model.rule((request) => (request.session === session ? { status: 429, retryAfterSeconds: 3600 } : undefined));
+    await host.prompt(session, "go", { wait: false });
+    const { status } = await waitForRecord(session, "session.status", ({ status }) => status.type === "retry");
+    assert.match(status.message, /429/);
+    assert.ok(status.next > Date.now() + 3_000_000);
+    await host.abort(session);
+    assert.deepEqual((await traceTurn(session)).slice(-2), ["retry", "idle"]);
+  });
+
+  test("an overflow is an error and then a compaction, and a second overflow ends the turn", async () => {
+    const session = await host.createSession();
+    await host.prompt(session, "first");
+    world.model.overflow(session);
+    await host.prompt(session, "second");
+    await waitForRecord(session, "message.updated", ({ info }) => info.summary === true && info.error);
+    assert.deepEqual(
+      readRecords(session).flatMap(({ type, error }) => (type === "compacting" ? type : (error?.name ?? []))),
+      ["ContextOverflowError", "compacting", "ContextOverflowError"],
+    );
+  });
+
+  test("text streams as deltas, and a cut-off answer ends the turn with no error", async () => {
+    const session = await host.createSession();
+    world.model.rule((request) => (request.session === session ? { text: "half", finish: "length" } : undefined));
+    await host.prompt(session, "go");
+    assert.deepEqual((await traceTurn(session)).slice(-2), ["transform", "idle"]);
+    assert.equal((await waitForRecord(session, "message.part.delta")).delta, "half");
+    const { part } = await waitForRecord(session, "message.part.updated", ({ part }) => part.type === "step-finish");
+    assert.equal(part.reason, "length");
+  });
+
+  test("the turn of a deleted session goes on until a write fails", async () => {
+    const session = await host.createSession();
+    const gate = await holdTurn(session);
+    await host.deleteSession(session);
+    await waitForRecord(session, "session.deleted");
+    assert.equal(await host.status(session), "busy");
+    gate.open();
+    assert.match((await waitForRecord(session, "session.error")).error.data.message, /Failed query/);
   });
 
   test("a plugin's tool gets unchecked arguments, and a permission that no rule names is allowed", async () => {

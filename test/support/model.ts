@@ -211,7 +211,12 @@ function parse(body: WireRequest, session: string): ModelRequest {
   };
 }
 
-function stream(response: ServerResponse, delta: object, finish: string, tokens: Tokens | null = { input: 1, output: 1 }) {
+function stream(
+  response: ServerResponse,
+  delta: object,
+  finish: string,
+  tokens: Tokens | null = { input: 1, output: 1 },
+) {
   const event = (choice: object, usage?: object) =>
     `data: ${JSON.stringify({ id: "scripted", object: "chat.completion.chunk", choices: [{ index: 0, ...choice }], usage })}\n\n`;
   response.writeHead(200, { "content-type": "text/event-stream" });
