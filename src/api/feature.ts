@@ -3,6 +3,7 @@
 import type { Command as CliProgram } from "commander";
 import type { Options, Toolset } from "../mesh/options.js";
 import type { Peer } from "../registry/roster.js";
+import type { Usage } from "../registry/status.js";
 import type { Frontend } from "../sessions/frontend.js";
 import type { AgentHost } from "../sessions/host.js";
 import type { Lineage } from "../sessions/lineage.js";
@@ -71,6 +72,11 @@ export type HostEvent = { sessionId: string } & (
   | { type: "toolStarted" | "toolEnded"; callId: string }
   /** The host has changed `prompt`, `retry` or `usage` in the session's `status`. */
   | { type: "statusChanged" }
+  /**
+   * The user, or else the parent, stops this session, in a turn or not. The host's turn is interrupted next, and the
+   * caller is answered once that has ended and the promises of `onEvent` have resolved.
+   */
+  | { type: "stopRequested"; byParent: boolean }
   /** The user refused a permission or a question. */
   | { type: "promptRefused" }
   /** The session was deleted or archived, or its terminal closed. */
@@ -102,4 +108,6 @@ export interface Sessions {
   manager(): Promise<SessionManager>;
   find(sessionId: string): Session | undefined;
   readAncestry(sessionId: string): Promise<Ancestry | undefined>;
+  /** The host's present figures. `status.usage` may lag by a step when a turn ends. Never rejects. */
+  readUsage(sessionId: string): Promise<Usage | undefined>;
 }
