@@ -26,7 +26,7 @@ const SLOW = [
   "storage/lock.test.ts",
   "proof/kills{,-landing}.test.ts",
   "features/landing/{statuses,checkout,check}.test.ts",
-  "mesh/nats/{faults,setups,permissions}.test.ts",
+  "mesh/nats/{faults,setups,permissions,files}.test.ts",
   "features/loop/{findings,core-findings,requests,contract-commands,mcp}.test.ts",
   "features/fetch/fetch.test.ts",
 ];

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, fork } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { homeEnv, launch, ROOT } from "../support/cli.js";
@@ -73,6 +73,17 @@ function createMachine(t: TestContext) {
 }
 
 const TEXT = "two\nlines é😀";
+
+test("the release gets the text of a message with files, and a note that says where they are", { skip }, async (t) => {
+  const { startPeer, env } = createMachine(t);
+  const [ann, bob] = await Promise.all([startPeer("today", { name: "ann" }), startPeer(RELEASE, { name: "bob" })]);
+  const log = join(env.HOME, "build.log");
+  writeFileSync(log, TEXT);
+  await ann.call("send", "bob", "it failed", { files: [log] });
+  const [{ text }] = await bob.receive(1);
+  const [, folder] = /^it failed\n\n\[peermesh: 1 file attached \("build.log"\), in (.*)\]$/.exec(text);
+  assert.equal(readFileSync(join(folder, "build.log"), "utf8"), TEXT);
+});
 
 for (const [first, second] of [
   [RELEASE, "today"],

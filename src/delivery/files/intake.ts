@@ -26,6 +26,8 @@ export class FileIntake {
   private readonly queues = new Map<string, { serial: Serial; length: number }>();
   /** One download at a time, so that each is judged with the ones before it counted. */
   private readonly downloads = new Serial();
+  /** By message key. A repeat of mail that is being taken shares its outcome. */
+  private readonly taking = new Map<string, Promise<void>>();
   private writing: Promise<unknown> | undefined;
   private closed = false;
 
@@ -42,6 +44,19 @@ export class FileIntake {
 
   /** Resolves once the mail is in the journal. After a rejection it has to come again. */
   take(mail: Mail): Promise<void> {
+    const key = toMessageKey(mail.from, mail);
+    const taken = this.taking.get(key) ?? this.enqueue(mail).finally(() => this.taking.delete(key));
+    this.taking.set(key, taken);
+    return taken;
+  }
+
+  /** Nothing is written after this, so the next holder of the mailbox has its folders to itself. */
+  async close(): Promise<void> {
+    this.closed = true;
+    await this.writing;
+  }
+
+  private enqueue(mail: Mail): Promise<void> {
     const queue = this.queues.get(mail.from) ?? { serial: new Serial(), length: 0 };
     this.queues.set(mail.from, queue);
     queue.length += 1;
@@ -51,12 +66,6 @@ export class FileIntake {
       .finally(() => {
         if (--queue.length === 0) this.queues.delete(mail.from);
       });
-  }
-
-  /** Nothing is written after this, so the next holder of the mailbox has its folders to itself. */
-  async close(): Promise<void> {
-    this.closed = true;
-    await this.writing;
   }
 
   private async takeNow(mail: Mail): Promise<void> {

@@ -9,6 +9,7 @@ import { connect } from "@nats-io/transport-node";
 import { mailboxId } from "../../../src/mailbox/id.js";
 import { encodePackets } from "../../../src/transport/link.js";
 import { CLI, homeEnv, launch, peermesh, ROOT } from "../../support/cli.js";
+import { assertCopy, TEN_MIB, writeSample } from "../../support/files.js";
 import { type NatsServer, NO_NATS as skip, startNats } from "../../support/nats.js";
 import { scratch, until } from "../../support/scratch.js";
 
@@ -64,6 +65,17 @@ test("doctor asks for nats-setup, and after it two machines talk over TLS", { sk
   );
   assert.equal((await peermesh(home("laptop"), ["send", "bob", "hello"])).code, 0);
   await until(() => bob.stdout.includes('"name":"cli@laptop"'), "the message");
+
+  const samples = [writeSample(folder, "big", TEN_MIB - 1), writeSample(folder, "small", 1)];
+  const flags = samples.flatMap(({ path }) => ["--file", path]);
+  // On a slow machine a command may end before its upload has. The next one goes on with it.
+  await until(async () => {
+    assert.equal((await peermesh(home("laptop"), ["send", "bob", "logs", "--id", "logs", ...flags])).code, 0);
+    return bob.stdout.includes('"files"');
+  }, "the files");
+  const { files } = JSON.parse(bob.stdout.trim().split("\n")[1]);
+  for (const [at, sample] of samples.entries()) assertCopy(files[at], sample);
+  assert.doesNotMatch(nats.output(), /Violation.*(OBJ_|\$O\.)/);
 });
 
 test("wrong credentials and a wrong URL are told once and with no secret, and local mail goes on", {
