@@ -10,6 +10,7 @@ import { plan } from "./plan/index.js";
 import { reservations } from "./reservations/index.js";
 import { skills } from "./skills/index.js";
 import { state } from "./state/index.js";
+import { stop } from "./stop/index.js";
 import { workers } from "./workers/index.js";
 
 /** Every host offers tools and commands in this order. */
@@ -20,6 +21,7 @@ export const features: readonly Feature[] = [
   skills,
   reservations,
   workers,
+  stop,
   landing,
   plan,
   loop,
