@@ -23,6 +23,7 @@ const LAYERS = [
 
 /** A feature may import another feature only if it is listed here. */
 const FEATURE_USES: Record<string, string[]> = {
+  board: ["state"],
   checklist: ["state"],
   plan: ["state"],
   landing: ["state", "reservations"],

@@ -1,4 +1,5 @@
 import type { Feature } from "../api/feature.js";
+import { board } from "./board/index.js";
 import { checklist } from "./checklist/index.js";
 import { fetch } from "./fetch/index.js";
 import { jobs } from "./jobs/index.js";
@@ -17,6 +18,7 @@ export const features: readonly Feature[] = [
   messaging,
   monitor,
   state,
+  board,
   skills,
   reservations,
   workers,
