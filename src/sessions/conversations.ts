@@ -13,6 +13,8 @@ export interface HiddenAgent {
 export interface Conversations {
   /** What the user and the model have said in a session, oldest first. */
   read(sessionId: string): Promise<{ role: string; text: string }[]>;
+  /** Gives a session a title, unless it has one from the user or the host's model. */
+  suggestTitle(sessionId: string, title: string): Promise<void>;
   /** Makes a child session for the agent, and returns its id. */
   createChild(parentId: string, title: string, agent: HiddenAgent): Promise<string>;
   /** Runs one turn of that child with the parent's model, and returns its last answer. Rejects if the turn fails. */

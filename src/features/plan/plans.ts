@@ -103,6 +103,10 @@ export class Plans {
 
   private async start(sessionId: string, file: PlanFile, requirement: string): Promise<string> {
     await file.locate();
+    // The host titles a session after its first prompt, and a command is none.
+    await this.host.conversations
+      .suggestTitle(sessionId, `Plan: ${toOneLine(requirement, 60)}`)
+      .catch(ignore("the session keeps the default title"));
     const conversation = (await this.host.conversations.read(sessionId))
       .flatMap(({ role, text }) => (text.trim() ? `${role}: ${text}` : []))
       .join("\n\n")

@@ -2,6 +2,8 @@ import { z } from "zod";
 import type { Conversations } from "../../../sessions/conversations.js";
 import { type Choice, type Client, readSession, unwrap } from "./transcript.js";
 
+const DEFAULT_TITLE = /^New session( - \d{4}-\S+Z)?$/;
+
 function joinText(parts: { type: string; text?: string; synthetic?: boolean; ignored?: boolean }[]): string {
   return parts
     .flatMap((part) => (part.type === "text" && !part.synthetic && !part.ignored ? part.text : []))
@@ -22,6 +24,10 @@ export function createConversations(
       const end = messages.findIndex(({ info }) => info.id === undone?.messageID);
       const kept = undone ? messages.slice(0, Math.max(end, 0)) : messages;
       return kept.map(({ info, parts }) => ({ role: info.role, text: joinText(parts) }));
+    },
+    async suggestTitle(id, title) {
+      const current = (await readSession(client, id))?.title;
+      if (DEFAULT_TITLE.test(current ?? "")) await unwrap(session.update({ path: { id }, body: { title } }));
     },
     async createChild(parentID, title) {
       const created = await unwrap(session.create({ body: { parentID, title } }));

@@ -89,7 +89,8 @@ export interface Context {
   options: unknown;
   session: Record<"context" | "wait" | "interrupt" | "remove", (input: InSession) => Promise<unknown>> & {
     create(input: NewSession): Promise<{ id: string }>;
-    get(input: InSession): Promise<{ model?: object }>;
+    get(input: InSession): Promise<{ model?: object; title?: string | null }>;
+    update(input: InSession & { title: string }): Promise<unknown>;
     prompt(input: InSession & { text: string; id?: string; resume?: boolean }): Promise<unknown>;
     synthetic(input: Synthetic): Promise<unknown>;
     move(input: InSession & { directory: string }): Promise<unknown>;

@@ -34,6 +34,9 @@ export function createConversations(ctx: Context, tell: Conversations["tell"]): 
       const end = messages.findIndex(({ id }) => id === undo.data?.revert.messageID);
       return (end < 0 ? messages : messages.slice(0, end)).map((one) => ({ role: one.type, text: joinText(one) }));
     },
+    async suggestTitle(sessionID, title) {
+      if (!(await session.get({ sessionID })).title) await session.update({ sessionID, title });
+    },
     createChild: async (parentID, title, agent) =>
       (await session.create({ parentID, title, agent: agent.name, location: { directory: ctx.location.directory } }))
         .id,
