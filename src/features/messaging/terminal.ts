@@ -20,7 +20,7 @@ async function pickPeer(env: TerminalEnv, dialogs: Dialogs, { peers, name }: Vie
     ),
     footer: `[${peer.state}]${peer.queued > 0 ? ` ${peer.queued} queued` : ""}`,
   }));
-  const title = `Other Opencode sessions (${peers.length})`;
+  const title = `Other OpenCode sessions (${peers.length})`;
   const peer = await dialogs.select(title, `You are "${name}". Pick one to write to.`, choices);
   // If the send fails, the dialog opens again with the text, so that the user can change or copy it.
   for (let text: string | undefined = ""; peer; ) {

@@ -2,7 +2,7 @@ import type { HeldMessage } from "../../delivery/operations.js";
 import { mailboxId } from "../../mailbox/id.js";
 import type { LocalPeer } from "../../mesh/peer.js";
 import { isOnline, type Peer } from "../../registry/roster.js";
-import { quoteLines, toOneLine } from "../../util/text.js";
+import { quoteWrapped, toOneLine } from "../../util/text.js";
 
 /** Rows of a listing. Its text is read by a model or fills a screen, however many peers there are. */
 export const MAX_ROWS = 50;
@@ -75,10 +75,10 @@ export function formatTerminals(peers: readonly Peer[], name: string, now: numbe
     ];
     return `  ${cells.join("  ·  ")}`;
   };
-  const head = `Other Opencode sessions (${terminals.length})${terminals.length > 0 ? ":" : ". Start OpenCode in another terminal to see it here."}`;
+  const head = `Other OpenCode sessions (${terminals.length})${terminals.length > 0 ? ":" : ". Start OpenCode in another terminal to see it here."}`;
   return [head, ...formatRows(terminals, row), `You are "${name}".`].join("\n");
 }
 
 export function formatHeld(label: string, message: HeldMessage, now: number): string {
-  return `  ${label} from "${message.from.name}" — ${formatDuration(message.expiresAt - now)} left\n${quoteLines(message.text, "     ")}`;
+  return `  ${label} from "${message.from.name}" — ${formatDuration(message.expiresAt - now)} left\n${quoteWrapped(message.text, "     ")}`;
 }

@@ -12,7 +12,7 @@ import {
 } from "../../../support/terminal-steps.js";
 
 const shared = sharedTerminal("app", { options: { name: "app" } });
-const PEERS = /Other Opencode sessions \(1\)/;
+const PEERS = /Other OpenCode sessions \(1\)/;
 
 /** Every command bare, by a unique prefix and with arguments. `place` keeps the results of two rounds apart. */
 async function everyCommand(place) {
@@ -150,6 +150,6 @@ test("with no peers /peers says so and opens no dialog", async () => {
   const { terminal, bot } = shared;
   await bot.me.close();
   await terminal.waitFor("0 online");
-  await run(terminal, "/peers", "Other Opencode sessions (0)");
+  await run(terminal, "/peers", "Other OpenCode sessions (0)");
   await run(terminal, "/peers-name", 'You are "app" (id');
 });

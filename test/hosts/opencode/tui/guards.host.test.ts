@@ -39,7 +39,7 @@ test("Enter in an open dialog belongs to the dialog, and the command in the prom
 
 test("a command typed into a dialog is that dialog's text", async () => {
   const { terminal, bot } = shared;
-  await run(terminal, "/peers", "Other Opencode sessions (1)");
+  await run(terminal, "/peers", "Other OpenCode sessions (1)");
   await terminal.press("enter");
   await terminal.waitFor('Message to "bot"');
   await terminal.submit("/peers-name taken");
