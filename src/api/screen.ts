@@ -25,6 +25,12 @@ export interface Dialogs {
 /** What features may use of a host's TUI. The caller makes all text printable. */
 export interface Screen {
   toast(text: string, tone: Tone): void;
+  /** Gets the attention of a user who looks elsewhere. With `isQuiet` the host plays no sound for it. */
+  notify(text: string, isQuiet: boolean): void;
+  /** Puts a session of this terminal's server on screen. Absent if the host has no way to. */
+  showSession?(sessionId: string): void;
+  /** The terminal's width in cells. */
+  columns(): number;
   /** Absent in a host that has no dialogs; commands then answer in toasts. */
   dialogs?: Dialogs;
   /** Whether the prompt has the focus and is empty. */

@@ -75,7 +75,7 @@ export function formatTerminals(peers: readonly Peer[], name: string, now: numbe
     ];
     return `  ${cells.join("  ·  ")}`;
   };
-  const head = `Other OpenCode sessions (${terminals.length})${terminals.length > 0 ? ":" : ". Start OpenCode in another terminal to see it here."}`;
+  const head = `Other Opencode sessions (${terminals.length})${terminals.length > 0 ? ":" : ". Start OpenCode in another terminal to see it here."}`;
   return [head, ...formatRows(terminals, row), `You are "${name}".`].join("\n");
 }
 

@@ -37,7 +37,7 @@ test("/peers has one row for each other server, however many sessions it has", a
   const { session } = await agent(frontend);
   for (const command of ["peers", "list-agents"]) {
     const text = await frontend.command(session, command);
-    assert.match(text, /^Other OpenCode sessions \(\d+\):/);
+    assert.match(text, /^Other Opencode sessions \(\d+\):/);
     const rows = text.split("\n").filter((row) => row.includes(host.directory));
     assert.equal(rows.length, 1, text);
     assert.ok(rows[0].startsWith(`  [idle]  ·  ${name}  ·  "Fix login bug"  ·  ${host.directory}  ·  started `), text);

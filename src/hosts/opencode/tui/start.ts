@@ -2,6 +2,7 @@ import type { Feature } from "../../../api/feature.js";
 import type { Dialogs, Screen } from "../../../api/screen.js";
 import type { View } from "../../../api/terminal.js";
 import { ignore } from "../../../util/errors.js";
+import { type Attention, notify } from "./attention.js";
 import { TuiClient } from "./client.js";
 import type { Connection } from "./client-connection.js";
 import { catchPastes } from "./held-input.js";
@@ -13,7 +14,8 @@ import type { Canvas } from "./widgets.js";
 export type CommandRow = { name: string; description: string };
 
 /** What differs between the TUIs of OpenCode 1 and 2. */
-export interface TuiHost extends KeyHost, HomeScreen, Pick<Canvas, "colour">, Pick<Screen, "toast"> {
+export interface TuiHost extends KeyHost, HomeScreen, Pick<Canvas, "colour">, Pick<Screen, "toast" | "showSession"> {
+  attention: Attention | undefined;
   createDialogs(canvas: Canvas): Dialogs | undefined;
   /** `rows` are for the host's list of commands. The server adds the other commands to it. */
   bindKeys(keys: PromptKeys, rows: CommandRow[]): void;
@@ -34,6 +36,9 @@ export async function startTui(features: readonly Feature[], host: TuiHost): Pro
   const canvas: Canvas | undefined = kit && { kit, view, colour: host.colour, size: () => host.renderer };
   const screen: Screen = {
     toast: host.toast,
+    notify: (text, isQuiet) => void notify(host.attention, text, isQuiet),
+    showSession: host.showSession,
+    columns: () => host.renderer.width,
     dialogs: canvas && host.createDialogs(canvas),
     isFree: () => keys.prompt?.plainText === "",
     isHome: () => client.connection.isHome,

@@ -62,6 +62,8 @@ export async function tui(features: readonly Feature[], api: TuiPluginApi): Prom
     renderer: api.renderer,
     colour: (name) => api.theme.current[name === "muted" ? "textMuted" : name === "accent" ? "primary" : name],
     toast: createToast(api),
+    attention: api.attention,
+    showSession: api.route?.navigate && ((sessionID) => api.route.navigate("session", { sessionID })),
     createDialogs: (canvas) => createDialogs(api, canvas),
     focused: () => (api.ui?.dialog?.open ? undefined : api.renderer.currentFocusedRenderable),
     slashNames: trackSlashNames(api),

@@ -1,6 +1,7 @@
 /** The part of OpenCode 2's TUI API that we use. */
 
 import type { Choice } from "../../../api/screen.js";
+import type { Attention } from "../tui/attention.js";
 import type { Renderer } from "../tui/held-input.js";
 import type { RawEvent } from "./api.js";
 
@@ -37,6 +38,7 @@ export interface TuiContext {
   /** Reactive, like the route, the data and the theme. */
   location: Location | undefined;
   renderer: Renderer & { currentFocusedRenderable: unknown };
+  attention?: Attention;
   client: { rpc(definition: object): Rpc };
   data: {
     on(type: string, handler: (event: RawEvent) => void): () => void;
@@ -59,7 +61,7 @@ export interface TuiContext {
   ui: {
     dialog: Dialog;
     toast: { show(options: { title: string; message: string; variant: string }): void };
-    router: { current(): { type: "home" | "plugin" } | { type: "session"; sessionID: string } };
+    router: { current(): { type: "home" | "plugin" } | { type: "session"; sessionID: string }; navigate?(route: { type: "session"; sessionID: string }): void };
     slot(claim: { append: string; render(): unknown }): unknown;
   };
 }

@@ -96,6 +96,8 @@ export async function setup(features: readonly Feature[], given: unknown): Promi
     renderer: ctx.renderer,
     colour: (name) => pickColour(ctx, name),
     toast: (message, variant) => ctx.ui.toast?.show({ title: "peermesh", message, variant }),
+    attention: ctx.attention,
+    showSession: ctx.ui.router.navigate && ((sessionID) => ctx.ui.router.navigate?.({ type: "session", sessionID })),
     createDialogs: (canvas) => createDialogs(ctx, canvas),
     // A dialog takes the focus from the prompt.
     focused: () => ctx.renderer.currentFocusedRenderable,
