@@ -24,6 +24,7 @@ const LAYERS = [
 /** A feature may import another feature only if it is listed here. */
 const FEATURE_USES: Record<string, string[]> = {
   board: ["state"],
+  team: ["messaging", "monitor", "landing"],
   checklist: ["state"],
   plan: ["state"],
   landing: ["state", "reservations"],

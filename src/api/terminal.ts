@@ -1,6 +1,7 @@
 /** The terminal side of the seam. A terminal may run in another process than its server, and be of another release. */
 import { z } from "zod";
 import type { Command, CommandResult } from "./command.js";
+import { type Row, row } from "./rows.js";
 import type { Screen } from "./screen.js";
 
 /** What the server pushes to a terminal on each change. A feature adds fields with `describeSession`, and parses them. */
@@ -23,6 +24,21 @@ export const view = z.looseObject({
       notes: z.array(z.string()).default([]),
     }),
   ),
+  /** Absent until the server has listed its peers, and if it is of an earlier release. */
+  team: z
+    .object({
+      /** The peers and workers of this project, and the other projects' terminals, servers and scripts. */
+      rows: z.array(row),
+      /** This terminal, which is not among the rows. */
+      own: row.optional(),
+      project: z.string(),
+      /** The ids of the rows whose session this terminal can show. */
+      openable: z.array(z.string()),
+      /** The option of that name. */
+      notify: z.boolean(),
+    })
+    .optional()
+    .catch(undefined),
   held: z.array(z.object({ key: z.string(), from: z.string() })),
   /** How many accepted messages cannot be delivered before the next prompt. */
   waiting: z.number(),
@@ -33,6 +49,12 @@ export const view = z.looseObject({
   problems: z.array(z.string()),
 });
 export type View = z.infer<typeof view>;
+
+/** An older server sends only `peers`. */
+export function listRows({ team, peers }: View): Row[] {
+  const unknown = { isWorker: false, isOnline: true, needs: [], held: 0, project: "" };
+  return team?.rows ?? peers.map((peer) => ({ ...peer, ...unknown, id: peer.to }));
+}
 
 /** An older server answers with text alone, so its wording is all there is to go by. */
 function readOldResult(text: string): CommandResult {
@@ -73,7 +95,7 @@ export interface TerminalEnv {
 /** What a feature adds to a terminal. A command that only answers with text needs none of this. */
 export interface TerminalParts {
   commands?: Pick<Command, "name" | "description" | "freeText">[];
-  /** Runs one of `commands`, and returns whether it succeeded. Undefined leaves the command to the server. */
+  /** Runs one of `commands`, and returns whether it succeeded. Undefined leaves it to the next feature that lists it, or else to the server. */
   run?(command: TypedCommand): Promise<boolean | undefined>;
   /** Recognizes a spelling other than `/name words`. */
   parse?(prompt: string): TypedCommand | undefined;

@@ -11,12 +11,14 @@ import { plan } from "./plan/index.js";
 import { reservations } from "./reservations/index.js";
 import { skills } from "./skills/index.js";
 import { state } from "./state/index.js";
+import { team } from "./team/index.js";
 import { workers } from "./workers/index.js";
 
 /** Every host offers tools and commands in this order. */
 export const features: readonly Feature[] = [
   messaging,
   monitor,
+  team,
   state,
   board,
   skills,

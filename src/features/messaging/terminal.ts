@@ -1,8 +1,9 @@
-/** Messaging in a terminal: the dialogs of /peers and /peers-inbox, and completion for /peers-send. */
+/** Messaging in a terminal: the dialogs to write and to read held mail, and completion for /peers-send. */
 import { z } from "zod";
 import { toErrorResult } from "../../api/command.js";
+import type { Row } from "../../api/rows.js";
 import type { Dialogs } from "../../api/screen.js";
-import { commandResult, type TerminalEnv, type TerminalParts, type View } from "../../api/terminal.js";
+import { commandResult, listRows, type TerminalEnv, type TerminalParts } from "../../api/terminal.js";
 import { makePrintable, pluralize, toOneLine } from "../../util/text.js";
 import { COMMANDS } from "./commands.js";
 import { describeDecision } from "./inbox.js";
@@ -11,29 +12,19 @@ import { formatDuration } from "./text.js";
 const sender = z.object({ id: z.string(), name: z.string() });
 const heldMessages = z.array(z.object({ key: z.string(), from: sender, text: z.string(), expiresAt: z.number() }));
 
-async function pickPeer(env: TerminalEnv, dialogs: Dialogs, { peers, name }: View): Promise<boolean> {
-  const choices = peers.map((peer) => ({
-    title: peer.name,
-    value: peer,
-    description: toOneLine(
-      [peer.title && `"${toOneLine(peer.title, 30)}"`, peer.directory].filter(Boolean).join(" · "),
-    ),
-    footer: `[${peer.state}]${peer.queued > 0 ? ` ${peer.queued} queued` : ""}`,
-  }));
-  const title = `Other OpenCode sessions (${peers.length})`;
-  const peer = await dialogs.select(title, `You are "${name}". Pick one to write to.`, choices);
-  // If the send fails, the dialog opens again with the text, so that the user can change or copy it.
-  for (let text: string | undefined = ""; peer; ) {
-    text = await dialogs.prompt(`Message to "${peer.name}"`, text, "Your message");
-    if (!text?.trim()) break;
-    const sending = env.ask("send", { to: peer.to, text, typed: true });
-    if (env.toast(await sending.then((answer) => commandResult.parse(answer)).catch(toErrorResult))) break;
+/** If the send fails, the dialog opens again with the text, so that the user can change or copy it. */
+export async function writeTo(env: TerminalEnv, dialogs: Dialogs, { name, to }: Row): Promise<void> {
+  for (let text: string | undefined = ""; ; ) {
+    text = await dialogs.prompt(`Message to "${name}"`, text, "Your message");
+    if (!text?.trim()) return;
+    const sending = env.ask("send", { to, text, typed: true });
+    if (env.toast(await sending.then((answer) => commandResult.parse(answer)).catch(toErrorResult))) return;
   }
-  return true;
 }
 
-async function readInbox(env: TerminalEnv, dialogs: Dialogs): Promise<boolean> {
-  const listHeld = async () => heldMessages.parse(await env.ask("held", null));
+/** `peer` is the id of the peer that holds the mail, if that is not this terminal. */
+export async function readInbox(env: TerminalEnv, dialogs: Dialogs, peer?: string): Promise<boolean> {
+  const listHeld = async () => heldMessages.parse(await (peer ? env.ask("peerHeld", { peer }) : env.ask("held", null)));
   let held = await listHeld();
   if (held.length === 0) return env.toast({ text: "No messages are held.", tone: "info" });
   for (; held.length > 0; held = await listHeld()) {
@@ -50,7 +41,7 @@ async function readInbox(env: TerminalEnv, dialogs: Dialogs): Promise<boolean> {
     const answer = await dialogs.page({ title, text: makePrintable(text), keys: { a: "accept", d: "drop" } });
     if (!answer) continue;
     const accept = answer === "a";
-    if (await env.ask("decide", { key, accept }))
+    if (await env.ask(peer ? "peerDecide" : "decide", { key, accept, peer }))
       env.toast(describeDecision(accept, `the message from "${from.name}"`));
     else env.toast(toErrorResult("that message is no longer held."));
   }
@@ -62,7 +53,7 @@ function completeRecipient({ view, screen }: TerminalEnv, prompt: string): strin
   const [, quotedStart, bareStart] = /^\/peers-send +(?:"([^"]*)|([^\s"]*))$/.exec(prompt) ?? [];
   const start = (quotedStart ?? bareStart)?.toLowerCase();
   if (start === undefined) return undefined;
-  const matches = [...new Set(view?.peers.map(({ name }) => name))].filter((one) =>
+  const matches = [...new Set(view ? listRows(view).map(({ name }) => name) : [])].filter((one) =>
     one.toLowerCase().startsWith(start),
   );
   if (matches.length !== 1) screen.toast(matches.slice(0, 20).join(", ") || "No peer online has such a name.", "info");
@@ -79,10 +70,7 @@ export function startTerminal(env: TerminalEnv): TerminalParts {
   return {
     commands: COMMANDS,
     async run({ name, words }) {
-      if (!dialogs || words.trim() !== "") return undefined;
-      if (name === "peers-inbox") return readInbox(env, dialogs);
-      const picksPeer = ["peers", "list-agents", "peers-send"].includes(name);
-      return picksPeer && env.view?.peers.length ? pickPeer(env, dialogs, env.view) : undefined;
+      return dialogs && name === "peers-inbox" && words.trim() === "" ? readInbox(env, dialogs) : undefined;
     },
     complete: (prompt) => completeRecipient(env, prompt),
     takesPaste: (prompt) => /^\s*\/peers-se(nd?)?\s/i.test(prompt),

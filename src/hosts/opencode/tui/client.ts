@@ -48,18 +48,23 @@ export class TuiClient implements TerminalEnv {
   get commandNames(): string[] {
     if (this.view) return this.view.commands;
     const known = this.parts.flatMap(({ commands = [], isAlwaysOn }) => (isAlwaysOn ? commands : []));
-    return known.filter(({ freeText }) => freeText || !this.connection.isLost).map(({ name }) => name);
+    return [...new Set(known.filter(({ freeText }) => freeText || !this.connection.isLost).map(({ name }) => name))];
   }
 
   get commands(): NonNullable<TerminalParts["commands"]> {
-    return this.parts.flatMap(({ commands }) => commands ?? []);
+    const all = this.parts.flatMap(({ commands }) => commands ?? []);
+    return [...new Map(all.map((command) => [command.name, command])).values()];
   }
 
   /** Returns whether the command succeeded. Never rejects. */
   async run(command: TypedCommand): Promise<boolean> {
-    const owner = this.parts.find(({ commands }) => commands?.some(({ name }) => name === command.name));
+    const owners = this.parts.filter(({ commands }) => commands?.some(({ name }) => name === command.name));
     try {
-      return (await owner?.run?.(command)) ?? (await this.show(await this.runOnServer(command)));
+      for (const owner of owners) {
+        const succeeded = await owner.run?.(command);
+        if (succeeded !== undefined) return succeeded;
+      }
+      return await this.show(await this.runOnServer(command));
     } catch (error) {
       return this.toast(toErrorResult(error));
     }

@@ -1,7 +1,9 @@
 import { type Caller, runCommand } from "../../../api/command.js";
 import type { PeerNotes } from "../../../api/feature.js";
 import type { FeatureSet } from "../../../api/feature-set.js";
+import { buildRows, selectPresent } from "../../../api/rows.js";
 import type { View } from "../../../api/terminal.js";
+import { listAncestors } from "../../../registry/needs.js";
 import { hasPart, isOnline, type Peer } from "../../../registry/roster.js";
 import type { Frontend } from "../../../sessions/frontend.js";
 import type { SessionManager } from "../../../sessions/manager.js";
@@ -15,7 +17,7 @@ const PUSH_MS = 5000;
 interface ServerState {
   manager: SessionManager;
   features: FeatureSet;
-  peers: readonly Peer[];
+  peers: readonly Peer[] | undefined;
   notes: PeerNotes;
   problems(): string[];
   commands(): string[];
@@ -77,6 +79,33 @@ export class TuiConnection {
         .catch(ignore("the request then runs as the terminal, without the session"));
   }
 
+  /** The roster may list the session in focus apart from its name for a moment. */
+  private isOwn(peer: Peer): boolean {
+    const { handles, focus } = this.frontend;
+    return peer.id === focus?.id || handles.some(({ id }) => hasPart(peer, id));
+  }
+
+  private buildTeam(all: readonly Peer[]): View["team"] {
+    const { manager, notes } = this.server;
+    const { project } = manager.settings;
+    const present = selectPresent(all).filter((peer) => peer.project === project || (peer.front && isOnline(peer)));
+    const [own, others] = [true, false].map((wanted) => present.filter((peer) => this.isOwn(peer) === wanted)) as [
+      Peer[],
+      Peer[],
+    ];
+    const byId = new Map(all.map((peer) => [peer.id, peer]));
+    const visited = new Set([this.frontend.focus, ...this.frontend.behind].map((session) => session?.id));
+    // Showing another terminal's session, or one of its workers, would take that session from it.
+    const isOpenable = (peer: Peer): boolean => [peer, ...listAncestors(peer, byId)].some(({ id }) => visited.has(id));
+    return {
+      rows: buildRows(others, notes, all),
+      own: buildRows(own, notes, all)[0],
+      project,
+      openable: others.filter(isOpenable).map(({ id }) => id),
+      notify: manager.options.notify,
+    };
+  }
+
   private buildView(): View {
     const { frontend, server } = this;
     const own = frontend.focus?.handle.mailbox;
@@ -84,9 +113,7 @@ export class TuiConnection {
     const behind = frontend.behind.flatMap(({ handle }) => handle.mailbox?.state ?? []);
     const isStuck = !frontend.focus || frontend.focus.info.inUndo === true;
     const fresh = frontend.freshMail;
-    const others = server.peers.filter(
-      (peer) => peer.front && isOnline(peer) && !frontend.handles.some(({ id }) => hasPart(peer, id)),
-    );
+    const others = server.peers?.filter((peer) => peer.front && isOnline(peer) && !this.isOwn(peer)) ?? [];
     const added = server.features.parts.map((part) => frontend.screen && part.describeSession?.(frontend.screen));
     return {
       name: frontend.name,
@@ -101,6 +128,7 @@ export class TuiConnection {
         queued,
         notes: server.notes.get(id) ?? [],
       })),
+      team: server.peers && this.buildTeam(server.peers),
       held: [...states, ...behind].flatMap(({ held }) => [...held].map(({ key, name }) => ({ key, from: name }))),
       waiting: isStuck ? states.reduce((sum, { ready }) => sum + ready.size, 0) : 0,
       fresh: fresh && { key: fresh.key, from: fresh.name },

@@ -1,7 +1,8 @@
 import type { FeatureSet } from "../../../api/feature-set.js";
+import { selectPresent } from "../../../api/rows.js";
 import { watchPeers } from "../../../mesh/peer-watch.js";
 import { findNameFault } from "../../../registry/names.js";
-import { isOnline, type Peer } from "../../../registry/roster.js";
+import type { Peer } from "../../../registry/roster.js";
 import type { SessionManager } from "../../../sessions/manager.js";
 import type { Arrival } from "../../../sessions/terminals.js";
 import type { Link } from "../../../transport/link.js";
@@ -15,7 +16,8 @@ import { TuiConnection } from "./server-connection.js";
 export class TuiServer {
   private readonly target = `terminals-${nonce()}`;
   private readonly connections = new Map<Link, Promise<TuiConnection>>();
-  peers: readonly Peer[] = [];
+  /** Unset until the first listing. */
+  peers: readonly Peer[] | undefined;
   notes = new Map<string, string[]>();
   private readonly readingNotes = new Coalesced(() => this.readNotes());
   private stopWatching: (() => void) | undefined;
@@ -47,8 +49,8 @@ export class TuiServer {
   }
 
   private async readNotes(): Promise<void> {
-    const online = Promise.resolve(this.peers.filter(isOnline));
-    this.notes = await this.features.describePeers(online, this.manager.settings.project);
+    const present = Promise.resolve(selectPresent(this.peers ?? []));
+    this.notes = await this.features.describePeers(present, this.manager.settings.project);
     this.refresh();
   }
 
@@ -91,6 +93,7 @@ export class TuiServer {
       if (this.connections.size === 0) {
         this.stopWatching?.();
         this.stopWatching = undefined;
+        this.peers = undefined;
       }
       void features.guard("a closed terminal cannot be signed off", async () =>
         manager.terminals.detach((await connection).frontend),

@@ -1,4 +1,5 @@
 import type { Feature } from "../../../api/feature.js";
+import { findNextAgeChange } from "../../../api/rows.js";
 import type { Dialogs, Screen } from "../../../api/screen.js";
 import type { View } from "../../../api/terminal.js";
 import { ignore } from "../../../util/errors.js";
@@ -33,7 +34,17 @@ export interface TuiHost extends KeyHost, HomeScreen, Pick<Canvas, "colour">, Pi
 export async function startTui(features: readonly Feature[], host: TuiHost): Promise<TuiClient> {
   const kit = await loadToolkit();
   const [view, setView] = kit?.createSignal<View | undefined>(undefined) ?? [() => undefined, () => {}];
-  const canvas: Canvas | undefined = kit && { kit, view, colour: host.colour, size: () => host.renderer };
+  const [now, setNow] = kit?.createSignal(Date.now()) ?? [Date.now, () => {}];
+  const canvas: Canvas | undefined = kit && { kit, view, now, colour: host.colour, size: () => host.renderer };
+  let ageTimer: NodeJS.Timeout | undefined;
+  /** Draws the view now, and again when an age in it changes. */
+  const draw = (shown: View | undefined): void => {
+    clearTimeout(ageTimer);
+    setNow(Date.now());
+    setView(shown);
+    const wait = findNextAgeChange(shown?.team?.rows ?? [], Date.now());
+    if (wait !== undefined) ageTimer = setTimeout(draw, wait, shown).unref();
+  };
   const screen: Screen = {
     toast: host.toast,
     notify: (text, isQuiet) => void notify(host.attention, text, isQuiet),
@@ -46,7 +57,7 @@ export async function startTui(features: readonly Feature[], host: TuiHost): Pro
   };
   // Without the toolkit we cannot tell what is on screen, so we do not connect. The name then follows the last prompt.
   const seek = (): void => void (kit && host.seek(client.connection).catch(ignore("the connection seeks again")));
-  const client: TuiClient = new TuiClient(screen, seek, setView);
+  const client: TuiClient = new TuiClient(screen, seek, draw);
   const keys: PromptKeys = new PromptKeys(client, host);
   await client.start(features);
 
@@ -57,6 +68,7 @@ export async function startTui(features: readonly Feature[], host: TuiHost): Pro
   setUpOptional("badge or sidebar", () => host.addWidgets(canvas));
   setUpOptional("way to the server", () => {
     host.onDispose(() => client.connection.close());
+    host.onDispose(() => clearTimeout(ageTimer));
     canvas.kit.createRoot((dispose) => {
       host.onDispose(dispose);
       canvas.kit.createEffect(() => host.reportRoute(client.connection));

@@ -1,11 +1,9 @@
 import type { Page } from "../../../api/screen.js";
 import type { View } from "../../../api/terminal.js";
-import { toOneLine } from "../../../util/text.js";
 import type { KeyEvent } from "./held-input.js";
 import type { Toolkit } from "./toolkit.js";
 
-const SIDEBAR_ROWS = 12;
-const BOLD = 1;
+export const BOLD = 1;
 
 export type Colour = "text" | "muted" | "accent" | "success" | "warning" | "error";
 
@@ -14,12 +12,17 @@ export interface Canvas {
   /** Reactive, so that a change of theme shows at once. */
   colour(name: Colour): unknown;
   view(): View | undefined;
+  /** Reactive. It moves on only when an age on screen would change. */
+  now(): number;
   size(): { width: number; height: number };
 }
 
-const STATE_COLOURS: Record<string, Colour> = { idle: "success", busy: "warning", "needs user": "error" };
-
-function label({ kit, colour }: Canvas, name: Colour, text: string, props: Record<string, unknown> = {}): unknown {
+export function label(
+  { kit, colour }: Canvas,
+  name: Colour,
+  text: string,
+  props: Record<string, unknown> = {},
+): unknown {
   return kit.jsx("text", {
     wrapMode: "none",
     ...props,
@@ -28,51 +31,6 @@ function label({ kit, colour }: Canvas, name: Colour, text: string, props: Recor
     },
     children: text,
   });
-}
-
-function row({ kit }: Canvas, children: unknown, props: Record<string, unknown> = {}): unknown {
-  return kit.jsx("box", { flexDirection: "row", ...props, children });
-}
-
-/** The badge shares one line with the host's agent and model. */
-export function renderBadge(canvas: Canvas): unknown {
-  const parts = (): unknown[] => {
-    const view = canvas.view();
-    if (!view) return [];
-    const counts = Object.entries({ held: view.held.length, waiting: view.waiting });
-    const notes = counts.filter(([, count]) => count > 0).map(([what, count]) => `${count} ${what}`);
-    return [
-      label(canvas, "accent", `⇄ ${toOneLine(view.name, notes.length > 0 ? 14 : 20)}`),
-      label(canvas, "muted", ` · ${view.peers.length} online`),
-      ...notes.map((note) => label(canvas, "warning", ` · ${note}`)),
-    ];
-  };
-  return row(canvas, parts, { flexShrink: 0 });
-}
-
-export function renderSidebar(canvas: Canvas): unknown {
-  const lines = (): unknown[] => {
-    const view = canvas.view();
-    if (!view) return [];
-    const more = view.peers.length - SIDEBAR_ROWS;
-    return [
-      label(canvas, "text", "Peers", { attributes: BOLD }),
-      ...view.peers
-        .slice(0, SIDEBAR_ROWS)
-        .flatMap(({ name, state, notes }) => [
-          row(canvas, [
-            label(canvas, STATE_COLOURS[state] ?? "muted", "• "),
-            label(canvas, "text", toOneLine(name, 22)),
-            label(canvas, "muted", ` ${state}`),
-          ]),
-          ...notes.map((note) => label(canvas, "muted", `  ${toOneLine(note, 34)}`)),
-        ]),
-      ...(more > 0 ? [label(canvas, "muted", `and ${more} more: /peers`)] : []),
-      ...(view.peers.length === 0 ? [label(canvas, "muted", "None online")] : []),
-      ...(view.held.length > 0 ? [label(canvas, "warning", `${view.held.length} held: /peers-inbox`)] : []),
-    ];
-  };
-  return canvas.kit.jsx("box", { children: lines });
 }
 
 /** A text that scrolls, for the inside of a dialog. */

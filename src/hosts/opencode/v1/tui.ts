@@ -4,7 +4,7 @@ import { formatOffNotice } from "../../../api/opencode-version.js";
 import { ignore } from "../../../util/errors.js";
 import type { PromptKeys } from "../tui/keys.js";
 import { type CommandRow, startTui } from "../tui/start.js";
-import { renderBadge, renderSidebar } from "../tui/widgets.js";
+import { renderBadge, renderNeedLine, renderSidebar } from "../tui/team-widgets.js";
 import { BEACON_EVENT, createBeacon, parseAnnouncement, SEEK } from "./beacon.js";
 import { createDialogs, createToast } from "./screen.js";
 
@@ -75,6 +75,7 @@ export async function tui(features: readonly Feature[], api: TuiPluginApi): Prom
       const slots = {
         home_prompt_right: badge,
         session_prompt_right: badge,
+        app_bottom: () => renderNeedLine(canvas, 2),
         sidebar_content: () => renderSidebar(canvas),
       };
       api.slots.register({ order: 150, slots });

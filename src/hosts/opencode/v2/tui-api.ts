@@ -61,7 +61,10 @@ export interface TuiContext {
   ui: {
     dialog: Dialog;
     toast: { show(options: { title: string; message: string; variant: string }): void };
-    router: { current(): { type: "home" | "plugin" } | { type: "session"; sessionID: string }; navigate?(route: { type: "session"; sessionID: string }): void };
+    router: {
+      current(): { type: "home" | "plugin" } | { type: "session"; sessionID: string };
+      navigate?(route: { type: "session"; sessionID: string }): void;
+    };
     slot(claim: { append: string; render(): unknown }): unknown;
   };
 }

@@ -7,8 +7,9 @@ import type { TuiClient } from "../tui/client.js";
 import type { PromptKeys } from "../tui/keys.js";
 import { address } from "../tui/protocol.js";
 import { type CommandRow, startTui } from "../tui/start.js";
+import { renderBadge, renderNeedLine, renderSidebar } from "../tui/team-widgets.js";
 import { setUpOptional } from "../tui/toolkit.js";
-import { type Colour, renderBadge, renderSidebar } from "../tui/widgets.js";
+import type { Colour } from "../tui/widgets.js";
 import type { RawEvent } from "./api.js";
 import { RPC } from "./rpc.js";
 import { createDialogs } from "./screen.js";
@@ -111,6 +112,8 @@ export async function setup(features: readonly Feature[], given: unknown): Promi
     bindKeys: (keys, rows) => bindKeys(ctx, keys, rows),
     addWidgets(canvas) {
       ctx.ui.slot({ append: "prompt.footer", render: () => renderBadge(canvas) });
+      ctx.ui.slot({ append: "session.composer.top", render: () => renderNeedLine(canvas, 0) });
+      ctx.ui.slot({ append: "home.footer", render: () => renderNeedLine(canvas, 2) });
       ctx.ui.slot({ append: "sidebar.content", render: () => renderSidebar(canvas) });
     },
     async seek(connection) {
