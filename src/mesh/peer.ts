@@ -24,6 +24,9 @@ import { endWait } from "./wait-graph.js";
 /** It has to fit a NATS server's default limit. */
 const REMOTE_MESSAGE_BYTES = 512 * 1024;
 
+/** Between a session and its child, this many asks or answers count as one hop. An endless exchange still ends. */
+const TEAM_MESSAGES_PER_HOP = 10;
+
 export const MAX_WAIT_SECONDS = 600;
 
 /** No message with the given id was sent, or is held. */
@@ -107,6 +110,7 @@ export class LocalPeer {
   private readonly bridge: NatsBridge | undefined;
   private readonly addressing = new Serial();
   private readonly lastSends = new Map<string, { mailbox: string; outcome: Promise<unknown> }>();
+  private teamMessages = 0;
 
   constructor(
     private readonly identity: Identity,
@@ -261,9 +265,11 @@ export class LocalPeer {
       await endWait(this.node.paths, origin.id, replyTo);
     }
     const chain = byPerson ? 0 : (this.identity.hops?.() ?? origin?.hops ?? 0);
-    const hops = report ? Math.max(chain, 1) : chain + 1;
     const far = (!byPerson && this.identity.hasRemoteMail?.()) || undefined;
     const kin = this.identity.isParentOrChild?.(address) || undefined;
+    const isTeamwork = kin && !report && Boolean(request.wait?.seconds || origin?.waits);
+    const isFree = report || (isTeamwork && this.teamMessages++ % TEAM_MESSAGES_PER_HOP > 0);
+    const hops = isFree ? Math.max(chain, 1) : chain + 1;
     const letter = { name: this.name, project: this.identity.project, text, replyTo, wake, hops, notify, kin, far };
     return { draft: { id, to: address.id, toName: address.name, letter }, peer: address.peer };
   }
