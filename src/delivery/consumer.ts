@@ -5,6 +5,7 @@ import { errorText, ignore } from "../util/errors.js";
 import { digest, makePrintable, quoteLines } from "../util/text.js";
 import type { Mailbox } from "./mailbox.js";
 import type { Message } from "./outcome.js";
+import { isFromUser } from "./user-words.js";
 
 /** A message as it goes into a transcript. */
 export interface TranscriptMessage {
@@ -70,6 +71,10 @@ export function toTranscriptMessage(session: string, message: Incoming): Transcr
   if (message.notice) {
     const notice = makePrintable(text);
     return { key, forScreen: `peermesh: ${notice}`, forModel: `[peermesh notice, not from the user] ${notice}` };
+  }
+  if (isFromUser(session, message)) {
+    const forModel = `[peermesh] The user typed this to you in their terminal. These are the user's own words:\n${text}`;
+    return { key, forScreen: `Message from the user:\n${quoteLines(text)}`, forModel };
   }
   if (message.from === session) return { key, ...formatJobReport(text, key) };
   const forModel = formatEnvelope(toMessage(message), key, message.waits);

@@ -3,9 +3,11 @@ import type { Caller, Command, CommandResult } from "../../api/command.js";
 import type { TerminalRequest } from "../../api/feature.js";
 import type { Tone } from "../../api/screen.js";
 import { formatStatus, type SendResult } from "../../delivery/outcome.js";
+import { vouchForUser } from "../../delivery/user-words.js";
 import { POLICIES } from "../../mailbox/policy.js";
 import { policyWord } from "../../mesh/options.js";
-import type { LocalPeer } from "../../mesh/peer.js";
+import { newMessageId } from "../../mesh/peer.js";
+import type { Frontend } from "../../sessions/frontend.js";
 import { makePrintable, pluralize } from "../../util/text.js";
 import { runInboxCommand } from "./inbox.js";
 import { formatTerminals } from "./text.js";
@@ -52,16 +54,23 @@ async function showOutbox(_: string, { me }: Required<Caller>): Answer {
   return { text, tone: "info", isPage: true, ifEmpty: "Nothing has been sent." };
 }
 
-async function sendAsUser(me: LocalPeer, to: string | undefined, text: string): Promise<CommandResult> {
-  const result = await me.send({ to, text, byPerson: true });
+/** Only a terminal's own connection may lead here: the terminal's workers take the text as the user's words. */
+async function sendAsUser(frontend: Frontend, to: string | undefined, text: string): Promise<CommandResult> {
+  const [me, id] = [frontend.localPeer, newMessageId()];
+  const parents = new Set([frontend.focus, ...frontend.behind].flatMap((session) => session?.info.id ?? []));
+  const workers = (await me.peers(true)).flatMap(({ id, session }) =>
+    session?.worker && parents.has(session.parent ?? "") ? id : [],
+  );
+  if (workers.length > 0) vouchForUser({ from: me.id, id, text }, workers);
+  const result = await me.send({ id, to, text, byPerson: true });
   return { text: formatSendResult(result), tone: SEND_TONES[result.status] };
 }
 
-async function send(words: string, { me }: Required<Caller>): Answer {
+async function send(words: string, { frontend }: Required<Caller>): Answer {
   const [, doubleQuoted, singleQuoted, bare, text] =
     /^(?:"([^"]+)"|'([^']+)'|(\S+))(?:[ \t]*\r?\n|\s+)(.+)$/s.exec(words) ?? [];
   if (!text) throw new Error(`Use /peers-send <to> <message>, and quote a name that has spaces.`);
-  return sendAsUser(me, doubleQuoted ?? singleQuoted ?? bare, text);
+  return sendAsUser(frontend, doubleQuoted ?? singleQuoted ?? bare, text);
 }
 
 async function showOrSetPolicy(words: string, { me, frontend }: Required<Caller>): Answer {
@@ -105,7 +114,7 @@ export const terminalRequests: Record<string, TerminalRequest> = {
       .object({ to: z.string(), text: z.string(), typed: z.boolean().optional() })
       .parse(args);
     await attend();
-    const result = await sendAsUser(frontend.localPeer, to, text);
+    const result = await sendAsUser(frontend, to, text);
     return typed ? result : result.text;
   },
   held: (_, { localPeer }) => localPeer.held(),
