@@ -5,6 +5,7 @@ import { adoptPolicy } from "../mailbox/inbox.js";
 import type { Policy } from "../mailbox/policy.js";
 import { judgeAgain } from "../mailbox/reading.js";
 import type { Incoming } from "../mailbox/state.js";
+import { PauseWatch } from "../mesh/pause.js";
 import { LocalPeer } from "../mesh/peer.js";
 import type { Entry } from "../registry/entry.js";
 import { findNameHolder, NameTakenError } from "../registry/name-holder.js";
@@ -50,8 +51,13 @@ export class Frontend {
   private provisional = true;
   private previous: Session | undefined;
   private homePolicy: Policy | undefined;
+  /** While its project is stopped, no session is opened for mail. */
+  readonly projectPause: PauseWatch;
 
   private constructor(private readonly context: FrontendOwner) {
+    const { node, settings, host } = context;
+    const isOpen = (): boolean => this.mailboxes.length > 0;
+    this.projectPause = new PauseWatch(node.paths, settings.project, () => context.changed(), host.report, isOpen);
     this.homePeer = new LocalPeer(
       {
         name: () => this.name,
@@ -120,6 +126,7 @@ export class Frontend {
 
   /** With no session in focus: the latest mail that came in this run and wants a turn. */
   get freshMail(): Incoming | undefined {
+    if (this.projectPause.since !== undefined) return undefined;
     const waiting = this.focus ? [] : this.mailboxes.flatMap(({ state }) => [...state.ready.keys()]);
     return waiting.findLast(
       ({ wake, reader, sentAt, hops }) => wake && !reader && (sentAt >= this.startedAt || hops === 0),
@@ -203,6 +210,7 @@ export class Frontend {
   close(): Promise<void> {
     return this.changes.run(async () => {
       await Promise.all(this.handles.map((handle) => handle.close()));
+      this.projectPause.unwatch();
     });
   }
 

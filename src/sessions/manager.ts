@@ -111,7 +111,7 @@ export class SessionManager implements SessionOwner {
     return session;
   }
 
-  /** Puts a child session on the mesh as a worker. Throws if a live peer has the name. */
+  /** Puts a child session on the mesh as a worker. Throws if a live peer has the name, or the project is stopped. */
   async registerWorker(sessionId: string, name: string): Promise<Session> {
     const session = await this.admitted(sessionId);
     await withLock(this.node.paths.namesLock, async () => {
@@ -121,6 +121,7 @@ export class SessionManager implements SessionOwner {
       await session.handle.claim();
       await session.handle.publish();
     });
+    await session.expectFirstTurn();
     return session;
   }
 

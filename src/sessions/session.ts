@@ -9,6 +9,7 @@ import {
 } from "../delivery/consumer.js";
 import { MailboxHandle } from "../delivery/handle.js";
 import type { Mailbox, MailboxSettings } from "../delivery/mailbox.js";
+import { isFromUser } from "../delivery/user-words.js";
 import { mailboxId } from "../mailbox/id.js";
 import { deliver, markDeleted } from "../mailbox/inbox.js";
 import { cancelWake, unbind } from "../mailbox/reading.js";
@@ -27,6 +28,7 @@ import type { AgentHost, SessionInfo, TurnSoFar } from "./host.js";
 import { type ModelRequest, RequestMail, Turn } from "./turn.js";
 
 const STORE_WAIT_MS = 2000;
+const FIRST_TURN_MS = 10_000;
 
 /** What the sessions and frontends of one directory share. */
 export interface SessionContext {
@@ -192,6 +194,15 @@ export class Session {
     this.info = { ...this.info, worker: true };
   }
 
+  /** Call it once a new worker is in the registry, where a later stop finds it. Throws if its project is stopped. */
+  async expectFirstTurn(): Promise<void> {
+    const cancel = this.turn.expect(FIRST_TURN_MS);
+    await this.projectPause.refresh();
+    if (this.projectPause.since === undefined) return;
+    cancel();
+    throw new Error("the user has stopped this project, so no worker starts. Wait for the user's next prompt.");
+  }
+
   /** Publishes a change. Undefined removes a field. */
   updateStatus(change: SessionStatus): void {
     this.status = { ...this.status, ...change };
@@ -250,9 +261,10 @@ export class Session {
   /** A person's prompt ends every chain of hops. */
   prompted(cause: "person" | "peer"): void {
     if (cause === "person") [this.hops, this.hasRemoteMail] = [0, false];
+    // A subagent's prompts, and a worker's first one, come from its parent.
+    const isDelegated = this.info.worker ? this.turn.isExpected : this.info.parent !== undefined;
+    if (cause === "person" && !isDelegated) void this.resumeProject();
     this.turn.prompted(cause);
-    // A child session's prompt may be its parent's work.
-    if (cause === "person" && !this.info.parent) void this.resumeProject();
   }
 
   /** The host has a new title for it, or has left undo. */
@@ -363,6 +375,7 @@ export class Session {
           if (!message.notice) {
             this.follow(message);
             this.context.took(this, message);
+            if (isFromUser(this.id, message)) void this.resumeProject();
           }
           if (message.wake) this.turn.wakeIfDue();
         },

@@ -171,9 +171,12 @@ export class Turn {
     };
   }
 
-  /** The host is being asked for a turn, and gets `ms` to start it. */
-  expect(ms = START_MS): void {
+  /** The host is being asked for a turn, and gets `ms` to start it. Returns a way to take that back. */
+  expect(ms = START_MS): () => void {
     if (!this.busy) this.expectedUntil = Math.max(this.expectedUntil, this.ports.clock.now() + ms);
+    return () => {
+      this.expectedUntil = 0;
+    };
   }
 
   /** Whether a write would disturb nothing. Just after a turn broke off, an undo may be on its way. */

@@ -1,5 +1,7 @@
+import { stopPeer } from "../../mesh/stop.js";
 import { sameName } from "../../registry/names.js";
 import { isOnline, type Peer } from "../../registry/roster.js";
+import type { SessionManager } from "../../sessions/manager.js";
 import { releaseReservations } from "../reservations/store.js";
 import { releaseClaims, StateFolder } from "../state/actions.js";
 import { findSupervisor, type WorkerSupervisor } from "./supervisor.js";
@@ -25,6 +27,19 @@ function findOwnWorker(peers: Peer[], parentId: string, wanted: string): Peer & 
   throw new Error(`there is no worker ${JSON.stringify(wanted.slice(0, 64))}. ${yours}`);
 }
 
+/** Returns whether it was at work. Throws if it has not stopped. */
+async function stopWorker(manager: SessionManager, worker: Peer & { session: { id: string } }): Promise<boolean> {
+  const { name, directory, session } = worker;
+  const { stopped, detail, wasWorking = false } = await stopPeer(manager.node, worker, { byParent: true });
+  if (stopped) return wasWorking;
+  // A worktree may load an older release into this process. Its sessions answer no calls.
+  const supervisor = findSupervisor(directory);
+  const local = supervisor?.lodger.current?.find(session.id);
+  if (supervisor && local && !("calls" in local))
+    return supervisor.stop(session.id, () => manager.host.children.interrupt({ id: session.id, directory }));
+  throw new Error(`"${name}" has not stopped: ${detail}.`);
+}
+
 export async function interrupt(
   supervisor: WorkerSupervisor,
   parentId: string,
@@ -32,9 +47,9 @@ export async function interrupt(
 ): Promise<InterruptResult> {
   const manager = await supervisor.sessions.manager();
   const peers = await (await manager.session(parentId)).localPeer.peersForModel();
-  const { id, name, directory, session } = findOwnWorker(peers, parentId, wanted);
-  const stop = (): Promise<void> => manager.host.children.interrupt({ id: session.id, directory });
-  const wasWorking = (await findSupervisor(directory)?.stop(session.id, stop)) ?? false;
+  const worker = findOwnWorker(peers, parentId, wanted);
+  const { id, name, directory, session } = worker;
+  const wasWorking = await stopWorker(manager, worker);
   const folder = await StateFolder.of(directory);
   await releaseClaims(folder, session.id);
   await releaseReservations(folder, session.id);

@@ -139,6 +139,7 @@ export class TuiConnection {
   }
 
   private async push(): Promise<void> {
+    if (this.frontend.freshMail) await this.frontend.projectPause.refresh();
     const view = this.buildView();
     const text = JSON.stringify(view);
     if (text === this.pushed) return;
