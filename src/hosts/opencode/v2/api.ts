@@ -90,36 +90,38 @@ export interface Context {
   session: Record<"context" | "wait" | "interrupt" | "remove", (input: InSession) => Promise<unknown>> & {
     create(input: NewSession): Promise<{ id: string }>;
     list(input: { parentID?: string; cursor?: string; limit: number }): Promise<unknown>;
-    get(input: InSession): Promise<{ model?: object }>;
+    get(input: InSession): Promise<{ model?: object; title?: string | null }>;
+    update(input: InSession & { title: string }): Promise<unknown>;
     prompt(input: InSession & { text: string; id?: string; resume?: boolean }): Promise<unknown>;
     synthetic(input: Synthetic): Promise<unknown>;
     move(input: InSession & { directory: string }): Promise<unknown>;
     switchModel(input: InSession & { model: object }): Promise<unknown>;
     hook: Hook<{ prompt: InSession & { prompt: { text: string } }; context: Request; compaction: Request }>;
   };
-  tool: {
+  {
     transform: Transform<{ add(tool: HostTool): void }>;
     hook: Hook<Record<"execute.before" | "execute.after", Execution>>;
   };
-  shell: { hook: Hook<{ "create.before": { env: Env } }> };
-  command: { list(): Promise<unknown>; transform: Transform<{ add(command: HostCommand): void }> };
-  agent: {
+  { hook: Hook<{ "create.before": { env: Env } }> };
+  { list(): Promise<unknown>; transform: Transform<{ add(command: HostCommand): void }> };
+  {
     list(): Promise<unknown>;
     transform: Transform<{ update(id: string, edit: (agent: object) => void): void }>;
   };
-  skill: { list(): Promise<unknown> };
-  permission: {
+  { list(): Promise<unknown> };
+  { list(): Promise<unknown> };
+  {
     hook: Hook<{ evaluate: { action: string; effect: string } }>;
     list(input: InSession): Promise<unknown>;
     assert(input: Assertion): Promise<void>;
     reply(input: { sessionID: string; requestID: string; decision: "once" | "reject" }): Promise<unknown>;
   };
-  event: { subscribe(options: { signal: AbortSignal }): AsyncIterable<RawEvent> };
-  rpc: {
+  { subscribe(options: { signal: AbortSignal }): AsyncIterable<RawEvent> };
+  {
     register(
       definition: object,
       handlers: object,
-    ): Promise<{ events: { emit(name: string, data: object): Promise<void> } }>;
+    ): Promise<emit(name: string, data: object): Promise<void> >;
   };
 }
 
