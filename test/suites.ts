@@ -44,7 +44,7 @@ const QUICK: Record<HostName, string[]> = {
     "hosts/opencode/options.host.test.ts",
     "sessions/{archive,compaction,data,delivery,name-and-id}.host.test.ts",
     "features/{messaging,reservations,skills,state}/*.host.test.ts",
-    "features/workers/{workers,setups,worktree,auto-land,land-work}.host.test.ts",
+    "features/workers/{workers,setups,worktree,auto-land,land-work,life,unattended}.host.test.ts",
     "features/plan/{plan,reading}.host.test.ts",
     "features/landing/conflicts.host.test.ts",
     "features/jobs/{jobs,subagents}.host.test.ts",

@@ -46,6 +46,14 @@ export class FeatureSet implements FeatureEnv {
     return this.parts.flatMap((part) => part.onEvent?.(event) ?? []);
   }
 
+  listBackground(sessionId: string): string[] {
+    return this.parts.flatMap((part) => part.listBackground?.(sessionId) ?? []);
+  }
+
+  async endBackground(sessionId: string): Promise<string[]> {
+    return (await Promise.all(this.parts.map((part) => part.endBackground?.(sessionId) ?? []))).flat();
+  }
+
   async describePeers(peers: Promise<Peer[]>, project: string): Promise<PeerNotes> {
     const [listed, ...notes] = await Promise.all([
       peers,

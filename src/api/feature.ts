@@ -45,6 +45,10 @@ export interface FeatureParts extends ToolObserver {
   onEvent?(event: HostEvent): Promise<void> | undefined;
   /** Whether this feature, and no person, wrote the prompt that the session is about to get. */
   ownsNextPrompt?(sessionId: string): boolean;
+  /** Names what this feature runs for the session that will wake it when it ends. */
+  listBackground?(sessionId: string): string[];
+  /** Ends all that this feature runs for the session, without waking it, and names what was running. Must not reject. */
+  endBackground?(sessionId: string): Promise<string[]>;
   /** Text that the session should still have after its context is compacted. */
   onCompact?(sessionId: string): Promise<string | undefined>;
   /** `peers` is a promise so that the feature can read its own files meanwhile. */
@@ -79,6 +83,8 @@ export type HostEvent = { sessionId: string } & (
   | { type: "stopRequested"; byParent: boolean }
   /** The user refused a permission or a question. */
   | { type: "promptRefused" }
+  /** The session has joined the mesh in this process. None of its mail has been delivered here yet. */
+  | { type: "sessionOpened" }
   /** The session was deleted or archived, or its terminal closed. */
   | { type: "sessionClosed" }
 );
@@ -94,6 +100,9 @@ export interface FeatureEnv {
   hooks: ToolHooks;
   /** The notes of all features. */
   describePeers(peers: Promise<Peer[]>, project: string): Promise<PeerNotes>;
+  /** These two ask all features. */
+  listBackground(sessionId: string): string[];
+  endBackground(sessionId: string): Promise<string[]>;
   /** Absent over MCP, where the agent's sessions are out of our reach. */
   sessions?: Sessions;
 }

@@ -67,8 +67,10 @@ function enumSchema<const T extends readonly [string, ...string[]]>(words: T): z
   return z.string({ error }).trim().toLowerCase().pipe(z.enum(words, { error }));
 }
 
-function integerSchema(least: number, most = Number.MAX_SAFE_INTEGER): z.ZodType<number> {
-  const error = `must be a whole number ${most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`}`;
+function integerSchema(least: number, most = Number.MAX_SAFE_INTEGER, advice?: string): z.ZodType<number> {
+  const error =
+    advice ??
+    `must be a whole number ${most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`}`;
   const digits = (value: unknown): unknown =>
     typeof value === "string" && /^\d+$/.test(value) ? Number(value) : value;
   return z.preprocess(digits, z.int({ error }).min(least, { error }).max(most, { error }));
@@ -107,7 +109,10 @@ const SHAPES: { [Key in PlainKey]: z.ZodType<Options[Key]> } = {
   notify: z.union([z.boolean(), z.stringbool()], { error: "must be true or false" }),
   stallMs: integerSchema(1, LONGEST_TIMER_MS),
   workerBudget: z.strictObject(
-    { tokens: integerSchema(1).optional(), cost: z.number({ error: BUDGET }).positive({ error: BUDGET }).optional() },
+    {
+      tokens: integerSchema(1, Number.MAX_SAFE_INTEGER, BUDGET).optional(),
+      cost: z.number({ error: BUDGET }).positive({ error: BUDGET }).optional(),
+    },
     { error: BUDGET },
   ),
 };

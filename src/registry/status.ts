@@ -23,7 +23,14 @@ export const sessionStatus = z.object({
   pausedAt: z.number().optional(),
   /** A worker's life cycle. `need` is set if the user has to act, and is a word such as "stalled". */
   worker: z
-    .object({ state: z.string(), since: z.number(), cause: z.string().optional(), need: z.string().optional() })
+    .object({
+      state: z.string(),
+      since: z.number(),
+      cause: z.string().optional(),
+      need: z.string().optional(),
+      /** The id of the report that its parent is still owed. If its process ends, the next one sends that. */
+      report: z.string().optional(),
+    })
     .optional(),
 });
 export type SessionStatus = z.infer<typeof sessionStatus>;

@@ -32,6 +32,8 @@ export interface ChildSpec extends Omit<SessionRights, "agents"> {
 export interface ChildSessions {
   /** `agent` is the one that makes the present tool call, where the host tells. */
   readRights(sessionId: string, agent?: string): Promise<SessionRights>;
+  /** The models that a session can run on. */
+  listModels(): Promise<Model[]>;
   /** Gives the id of a new child session. */
   create(spec: ChildSpec): Promise<string>;
   /** Has the host load its plugins in the child's directory, awaits `ready`, and only then starts the turn. */

@@ -30,6 +30,8 @@ export class SessionManager implements SessionOwner {
   onChange: () => void = () => {};
   /** Called when a session comes into use here, with the status that its last host left. Must not throw. */
   onAdmit: (session: Session, earlier: Session["status"] | undefined) => void = () => {};
+  /** Called when a session's mailbox is opened here, before any of its mail is delivered. Must not throw. */
+  onSessionOpen: (sessionId: string) => void = () => {};
   /** Called when a session is deleted or dismissed. Must not throw. */
   onSessionEnd: (sessionId: string) => void = () => {};
   /** Ends a session's turn, at the call of any process. */
@@ -176,6 +178,7 @@ export class SessionManager implements SessionOwner {
   }
 
   opened(session: Session): void {
+    this.onSessionOpen(session.info.id);
     // The process that had it may have let it go because it was archived.
     this.inBackground("a session cannot be read", this.checkArchived(session));
     for (const frontend of this.frontends.filter(({ screen, focus }) => screen === session.info.id && !focus)) {
@@ -277,11 +280,15 @@ export class SessionManager implements SessionOwner {
       this.host.describe(sessionId),
       this.node.registry.read(mailboxId("session", sessionId)),
     ]);
+    const worker = earlier?.status?.worker;
+    // A report that a live process owes is not ours to send.
+    const isElsewhere = worker?.report && (await this.node.registry.findLiveName(mailboxId("session", sessionId)));
     if (this.closing) throw new Error("peermesh is closed.");
     const known = info ?? earlier?.session;
     if (!known) throw new Error(`the host has no session ${sessionId}.`);
     const session = new Session(known, earlier?.desk, this);
     if (earlier?.session?.worker) session.becomeWorker(earlier.name);
+    if (worker) session.updateStatus({ worker: isElsewhere ? { ...worker, report: undefined } : worker });
     const turn = this.host.service?.turns.get(sessionId);
     if (turn && known === info && info.busy) session.resumeTurn(turn);
     this.sessions.set(sessionId, session);

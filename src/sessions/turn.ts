@@ -126,6 +126,8 @@ interface TurnPorts {
 
 /** Follows a session's turns, and decides when mail starts one. */
 export class Turn {
+  /** Asked just before mail starts a turn. Whoever refuses must call `wakeIfDue` later. Must not throw. */
+  mayWake: () => boolean = () => true;
   private busy = false;
   /** Whose prompt the present turn holds. */
   private cause: "person" | "peer" | undefined;
@@ -246,7 +248,7 @@ export class Turn {
     this.wakes = new Map([...this.wakes].filter(([key]) => open.has(key)));
     const due = unread.filter((key) => (this.wakes.get(key) ?? 0) < MAX_WAKES);
     const last = due.at(-1);
-    if (last === undefined) return;
+    if (last === undefined || !this.mayWake()) return;
     const again = this.wakes.has(last);
     for (const key of due) this.wakes.set(key, (this.wakes.get(key) ?? 0) + 1);
     this.cause = "peer";

@@ -6,12 +6,14 @@ import { createJobTools } from "./tools.js";
 export async function startJobs(env: FeatureEnv): Promise<FeatureParts> {
   const { sessions, hooks } = env;
   let loading: Promise<JobTable> | undefined;
+  let loaded: JobTable | undefined;
   let isClosed = false;
 
   async function table(): Promise<JobTable> {
     if (isClosed) throw new Error("the host is shutting down, and its jobs have ended.");
     loading ??= import("./table.js").then(({ JobTable }) => new JobTable(env.options.storageDir, env.report));
-    return loading;
+    loaded = await loading;
+    return loaded;
   }
 
   /** The session that a subagent returns to. A worker has none: it takes more turns, and keeps its jobs. */
@@ -39,10 +41,11 @@ export async function startJobs(env: FeatureEnv): Promise<FeatureParts> {
     })),
     onEvent({ type, sessionId }) {
       if (type === "turnEnded") void env.guard("a subagent's jobs cannot go to its caller", () => handOver(sessionId));
-      if (type === "sessionClosed")
-        void env.guard("a session's jobs cannot be ended", async () => (await loading)?.endSession(sessionId));
-      return undefined;
+      if (type !== "sessionClosed" && type !== "stopRequested") return undefined;
+      return env.guard("a session's jobs cannot be ended", () => loaded?.endSession(sessionId));
     },
+    listBackground: (sessionId) => loaded?.listAwaited(sessionId) ?? [],
+    endBackground: async (sessionId) => loaded?.endSession(sessionId) ?? [],
     async close() {
       isClosed = true;
       await (await loading)?.close();

@@ -28,13 +28,17 @@ interface Owner extends JobSession {
 
 const endMessageId = (job: Job): string => `${job.id}.end`;
 
-const describeJob = ({ id, spec }: Job): string => `Job ${id} (${spec.tool}: ${toOneLine(spec.title, 80)})`;
+const nameJob = ({ id, spec }: Job): string => `${id} (${spec.tool}: ${toOneLine(spec.title, 80)})`;
+
+const describeJob = (job: Job): string => `Job ${nameJob(job)}`;
 
 /** The jobs of one host, by the session that owns them. */
 export class JobTable {
   readonly #owners = new Map<string, Owner>();
   /** Jobs whose end is sent as a message, because no tool result has reported it. */
   readonly #announced = new WeakSet<Job>();
+  /** Those of them whose message is still on its way. */
+  readonly #announcing = new WeakSet<Job>();
   #isClosed = false;
 
   /** `report` must not throw. */
@@ -91,12 +95,21 @@ export class JobTable {
     }
   }
 
-  /** Never rejects. */
-  async endSession(session: string): Promise<void> {
+  /** Names the session's jobs whose end is yet to reach it. */
+  listAwaited(session: string): string[] {
+    return this.listOwned(session)
+      .filter((job) => job.isRunning || this.#announcing.has(job))
+      .map(nameJob);
+  }
+
+  /** Returns the names of the jobs that were running. Never rejects. */
+  async endSession(session: string): Promise<string[]> {
     const jobs = this.listOwned(session);
+    const running = jobs.filter((job) => job.isRunning).map(nameJob);
     this.#owners.get(session)?.jobs.clear();
     this.#owners.delete(session);
     await Promise.all(jobs.map((job) => job.discard()));
+    return running;
   }
 
   /** Kills all jobs. Sessions outlive their host, so each is told, without being woken. Never rejects. */
@@ -146,9 +159,15 @@ export class JobTable {
     }
   }
 
-  /** Tells the owner that the job has ended. The fixed message id makes a repeat harmless. */
-  private async announce({ session, localPeer, isSubagent, jobs }: Owner, job: Job): Promise<void> {
+  private async announce(owner: Owner, job: Job): Promise<void> {
     this.#announced.add(job);
+    this.#announcing.add(job);
+    await this.sendEnd(owner, job);
+    this.#announcing.delete(job);
+  }
+
+  /** Tells the owner that the job has ended. The fixed message id makes a repeat harmless. */
+  private async sendEnd({ session, localPeer, isSubagent, jobs }: Owner, job: Job): Promise<void> {
     const origin = job.startedBy === session ? "" : ", which your subagent started,";
     const survivors = await describeSurvivors(job);
     const head = `${describeJob(job)}${origin} exited with code ${job.report.exit_code}.${survivors ? ` ${survivors}` : ""}`;

@@ -8,9 +8,11 @@ import { formatRepair } from "../landing/follow-up.js";
 import { land } from "../landing/land.js";
 import { formatResult, type LandResult } from "../landing/result.js";
 import { checkLandingRights } from "./landing-rights.js";
+import { findBreak } from "./life.js";
 import { type LandingOrder, readAnswer, type WorkerTurn } from "./turn.js";
 
 const MAX_REPAIRS = 3;
+const NOT_LANDED = "Its work has not landed. Send it a message to go on, or use land_work.";
 
 export interface AutoLanding {
   order: LandingOrder;
@@ -59,9 +61,9 @@ function describeOutcome(result: LandResult, repairs: number): string {
 /** Returns the outcome for the parent's report. Undefined if the work went back to the worker, and no report is due. */
 export async function landAfterTurn(landing: AutoLanding): Promise<string | undefined> {
   const { order, turn, signal } = landing;
-  if (turn.failure || turn.refused) return "Its work has not landed. Send it a message to go on, or use land_work.";
+  if (!turn.landing && findBreak(turn)) return NOT_LANDED;
   if (!turn.landing) await landOnce(landing);
-  if (!turn.landing) return "Its work has not landed yet, because it has begun another turn.";
+  if (!turn.landing) return turn.stop ? NOT_LANDED : "Its work has not landed yet, because it has begun another turn.";
   turn.repairs ??= order.repairs;
   const repair = turn.repairs < MAX_REPAIRS && !signal.aborted && formatRepair(turn.landing);
   if (repair) {

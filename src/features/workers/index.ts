@@ -14,6 +14,10 @@ export const workers: Feature = {
       // Only the tools depend on the toolset: a worker must report even if its worktree's config turns it off.
       tools: env.options.toolsets.includes("team") ? (await import("./tools.js")).createTools(supervisor) : [],
       onEvent: (event) => supervisor.onEvent(event),
+      async afterEdit({ sessionId, paths }) {
+        supervisor.lives.noteEdit(sessionId, paths);
+        return [];
+      },
       ownsNextPrompt: (sessionId) => supervisor.isStarting(sessionId),
       shellEnv: () => worktree?.variables ?? {},
       close() {

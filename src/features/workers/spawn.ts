@@ -4,15 +4,15 @@ import { findNameHolder, NameTakenError } from "../../registry/name-holder.js";
 import { findNameFault, sameName } from "../../registry/names.js";
 import type { Session } from "../../sessions/session.js";
 import { nonce } from "../../util/ids.js";
-import { getProcessSlot } from "../../util/process-slot.js";
 import { toOneLine } from "../../util/text.js";
 import { prepareBriefing } from "./briefing.js";
 import { askToLand } from "./landing-rights.js";
+import { pickModel } from "./model.js";
+import { fillPlaces, listWorkingNames, MAX_WORKERS, starting } from "./places.js";
 import { deriveRights } from "./rights.js";
-import { findSupervisor, landingOrders, listWorkingNames, type WorkerSupervisor } from "./supervisor.js";
+import { landingOrders } from "./shared.js";
+import { findSupervisor, type WorkerSupervisor } from "./supervisor.js";
 import { addWorktree } from "./worktree.js";
-
-const MAX_WORKERS = 8;
 
 const NOT_LOADED =
   "peermesh does not load in a worktree of this project, so the worker could not report. Commit the config that names the plugin, or install it globally.";
@@ -23,6 +23,7 @@ interface SpawnRequest {
   prompt: string;
   name?: string;
   agent?: string;
+  model?: string;
   worktree?: boolean;
   land?: boolean;
 }
@@ -35,16 +36,12 @@ interface SpawnResult {
   worktree?: string;
 }
 
-/** The workers that are being set up, each with its parent. They hold their names and count towards the limit. */
-const starting = getProcessSlot("starting workers", () => new Set<{ name: string; parent: string }>());
-
 /** Returns a way to give the place up again. */
 async function reservePlace(sessions: Sessions, { info }: Session, name: string): Promise<() => void> {
   if (info.parent)
     throw new Error(`${info.worker ? "workers" : "subagents"} start no workers. Do it yourself, or ask your parent.`);
   const entries = await (await sessions.manager()).node.scan();
-  const own = [...starting].filter(({ parent }) => parent === info.id).map((one) => one.name);
-  const busy = [...new Set([...listWorkingNames(info.id), ...own])];
+  const busy = listWorkingNames(info.id);
   if (busy.length >= MAX_WORKERS)
     throw new Error(
       `${MAX_WORKERS} workers at once is the limit, and ${busy.join(", ")} are at work. Wait for a report, or interrupt one.`,
@@ -59,7 +56,10 @@ async function reservePlace(sessions: Sessions, { info }: Session, name: string)
     throw new Error(`a worker "${name}" is being started already. Choose another name.`);
   const place = { name, parent: info.id };
   starting.add(place);
-  return () => void starting.delete(place);
+  return () => {
+    starting.delete(place);
+    fillPlaces();
+  };
 }
 
 async function startWorker(
@@ -77,12 +77,13 @@ async function startWorker(
   const rights = await children.readRights(parentId, context.agent);
   const agent = request.agent ?? rights.agent;
   const rules = deriveRights(rights, agent);
+  const model = request.model ? pickModel(request.model, await children.listModels()) : rights.model;
   const landingRights = land ? await askToLand(context, options, deriveRights(rights, rights.agent)) : undefined;
   signal.throwIfAborted();
   const tree = request.worktree || land ? await addWorktree(parentDirectory, name, options, signal) : undefined;
   const directory = tree?.directory ?? parentDirectory;
   const title = `${name}: ${toOneLine(request.prompt, 60)}`;
-  const spec = { parent: parentId, title, directory, agent, model: rights.model, rules };
+  const spec = { parent: parentId, title, directory, agent, model, rules };
   let id: string | undefined;
   let agentId = "";
   try {

@@ -1,56 +1,42 @@
 import type { FeatureEnv, HostEvent, Sessions } from "../../api/feature.js";
 import { newMessageId } from "../../mesh/peer.js";
 import type { Session } from "../../sessions/session.js";
-import { pause, waitAtMost } from "../../util/async.js";
-import { getProcessSlot } from "../../util/process-slot.js";
-import { toOneLine } from "../../util/text.js";
-import { formatReport } from "./report.js";
-import { type LandingOrder, recordText, type WorkerTurn } from "./turn.js";
+import { waitAtMost } from "../../util/async.js";
+import { ignore } from "../../util/errors.js";
+import { DELETED, NEW_TASK, settleTurn } from "./aftermath.js";
+import { hasWholeAnswer, owesReport, type Stop } from "./life.js";
+import { findOverrun, observeStatus, StallTimers } from "./limits.js";
+import { Lives, records } from "./lives.js";
+import { leaveLine, takePlace } from "./places.js";
+import { Revival } from "./revival.js";
+import { landingOrders, type SharedSupervisor, supervisors, turns } from "./shared.js";
+import { recordEvent, type WorkerTurn } from "./turn.js";
+import { findJobWait, Waits } from "./waits.js";
 
 const STOP_TRIES = 5;
 const STOP_RETRY_MS = 1000;
-/** Together the tries last longer than the one-minute window of the rate limit. */
-const REPORT_TRIES = 15;
-const REPORT_RETRY_MS = 5000;
-const NEW_TASK = { repairs: 0, firstAnswer: undefined };
-
-/**
- * Shared by all instances of the plugin in this process: each worktree has one, and a reload makes a new one, perhaps
- * of another release. So these names must not change: the keys, `enlist`, `forget`, `stop`, `ended` and `lodger` of a
- * supervisor, and `member` and `hasFarMail` of a session.
- */
-const { foremen: supervisors, shifts: turns } = getProcessSlot("workers", () => ({
-  foremen: new Map<string, WorkerSupervisor>(), // by directory
-  shifts: new Map<string, WorkerTurn>(), // by the worker's session id
-}));
-
-/** By the worker's session id. Only in memory, where no worker can add to the rights in them. */
-export const landingOrders = getProcessSlot("landing orders", () => new Map<string, LandingOrder>());
 
 /** The landing and the report that follow a turn. */
 interface Aftermath {
+  turn: WorkerTurn;
   stopper: AbortController;
   done: Promise<void>;
-  /** The parent has interrupted the worker, and gets a report only if the work landed all the same. */
-  isCancelled?: boolean;
 }
 
-export function findSupervisor(directory: string): WorkerSupervisor | undefined {
+export function findSupervisor(directory: string): SharedSupervisor | undefined {
   return supervisors.get(directory);
 }
 
-/** Lists the names of a session's workers that are in a turn, or about to begin one. */
-export function listWorkingNames(parent: string): string[] {
-  return [...turns.keys()].flatMap((id) => {
-    const worker = [...supervisors.values()].map(({ lodger }) => lodger.current?.find(id)).find(Boolean);
-    return worker?.info.parent === parent ? worker.member.name : [];
-  });
-}
-
-/** Follows the turns of one directory's workers, and reports each to the worker's parent. */
-export class WorkerSupervisor {
+/** Follows the turns of one directory's workers, and feeds them to each worker's life cycle. */
+export class WorkerSupervisor implements SharedSupervisor {
   readonly directory: string;
+  readonly lives: Lives;
+  private readonly stalls: StallTimers;
+  private readonly waits: Waits;
+  private readonly revival: Revival;
   private readonly aftermaths = new Map<string, Aftermath>();
+  /** Workers whose session was deleted in mid-turn. The host may still send events of that turn. */
+  private readonly deleted = new Set<string>();
   private isClosed = false;
 
   constructor(
@@ -58,11 +44,18 @@ export class WorkerSupervisor {
     readonly sessions: Sessions,
   ) {
     this.directory = env.directory;
+    this.lives = new Lives(env, sessions);
+    this.stalls = new StallTimers(env.options.stallMs, (worker, event) => this.lives.notify(worker, event));
+    this.waits = new Waits(env, this.lives);
+    this.revival = new Revival(env, sessions);
     supervisors.set(env.directory, this);
     for (const [id, turn] of turns) {
       if (turn.directory === env.directory) void env.guard("a worker cannot be followed", () => this.catchUp(id, turn));
       else if (landingOrders.get(id)?.rights.directory === env.directory) this.loadWorktree(id, turn);
     }
+    for (const [id, { directory, life }] of records)
+      if (directory === env.directory && life.outcome && (owesReport(life) || life.isQueued))
+        void env.guard("a worker that waits cannot rejoin the mesh", () => this.openSession(id));
   }
 
   /** How the supervisors of all releases find this directory's sessions. */
@@ -76,13 +69,15 @@ export class WorkerSupervisor {
     worker.continueChain(parent.chainLength);
     worker.hasRemoteMail = parent.hasFarMail;
     this.sessions.lineage.delegated(sessionId, parent.info.id, forPeer);
-    turns.set(sessionId, { id: newMessageId(), directory: this.directory });
+    this.follow(worker, { id: newMessageId(), directory: this.directory });
+    await worker.handle.publish();
     return worker;
   }
 
-  /** Drops a worker whose turn will never start or end. */
+  /** Drops a worker that could not be started. */
   forget(sessionId: string): void {
-    turns.delete(sessionId);
+    this.dropTurn(sessionId);
+    records.delete(sessionId);
     this.sessions.lineage.finished(sessionId);
   }
 
@@ -92,52 +87,222 @@ export class WorkerSupervisor {
   }
 
   onEvent(event: HostEvent): Promise<void> | undefined {
-    const { type, sessionId } = event;
-    const turn = this.findTurn(sessionId);
-    if (type === "turnEnded") return this.ended(sessionId);
-    if (type === "turnStarted") this.onTurnStarted(sessionId);
-    if (!turn) return undefined;
-    if (type === "turnFailed") this.onTurnFailed(sessionId, turn, event.error);
-    if (type === "modelText") recordText(turn, event.messageId, event.partId, event.text);
-    if (type === "promptRefused") turn.refused = true;
-    return undefined;
+    const { sessionId } = event;
+    if (this.deleted.has(sessionId)) return undefined;
+    switch (event.type) {
+      case "turnStarted":
+        return void this.onTurnStarted(sessionId);
+      case "turnEnded":
+        return this.ended(sessionId);
+      case "sessionOpened":
+        return this.env.guard("a worker cannot be brought back", () => this.onOpened(sessionId));
+      case "sessionClosed":
+        return this.env.guard("a deleted worker cannot report", () => this.onClosed(sessionId));
+      case "stopRequested":
+        if (!this.findWorker(sessionId)) return undefined;
+        return this.env.guard("a worker cannot be stopped", () =>
+          this.halt(sessionId, { by: event.byParent ? "parent" : "user" }),
+        );
+      default:
+        return void this.onProgress(event);
+    }
   }
 
-  private onTurnStarted(sessionId: string): void {
-    this.aftermaths.get(sessionId)?.stopper.abort();
-    const turn = this.findTurn(sessionId);
-    if (turn && !turn.end) turn.begun = true;
-    else if (this.findWorker(sessionId))
-      turns.set(sessionId, { id: newMessageId(), directory: this.directory, begun: true });
-  }
-
-  private onTurnFailed(sessionId: string, turn: WorkerTurn, error: string | undefined): void {
-    turn.failure ??= error === undefined ? "was interrupted" : `has failed: ${toOneLine(error, 500)}`;
-    if (turn.begun) return;
-    // The host sends no `turnEnded` for a turn that failed before it began.
-    turn.begun = true;
-    void this.ended(sessionId);
-  }
-
-  /** Handles the end of a turn. If a report is due, the promise resolves once it is sent. It never rejects. */
+  /** Handles the end of a turn. The promise resolves once its outcome is settled and told. It never rejects. */
   ended(sessionId: string): Promise<void> | undefined {
     const turn = this.findTurn(sessionId);
     if (!turn?.begun) return undefined;
-    turns.delete(sessionId);
-    if (turn.onStop) return void turn.onStop();
-    turn.end ??= { forPeer: this.sessions.lineage.worksForPeer(sessionId) };
+    const known = this.findWorker(sessionId);
+    const forPeer = this.sessions.lineage.worksForPeer(sessionId);
+    turn.end ??= { forPeer, at: Date.now(), jobWait: known && findJobWait(this.env, known) };
+    this.lives.open(sessionId, { turn: turn.id });
+    if (known) this.lives.notify(known, { type: "observed" });
     const earlier = this.aftermaths.get(sessionId)?.done;
-    const aftermath: Aftermath = {
-      stopper: new AbortController(),
-      done: this.env.guard("a worker cannot report", async () => {
-        await (landingOrders.has(sessionId) ? earlier : undefined);
-        await this.report(sessionId, turn, aftermath)
-          .catch((error: unknown) => this.handOver(sessionId, turn, error))
-          .finally(() => this.aftermaths.get(sessionId) === aftermath && this.aftermaths.delete(sessionId));
-      }),
+    const stopper = new AbortController();
+    const settle = async (): Promise<void> => {
+      await earlier;
+      const { env, sessions, lives } = this;
+      const worker = await this.openSession(sessionId);
+      await settleTurn({
+        env,
+        sessions,
+        lives,
+        worker,
+        turn,
+        signal: stopper.signal,
+        isUnloading: () => this.isClosed,
+      });
+      await this.waits.followTodo(worker);
     };
-    this.aftermaths.set(sessionId, aftermath);
-    return aftermath.done;
+    const done = this.env.guard("a worker cannot report", () =>
+      settle()
+        .catch((error: unknown) => this.handOver(sessionId, turn, error))
+        .finally(() => this.aftermaths.get(sessionId)?.stopper === stopper && this.aftermaths.delete(sessionId)),
+    );
+    this.aftermaths.set(sessionId, { turn, stopper, done });
+    this.dropTurn(sessionId);
+    turn.onStop?.();
+    return done;
+  }
+
+  /** Ends the worker's turn by calling `interrupt`, and sends no report. Returns false if it was not at work. */
+  async stop(sessionId: string, interrupt: () => Promise<void>): Promise<boolean> {
+    return this.stopFor(sessionId, { by: "parent" }, interrupt);
+  }
+
+  /** Stops a worker whose worktree is gone. The parent is told if it still waits for a report. */
+  async retire(sessionId: string, interrupt: () => Promise<void>): Promise<void> {
+    await this.aftermaths.get(sessionId)?.done;
+    landingOrders.delete(sessionId);
+    await this.stopFor(sessionId, { by: "removal", cause: "its worktree was removed" }, interrupt);
+  }
+
+  /** A landing that is under way is stopped, and the next instance runs it again. */
+  async close(): Promise<void> {
+    this.isClosed = true;
+    for (const part of [this.stalls, this.waits, this.revival]) part.close();
+    if (supervisors.get(this.directory) === this) supervisors.delete(this.directory);
+    const landings = [...this.aftermaths].flatMap(([id, aftermath]) => (landingOrders.has(id) ? aftermath : []));
+    for (const { stopper } of landings) stopper.abort();
+    await waitAtMost(STOP_RETRY_MS, Promise.all(landings.map(({ done }) => done)));
+  }
+
+  /** After a reload, a host loads a directory only when it is used, and nothing uses that of an idle worker. */
+  loadWorktree(id: string, { directory, end }: WorkerTurn): void {
+    if (!end || supervisors.has(directory)) return;
+    void this.env.guard("a worker's landing cannot go on", () => this.sessions.host.children.load({ id, directory }));
+  }
+
+  private follow(worker: Session, turn: WorkerTurn): void {
+    turns.set(worker.info.id, turn);
+    leaveLine(worker.info.id);
+    this.lives.notify(worker, { type: "turnStarted", turn: turn.id });
+    this.stalls.restart(worker, turn);
+  }
+
+  private dropTurn(sessionId: string): void {
+    turns.delete(sessionId);
+    this.stalls.cancel(sessionId);
+    leaveLine(sessionId);
+  }
+
+  /** The host says this again before each step. */
+  private onTurnStarted(sessionId: string): void {
+    this.aftermaths.get(sessionId)?.stopper.abort();
+    const [worker, turn] = [this.findWorker(sessionId), this.findTurn(sessionId)];
+    if (turn && !turn.end) turn.begun = true;
+    else if (worker) this.follow(worker, { id: newMessageId(), directory: this.directory, begun: true });
+    if (worker) this.keepBudget(worker);
+  }
+
+  private onProgress(event: HostEvent): void {
+    const { sessionId } = event;
+    const [worker, turn] = [this.findWorker(sessionId), this.findTurn(sessionId)];
+    if (!turn || turn.end) return;
+    recordEvent(turn, event);
+    if (event.type === "turnFailed" && !turn.begun) {
+      // The host sends no `turnEnded` for a turn that failed before it began.
+      turn.begun = true;
+      void this.ended(sessionId);
+    } else if (worker) {
+      this.stalls.onEvent(worker, turn, event);
+      if (event.type === "statusChanged") this.lives.notify(worker, observeStatus(worker.status));
+      this.keepBudget(worker);
+    }
+  }
+
+  private keepBudget(worker: Session): void {
+    const turn = this.findTurn(worker.info.id);
+    const cause = findOverrun(worker.status.usage, this.env.options.workerBudget);
+    if (!cause || !turn || turn.stop || turn.failure || hasWholeAnswer(turn)) return;
+    turn.stop = { by: "budget", cause };
+    void this.env.guard("a worker that has passed its budget cannot be stopped", async () => {
+      const result = await this.sessions.current?.onStop(worker, { byParent: false });
+      if (!result?.stopped) throw new Error(result?.detail);
+    });
+  }
+
+  private async onOpened(sessionId: string): Promise<void> {
+    const session = this.sessions.find(sessionId);
+    if (!session?.info.worker) return session?.info.parent ? undefined : this.revival.findWorkers(sessionId);
+    const onQueue = (isQueued: boolean): void => this.lives.notify(session, { type: isQueued ? "queued" : "unqueued" });
+    session.turn.mayWake = () => takePlace({ worker: session, onQueue });
+    const turn = this.findTurn(sessionId);
+    if (turn && !turn.end) return this.follow(session, turn);
+    if (turn || !records.has(sessionId)) return turn ? undefined : this.lives.recover(session);
+    this.lives.publish(session);
+    await this.waits.resume(session);
+  }
+
+  /** A worker that only leaves the mesh keeps what it owes, until it is back. */
+  private async onClosed(sessionId: string): Promise<void> {
+    const life = records.get(sessionId)?.life;
+    if (!life || records.get(sessionId)?.directory !== this.directory) return;
+    leaveLine(sessionId);
+    if (owesReport(life)) {
+      const { host } = this.sessions;
+      if (await host.describe(sessionId)) return;
+      this.deleted.add(sessionId);
+      const turn = this.findTurn(sessionId);
+      if (turn) Object.assign(turn, { stop: turn.stop ?? DELETED, begun: true });
+      void host.children.interrupt({ id: sessionId, directory: this.directory }).catch(ignore("the session is gone"));
+      await this.ended(sessionId);
+      await this.halt(sessionId, DELETED);
+      landingOrders.delete(sessionId);
+    }
+    await this.aftermaths.get(sessionId)?.done;
+    if (!turns.has(sessionId)) records.delete(sessionId);
+  }
+
+  private async stopFor(sessionId: string, stop: Stop, interrupt: () => Promise<void>): Promise<boolean> {
+    const isLanding = landingOrders.has(sessionId) && this.aftermaths.has(sessionId);
+    const wasWorking = isLanding || this.findTurn(sessionId) !== undefined;
+    this.findWorker(sessionId)?.turn.broke();
+    if (await this.halt(sessionId, stop, interrupt)) return wasWorking;
+    throw new Error("the worker has not stopped yet. Try again.");
+  }
+
+  /** Returns whether the worker has stopped. Without `interrupt`, the caller interrupts the host. */
+  private async halt(sessionId: string, stop: Stop, interrupt?: () => Promise<void>): Promise<boolean> {
+    const [order, turn] = [landingOrders.get(sessionId), this.findTurn(sessionId)];
+    const landing = order && this.aftermaths.get(sessionId);
+    if (landing) {
+      landing.turn.stop ??= stop;
+      landing.stopper.abort();
+    }
+    if (turn && !(await this.awaitEnd(sessionId, turn, stop, interrupt))) {
+      if (turn.begun) return false;
+      this.sessions.lineage.finished(sessionId);
+      this.dropTurn(sessionId);
+    }
+    await waitAtMost(STOP_TRIES * STOP_RETRY_MS, this.aftermaths.get(sessionId)?.done);
+    if (order) Object.assign(order, NEW_TASK);
+    const worker = this.findWorker(sessionId);
+    const isSettling = this.aftermaths.has(sessionId) && !this.aftermaths.get(sessionId)?.turn.step;
+    if (!worker || turn?.begun || isSettling || turns.has(sessionId)) return true;
+    const stopped = this.lives.apply(worker, { type: "stopped", stop });
+    leaveLine(sessionId);
+    await stopped;
+    return true;
+  }
+
+  private async awaitEnd(id: string, turn: WorkerTurn, stop: Stop, interrupt?: () => Promise<void>): Promise<boolean> {
+    const earlier = turn.onStop;
+    const over = new Promise<void>((resolve) => {
+      turn.onStop = () => resolve(earlier?.());
+    });
+    turn.stop ??= stop;
+    try {
+      // An interrupt that arrives before the turn has started has no effect, so repeat it.
+      for (let tries = 0; tries < STOP_TRIES && turns.get(id) === turn; tries++) {
+        await interrupt?.();
+        await waitAtMost(STOP_RETRY_MS, over);
+      }
+      return turns.get(id) !== turn;
+    } finally {
+      // The turn goes on, so its end must be reported as what it is.
+      if (turns.get(id) === turn && turn.stop === stop) turn.stop = undefined;
+    }
   }
 
   /** If the plugin is being unloaded, puts the turn back, so that the next instance sends the report. */
@@ -147,73 +312,7 @@ export class WorkerSupervisor {
     turns.set(sessionId, turn);
     const order = landingOrders.get(sessionId);
     if (successor) await successor.ended(sessionId);
-    else if (order) supervisors.get(order.rights.directory)?.loadWorktree(sessionId, turn);
-  }
-
-  /** Ends the worker's turn by calling `interrupt`, and sends no report. Returns false if it was not in a turn. */
-  async stop(sessionId: string, interrupt: () => Promise<void>): Promise<boolean> {
-    this.findWorker(sessionId)?.turn.broke();
-    const order = landingOrders.get(sessionId);
-    const aftermath = order && this.aftermaths.get(sessionId);
-    if (aftermath) {
-      aftermath.isCancelled = true;
-      aftermath.stopper.abort();
-      await waitAtMost(STOP_TRIES * STOP_RETRY_MS, aftermath.done);
-    }
-    if (order) Object.assign(order, NEW_TASK);
-    const turn = this.findTurn(sessionId);
-    if (!turn) return aftermath !== undefined;
-    const over = new Promise<void>((resolve) => {
-      turn.onStop = resolve;
-    });
-    try {
-      // An interrupt that arrives before the turn has started has no effect, so repeat it.
-      for (let tries = 0; tries < STOP_TRIES && turns.get(sessionId) === turn; tries++) {
-        await interrupt();
-        await waitAtMost(STOP_RETRY_MS, over);
-      }
-    } finally {
-      turn.onStop = undefined;
-    }
-    if (turns.get(sessionId) !== turn) return true;
-    if (turn.begun) throw new Error("the worker has not stopped yet. Try again.");
-    this.forget(sessionId);
-    return true;
-  }
-
-  /** Stops a worker whose worktree is gone. The parent is told if it still waits for a report. */
-  async retire(sessionId: string, interrupt: () => Promise<void>): Promise<void> {
-    await this.aftermaths.get(sessionId)?.done;
-    landingOrders.delete(sessionId);
-    const turn = this.findTurn(sessionId);
-    if (!turn || !(await this.stop(sessionId, interrupt))) return;
-    const text = "Your worker has ended in mid-turn, because its worktree was removed.";
-    await this.sendReport(await (await this.sessions.manager()).session(sessionId), turn, text);
-  }
-
-  /** A landing that is under way is stopped, and the next instance runs it again. */
-  async close(): Promise<void> {
-    this.isClosed = true;
-    if (supervisors.get(this.directory) === this) supervisors.delete(this.directory);
-    const landings = [...this.aftermaths].flatMap(([id, aftermath]) => (landingOrders.has(id) ? aftermath : []));
-    for (const { stopper } of landings) stopper.abort();
-    await waitAtMost(STOP_RETRY_MS, Promise.all(landings.map(({ done }) => done)));
-  }
-
-  /** After a reload, a host loads a directory only when it is used, and nothing uses that of an idle worker. */
-  private loadWorktree(id: string, { directory, end }: WorkerTurn): void {
-    if (!end || supervisors.has(directory)) return;
-    void this.env.guard("a worker's landing cannot go on", () => this.sessions.host.children.load({ id, directory }));
-  }
-
-  private findWorker(sessionId: string): Session | undefined {
-    const session = this.sessions.find(sessionId);
-    return session?.info.worker ? session : undefined;
-  }
-
-  private findTurn(sessionId: string): WorkerTurn | undefined {
-    const turn = turns.get(sessionId);
-    return turn?.directory === this.directory ? turn : undefined;
+    else if (order) supervisors.get(order.rights.directory)?.loadWorktree?.(sessionId, turn);
   }
 
   /** A turn may have begun or ended during a reload of the plugin, when nobody received its events. */
@@ -227,49 +326,17 @@ export class WorkerSupervisor {
     await this.ended(sessionId);
   }
 
-  private async report(sessionId: string, turn: WorkerTurn, aftermath: Aftermath): Promise<void> {
-    const manager = await this.sessions.manager();
-    const worker = await manager.session(sessionId);
-    const order = landingOrders.get(sessionId);
-    const landing = order && (await this.land(worker, turn, order, aftermath.stopper.signal));
-    if (order && (!landing || (aftermath.isCancelled && turn.landing?.status !== "landed"))) return;
-    if (order && this.isClosed) throw new Error("the plugin was unloaded during its landing.");
-    const tree = manager.isInWorktree ? await import("./worktree.js") : undefined;
-    const place = await tree?.describeWorktree(this.directory);
-    const outcome = landing ?? (await tree?.describeLostOrder(this.directory));
-    const details = { place, landing: outcome, firstAnswer: order?.firstAnswer };
-    await this.sendReport(worker, turn, formatReport(turn, details, this.env.options.maxMessageBytes));
-    if (order) Object.assign(order, NEW_TASK);
+  private async openSession(sessionId: string): Promise<Session> {
+    return (await this.sessions.manager()).session(sessionId);
   }
 
-  private async land(
-    worker: Session,
-    turn: WorkerTurn,
-    order: LandingOrder,
-    signal: AbortSignal,
-  ): Promise<string | undefined> {
-    const continueTask = async (): Promise<Session> => {
-      const { id, parent = "" } = worker.info;
-      const home = supervisors.get(order.rights.directory);
-      if (!home) throw new Error("the parent's directory is not loaded.");
-      const session = await (await home.sessions.manager()).session(parent);
-      this.sessions.lineage.delegated(id, parent, turn.end?.forPeer);
-      return session;
-    };
-    const { node } = await this.sessions.manager();
-    const listPeers = () => node.roster({});
-    const { landAfterTurn } = await import("./auto-land.js");
-    return landAfterTurn({ order, turn, worker, options: this.env.options, signal, listPeers, continueTask });
+  private findWorker(sessionId: string): Session | undefined {
+    const session = this.sessions.find(sessionId);
+    return session?.info.worker ? session : undefined;
   }
 
-  private async sendReport(worker: Session, turn: WorkerTurn, text: string): Promise<void> {
-    const { localPeer, parentId, parentsQuestion: replyTo } = worker;
-    worker.parentsQuestion = undefined;
-    for (let tries = 1; ; tries++) {
-      const { status, detail } = await localPeer.send({ to: parentId, replyTo, text, report: true, id: turn.id });
-      if (status === "full" && tries < REPORT_TRIES) await pause(REPORT_RETRY_MS);
-      else if (status === "error" || status === "full" || status === "refused") throw new Error(detail);
-      else return;
-    }
+  private findTurn(sessionId: string): WorkerTurn | undefined {
+    const turn = turns.get(sessionId);
+    return turn?.directory === this.directory ? turn : undefined;
   }
 }

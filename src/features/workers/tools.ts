@@ -7,17 +7,19 @@ export function createTools(supervisor: WorkerSupervisor): Tool[] {
     defineTool({
       name: "spawn_agent",
       description:
-        "Start a background worker with your model and rights. You can message it. Its answer arrives as a message: do not poll.",
+        "Start a background worker with your rights. You can message it. Its answer arrives as a message: do not poll.",
       args: {
         prompt: z.string().describe("The whole task"),
         name: z.string().optional(),
         agent: z.string().optional(),
+        model: z.string().optional().describe("provider/model"),
         worktree: z.boolean().optional().describe("Own git branch, from your last commit"),
         land: z.boolean().optional().describe("Worktree, tested and merged when done"),
       },
-      async run({ prompt, name, agent, worktree, land }, context) {
+      async run({ prompt, name, agent, model, worktree, land }, context) {
         if (!prompt.trim()) throw new Error("the prompt is empty. Say what the worker is to do.");
-        const request = { prompt, name: name?.trim() || undefined, agent: agent?.trim() || undefined, worktree, land };
+        const trim = (text?: string): string | undefined => text?.trim() || undefined;
+        const request = { prompt, name: trim(name), agent: trim(agent), model: trim(model), worktree, land };
         const started = await (await import("./spawn.js")).spawn(supervisor, context, request);
         return JSON.stringify({ success: true, ...started });
       },

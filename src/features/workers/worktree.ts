@@ -128,7 +128,7 @@ export async function addWorktree(
       const output = failure?.output ? ` Its output ends:\n${failure.output}` : "";
       throw new Error(`git cannot make a worktree: ${cause}. ${ADVICE}, or fix that.${output}`);
     }
-    const record = { worker: name, branch, target, source };
+    const record = { worker: name, branch, target, source, start: commit };
     const port = await recordWithPort(folder, gitDir, { ...record, starter: await currentOwner() });
     await git(from, "worktree", "unlock", top);
     await setUpTree(source, top, options.worktreeSetup, { signal, env: { PEERMESH_PORT: String(port) } });

@@ -78,6 +78,7 @@ export class PluginRuntime implements Sessions {
       (manager) => {
         this.current = manager;
         manager.onAdmit = (session, earlier) => this.status.follow(session, earlier);
+        manager.onSessionOpen = (sessionId) => this.features.emit({ type: "sessionOpened", sessionId });
         manager.onSessionEnd = (sessionId) => this.features.emit({ type: "sessionClosed", sessionId });
         manager.onStop = (session, { byParent }) =>
           stopSession(session, this, (sessionId) => this.features.emit({ type: "stopRequested", sessionId, byParent }));

@@ -16,6 +16,12 @@ const record = z.looseObject({
   branch: z.string().optional(),
   /** The branch that it started from, where its work lands. Absent if that was a detached HEAD. */
   target: z.string().optional(),
+  /** The commit that it started from. */
+  start: z
+    .string()
+    .regex(/^[0-9a-f]+$/)
+    .optional()
+    .catch(undefined),
   /** The checkout that its ignored files were copied from. */
   source: z.string().optional(),
   /** It was started with `land`. A worker can write to this file, so that grants nothing and only shapes a report. */

@@ -17,6 +17,9 @@ const ROUTES: Record<string, (instance: Instance, call: Call) => unknown> = {
   "POST /log": (_, { server, body }) => void server.logged.push(body.message),
   "POST /tui/show-toast": (_, { server, body }) => void server.toast(body.message),
   "GET /agent": ({ config }) => listAgents(config),
+  "GET /config/providers": ({ config }) => ({
+    providers: Object.keys(config.provider).map((id) => ({ id, models: config.provider[id].models })),
+  }),
   "GET /command": ({ config }) => Object.keys(config.command ?? {}).map((name) => ({ name })),
 
   "GET /permission": ({ permissions }) => permissions.list(),

@@ -9,6 +9,9 @@ const rules = z
   );
 const ruledSession = hostSession.extend({ permission: rules.nullish() });
 const agentList = z.array(z.object({ name: z.string(), hidden: z.boolean().nullish(), permission: rules }));
+const providerList = z.object({
+  providers: z.array(z.object({ id: z.string(), models: z.record(z.string(), z.unknown()) })),
+});
 
 export function createChildSessions(client: Client, home: string): ChildSessions {
   const listAgents = (directory: string): Promise<unknown> => unwrap(client.app.agents({ query: { directory } }));
@@ -24,6 +27,10 @@ export function createChildSessions(client: Client, home: string): ChildSessions
           .parse(listed)
           .map(({ name, hidden, permission }) => ({ name, hidden: hidden === true, rules: permission })),
       };
+    },
+    async listModels() {
+      const { providers } = providerList.parse(await unwrap(client.config.providers({ query: { directory: home } })));
+      return providers.flatMap(({ id: providerID, models }) => Object.keys(models).map((id) => ({ providerID, id })));
     },
     async create({ parent, title, directory, agent, model, rules }) {
       const permission = rules.map(({ action, resource, effect }) => ({

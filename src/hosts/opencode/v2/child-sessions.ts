@@ -10,6 +10,7 @@ const messages = z.array(z.object({ model: model.optional().catch(undefined) }))
 const agentList = z.object({
   data: z.array(z.object({ id: z.string(), hidden: z.boolean().optional(), permissions: rules })),
 });
+const modelList = z.object({ data: z.array(model.omit({ variant: true })) });
 
 export function createChildSessions(ctx: Context): ChildSessions {
   const sessions = ctx.session;
@@ -29,6 +30,7 @@ export function createChildSessions(ctx: Context): ChildSessions {
           .data.map(({ id, hidden, permissions }) => ({ name: id, hidden: hidden === true, rules: permissions })),
       };
     },
+    listModels: async () => modelList.parse(await ctx.model.list()).data,
     async create({ parent, title, agent, model, rules }) {
       return (await sessions.create({ parentID: parent, title, agent, model, permissions: rules })).id;
     },
