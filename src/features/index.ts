@@ -11,6 +11,7 @@ import { plan } from "./plan/index.js";
 import { reservations } from "./reservations/index.js";
 import { skills } from "./skills/index.js";
 import { state } from "./state/index.js";
+import { stop } from "./stop/index.js";
 import { team } from "./team/index.js";
 import { workers } from "./workers/index.js";
 
@@ -24,6 +25,7 @@ export const features: readonly Feature[] = [
   skills,
   reservations,
   workers,
+  stop,
   landing,
   plan,
   loop,
