@@ -31,6 +31,7 @@ test("from home, dialogs take a requirement, changes and approval, and work star
   await run(terminal, "/plan", "a approve");
   assert.deepEqual(await files(), [".git", "login.md"]);
   assert.ok(world.model.requests.every(isPlanner));
+  await terminal.until(() => terminal.output().includes("| Plan: a login"), "the session's title in the window's");
 
   terminal.type("a");
   await terminal.waitFor("Start work");

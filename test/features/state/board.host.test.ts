@@ -1,45 +1,58 @@
 import assert from "node:assert/strict";
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { test } from "node:test";
-import { agent, occurrences, sharedHost, stored } from "../../support/mesh.js";
-import { call } from "../../support/model.js";
-import { until } from "../../support/scratch.js";
+import { agent, sharedHost } from "../../support/mesh.js";
 
-const shared = sharedHost("backend", { options: { toolsets: ["mesh", "state", "team"] } });
+const shared = sharedHost("app");
 
-test("a session claims a todo, a loser learns its name, and the creator hears once of the completion", async () => {
-  const { host, world } = shared;
-  const [lead, worker] = [await agent(host), await agent(host)];
-  const todos = async ({ session }, args) => JSON.parse(await host.callTool(session, "taskTodos", args));
-  const steps = [
-    { content: "deploy", depends_on: ["build"] },
-    { id: "build", content: "build it" },
+test("/peers-board groups the todos, with owners, dependencies and what has landed", async () => {
+  const { host } = shared;
+  const { session, name } = await agent(host);
+  assert.equal((await host.command(session, "peers-board")).trim(), "Board (0 todos).");
+
+  const commit = "a".repeat(40);
+  const completed = (landing?: object) => ({
+    status: "completed",
+    completed_at: "then",
+    completed_by: session,
+    commit,
+    landed: landing !== undefined,
+    completed_in: { at: "then", checkout: "/tree", branch: "peermesh/ann", landing },
+  });
+  const todos = [
+    { content: "Schema", ...completed({ target: "main", commit, tip: commit }) },
+    { content: "Routes", ...completed() },
+    { content: "Client", status: "in_progress", owner: session, depends_on: ["todo-1"] },
+    { content: "Docs\x1b[2J\nLanded (9)", depends_on: ["todo-2", "todo-3"] },
+    { content: "Logo", priority: "high" },
+    { content: "Lost", status: "in_progress", owner: "ses_gone" },
   ];
-  await todos(lead, { action: "create", todos: steps });
-  const [{ id, content, owner }] = (await todos(worker, { action: "claim" })).todos;
-  assert.deepEqual([content, owner], ["build it", worker.session]);
-  assert.ok((await todos(lead, { action: "claim", id })).error.includes(`claimed by "${worker.name}"`));
-
-  for (let times = 0; times < 2; times++) await todos(worker, { action: "update", id, status: "completed" });
-  const notice = `I completed your ${id}: build it`;
-  await until(() => world.model.listRequests(lead.session).some(({ news }) => news.includes(notice)), "the notice");
-  await host.idle(lead.session);
-  assert.equal(occurrences(await stored(host, lead.session), notice), 1);
-  assert.equal((await todos(lead, { action: "claim" })).todos[0].content, "deploy");
-});
-
-test("a worker that found no todo ready is woken when one is, and the user's own session is not", async () => {
-  const { host, world } = shared;
-  const [lead, other] = [await agent(host), await agent(host)];
-  const use = async ({ session }, tool: string, args) => JSON.parse(await host.callTool(session, tool, args));
-  assert.doesNotMatch((await use(other, "taskTodos", { action: "claim" })).error, /You get a message/);
-  const worker = await use(lead, "spawn_agent", { name: "idler", prompt: call("taskTodos", { action: "claim" }) });
-  await until(
-    () => JSON.stringify(world.model.listRequests(worker.session_id)).includes("You get a message"),
-    "the claim",
+  const folder = join(host.directory, ".opencode/state");
+  await mkdir(folder, { recursive: true });
+  await writeFile(join(folder, "todos.json"), JSON.stringify({ todos }));
+  assert.equal(
+    (await host.command(session, "peers-board")).trim(),
+    `Board (6 todos, 2 completed, 1 landed):
+  In progress (2)
+    todo-3: Client
+      owner ${name} · after todo-1
+    todo-6: Lost
+      its owner is gone
+  Ready (1)
+    todo-5: Logo
+      high priority
+  Waiting (1)
+    todo-4: Docs␛[2J Landed (9)
+      waits for todo-3 · after todo-2
+  Completed, not landed (1)
+    todo-2: Routes
+      by ${name} · on peermesh/ann
+  Landed (1)
+    todo-1: Schema
+      by ${name} · in main as aaaaaaa`,
   );
-  await host.idle(worker.session_id);
-  await use(other, "taskTodos", { action: "create", todos: [{ content: "late work" }] });
-  await world.model.read(worker.session_id, "is ready: late work");
-  await host.idle(worker.session_id);
-  assert.equal(occurrences(await stored(host, worker.session_id), "is ready: late work"), 1);
+
+  await writeFile(join(folder, "todos.json"), JSON.stringify({ todos: 7 }));
+  assert.match(await host.command(session, "peers-board"), /^error: .*todos\.json/);
 });

@@ -22,6 +22,7 @@ async function everyCommand(place) {
     ["/list-agents", PEERS],
     ["/list-a", PEERS],
     ["/peers-send", PEERS],
+    ["/peers-board", "Board (0 todos)"],
     ["/peers-outbox", "Outbox ("],
     ["/peers-o", "Outbox ("],
   ];
