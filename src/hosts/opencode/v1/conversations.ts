@@ -4,7 +4,7 @@ import { type Choice, type Client, readSession, unwrap } from "./transcript.js";
 
 const DEFAULT_TITLE = /^New session( - \d{4}-\S+Z)?$/;
 
-function joinText(parts: { type: string; text?: string; synthetic?: boolean; ignored?: boolean }[]): string {
+export function joinText(parts: { type: string; text?: string; synthetic?: boolean; ignored?: boolean }[]): string {
   return parts
     .flatMap((part) => (part.type === "text" && !part.synthetic && !part.ignored ? part.text : []))
     .join("\n");
