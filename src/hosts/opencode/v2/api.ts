@@ -98,30 +98,30 @@ export interface Context {
     switchModel(input: InSession & { model: object }): Promise<unknown>;
     hook: Hook<{ prompt: InSession & { prompt: { text: string } }; context: Request; compaction: Request }>;
   };
-  {
+  tool: {
     transform: Transform<{ add(tool: HostTool): void }>;
     hook: Hook<Record<"execute.before" | "execute.after", Execution>>;
   };
-  { hook: Hook<{ "create.before": { env: Env } }> };
-  { list(): Promise<unknown>; transform: Transform<{ add(command: HostCommand): void }> };
-  {
+  shell: { hook: Hook<{ "create.before": { env: Env } }> };
+  command: { list(): Promise<unknown>; transform: Transform<{ add(command: HostCommand): void }> };
+  agent: {
     list(): Promise<unknown>;
     transform: Transform<{ update(id: string, edit: (agent: object) => void): void }>;
   };
-  { list(): Promise<unknown> };
-  { list(): Promise<unknown> };
-  {
+  model: { list(): Promise<unknown> };
+  skill: { list(): Promise<unknown> };
+  permission: {
     hook: Hook<{ evaluate: { action: string; effect: string } }>;
     list(input: InSession): Promise<unknown>;
     assert(input: Assertion): Promise<void>;
     reply(input: { sessionID: string; requestID: string; decision: "once" | "reject" }): Promise<unknown>;
   };
-  { subscribe(options: { signal: AbortSignal }): AsyncIterable<RawEvent> };
-  {
+  event: { subscribe(options: { signal: AbortSignal }): AsyncIterable<RawEvent> };
+  rpc: {
     register(
       definition: object,
       handlers: object,
-    ): Promise<emit(name: string, data: object): Promise<void> >;
+    ): Promise<{ events: { emit(name: string, data: object): Promise<void> } }>;
   };
 }
 
