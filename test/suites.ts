@@ -45,6 +45,7 @@ const QUICK: Record<HostName, string[]> = {
     "sessions/{archive,compaction,data,delivery,name-and-id}.host.test.ts",
     "features/{messaging,reservations,skills,state}/*.host.test.ts",
     "features/workers/{workers,setups,worktree,auto-land,land-work}.host.test.ts",
+    "features/stop/stop.host.test.ts",
     "features/plan/{plan,reading}.host.test.ts",
     "features/landing/conflicts.host.test.ts",
     "features/jobs/{jobs,subagents}.host.test.ts",

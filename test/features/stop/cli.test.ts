@@ -1,0 +1,46 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { buildRelease, RELEASE, skip } from "../../compat/release.js";
+import { homeEnv, peermesh } from "../../support/cli.js";
+import { mcp } from "../../support/mcp.js";
+import { agent, client } from "../../support/mesh.js";
+import { scratch } from "../../support/scratch.js";
+import { World } from "../../support/world.js";
+
+test("wrong usage stops nothing and exits with 2", async (t) => {
+  const env = homeEnv(scratch(t));
+  for (const args of [[], ["a", "--all"], ["--all", "--resume"], [" "]]) {
+    const { code, stderr } = await peermesh(env, ["stop", ...args]);
+    assert.deepEqual([code, /^error: (give either|a name is empty)/.test(stderr)], [2, true], stderr);
+  }
+  assert.match((await peermesh(env, ["stop", "--resume"])).stdout, /was not stopped, so nothing changes/);
+});
+
+test("an MCP agent, a script and an unknown name are not stopped, each with its cause", async (t) => {
+  const world = await World.create(t);
+  const cwd = await world.project("app");
+  await client(world, { name: "script" });
+  await (await client(world, { name: "gone" })).me.close();
+  await (await mcp(t, world.env, { args: ["--name", "codex"], cwd })).call("list_agents", {});
+  const named = await peermesh(world.env, ["stop", "script", "gone", "Script", "x\x1b[2J"]);
+  assert.equal(named.code, 1);
+  assert.match(
+    named.stdout,
+    /^NOT stopped "script": it is a script.*\nStopped "gone": it is not running\.\nNOT .*no peer.*\n$/,
+  );
+  assert.ok(!named.stdout.includes("\x1b"));
+  const all = await peermesh(world.env, ["stop", "--all"], { cwd });
+  assert.equal(all.code, 1);
+  assert.match(all.stdout, /^NOT stopped "codex": it is an MCP agent.*\nMail wakes no session of .*app until/);
+});
+
+test(`a session of ${RELEASE} is not stopped`, { skip }, async (t) => {
+  const world = await World.create(t);
+  const plugin = pathToFileURL(join(buildRelease())).href;
+  const { id } = await agent(await world.host("app", { plugin, version: 1 }));
+  const { code, stdout } = await peermesh(world.env, ["stop", id]);
+  assert.equal(code, 1);
+  assert.match(stdout, /^NOT stopped .* runs an older release of peermesh/);
+});
