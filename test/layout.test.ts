@@ -27,7 +27,7 @@ const FEATURE_USES: Record<string, string[]> = {
   plan: ["state"],
   landing: ["state", "reservations"],
   workers: ["state", "reservations", "landing"],
-  monitor: ["state", "reservations"],
+  monitor: ["state", "reservations", "landing"],
   loop: ["reservations"],
 };
 
@@ -35,6 +35,7 @@ const FEATURE_USES: Record<string, string[]> = {
 const PACKAGE_USERS: [RegExp, string[]][] = [
   [/^proper-lockfile(\/|$)/, ["storage"]],
   [/^msgpackr(\/|$)/, ["transport/link.ts", "transport/msgpackr.d.ts"]],
+  [/^terminal-kit(\/|$)/, ["features/monitor/full-screen.ts"]],
   [/^@opencode/, ["entries", "hosts"]],
 ];
 

@@ -46,7 +46,7 @@ function listOwnNeeds(peer: Peer, isChildAtPrompt: boolean): Need[] {
     if (kind && !isPrompt) needs.push({ kind, cause: worker.cause ?? failure?.cause ?? "", since: worker.since });
   } else if (failure && isOnline(peer)) needs.push({ kind: "failed", ...failure });
   const held = countHeld(peer);
-  if (held > 0) {
+  if (held > 0 && (isOnline(peer) || worker)) {
     const times = peer.parts.flatMap((part) => (part.held > 0 ? (part.heldSince ?? part.updatedAt) : []));
     needs.push({ kind: "held mail", cause: held === 1 ? "1 message" : `${held} messages`, since: Math.min(...times) });
   }

@@ -1,7 +1,7 @@
 import { JSON_HELP, loadOnUse } from "../../api/cli-output.js";
 import type { Feature } from "../../api/feature.js";
 
-/** Shows what the peers are doing: notes in every list of peers, `peermesh log` and `peermesh watch`. */
+/** Shows what the peers are doing: notes in every list of peers, `peermesh list`, `peermesh log` and `peermesh watch`. */
 export const monitor: Feature = {
   start: ({ options }) => ({
     describePeers: async (peers, project) => (await import("./presence.js")).readPresence(peers, project),
@@ -9,10 +9,10 @@ export const monitor: Feature = {
       ? async (project, onChange) => (await import("./presence.js")).watchPresence(project, onChange)
       : undefined,
   }),
-  addCliCommands(program) {
+  addCliCommands(program, host) {
     program
       .command("list")
-      .description("list the peers that are online")
+      .description("list the peers that are online, first those who need you")
       .option("--all", "offline ones too")
       .option("--json", JSON_HELP)
       .action(loadOnUse(async () => (await import("./list.js")).list));
@@ -26,7 +26,8 @@ export const monitor: Feature = {
       .action(loadOnUse(async () => (await import("./log.js")).log));
     program
       .command("watch")
-      .description("show this project's peers, todos, reservations and mail as they change")
-      .action(loadOnUse(async () => (await import("./watch.js")).watch));
+      .description("show who needs you in this project, and peek, write, accept mail, stop and land")
+      .option("--all", "the peers of other projects too")
+      .action(loadOnUse(async () => (await import("./watch.js")).watch.bind(undefined, host)));
   },
 };

@@ -2,7 +2,7 @@ import { Coalesced, LONGEST_TIMER_MS, pause } from "../../util/async.js";
 
 /** A burst of changes costs one update. */
 const SETTLE_MS = 50;
-const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 
 /** A command that updates its output on demand, until a signal, a closed pipe or a failure ends it. */
 export class Live {

@@ -52,6 +52,16 @@ export async function readPresence(listing: Promise<Peer[]> | Peer[], project: s
   return new Map(peers.map((peer) => [peer.id, listNotes(peer)]));
 }
 
+/** The same for peers of any project. Those of other machines have no notes. */
+export async function readAllPresence(peers: readonly Peer[]): Promise<Map<string, string[]>> {
+  const local = peers.filter(({ machine }) => !machine);
+  const notes = [...new Set(local.map(({ project }) => project))].map(async (project) => {
+    const own = local.filter((peer) => peer.project === project);
+    return [...((await readPresence(own, project).catch(ignore("its peers are listed without notes"))) ?? [])];
+  });
+  return new Map((await Promise.all(notes)).flat());
+}
+
 /** Calls back when claims or reservations may have changed. A folder that is not there yet is waited for. */
 export function watchPresence(project: string, onChange: () => void): () => void {
   const state = join(project, ".opencode", "state");

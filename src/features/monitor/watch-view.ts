@@ -1,3 +1,4 @@
+import stringWidth from "string-width";
 import { formatShortStatus } from "../../delivery/outcome.js";
 import type { Actor } from "../../project/actor.js";
 import { isOnline, type Peer } from "../../registry/roster.js";
@@ -5,10 +6,13 @@ import { toOneLine } from "../../util/text.js";
 import type { Reservation } from "../reservations/store.js";
 import { findBlockers, isOpen, type StateFolder, type Todo, TodoList } from "../state/actions.js";
 import { countLanded, isLanded } from "../state/todos/work.js";
+import { pad } from "./cells.js";
 import { formatClock, formatRoute } from "./text.js";
 import type { Logged } from "./traffic.js";
 
 const WIDEST_COLUMN = 40;
+/** `peermesh log` has the older ones. */
+const LATEST_MESSAGES = 200;
 
 /** `rows` come most important first. */
 export interface Section {
@@ -30,6 +34,7 @@ export function listMail(messages: readonly Logged[], peers: readonly Peer[]): S
   const ours = new Set(peers.flatMap(({ parts }) => parts.map(({ id }) => id)));
   const rows = messages
     .filter(({ from, to }) => ours.has(from.id) || ours.has(to.id))
+    .slice(-LATEST_MESSAGES)
     .map((one) => [
       formatClock(one.sentAt),
       formatRoute(one),
@@ -71,8 +76,8 @@ function formatTable(rows: readonly string[][]): string[] {
   const cells = rows.map((row) =>
     row.map((cell, n) => toOneLine(cell, n < row.length - 1 ? WIDEST_COLUMN : undefined)),
   );
-  const widths = cells[0]?.map((_, n) => Math.max(...cells.map((row) => row[n]?.length ?? 0))) ?? [];
-  return cells.map((row) => `  ${row.map((cell, n) => cell.padEnd(widths[n] ?? 0)).join("  ")}`.trimEnd());
+  const widths = cells[0]?.map((_, n) => Math.max(...cells.map((row) => stringWidth(row[n] ?? "")))) ?? [];
+  return cells.map((row) => `  ${row.map((cell, n) => pad(cell, widths[n] ?? 0)).join("  ")}`.trimEnd());
 }
 
 /** Sections take a line each in turn, so that a long one leaves room for the others. */

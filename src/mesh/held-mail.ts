@@ -1,0 +1,48 @@
+/** Another peer's held mail, for the user who supervises it. */
+import { MailboxHandle } from "../delivery/handle.js";
+import type { Entry } from "../registry/entry.js";
+import type { Peer } from "../registry/roster.js";
+import type { MeshNode } from "./node.js";
+import type { Options } from "./options.js";
+import type { Held } from "./peer.js";
+
+/** Calls go to the process that has the mailbox. If none has, it is opened here, with the settings of its entry. */
+async function visit<T>(
+  node: MeshNode,
+  options: Options,
+  entry: Entry,
+  work: (handle: MailboxHandle) => Promise<T>,
+): Promise<T> {
+  const { id, project, policy, limits, trust, kind, heldSince: _, ...profile } = entry;
+  const notices = kind !== "client" || entry.agentPid !== undefined;
+  const handle = new MailboxHandle(
+    {
+      id,
+      settings: { ...options, ...limits, nats: undefined, trust, inboundPolicy: policy, project, notices },
+      profile: () => ({ ...profile, kind, project, limits, passing: true }),
+      yields: true,
+      onOpen: (mailbox) => mailbox.explain("the recipient is offline"),
+    },
+    node,
+  );
+  return work(handle).finally(() => handle.close());
+}
+
+/** The one that expires first comes first. */
+export async function listHeld(node: MeshNode, options: Options, { parts }: Peer): Promise<Held[]> {
+  const lists = parts.map((part) => visit(node, options, part, (handle) => handle.run("held", null)));
+  return (await Promise.all(lists)).flat().sort((a, b) => a.expiresAt - b.expiresAt);
+}
+
+/** Gives those of the messages that were still held. */
+export async function decideHeld(
+  node: MeshNode,
+  options: Options,
+  { parts }: Peer,
+  { accept, messages }: { accept: boolean; messages: readonly Held[] },
+): Promise<Held[]> {
+  const keys = messages.map(({ key }) => key);
+  const lists = parts.map((part) => visit(node, options, part, (handle) => handle.run("decide", { accept, keys })));
+  const decided = (await Promise.all(lists)).flat();
+  return messages.filter(({ key }) => decided.includes(key));
+}
