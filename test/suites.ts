@@ -26,7 +26,7 @@ const SLOW = [
   "storage/lock.test.ts",
   "proof/kills{,-landing}.test.ts",
   "features/landing/{statuses,checkout,check}.test.ts",
-  "mesh/nats/{faults,setups,permissions}.test.ts",
+  "mesh/nats/{faults,setups,permissions,files}.test.ts",
   "features/loop/{findings,core-findings,requests,contract-commands,mcp}.test.ts",
   "features/fetch/fetch.test.ts",
 ];
@@ -41,10 +41,10 @@ const QUICK: Record<HostName, string[]> = {
   none: ["**/*.test.ts"],
   fake: [
     "hosts/contract.host.test.ts",
-    "hosts/opencode/options.host.test.ts",
+    "hosts/opencode/{options,status}.host.test.ts",
     "sessions/{archive,compaction,data,delivery,name-and-id}.host.test.ts",
     "features/{messaging,reservations,skills,state}/*.host.test.ts",
-    "features/workers/{workers,setups,worktree,auto-land,land-work}.host.test.ts",
+    "features/workers/{workers,setups,worktree,auto-land,land-work,life,unattended}.host.test.ts",
     "features/plan/{plan,reading}.host.test.ts",
     "features/landing/conflicts.host.test.ts",
     "features/jobs/{jobs,subagents}.host.test.ts",

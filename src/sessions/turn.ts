@@ -126,6 +126,8 @@ interface TurnPorts {
 
 /** Follows a session's turns, and decides when mail starts one. */
 export class Turn {
+  /** Asked just before mail starts a turn. Whoever refuses must call `wakeIfDue` later. Must not throw. */
+  mayWake: () => boolean = () => true;
   private busy = false;
   /** Whose prompt the present turn holds. */
   private cause: "person" | "peer" | undefined;
@@ -171,9 +173,12 @@ export class Turn {
     };
   }
 
-  /** The host is being asked for a turn, and gets `ms` to start it. */
-  expect(ms = START_MS): void {
+  /** The host is being asked for a turn, and gets `ms` to start it. Returns a way to take that back. */
+  expect(ms = START_MS): () => void {
     if (!this.busy) this.expectedUntil = Math.max(this.expectedUntil, this.ports.clock.now() + ms);
+    return () => {
+      this.expectedUntil = 0;
+    };
   }
 
   /** Whether a write would disturb nothing. Just after a turn broke off, an undo may be on its way. */
@@ -243,7 +248,7 @@ export class Turn {
     this.wakes = new Map([...this.wakes].filter(([key]) => open.has(key)));
     const due = unread.filter((key) => (this.wakes.get(key) ?? 0) < MAX_WAKES);
     const last = due.at(-1);
-    if (last === undefined) return;
+    if (last === undefined || !this.mayWake()) return;
     const again = this.wakes.has(last);
     for (const key of due) this.wakes.set(key, (this.wakes.get(key) ?? 0) + 1);
     this.cause = "peer";
