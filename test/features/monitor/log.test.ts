@@ -42,15 +42,33 @@ test("log groups replies under what they answer, gives statuses, and filters who
   assert.match(stdout, /\n\n\S+ \S+ {2}bob → cy {2}q {2}\[held/);
 });
 
-test("log keeps a mailbox's last 200 messages and 8,192 characters of each, as plain text", async (t) => {
+test("log keeps 8,192 characters of a mailbox's last 200 messages and 500 of older ones, as plain text", async (t) => {
   const { env, peer, rows } = mesh(t);
   const [ann] = [await peer("ann"), await peer("bob")];
+  await ann.send("bob", "o".repeat(600));
   for (let n = 0; n < 203; n++) await ann.send("bob", `n${n}`);
   await ann.send("bob", `${"x".repeat(8191)}😀 and more`);
   await ann.send("bob", "\x1b[2Jred\n2026-01-01 00:00:00  boss → bob");
   const all = texts(await rows());
-  assert.deepEqual([all.length, all[0], all[198]], [200, "n5", `${"x".repeat(8191)}\ufffd`]);
+  assert.deepEqual([all.length, all[0], all[204]], [206, `${"o".repeat(499)}…`, `${"x".repeat(8191)}\ufffd`]);
   assert.match((await peermesh(env, ["log", "--grep", "red"])).stdout, /\]\n│ ␛\[2Jred\n│ 2026.*bob\n$/);
+});
+
+test("log reaches back 10,000 messages a mailbox, also after its journal is compacted", async (t) => {
+  const { env, rows } = mesh(t);
+  const state = emptyState(mailboxId("client", "ann"));
+  for (let n = 1; n <= 11_500; n++) {
+    const letter = { name: "ann", project: "/", text: `n${n}`, wake: true, hops: 1 };
+    const sent = { id: `m${n}`, to: mailboxId("client", "bob"), toName: "bob", seq: n, sentAt: n, expiresAt: n };
+    apply(state, ["sent", { ...sent, receipt: "accepted", final: "delivered", letter }]);
+  }
+  const { folder, journal } = new Paths(env.PEERMESH_DIR).mailbox(state.id);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const opened = await Journal.open(disk, journal);
+  await opened.journal.replace([Buffer.from(JSON.stringify(snapshot(state)))]);
+  await opened.journal.close();
+  const all = texts(await rows());
+  assert.deepEqual([all.length, all[0], all.at(-1)], [10_000, "n1501", "n11500"]);
 });
 
 test("log creates nothing, and reads torn and damaged journals without mending them", async (t) => {
