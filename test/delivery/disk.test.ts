@@ -120,7 +120,7 @@ test("compaction bounds a journal, and keeps statuses, held mail, waiting mail a
   }
   await waitForTexts(b, 1500);
   await Promise.all([a.close(), b.close()]);
-  // Of 12 MB, the sender keeps its last 200 texts for the log.
+  // Of 12 MB, the sender keeps its last 200 texts for the log, and the start of each older one.
   const size = ({ id }) => statSync(m.paths.mailbox(id).journal).size;
   assert.ok(size(a) < 6.5e6 && size(b) < 3e6, `${size(a)} and ${size(b)} bytes`);
   const [a2, b2] = [await m.peer("a"), await m.peer("b")];
