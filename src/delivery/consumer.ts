@@ -4,7 +4,7 @@ import { begin, deliver } from "../mailbox/inbox.js";
 import type { Incoming } from "../mailbox/state.js";
 import { backOff, type Clock, Coalesced } from "../util/async.js";
 import { errorText, ignore } from "../util/errors.js";
-import { digest, makePrintable, quoteLines } from "../util/text.js";
+import { digest, makePrintable, quoteLines, quoteWrapped } from "../util/text.js";
 import type { Mailbox } from "./mailbox.js";
 import type { Message, ReceivedFile } from "./outcome.js";
 
@@ -45,11 +45,15 @@ export function toMessage(incoming: Incoming): Message {
 }
 
 /** A message's text and files as a person reads them. */
-export function formatBody({ text, files = [] }: Pick<Message, "text" | "files">, indent = ""): string {
+export function formatBody(
+  { text, files = [] }: Pick<Message, "text" | "files">,
+  indent = "",
+  quote = quoteLines,
+): string {
   const rows = files.map(
     ({ path, bytes }) => `${indent}Attached: ${makePrintable(path)} (${bytes.toLocaleString("en-US")} bytes)`,
   );
-  return [quoteLines(text, indent), ...rows].join("\n");
+  return [quote(text, indent), ...rows].join("\n");
 }
 
 /** It stands outside the boundary, where the text cannot fake it. */
@@ -83,7 +87,7 @@ function formatJobReport({ text, files }: Message, salt: string): Omit<Transcrip
     `----- END JOB REPORT ${boundary} -----`,
     ...listFilesForModel(files),
   ].join("\n");
-  return { forScreen: `peermesh: a job has ended.\n${formatBody({ text, files })}`, forModel };
+  return { forScreen: `peermesh: a job has ended.\n${formatBody({ text, files }, "", quoteWrapped)}`, forModel };
 }
 
 export function toTranscriptMessage(session: string, message: Incoming): TranscriptMessage {
@@ -96,7 +100,11 @@ export function toTranscriptMessage(session: string, message: Incoming): Transcr
   const shown = toMessage(message);
   if (message.from === session) return { key, ...formatJobReport(shown, key) };
   const forModel = formatEnvelope(shown, key, message.waits);
-  return { key, forScreen: `Message from "${name}"${replyTo ? " (a reply)" : ""}:\n${formatBody(shown)}`, forModel };
+  return {
+    key,
+    forScreen: `Message from "${name}"${replyTo ? " (a reply)" : ""}:\n${formatBody(shown, "", quoteWrapped)}`,
+    forModel,
+  };
 }
 
 /** Puts a message into a session's transcript once: one that may have reached a reader is looked for first. */

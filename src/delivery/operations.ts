@@ -16,6 +16,9 @@ export interface HeldMessage extends Message {
   expiresAt: number;
 }
 
+/** `text` may be only the start. It is absent if the journal no longer has it, or an earlier release answers. */
+export type OutboxRow = SentMessage & { text?: string };
+
 export interface Origin {
   id: string;
   name: string;
@@ -49,9 +52,14 @@ export const operations = {
   ),
 
   outbox: defineOperation(z.int().positive(), (mailbox, latest) =>
-    mailbox.read(({ outbox }) => ({
+    mailbox.read(({ outbox, said }) => ({
       total: outbox.size,
-      messages: [...outbox.values()].slice(-latest).map(toSentMessage),
+      messages: [...outbox.values()].slice(-latest).map(
+        (message): OutboxRow => ({
+          ...toSentMessage(message),
+          text: said.findLast(({ id }) => id === message.id)?.text,
+        }),
+      ),
     })),
   ),
 

@@ -1,5 +1,5 @@
 import type { MailboxHandle } from "../delivery/handle.js";
-import type { HeldMessage, Origin } from "../delivery/operations.js";
+import type { HeldMessage, Origin, OutboxRow } from "../delivery/operations.js";
 import { type SendResult, type SentMessage, toCurrentResult } from "../delivery/outcome.js";
 import { messageId } from "../mailbox/frame.js";
 import { mailboxId } from "../mailbox/id.js";
@@ -181,7 +181,7 @@ export class LocalPeer {
   }
 
   /** The latest sent messages, oldest first. */
-  async outbox(latest: number): Promise<{ total: number; messages: SentMessage[] }> {
+  async outbox(latest: number): Promise<{ total: number; messages: OutboxRow[] }> {
     const boxes = await Promise.all(this.allHandles().map((handle) => handle.run("outbox", latest)));
     const messages = boxes.flatMap((box) => box.messages).sort((a, b) => a.sentAt - b.sentAt);
     return { total: boxes.reduce((sum, box) => sum + box.total, 0), messages: messages.slice(-latest) };
