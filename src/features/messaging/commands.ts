@@ -2,16 +2,18 @@ import { z } from "zod";
 import type { Caller, Command, CommandResult } from "../../api/command.js";
 import type { TerminalRequest } from "../../api/feature.js";
 import type { Tone } from "../../api/screen.js";
+import type { OutboxRow } from "../../delivery/operations.js";
 import { formatStatus, type SendResult } from "../../delivery/outcome.js";
 import { POLICIES } from "../../mailbox/policy.js";
 import { policyWord } from "../../mesh/options.js";
 import type { LocalPeer } from "../../mesh/peer.js";
-import { makePrintable, pluralize } from "../../util/text.js";
+import { makePrintable, pluralize, toOneLine } from "../../util/text.js";
 import { runInboxCommand } from "./inbox.js";
-import { formatTerminals } from "./text.js";
+import { formatDuration, formatTerminals } from "./text.js";
 import { formatSendResult } from "./tools.js";
 
 const OUTBOX_ROWS = 30;
+const OUTBOX_TEXT_LENGTH = 56;
 const SEND_TONES: Record<SendResult["status"], Tone> = {
   delivered: "success",
   duplicate: "info",
@@ -42,12 +44,20 @@ async function showOrSetName(words: string, { me, frontend }: Required<Caller>):
   return { text: `You are now "${frontend.name}".`, tone: "success" };
 }
 
+function formatSent({ sentAt, text }: OutboxRow): string {
+  const age = `${formatDuration(Date.now() - sentAt)} ago`;
+  return text === undefined ? age : `${age} │ ${toOneLine(text.toWellFormed(), OUTBOX_TEXT_LENGTH)}`;
+}
+
 async function showOutbox(_: string, { me }: Required<Caller>): Answer {
   const { total, messages } = await me.outbox(OUTBOX_ROWS);
   const first = total - messages.length + 1;
   const text = [
     `Outbox (${pluralize(total, "message")}${first > 1 ? `, the latest ${messages.length}` : ""})${total ? ":" : "."}`,
-    ...messages.map((message, at) => `  #${first + at} → "${message.toName}" — ${formatStatus(message)}`),
+    ...messages.flatMap((message, at) => [
+      `  #${first + at} → "${message.toName}" — ${formatStatus(message)}`,
+      `     ${formatSent(message)}`,
+    ]),
   ].join("\n");
   return { text, tone: "info", isPage: true, ifEmpty: "Nothing has been sent." };
 }

@@ -1,6 +1,6 @@
 import type { Caller, CommandResult } from "../../api/command.js";
 import type { Held, LocalPeer } from "../../mesh/peer.js";
-import { pluralize } from "../../util/text.js";
+import { pluralize, quoteWrapped } from "../../util/text.js";
 import { formatHeld } from "./text.js";
 
 /** What each user was last shown. A number means that message, whatever has come or gone since. */
@@ -13,7 +13,7 @@ async function show(me: LocalPeer): Promise<string> {
   const now = Date.now();
   return [
     `Held (${pluralize(held.length, "message")}):`,
-    ...held.map((message, at) => formatHeld(`#${at + 1}`, message, now)),
+    ...held.map((message, at) => formatHeld(`#${at + 1}`, message, now, quoteWrapped)),
     "Use /peers-inbox accept|drop <number|all>.",
   ].join("\n");
 }

@@ -3,7 +3,7 @@ import type { HeldMessage } from "../../delivery/operations.js";
 import { mailboxId } from "../../mailbox/id.js";
 import type { LocalPeer } from "../../mesh/peer.js";
 import { isOnline, type Peer } from "../../registry/roster.js";
-import { toOneLine } from "../../util/text.js";
+import { quoteLines, toOneLine } from "../../util/text.js";
 
 /** Rows of a listing. Its text is read by a model or fills a screen, however many peers there are. */
 export const MAX_ROWS = 50;
@@ -80,6 +80,6 @@ export function formatTerminals(peers: readonly Peer[], name: string, now: numbe
   return [head, ...formatRows(terminals, row), `You are "${name}".`].join("\n");
 }
 
-export function formatHeld(label: string, message: HeldMessage, now: number): string {
-  return `  ${label} from "${message.from.name}" — ${formatDuration(message.expiresAt - now)} left\n${formatBody(message, "     ")}`;
+export function formatHeld(label: string, message: HeldMessage, now: number, quote = quoteLines): string {
+  return `  ${label} from "${message.from.name}" — ${formatDuration(message.expiresAt - now)} left\n${formatBody(message, "     ", quote)}`;
 }

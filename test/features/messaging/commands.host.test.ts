@@ -104,6 +104,7 @@ test("/peers-outbox shows each message's receipt and final ACK", async () => {
   assert.match(text, /^Outbox \(2 messages\):/);
   assert.ok(text.includes(`#1 → "${bot.name}" — receipt: accepted; final: delivered`), text);
   assert.ok(text.includes(`#2 → "${wary.name}" — receipt: held; final: awaiting ACK`), text);
+  assert.match(text, /awaiting ACK\n +\d+[sm] ago │ hello$/m);
 });
 
 test("/peers-name refuses a malformed name and one that a live peer has", async () => {
