@@ -49,6 +49,12 @@ async function enter(asker: Asker, folders: string[]): Promise<void> {
   });
 }
 
+/** Whether a prompt asks for nothing but to leave the project for some of these folders. */
+export function entersOnly(folders: readonly string[], action: string, patterns: readonly string[]): boolean {
+  const isListed = (pattern: string): boolean => folders.some((folder) => pattern === join(folder, "*"));
+  return action === "external_directory" && patterns.length > 0 && patterns.every(isListed);
+}
+
 async function askToEdit(asker: Asker, paths: string[]): Promise<void> {
   const inside = await createProjectLookup(asker);
   const names = paths.map((path) => asker.ruleName(inside(path) ?? path, !inside(path)));

@@ -3,7 +3,6 @@ import { makeRoom } from "../../../util/bounded.js";
 import { defineHandlers, type Handler } from "../event-table.js";
 import { isOurs } from "../message-ids.js";
 import type { PluginRuntime } from "../runtime.js";
-import { toPermissionPrompt } from "../status/port.js";
 import { BEACON_EVENT, SEEK } from "./beacon.js";
 import { type HostTranscript, hostSession, toSessionInfo, userMessage } from "./transcript.js";
 
@@ -128,7 +127,7 @@ const HANDLERS: Record<string, Handler<EventSink>> = {
   "message.part.updated": on(part, followPart),
   "message.part.delta": on(inSession, ({ sessionID }, { runtime }) => runtime.status.output(sessionID)),
   "permission.asked": on(permission, ({ sessionID, id, permission, patterns }, { runtime, reply }) =>
-    runtime.askedPermission(sessionID, toPermissionPrompt(id, permission, patterns), (answer) =>
+    runtime.askedPermission(sessionID, { id, action: permission, resources: patterns }, (answer) =>
       reply(sessionID, id, answer),
     ),
   ),
