@@ -8,7 +8,7 @@ import { vouchForUser } from "../../delivery/user-words.js";
 import { POLICIES } from "../../mailbox/policy.js";
 import { policyWord } from "../../mesh/options.js";
 
-import { type LocalPeer, newMessageId } from "../../mesh/peer.js";
+import { newMessageId } from "../../mesh/peer.js";
 import type { Frontend } from "../../sessions/frontend.js";
 import { makePrintable, pluralize, toOneLine } from "../../util/text.js";
 

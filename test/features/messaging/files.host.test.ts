@@ -12,7 +12,13 @@ const PATH = VERSION === 2 ? "path" : "filePath";
 const CONFIG = {
   // The fake host lacks OpenCode's built-in rule for .env files.
   1: { permission: { read: { "private/*": "deny", ...(IS_FAKE && { "*.env": "ask" }) } } },
-  2: { permissions: [{ action: "read", resource: "private/*", effect: "deny" }] },
+  // OpenCode 2 allows the temporary folder, which these tests are in.
+  2: {
+    permissions: [
+      { action: "read", resource: "private/*", effect: "deny" },
+      { action: "external_directory", resource: "*", effect: "ask" },
+    ],
+  },
 };
 const shared = sharedHost("app", { config: CONFIG[VERSION], options: { name: "app" } });
 
