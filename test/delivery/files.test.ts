@@ -4,8 +4,12 @@ import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
+import { collectGarbage } from "../../src/delivery/gc.js";
 import { attachment } from "../../src/mailbox/attachment.js";
+import { Registry } from "../../src/registry/registry.js";
+import { homeEnv } from "../support/cli.js";
 import { assertCopy, listCopies, TEN_MIB, writeSample } from "../support/files.js";
+import { mcp } from "../support/mcp.js";
 import { mesh, waitForFinal, waitForTexts } from "../support/peers.js";
 import { until } from "../support/scratch.js";
 
@@ -87,9 +91,11 @@ test("mail whose copy was cut short is refused, and later mail goes on", async (
   const [ann, { id: bobId }] = [await peer("ann"), await absent("bob")];
   const { id } = await ann.send("bob", "cut", { files: [writeSample(root, "a.log", 100).path] });
   await ann.send("bob", "next");
+  await ann.close();
   fs.truncateSync(join(listCopies(paths, bobId)[0], "a.log"), 50);
   assert.deepEqual(await waitForTexts(await peer("bob"), 1), ["next"]);
-  assert.equal(await waitForFinal(ann, id), "refused");
+  await until(() => listCopies(paths, bobId).length === 0, "the rest of the copy to go");
+  assert.equal(await waitForFinal(await peer("ann"), id), "refused");
 });
 
 test("an old copy that no message names is collected, and neither a fresh one nor a delivered one is", async (t) => {
@@ -104,6 +110,32 @@ test("an old copy that no message names is collected, and neither a fresh one no
   for (const folder of [orphan, delivered]) fs.utimesSync(folder, 1, 1);
   await (await peer("bob")).close();
   assert.deepEqual(listCopies(paths, bob.id).sort(), [delivered, fresh].sort());
+});
+
+test("a mailbox that is cleared away takes its files with it", async (t) => {
+  const { peer, root, paths, entryPath } = mesh(t);
+  const [ann, bob] = [await peer("ann"), await peer("bob")];
+  await ann.send("bob", "log", { files: [writeSample(root, "a.log", 1).path] });
+  await waitForTexts(bob, 1);
+  await ann.close();
+  await bob.close();
+  const { folder } = paths.mailbox(bob.id);
+  const inside = fs.readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => join(folder, name));
+  for (const path of [entryPath(bob.id), ...inside]) fs.utimesSync(path, 1, 1);
+  await collectGarbage(paths, new Registry(paths.registry, assert.fail), () => true);
+  assert.equal(fs.existsSync(folder), false);
+});
+
+test("an agent on MCP attaches a file by a relative path, and is told where its own are", async (t) => {
+  const { peer, root } = mesh(t);
+  const [bob, { call }] = [await peer("bob"), await mcp(t, homeEnv(root), { args: ["--name", "ann"], cwd: root })];
+  const log = writeSample(root, "a.log", 100);
+  await call("send_message", { to: "bob", message: "look", files: ["a.log"] });
+  await waitForTexts(bob, 1);
+  assertCopy(bob.got[0].files[0], log);
+  await bob.send("ann", "and back", { files: [log.path] });
+  const mail = await call("read_messages", { wait_seconds: 30 });
+  assertCopy(JSON.parse(/^Attached files .*?: (\[.*\])$/m.exec(mail)[1])[0], log);
 });
 
 test("bad files are refused with the cause, nothing is sent, and equal names are told apart", async (t) => {

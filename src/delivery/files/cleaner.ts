@@ -2,7 +2,7 @@ import { lstat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { Draft } from "../../mailbox/outbox.js";
 import type { Settings } from "../../mailbox/policy.js";
-import { type MailboxState, type Outgoing, type Progress, parseMachine } from "../../mailbox/state.js";
+import { type Incoming, type MailboxState, type Outgoing, type Progress, parseMachine } from "../../mailbox/state.js";
 import { removeCopies } from "../../storage/copies.js";
 import { Serial } from "../../util/async.js";
 import { ignore } from "../../util/errors.js";
@@ -69,7 +69,8 @@ export class FileCleaner {
       const message = inbox.get(key);
       if (message && !message.final) continue;
       this.received.delete(key);
-      if (message?.folder && wasNeverRead(message)) this.remove(message.folder);
+      const folder = message && wasNeverRead(message) && this.findReceived(message);
+      if (folder) this.remove(folder);
     }
     for (const id of this.sent) {
       const message = outbox.get(id);
@@ -90,6 +91,11 @@ export class FileCleaner {
   close(): Promise<void> {
     this.closed = true;
     return this.work.run(async () => {});
+  }
+
+  /** A local sender has made its copies here, even if its mail was turned away. */
+  private findReceived({ folder, attached, from }: Incoming): string | undefined {
+    return folder ?? (attached && !parseMachine(from) ? this.findSent(this.store.state.id, attached.id) : undefined);
   }
 
   private findSent(to: string, copies: string): string {

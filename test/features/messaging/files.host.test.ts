@@ -12,7 +12,7 @@ const PATH = VERSION === 2 ? "path" : "filePath";
 const CONFIG = {
   // The fake host lacks OpenCode's built-in rule for .env files.
   1: { permission: { read: { "private/*": "deny", ...(IS_FAKE && { "*.env": "ask" }) } } },
-  // OpenCode 2 allows the temporary folder, which these tests are in.
+  // Without the second rule, not even OpenCode 2's own read tool asks for the tests' folders.
   2: {
     permissions: [
       { action: "read", resource: "private/*", effect: "deny" },
