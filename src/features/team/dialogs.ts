@@ -10,8 +10,9 @@ import { readInbox, writeTo } from "../messaging/terminal.js";
 /** The widest that the hosts make a dialog, and what its margins take. */
 const DIALOG_COLUMNS = 88;
 const DIALOG_MARGINS = 14;
+const TOAST_LINES = 2;
 
-const peeked = z.object({ answer: z.string().optional(), changes: z.string().optional() });
+const peeked = z.object({ answer: z.string().optional(), noAnswer: z.string(), changes: z.string() });
 
 type Action = () => Promise<unknown> | undefined;
 
@@ -25,7 +26,7 @@ function toChoice(row: Row, project: string | undefined, room: number): Choice<s
   const footer = [
     `${row.state} ${formatAge(row.since, now)}`.trimEnd(),
     row.queued > 0 && `${row.queued} queued`,
-    formatCost(row.usage) || formatTokens(row.usage),
+    formatCost(row.usage) || (row.usage && `${formatTokens(row.usage)} tok`),
   ]
     .filter(Boolean)
     .join(" · ");
@@ -56,13 +57,14 @@ function formatFacts(row: Row, canOpen: boolean): string[] {
 }
 
 async function peek(env: TerminalEnv, dialogs: Dialogs, row: Row, canOpen: boolean): Promise<void> {
-  const { answer, changes } = peeked.parse(await env.ask("peerPeek", { peer: row.id }));
+  const width = measureRoom(env);
+  const { answer, noAnswer, changes } = peeked.parse(await env.ask("peerPeek", { peer: row.id, width }));
   const text = [
     formatFacts(row, canOpen).join("\n"),
-    changes && makePrintable(changes),
-    answer && `Its last answer:\n${quoteWrapped(answer, "", measureRoom(env))}`,
+    makePrintable(changes),
+    answer ? `Its last answer:\n${quoteWrapped(answer, "", width)}` : makePrintable(noAnswer),
   ];
-  await dialogs.page({ title: `"${row.name}" (${row.state})`, text: text.filter(Boolean).join("\n\n") });
+  await dialogs.page({ title: `"${row.name}" (${row.state})`, text: text.join("\n\n") });
 }
 
 async function stop(env: TerminalEnv, { id }: Row): Promise<void> {
@@ -81,9 +83,9 @@ async function land(env: TerminalEnv, dialogs: Dialogs, { id, name }: Row): Prom
   while (answer === null) answer = await env.ask("peerLanded", { peer: id });
   const result = commandResult.parse(answer);
   const [first = "", ...rest] = result.text.split("\n");
-  if (rest.length > 2 && env.screen.isFree())
-    await dialogs.page({ title: `Landing "${name}"`, text: makePrintable(result.text) });
-  else env.toast({ ...result, text: [first, ...rest.slice(-3)].join("\n") });
+  env.toast({ ...result, text: [first, ...rest.slice(-TOAST_LINES)].join("\n") });
+  if (rest.length > TOAST_LINES && env.screen.isFree())
+    await dialogs.page({ title: `Landing of "${name}"`, text: makePrintable(result.text) });
 }
 
 /** Only the actions that apply to this row. An older server can only write. */
@@ -93,6 +95,7 @@ function listActions(env: TerminalEnv, dialogs: Dialogs, row: Row): Choice<Actio
   const team = env.view?.team;
   const canOpen = showSession !== undefined && sessionId !== undefined && team?.openable.includes(row.id) === true;
   const hasSession = sessionId !== undefined;
+  const canLand = isWorker && row.project === team?.project && row.directory !== team.own?.directory;
   const offer = (applies: boolean, title: string, description: string, value: Action): Choice<Action>[] =>
     applies ? [{ title, description, value }] : [];
   return [
@@ -103,12 +106,7 @@ function listActions(env: TerminalEnv, dialogs: Dialogs, row: Row): Choice<Actio
     ),
     ...offer(canOpen, "Open", "show its session here", () => void (sessionId && showSession?.(sessionId))),
     ...offer(hasSession && isOnline, "Stop", "end its turn", () => stop(env, row)),
-    ...offer(
-      isWorker && row.project === team?.project && row.directory !== team.own?.directory,
-      "Land",
-      "merge its branch",
-      () => land(env, dialogs, row),
-    ),
+    ...offer(canLand, "Land", "merge its branch", () => land(env, dialogs, row)),
   ];
 }
 

@@ -2,16 +2,17 @@
 import { z } from "zod";
 import type { CommandResult } from "../../api/command.js";
 import type { FeatureEnv, FeatureParts, Sessions } from "../../api/feature.js";
+import { decideHeld, listHeld } from "../../mesh/held-mail.js";
 import { stopPeer } from "../../mesh/stop.js";
 import type { Peer } from "../../registry/roster.js";
 import type { Frontend } from "../../sessions/frontend.js";
 import { settlesWithin } from "../../util/async.js";
-import { decideHeld, listHeld, peekAt } from "./peer-calls.js";
 
 /** Well below the time for which a terminal waits for an answer. */
 const LANDING_WAIT_MS = 10_000;
 
 const aboutPeer = z.object({ peer: z.string() });
+const peeking = z.object({ width: z.int().positive() });
 const decision = z.object({ key: z.string(), accept: z.boolean() });
 
 async function findPeer(args: unknown, { localPeer }: Frontend): Promise<Peer> {
@@ -23,6 +24,7 @@ async function findPeer(args: unknown, { localPeer }: Frontend): Promise<Peer> {
 
 export function startRequests({ directory, options }: FeatureEnv, sessions: Sessions): FeatureParts {
   const landings = new Map<string, Promise<CommandResult>>();
+  const running = new Set<string>();
   const closing = new AbortController();
   const findNode = async () => (await sessions.manager()).node;
 
@@ -44,14 +46,19 @@ export function startRequests({ directory, options }: FeatureEnv, sessions: Sess
     return (await settlesWithin(landing, LANDING_WAIT_MS)) ? landing : null;
   }
 
-  const running = new Set<string>();
   return {
     terminalRequests: {
-      peerPeek: async (args, frontend) => peekAt(await findNode(), await findPeer(args, frontend), sessions.host),
-      peerHeld: async (args, frontend) => listHeld(await findNode(), await findPeer(args, frontend)),
+      async peerPeek(args, frontend) {
+        const { width } = peeking.parse(args);
+        const { peek } = await import("../monitor/peek.js");
+        return peek(await findNode(), await findPeer(args, frontend), width);
+      },
+      peerHeld: async (args, frontend) => listHeld(await findNode(), options, await findPeer(args, frontend)),
       async peerDecide(args, frontend) {
         const { key, accept } = decision.parse(args);
-        return decideHeld(await findNode(), await findPeer(args, frontend), accept, key);
+        const [node, peer] = await Promise.all([findNode(), findPeer(args, frontend)]);
+        const messages = (await listHeld(node, options, peer)).filter((message) => message.key === key);
+        return (await decideHeld(node, options, peer, { accept, messages })).length > 0;
       },
       async peerStop(args, frontend): Promise<CommandResult> {
         const peer = await findPeer(args, frontend);

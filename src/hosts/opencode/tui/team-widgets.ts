@@ -70,7 +70,7 @@ function renderPeer(canvas: Canvas, row: Row): unknown[] {
   const isUrgent = needsUser(row) || row.retry !== undefined;
   const activity = toOneLine(formatActivity(row, now), isUrgent ? 2 * SIDEBAR_WIDTH - 8 : SIDEBAR_WIDTH);
   const facts = [
-    joinFacts(parent && `of ${toOneLine(parent, 14)}`, formatTokens(usage), formatCost(usage)),
+    joinFacts(parent && `of ${toOneLine(parent, 14)}`, usage && `${formatTokens(usage)} tok`, formatCost(usage)),
     branch && `branch ${branch}`,
     todo && `todo ${todo}`,
     ...notes,

@@ -52,7 +52,7 @@ test("autocomplete has one row for each command", async () => {
   await terminal.write("/peers");
   await terminal.waitFor("/peers-outbox");
   const rows = [...terminal.screen().matchAll(/┃ \/(peers\S*|list-agents) {2,}\S/g)].map((row) => row[1]);
-  const ours = ["peers", "peers-inbox", "peers-name", "peers-outbox", "peers-policy", "peers-send"];
+  const ours = ["", "-board", "-inbox", "-name", "-outbox", "-policy", "-send", "-stop"].map((end) => `peers${end}`);
   assert.deepEqual(rows.filter((row) => row !== "list-agents").sort(), ours);
   assert.ok(rows.filter((row) => row === "list-agents").length <= 1);
 });
