@@ -2,6 +2,7 @@ import { readFile, stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { type Message, type MessageStatus, toSentMessage } from "../../delivery/outcome.js";
 import { apply, emptyState, type MailboxEvent, SAID } from "../../mailbox/state.js";
+import { readAssignment } from "../../registry/assignments.js";
 import { disk } from "../../storage/disk.js";
 import { FolderWatch } from "../../storage/folder-watch.js";
 import { readJournal } from "../../storage/journal.js";
@@ -88,9 +89,20 @@ export class Traffic {
       this.folders?.add(folder);
       // On macOS a folder tells of a write only when the file is closed, and a journal stays open.
       this.folders?.add(journal);
-      if (this.changed.delete(id) || !this.folders || !this.known.has(id)) this.known.set(id, await this.readOne(id));
+      if (this.changed.delete(id) || !this.folders || !this.known.has(id))
+        this.known.set(id, [...(await this.readAssigned(id)), ...(await this.readOne(id))]);
     }
     return [...this.known.values()].flat().sort((a, b) => a.sentAt - b.sentAt);
+  }
+
+  private async readAssigned(id: string): Promise<Logged[]> {
+    try {
+      const found = await readAssignment(this.paths, id);
+      return found ? [{ ...found, id: `assignment-${id}`, receipt: "accepted", final: "delivered", seen: false }] : [];
+    } catch (error) {
+      this.report(`the assignment of ${id} cannot be read and is left out: ${errorText(error)}`);
+      return [];
+    }
   }
 
   private async readOne(id: string): Promise<Logged[]> {

@@ -1,5 +1,7 @@
 import type { Sessions } from "../../api/feature.js";
 import type { ToolContext } from "../../api/tool-context.js";
+import { mailboxId } from "../../mailbox/id.js";
+import { writeAssignment } from "../../registry/assignments.js";
 import { findNameHolder, NameTakenError } from "../../registry/name-holder.js";
 import { findNameFault, sameName } from "../../registry/names.js";
 import type { Session } from "../../sessions/session.js";
@@ -72,7 +74,7 @@ async function startWorker(
   const { sessionId: parentId, signal } = context;
   const { name, land = false } = request;
   const forPeer = sessions.lineage.worksForPeer(parentId);
-  const { host, options } = await sessions.manager();
+  const { host, options, node } = await sessions.manager();
   const { children } = host;
   const rights = await children.readRights(parentId, context.agent);
   const agent = request.agent ?? rights.agent;
@@ -99,6 +101,14 @@ async function startWorker(
         if (!("retire" in childSupervisor)) throw new Error(TOO_OLD);
         landingOrders.set(child.id, { rights: landingRights, repairs: 0 });
       }
+      await supervisor.env.guard("a worker's assignment cannot be logged", () =>
+        writeAssignment(node.paths, {
+          from: { id: parent.id, name: parent.localPeer.name },
+          to: { id: mailboxId("session", child.id), name },
+          text: request.prompt.toWellFormed(),
+          sentAt: Date.now(),
+        }),
+      );
       agentId = (await childSupervisor.enlist(child.id, name, parent, forPeer)).id;
     });
   } catch (error) {

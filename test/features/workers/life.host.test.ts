@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { sharedHost, stored } from "../../support/mesh.js";
 import { call, type Reply } from "../../support/model.js";
+import { realHostTest } from "../../support/real-host.js";
 import { until } from "../../support/scratch.js";
 import { awaitFile, isAlive } from "../jobs/setup.js";
 import { createLead, NEVER } from "./life-setup.js";
@@ -177,7 +178,7 @@ test("a provider's long refusal is told once, with its cause and the next try", 
   await json("interrupt_agent", { agent_id: "limited" });
 });
 
-test("killed host: the parent is told once, and mail resumes a worker with its history, in order", async () => {
+realHostTest("killed host: the parent is told once, and mail resumes a worker with its history, in order", async () => {
   const lead = await spawnHolder("orphan", NEVER, { worktree: true });
   const { host, model, session, worker, expectBroken, spawn, readOnlyReport, listReports } = lead;
   const done = await spawn("done", "Say ok", {});

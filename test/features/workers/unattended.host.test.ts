@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 import { readOptions } from "../../../src/mesh/options.js";
+import { peermesh } from "../../support/cli.js";
 import { sharedHost, stored } from "../../support/mesh.js";
 import { call } from "../../support/model.js";
 import { until } from "../../support/scratch.js";
@@ -23,6 +24,15 @@ test("a worker runs on the model that is named, and an unknown one is refused wi
     /1 commit \([0-9a-f]+\), 2 files changed: kept\.txt, loose\.txt\. Tokens: \d+ in, \d+ out\. Cost: \$0\./;
   assert.match(await readOnlyReport("priced"), facts);
   assert.equal(model.listRequests(worker.session_id)[0].model, "other");
+});
+
+test("peermesh log has a worker's assignment", async () => {
+  const { spawn, readOnlyReport, world, id } = await createLead(shared);
+  await spawn("logged", "Count the stars", {});
+  await readOnlyReport("logged");
+  const [first, second] = JSON.parse((await peermesh(world.env, ["log", "--json", "--peer", "logged"])).stdout);
+  assert.deepEqual([first.from.id, first.to.name, first.text], [id, "logged", "Count the stars"]);
+  assert.match(second.text, /^Your worker has finished/);
 });
 
 test("a report that is too long has the whole of it attached", async () => {
