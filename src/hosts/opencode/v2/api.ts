@@ -108,6 +108,7 @@ export interface Context {
     list(): Promise<unknown>;
     transform: Transform<{ update(id: string, edit: (agent: object) => void): void }>;
   };
+  model: { list(): Promise<unknown> };
   skill: { list(): Promise<unknown> };
   permission: {
     hook: Hook<{ evaluate: { action: string; effect: string } }>;
