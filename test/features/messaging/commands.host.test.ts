@@ -13,7 +13,7 @@ async function setUp(clientOptions = {}) {
   return { world, host, model: world.model, bot: await client(world, clientOptions), run, ...me };
 }
 
-const COMMANDS = ["list-agents", "peers", "peers-inbox", "peers-name", "peers-outbox", "peers-policy"];
+const COMMANDS = ["list-agents", "peers", "peers-board", "peers-inbox", "peers-name", "peers-outbox", "peers-policy"];
 
 test("the server entry has every command but /peers-send, whose text the host would interpret", async () => {
   const ours = (await shared.host.commands()).filter((name) => /^(peers|list-agents)/.test(name));
@@ -104,6 +104,7 @@ test("/peers-outbox shows each message's receipt and final ACK", async () => {
   assert.match(text, /^Outbox \(2 messages\):/);
   assert.ok(text.includes(`#1 → "${bot.name}" — receipt: accepted; final: delivered`), text);
   assert.ok(text.includes(`#2 → "${wary.name}" — receipt: held; final: awaiting ACK`), text);
+  assert.match(text, /awaiting ACK\n +\d+[sm] ago │ hello$/m);
 });
 
 test("/peers-name refuses a malformed name and one that a live peer has", async () => {

@@ -91,6 +91,7 @@ export interface Context {
     create(input: NewSession): Promise<{ id: string }>;
     get(input: InSession): Promise<{ model?: object; title?: string | null }>;
     update(input: InSession & { title: string }): Promise<unknown>;
+    list(input: { parentID?: string; cursor?: string; limit: number }): Promise<unknown>;
     prompt(input: InSession & { text: string; id?: string; resume?: boolean }): Promise<unknown>;
     synthetic(input: Synthetic): Promise<unknown>;
     move(input: InSession & { directory: string }): Promise<unknown>;
@@ -110,6 +111,7 @@ export interface Context {
   skill: { list(): Promise<unknown> };
   permission: {
     hook: Hook<{ evaluate: { action: string; effect: string } }>;
+    list(input: InSession): Promise<unknown>;
     assert(input: Assertion): Promise<void>;
     reply(input: { sessionID: string; requestID: string; decision: "once" | "reject" }): Promise<unknown>;
   };
@@ -130,6 +132,10 @@ const hostSession = z.object({
   time: z.object({ busy: z.number().nullish(), idle: z.number().nullish(), archived: z.number().nullish() }),
 });
 
+export function isNotFound(error: unknown): boolean {
+  return z.object({ _tag: z.string().includes("NotFound") }).safeParse(error).success;
+}
+
 export async function describeSession({ session }: Context, sessionID: string): Promise<SessionInfo | undefined> {
   try {
     const { id, title, parentID, revert, time } = hostSession.parse(await session.get({ sessionID }));
@@ -144,7 +150,7 @@ export async function describeSession({ session }: Context, sessionID: string): 
       busy,
     };
   } catch (error) {
-    if (z.object({ _tag: z.string().includes("NotFound") }).safeParse(error).success) return undefined;
+    if (isNotFound(error)) return undefined;
     throw error;
   }
 }
