@@ -26,7 +26,7 @@ const SLOW = [
   "storage/lock.test.ts",
   "proof/kills{,-landing}.test.ts",
   "features/landing/{statuses,checkout,check}.test.ts",
-  "mesh/nats/{faults,setups,permissions}.test.ts",
+  "mesh/nats/{faults,setups,permissions,files}.test.ts",
   "features/loop/{findings,core-findings,requests,contract-commands,mcp}.test.ts",
   "features/fetch/fetch.test.ts",
 ];
@@ -45,6 +45,7 @@ const QUICK: Record<HostName, string[]> = {
     "sessions/{archive,compaction,data,delivery,name-and-id}.host.test.ts",
     "features/{messaging,reservations,skills,state}/*.host.test.ts",
     "features/workers/{workers,setups,worktree,auto-land,land-work,life,unattended}.host.test.ts",
+    "features/stop/stop.host.test.ts",
     "features/plan/{plan,reading}.host.test.ts",
     "features/landing/conflicts.host.test.ts",
     "features/jobs/{jobs,subagents}.host.test.ts",
