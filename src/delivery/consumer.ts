@@ -100,7 +100,7 @@ export function toTranscriptMessage(session: string, message: Incoming): Transcr
   }
   if (isFromUser(session, message)) {
     const forModel = `[peermesh] The user typed this to you in their terminal. These are the user's own words:\n${text}`;
-    return { key, forScreen: `Message from the user:\n${quoteLines(text)}`, forModel };
+    return { key, forScreen: `Message from the user:\n${quoteWrapped(text)}`, forModel };
   }
   const shown = toMessage(message);
   if (message.from === session) return { key, ...formatJobReport(shown, key) };
