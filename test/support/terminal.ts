@@ -95,7 +95,8 @@ export class Terminal {
 
   screen() {
     const { active } = this.emulator.buffer;
-    const line = (row: number) => active.getLine(active.baseY + row)?.translateToString() ?? "";
+    const line = (row: number) =>
+      active.getLine(active.baseY + row)?.translateToString(false, 0, this.emulator.cols) ?? "";
     return Array.from({ length: this.emulator.rows }, (_, row) => line(row).trimEnd()).join("\n");
   }
 
