@@ -42,7 +42,7 @@ export interface TuiContext {
   client: { rpc(definition: object): Rpc };
   data: {
     on(type: string, handler: (event: RawEvent) => void): () => void;
-    session: { get(id: string): { location: Location } | undefined };
+    session: { get(id: string): { location: Location; parentID?: string } | undefined };
     location: { default(): Location; command: { list(location: Location): { name: string }[] | undefined } };
   };
   theme: {

@@ -24,10 +24,16 @@ function pickColour({ theme: { text } }: TuiContext, name: Colour): unknown {
   return name === "muted" ? text.muted : text.feedback[name === "accent" ? "info" : name].base;
 }
 
+/** A worker may have a directory of its own, but a look at it leaves the terminal with its parent. */
+function findRootDirectory(ctx: TuiContext, sessionId: string): string | undefined {
+  const session = ctx.data.session.get(sessionId);
+  return (session?.parentID && findRootDirectory(ctx, session.parentID)) || session?.location.directory;
+}
+
 /** The directory on screen, which has its own instance of our server entry. Undefined while a session is loading. */
 function findDirectory(ctx: TuiContext): string | undefined {
   const route = ctx.ui.router.current();
-  if (route.type === "session") return ctx.data.session.get(route.sessionID)?.location.directory;
+  if (route.type === "session") return findRootDirectory(ctx, route.sessionID);
   return (ctx.location ?? ctx.data.location.default()).directory;
 }
 

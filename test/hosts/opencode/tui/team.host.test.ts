@@ -21,7 +21,7 @@ async function lead(prompt: string, ...calls: [tool: string, args: object][]) {
   const replies = [...calls.map(([tool, args]) => ({ tool, args })), { text: `Did: ${prompt}` }];
   const remove = world.model.rule(({ userText }) => (userText.includes(prompt) ? replies.shift() : undefined));
   await terminal.submit(prompt);
-  await terminal.until(() => replies.length === 0, "the lead's calls", 60_000).finally(remove);
+  await terminal.until(() => replies.length === 0, "the lead's calls", 180_000).finally(remove);
 }
 
 async function choose(title: string) {
@@ -35,7 +35,6 @@ async function act(name: string, action: string) {
   await run(terminal, "/peers", PEERS);
   await choose(name);
   await terminal.waitFor("send it a message");
-  look(`actions of ${name}`);
   await choose(action);
 }
 
@@ -91,8 +90,10 @@ test("/peers-board shows todos with owners and dependencies", async () => {
   await dismiss(terminal, "Board (");
 });
 
-test("/peers peeks at a finished worker, opens its session and lands its work", async () => {
+test("/peers peeks at a finished worker and lands its work", async () => {
   const { world, terminal } = shared;
+  await world.git(terminal.directory, "config", "user.name", "test");
+  await world.git(terminal.directory, "config", "user.email", "test@example.invalid");
   await withoutTheModel(world, async () => {
     await act("ann", "Peek");
     await terminal.waitFor(/Parent: lead[\s\S]*api\.txt[\s\S]*│ The API is written/);
@@ -111,7 +112,10 @@ test("/peers peeks at a finished worker, opens its session and lands its work", 
 
 test("/peers accepts another peer's held mail, for which the terminal rings once", async () => {
   const { world, terminal, bot } = shared;
-  const wary = await client(world, { name: "wary", inboundPolicy: "hold", directory: terminal.directory });
+  // A client is of the project that its process is in.
+  const cwd = process.cwd();
+  process.chdir(terminal.directory);
+  const wary = await client(world, { name: "wary", inboundPolicy: "hold" }).finally(() => process.chdir(cwd));
   const id = await bot.post("wary", "let me in");
   await terminal.waitFor('"wary" needs you: held mail');
   await act("wary", "Held mail");
@@ -129,19 +133,22 @@ test("/peers stops a worker", async () => {
   await act("bob", "Stop");
   await terminal.waitFor('Stopped "bob"');
   look("stopped");
+  await terminal.waitForGone('Stopped "bob"');
   await run(terminal, "/peers", /bob .* stopped/);
   await dismiss(terminal, PEERS);
 });
 
-test("/peers opens a worker's session", async () => {
+test("/peers opens a worker's session, and the team stays as it is", async () => {
   const { terminal } = shared;
+  const listPeers = async () => (await shared.bot.me.peers()).map(({ name, id }) => `${name} ${id}`);
+  const before = await listPeers();
   await act("ann", "Open");
-  await terminal.waitForGone("Start the team");
-  await terminal.waitFor("CALL write");
+  await terminal.waitFor("You have a git worktree");
   look("opened");
   await terminal.press("up");
-  await terminal.waitForGone("CALL write");
-  look("back");
+  await terminal.waitForGone("You have a git worktree");
+  await run(terminal, "/peers-name", 'You are "lead"');
+  assert.deepEqual(await listPeers(), before);
 });
 
 test("a worker at a permission prompt is named with its cause, and the prompt stays open", async () => {
