@@ -26,6 +26,8 @@ export type Need =
 export interface ToolContext {
   /** The host's id of the calling session. */
   sessionId: string;
+  /** For a worker: its parent's session. */
+  reportsTo?: string;
   /** Where that session works. */
   directory: string;
   /** Aborts when the user stops the turn. */

@@ -127,9 +127,10 @@ export class PluginRuntime implements Sessions {
     sessionId: string,
     callId?: string,
     signal?: AbortSignal,
-  ): Pick<ToolContext, "sessionId" | "directory" | "localPeer" | "kept"> {
+  ): Pick<ToolContext, "sessionId" | "reportsTo" | "directory" | "localPeer" | "kept"> {
     return {
       sessionId,
+      reportsTo: this.lineage.findSpawner(sessionId),
       directory: this.host.directory,
       localPeer: async () => this.syncSession(await (await this.manager()).session(sessionId)).localPeer,
       kept: () => this.calls.kept(sessionId, callId, signal),

@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { occurrences, sharedHost, stored } from "../../support/mesh.js";
 import { realHostTest } from "../../support/real-host.js";
 import { until } from "../../support/scratch.js";
+import { createLead } from "./life-setup.js";
 import { createParent, write } from "./setup.js";
 
 const landCheck = `while [ -e "$HOME/hold" ]; do touch "$HOME/held"; sleep 0.1; done; ! grep -s BROKEN ./*.txt`;
@@ -39,13 +40,14 @@ test("a conflict goes back to the worker, and the parent gets one report when th
 });
 
 test("a check that keeps failing goes back three times, and then to the parent", async () => {
-  const { host, spawn, readReports } = await createParent(shared);
-  const { session_id } = await spawn("stuck", write("bad.txt", "BROKEN\n"), LAND);
+  const { host, spawn, readReports, awaitState } = await createLead(shared);
+  const { session_id, agent_id } = await spawn("stuck", write("bad.txt", "BROKEN\n"), LAND);
   const reports = await readReports("stuck");
   assert.equal(reports.length, 1);
   assert.match(reports[0], /has not landed, after going back to it 3 times\..*BROKEN/s);
   assert.equal(occurrences(await stored(host, session_id), "Your work did not land"), 3);
   assert.equal(existsSync(join(host.directory, "bad.txt")), false);
+  assert.equal((await awaitState({ agent_id }, "needs user")).need, "not landed");
 });
 
 test("nothing lands from a worker that did nothing, failed or was interrupted", async () => {

@@ -9,13 +9,9 @@ import { wakeWaiters } from "./wake.js";
 export async function followUp(
   folder: StateFolder,
   context: ToolContext,
-  {
-    updated = [],
-    claimed = [],
-    reportsTo,
-  }: { updated?: readonly Todo[]; claimed?: readonly Todo[]; reportsTo?: string },
+  { updated = [], claimed = [] }: { updated?: readonly Todo[]; claimed?: readonly Todo[] },
 ): Promise<Brought & { ready?: string }> {
-  const [untold, woken] = await Promise.all([tellCreators(updated, context, reportsTo), wakeWaiters(folder, context)]);
+  const [untold, woken] = await Promise.all([tellCreators(updated, context), wakeWaiters(folder, context)]);
   const dependent = claimed.filter((todo) => todo.depends_on && todo.owner === context.sessionId);
   const { merged, warning }: Brought =
     dependent.length > 0 ? await (await import("./bring.js")).bringDependencies(folder, dependent, context) : {};

@@ -18,19 +18,16 @@ function formatNotice(todos: readonly Todo[]): string {
 
 /**
  * Tells other sessions which of their `todos` this session has completed, and returns a warning if that fails.
- * `reportsTo` is a worker's parent, which reads of them in the worker's report instead.
  * The message id is derived from the completions, so repeating an update retries a failed send without a duplicate.
  */
-export async function tellCreators(
-  todos: readonly Todo[],
-  context: ToolContext,
-  reportsTo?: string,
-): Promise<string | undefined> {
+export async function tellCreators(todos: readonly Todo[], context: ToolContext): Promise<string | undefined> {
   const byCreator = new Map<string, Todo[]>();
   for (const todo of new Set(todos)) {
     const creator = todo.created_by;
     const isNews = todo.status === "completed" && todo.completed_by === context.sessionId;
-    if (!isNews || typeof creator !== "string" || creator === context.sessionId || creator === reportsTo) continue;
+    if (!isNews || typeof creator !== "string" || creator === context.sessionId) continue;
+    // A worker's parent reads of it in the worker's report.
+    if (creator === context.reportsTo) continue;
     if (!byCreator.get(creator)?.push(todo)) byCreator.set(creator, [todo]);
   }
   if (byCreator.size === 0) return undefined;

@@ -71,8 +71,7 @@ export function createTodoTool({ sessions }: FeatureEnv): Tool {
           const changes = inputs.map((input) => ({ id, ...(status && { status }), ...input }));
           const updated = await state.updateTodos(actor, changes, await prepareRecorder(changes));
           const claimed = updated.todos.filter((_, index) => changes[index]?.status === "in_progress");
-          const reportsTo = sessions?.lineage.findSpawner(context.sessionId);
-          return finish(updated, { updated: updated.todos, claimed, reportsTo });
+          return finish(updated, { updated: updated.todos, claimed });
         }
         const list = await state.TodoList.read(actor.folder);
         if (action === "get") return list.report([list.find(requireArg(id, "id", action))]);
