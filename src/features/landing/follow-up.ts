@@ -1,16 +1,21 @@
 /** What follows a landing. If it is killed before the branch has caught up, the next landing of that branch does it. */
+import { callTarget } from "../../delivery/connection-pool.js";
+import { MeshNode } from "../../mesh/node.js";
+import type { Options } from "../../mesh/options.js";
 import type { LocalPeer } from "../../mesh/peer.js";
 import { findProject } from "../../project/project.js";
 import { findCheckout, listChanges, moveBranch } from "../../project/worktrees/move-branch.js";
 import type { Queue } from "../../project/worktrees/queue.js";
 import { listDirty, type Repository, readGitFields } from "../../project/worktrees/repository.js";
 import { isOnline, type Peer } from "../../registry/roster.js";
+import { ignore } from "../../util/errors.js";
 import { quoteWord } from "../../util/shell/quote.js";
 import { cutToBytes } from "../../util/text.js";
 import type { Made } from "./merge.js";
-import { formatPaths, type LandResult } from "./result.js";
+import { formatPaths, LANDED_CALL, type LandResult } from "./result.js";
 
 const UNSENT = new Set(["error", "refused", "full"]);
+const CALL_MS = 5000;
 
 /** Moves the worker's branch up to the target, so that its next task starts from there. `made` has just landed. */
 export async function catchUp(
@@ -62,6 +67,17 @@ export async function tell(
 ): Promise<void> {
   const { status, detail } = await me.send({ to, text: cutToBytes(text, maxBytes), wake, report: true });
   if (UNSENT.has(status)) throw new Error(detail);
+}
+
+/** Tells the process of a worker whose own landing gave up that the user has nothing left to do. */
+export async function clearNeed({ id }: Peer, options: Options): Promise<void> {
+  const handle = await MeshNode.join(options, ignore("the caller has joined too, and reports the mesh's faults"));
+  try {
+    const holder = await handle.node.connections.findHolder(id);
+    if (holder) await callTarget(holder.link, id, LANDED_CALL, null, CALL_MS);
+  } finally {
+    await handle.leave();
+  }
 }
 
 /** The live peers in other worktrees that have changed any of the landed files, each with those files. */

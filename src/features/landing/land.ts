@@ -7,7 +7,7 @@ import { type Checkout, findGitFault, Repository } from "../../project/worktrees
 import type { Peer } from "../../registry/roster.js";
 import { errorText } from "../../util/errors.js";
 import { markLanded } from "../state/todos/commits.js";
-import { catchUp, findAffected, formatRepair, tell } from "./follow-up.js";
+import { catchUp, clearNeed, findAffected, formatRepair, tell } from "./follow-up.js";
 import { commitLeftovers } from "./leftovers.js";
 import { chooseCheck, type Made, type MergeRequest, mergeIntoTarget } from "./merge.js";
 import { formatPaths, type LandResult, type Outcome } from "./result.js";
@@ -168,6 +168,8 @@ async function notify(
     await attempt("the worker was not told", async () =>
       tell(await request.openSender(), worker.id, repair, { wake: true, maxBytes }),
     );
+  if (result.success && worker?.status?.worker?.need)
+    await attempt("the worker is still listed as needing the user", () => clearNeed(worker, request.options));
   if (!result.success || !news) return;
   await attempt("not every peer whose files it touches was told", async () => {
     const peers = (await request.listPeers()).filter(({ project }) => project === repository.root);

@@ -1,5 +1,8 @@
 const NAMED = 20;
 
+/** The call that tells a worker's session that somebody has landed its work. */
+export const LANDED_CALL = "landed";
+
 export type Outcome =
   /** `check` is null if the project has none. */
   | { status: "landed"; commit: string; files: string[]; check: string | null }

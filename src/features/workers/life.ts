@@ -62,6 +62,8 @@ export type LifeEvent =
   | { type: "waitEnded"; ending: Ending }
   /** Between turns. A stop during a turn is a part of that turn's ending. */
   | { type: "stopped"; stop: Stop }
+  /** Somebody else has landed its work. */
+  | { type: "landed" }
   | { type: "hostDied" };
 
 export interface Step {
@@ -75,6 +77,7 @@ export interface Step {
 }
 
 export const INTERRUPTED = "was interrupted";
+export const NOT_LANDED = "not landed";
 const FAILED = "has failed: ";
 const CUT_ANSWER = "the provider cut off its last answer";
 const REFUSED = "a permission or question was refused";
@@ -159,6 +162,8 @@ export function advance(life: Life, event: LifeEvent): Step {
       if (!isAwaited && life.outcome && event.stop.by !== "parent") return { life, frees: true };
       return rest(life, judgeStop(event.stop), isAwaited && event.stop.by !== "parent");
     }
+    case "landed":
+      return { life: { ...life, unlanded: undefined } };
     case "hostDied":
       if (!owesReport(life)) return { life };
       return rest(life, { state: "cut off", phrase: `was cut off, because ${HOST_DIED}`, cause: HOST_DIED }, true);
@@ -169,7 +174,7 @@ export function advance(life: Life, event: LifeEvent): Step {
 export function describeLife(life: Life): { state: State; cause?: string; need?: string } {
   const { outcome, unlanded, prompt, stall, retry } = life;
   if (life.isQueued) return { state: "waiting for its turn" };
-  if (unlanded) return { state: "needs user", cause: unlanded, need: "not landed" };
+  if (unlanded) return { state: "needs user", cause: unlanded, need: NOT_LANDED };
   if (outcome) {
     const { state, cause } = outcome;
     return { state, cause, need: state === "failed" || state === "cut off" ? state : undefined };

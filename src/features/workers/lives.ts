@@ -5,7 +5,16 @@ import { newMessageId } from "../../mesh/peer.js";
 import type { Session } from "../../sessions/session.js";
 import { ignore } from "../../util/errors.js";
 import { getProcessSlot } from "../../util/process-slot.js";
-import { advance, describeLife, isWaiting, type Life, type LifeEvent, type Outcome, owesReport } from "./life.js";
+import {
+  advance,
+  describeLife,
+  isWaiting,
+  type Life,
+  type LifeEvent,
+  NOT_LANDED,
+  type Outcome,
+  owesReport,
+} from "./life.js";
 import { formatReport, formatUsage, tellParent } from "./report.js";
 import { landingOrders } from "./shared.js";
 import { readAnswer, type WorkerTurn } from "./turn.js";
@@ -50,6 +59,13 @@ export class Lives {
   noteEdit(sessionId: string, paths: readonly string[]): void {
     const id = this.sessions.lineage.listAncestors(sessionId).find((one) => records.has(one));
     for (const path of paths) records.get(id ?? "")?.edited.add(relative(this.env.directory, path));
+  }
+
+  /** After a restart, only the worker's status remembers a landing that gave up. */
+  noteLanding(worker: Session): void {
+    if (records.has(worker.info.id)) this.notify(worker, { type: "landed" });
+    else if (worker.status.worker?.need === NOT_LANDED)
+      worker.updateStatus({ worker: { state: "finished", since: Date.now() } });
   }
 
   /** For an event that nobody waits on. */

@@ -3,6 +3,7 @@ import { newMessageId } from "../../mesh/peer.js";
 import type { Session } from "../../sessions/session.js";
 import { waitAtMost } from "../../util/async.js";
 import { ignore } from "../../util/errors.js";
+import { LANDED_CALL } from "../landing/result.js";
 import { DELETED, NEW_TASK, settleTurn } from "./aftermath.js";
 import { hasWholeAnswer, owesReport, type Stop } from "./life.js";
 import { findOverrun, observeStatus, StallTimers } from "./limits.js";
@@ -227,9 +228,10 @@ export class WorkerSupervisor implements SharedSupervisor {
     if (!session?.info.worker) return session?.info.parent ? undefined : this.revival.findWorkers(sessionId);
     const onQueue = (isQueued: boolean): void => this.lives.notify(session, { type: isQueued ? "queued" : "unqueued" });
     session.turn.mayWake = () => takePlace({ worker: session, onQueue });
+    session.calls.set(LANDED_CALL, async () => this.lives.noteLanding(session));
     const turn = this.findTurn(sessionId);
-    if (turn && !turn.end) return this.follow(session, turn);
-    if (turn || !records.has(sessionId)) return turn ? undefined : this.lives.recover(session);
+    if (turn) return turn.end ? undefined : this.follow(session, turn);
+    if (!records.has(sessionId)) return this.lives.recover(session);
     this.lives.publish(session);
     await this.waits.resume(session);
   }

@@ -40,14 +40,17 @@ test("a conflict goes back to the worker, and the parent gets one report when th
 });
 
 test("a check that keeps failing goes back three times, and then to the parent", async () => {
-  const { host, spawn, readReports, awaitState } = await createLead(shared);
-  const { session_id, agent_id } = await spawn("stuck", write("bad.txt", "BROKEN\n"), LAND);
+  const { host, spawn, readReports, awaitState, json } = await createLead(shared);
+  const { session_id, agent_id, worktree } = await spawn("stuck", write("bad.txt", "BROKEN\n"), LAND);
   const reports = await readReports("stuck");
   assert.equal(reports.length, 1);
   assert.match(reports[0], /has not landed, after going back to it 3 times\..*BROKEN/s);
   assert.equal(occurrences(await stored(host, session_id), "Your work did not land"), 3);
   assert.equal(existsSync(join(host.directory, "bad.txt")), false);
   assert.equal((await awaitState({ agent_id }, "needs user")).need, "not landed");
+  await rm(join(worktree, "bad.txt"));
+  assert.ok((await json("land_work", { agent_id })).success);
+  assert.equal((await awaitState({ agent_id }, "finished")).need, undefined);
 });
 
 test("nothing lands from a worker that did nothing, failed or was interrupted", async () => {

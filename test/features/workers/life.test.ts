@@ -22,7 +22,7 @@ const event = fc.oneof(
   typed("stalled", { cause: fc.constant("silence") }),
   typed("waitEnded", { ending: fc.constant({ isWhole: true, hasLastWord: true }) }),
   typed("stopped", { stop }),
-  ...["progressed", "queued", "unqueued", "hostDied"].map((type) => typed(type)),
+  ...["progressed", "queued", "unqueued", "landed", "hostDied"].map((type) => typed(type)),
 ) as fc.Arbitrary<LifeEvent>;
 
 /** Plays random histories, and shows `check` each step. A `settled` is always about the latest turn. */
