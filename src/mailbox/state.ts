@@ -4,9 +4,11 @@ import type { Policy } from "./policy.js";
 /** Finished messages that a mailbox remembers in each direction, for status, `reply_to` and repeated ids. */
 const HISTORY = 10_000;
 
-/** Sent messages whose text a mailbox keeps for the log, and how many characters of each. */
-export const SAID = 200;
+/** Sent messages whose text a mailbox keeps for the log. Of all but the latest it keeps less, to bound its size. */
+export const SAID = HISTORY;
+const LATEST_SAID = 200;
 const LOGGED_LENGTH = 8192;
+const OLDER_LOGGED_LENGTH = 500;
 
 export type Said = Pick<Mail, "id" | "name" | "text" | "replyTo">;
 
@@ -257,7 +259,10 @@ function applySent(state: MailboxState, message: Outgoing): void {
   if (message.letter) {
     const { name, text, replyTo } = message.letter;
     const kept = state.said.push({ id: message.id, name, text: text.slice(0, LOGGED_LENGTH), replyTo });
-    if (kept >= 2 * SAID) state.said.splice(0, SAID);
+    const older = state.said[kept - 1 - LATEST_SAID];
+    if (older && older.text.length > OLDER_LOGGED_LENGTH)
+      state.said[kept - 1 - LATEST_SAID] = { ...older, text: `${older.text.slice(0, OLDER_LOGGED_LENGTH - 1)}…` };
+    if (kept >= 1.1 * SAID) state.said.splice(0, kept - SAID);
   }
   indexOutgoing(state, message);
   forgetOldest(state.outbox, state.awaited.size, (old) => Boolean(old.final));
