@@ -38,5 +38,9 @@ export function announceNeeds({ team }: View, known: KnownNeeds, screen: Screen)
   const hasHostSound = fresh.every(({ row, need }) => openable.includes(row.id) && PROMPTS.includes(need.kind));
   screen.notify(describe(first) + more, hasHostSound);
   // This terminal's own held mail has a toast already.
-  if (first.row !== own) screen.toast(`${describe(first)}${more}\nSee /peers.`, "warning");
+  if (first.row === own) return;
+  // OpenCode's own prompt says neither who asks nor where.
+  const { branch, directory } = first.row;
+  const place = PROMPTS.includes(first.need.kind) ? `It works ${branch ? `on ${branch}` : `in ${directory}`}. ` : "";
+  screen.toast(`${describe(first)}${more}\n${place}See /peers.`, "warning");
 }

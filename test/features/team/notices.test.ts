@@ -56,3 +56,13 @@ test("notify: false turns it off", () => {
   show([]);
   assert.deepEqual(show([row("ann", [need("failed")])]), []);
 });
+
+test("the toast for a prompt says where the peer works", () => {
+  const [known, toasts] = [new Map(), []];
+  const screen = { notify() {}, toast: (text) => toasts.push(text.split("\n")[1]) };
+  const ann = { ...row("ann", [need("permission")]), directory: "/trees/ann", branch: "peermesh/ann" };
+  const bo = { ...row("bo", [need("question")]), directory: "/app" };
+  for (const rows of [[], [ann], [ann, bo]])
+    announceNeeds({ team: { rows, project: "/app", openable: [], notify: true } }, known, screen);
+  assert.deepEqual(toasts, ["It works on peermesh/ann. See /peers.", "It works in /app. See /peers."]);
+});
