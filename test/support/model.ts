@@ -33,7 +33,7 @@ export interface ModelRequest {
 /** `cached` is part of `input`, and `reasoning` of `output`. */
 export type Tokens = { input: number; output: number; cached?: number; reasoning?: number };
 
-/** With `tokens: null` the provider reports no usage. */
+/** With `tokens: null` the provider reports no usage. "hang" streams the text word by word, and never ends. */
 type Answer = ({ text: string; finish?: "length" | "hang" } | { tool: string; args: unknown }) & {
   tokens?: Tokens | null;
 };
@@ -213,15 +213,19 @@ function parse(body: WireRequest, session: string): ModelRequest {
 
 function stream(
   response: ServerResponse,
-  delta: object,
+  delta: { content?: string; tool_calls?: object[] },
   finish: string,
   tokens: Tokens | null = { input: 1, output: 1 },
 ) {
   const event = (choice: object, usage?: object) =>
     `data: ${JSON.stringify({ id: "scripted", object: "chat.completion.chunk", choices: [{ index: 0, ...choice }], usage })}\n\n`;
   response.writeHead(200, { "content-type": "text/event-stream" });
+  if (finish === "hang") {
+    for (const content of delta.content.split(/(?= )/))
+      response.write(event({ delta: { role: "assistant", content } }));
+    return;
+  }
   response.write(event({ delta: { role: "assistant", ...delta } }));
-  if (finish === "hang") return;
   const usage = tokens && {
     prompt_tokens: tokens.input,
     completion_tokens: tokens.output,

@@ -15,7 +15,6 @@ import { stopSession } from "../../sessions/stop.js";
 import { waitAtMost } from "../../util/async.js";
 import { makeRoom } from "../../util/bounded.js";
 import { getProcessSlot } from "../../util/process-slot.js";
-import { makePrintable, toOneLine } from "../../util/text.js";
 import type { Prompt, StatusPort } from "./status/port.js";
 import { StatusTracker } from "./status/tracker.js";
 import type { Address } from "./tui/protocol.js";
@@ -28,7 +27,7 @@ const CLOSE_WAIT_MS = 4000;
 const KEPT_PROBLEMS = 10;
 
 /** Each directory has its own plugin instance, and a reload may bring a new copy of this module. */
-const runtimes = getProcessSlot("runtimes", () => new Set<Sessions & { status?: StatusTracker }>());
+const runtimes = getProcessSlot("runtimes", () => new Set<Sessions>());
 
 /** The plugin in one directory of OpenCode 1 or 2. It turns the host's events into calls of the mesh and the features. */
 export class PluginRuntime implements Sessions {
@@ -56,7 +55,7 @@ export class PluginRuntime implements Sessions {
     const { options, problems } = readOptions(givenOptions, env);
     this.host = { ...host, report };
     this.features = new FeatureSet(host.directory, options, report, this);
-    this.status = new StatusTracker(this, this.features, port, (id, prompt) => this.waitForUser(id, prompt));
+    this.status = new StatusTracker(this, this.features, port, (id, prompt) => this.asked(id, prompt));
     for (const problem of problems) report(problem);
   }
 
@@ -201,18 +200,8 @@ export class PluginRuntime implements Sessions {
     });
   }
 
-  /** OpenCode shows a worker's prompt in its parent's session without a name, so a toast there gives the name. */
-  asked(sessionId: string, prompt: Prompt): void {
-    this.waitForUser(sessionId, prompt);
-    const worker = this.status.findWorker(sessionId);
-    if (!worker) return;
-    const home = [this, ...runtimes].find((runtime) => runtime.find(worker.info.parent ?? ""));
-    const text = `Worker "${worker.localPeer.name}" in ${this.host.directory} asks: ${toOneLine(prompt.cause, 120)}`;
-    (home?.status ?? this.status).port.toast(makePrintable(text));
-  }
-
   /** A child's prompt or question holds up every session above it as well. */
-  private waitForUser(sessionId: string, prompt: Prompt): void {
+  asked(sessionId: string, prompt: Prompt): void {
     this.status.asked(sessionId, prompt);
     this.find(sessionId)?.turn.asked(prompt.id);
     for (const above of this.listSessionsAbove(sessionId))

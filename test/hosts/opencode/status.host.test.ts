@@ -1,6 +1,6 @@
 /** What a session publishes in its registry entry, and the events that features get, for each way a turn can go. */
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, watch } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { callTarget } from "../../../src/delivery/connection-pool.js";
@@ -145,7 +145,7 @@ realHostTest("a question shows with its words", async () => {
   await waitForStatus(session, ({ prompt }) => !prompt);
 });
 
-test("a worker's prompt and usage are its own, and a toast says who asks and where", async () => {
+test("a worker's prompt and usage are its own", async () => {
   const { host, world } = shared;
   const { session } = await agent(host);
   const args = { name: "builder", prompt: host.shellCall("touch by-worker") };
@@ -153,8 +153,6 @@ test("a worker's prompt and usage are its own, and a toast says who asks and whe
   const open = await waitForPermission(session);
   await waitForStatus(open.session, ({ prompt }) => prompt);
   assert.equal(readStatus(session).prompt, undefined);
-  const toast = `Worker "builder" in ${host.directory} asks: ${SHELL}: touch by-worker`;
-  await until(() => host.toasts().includes(toast), toast, PATIENCE_MS);
   await host.replyPermission(open, "once");
   await world.model.read(session, "Your worker");
   await host.idle(session);
@@ -224,6 +222,26 @@ test("a stream that hangs has given output, and deleting its session is an inter
   assert.deepEqual(listEvents(session, /stepEnded/), []);
 });
 
+test("the tokens of a streaming answer do not rewrite the entry", async (t) => {
+  const { host, world } = shared;
+  const { session, id } = await agent(host);
+  let writes = 0;
+  const watcher = watch(join(world.meshDir, "registry"), (_, name) => {
+    if (name === `${id}.json`) writes += 1;
+  });
+  t.after(() => watcher.close());
+  const text = `${"word ".repeat(500)}end`;
+  world.model.rule((request) => (request.session === session ? { text, finish: "hang" } : undefined));
+  await host.prompt(session, "<stream>", { wait: false });
+  await world.model.read(session, "<stream>");
+  // A later turn is over only after the host has read that stream.
+  await agent(host);
+  await host.abort(session);
+  await waitForEvent(session, /turnFailed/);
+  const outputs = listEvents(session, /modelOutput/).length;
+  assert.ok(writes > 0 && writes < 20 && outputs < 50, `${writes} writes, ${outputs} events`);
+});
+
 test("an answer for a deleted session brings no error of the host's database", async () => {
   const { host, world } = shared;
   const session = await host.createSession();
@@ -237,11 +255,16 @@ test("an answer for a deleted session brings no error of the host's database", a
   assert.deepEqual(await readFailures(session), ["interrupted"]);
 });
 
-test("after a reload, a prompt shows only if the host still has it open", async () => {
+test("after a reload, a prompt or a retry shows only if the host still has it", async () => {
   const { host } = shared;
   const { session } = await startSubagent("touch late");
   await waitForStatus(session, ({ prompt }) => prompt);
+  const limited = (await start({ status: 429, retryAfterSeconds: 3600 })).session;
+  const retry = await waitForStatus(limited, ({ retry }) => retry);
   await host.reload();
+  // A reload ends the turns of OpenCode 1, and not those of OpenCode 2.
+  await waitForStatus(limited, (status) => status.retry?.since === (VERSION === 1 ? undefined : retry.since));
+  await host.abort(limited);
   const isTrue = async () => {
     const { status, state } = await readEntry(session);
     const isOpen = (await host.permissions(session)).length > 0;

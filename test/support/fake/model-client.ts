@@ -63,8 +63,7 @@ async function readReply(response: Response, { instance, user, onText }: ModelIn
   let body = "";
   for await (const chunk of response.body.pipeThrough(new TextDecoderStream())) {
     body += chunk;
-    const [, text] = /"content":(".*")\}/.exec(chunk) ?? [];
-    if (text) onText(JSON.parse(text));
+    for (const [, text] of chunk.matchAll(/"content":(".*")\}/g)) onText(JSON.parse(text));
   }
   const [first, last] = [...body.matchAll(/^data: (\{.*)$/gm)].map(([, chunk]) => JSON.parse(chunk));
   const { content, tool_calls: [called] = [] } = first.choices[0].delta;

@@ -32,8 +32,6 @@ export interface StatusPort {
   readAnswer(sessionId: string): Promise<string | undefined>;
   /** Only a host whose turns outlast a reload of the plugin has it. */
   listPermissions?(sessionId: string): Promise<Prompt[]>;
-  /** Must not throw. */
-  toast(text: string): void;
 }
 
 export function toPermissionPrompt(id: string, action: string, resources: string[]): Prompt {

@@ -36,7 +36,7 @@ export class StatusTracker {
   constructor(
     private readonly sessions: Sessions,
     private readonly features: FeatureSet,
-    readonly port: StatusPort,
+    private readonly port: StatusPort,
     /** Called for each prompt that turns out to be open after a reload. */
     private readonly onOpenPrompt: (sessionId: string, prompt: Prompt) => void,
   ) {}
@@ -65,11 +65,6 @@ export class StatusTracker {
     const tracked = this.find(sessionId);
     if (tracked) await this.measure(tracked);
     return tracked?.session.status.usage;
-  }
-
-  /** The worker that is this session, or that this subagent works for. */
-  findWorker(source: string): Session | undefined {
-    return this.listAffected(source).find(({ session }) => session.info.worker)?.session;
   }
 
   isRetrying(source: string): boolean {

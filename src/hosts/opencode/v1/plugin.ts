@@ -91,7 +91,7 @@ class SharedPlugin {
           (id, text) => this.tell(id, text),
         ),
       },
-      createStatusPort(client, (text) => toast(client, text, "warning")),
+      createStatusPort(client),
       options,
     );
   }

@@ -8,10 +8,9 @@ const PAGES = [10, 500];
 
 const undo = z.object({ messageID: z.string() });
 
-export function createStatusPort(client: Client, toast: StatusPort["toast"]): StatusPort {
+export function createStatusPort(client: Client): StatusPort {
   const { session } = client;
   return {
-    toast,
     readSpending: async (id) => spending.optional().parse(await unwrap(session.get({ path: { id } }))),
     listChildren: async (id) => z.array(spending).parse((await unwrap(session.children({ path: { id } }))) ?? []),
     async readAnswer(id) {

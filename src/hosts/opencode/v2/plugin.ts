@@ -113,7 +113,7 @@ export async function setup(features: readonly Feature[], given: unknown): Promi
   };
   const runtime: PluginRuntime = new PluginRuntime(
     host,
-    createStatusPort(ctx, host.conversations, (text) => void notify({ text })),
+    createStatusPort(ctx, host.conversations),
     ctx.options,
     IN_BACKGROUND ? { ...process.env, PEERMESH_NAME: "" } : process.env,
   );

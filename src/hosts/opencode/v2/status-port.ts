@@ -15,9 +15,8 @@ const page = z.object({
   cursor: z.object({ next: z.string().nullish() }).optional(),
 });
 
-export function createStatusPort(ctx: Context, conversations: Conversations, toast: StatusPort["toast"]): StatusPort {
+export function createStatusPort(ctx: Context, conversations: Conversations): StatusPort {
   return {
-    toast,
     async readSpending(sessionID) {
       try {
         return spending.parse(await ctx.session.get({ sessionID }));
