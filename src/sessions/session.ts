@@ -28,7 +28,8 @@ import type { AgentHost, SessionInfo, TurnSoFar } from "./host.js";
 import { type ModelRequest, RequestMail, Turn } from "./turn.js";
 
 const STORE_WAIT_MS = 2000;
-const FIRST_TURN_MS = 10_000;
+/** How long a stop waits for a turn whose prompt is still on its way to the host. */
+const SLOW_START_MS = 10_000;
 
 /** What the sessions and frontends of one directory share. */
 export interface SessionContext {
@@ -196,7 +197,7 @@ export class Session {
 
   /** Call it once a new worker is in the registry, where a later stop finds it. Throws if its project is stopped. */
   async expectFirstTurn(): Promise<void> {
-    const cancel = this.turn.expect(FIRST_TURN_MS);
+    const cancel = this.turn.expect(SLOW_START_MS);
     await this.projectPause.refresh();
     if (this.projectPause.since === undefined) return;
     cancel();
@@ -314,9 +315,16 @@ export class Session {
     // The file decides, so that a process which missed the stop keeps to it as well.
     await this.projectPause.refresh();
     const message = this.requestMail.unseen().find((unseen) => toTranscriptKey(this.id, unseen) === key);
-    if (!message || this.turn.holdReason !== undefined) return;
-    this.turn.expect();
-    await this.transcript.wake(toTranscriptMessage(this.id, message), again);
+    if (!message?.wake) return;
+    if (this.turn.holdReason !== undefined) return this.turn.wakeDropped();
+    const cancel = this.turn.expect(SLOW_START_MS);
+    try {
+      await this.transcript.wake(toTranscriptMessage(this.id, message), again);
+    } finally {
+      const isStarting = this.turn.isExpected;
+      cancel();
+      if (isStarting) this.turn.expect();
+    }
   }
 
   private followPause(since: number | undefined): void {

@@ -166,11 +166,13 @@ export class Turn {
     const hold = { reason };
     this.holds.add(hold);
     return () => {
-      if (!this.holds.delete(hold) || this.holds.size > 0) return;
-      // A wake that was under way when the hold began may have been dropped.
-      this.wakes.clear();
-      this.wakeIfDue();
+      if (this.holds.delete(hold)) this.wakeIfDue();
     };
+  }
+
+  /** A hold began before the wake had reached the host, so it does not count as a try. */
+  wakeDropped(): void {
+    this.wakes.clear();
   }
 
   /** The host is being asked for a turn, and gets `ms` to start it. Returns a way to take that back. */

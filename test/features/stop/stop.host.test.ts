@@ -7,6 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { peermesh } from "../../support/cli.js";
 import { agent, client, occurrences, sharedHost, stored } from "../../support/mesh.js";
 import { call } from "../../support/model.js";
+import { realHostTest } from "../../support/real-host.js";
 import { until } from "../../support/scratch.js";
 import { createParent } from "../workers/setup.js";
 
@@ -127,7 +128,7 @@ test("/peers-stop ends the turn of a session and of its subagent, and later mail
   assert.match(await host.command(session, "peers-stop", "a --all"), /error: give either/);
 });
 
-test("a frozen host is named as not stopped", async (t) => {
+realHostTest("a frozen host is named as not stopped", async (t) => {
   const { host, id, stop } = await setUp();
   process.kill(host.pid, "SIGSTOP");
   t.after(() => process.kill(host.pid, "SIGCONT"));
@@ -150,7 +151,7 @@ test("ten asks in one task pass maxHops, and endless asks do not", async () => {
     if (!parent) return undefined;
     if (news.includes("The answer")) answers++;
     else if (answers > 0) return { text: `Cut off: ${news}` };
-    return { tool: "send_message", args: { to: parent, message: "Why?", wait: answers < 25 ? 30 : 3 } };
+    return { tool: "send_message", args: { to: parent, message: "Why?", wait_seconds: 30 } };
   });
   await spawn("curious", "Ask", {});
   const findEnd = () => model.requests.find(({ news }) => /^held: |is held until/im.test(news));
@@ -158,7 +159,7 @@ test("ten asks in one task pass maxHops, and endless asks do not", async () => {
   assert.ok(answers >= 10 && answers <= 10 * options.maxHops, `${answers} answers`);
 });
 
-test("interrupt_agent in a second process stops the worker", async () => {
+realHostTest("interrupt_agent in a second process stops the worker", async () => {
   const { world, host, model, session, spawnBusy } = await setUp();
   const worker = await spawnBusy("distant");
   const second = await world.host("crew", { directory: host.directory, options });
