@@ -11,7 +11,7 @@ import { realHostTest } from "../../support/real-host.js";
 import { until } from "../../support/scratch.js";
 import { createParent } from "../workers/setup.js";
 
-const options = { toolsets: ["mesh", "state", "team", "jobs"], maxHops: 4 };
+const options = { toolsets: ["mesh", "state", "team", "jobs"], maxHops: 5 };
 const shared = sharedHost("crew", { options });
 const PATIENCE_MS = 60_000;
 
@@ -155,8 +155,8 @@ test("ten asks in one task pass maxHops, and endless asks do not", async () => {
   });
   await spawn("curious", "Ask", {});
   const findEnd = () => model.requests.find(({ news }) => /^held: |is held until/im.test(news));
-  await until(findEnd, "the exchange to be held", 3 * PATIENCE_MS);
-  assert.ok(answers >= 10 && answers <= 10 * options.maxHops, `${answers} answers`);
+  await until(findEnd, "the exchange to be held", 2 * PATIENCE_MS);
+  assert.equal(answers, 20);
 });
 
 realHostTest("interrupt_agent in a second process stops the worker", async () => {
