@@ -1,15 +1,23 @@
 import type { HeldMessage } from "../delivery/operations.js";
 import type { MessageStatus, SendResult } from "../delivery/outcome.js";
 import type { Activity } from "../registry/entry.js";
+import { findNeeds, findParentId, formatNeed } from "../registry/needs.js";
 import { isOnline, type Peer } from "../registry/roster.js";
+import type { Usage } from "../registry/status.js";
 import type { ExternalPeer } from "./external-peer.js";
-import { newMessageId, UnknownMessageError } from "./peer.js";
+import { type Held, type LocalPeer, newMessageId, UnknownMessageError } from "./peer.js";
 
 export interface PeerInfo {
   id: string;
   name: string;
   directory: string;
   state: Activity | "offline";
+  /** Why the user has to act, such as "permission: bash npm publish" or "held mail: 2 messages". */
+  needs?: string;
+  /** The name of the session that started it, or its id if that session is forgotten. */
+  parent?: string;
+  /** Tokens, and dollars if the host gives a price. Absent if the host gives no figures. */
+  usage?: Usage;
 }
 
 export interface SendOptions {
@@ -42,9 +50,21 @@ export interface Client {
 }
 
 export function toPeerInfos(peers: readonly Peer[], includeOffline: boolean): PeerInfo[] {
+  const allNeeds = findNeeds(peers);
+  const names = new Map(peers.map(({ id, name }) => [id, name]));
   return peers
     .filter((peer) => includeOffline || isOnline(peer))
-    .map(({ id, name, directory, state }) => ({ id, name, directory, state }));
+    .map((peer) => {
+      const { id, name, directory, state, status } = peer;
+      const needs = allNeeds.get(id)?.map(formatNeed).join("; ");
+      const parentId = findParentId(peer);
+      return {
+        ...{ id, name, directory, state },
+        ...(needs && { needs }),
+        ...(parentId && { parent: names.get(parentId) ?? parentId }),
+        ...(status?.usage && { usage: status.usage }),
+      };
+    });
 }
 
 function checkSendOptions(options: unknown): string | undefined {
@@ -59,16 +79,25 @@ function checkSendOptions(options: unknown): string | undefined {
   return wake === undefined || typeof wake === "boolean" ? undefined : `option "wake" must be true or false.`;
 }
 
+/** `id` is a message id or "all", and `name` is that of the mailbox. Gives the messages that were decided. */
+export async function decideById(
+  box: Pick<LocalPeer, "held" | "decide">,
+  name: string,
+  accept: boolean,
+  id: string,
+): Promise<Held[]> {
+  const held = await box.held();
+  const one = held.find((message) => message.id === id);
+  const decided = await box.decide(accept, one ? [one] : id === "all" ? held : []);
+  if (decided.length > 0 || id === "all") return decided;
+  throw new UnknownMessageError(
+    `no message ${JSON.stringify(id)} is held for "${name}". It may have expired; list the held ones again.`,
+  );
+}
+
 export function createClient({ localPeer, close }: ExternalPeer): Client {
   const decide = async (accept: boolean, id: string): Promise<void> => {
-    const held = await localPeer.held();
-    const one = held.find((message) => message.id === id);
-    const decided = await localPeer.decide(accept, one ? [one] : id === "all" ? held : []);
-    if (decided.length === 0 && id !== "all") {
-      throw new UnknownMessageError(
-        `no message ${JSON.stringify(id)} is held for "${localPeer.name}". It may have expired; list the held ones again.`,
-      );
-    }
+    await decideById(localPeer, localPeer.name, accept, id);
   };
   return {
     id: localPeer.id,

@@ -3,11 +3,15 @@ import { formatBody } from "../../delivery/consumer.js";
 import type { Message, SendResult } from "../../delivery/outcome.js";
 import { formatSentMessage } from "../../delivery/outcome.js";
 import { mailboxId } from "../../mailbox/id.js";
-import { createClient } from "../../mesh/client.js";
+import { decideById } from "../../mesh/client.js";
 import { type ExternalPeer, openExternalPeer } from "../../mesh/external-peer.js";
+import { decideHeld, listHeld } from "../../mesh/held-mail.js";
+import { MeshNode } from "../../mesh/node.js";
 import { type Options, readOptions } from "../../mesh/options.js";
-import { checkWaitSeconds } from "../../mesh/peer.js";
-import { findNameFault } from "../../registry/names.js";
+import { checkWaitSeconds, type Held, type LocalPeer } from "../../mesh/peer.js";
+import { findNameFault, sameName } from "../../registry/names.js";
+import { countHeld } from "../../registry/needs.js";
+import { isOnline, type Peer } from "../../registry/roster.js";
 import { disk } from "../../storage/disk.js";
 import { Paths } from "../../storage/paths.js";
 import { decodeText } from "../../util/encoding.js";
@@ -40,8 +44,11 @@ async function withPeer<T>(options: Options, work: (peer: ExternalPeer) => Promi
 }
 
 /** A mistyped name must not leave a new mailbox behind. */
-async function withKnownPeer<T>(name: string, work: (peer: ExternalPeer) => Promise<T>): Promise<T> {
-  const options = readCliOptions(name);
+async function withKnownPeer<T>(
+  name: string,
+  work: (peer: ExternalPeer) => Promise<T>,
+  options = readCliOptions(name),
+): Promise<T> {
   const { folder } = new Paths(options.storageDir).mailbox(mailboxId("client", name.toLowerCase()));
   if ((await disk.list(folder)).length === 0) {
     throw new Error(
@@ -127,22 +134,51 @@ export async function listen(flags: Flags & { policy?: string }): Promise<void> 
   await peer.close();
 }
 
+/** An OpenCode session or terminal of that name, unless the name means a client. */
+function findSession(peers: readonly Peer[], name: string): Peer | undefined {
+  const named = peers.filter((peer) => sameName(peer.name, name));
+  const found = named.find(isOnline) ?? named.find((peer) => countHeld(peer) > 0) ?? named[0];
+  return found?.parts[0]?.kind === "client" ? undefined : found;
+}
+
+type Inbox = Pick<LocalPeer, "held" | "decide">;
+
+async function withInbox(name: string, work: (inbox: Inbox) => Promise<void>): Promise<void> {
+  const options = readCliOptions(name);
+  const { node, leave } = await MeshNode.join({ ...options, nats: undefined }, report);
+  try {
+    const peer = findSession(await node.roster({}), name);
+    if (!peer) return await withKnownPeer(name, ({ localPeer }) => work(localPeer), options);
+    await work({
+      held: () => listHeld(node, options, peer),
+      async decide(accept, messages) {
+        if (process.env.PEERMESH_SESSION || process.env.OPENCODE_SESSION_ID)
+          throw new Error(
+            "an agent's shell cannot decide a session's held mail. Use /peers-inbox, or a shell of your own.",
+          );
+        return decideHeld(node, options, peer, { accept, messages });
+      },
+    });
+  } finally {
+    await leave();
+  }
+}
+
 export async function inbox(
   action: "accept" | "drop" | undefined,
   id: string | undefined,
   flags: Flags,
 ): Promise<void> {
   if (action && !id) throw new UsageError(`say which message to ${action}: its id, or "all".`);
-  await withKnownPeer(flags.as, async (peer) => {
-    const client = createClient(peer);
-    const held = await client.held();
+  const printMessages = (messages: readonly Held[], text: string): Promise<void> =>
+    flags.json ? printJson(messages.map(({ key: _, ...message }) => message)) : print(text);
+  await withInbox(flags.as, async (box) => {
     if (!action || !id) {
+      const held = await box.held();
       const rows = held.map((message) => formatHeld(message.id, message, Date.now()));
-      return flags.json ? printJson(held) : print(rows.join("\n") || "No messages are held.");
+      return printMessages(held, rows.join("\n") || "No messages are held.");
     }
-    await client[action](id);
-    const decided = id === "all" ? held : held.filter((message) => message.id === id).slice(0, 1);
-    const { text } = describeDecision(action === "accept", pluralize(decided.length, "message"));
-    await (flags.json ? printJson(decided) : print(text));
+    const decided = await decideById(box, flags.as, action === "accept", id);
+    await printMessages(decided, describeDecision(action === "accept", pluralize(decided.length, "message")).text);
   });
 }

@@ -133,7 +133,7 @@ export function drawPeek(row: Row, peek: Peek, lastMessage: string | undefined, 
 export function drawHeld({ from, reason, text, files }: Held, columns: number): Line[] {
   const names = files?.map(({ name }) => toOneLine(name)).join(", ");
   return [
-    ...drawText(`From ${toOneLine(from.name)}. Held because ${toOneLine(reason, 400)}.`, columns),
+    ...drawText(`From ${toOneLine(from.name)}. Held: ${toOneLine(reason, 400)}`, columns),
     ...(names ? drawText(`Attached: ${names}`, columns) : []),
     ...drawQuote(text, columns),
   ];

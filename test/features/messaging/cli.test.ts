@@ -38,7 +38,7 @@ test("send reaches listen, and list and status tell of it", async (t) => {
   );
   assert.equal((await bob.stop()).code, 0);
   assert.deepEqual(await json(env, ["list"]), []);
-  assert.match((await peermesh(env, ["list", "--all"])).stdout, /^bob +offline +session-/m);
+  assert.match((await peermesh(env, ["list", "--all"])).stdout, /^bob +offline +in /m);
 });
 
 test("mail for an offline name arrives after its sender has exited, and a repeated id sends nothing", async (t) => {
