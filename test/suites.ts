@@ -43,7 +43,7 @@ const QUICK: Record<HostName, string[]> = {
     "hosts/contract.host.test.ts",
     "hosts/opencode/{options,status}.host.test.ts",
     "sessions/{archive,compaction,data,delivery,name-and-id}.host.test.ts",
-    "features/{messaging,reservations,skills,state}/*.host.test.ts",
+    "features/{messaging,monitor,reservations,skills,state}/*.host.test.ts",
     "features/workers/{workers,setups,worktree,auto-land,land-work,life,unattended}.host.test.ts",
     "features/plan/{plan,reading}.host.test.ts",
     "features/landing/conflicts.host.test.ts",

@@ -1,7 +1,12 @@
 import assert from "node:assert/strict";
-import { appendFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { type TestContext, test } from "node:test";
 import { join } from "../../../src/client.js";
+import { mailboxId } from "../../../src/mailbox/id.js";
+import { apply, emptyState, snapshot } from "../../../src/mailbox/state.js";
+import { disk } from "../../../src/storage/disk.js";
+import { Journal } from "../../../src/storage/journal.js";
+import { Paths } from "../../../src/storage/paths.js";
 import { CLI, homeEnv, launch, peermesh } from "../../support/cli.js";
 import { scratch, until } from "../../support/scratch.js";
 
@@ -64,7 +69,7 @@ test("log reaches back 10,000 messages a mailbox, also after its journal is comp
   }
   const { folder, journal } = new Paths(env.PEERMESH_DIR).mailbox(state.id);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const opened = await Journal.open(disk, journal);
+  const opened = await Journal.open(journal, disk);
   await opened.journal.replace([Buffer.from(JSON.stringify(snapshot(state)))]);
   await opened.journal.close();
   const all = texts(await rows());
