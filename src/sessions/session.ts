@@ -311,6 +311,15 @@ export class Session {
     await this.handle.publish();
   }
 
+  /** The folders with the files of its accepted mail. */
+  listFileFolders(): string[] {
+    return this.sources().flatMap(({ mailbox, givesNew }) =>
+      [...mailbox.state.inbox.values()].flatMap(({ folder, receipt, reader }) =>
+        folder && receipt === "accepted" && (reader ? reader === this.id : givesNew) ? folder : [],
+      ),
+    );
+  }
+
   private async wake(key: string, again: boolean): Promise<void> {
     // The file decides, so that a process which missed the stop keeps to it as well.
     await this.projectPause.refresh();

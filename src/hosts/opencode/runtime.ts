@@ -15,7 +15,9 @@ import { stopSession } from "../../sessions/stop.js";
 import { waitAtMost } from "../../util/async.js";
 import { makeRoom } from "../../util/bounded.js";
 import { getProcessSlot } from "../../util/process-slot.js";
+import { entersOnly } from "./permission.js";
 import type { Prompt, StatusPort } from "./status/port.js";
+import { toPermissionPrompt } from "./status/port.js";
 import { StatusTracker } from "./status/tracker.js";
 import type { Address } from "./tui/protocol.js";
 import type { TuiServer } from "./tui/server.js";
@@ -209,8 +211,17 @@ export class PluginRuntime implements Sessions {
       above.turn.asked(prompt.id, this.lineage.findSpawner(sessionId) !== undefined);
   }
 
-  /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. */
-  askedPermission(sessionId: string, prompt: Prompt, reply: (answer: "once" | "reject") => Promise<unknown>): void {
+  /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. A session may open its own mail's files. */
+  askedPermission(
+    sessionId: string,
+    { id, action, resources }: { id: string; action: string; resources: string[] },
+    reply: (answer: "once" | "reject") => Promise<unknown>,
+  ): void {
+    const prompt = toPermissionPrompt(id, action, resources);
+    if (entersOnly(this.find(sessionId)?.listFileFolders() ?? [], action, resources)) {
+      void reply("once").catch(() => this.asked(sessionId, prompt));
+      return;
+    }
     const { peerPermissions } = this.features.options;
     const isRemote = peerPermissions === "allow" && this.lineage.actsOnRemoteMail(sessionId);
     if (peerPermissions === "ask" || isRemote || !this.lineage.worksForPeer(sessionId)) this.asked(sessionId, prompt);
