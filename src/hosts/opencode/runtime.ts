@@ -15,7 +15,6 @@ import { stopSession } from "../../sessions/stop.js";
 import { waitAtMost } from "../../util/async.js";
 import { makeRoom } from "../../util/bounded.js";
 import { getProcessSlot } from "../../util/process-slot.js";
-import { makePrintable, toOneLine } from "../../util/text.js";
 import { entersOnly } from "./permission.js";
 import type { Prompt, StatusPort } from "./status/port.js";
 import { toPermissionPrompt } from "./status/port.js";

@@ -13,7 +13,16 @@ async function setUp(clientOptions = {}) {
   return { world, host, model: world.model, bot: await client(world, clientOptions), run, ...me };
 }
 
-const COMMANDS = ["list-agents", "peers", "peers-board", "peers-inbox", "peers-name", "peers-outbox", "peers-policy"];
+const COMMANDS = [
+  "list-agents",
+  "peers",
+  "peers-board",
+  "peers-inbox",
+  "peers-name",
+  "peers-outbox",
+  "peers-policy",
+  "peers-stop",
+];
 
 test("the server entry has every command but /peers-send, whose text the host would interpret", async () => {
   const ours = (await shared.host.commands()).filter((name) => /^(peers|list-agents)/.test(name));

@@ -4,6 +4,7 @@ import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { buildRelease, RELEASE, skip } from "../../compat/release.js";
 import { homeEnv, peermesh } from "../../support/cli.js";
+import { FakeHost } from "../../support/fake/driver.js";
 import { mcp } from "../../support/mcp.js";
 import { agent, client } from "../../support/mesh.js";
 import { scratch } from "../../support/scratch.js";
@@ -38,8 +39,8 @@ test("an MCP agent, a script and an unknown name are not stopped, each with its 
 
 test(`a session of ${RELEASE} is not stopped`, { skip }, async (t) => {
   const world = await World.create(t);
-  const plugin = pathToFileURL(join(buildRelease())).href;
-  const { id } = await agent(await world.host("app", { plugin, version: 1 }));
+  const plugin = pathToFileURL(join(buildRelease(), "dist/server.js")).href;
+  const { id } = await agent(await new FakeHost(world, { directory: await world.project("app"), plugin }).launch());
   const { code, stdout } = await peermesh(world.env, ["stop", id]);
   assert.equal(code, 1);
   assert.match(stdout, /^NOT stopped .* runs an older release of peermesh/);
