@@ -42,7 +42,7 @@ async function setUp() {
     const job = { command: "sh", args: ["-c", `echo $$ > ${pidFile}; exec sleep 600`], run_in_background: true };
     let isHeld = false;
     world.model.rule(({ userText, messages }) => {
-      if (isHeld || !userText.startsWith(`You are "${name}"`) || messages.at(-1)?.role !== "tool") return undefined;
+      if (isHeld || !userText.includes(`You are "${name}"`) || messages.at(-1)?.role !== "tool") return undefined;
       isHeld = true;
       return new Promise(() => {});
     });

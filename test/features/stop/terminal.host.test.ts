@@ -25,7 +25,7 @@ test("only what the user types reaches their worker as the user's words, and it 
   const { world, terminal, bot } = shared;
   const read = async (text: string) => {
     const find = () =>
-      world.model.requests.find(({ userText, news }) => /^You are "ann"/.test(userText) && news.includes(text));
+      world.model.requests.find(({ userText, news }) => userText.includes(`You are "ann"`) && news.includes(text));
     return (await terminal.until(find, `the worker to read "${text}"`, 30_000)).news;
   };
   await terminal.submit(call("spawn_agent", { name: "ann", prompt: "Wait", worktree: true }));
