@@ -28,7 +28,9 @@ export async function stopSession(
     ...lineage.listSubagents(info.id).filter((id) => running.has(id)),
   ];
   const isWorking = (): boolean => turn.isExpected || listBusy().length > 0;
-  const wasWorking = isWorking();
+  const wasInTurn = isWorking();
+  // A worker is also at work while its work is being landed.
+  const wasWorking = wasInTurn || session.status.worker?.state === "working";
   const release = turn.holdWakes("it is being stopped");
   try {
     let [isCleanedUp, failure] = [false, ""];
@@ -39,7 +41,7 @@ export async function stopSession(
     for (const end = performance.now() + STOP_MS; performance.now() < end; await pause(LOOK_MS)) {
       if (isCleanedUp && !isWorking()) {
         await session.cancelWakes();
-        return { stopped: true, wasWorking, detail: wasWorking ? "its turn has ended" : "it was not in a turn" };
+        return { stopped: true, wasWorking, detail: wasInTurn ? "its turn has ended" : "it was not in a turn" };
       }
       // The host ignores an interrupt that comes just as a turn starts, so it is repeated.
       for (const id of listBusy()) {

@@ -7,11 +7,9 @@ import { formatStatus, type SendResult } from "../../delivery/outcome.js";
 import { vouchForUser } from "../../delivery/user-words.js";
 import { POLICIES } from "../../mailbox/policy.js";
 import { policyWord } from "../../mesh/options.js";
-
 import { newMessageId } from "../../mesh/peer.js";
 import type { Frontend } from "../../sessions/frontend.js";
 import { makePrintable, pluralize, toOneLine } from "../../util/text.js";
-
 import { runInboxCommand } from "./inbox.js";
 import { formatDuration, formatTerminals } from "./text.js";
 import { formatSendResult } from "./tools.js";
