@@ -41,9 +41,9 @@ function listOwnNeeds(peer: Peer, isChildAtPrompt: boolean): Need[] {
     needs.push(prompt ?? { kind: "prompt", cause: "a permission or a question is open", since: peer.updatedAt });
   if (worker) {
     const kind = worker.need ?? (worker.state === "failed" ? "failed" : undefined);
-    // A prompt ends with its process, whatever the entry still says.
-    const isPrompt = kind === prompt?.kind || kind === "permission" || kind === "question";
-    if (kind && !isPrompt) needs.push({ kind, cause: worker.cause ?? failure?.cause ?? "", since: worker.since });
+    // A stall ends with its process, whatever the entry still says.
+    if (kind && (kind !== "stalled" || isOnline(peer)))
+      needs.push({ kind, cause: worker.cause ?? failure?.cause ?? "", since: worker.since });
   } else if (failure && isOnline(peer)) needs.push({ kind: "failed", ...failure });
   const held = countHeld(peer);
   if (held > 0 && (isOnline(peer) || worker)) {

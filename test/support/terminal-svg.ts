@@ -7,6 +7,9 @@ const TITLE_BAR = 32;
 const GAP = 14;
 const BACKGROUND = "#0a0a0a";
 const FOREGROUND = "#eeeeee";
+const FAINT = "#909090";
+/** Black, red, green and yellow. */
+const PALETTE = [BACKGROUND, "#e06c75", "#7fd88f", "#e5c07b"];
 const FONTS = "ui-monospace,SFMono-Regular,Menlo,Consolas,'DejaVu Sans Mono','Liberation Mono',monospace";
 
 /** Line and block characters as parts of a cell (x, y, width, height): a font would leave gaps between rows. */
@@ -30,10 +33,13 @@ const hex = (rgb: number) => `#${rgb.toString(16).padStart(6, "0")}`;
 const escaped = (text: string) => text.replace(/[<>&]/g, (character) => `&#${character.charCodeAt(0)};`);
 
 function read(cell: IBufferCell): Cell {
+  const named = cell.isFgPalette() ? PALETTE[cell.getFgColor() % 8] : undefined;
+  const ink = cell.isFgRGB() ? hex(cell.getFgColor()) : (named ?? (cell.isDim() ? FAINT : FOREGROUND));
+  const paper = cell.isBgRGB() ? hex(cell.getBgColor()) : BACKGROUND;
   return {
     text: cell.getChars() || " ",
-    ink: cell.isFgRGB() ? hex(cell.getFgColor()) : FOREGROUND,
-    paper: cell.isBgRGB() ? hex(cell.getBgColor()) : BACKGROUND,
+    ink: cell.isInverse() ? paper : ink,
+    paper: cell.isInverse() ? ink : paper,
     bold: cell.isBold() !== 0,
   };
 }

@@ -23,7 +23,8 @@ before(async () => {
 });
 after(() => world.close());
 
-const listNames = () => [...terminal.screen().matchAll(/^[› ] (\w+) +(?:needs user|waiting|work|fin|idle|busy|stop)/gm)].map((m) => m[1]);
+const listNames = () =>
+  [...terminal.screen().matchAll(/^[› ] (\w+) +(?:needs user|waiting|work|fin|idle|busy|stop)/gm)].map((m) => m[1]);
 
 async function choose(name: string) {
   await terminal.waitFor("? help");
@@ -36,7 +37,10 @@ test("those who need the user are on top, with cause and time, at 80 and at 200 
   assert.deepEqual(names.slice(0, 3).sort(), ["billing", "deploy", "migrate"], terminal.screen());
   assert.deepEqual(names.slice(3), ["search", "docs", "lead", "tests"]);
   assert.match(terminal.screen(), /3 need you · 7 peers · \d+k tokens · \$\d/);
-  assert.match(terminal.screen(), /billing +needs user +<?\dm +lead +peermesh\/bil.* 19k +\$0\.07\n +failed: .*Invalid API key/);
+  assert.match(
+    terminal.screen(),
+    /billing +needs user +<?\dm +lead +peermesh\/bil.* 19k +\$0\.07\n +failed: .*Invalid API key/,
+  );
   terminal.resize(200, 24);
   await terminal.waitFor(/deploy +needs user +<?\dm +lead +peermesh\/deploy-\w+ .* permission: .*deploy\.yml/);
   terminal.resize(80, 24);
@@ -45,14 +49,20 @@ test("those who need the user are on top, with cause and time, at 80 and at 200 
 
 test("list and the library give the same facts", async () => {
   const { stdout } = await peermesh(world.env, ["list"]);
-  assert.match(stdout, /^billing +needs user +for <?\dm +failed: .*Invalid API key.* worker of lead +branch \S+ +19k tokens +\$0\.07/m);
+  assert.match(
+    stdout,
+    /^billing +needs user +for <?\dm +failed: .*Invalid API key.* worker of lead +branch \S+ +19k tokens +\$0\.07/m,
+  );
   const peers = JSON.parse((await peermesh(world.env, ["list", "--json"])).stdout);
   const find = (name: string) => peers.find((peer) => peer.name === name);
   assert.match(find("deploy").needs, /^permission: /);
   assert.deepEqual([find("docs").parent, find("docs").usage.input, find("docs").needs], ["lead", 36_800, undefined]);
   assert.equal(find("lead").needs, undefined);
   const { me } = await client(world);
-  assert.deepEqual((await me.peers()).find(({ name }) => name === "docs"), find("docs"));
+  assert.deepEqual(
+    (await me.peers()).find(({ name }) => name === "docs"),
+    find("docs"),
+  );
   await me.close();
 });
 
@@ -112,4 +122,14 @@ test("held mail is shown by list and inbox, and accepted or dropped one message 
   await terminal.waitFor(/3 need you[^]*Accepted the message from stranger/);
   const { userText } = await world.model.read(lead.session, "second");
   assert.doesNotMatch(userText, /2Jfirst/);
+});
+
+test("the held mail of a session whose host is gone can still be read and dropped", async () => {
+  const stranger = await client(world);
+  const id = await stranger.post("lead", "third");
+  await host.stop();
+  assert.match((await peermesh(world.env, ["inbox", "--as", "lead"])).stdout, /│ third/);
+  assert.equal((await peermesh(world.env, ["inbox", "drop", id, "--as", "lead"])).stdout, "Dropped 1 message.\n");
+  assert.equal(await stranger.final(id), "dropped");
+  assert.match((await peermesh(world.env, ["list", "--all"])).stdout, /^lead +offline /m);
 });

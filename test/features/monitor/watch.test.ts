@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
-import { existsSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { type TestContext, test } from "node:test";
+import { join } from "../../../src/client.js";
 import { CLI, homeEnv, launch, peermesh } from "../../support/cli.js";
 import { until } from "../../support/scratch.js";
 import { Terminal } from "../../support/terminal.js";
@@ -61,24 +62,63 @@ test("watch outlives a broken file and a removed folder, and ends when its pipe 
   assert.deepEqual([code, stderr], [0, ""]);
 });
 
-test("in a terminal, watch fits each size and gives the screen back", async (t) => {
-  const p = await project(t);
-  await p.todos("create", items(...Array.from({ length: 50 }, (_, n) => `${n} ${"宽".repeat(100)}`)));
-  const script = `echo before; a=$(stty -g); "$0" "$1" watch; echo "status $?"; [ "$a" = "$(stty -g)" ] && echo same; read _`;
+async function inTerminal(t: TestContext, p, { env = {}, flags = "" } = {}) {
+  const watch = `sh -c 'echo $$ > pid; exec "$0" "$1" watch ${flags}' "$0" "$1"`;
+  const script = `echo before; a=$(stty -g); ${watch}; echo "status $?"; [ "$a" = "$(stty -g)" ] && echo same; read _`;
   const command = ["/bin/sh", "-c", script, process.execPath, CLI];
   const terminal = new Terminal(
-    { command, env: homeEnv(p.top), ready: /Mail/ },
+    { command, env: { ...homeEnv(p.top), ...env }, ready: /Mail/ },
     { directory: p.directory, columns: 80, rows: 24 },
   );
   t.after(() => terminal.kill());
-  const whole = (hidden: number, wide: number) =>
-    RegExp(`^peermesh watch[^]*\\(${hidden} not shown\\).*\n +todo-1 [^宽\n]*宽{${wide}}…[^]*Mail.*$`);
-  await terminal.waitFor(whole(37, 25));
+  await terminal.waitFor("q quit");
+  const signal = (name: string) => process.kill(Number(readFileSync(`${p.directory}/pid`, "utf8")), name);
+  const waitForRestored = async (status: number) => {
+    await terminal.waitFor(RegExp(`status ${status}\nsame`));
+    const { buffer, modes } = terminal.emulator;
+    assert.deepEqual([buffer.active.type, modes.wraparoundMode, modes.bracketedPasteMode], ["normal", true, false]);
+    assert.ok(terminal.output().includes("\x1b[?25h"), "the cursor is shown again");
+  };
+  return { terminal, signal, waitForRestored };
+}
+
+test("in a terminal, watch fits each size, has a page for the board, and gives the screen back", async (t) => {
+  const p = await project(t);
+  await p.todos("create", items(...Array.from({ length: 50 }, (_, n) => `${n} ${"宽".repeat(100)}`)));
+  const { terminal, waitForRestored } = await inTerminal(t, p);
+  const whole = (wide: number) =>
+    RegExp(`^peermesh watch[^]*\\(\\d+ not shown\\).*\n +todo-1 [^宽\n]*宽{${wide}}…[^]*Mail.*\n.*move.*$`);
+  await terminal.waitFor(whole(25));
   // The emulator keeps the cells that are now out of sight, so only the first cut of a line counts.
   terminal.resize(50, 12);
-  await terminal.waitFor(whole(45, 11));
+  await terminal.waitFor(whole(11));
+  terminal.type("t\x1b[F");
+  await terminal.waitFor(/of 51[^]*todo-50 /);
+  terminal.type("?");
+  await terminal.waitFor("peek: its last answer");
   await terminal.press("ctrl+c");
-  await terminal.waitFor(/^before\nstatus 0\nsame/);
-  assert.equal(terminal.emulator.modes.wraparoundMode, true);
-  assert.ok(terminal.output().includes("\x1b[?25h"), "the cursor is shown again");
+  await waitForRestored(0);
+  assert.match(terminal.screen(), /^before\nstatus 0/);
+});
+
+test("watch gives the terminal back after a signal, and after an error that nothing catches", async (t) => {
+  const p = await project(t);
+  const crash = "--import=data:text/javascript,process.on('SIGUSR2',()=>{throw(Error('crash'))})";
+  for (const [name, status] of Object.entries({ SIGTERM: 0, SIGQUIT: 0, SIGUSR2: 1 })) {
+    const { signal, waitForRestored } = await inTerminal(t, p, { env: { NODE_OPTIONS: crash } });
+    signal(name);
+    await waitForRestored(status);
+  }
+});
+
+test("watch --all shows another project's peer, in colour unless NO_COLOR is set", async (t) => {
+  const p = await project(t);
+  const far = await join({ name: "far", cwd: p.top, storageDir: homeEnv(p.top).PEERMESH_DIR, inboundPolicy: "hold" });
+  t.after(() => far.close());
+  await peermesh(homeEnv(p.top), ["send", "far", "hello"]);
+  for (const NO_COLOR of ["", "1"]) {
+    const { terminal } = await inTerminal(t, p, { flags: "--all", env: { NO_COLOR } });
+    await terminal.waitFor(/far .*needs user[^]*held mail: 1 message/);
+    assert.equal(/\[(3[1-7]|9\d)m/.test(terminal.output()), NO_COLOR === "");
+  }
 });
