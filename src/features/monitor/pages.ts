@@ -75,14 +75,14 @@ export function drawOverview(
     return table.drawRow(row, isChosen).map((line, n) => [{ text: isChosen && n === 0 ? "› " : "  " }, ...line]);
   };
   const heights = rows.map((row) => table.countLines(row));
-  const measure = (from: number, to: number): number => heights.slice(from, to).reduce((sum, one) => sum + one, 0);
-  const isWhole = measure(0, rows.length) < size.rows;
+  const countLines = (from: number, to: number): number => heights.slice(from, to).reduce((sum, one) => sum + one, 0);
+  const isWhole = countLines(0, rows.length) < size.rows;
   const room = size.rows - (isWhole ? 1 : 2);
   let top = Math.min(place.top, place.chosen);
-  while (top < place.chosen && measure(top, place.chosen + 1) > room) top++;
-  while (top > 0 && measure(top - 1, rows.length) <= room) top--;
+  while (top < place.chosen && countLines(top, place.chosen + 1) > room) top++;
+  while (top > 0 && countLines(top - 1, rows.length) <= room) top--;
   let end = top + 1;
-  while (end < rows.length && measure(top, end + 1) <= room) end++;
+  while (end < rows.length && countLines(top, end + 1) <= room) end++;
   const shown = rows.slice(top, end);
   const lines =
     rows.length > 0

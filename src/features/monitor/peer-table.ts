@@ -1,8 +1,7 @@
 /** Lays the peers' rows out in columns, for `watch` and `list`. */
 import { basename } from "node:path";
-import stringWidth from "string-width";
 import { formatActivity, formatAge, formatCost, formatTokens, type Row } from "../../api/rows.js";
-import { type Line, pad, type Style } from "./cells.js";
+import { type Line, measure, pad, type Style } from "./cells.js";
 
 const GAP = 2;
 /** With less room than this beside the other columns, the activity gets a line of its own. */
@@ -52,7 +51,7 @@ export interface PeerTable {
 export function layOutPeers(rows: readonly Row[], width: number, now: number): PeerTable {
   const hasProjects = new Set(rows.map(({ project }) => project)).size > 1;
   const columns = [NAME, ...(hasProjects ? [PROJECT] : []), ...COLUMNS].flatMap((column) => {
-    const needed = rows.reduce((most, row) => Math.max(most, stringWidth(column.read(row, now))), 0);
+    const needed = rows.reduce((most, row) => Math.max(most, measure(column.read(row, now))), 0);
     const size = Math.min(Math.max(needed, column.title.length), column.widest ?? needed + column.title.length);
     return needed > 0 ? { ...column, size } : [];
   });

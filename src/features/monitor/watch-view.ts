@@ -1,4 +1,3 @@
-import stringWidth from "string-width";
 import { formatShortStatus } from "../../delivery/outcome.js";
 import type { Actor } from "../../project/actor.js";
 import { isOnline, type Peer } from "../../registry/roster.js";
@@ -6,7 +5,7 @@ import { toOneLine } from "../../util/text.js";
 import type { Reservation } from "../reservations/store.js";
 import { findBlockers, isOpen, type StateFolder, type Todo, TodoList } from "../state/actions.js";
 import { countLanded, isLanded } from "../state/todos/work.js";
-import { pad } from "./cells.js";
+import { measure, pad } from "./cells.js";
 import { formatClock, formatRoute } from "./text.js";
 import type { Logged } from "./traffic.js";
 
@@ -76,7 +75,7 @@ function formatTable(rows: readonly string[][]): string[] {
   const cells = rows.map((row) =>
     row.map((cell, n) => toOneLine(cell, n < row.length - 1 ? WIDEST_COLUMN : undefined)),
   );
-  const widths = cells[0]?.map((_, n) => Math.max(...cells.map((row) => stringWidth(row[n] ?? "")))) ?? [];
+  const widths = cells[0]?.map((_, n) => Math.max(...cells.map((row) => measure(row[n] ?? "")))) ?? [];
   return cells.map((row) => `  ${row.map((cell, n) => pad(cell, widths[n] ?? 0)).join("  ")}`.trimEnd());
 }
 

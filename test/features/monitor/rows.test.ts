@@ -16,7 +16,7 @@ import { drawOverview } from "../../../src/features/monitor/pages.js";
 import { mailboxId } from "../../../src/mailbox/id.js";
 import { buildRoster } from "../../../src/registry/roster.js";
 
-function scanned(name: string, { parent = undefined, live = true, ...fields } = {} as Record<string, any>) {
+function scanned(name: string, { parent = undefined, live = true, ...fields } = {}) {
   const session = { id: name, title: "", parent, worker: parent && true };
   const place = { directory: "/p", project: "/p", startedAt: 1, updatedAt: 1 };
   const entry = { id: mailboxId("session", name), kind: "session", name, state: "idle", queued: 0, held: 0, session };

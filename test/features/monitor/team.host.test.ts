@@ -110,16 +110,16 @@ test("stop acts on the chosen row, although held mail has changed the order mean
 
 test("held mail is shown by list and inbox, and accepted or dropped one message at a time", async () => {
   assert.match((await peermesh(world.env, ["list"])).stdout, /^lead +needs user .*held mail: 2 messages/m);
-  assert.match((await peermesh(world.env, ["inbox", "--as", "lead"])).stdout, /from "stranger"[^]*│ second/);
+  assert.match((await peermesh(world.env, ["inbox", "--as", "lead"])).stdout, /from "stranger"[\s\S]*│ second/);
   const inShell = { ...world.env, PEERMESH_SESSION: lead.session };
   assert.match((await peermesh(inShell, ["inbox", "accept", "all", "--as", "lead"])).stderr, /agent's shell cannot/);
   await choose("lead");
   terminal.type("a");
-  await terminal.waitFor(/1 of 2[^]*│ ␛\[2Jfirst/);
+  await terminal.waitFor(/1 of 2[\s\S]*│ ␛\[2Jfirst/);
   terminal.type("d");
-  await terminal.waitFor(/1 of 1[^]*│ second/);
+  await terminal.waitFor(/1 of 1[\s\S]*│ second/);
   terminal.type("a");
-  await terminal.waitFor(/3 need you[^]*Accepted the message from stranger/);
+  await terminal.waitFor(/3 need you[\s\S]*Accepted the message from stranger/);
   const { userText } = await world.model.read(lead.session, "second");
   assert.doesNotMatch(userText, /2Jfirst/);
 });

@@ -93,7 +93,7 @@ test("in a terminal, watch fits each size, has a page for the board, and gives t
   terminal.resize(50, 12);
   await terminal.waitFor(whole(11));
   terminal.type("t\x1b[F");
-  await terminal.waitFor(/of 51[^]*todo-50 /);
+  await terminal.waitFor(/of 51[\s\S]*todo-50 /);
   terminal.type("?");
   await terminal.waitFor("peek: its last answer");
   await terminal.press("ctrl+c");
@@ -118,7 +118,7 @@ test("watch --all shows another project's peer, in colour unless NO_COLOR is set
   await peermesh(homeEnv(p.top), ["send", "far", "hello"]);
   for (const NO_COLOR of ["", "1"]) {
     const { terminal } = await inTerminal(t, p, { flags: "--all", env: { NO_COLOR } });
-    await terminal.waitFor(/far .*needs user[^]*held mail: 1 message/);
+    await terminal.waitFor(/far .*needs user[\s\S]*held mail: 1 message/);
     assert.equal(/\[(3[1-7]|9\d)m/.test(terminal.output()), NO_COLOR === "");
   }
 });
