@@ -60,6 +60,11 @@ export function findNeeds(peers: readonly Peer[]): Map<string, Need[]> {
   return new Map(peers.map((peer) => [peer.id, listOwnNeeds(peer, above.has(peer))]));
 }
 
+/** Whether the user has to answer in the host's own prompt. */
+export function isPrompt({ kind }: Pick<Need, "kind">): boolean {
+  return kind === "permission" || kind === "question" || kind === "prompt";
+}
+
 export function formatNeed({ kind, cause }: Pick<Need, "kind" | "cause">): string {
   return cause ? `${kind}: ${cause}` : kind;
 }

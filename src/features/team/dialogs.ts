@@ -3,7 +3,7 @@ import { z } from "zod";
 import { formatActivity, formatAge, formatCost, formatTokens, type Row } from "../../api/rows.js";
 import type { Choice, Dialogs } from "../../api/screen.js";
 import { commandResult, listRows, type TerminalEnv, type View } from "../../api/terminal.js";
-import { formatNeed } from "../../registry/needs.js";
+import { formatNeed, isPrompt } from "../../registry/needs.js";
 import { makePrintable, pluralize, quoteWrapped, toOneLine } from "../../util/text.js";
 import { readInbox, writeTo } from "../messaging/terminal.js";
 
@@ -38,7 +38,7 @@ function toChoice(row: Row, project: string | undefined, room: number): Choice<s
 function formatFacts(row: Row, canOpen: boolean): string[] {
   const now = Date.now();
   const { needs, usage } = row;
-  const isAtPrompt = needs.some(({ kind }) => ["permission", "question", "prompt"].includes(kind));
+  const isAtPrompt = needs.some(isPrompt);
   const where = canOpen ? "Open its session" : `Go to the terminal of "${row.parent ?? row.name}"`;
   const facts = {
     Now: needs.length === 0 && formatActivity(row, now),

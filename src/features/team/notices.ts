@@ -1,13 +1,11 @@
 import type { Row } from "../../api/rows.js";
 import type { Screen } from "../../api/screen.js";
 import type { View } from "../../api/terminal.js";
-import { formatNeed, type Need } from "../../registry/needs.js";
+import { formatNeed, isPrompt, type Need } from "../../registry/needs.js";
 import { toOneLine } from "../../util/text.js";
 
 /** The needs that a terminal knows of, by project. */
 export type KnownNeeds = Map<string, Set<string>>;
-
-const PROMPTS = ["permission", "question", "prompt"];
 
 /** The time of held mail moves as messages are decided, and that of an earlier release's prompt with any change. */
 function toKey({ id, to }: Row, { kind, since }: Need): string {
@@ -35,7 +33,7 @@ export function announceNeeds({ team }: View, known: KnownNeeds, screen: Screen)
   const [first] = fresh;
   if (!first) return;
   const more = fresh.length > 1 ? ` (and ${fresh.length - 1} more)` : "";
-  const hasHostSound = fresh.every(({ row, need }) => openable.includes(row.id) && PROMPTS.includes(need.kind));
+  const hasHostSound = fresh.every(({ row, need }) => openable.includes(row.id) && isPrompt(need));
   screen.notify(describe(first) + more, hasHostSound);
   // This terminal's own held mail has a toast already.
   if (first.row === own) return;

@@ -1,6 +1,7 @@
 /** The team on OpenCode's screen: the badge, the line for who needs the user, and the sidebar. */
 import { formatActivity, formatAge, formatCost, formatTokens, type Row, sumUsage } from "../../../api/rows.js";
 import { listRows } from "../../../api/terminal.js";
+import { isPrompt } from "../../../registry/needs.js";
 import { toOneLine } from "../../../util/text.js";
 import { BOLD, type Canvas, type Colour, label } from "./widgets.js";
 
@@ -49,7 +50,9 @@ export function renderBadge(canvas: Canvas): unknown {
 export function renderNeedLine(canvas: Canvas, margin: number): unknown {
   const parts = (): unknown[] => {
     const view = canvas.view();
-    const [first, ...others] = view ? listRows(view).filter(needsUser) : [];
+    const needy = view ? listRows(view).filter(needsUser) : [];
+    // The host's prompt does not say which worker asks.
+    const first = needy.find(({ id, needs }) => view?.team?.openable.includes(id) && needs.some(isPrompt)) ?? needy[0];
     if (!first) return [];
     const now = canvas.now();
     const fixed = { flexShrink: 0 };
@@ -57,7 +60,7 @@ export function renderNeedLine(canvas: Canvas, margin: number): unknown {
       label(canvas, "error", `! ${toOneLine(first.name, 20)} needs you `, fixed),
       label(canvas, "muted", `${formatAge(first.since, now)} `, fixed),
       label(canvas, "text", formatActivity(first, now), { flexShrink: 1 }),
-      label(canvas, "muted", ` · ${others.length > 0 ? `${others.length} more: ` : ""}/peers`, fixed),
+      label(canvas, "muted", ` · ${needy.length > 1 ? `${needy.length - 1} more: ` : ""}/peers`, fixed),
     ];
   };
   return line(canvas, parts, { flexShrink: 0, paddingLeft: margin, paddingRight: margin });

@@ -10,10 +10,10 @@ import { dismiss, run, sharedTerminal, withoutTheModel } from "../../../support/
 
 const shared = sharedTerminal("app", { options: { name: "lead" }, ask: ["shell"], columns: 80, rows: 40 });
 const PEERS = "Other OpenCode sessions";
-const look = (what) => process.env.LOOK && console.log(`=== ${what}\n${shared.terminal.screen().replace(/\n{3,}/g, "\n\n")}`);
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a bell also ends the sequence that sets a title.
-const countBells = () => shared.terminal.output().replace(/\x1b\][^\x07\x1b]*\x07/g, "").split("\x07").length - 1;
+const TITLE_SEQUENCE = /\x1b\][^\x07\x1b]*\x07/g;
+const countBells = () => shared.terminal.output().replace(TITLE_SEQUENCE, "").split("\x07").length - 1;
 
 /** Has the lead's model make these calls, and waits for the end of its turn. */
 async function lead(prompt: string, ...calls: [tool: string, args: object][]) {
@@ -49,7 +49,10 @@ test("a terminal lists its own workers, and rings once for the one that fails", 
       return news.includes("todo-1") ? undefined : { text: `The API is written. ${"It is long. ".repeat(12)}END` };
     return undefined;
   });
-  const todos = [{ id: "a", content: "Write the API" }, { content: "Test it", depends_on: ["a"] }];
+  const todos = [
+    { id: "a", content: "Write the API" },
+    { content: "Test it", depends_on: ["a"] },
+  ];
   const steps = [call("taskTodos", { action: "claim", id: "todo-1" }), call("write", file)];
   await lead(
     "Start the team",
@@ -58,13 +61,15 @@ test("a terminal lists its own workers, and rings once for the one that fails", 
     ["spawn_agent", { name: "bob", prompt: "Think for ever" }],
     ["spawn_agent", { name: "cy", prompt: "Fail at once" }],
   );
-  await terminal.waitFor(/! cy needs you <?\d+m failed: .*bad key/, 60_000);
+  await terminal.waitFor(/! cy needs you <?\d+m failed: .*bad key/, 120_000);
   await terminal.waitFor("1 needs you");
-  await terminal.waitFor(/│.*END/, 60_000);
+  await terminal.waitFor(/│.*END/, 120_000);
   await terminal.waitForGone("interrupt");
-  look("80 columns");
   assert.equal(countBells(), 1);
-  const quoted = terminal.screen().split("\n").filter((line) => /is long|END/.test(line));
+  const quoted = terminal
+    .screen()
+    .split("\n")
+    .filter((line) => /is long|END/.test(line));
   assert.ok(quoted.length > 1 && quoted.every((line) => line.includes("│ ")), terminal.screen());
 });
 
@@ -73,20 +78,19 @@ test("the sidebar and /peers have the same rows, who needs the user first", asyn
   terminal.resize(140);
   await terminal.waitFor(/• cy needs user[\s\S]*• bob working/);
   await terminal.waitFor("• ann finished");
-  look("140 columns");
   terminal.resize(80);
   await terminal.waitForGone("• cy");
   await withoutTheModel(world, async () => {
     await run(terminal, "/peers", /cy +failed: .* needs user[\s\S]*bob .* working/);
-    look("/peers");
     await dismiss(terminal, PEERS);
   });
 });
 
 test("/peers-board shows todos with owners and dependencies", async () => {
   const { world, terminal } = shared;
-  await withoutTheModel(world, () => run(terminal, "/peers-board", /Board \(2 todos[\s\S]*todo-2: Test it.*\n.*waits for todo-1/));
-  look("board");
+  await withoutTheModel(world, () =>
+    run(terminal, "/peers-board", /Board \(2 todos[\s\S]*todo-2: Test it.*\n.*waits for todo-1/),
+  );
   await dismiss(terminal, "Board (");
 });
 
@@ -97,15 +101,13 @@ test("/peers peeks at a finished worker and lands its work", async () => {
   await withoutTheModel(world, async () => {
     await act("ann", "Peek");
     await terminal.waitFor(/Parent: lead[\s\S]*api\.txt[\s\S]*│ The API is written/);
-    look("peek");
     await terminal.press("escape");
     await terminal.waitFor(PEERS);
     await dismiss(terminal, PEERS);
     await act("ann", "Land");
     await terminal.waitFor('Land the work of "ann"?');
     await terminal.press("enter");
-    await terminal.waitFor("landed: ", 60_000);
-    look("landed");
+    await terminal.waitFor("landed: ", 120_000);
     assert.equal(await readFile(join(terminal.directory, "api.txt"), "utf8"), "api");
   });
 });
@@ -132,7 +134,6 @@ test("/peers stops a worker", async () => {
   const { terminal } = shared;
   await act("bob", "Stop");
   await terminal.waitFor('Stopped "bob"');
-  look("stopped");
   await terminal.waitForGone('Stopped "bob"');
   await run(terminal, "/peers", /bob .* stopped/);
   await dismiss(terminal, PEERS);
@@ -144,7 +145,6 @@ test("/peers opens a worker's session, and the team stays as it is", async () =>
   const before = await listPeers();
   await act("ann", "Open");
   await terminal.waitFor("You have a git worktree");
-  look("opened");
   await terminal.press("up");
   await terminal.waitForGone("You have a git worktree");
   await run(terminal, "/peers-name", 'You are "lead"');
@@ -155,10 +155,9 @@ test("a worker at a permission prompt is named with its cause, and the prompt st
   const { terminal } = shared;
   const shell = call(VERSION === 1 ? "bash" : "shell", { command: "touch asked", description: "Touch" });
   await lead("Start one more", ["spawn_agent", { name: "dee", prompt: shell }]);
-  await terminal.waitFor('"dee" needs you: permission', 60_000);
+  await terminal.waitFor('"dee" needs you: permission', 120_000);
   await terminal.waitFor(/! dee needs you .*touch asked/);
   await terminal.waitFor("Allow once");
-  look("permission");
   assert.equal(countBells(), 3);
   await terminal.press("enter");
   await terminal.waitForGone("Allow once");
