@@ -4,9 +4,12 @@ import type { FeatureEnv, Sessions } from "../../api/feature.js";
 import type { Entry } from "../../registry/entry.js";
 import { FolderWatch } from "../../storage/folder-watch.js";
 import { DropFolder } from "../../transport/drop-folder.js";
-import { Coalesced } from "../../util/async.js";
+import { Coalesced, pause } from "../../util/async.js";
 import { tolerate } from "../../util/errors.js";
 import { supervisors } from "./shared.js";
+
+const LOAD_MS = 60_000;
+const LOOK_MS = 100;
 
 /** A worker that owes a report or has mail comes back at once. The others cost nothing until mail comes for them. */
 export class Revival {
@@ -50,6 +53,10 @@ export class Revival {
     const [info, isThere] = await Promise.all([host.describe(id), tolerate(stat(directory), "ENOENT", "ENOTDIR")]);
     if (!info || info.archived || !isThere) return;
     if (!supervisors.has(directory)) await host.children.load({ id, directory });
-    await (await supervisors.get(directory)?.sessions?.manager())?.session(id);
+    // OpenCode 2 answers before the plugins of that directory have started.
+    for (let waited = 0; !supervisors.has(directory) && waited < LOAD_MS; waited += LOOK_MS) await pause(LOOK_MS);
+    const supervisor = supervisors.get(directory);
+    if (!supervisor) throw new Error(`peermesh does not load in ${directory}. Check the config there.`);
+    await (await supervisor.sessions?.manager())?.session(id);
   }
 }

@@ -39,13 +39,14 @@ export function readAnswer({ answer }: WorkerTurn): string {
   return [...(answer?.parts.values() ?? [])].join("\n").trim();
 }
 
-/** Only the latest message counts as the answer. */
+/** Only the latest message counts as the answer, unless the host has asked it to continue one that was cut off. */
 function recordText(turn: WorkerTurn, messageId: string, partId: string, text: string): void {
   if (!text.trim()) return;
   turn.refused = false;
   turn.hasLastWord = true;
-  if (turn.answer?.message !== messageId) turn.answer = { message: messageId, parts: new Map() };
-  turn.answer.parts.set(partId, text);
+  if (turn.answer?.message !== messageId)
+    turn.answer = { message: messageId, parts: new Map(turn.isWhole === false ? turn.answer?.parts : []) };
+  turn.answer.parts.set(`${messageId} ${partId}`, text);
 }
 
 export function recordEvent(turn: WorkerTurn, event: HostEvent): void {

@@ -85,8 +85,11 @@ test("answer: a worker waits for its job, and has finished only after that", asy
 });
 
 test("cut-off answer: it has failed", async () => {
-  const { expectBroken } = await spawnHolder("long", () => ({ text: "The half of", finish: "length" }));
-  await expectBroken("failed", /Your worker has failed: the provider cut off.*Ended: job_.*The half of/s);
+  const cut = { text: "The half of", finish: "length" } as const;
+  // OpenCode 2 asks the model to go on a few times.
+  shared.world.model.rule(({ messages }) => (messages.some(({ text }) => text === cut.text) ? cut : undefined));
+  const { expectBroken } = await spawnHolder("long", () => cut);
+  await expectBroken("failed", /Your worker has failed: .*Ended: job_.*The half of/s);
 });
 
 test("provider error: it has failed, and needs the user", async () => {

@@ -105,7 +105,7 @@ export interface Context {
   shell: { hook: Hook<{ "create.before": { env: Env } }> };
   command: { list(): Promise<unknown>; transform: Transform<{ add(command: HostCommand): void }> };
   agent: {
-    list(): Promise<unknown>;
+    list(input?: { location: { directory: string } }): Promise<unknown>;
     transform: Transform<{ update(id: string, edit: (agent: object) => void): void }>;
   };
   model: { list(): Promise<unknown> };

@@ -46,7 +46,7 @@ export function createChildSessions(ctx: Context): ChildSessions {
       await ready();
       await sessions.prompt({ ...prompt, resume: true });
     },
-    load: ({ id }) => sessions.wait({ sessionID: id }),
+    load: ({ directory }) => ctx.agent.list({ location: { directory } }),
     async interrupt({ id }) {
       await sessions.interrupt({ sessionID: id });
     },
