@@ -2,7 +2,6 @@ import { z } from "zod";
 import { makeRoom } from "../../../util/bounded.js";
 import { defineHandlers, type Handler } from "../event-table.js";
 import type { PluginRuntime } from "../runtime.js";
-import { toPermissionPrompt } from "../status/port.js";
 import type { Context, RawEvent } from "./api.js";
 import { permissionRequest } from "./status-port.js";
 
@@ -93,7 +92,7 @@ const HANDLERS: Record<string, Handler<Sink>> = {
   "permission.asked": on(
     permissionRequest.extend(inSession.shape),
     ({ sessionID, id, action, resources }, { runtime, ctx }) =>
-      runtime.askedPermission(sessionID, toPermissionPrompt(id, action, resources), (decision) =>
+      runtime.askedPermission(sessionID, { id, action, resources }, (decision) =>
         ctx.permission.reply({ sessionID, requestID: id, decision }),
       ),
   ),
