@@ -28,7 +28,7 @@ test("only what the user types reaches their worker as the user's words, and it 
       world.model.requests.find(({ userText, news }) => userText.includes(`You are "ann"`) && news.includes(text));
     return (await terminal.until(find, `the worker to read "${text}"`, 30_000)).news;
   };
-  await terminal.submit(call("spawn_agent", { name: "ann", prompt: "Wait", worktree: true }));
+  await terminal.submit(call("spawn_agent", { name: "ann", prompt: "Wait" }));
   await modelReads(world, terminal, "Your worker has finished");
   await terminal.waitForGone("interrupt");
 
