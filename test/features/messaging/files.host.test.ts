@@ -12,7 +12,13 @@ const PATH = VERSION === 2 ? "path" : "filePath";
 const CONFIG = {
   // The fake host lacks OpenCode's built-in rule for .env files.
   1: { permission: { read: { "private/*": "deny", ...(IS_FAKE && { "*.env": "ask" }) } } },
-  2: { permissions: [{ action: "read", resource: "private/*", effect: "deny" }] },
+  // Without the second rule, not even OpenCode 2's own read tool asks for the tests' folders.
+  2: {
+    permissions: [
+      { action: "read", resource: "private/*", effect: "deny" },
+      { action: "external_directory", resource: "*", effect: "ask" },
+    ],
+  },
 };
 const shared = sharedHost("app", { config: CONFIG[VERSION], options: { name: "app" } });
 
