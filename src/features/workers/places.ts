@@ -6,7 +6,7 @@ import { supervisors, turns } from "./shared.js";
 
 export const MAX_WORKERS = 8;
 /** How long a place is kept for a worker whose host has been asked for a turn. */
-const KEEP_MS = 10_000;
+const KEEP_MS = 30_000;
 
 interface Applicant {
   worker: Session;
