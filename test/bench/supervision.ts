@@ -22,7 +22,10 @@ function readCpu(pid: number): number {
 
 async function measureIdle(world: World): Promise<Row> {
   const cwd = await world.project("crowd");
-  for (let n = 1; n < PEERS; n++) await client(world, { cwd });
+  const home = process.cwd();
+  process.chdir(cwd);
+  for (let n = 1; n < PEERS; n++) await client(world);
+  process.chdir(home);
   const listener = launch([process.execPath, CLI, "listen", "--as", "listener"], world.env, { cwd });
   world.onClose(() => listener.child.kill("SIGKILL"));
   const terminal = openWatch(world, cwd, 200, 50);

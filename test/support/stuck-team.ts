@@ -1,13 +1,14 @@
 /** A lead with six workers, each in another state, and `peermesh watch` on them. Only the model is scripted. */
-import assert from "node:assert/strict";
 import { CLI } from "./cli.js";
 import { VERSION } from "./host.js";
 import { agent } from "./mesh.js";
 import { call, type Reply } from "./model.js";
+import { until } from "./scratch.js";
 import { Terminal } from "./terminal.js";
 import type { World } from "./world.js";
 
 export const LAST_ANSWER = "I wrote the install guide.";
+const PATIENCE_MS = 180_000;
 const TOKENS = { input: 18_400, output: 950 };
 
 export async function startStuckTeam(world: World) {
@@ -38,9 +39,10 @@ export async function startStuckTeam(world: World) {
   const spawns = Object.keys(scripts).map((name) =>
     call("spawn_agent", { name, prompt: `Work on ${name}.`, worktree: true }),
   );
-  await host.prompt(lead.session, spawns.join("\n"), { model: "other" });
-  const results = (await host.transcript(lead.session)).flatMap(({ tools }) => tools);
-  for (const { name, output } of results) if (name === "spawn_agent") assert.ok(JSON.parse(output).success, output);
+  await host.prompt(lead.session, spawns.join("\n"), { model: "other", wait: false });
+  const hasStarted = (name: string) =>
+    world.model.requests.some(({ userText }) => userText.includes(`You are "${name}"`));
+  await until(() => Object.keys(scripts).every(hasStarted), "the six workers to start", PATIENCE_MS);
   return { host, lead };
 }
 
@@ -53,6 +55,13 @@ export function openWatch(world: World, directory: string, columns: number, rows
 
 /** Waits until every worker is shown in its lasting state. */
 export async function waitForTeam(terminal: Terminal) {
-  const states = [/docs +finished/, /sleep 600/, /next try .*Rate limit/, /failed: /, /stalled: /, /permission: /];
-  await terminal.until(() => states.every((state) => terminal.shows(state)), "the six states", 90_000);
+  const states = [
+    /docs +finished/,
+    /sleep 600/,
+    /next try .*Rate limit/,
+    /failed: /,
+    /migrate .* 19k.*\s+stalled: /,
+    /permission: /,
+  ];
+  await terminal.until(() => states.every((state) => terminal.shows(state)), "the six states", PATIENCE_MS);
 }

@@ -33,6 +33,7 @@ async function choose(name: string) {
 }
 
 test("those who need the user are on top, with cause and time, at 80 and at 200 columns", async () => {
+  await terminal.waitFor("3 need you");
   const names = listNames();
   assert.deepEqual(names.slice(0, 3).sort(), ["billing", "deploy", "migrate"], terminal.screen());
   assert.deepEqual(names.slice(3), ["search", "docs", "lead", "tests"]);

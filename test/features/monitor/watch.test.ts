@@ -113,7 +113,7 @@ test("watch gives the terminal back after a signal, and after an error that noth
 
 test("watch --all shows another project's peer, in colour unless NO_COLOR is set", async (t) => {
   const p = await project(t);
-  const far = await join({ name: "far", cwd: p.top, storageDir: homeEnv(p.top).PEERMESH_DIR, inboundPolicy: "hold" });
+  const far = await join({ name: "far", storageDir: homeEnv(p.top).PEERMESH_DIR, inboundPolicy: "hold" });
   t.after(() => far.close());
   await peermesh(homeEnv(p.top), ["send", "far", "hello"]);
   for (const NO_COLOR of ["", "1"]) {
