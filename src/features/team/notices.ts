@@ -39,6 +39,6 @@ export function announceNeeds({ team }: View, known: KnownNeeds, screen: Screen)
   if (first.row === own) return;
   // OpenCode's own prompt says neither who asks nor where.
   const { branch, directory } = first.row;
-  const place = PROMPTS.includes(first.need.kind) ? `It works ${branch ? `on ${branch}` : `in ${directory}`}. ` : "";
+  const place = isPrompt(first.need) ? `It works ${branch ? `on ${branch}` : `in ${directory}`}. ` : "";
   screen.toast(`${describe(first)}${more}\n${place}See /peers.`, "warning");
 }

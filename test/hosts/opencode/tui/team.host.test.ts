@@ -154,11 +154,12 @@ test("/peers opens a worker's session, and the team stays as it is", async () =>
 test("a worker at a permission prompt is named with its cause, and the prompt stays open", async () => {
   const { terminal } = shared;
   const shell = call(VERSION === 1 ? "bash" : "shell", { command: "touch asked", description: "Touch" });
+  const bells = countBells();
   await lead("Start one more", ["spawn_agent", { name: "dee", prompt: shell }]);
   await terminal.waitFor('"dee" needs you: permission', 120_000);
   await terminal.waitFor(/! dee needs you .*touch asked/);
   await terminal.waitFor("Allow once");
-  assert.equal(countBells(), 3);
+  assert.equal(countBells(), bells + 1);
   await terminal.press("enter");
   await terminal.waitForGone("Allow once");
   await terminal.waitForGone("! dee needs you");
