@@ -23,11 +23,13 @@ const LAYERS = [
 
 /** A feature may import another feature only if it is listed here. */
 const FEATURE_USES: Record<string, string[]> = {
+  board: ["state"],
+  team: ["messaging", "monitor", "landing"],
   checklist: ["state"],
   plan: ["state"],
   landing: ["state", "reservations"],
   workers: ["state", "reservations", "landing"],
-  monitor: ["state", "reservations"],
+  monitor: ["state", "reservations", "landing"],
   loop: ["reservations"],
 };
 
@@ -35,6 +37,7 @@ const FEATURE_USES: Record<string, string[]> = {
 const PACKAGE_USERS: [RegExp, string[]][] = [
   [/^proper-lockfile(\/|$)/, ["storage"]],
   [/^msgpackr(\/|$)/, ["transport/link.ts", "transport/msgpackr.d.ts"]],
+  [/^terminal-kit(\/|$)/, ["features/monitor/full-screen.ts"]],
   [/^@opencode/, ["entries", "hosts"]],
 ];
 

@@ -4,9 +4,11 @@ import type { Policy } from "./policy.js";
 /** Finished messages that a mailbox remembers in each direction, for status, `reply_to` and repeated ids. */
 const HISTORY = 10_000;
 
-/** Sent messages whose text a mailbox keeps for the log, and how many characters of each. */
-export const SAID = 200;
+/** Sent messages whose text a mailbox keeps for the log. Of all but the latest it keeps less, to bound its size. */
+export const SAID = HISTORY;
+const LATEST_SAID = 200;
 const LOGGED_LENGTH = 8192;
+const OLDER_LOGGED_LENGTH = 500;
 
 export type Said = Pick<Mail, "id" | "name" | "text" | "replyTo">;
 
@@ -47,6 +49,8 @@ export interface Outgoing extends Progress {
   letter?: Letter;
   /** It lies in the recipient's drop folder: as the `sole` copy that ever left, or as one `copy` of several. */
   parked?: "sole" | "copy";
+  /** The id of its attachment, which outlasts the letter. */
+  copies?: string;
 }
 
 export interface Incoming
@@ -60,6 +64,8 @@ export interface Incoming
   reader?: string;
   /** Written by this mailbox itself, about mail that it sent. */
   notice?: true;
+  /** Where its files are. */
+  folder?: string;
 }
 
 /** Messages per second of the last minute, as `[second, count]`. Its size does not grow with the rate. */
@@ -229,14 +235,16 @@ export function withLetter<T extends object>(record: T, source: Letter): T & Let
 
 /** Records are copied field by field, so that all have one shape, which the JavaScript engine handles much faster. */
 function copyOutgoing(given: Outgoing): Outgoing {
-  const { id, to, toName, seq, sentAt, expiresAt, receipt, final, seen, reason, letter, parked } = given;
-  return { id, to, toName, seq, sentAt, expiresAt, receipt, final, seen, reason, letter, parked };
+  const { id, to, toName, seq, sentAt, expiresAt, receipt, final, seen, reason, letter, parked, copies } = given;
+  return { id, to, toName, seq, sentAt, expiresAt, receipt, final, seen, reason, letter, parked, copies };
 }
 
 function copyIncoming(given: Incoming): Incoming {
   const { key, id, from, epoch, seq, sentAt, expiresAt, told, receipt, final, seen, reason, reader, notice } = given;
   const record = { key, id, from, epoch, seq, sentAt, expiresAt, told, receipt, final, seen, reason, reader, notice };
-  return withLetter(record, given);
+  const message: Incoming = withLetter(record, given);
+  message.folder = given.folder;
+  return message;
 }
 
 function applySent(state: MailboxState, message: Outgoing): void {
@@ -251,7 +259,10 @@ function applySent(state: MailboxState, message: Outgoing): void {
   if (message.letter) {
     const { name, text, replyTo } = message.letter;
     const kept = state.said.push({ id: message.id, name, text: text.slice(0, LOGGED_LENGTH), replyTo });
-    if (kept >= 2 * SAID) state.said.splice(0, SAID);
+    const older = state.said[kept - 1 - LATEST_SAID];
+    if (older && older.text.length > OLDER_LOGGED_LENGTH)
+      state.said[kept - 1 - LATEST_SAID] = { ...older, text: `${older.text.slice(0, OLDER_LOGGED_LENGTH - 1)}…` };
+    if (kept >= 1.1 * SAID) state.said.splice(0, kept - SAID);
   }
   indexOutgoing(state, message);
   forgetOldest(state.outbox, state.awaited.size, (old) => Boolean(old.final));

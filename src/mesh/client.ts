@@ -1,15 +1,23 @@
 import type { HeldMessage } from "../delivery/operations.js";
 import type { MessageStatus, SendResult } from "../delivery/outcome.js";
 import type { Activity } from "../registry/entry.js";
+import { findNeeds, findParentId, formatNeed } from "../registry/needs.js";
 import { isOnline, type Peer } from "../registry/roster.js";
+import type { Usage } from "../registry/status.js";
 import type { ExternalPeer } from "./external-peer.js";
-import { newMessageId, UnknownMessageError } from "./peer.js";
+import { type Held, type LocalPeer, newMessageId, UnknownMessageError } from "./peer.js";
 
 export interface PeerInfo {
   id: string;
   name: string;
   directory: string;
   state: Activity | "offline";
+  /** Why the user has to act, such as "permission: bash npm publish" or "held mail: 2 messages". */
+  needs?: string;
+  /** The name of the session that started it, or its id if that session is forgotten. */
+  parent?: string;
+  /** Tokens, and dollars if the host gives a price. Absent if the host gives no figures. */
+  usage?: Usage;
 }
 
 export interface SendOptions {
@@ -21,6 +29,8 @@ export interface SendOptions {
   wake?: boolean;
   /** Waits up to this long (at most 600) for a reply, which goes to the result's `reply` and not to `onMessage`. */
   waitSeconds?: number;
+  /** Paths of files to attach as copies: up to 20, and 10 MiB together. */
+  files?: readonly string[];
 }
 
 export interface Client {
@@ -40,31 +50,54 @@ export interface Client {
 }
 
 export function toPeerInfos(peers: readonly Peer[], includeOffline: boolean): PeerInfo[] {
+  const allNeeds = findNeeds(peers);
+  const names = new Map(peers.map(({ id, name }) => [id, name]));
   return peers
     .filter((peer) => includeOffline || isOnline(peer))
-    .map(({ id, name, directory, state }) => ({ id, name, directory, state }));
+    .map((peer) => {
+      const { id, name, directory, state, status } = peer;
+      const needs = allNeeds.get(id)?.map(formatNeed).join("; ");
+      const parentId = findParentId(peer);
+      return {
+        ...{ id, name, directory, state },
+        ...(needs && { needs }),
+        ...(parentId && { parent: names.get(parentId) ?? parentId }),
+        ...(status?.usage && { usage: status.usage }),
+      };
+    });
 }
 
 function checkSendOptions(options: unknown): string | undefined {
   if (options === undefined || options === null) return undefined;
   if (typeof options !== "object") return `the options of a send must be an object such as { id: "job-1" }.`;
-  const { id: _id, replyTo: _replyTo, waitSeconds: _waitSeconds, wake, ...rest } = options as SendOptions;
+  const { id: _id, replyTo: _replyTo, waitSeconds: _waitSeconds, wake, files, ...rest } = options as SendOptions;
   const [unknown] = Object.keys(rest);
   if (unknown !== undefined)
-    return `a send has no option ${JSON.stringify(unknown)}. Use "id", "replyTo", "wake" or "waitSeconds".`;
+    return `a send has no option ${JSON.stringify(unknown)}. Use "id", "replyTo", "wake", "waitSeconds" or "files".`;
+  if (files !== undefined && !(Array.isArray(files) && [...files].every((path) => typeof path === "string")))
+    return `option "files" must be a list of paths, such as ["build.log"].`;
   return wake === undefined || typeof wake === "boolean" ? undefined : `option "wake" must be true or false.`;
+}
+
+/** `id` is a message id or "all", and `name` is that of the mailbox. Gives the messages that were decided. */
+export async function decideById(
+  box: Pick<LocalPeer, "held" | "decide">,
+  name: string,
+  accept: boolean,
+  id: string,
+): Promise<Held[]> {
+  const held = await box.held();
+  const one = held.find((message) => message.id === id);
+  const decided = await box.decide(accept, one ? [one] : id === "all" ? held : []);
+  if (decided.length > 0 || id === "all") return decided;
+  throw new UnknownMessageError(
+    `no message ${JSON.stringify(id)} is held for "${name}". It may have expired; list the held ones again.`,
+  );
 }
 
 export function createClient({ localPeer, close }: ExternalPeer): Client {
   const decide = async (accept: boolean, id: string): Promise<void> => {
-    const held = await localPeer.held();
-    const one = held.find((message) => message.id === id);
-    const decided = await localPeer.decide(accept, one ? [one] : id === "all" ? held : []);
-    if (decided.length === 0 && id !== "all") {
-      throw new UnknownMessageError(
-        `no message ${JSON.stringify(id)} is held for "${localPeer.name}". It may have expired; list the held ones again.`,
-      );
-    }
+    await decideById(localPeer, localPeer.name, accept, id);
   };
   return {
     id: localPeer.id,
@@ -73,8 +106,16 @@ export function createClient({ localPeer, close }: ExternalPeer): Client {
     async send(to, text, options) {
       const detail = checkSendOptions(options);
       if (detail) return { id: options?.id ?? newMessageId(), status: "error", detail };
-      const { id, replyTo, wake, waitSeconds: seconds } = options ?? {};
-      return localPeer.send({ to, text, id, replyTo, wake, wait: seconds === undefined ? undefined : { seconds } });
+      const { id, replyTo, wake, files, waitSeconds: seconds } = options ?? {};
+      return localPeer.send({
+        to,
+        text,
+        id,
+        replyTo,
+        wake,
+        files,
+        wait: seconds === undefined ? undefined : { seconds },
+      });
     },
     async status(id) {
       const { receipt, final, seen } = await localPeer.status(String(id));

@@ -9,6 +9,7 @@ import {
 } from "../delivery/consumer.js";
 import { MailboxHandle } from "../delivery/handle.js";
 import type { Mailbox, MailboxSettings } from "../delivery/mailbox.js";
+import { isFromUser } from "../delivery/user-words.js";
 import { mailboxId } from "../mailbox/id.js";
 import { deliver, markDeleted } from "../mailbox/inbox.js";
 import { cancelWake, unbind } from "../mailbox/reading.js";
@@ -16,7 +17,9 @@ import type { Incoming } from "../mailbox/state.js";
 import { tellIdle } from "../mesh/idle-notice.js";
 import type { MeshNode } from "../mesh/node.js";
 import type { Options } from "../mesh/options.js";
+import { endPause, PauseWatch } from "../mesh/pause.js";
 import { LocalPeer } from "../mesh/peer.js";
+import { STOP_CALL, type StopRequest, type StopResult, stopRequest } from "../mesh/stop.js";
 import { defaultName } from "../registry/names.js";
 import type { SessionStatus } from "../registry/status.js";
 import { waitAtMost } from "../util/async.js";
@@ -25,6 +28,8 @@ import type { AgentHost, SessionInfo, TurnSoFar } from "./host.js";
 import { type ModelRequest, RequestMail, Turn } from "./turn.js";
 
 const STORE_WAIT_MS = 2000;
+/** How long a stop waits for a turn whose prompt is still on its way to the host. */
+const SLOW_START_MS = 10_000;
 
 /** What the sessions and frontends of one directory share. */
 export interface SessionContext {
@@ -57,6 +62,7 @@ export interface SessionOwner extends SessionContext {
   closed(session: Session): void;
   deleted(sessionId: string): void;
   took(session: Session, message: Incoming): void;
+  onStop(session: Session, request: StopRequest): Promise<StopResult>;
 }
 
 /** One session of a host as a peer: its mailbox, its transcript, and its turns. */
@@ -73,6 +79,9 @@ export class Session {
   status: SessionStatus = {};
   /** What other processes may ask of this session with `callTarget`, by method. Each must check its arguments. */
   readonly calls = new Map<string, (args: unknown) => Promise<unknown>>();
+  /** The pause that `peermesh stop --all` puts on its project. */
+  readonly projectPause: PauseWatch;
+  private releasePause: (() => void) | undefined;
   private workerName: string | undefined;
   private readonly transcript: Transcript;
   private reader: Consumer | undefined;
@@ -142,30 +151,57 @@ export class Session {
     this.turn = new Turn({
       clock: node.ports.clock,
       unread: () => this.requestMail.unseen().flatMap((message) => (message.wake ? toTranscriptKey(id, message) : [])),
-      cancelWake: () => {
-        for (const { mailbox, givesNew } of this.sources())
-          mailbox.commit((state) => cancelWake(state, id, givesNew)).catch(ignore("the store reports a failing disk"));
-      },
-      wake: (key, again) => {
-        const message = this.requestMail.unseen().find((unseen) => toTranscriptKey(id, unseen) === key);
-        if (!message) return;
-        this.transcript
-          .wake(toTranscriptMessage(id, message), again)
-          .catch((error: unknown) => host.report(`a session cannot be woken for its mail: ${errorText(error)}`));
-      },
+      cancelWake: () => void this.cancelWakes(),
+      wake: (key, again) =>
+        void this.wake(key, again).catch((error: unknown) =>
+          host.report(`a session cannot be woken for its mail: ${errorText(error)}`),
+        ),
       onChange: () => {
         void this.handle.publish();
         void this.pump();
       },
       onEnd: () => this.tellIdle(),
     });
+    this.projectPause = new PauseWatch(
+      node.paths,
+      settings.project,
+      (since) => this.followPause(since),
+      host.report,
+      () => this.reader !== undefined,
+    );
+    this.calls.set(STOP_CALL, async (args) => {
+      const request = stopRequest.parse(args);
+      await this.projectPause.refresh();
+      return context.onStop(this, request);
+    });
     if (info.busy) this.turn.started();
+  }
+
+  /** Keeps the mail that is here from starting a turn. In a paused project it keeps that right for later. Never rejects. */
+  async cancelWakes(): Promise<void> {
+    if (this.projectPause.since !== undefined) return;
+    await Promise.all(
+      this.sources().map(({ mailbox, givesNew }) =>
+        mailbox
+          .commit((state) => cancelWake(state, this.id, givesNew))
+          .catch(ignore("the store reports a failing disk")),
+      ),
+    );
   }
 
   /** Only the mesh knows a worker from any other child session. */
   becomeWorker(name: string): void {
     this.workerName = name;
     this.info = { ...this.info, worker: true };
+  }
+
+  /** Call it once a new worker is in the registry, where a later stop finds it. Throws if its project is stopped. */
+  async expectFirstTurn(): Promise<void> {
+    const cancel = this.turn.expect(SLOW_START_MS);
+    await this.projectPause.refresh();
+    if (this.projectPause.since === undefined) return;
+    cancel();
+    throw new Error("the user has stopped this project, so no worker starts. Wait for the user's next prompt.");
   }
 
   /** Publishes a change. Undefined removes a field. */
@@ -226,6 +262,9 @@ export class Session {
   /** A person's prompt ends every chain of hops. */
   prompted(cause: "person" | "peer"): void {
     if (cause === "person") [this.hops, this.hasRemoteMail] = [0, false];
+    // A subagent's prompts, and a worker's first one, come from its parent.
+    const isDelegated = this.info.worker ? this.turn.isExpected : this.info.parent !== undefined;
+    if (cause === "person" && !isDelegated) void this.resumeProject();
     this.turn.prompted(cause);
   }
 
@@ -272,6 +311,47 @@ export class Session {
     await this.handle.publish();
   }
 
+  /** The folders with the files of its accepted mail. */
+  listFileFolders(): string[] {
+    return this.sources().flatMap(({ mailbox, givesNew }) =>
+      [...mailbox.state.inbox.values()].flatMap(({ folder, receipt, reader }) =>
+        folder && receipt === "accepted" && (reader ? reader === this.id : givesNew) ? folder : [],
+      ),
+    );
+  }
+
+  private async wake(key: string, again: boolean): Promise<void> {
+    // The file decides, so that a process which missed the stop keeps to it as well.
+    await this.projectPause.refresh();
+    const message = this.requestMail.unseen().find((unseen) => toTranscriptKey(this.id, unseen) === key);
+    if (!message?.wake) return;
+    if (this.turn.holdReason !== undefined) return this.turn.wakeDropped();
+    const cancel = this.turn.expect(SLOW_START_MS);
+    try {
+      await this.transcript.wake(toTranscriptMessage(this.id, message), again);
+    } finally {
+      const isStarting = this.turn.isExpected;
+      cancel();
+      if (isStarting) this.turn.expect();
+    }
+  }
+
+  private followPause(since: number | undefined): void {
+    const release = this.releasePause;
+    this.releasePause = since === undefined ? undefined : this.turn.holdWakes("the project is stopped");
+    release?.();
+    this.updateStatus({ pausedAt: since });
+  }
+
+  private async resumeProject(): Promise<void> {
+    const { node, settings, host } = this.context;
+    try {
+      if (await endPause(node.paths, settings.project)) await this.projectPause.refresh();
+    } catch (error) {
+      host.report(`the stopped project cannot be resumed: ${errorText(error)}`);
+    }
+  }
+
   /** The transcript outlasts the process, so `hasRemoteMail` is kept in the mailbox. */
   private saveRemoteMail(): void {
     const [{ mailbox }, far] = [this.handle, this.hasRemoteMail];
@@ -312,6 +392,7 @@ export class Session {
           if (!message.notice) {
             this.follow(message);
             this.context.took(this, message);
+            if (isFromUser(this.id, message)) void this.resumeProject();
           }
           if (message.wake) this.turn.wakeIfDue();
         },
@@ -319,6 +400,7 @@ export class Session {
       this.context.node.ports.clock,
     );
     this.saveRemoteMail();
+    void this.projectPause.refresh();
     mailbox.subscribe(() => {
       void this.pump();
       this.context.changed();
@@ -332,6 +414,7 @@ export class Session {
     const nameMailboxes = this.sources().slice(1);
     this.reader = undefined;
     this.turn.stop();
+    this.projectPause.unwatch();
     await waitAtMost(
       STORE_WAIT_MS,
       reader?.stop().then(() => this.settleDeliveries(nameMailboxes)),

@@ -126,6 +126,8 @@ interface TurnPorts {
 
 /** Follows a session's turns, and decides when mail starts one. */
 export class Turn {
+  /** Asked just before mail starts a turn. Whoever refuses must call `wakeIfDue` later. Must not throw. */
+  mayWake: () => boolean = () => true;
   private busy = false;
   /** Whose prompt the present turn holds. */
   private cause: "person" | "peer" | undefined;
@@ -135,12 +137,50 @@ export class Turn {
   private broken = false;
   private breaks = 0;
   private cancelQuiet: (() => void) | undefined;
+  private readonly holds = new Set<{ reason: string }>();
+  private expectedUntil = 0;
 
   constructor(private readonly ports: TurnPorts) {}
 
   get activity(): Activity {
     if (this.questions.size > 0) return "needs user";
     return this.busy ? "busy" : "idle";
+  }
+
+  get isBusy(): boolean {
+    return this.busy;
+  }
+
+  /** Whether the host has been asked for a turn that it has not started yet. */
+  get isExpected(): boolean {
+    return !this.busy && this.ports.clock.now() < this.expectedUntil;
+  }
+
+  /** Why mail starts no turn at present, if something holds it back. */
+  get holdReason(): string | undefined {
+    return [...this.holds][0]?.reason;
+  }
+
+  /** Until the returned function is called, mail is still delivered but starts no turn. Holds add up. */
+  holdWakes(reason: string): () => void {
+    const hold = { reason };
+    this.holds.add(hold);
+    return () => {
+      if (this.holds.delete(hold)) this.wakeIfDue();
+    };
+  }
+
+  /** A hold began before the wake had reached the host, so it does not count as a try. */
+  wakeDropped(): void {
+    this.wakes.clear();
+  }
+
+  /** The host is being asked for a turn, and gets `ms` to start it. Returns a way to take that back. */
+  expect(ms = START_MS): () => void {
+    if (!this.busy) this.expectedUntil = Math.max(this.expectedUntil, this.ports.clock.now() + ms);
+    return () => {
+      this.expectedUntil = 0;
+    };
   }
 
   /** Whether a write would disturb nothing. Just after a turn broke off, an undo may be on its way. */
@@ -157,12 +197,14 @@ export class Turn {
   prompted(cause: "person" | "peer"): void {
     this.cause = cause;
     this.breaks = 0;
+    this.expect();
     if (!this.busy) this.keepQuiet(START_MS);
   }
 
   started(): void {
     if (this.busy) return;
     this.busy = true;
+    this.expectedUntil = 0;
     this.broken = false;
     this.stop();
     this.ports.onChange();
@@ -202,13 +244,13 @@ export class Turn {
   }
 
   wakeIfDue(): void {
-    if (this.busy || this.cancelQuiet) return;
+    if (this.busy || this.cancelQuiet || this.holds.size > 0) return;
     const unread = this.ports.unread();
     const open = new Set(unread);
     this.wakes = new Map([...this.wakes].filter(([key]) => open.has(key)));
     const due = unread.filter((key) => (this.wakes.get(key) ?? 0) < MAX_WAKES);
     const last = due.at(-1);
-    if (last === undefined) return;
+    if (last === undefined || !this.mayWake()) return;
     const again = this.wakes.has(last);
     for (const key of due) this.wakes.set(key, (this.wakes.get(key) ?? 0) + 1);
     this.cause = "peer";

@@ -15,12 +15,6 @@ export const messaging: Feature = {
   startTerminal: async (env) => (await import("./terminal.js")).startTerminal(env),
   addCliCommands(program) {
     program
-      .command("list")
-      .description("list the peers that are online")
-      .option("--all", "offline ones too")
-      .option("--json", JSON_HELP)
-      .action(loadOnUse(async () => (await import("./cli.js")).list));
-    program
       .command("send")
       .description("send a message, and wait up to 2 s for its outcome")
       .argument("<to>", "a name, a directory name, an id, @project or @all")
@@ -28,6 +22,10 @@ export const messaging: Feature = {
       .option("--as <name>", "the sender", "cli")
       .option("--id <id>", "your own message id, which makes a retry safe")
       .option("--reply-to <id>", "the message that this answers")
+      .option("--file <path>", "attach a copy of a file; may be repeated", (path, earlier: string[] = []) => [
+        ...earlier,
+        path,
+      ])
       .option("--wait <seconds>", "wait for the reply, and print it")
       .option("--no-wake", "start no turn in the recipient's session")
       .option("--json", JSON_HELP)

@@ -1,3 +1,4 @@
+import { formatBody } from "../../delivery/consumer.js";
 import type { HeldMessage } from "../../delivery/operations.js";
 import { mailboxId } from "../../mailbox/id.js";
 import type { LocalPeer } from "../../mesh/peer.js";
@@ -79,6 +80,6 @@ export function formatTerminals(peers: readonly Peer[], name: string, now: numbe
   return [head, ...formatRows(terminals, row), `You are "${name}".`].join("\n");
 }
 
-export function formatHeld(label: string, message: HeldMessage, now: number): string {
-  return `  ${label} from "${message.from.name}" — ${formatDuration(message.expiresAt - now)} left\n${quoteLines(message.text, "     ")}`;
+export function formatHeld(label: string, message: HeldMessage, now: number, quote = quoteLines): string {
+  return `  ${label} from "${message.from.name}" — ${formatDuration(message.expiresAt - now)} left\n${formatBody(message, "     ", quote)}`;
 }

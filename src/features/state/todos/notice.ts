@@ -26,6 +26,8 @@ export async function tellCreators(todos: readonly Todo[], context: ToolContext)
     const creator = todo.created_by;
     const isNews = todo.status === "completed" && todo.completed_by === context.sessionId;
     if (!isNews || typeof creator !== "string" || creator === context.sessionId) continue;
+    // A worker's parent reads of it in the worker's report.
+    if (creator === context.reportsTo) continue;
     if (!byCreator.get(creator)?.push(todo)) byCreator.set(creator, [todo]);
   }
   if (byCreator.size === 0) return undefined;

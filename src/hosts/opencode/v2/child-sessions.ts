@@ -10,6 +10,7 @@ const messages = z.array(z.object({ model: model.optional().catch(undefined) }))
 const agentList = z.object({
   data: z.array(z.object({ id: z.string(), hidden: z.boolean().optional(), permissions: rules })),
 });
+const modelList = z.object({ data: z.array(model.omit({ variant: true })) });
 
 export function createChildSessions(ctx: Context): ChildSessions {
   const sessions = ctx.session;
@@ -29,6 +30,7 @@ export function createChildSessions(ctx: Context): ChildSessions {
           .data.map(({ id, hidden, permissions }) => ({ name: id, hidden: hidden === true, rules: permissions })),
       };
     },
+    listModels: async () => modelList.parse(await ctx.model.list()).data,
     async create({ parent, title, agent, model, rules }) {
       return (await sessions.create({ parentID: parent, title, agent, model, permissions: rules })).id;
     },
@@ -44,7 +46,7 @@ export function createChildSessions(ctx: Context): ChildSessions {
       await ready();
       await sessions.prompt({ ...prompt, resume: true });
     },
-    load: ({ id }) => sessions.wait({ sessionID: id }),
+    load: ({ directory }) => ctx.agent.list({ location: { directory } }),
     async interrupt({ id }) {
       await sessions.interrupt({ sessionID: id });
     },

@@ -12,7 +12,7 @@ import {
 } from "../../../support/terminal-steps.js";
 
 const shared = sharedTerminal("app", { options: { name: "app" } });
-const PEERS = /Other Opencode sessions \(1\)/;
+const PEERS = /Other OpenCode sessions \(1\)/;
 
 /** Every command bare, by a unique prefix and with arguments. `place` keeps the results of two rounds apart. */
 async function everyCommand(place) {
@@ -22,6 +22,7 @@ async function everyCommand(place) {
     ["/list-agents", PEERS],
     ["/list-a", PEERS],
     ["/peers-send", PEERS],
+    ["/peers-board", "Board (0 todos)"],
     ["/peers-outbox", "Outbox ("],
     ["/peers-o", "Outbox ("],
   ];
@@ -51,7 +52,7 @@ test("autocomplete has one row for each command", async () => {
   await terminal.write("/peers");
   await terminal.waitFor("/peers-outbox");
   const rows = [...terminal.screen().matchAll(/┃ \/(peers\S*|list-agents) {2,}\S/g)].map((row) => row[1]);
-  const ours = ["peers", "peers-inbox", "peers-name", "peers-outbox", "peers-policy", "peers-send"];
+  const ours = ["", "-board", "-inbox", "-name", "-outbox", "-policy", "-send", "-stop"].map((end) => `peers${end}`);
   assert.deepEqual(rows.filter((row) => row !== "list-agents").sort(), ours);
   assert.ok(rows.filter((row) => row === "list-agents").length <= 1);
 });
@@ -150,6 +151,6 @@ test("with no peers /peers says so and opens no dialog", async () => {
   const { terminal, bot } = shared;
   await bot.me.close();
   await terminal.waitFor("0 online");
-  await run(terminal, "/peers", "Other Opencode sessions (0)");
+  await run(terminal, "/peers", "Other OpenCode sessions (0)");
   await run(terminal, "/peers-name", 'You are "app" (id');
 });
