@@ -62,8 +62,8 @@ function describeState(peer: Peer, need: Need | undefined): Pick<Row, "state" | 
     return wasKilled ? { state: "cut off" } : { state: toOneLine(worker.state, 24), since: worker.since };
   }
   if (pausedAt !== undefined && peer.state === "idle") return { state: "paused", since: pausedAt };
-  // Its own prompt would be a need, so this one is its worker's.
-  return { state: peer.state === "needs user" ? (peer.status?.doing ? "busy" : "waiting") : peer.state };
+  // Its own prompt would be a need, so this one is its worker's. The entry does not tell if it is in a turn itself.
+  return { state: peer.state === "needs user" ? "waiting" : peer.state };
 }
 
 function buildRow(peer: Peer, needs: Need[], parent: Peer | undefined, notes: readonly string[]): Row {

@@ -27,7 +27,7 @@ const prompt = (since: number, cause = "bash rm") => ({ kind: "permission", caus
 
 test("the longest need is on top, then a provider's refusal, and a worker's prompt is not its parent's", () => {
   const rows = toRows(
-    scanned("lead", { state: "needs user" }),
+    scanned("lead", { state: "needs user", status: { doing: "ok" } }),
     scanned("asks", { parent: "lead", state: "needs user", status: { prompt: prompt(30) } }),
     scanned("limited", {
       state: "busy",
@@ -50,7 +50,7 @@ test("the longest need is on top, then a provider's refusal, and a worker's prom
       ["asks", "needs user", 30, "permission: bash rm"],
       ["old", "needs user", 40, "prompt: a permission or a question is open"],
       ["limited", "waiting", 1, "next try 09:05: 429"],
-      ["lead", "waiting", undefined, ""],
+      ["lead", "waiting", undefined, "ok"],
       ["killed", "cut off", undefined, ""],
     ],
   );
