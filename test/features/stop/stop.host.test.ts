@@ -7,10 +7,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { peermesh } from "../../support/cli.js";
 import { agent, client, occurrences, sharedHost, stored } from "../../support/mesh.js";
 import { call } from "../../support/model.js";
+import { realHostTest } from "../../support/real-host.js";
 import { until } from "../../support/scratch.js";
 import { createParent } from "../workers/setup.js";
 
-const options = { toolsets: ["mesh", "state", "team", "jobs"], maxHops: 4 };
+const options = { toolsets: ["mesh", "state", "team", "jobs"], maxHops: 5 };
 const shared = sharedHost("crew", { options });
 const PATIENCE_MS = 60_000;
 
@@ -127,7 +128,7 @@ test("/peers-stop ends the turn of a session and of its subagent, and later mail
   assert.match(await host.command(session, "peers-stop", "a --all"), /error: give either/);
 });
 
-test("a frozen host is named as not stopped", async (t) => {
+realHostTest("a frozen host is named as not stopped", async (t) => {
   const { host, id, stop } = await setUp();
   process.kill(host.pid, "SIGSTOP");
   t.after(() => process.kill(host.pid, "SIGCONT"));
@@ -150,15 +151,15 @@ test("ten asks in one task pass maxHops, and endless asks do not", async () => {
     if (!parent) return undefined;
     if (news.includes("The answer")) answers++;
     else if (answers > 0) return { text: `Cut off: ${news}` };
-    return { tool: "send_message", args: { to: parent, message: "Why?", wait: answers < 25 ? 30 : 3 } };
+    return { tool: "send_message", args: { to: parent, message: "Why?", wait_seconds: 30 } };
   });
   await spawn("curious", "Ask", {});
   const findEnd = () => model.requests.find(({ news }) => /^held: |is held until/im.test(news));
-  await until(findEnd, "the exchange to be held", 3 * PATIENCE_MS);
-  assert.ok(answers >= 10 && answers <= 10 * options.maxHops, `${answers} answers`);
+  await until(findEnd, "the exchange to be held", 2 * PATIENCE_MS);
+  assert.equal(answers, 20);
 });
 
-test("interrupt_agent in a second process stops the worker", async () => {
+realHostTest("interrupt_agent in a second process stops the worker", async () => {
   const { world, host, model, session, spawnBusy } = await setUp();
   const worker = await spawnBusy("distant");
   const second = await world.host("crew", { directory: host.directory, options });
