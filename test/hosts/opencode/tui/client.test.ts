@@ -20,7 +20,7 @@ async function openTerminal(answer) {
 }
 
 function openServer(parts) {
-  const localPeer = { send: async () => ({ id: "m1", status: "delivered" }) };
+  const localPeer = { peers: async () => [], send: async () => ({ id: "m1", status: "delivered" }) };
   const features = { parts: [parts], commands: parts.commands };
   const connection = new TuiConnection({ localPeer, behind: [] }, undefined, { features });
   connection.refresh = () => {};
