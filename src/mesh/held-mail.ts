@@ -2,6 +2,7 @@
 import { MailboxHandle } from "../delivery/handle.js";
 import type { Entry } from "../registry/entry.js";
 import type { Peer } from "../registry/roster.js";
+import { LONGEST_TIMER_MS } from "../util/async.js";
 import type { MeshNode } from "./node.js";
 import type { Options } from "./options.js";
 import type { Held } from "./peer.js";
@@ -15,17 +16,26 @@ async function visit<T>(
 ): Promise<T> {
   const { id, project, policy, limits, trust, kind, heldSince: _, ...profile } = entry;
   const notices = kind !== "client" || entry.agentPid !== undefined;
+  // It is not listed as online meanwhile, and its entry is left as it was found.
+  let isPassing = true;
   const handle = new MailboxHandle(
     {
       id,
       settings: { ...options, ...limits, nats: undefined, trust, inboundPolicy: policy, project, notices },
-      profile: () => ({ ...profile, kind, project, limits, passing: true }),
+      profile: () => ({ ...profile, kind, project, limits, passing: isPassing || entry.passing }),
       yields: true,
       onOpen: (mailbox) => mailbox.explain("the recipient is offline"),
     },
     node,
   );
-  return work(handle).finally(() => handle.close());
+  // A mailbox's own timers and sockets do not keep a process alive.
+  const keepAlive = setInterval(() => {}, LONGEST_TIMER_MS);
+  try {
+    return await work(handle);
+  } finally {
+    isPassing = false;
+    await handle.close().finally(() => clearInterval(keepAlive));
+  }
 }
 
 /** The one that expires first comes first. */
