@@ -32,7 +32,7 @@ export async function startStuckTeam(world: World) {
     deploy: [edit],
   };
   world.model.rule(({ userText, messages }) => {
-    const script = scripts[/You are "(\w+)"/.exec(messages.find(({ role }) => role === "user")?.text ?? userText)?.[1]];
+    const script = scripts[/You are "(\w+)"/.exec(userText)?.[1]];
     const step = messages.filter(({ role }) => role === "assistant").length;
     return script && { ...(script[step] ?? { text: "ok" }), tokens: TOKENS };
   });
