@@ -142,6 +142,8 @@ interface Recipient {
   sources(): Source[];
   /** Lets other senders' mail pass this message for now. */
   defers?(message: Incoming): boolean;
+  /** Whether its project is stopped. */
+  isPaused?(): boolean;
   /**
    * Resolves once the message is stored, or with the reason why nothing can be stored now. A throw is retried.
    * A recipient that promises exactly once awaits `bind` before it stores, and looks first if `message.reader` is set.
@@ -211,6 +213,7 @@ export class Consumer {
     while (!this.stopped && !this.cancelRetry) {
       const sources = this.recipient.sources();
       const next = this.next(sources);
+      if (next) next[0].isPaused = this.recipient.isPaused?.() ?? false;
       const obstacle = next && (await this.handOne(...next));
       for (const { mailbox, givesNew } of sources) if (givesNew) mailbox.explain(obstacle);
       if (obstacle || !next) return;

@@ -25,6 +25,8 @@ function isReceipt(frame: Frame): frame is Ack {
 
 /** One open mailbox. It runs the rules in mailbox/ and carries out their decisions. Whoever opens it must hold the lease. */
 export class Mailbox {
+  /** Whether the reader that takes its mail is in a stopped project. Senders are told. */
+  isPaused = false;
   /** Messages that a reader is taking just now. They neither expire nor go to another reader. */
   readonly inHand = new Set<string>();
   private awaitedReplies: Replies | undefined;
@@ -186,6 +188,7 @@ export class Mailbox {
   }
 
   private onDurable(frames: Frame[]): void {
+    if (this.isPaused) for (const frame of frames) if (frame.kind === "ack" && !frame.seen) frame.paused = true;
     const receipts = frames.filter(isReceipt);
     this.sender.transmit(receipts.length > 0 ? frames.filter((frame) => !isReceipt(frame)) : frames);
     if (receipts.length > 0) this.ports.clock.soon(() => this.sendReceipts(receipts));

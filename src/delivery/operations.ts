@@ -42,6 +42,9 @@ const draft = z.object({ id: messageId, to: anyId, toName: anyName, letter });
 export const operations = {
   send: defineOperation(draft, (mailbox, args): Promise<SendResult> => mailbox.send(args)),
 
+  /** An earlier release refuses this call, where its `send` would leave the files out in silence. */
+  sendFiles: defineOperation(draft, (mailbox, args): Promise<SendResult> => mailbox.send(args)),
+
   status: defineOperation(
     z.string(),
     (mailbox, id): Promise<SentMessage | null> =>

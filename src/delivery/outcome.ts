@@ -1,3 +1,4 @@
+import { TEXT_ONLY } from "../mailbox/attachment.js";
 import type { Final, Receipt } from "../mailbox/frame.js";
 import { type Outgoing, parseMachine } from "../mailbox/state.js";
 import { toOneLine } from "../util/text.js";
@@ -36,6 +37,8 @@ export interface MessageStatus {
   /** Null while it is awaited. */
   final: Final | null;
   seen: boolean;
+  /** Set only if the recipient has the text without its files. */
+  detail?: string;
 }
 
 export interface SentMessage extends MessageStatus {
@@ -51,6 +54,11 @@ export function describeRemoteWait({ to, receipt, final, parked }: Outgoing): st
   return parked
     ? "it waits on the NATS server for the recipient"
     : "it is only in the local outbox, and leaves when this peer runs and reaches the NATS server";
+}
+
+/** A `detail` for mail that came without its files, and nothing for any other. */
+export function describeFileLoss(reason: string | undefined): { detail?: string } {
+  return reason?.endsWith(TEXT_ONLY) ? { detail: TEXT_ONLY } : {};
 }
 
 export function toSentMessage(message: Outgoing): SentMessage {
@@ -75,7 +83,7 @@ export function formatShortStatus({ receipt, final, seen }: MessageStatus): stri
 
 /** The result that a send would give now. */
 export function toCurrentResult({ id, receipt, final, reason }: SentMessage): SendResult {
-  if (final === "delivered") return { id, status: final };
+  if (final === "delivered") return { id, status: final, ...describeFileLoss(reason) };
   if (final && final !== "unknown") return { id, status: "refused", detail: reason };
   return receipt === "held"
     ? { id, status: receipt, detail: reason }

@@ -5,7 +5,7 @@ import { merge, type Outgoing, parseMachine } from "../mailbox/state.js";
 import { ignore } from "../util/errors.js";
 import { LocalRoute, type Route } from "./local-route.js";
 import { NatsRoute } from "./nats-route.js";
-import { describeRemoteWait, formatStatus, type SendResult, toSentMessage } from "./outcome.js";
+import { describeFileLoss, describeRemoteWait, formatStatus, type SendResult, toSentMessage } from "./outcome.js";
 import type { Absence, Ports } from "./ports.js";
 import type { MailboxStore } from "./store.js";
 
@@ -13,9 +13,12 @@ const SEND_WAIT_MS = 2000;
 
 const REMOTE_GRACE_MS = 10_000;
 
+const PAUSED =
+  "it is with the recipient, but the user has stopped that project, so it is read only once they resume it";
+
 interface Waiter {
   to: string;
-  finish(delay?: string): void;
+  finish(delay?: string, isPaused?: boolean): void;
 }
 
 /** Whether a send call has its answer. */
@@ -24,9 +27,10 @@ function isDecided(message: Outgoing): boolean {
 }
 
 /** `delay` is what is known of why the message is not delivered yet. */
-function toSendResult(message: Outgoing, delay: string | undefined): SendResult {
+function toSendResult(message: Outgoing, delay: string | undefined, isPaused = false): SendResult {
   const { id, receipt, final, reason } = message;
-  if (final === "delivered") return { id, status: "delivered" };
+  if (final === "delivered")
+    return { id, status: "delivered", ...(isPaused && { detail: PAUSED }), ...describeFileLoss(reason) };
   if (final && final !== "unknown") return { id, status: receipt === "full" ? "full" : "refused", detail: reason };
   if (receipt === "held") return { id, status: "held", detail: reason };
   const fallback =
@@ -113,7 +117,7 @@ export class Sender {
     if (!waiter) return recorded;
     const answer = (): void => {
       const message = this.store.state.outbox.get(ack.id);
-      if (message?.seq === ack.seq && (isDecided(message) || ack.obstacle)) waiter.finish(ack.obstacle);
+      if (message?.seq === ack.seq && (isDecided(message) || ack.obstacle)) waiter.finish(ack.obstacle, ack.paused);
     };
     // A delivery stays true whatever becomes of our disk, and the recipient repeats it until we confirm.
     if (ack.final !== "delivered" || !this.store.isSound) return recorded.then(answer);
@@ -155,12 +159,12 @@ export class Sender {
       const cancel = this.ports.clock.after(SEND_WAIT_MS, () => waiter.finish());
       const waiter: Waiter = {
         to,
-        finish: (delay) => {
+        finish: (delay, isPaused) => {
           cancel();
           if (this.waiters.get(id) === waiter) this.waiters.delete(id);
           const current = this.findLatest(message);
           const absence = current.receipt === "pending" ? this.ensureRoute(to).absence : undefined;
-          resolve(toSendResult(current, delay ?? (absence && `the recipient is ${absence}`)));
+          resolve(toSendResult(current, delay ?? (absence && `the recipient is ${absence}`), isPaused));
         },
       };
       this.waiters.set(id, waiter);

@@ -7,6 +7,10 @@ export const MAX_FILE_BYTES = 10 * 1024 * 1024;
 export const MAX_NOTE_LENGTH = 2048;
 const MAX_NAME_BYTES = 255;
 
+/** Ends the `reason` of mail that was taken in without its files. */
+export const TEXT_ONLY =
+  "its files did not arrive, only its text, because the recipient runs an older peermesh. Send them again once it is updated";
+
 /** Why `name` cannot be the name of a copy, if it cannot. */
 export function findFileNameFault(name: string): string | undefined {
   if (/^\.{0,2}$|[/\\]/.test(name)) return "is not a plain file name";

@@ -63,6 +63,10 @@ const ack = z.object({
   reason: z.string().optional(),
   /** Why accepted mail cannot be delivered just now. It is temporary, so it is never stored. */
   obstacle: z.string().optional(),
+  /** The recipient's project is stopped, so delivered mail starts no turn. It is never stored either. */
+  paused: z.boolean().optional(),
+  /** The recipient has the message's files. A release that knows no files never says so. */
+  hasFiles: z.boolean().optional(),
 });
 
 /** The sender has an ack of this stage on disk, and the recipient may stop repeating it. */

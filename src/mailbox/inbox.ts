@@ -27,19 +27,25 @@ const UNCHECKED: FileCheck = { fault: "the recipient had no room for it when its
 
 type Verdict = { receipt: "accepted"; reason?: undefined } | { receipt: "held" | "refused" | "full"; reason: string };
 
-export function buildAck(state: MailboxState, message: Progress & Pick<Mail, "from" | "epoch" | "seq" | "id">): Ack {
+export function buildAck(
+  state: MailboxState,
+  message: Progress & Pick<Incoming, "from" | "epoch" | "seq" | "id" | "folder">,
+): Ack {
   const { from, epoch, seq, id, receipt, final, seen, reason } = message;
   const ack: Ack = { kind: "ack", from: state.id, to: from, epoch, seq, id, receipt };
   if (final) ack.final = final;
   if (seen) ack.seen = true;
   if (reason) ack.reason = reason;
+  if (message.folder) ack.hasFiles = true;
   return ack;
 }
 
 export function change(state: MailboxState, message: Incoming, patch: Partial<Incoming>): Decision {
-  const { from, epoch, seq, id } = message;
+  const { from, epoch, seq, id, folder } = message;
   const { receipt = message.receipt, final = message.final, seen = message.seen, reason = message.reason } = patch;
-  const frames = message.notice ? [] : [buildAck(state, { from, epoch, seq, id, receipt, final, seen, reason })];
+  const frames = message.notice
+    ? []
+    : [buildAck(state, { from, epoch, seq, id, receipt, final, seen, reason, folder })];
   return { events: [["received+", message.key, patch]], frames };
 }
 

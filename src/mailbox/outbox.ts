@@ -1,3 +1,4 @@
+import { TEXT_ONLY } from "./attachment.js";
 import type { Ack, Confirm, Letter, Mail } from "./frame.js";
 import type { Settings } from "./policy.js";
 import {
@@ -8,6 +9,7 @@ import {
   merge,
   type Outgoing,
   type Progress,
+  parseMachine,
   toStage,
   withLetter,
 } from "./state.js";
@@ -96,6 +98,8 @@ function buildNotice(
 ): MailboxEvent {
   const verdict = outcome.final === "unknown" ? "may not have been delivered" : "was not delivered";
   const why = outcome.reason ? `: ${outcome.reason}` : "";
+  const news =
+    outcome.final === "delivered" ? `was delivered, but ${TEXT_ONLY}` : `${verdict} (${outcome.final}${why})`;
   return [
     "received",
     {
@@ -107,7 +111,7 @@ function buildNotice(
       seq: message.seq,
       name: "peermesh",
       project: settings.project,
-      text: `Your message ${message.id} to "${message.toName}" ${verdict} (${outcome.final}${why}).`,
+      text: `Your message ${message.id} to "${message.toName}" ${news}.`,
       wake: false,
       hops: 0,
       sentAt: now,
@@ -126,10 +130,18 @@ function advance(
   now: number,
 ): MailboxEvent[] {
   const events: MailboxEvent[] = [["sent+", message.id, outcome]];
-  if (settings.notices && outcome.final && outcome.final !== "delivered" && !state.head.deleted) {
+  const isBadNews =
+    outcome.final === "delivered" ? outcome.reason === TEXT_ONLY && message.final !== "delivered" : outcome.final;
+  if (settings.notices && isBadNews && !state.head.deleted) {
     events.push(buildNotice(state, message, outcome, settings, now));
   }
   return events;
+}
+
+/** On this machine, the note in the text leads an earlier release to the copies. */
+function lacksFiles({ copies, to }: Outgoing, { receipt, final, hasFiles }: Ack): boolean {
+  if (!copies || hasFiles || !parseMachine(to)) return false;
+  return final ? final === "delivered" : receipt === "accepted" || receipt === "held";
 }
 
 /** `watched` says that the send call still waits and will report the outcome itself. */
@@ -150,6 +162,7 @@ export function acknowledge(
   if (final) outcome.final = final;
   if (seen) outcome.seen = true;
   if (reason || message.reason) outcome.reason = reason ?? "";
+  if (lacksFiles(message, ack)) outcome.reason = reason && !final ? `${reason}, and ${TEXT_ONLY}` : TEXT_ONLY;
   return {
     events: watched ? [["sent+", message.id, outcome]] : advance(state, message, outcome, settings, now),
     frames: [confirm],

@@ -1,6 +1,6 @@
 import { toMessage } from "../delivery/consumer.js";
 import type { MailboxHandle } from "../delivery/handle.js";
-import { type SendResult, toCurrentResult } from "../delivery/outcome.js";
+import { describeFileLoss, type SendResult, toCurrentResult } from "../delivery/outcome.js";
 import type { Answer } from "../delivery/replies.js";
 import type { Draft } from "../mailbox/outbox.js";
 import type { Incoming } from "../mailbox/state.js";
@@ -108,12 +108,13 @@ export class Ask {
   }
 
   private async handOver(reply: Incoming): Promise<SendResult> {
-    const isHeld = (await this.readStatus())?.status === "held";
+    const sent = await this.readStatus();
+    const status = sent?.status === "held" ? "held" : "delivered";
     // The host may make its next request before it tells of the stored result.
     this.asker.wasGiven?.(reply);
     if (this.wait.kept) void this.wait.kept().then((kept) => this.end(kept ? reply : undefined));
     else await this.end(reply);
-    return { id: this.id, status: isHeld ? "held" : "delivered", reply: toMessage(reply) };
+    return { id: this.id, status, ...describeFileLoss(sent?.detail), reply: toMessage(reply) };
   }
 
   private async readStatus(): Promise<SendResult | undefined> {

@@ -3,12 +3,14 @@ import { randomBytes } from "node:crypto";
 import { constants, type Stats } from "node:fs";
 import { open, realpath, stat } from "node:fs/promises";
 import { basename, extname, join, resolve } from "node:path";
+import type { MailboxHandle } from "../delivery/handle.js";
+import type { SendResult } from "../delivery/outcome.js";
 import { findFileNameFault, foldFileName, MAX_FILE_BYTES, MAX_FILES, MAX_NOTE_LENGTH } from "../mailbox/attachment.js";
 import type { Draft } from "../mailbox/outbox.js";
 import { parseMachine } from "../mailbox/state.js";
-import { type FileContent, writeCopies } from "../storage/copies.js";
+import { type FileContent, removeCopies, writeCopies } from "../storage/copies.js";
 import type { Paths } from "../storage/paths.js";
-import { errorCode, errorText } from "../util/errors.js";
+import { errorCode, errorText, ignore } from "../util/errors.js";
 import { pluralize, toOneLine } from "../util/text.js";
 
 /** A path, or content that is in no file. `realPath` is read only if no link is on the way to it. */
@@ -122,13 +124,13 @@ function buildNote(files: readonly FileContent[], folder: string | undefined, ro
 
 /**
  * Copies the files and adds them to the draft. The copies are durable before the message is. They go straight to a
- * local recipient's mailbox, and wait in the sender's own for another machine.
+ * local recipient's mailbox, and wait in the sender's own for another machine. Returns their folder.
  */
 export async function attachFiles(
   draft: Draft,
   files: readonly FileContent[],
   { from, paths, maxTextBytes }: { from: string; paths: Paths; maxTextBytes: number },
-): Promise<void> {
+): Promise<string> {
   const isRemote = parseMachine(draft.to) !== undefined;
   const id = randomBytes(12).toString("hex");
   const folder = join(paths.files(isRemote ? from : draft.to), id);
@@ -141,4 +143,18 @@ export async function attachFiles(
     noteLength: note.length,
     key: isRemote ? randomBytes(32).toString("hex") : undefined,
   };
+  return folder;
+}
+
+/** Sends a draft whose copies are in `folder`. Throws if a release that knows no files holds the sender's mailbox. */
+export async function sendAttached(own: MailboxHandle, draft: Draft, folder: string): Promise<SendResult> {
+  try {
+    return await own.run("sendFiles", draft);
+  } catch (error) {
+    if (!errorText(error).includes('has no "sendFiles"')) throw error;
+    await removeCopies(folder).catch(ignore("it is collected later, as no message names it"));
+    throw new Error(
+      "nothing was sent: a process with an older peermesh has the sender's mailbox open, and cannot send files. Restart it, or send under another name.",
+    );
+  }
 }

@@ -1,5 +1,5 @@
 import type { HeldMessage } from "../delivery/operations.js";
-import type { MessageStatus, SendResult } from "../delivery/outcome.js";
+import { describeFileLoss, type MessageStatus, type SendResult } from "../delivery/outcome.js";
 import type { Activity } from "../registry/entry.js";
 import { findNeeds, findParentId, formatNeed } from "../registry/needs.js";
 import { isOnline, type Peer } from "../registry/roster.js";
@@ -118,8 +118,8 @@ export function createClient({ localPeer, close }: ExternalPeer): Client {
       });
     },
     async status(id) {
-      const { receipt, final, seen } = await localPeer.status(String(id));
-      return { receipt, final, seen };
+      const { receipt, final, seen, reason } = await localPeer.status(String(id));
+      return { receipt, final, seen, ...describeFileLoss(reason) };
     },
     held: async () => (await localPeer.held()).map(({ key: _, ...message }) => message),
     accept: (id) => decide(true, id),

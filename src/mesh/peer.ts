@@ -16,7 +16,7 @@ import { Serial } from "../util/async.js";
 import { errorText, ignore } from "../util/errors.js";
 import { nonce } from "../util/ids.js";
 import { Ask, type Asker, type Wait } from "./ask.js";
-import { attachFiles, checkSources, type FileSource, readSources } from "./attach.js";
+import { attachFiles, checkSources, type FileSource, readSources, sendAttached } from "./attach.js";
 import { combineResults, fanOut } from "./broadcast.js";
 import type { NatsBridge } from "./nats/bridge.js";
 import type { MeshNode } from "./node.js";
@@ -229,7 +229,7 @@ export class LocalPeer {
   private async place(id: string, request: SendRequest, files?: FileContent[]): Promise<Placed> {
     const { draft, peer } = await this.buildDraft(id, request);
     const { maxMessageBytes: maxTextBytes } = this.options;
-    if (files) await attachFiles(draft, files, { from: this.id, paths: this.node.paths, maxTextBytes });
+    const folder = files && (await attachFiles(draft, files, { from: this.id, paths: this.node.paths, maxTextBytes }));
     // A peer's two mailboxes have separate routes. To keep the order, wait for the last send to the other one.
     const last = this.lastSends.get(peer);
     if (last && last.mailbox !== draft.to) await last.outcome.catch(ignore("that send reports its own failure"));
@@ -237,7 +237,7 @@ export class LocalPeer {
     const ask = wait?.seconds ? await Ask.begin(draft, wait, this.identity, this.node, this.options) : undefined;
     if (ask?.isWaiting) draft.letter.waits = true;
     const own = this.identity.own();
-    const sent = own.run("send", draft);
+    const sent = folder ? sendAttached(own, draft, folder) : own.run("send", draft);
     this.lastSends.set(peer, { mailbox: draft.to, outcome: sent });
     if (!own.mailbox) await sent.catch(ignore("the outcome below reports it"));
     return { outcome: ask ? ask.answer(sent) : sent };

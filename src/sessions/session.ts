@@ -387,6 +387,7 @@ export class Session {
         sources: () => (this.pauses > 0 ? [] : this.sources()),
         // Whatever is stored during a turn's last step costs one more request, and a notice may cost none.
         defers: (message) => message.notice === true && !this.turn.isAtRest,
+        isPaused: () => this.projectPause.since !== undefined,
         take: (message, bind) => this.take(message, bind),
         took: (message) => {
           if (!message.notice) {

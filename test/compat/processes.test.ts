@@ -5,8 +5,10 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
+import { sees, server } from "../mesh/nats/machines.js";
 import { homeEnv, launch, ROOT } from "../support/cli.js";
 import { mcp } from "../support/mcp.js";
+import { NO_NATS } from "../support/nats.js";
 import { scratch, until } from "../support/scratch.js";
 import { buildRelease, RELEASE, skip } from "./release.js";
 
@@ -55,7 +57,7 @@ function createMachine(t: TestContext) {
       assert.deepEqual([code, stderr], [0, ""]);
       return stdout;
     },
-    listFolder(id: string, name: "drop" | "lease") {
+    listFolder(id: string, name: "drop" | "lease" | "files") {
       const folder = join(env.PEERMESH_DIR, "mailboxes", id, name);
       return existsSync(folder) ? readdirSync(folder) : [];
     },
@@ -83,6 +85,37 @@ test("the release gets the text of a message with files, and a note that says wh
   const [{ text }] = await bob.receive(1);
   const [, folder] = /^it failed\n\n\[peermesh: 1 file attached \("build.log"\), in (.*)\]$/.exec(text);
   assert.equal(readFileSync(join(folder, "build.log"), "utf8"), TEXT);
+});
+
+test("files are not sent through a mailbox that the release holds", { skip }, async (t) => {
+  const { startPeer, env, listFolder } = createMachine(t);
+  const [ann, bob] = await Promise.all([startPeer(RELEASE, { name: "ann" }), startPeer("today", { name: "bob" })]);
+  const log = join(env.HOME, "build.log");
+  writeFileSync(log, TEXT);
+  const args = ["send", "bob", "it failed", "--as", "ann", "--id", "log", "--file", log];
+  const { code, stdout, stderr } = await launch([process.execPath, join(ROOT, "dist/cli.js"), ...args], env).done;
+  assert.equal(code, 1);
+  assert.match(stdout + stderr, /nothing was sent: a process with an older peermesh/);
+  await assert.rejects(ann.call("status", "log"));
+  assert.deepEqual(listFolder(bob.id, "files"), []);
+});
+
+test("a sender is told that the release on another machine got no files", { skip: skip || NO_NATS }, async (t) => {
+  const { url } = await server(t);
+  const [here, there] = [createMachine(t), createMachine(t)];
+  const [ann, bob] = await Promise.all([
+    here.startPeer("today", { name: "ann", nats: { url, machine: "a" } }),
+    there.startPeer(RELEASE, { name: "bob", nats: { url, machine: "b", trust: ["a"] } }),
+  ]);
+  await sees({ peers: () => ann.call("peers") }, "bob@b");
+  const log = join(here.env.HOME, "build.log");
+  writeFileSync(log, TEXT);
+  const sent = await ann.call("send", "bob@b", "it failed", { id: "log", files: [log] });
+  assert.match((await bob.receive(1))[0].text, /^it failed\n\n\[peermesh: 1 file attached/);
+  assert.equal(await ann.waitForFinal("log"), "delivered");
+  // On a slow machine the send returns before the answer.
+  for (const { detail } of [await ann.call("status", "log"), ...(sent.status === "queued" ? [] : [sent])])
+    assert.match(detail, /files did not arrive/);
 });
 
 for (const [first, second] of [

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { type Letter, letter } from "../../src/mailbox/frame.js";
+import { type Ack, type Letter, letter } from "../../src/mailbox/frame.js";
 import { receive } from "../../src/mailbox/inbox.js";
-import { send, unanswered } from "../../src/mailbox/outbox.js";
+import { acknowledge, send, unanswered } from "../../src/mailbox/outbox.js";
 import { apply, emptyState, type MailboxEvent, snapshot } from "../../src/mailbox/state.js";
 import { readOptions } from "../../src/mesh/options.js";
 import { decodeFrames, encodePackets } from "../../src/transport/link.js";
@@ -39,4 +39,33 @@ test("every field of the letter's schema survives both journals, a snapshot, a r
     const [message] = replayed("session-b", snapshot(recipient)).inbox.values();
     assert.deepEqual(letter.parse(message), written);
   }
+});
+
+test("a sender gets one notice if another machine delivers its mail without the files, and none otherwise", () => {
+  const listNotices = (to: string, hasFiles?: true) => {
+    const written = { name: "a", project: "here", text: "log", wake: true, hops: 1, attached };
+    const sent = send(replayed("session-a", []), { id: "m", to, toName: "b", letter: written }, settings, 0);
+    const state = replayed("session-a", sent.events);
+    const ack: Ack = {
+      kind: "ack",
+      from: to,
+      to: state.id,
+      epoch: "e",
+      seq: 1,
+      id: "m",
+      receipt: "accepted",
+      hasFiles,
+    };
+    const acks: Ack[] = [ack, { ...ack, final: "delivered" }, { ...ack, final: "delivered", seen: true }];
+    return acks.flatMap((one) => {
+      const { events } = acknowledge(state, one, false, { ...settings, notices: true }, 0);
+      for (const event of events) apply(state, event);
+      return events.flatMap((event) => (event[0] === "received" ? event[1].text : []));
+    });
+  };
+  assert.match(
+    listNotices("session-b@far").join("\n"),
+    /^Your message m to "b" was delivered, but its files did not.*$/,
+  );
+  assert.deepEqual([listNotices("session-b@far", true), listNotices("session-b")], [[], []]);
 });

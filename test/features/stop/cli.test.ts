@@ -3,11 +3,13 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { buildRelease, RELEASE, skip } from "../../compat/release.js";
+import { machine, sees, server } from "../../mesh/nats/machines.js";
 import { homeEnv, peermesh } from "../../support/cli.js";
 import { FakeHost } from "../../support/fake/driver.js";
 import { mcp } from "../../support/mcp.js";
 import { agent, client } from "../../support/mesh.js";
-import { scratch } from "../../support/scratch.js";
+import { NO_NATS } from "../../support/nats.js";
+import { scratch, until } from "../../support/scratch.js";
 import { World } from "../../support/world.js";
 
 test("wrong usage stops nothing and exits with 2", async (t) => {
@@ -44,4 +46,31 @@ test(`a session of ${RELEASE} is not stopped`, { skip }, async (t) => {
   const { code, stdout } = await peermesh(world.env, ["stop", id]);
   assert.equal(code, 1);
   assert.match(stdout, /^NOT stopped .* runs an older release of peermesh/);
+});
+
+test("a peer on another machine is named as not stopped", { skip: NO_NATS }, async (t) => {
+  const { url } = await server(t);
+  await machine(t, url, "b").peer("bob");
+  await sees(await machine(t, url, "c").peer("cat"), "bob@b");
+  const env = { ...homeEnv(scratch(t)), PEERMESH_NATS_URL: url, PEERMESH_MACHINE: "a" };
+  const { code, stdout } = await peermesh(env, ["stop", "bob@b"]);
+  assert.equal(stdout, 'NOT stopped "bob@b": it is on another machine. Run peermesh stop there.\n');
+  assert.equal(code, 1);
+});
+
+test("a sender is told of the pause for as long as it lasts", async (t) => {
+  const world = await World.create(t);
+  const cwd = await world.project("app");
+  const { id } = await agent(await new FakeHost(world, { directory: cwd }).launch());
+  const { me } = await client(world);
+  // On a slow machine a send may return before its delivery.
+  const deliver = () =>
+    until(async () => {
+      const result = await me.send(id, "hello");
+      return result.status === "delivered" && result;
+    }, "a delivery");
+  assert.equal((await peermesh(world.env, ["stop", "--all"], { cwd })).code, 0);
+  assert.match((await deliver()).detail, /the user has stopped that project/);
+  await peermesh(world.env, ["stop", "--resume"], { cwd });
+  await until(async () => (await deliver()).detail === undefined, "the hint to go");
 });

@@ -65,6 +65,7 @@ test("10 MiB arrive once and whole after a kill in the upload and a kill in the 
 
   const bob = await b.peer("bob");
   assert.equal(await waitForFinal(ann, "log"), "delivered");
+  assert.equal((await ann.status("log")).detail, undefined);
   assert.deepEqual(bob.texts(), ["log"]);
   assertCopy(bob.got[0].files[0], big);
 });
