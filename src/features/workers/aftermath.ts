@@ -12,6 +12,13 @@ import type { LandingOrder, WorkerTurn } from "./turn.js";
 export const DELETED: Stop = { by: "deletion", cause: "its session was deleted" };
 export const NEW_TASK = { repairs: 0, firstAnswer: undefined };
 
+/** The landing and the report that follow a turn, while they are under way. */
+export interface Settling {
+  turn: WorkerTurn;
+  stopper: AbortController;
+  done: Promise<void>;
+}
+
 interface Aftermath {
   env: FeatureEnv;
   sessions: Sessions;

@@ -4,25 +4,18 @@ import type { Session } from "../../sessions/session.js";
 import { waitAtMost } from "../../util/async.js";
 import { ignore } from "../../util/errors.js";
 import { LANDED_CALL } from "../landing/result.js";
-import { DELETED, NEW_TASK, settleTurn } from "./aftermath.js";
-import { hasWholeAnswer, owesReport, type Stop } from "./life.js";
+import { DELETED, type Settling, settleTurn } from "./aftermath.js";
+import { hasWholeAnswer, owesReport } from "./life.js";
 import { findOverrun, observeStatus, StallTimers } from "./limits.js";
 import { Lives, records } from "./lives.js";
 import { leaveLine, takePlace } from "./places.js";
 import { Revival } from "./revival.js";
 import { landingOrders, type SharedSupervisor, supervisors, turns } from "./shared.js";
+import { Stops } from "./stops.js";
 import { recordEvent, type WorkerTurn } from "./turn.js";
 import { findJobWait, Waits } from "./waits.js";
 
-const STOP_TRIES = 5;
-const STOP_RETRY_MS = 1000;
-
-/** The landing and the report that follow a turn. */
-interface Aftermath {
-  turn: WorkerTurn;
-  stopper: AbortController;
-  done: Promise<void>;
-}
+const CLOSE_WAIT_MS = 1000;
 
 export function findSupervisor(directory: string): SharedSupervisor | undefined {
   return supervisors.get(directory);
@@ -35,7 +28,8 @@ export class WorkerSupervisor implements SharedSupervisor {
   private readonly stalls: StallTimers;
   private readonly waits: Waits;
   private readonly revival: Revival;
-  private readonly aftermaths = new Map<string, Aftermath>();
+  private readonly stops: Stops;
+  private readonly aftermaths = new Map<string, Settling>();
   /** Workers whose session was deleted in mid-turn. The host may still send events of that turn. */
   private readonly deleted = new Set<string>();
   private isClosed = false;
@@ -49,6 +43,14 @@ export class WorkerSupervisor implements SharedSupervisor {
     this.stalls = new StallTimers(env.options.stallMs, (worker, event) => this.lives.notify(worker, event));
     this.waits = new Waits(env, this.lives);
     this.revival = new Revival(env, sessions);
+    this.stops = new Stops(this.lives, this.aftermaths, {
+      findTurn: (id) => this.findTurn(id),
+      findWorker: (id) => this.findWorker(id),
+      abandonTurn: (id) => {
+        sessions.lineage.finished(id);
+        this.dropTurn(id);
+      },
+    });
     supervisors.set(env.directory, this);
     for (const [id, turn] of turns) {
       if (turn.directory === env.directory) void env.guard("a worker cannot be followed", () => this.catchUp(id, turn));
@@ -102,7 +104,7 @@ export class WorkerSupervisor implements SharedSupervisor {
       case "stopRequested":
         if (!this.findWorker(sessionId)) return undefined;
         return this.env.guard("a worker cannot be stopped", () =>
-          this.halt(sessionId, { by: event.byParent ? "parent" : "user" }),
+          this.stops.halt(sessionId, { by: event.byParent ? "parent" : "user" }),
         );
       default:
         return void this.onProgress(event);
@@ -148,14 +150,14 @@ export class WorkerSupervisor implements SharedSupervisor {
 
   /** Ends the worker's turn by calling `interrupt`, and sends no report. Returns false if it was not at work. */
   async stop(sessionId: string, interrupt: () => Promise<void>): Promise<boolean> {
-    return this.stopFor(sessionId, { by: "parent" }, interrupt);
+    return this.stops.stopFor(sessionId, { by: "parent" }, interrupt);
   }
 
   /** Stops a worker whose worktree is gone. The parent is told if it still waits for a report. */
   async retire(sessionId: string, interrupt: () => Promise<void>): Promise<void> {
     await this.aftermaths.get(sessionId)?.done;
     landingOrders.delete(sessionId);
-    await this.stopFor(sessionId, { by: "removal", cause: "its worktree was removed" }, interrupt);
+    await this.stops.stopFor(sessionId, { by: "removal", cause: "its worktree was removed" }, interrupt);
   }
 
   /** A landing that is under way is stopped, and the next instance runs it again. */
@@ -165,7 +167,7 @@ export class WorkerSupervisor implements SharedSupervisor {
     if (supervisors.get(this.directory) === this) supervisors.delete(this.directory);
     const landings = [...this.aftermaths].flatMap(([id, aftermath]) => (landingOrders.has(id) ? aftermath : []));
     for (const { stopper } of landings) stopper.abort();
-    await waitAtMost(STOP_RETRY_MS, Promise.all(landings.map(({ done }) => done)));
+    await waitAtMost(CLOSE_WAIT_MS, Promise.all(landings.map(({ done }) => done)));
   }
 
   /** After a reload, a host loads a directory only when it is used, and nothing uses that of an idle worker. */
@@ -249,62 +251,11 @@ export class WorkerSupervisor implements SharedSupervisor {
       if (turn) Object.assign(turn, { stop: turn.stop ?? DELETED, begun: true });
       void host.children.interrupt({ id: sessionId, directory: this.directory }).catch(ignore("the session is gone"));
       await this.ended(sessionId);
-      await this.halt(sessionId, DELETED);
+      await this.stops.halt(sessionId, DELETED);
       landingOrders.delete(sessionId);
     }
     await this.aftermaths.get(sessionId)?.done;
     if (!turns.has(sessionId)) records.delete(sessionId);
-  }
-
-  private async stopFor(sessionId: string, stop: Stop, interrupt: () => Promise<void>): Promise<boolean> {
-    const isLanding = landingOrders.has(sessionId) && this.aftermaths.has(sessionId);
-    const wasWorking = isLanding || this.findTurn(sessionId) !== undefined;
-    this.findWorker(sessionId)?.turn.broke();
-    if (await this.halt(sessionId, stop, interrupt)) return wasWorking;
-    throw new Error("the worker has not stopped yet. Try again.");
-  }
-
-  /** Returns whether the worker has stopped. Without `interrupt`, the caller interrupts the host. */
-  private async halt(sessionId: string, stop: Stop, interrupt?: () => Promise<void>): Promise<boolean> {
-    const [order, turn] = [landingOrders.get(sessionId), this.findTurn(sessionId)];
-    const landing = order && this.aftermaths.get(sessionId);
-    if (landing) {
-      landing.turn.stop ??= stop;
-      landing.stopper.abort();
-    }
-    if (turn && !(await this.awaitEnd(sessionId, turn, stop, interrupt))) {
-      if (turn.begun) return false;
-      this.sessions.lineage.finished(sessionId);
-      this.dropTurn(sessionId);
-    }
-    await waitAtMost(STOP_TRIES * STOP_RETRY_MS, this.aftermaths.get(sessionId)?.done);
-    if (order) Object.assign(order, NEW_TASK);
-    const worker = this.findWorker(sessionId);
-    const isSettling = this.aftermaths.has(sessionId) && !this.aftermaths.get(sessionId)?.turn.step;
-    if (!worker || turn?.begun || isSettling || turns.has(sessionId)) return true;
-    const stopped = this.lives.apply(worker, { type: "stopped", stop });
-    leaveLine(sessionId);
-    await stopped;
-    return true;
-  }
-
-  private async awaitEnd(id: string, turn: WorkerTurn, stop: Stop, interrupt?: () => Promise<void>): Promise<boolean> {
-    const earlier = turn.onStop;
-    const over = new Promise<void>((resolve) => {
-      turn.onStop = () => resolve(earlier?.());
-    });
-    turn.stop ??= stop;
-    try {
-      // An interrupt that arrives before the turn has started has no effect, so repeat it.
-      for (let tries = 0; tries < STOP_TRIES && turns.get(id) === turn; tries++) {
-        await interrupt?.();
-        await waitAtMost(STOP_RETRY_MS, over);
-      }
-      return turns.get(id) !== turn;
-    } finally {
-      // The turn goes on, so its end must be reported as what it is.
-      if (turns.get(id) === turn && turn.stop === stop) turn.stop = undefined;
-    }
   }
 
   /** If the plugin is being unloaded, puts the turn back, so that the next instance sends the report. */

@@ -15,9 +15,8 @@ import { stopSession } from "../../sessions/stop.js";
 import { waitAtMost } from "../../util/async.js";
 import { makeRoom } from "../../util/bounded.js";
 import { getProcessSlot } from "../../util/process-slot.js";
-import { entersOnly } from "./permission.js";
-import type { Prompt, StatusPort } from "./status/port.js";
-import { toPermissionPrompt } from "./status/port.js";
+import { Prompts } from "./prompts.js";
+import type { StatusPort } from "./status/port.js";
 import { StatusTracker } from "./status/tracker.js";
 import type { Address } from "./tui/protocol.js";
 import type { TuiServer } from "./tui/server.js";
@@ -36,6 +35,7 @@ export class PluginRuntime implements Sessions {
   readonly host: AgentHost;
   readonly features: FeatureSet;
   readonly status: StatusTracker;
+  readonly prompts: Prompts;
   current: SessionManager | undefined;
   private opening: Promise<SessionManager> | undefined;
   private tuiServer: Promise<TuiServer> | undefined;
@@ -43,8 +43,6 @@ export class PluginRuntime implements Sessions {
   readonly calls = new OpenCalls();
   /** The sessions whose turn runs. The host may tell of a turn before the mesh has its session. */
   readonly running = new Set<string>();
-  /** The sessions in whose present turn a permission or question was refused. */
-  readonly refused = new Set<string>();
   readonly lineage = new Lineage((id) => this.find(id));
 
   constructor(host: AgentHost, port: StatusPort, givenOptions: unknown, env: NodeJS.ProcessEnv = process.env) {
@@ -57,7 +55,8 @@ export class PluginRuntime implements Sessions {
     const { options, problems } = readOptions(givenOptions, env);
     this.host = { ...host, report };
     this.features = new FeatureSet(host.directory, options, report, this);
-    this.status = new StatusTracker(this, this.features, port, (id, prompt) => this.asked(id, prompt));
+    this.status = new StatusTracker(this, this.features, port, (id, prompt) => this.prompts.asked(id, prompt));
+    this.prompts = new Prompts(this, this.features, this.status, (id) => this.listSessionsAbove(id));
     for (const problem of problems) report(problem);
   }
 
@@ -175,10 +174,8 @@ export class PluginRuntime implements Sessions {
   ended(sessionId: string): void {
     this.status.ended(sessionId);
     this.running.delete(sessionId);
-    this.refused.delete(sessionId);
     this.calls.turnEnded(sessionId);
-    for (const promptId of this.find(sessionId)?.turn.openPrompts ?? [])
-      for (const above of this.listSessionsAbove(sessionId)) above.turn.replied(promptId);
+    this.prompts.turnEnded(sessionId);
     // A subagent's result goes to its caller through the host, so no message carries its remote flag.
     if (this.find(sessionId)?.hasRemoteMail && !this.lineage.findSpawner(sessionId))
       for (const above of this.listSessionsAbove(sessionId)) above.hasRemoteMail = true;
@@ -201,44 +198,6 @@ export class PluginRuntime implements Sessions {
       const latest = info ?? (await this.host.describe(sessionId));
       if (latest) await manager.updated(latest);
     });
-  }
-
-  /** A child's prompt or question holds up every session above it as well. */
-  asked(sessionId: string, prompt: Prompt): void {
-    this.status.asked(sessionId, prompt);
-    this.find(sessionId)?.turn.asked(prompt.id);
-    for (const above of this.listSessionsAbove(sessionId))
-      above.turn.asked(prompt.id, this.lineage.findSpawner(sessionId) !== undefined);
-  }
-
-  /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. A session may open its own mail's files. */
-  askedPermission(
-    sessionId: string,
-    { id, action, resources }: { id: string; action: string; resources: string[] },
-    reply: (answer: "once" | "reject") => Promise<unknown>,
-  ): void {
-    const prompt = toPermissionPrompt(id, action, resources);
-    if (entersOnly(this.find(sessionId)?.listFileFolders() ?? [], action, resources)) {
-      void reply("once").catch(() => this.asked(sessionId, prompt));
-      return;
-    }
-    const { peerPermissions } = this.features.options;
-    const isRemote = peerPermissions === "allow" && this.lineage.actsOnRemoteMail(sessionId);
-    if (peerPermissions === "ask" || isRemote || !this.lineage.worksForPeer(sessionId)) this.asked(sessionId, prompt);
-    else
-      void this.features.guard("a permission prompt cannot be answered", () =>
-        reply(peerPermissions === "allow" ? "once" : "reject"),
-      );
-  }
-
-  replied(sessionId: string, promptId: string, rejected: boolean): void {
-    if (rejected) {
-      this.refused.add(sessionId);
-      this.find(sessionId)?.turn.broke();
-      this.features.emit({ type: "promptRefused", sessionId });
-    }
-    this.status.replied(sessionId, promptId);
-    for (const waiting of [this.find(sessionId), ...this.listSessionsAbove(sessionId)]) waiting?.turn.replied(promptId);
   }
 
   runCommand(command: Command, words: string, sessionId: string): Promise<CommandResult> {

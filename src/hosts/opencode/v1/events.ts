@@ -127,21 +127,21 @@ const HANDLERS: Record<string, Handler<EventSink>> = {
   "message.part.updated": on(part, followPart),
   "message.part.delta": on(inSession, ({ sessionID }, { runtime }) => runtime.status.output(sessionID)),
   "permission.asked": on(permission, ({ sessionID, id, permission, patterns }, { runtime, reply }) =>
-    runtime.askedPermission(sessionID, { id, action: permission, resources: patterns }, (answer) =>
+    runtime.prompts.askedPermission(sessionID, { id, action: permission, resources: patterns }, (answer) =>
       reply(sessionID, id, answer),
     ),
   ),
   "permission.replied": on(replied, ({ sessionID, requestID, reply }, { runtime }) =>
-    runtime.replied(sessionID, requestID, reply === "reject"),
+    runtime.prompts.replied(sessionID, requestID, reply === "reject"),
   ),
   "question.asked": on(question, ({ sessionID, id, questions }, { runtime }) =>
-    runtime.asked(sessionID, { id, kind: "question", cause: questions[0]?.question ?? "a question" }),
+    runtime.prompts.asked(sessionID, { id, kind: "question", cause: questions[0]?.question ?? "a question" }),
   ),
   "question.replied": on(replied, ({ sessionID, requestID }, { runtime }) =>
-    runtime.replied(sessionID, requestID, false),
+    runtime.prompts.replied(sessionID, requestID, false),
   ),
   "question.rejected": on(replied, ({ sessionID, requestID }, { runtime }) =>
-    runtime.replied(sessionID, requestID, true),
+    runtime.prompts.replied(sessionID, requestID, true),
   ),
 };
 

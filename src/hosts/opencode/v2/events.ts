@@ -48,7 +48,7 @@ const onTurnFailed = on(failure, ({ sessionID, reason, error }, { runtime }) => 
   // If the host stopped the turn, and not the user, waiting mail may still start a new one.
   if (reason === undefined || reason === "user") runtime.find(sessionID)?.turn.broke();
   // The host gives the same reason for a turn that ends on a refused permission.
-  if (reason === "shutdown" && !runtime.refused.has(sessionID)) return;
+  if (reason === "shutdown" && !runtime.prompts.refused.has(sessionID)) return;
   runtime.failed(sessionID, error?.message);
   runtime.ended(sessionID);
 });
@@ -92,18 +92,18 @@ const HANDLERS: Record<string, Handler<Sink>> = {
   "permission.asked": on(
     permissionRequest.extend(inSession.shape),
     ({ sessionID, id, action, resources }, { runtime, ctx }) =>
-      runtime.askedPermission(sessionID, { id, action, resources }, (decision) =>
+      runtime.prompts.askedPermission(sessionID, { id, action, resources }, (decision) =>
         ctx.permission.reply({ sessionID, requestID: id, decision }),
       ),
   ),
   "permission.replied": on(replied, ({ sessionID, requestID, reply }, { runtime }) =>
-    runtime.replied(sessionID, requestID, reply === "reject"),
+    runtime.prompts.replied(sessionID, requestID, reply === "reject"),
   ),
   "form.created": on(z.object({ form }), ({ form: { sessionID, id, title, fields } }, { runtime }) =>
-    runtime.asked(sessionID, { id, kind: "question", cause: fields[0]?.description ?? title }),
+    runtime.prompts.asked(sessionID, { id, kind: "question", cause: fields[0]?.description ?? title }),
   ),
-  "form.replied": on(prompt, ({ sessionID, id }, { runtime }) => runtime.replied(sessionID, id, false)),
-  "form.cancelled": on(prompt, ({ sessionID, id }, { runtime }) => runtime.replied(sessionID, id, true)),
+  "form.replied": on(prompt, ({ sessionID, id }, { runtime }) => runtime.prompts.replied(sessionID, id, false)),
+  "form.cancelled": on(prompt, ({ sessionID, id }, { runtime }) => runtime.prompts.replied(sessionID, id, true)),
 };
 
 /** Turns an event of OpenCode 2 into calls of the runtime. Events of other directories name sessions that we lack. */
