@@ -18,7 +18,7 @@ export interface Ending {
   failure?: string;
   /** The user refused a permission or a question, and the worker has written nothing since. */
   refused?: boolean;
-  /** False if the provider cut off the model's latest answer. */
+  /** False if the provider cut off the model's latest answer. Unset until that answer has come to its end. */
   isWhole?: boolean;
   /** The model has written text since its last tool call. */
   hasLastWord?: boolean;
@@ -87,7 +87,9 @@ export const formatFailure = (cause: string): string => FAILED + cause;
 
 export const isWaiting = ({ state }: Outcome): boolean => state === "waiting for job" || state === "waiting for todo";
 
-const isBroken = ({ state }: Outcome): boolean => state === "failed" || state === "stopped" || state === "cut off";
+const needsUser = ({ state }: Outcome): boolean => state === "failed" || state === "cut off";
+
+const isBroken = (outcome: Outcome): boolean => needsUser(outcome) || outcome.state === "stopped";
 
 export const hasWholeAnswer = ({ isWhole, hasLastWord }: Ending): boolean => isWhole === true && hasLastWord === true;
 
@@ -116,7 +118,8 @@ function judge(ending: Ending, wait?: Wait): Outcome {
   const broken = findBreak(ending);
   if (broken) return broken;
   if (wait) return { state: `waiting for ${wait.on}`, phrase: `is waiting for ${wait.cause}`, cause: wait.cause };
-  return { state: "finished", phrase: ending.hasLastWord ? "has finished" : "has ended without an answer" };
+  if (ending.hasLastWord) return { state: "finished", phrase: "has finished" };
+  return { state: "finished", phrase: `has ${ending.isWhole ? "finished" : "ended"} without an answer` };
 }
 
 function rest({ turn, isQueued }: Life, outcome: Outcome, isTold: boolean, unlanded?: string): Step {
@@ -159,7 +162,11 @@ export function advance(life: Life, event: LifeEvent): Step {
       return life.outcome && isWaiting(life.outcome) ? rest(life, judge(event.ending), true, life.unlanded) : { life };
     case "stopped": {
       const isAwaited = owesReport(life) || life.isQueued === true;
-      if (!isAwaited && life.outcome && event.stop.by !== "parent") return { life, frees: true };
+      if (!isAwaited && life.outcome && event.stop.by !== "parent") {
+        // By stopping a worker that has failed, the user says that it needs them no longer.
+        const isDismissed = event.stop.by === "user" && needsUser(life.outcome);
+        return { life: isDismissed ? { ...life, outcome: { ...life.outcome, state: "stopped" } } : life, frees: true };
+      }
       return rest(life, judgeStop(event.stop), isAwaited && event.stop.by !== "parent");
     }
     case "landed":
@@ -177,7 +184,7 @@ export function describeLife(life: Life): { state: State; cause?: string; need?:
   if (unlanded) return { state: "needs user", cause: unlanded, need: NOT_LANDED };
   if (outcome) {
     const { state, cause } = outcome;
-    return { state, cause, need: state === "failed" || state === "cut off" ? state : undefined };
+    return { state, cause, need: needsUser(outcome) ? state : undefined };
   }
   if (prompt) return { state: "needs user", cause: prompt };
   if (stall) return { state: "needs user", cause: stall, need: "stalled" };

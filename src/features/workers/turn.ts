@@ -44,8 +44,11 @@ function recordText(turn: WorkerTurn, messageId: string, partId: string, text: s
   if (!text.trim()) return;
   turn.refused = false;
   turn.hasLastWord = true;
-  if (turn.answer?.message !== messageId)
+  if (turn.answer?.message !== messageId) {
     turn.answer = { message: messageId, parts: new Map(turn.isWhole === false ? turn.answer?.parts : []) };
+    // That the step before was whole says nothing of this one.
+    if (turn.isWhole) turn.isWhole = undefined;
+  }
   turn.answer.parts.set(`${messageId} ${partId}`, text);
 }
 

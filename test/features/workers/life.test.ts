@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
 import { advance, describeLife, type Life, type LifeEvent, owesReport } from "../../../src/features/workers/life.js";
+import { recordEvent, type WorkerTurn } from "../../../src/features/workers/turn.js";
 
 const maybe = <T>(some: fc.Arbitrary<T>) => fc.option(some, { nil: undefined, freq: 2 });
 const stop = fc.record({ by: fc.constantFrom("parent", "user", "budget", "deletion", "removal") });
@@ -62,7 +63,8 @@ test("a report says the state, and finished only of a whole answer with nothing 
     if (report) assert.equal(report, life.outcome);
     if (!report?.phrase.includes("finished") || event.type !== "settled") return;
     const { stop, isWhole, hasLastWord, failure, refused } = event.ending;
-    assert.ok(hasLastWord && isWhole !== false && !event.wait);
+    assert.equal(report.phrase, hasLastWord ? "has finished" : "has finished without an answer");
+    assert.ok(isWhole !== false && !event.wait);
     assert.ok(stop ? stop.by === "budget" : !failure && !refused);
   });
 });
@@ -94,4 +96,28 @@ test("the end of an earlier turn is reported, and leaves the present one its sta
   const life = { turn: "2" };
   const step = advance(life, { type: "settled", turn: "1", ending: { failure: "has failed: 401" } });
   assert.deepEqual([step.life, step.report.state, step.frees], [life, "failed", undefined]);
+});
+
+const settle = (ending) => advance({ turn: "1" }, { type: "settled", turn: "1", ending });
+
+test("a model that ends its turn with no text is reported in the words of release 0.1.0", () => {
+  assert.equal(settle({ isWhole: true }).report.phrase, "has finished without an answer");
+  assert.equal(settle({}).report.phrase, "has ended without an answer");
+});
+
+test("an answer that the budget's stop has cut short is no finish, although the step before it was whole", () => {
+  const turn: WorkerTurn = { id: "1", directory: "/", stop: { by: "budget", cause: "it is spent" } };
+  const sessionId = "worker";
+  recordEvent(turn, { type: "stepEnded", sessionId, isWhole: true });
+  recordEvent(turn, { type: "modelText", sessionId, messageId: "2", partId: "1", text: "The first half" });
+  assert.equal(settle({ ...turn, failure: "was interrupted" }).report.phrase, "was stopped, because it is spent");
+  recordEvent(turn, { type: "stepEnded", sessionId, isWhole: true });
+  assert.equal(settle(turn).report.phrase, "has finished");
+});
+
+test("a failed worker that the user stops needs them no longer, keeps its cause, and sends no second report", () => {
+  const failed = settle({ failure: "has failed: 401" }).life;
+  assert.equal(describeLife(failed).need, "failed");
+  const { life, report } = advance(failed, { type: "stopped", stop: { by: "user" } });
+  assert.deepEqual([describeLife(life), report], [{ state: "stopped", cause: "401", need: undefined }, undefined]);
 });
