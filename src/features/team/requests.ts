@@ -1,6 +1,6 @@
 /** What the dialogs of /peers ask of the server. Other releases use the same names and arguments. */
 import { z } from "zod";
-import type { CommandResult } from "../../api/command.js";
+import { type CommandResult, toErrorResult } from "../../api/command.js";
 import type { FeatureEnv, FeatureParts, Sessions } from "../../api/feature.js";
 import { decideHeld, listHeld } from "../../mesh/held-mail.js";
 import { stopPeer } from "../../mesh/stop.js";
@@ -23,6 +23,7 @@ async function findPeer(args: unknown, { localPeer }: Frontend): Promise<Peer> {
 }
 
 export function startRequests({ directory, options }: FeatureEnv, sessions: Sessions): FeatureParts {
+  /** None rejects, because nobody may be waiting when it ends. */
   const landings = new Map<string, Promise<CommandResult>>();
   const running = new Set<string>();
   const closing = new AbortController();
@@ -72,7 +73,9 @@ export function startRequests({ directory, options }: FeatureEnv, sessions: Sess
           running.add(peer.id);
           landings.set(
             peer.id,
-            land(peer, frontend).finally(() => running.delete(peer.id)),
+            land(peer, frontend)
+              .catch(toErrorResult)
+              .finally(() => running.delete(peer.id)),
           );
         }
         return awaitLanding(peer.id);
