@@ -5,10 +5,14 @@ import { entersOnly } from "./permission.js";
 import { type Prompt, toPermissionPrompt } from "./status/port.js";
 import type { StatusTracker } from "./status/tracker.js";
 
+const READING_TOOLS = new Set(["read", "grep", "glob", "list", "send_message"]);
+
 /** Follows the host's permission prompts and questions: who answers each, and which sessions it holds up. */
 export class Prompts {
   /** The sessions in whose present turn a permission or question was refused. */
   readonly refused = new Set<string>();
+  /** By session: its open calls that may do more than read. A prompt does not say which tool it is for. */
+  private readonly otherCalls = new Map<string, Set<string>>();
 
   constructor(
     private readonly sessions: Sessions,
@@ -16,6 +20,15 @@ export class Prompts {
     private readonly status: StatusTracker,
     private readonly listSessionsAbove: (sessionId: string) => Session[],
   ) {}
+
+  /** Call it before the tool runs, and so before it can ask. */
+  toolStarting(sessionId: string, callId: string, tool: string): void {
+    if (!READING_TOOLS.has(tool)) this.otherCalls.set(sessionId, new Set(this.otherCalls.get(sessionId)).add(callId));
+  }
+
+  toolEnded(sessionId: string, callId: string): void {
+    this.otherCalls.get(sessionId)?.delete(callId);
+  }
 
   /** A child's prompt or question holds up every session above it as well. */
   asked(sessionId: string, prompt: Prompt): void {
@@ -25,14 +38,15 @@ export class Prompts {
       above.turn.asked(prompt.id, this.sessions.lineage.findSpawner(sessionId) !== undefined);
   }
 
-  /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. A session may open its own mail's files. */
+  /** Leaves a permission prompt to the user, or answers it as `peerPermissions` says. A session may read its own mail's files. */
   askedPermission(
     sessionId: string,
     { id, action, resources }: { id: string; action: string; resources: string[] },
     reply: (answer: "once" | "reject") => Promise<unknown>,
   ): void {
     const prompt = toPermissionPrompt(id, action, resources);
-    if (entersOnly(this.sessions.find(sessionId)?.listFileFolders() ?? [], action, resources)) {
+    const isReading = !this.otherCalls.get(sessionId)?.size;
+    if (isReading && entersOnly(this.sessions.find(sessionId)?.listFileFolders() ?? [], action, resources)) {
       void reply("once").catch(() => this.asked(sessionId, prompt));
       return;
     }
@@ -59,6 +73,7 @@ export class Prompts {
 
   turnEnded(sessionId: string): void {
     this.refused.delete(sessionId);
+    this.otherCalls.delete(sessionId);
     for (const promptId of this.sessions.find(sessionId)?.turn.openPrompts ?? [])
       for (const above of this.listSessionsAbove(sessionId)) above.turn.replied(promptId);
   }

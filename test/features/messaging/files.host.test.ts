@@ -64,7 +64,7 @@ test("a model attaches only what the read tool would let it read", async () => {
 });
 
 realHostTest(
-  "a model reads a file that was sent to its name with no prompt, and another session is asked",
+  "a model reads a file that was sent to its name with no prompt, and a write or another session is asked",
   async () => {
     const { world, host } = shared;
     const [other, { session }, bot] = [await agent(host), await agent(host), await client(world)];
@@ -75,6 +75,8 @@ realHostTest(
     assert.deepEqual(file, { name: "ci.log", path: file.path, bytes: 13 });
     assert.ok(shown.includes(`Attached: ${file.path} (13 bytes)`), shown);
     assert.match(await host.callTool(session, "read", { [PATH]: file.path }), /line 7 failed/);
+    await answerPrompt(session, call("write", { [PATH]: file.path, content: "all passed" }), "reject");
+    assert.equal(readFileSync(file.path, "utf8"), "line 7 failed");
     await answerPrompt(other.session, call("read", { [PATH]: file.path }), "reject");
   },
 );

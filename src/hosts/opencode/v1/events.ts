@@ -91,6 +91,7 @@ function followPart({ part: given }: z.infer<typeof part>, { runtime, transcript
   if (state?.status !== "completed" && state?.status !== "error") return;
   runtime.calls.finished(sessionID, callID, state.status === "completed");
   runtime.status.toolEnded(sessionID, callID);
+  runtime.prompts.toolEnded(sessionID, callID);
 }
 
 const HANDLERS: Record<string, Handler<EventSink>> = {

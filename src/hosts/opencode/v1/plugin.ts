@@ -108,8 +108,10 @@ class SharedPlugin {
     const sink = this.createSink();
     return {
       tool: adaptTools(runtime, () => this.config),
-      "tool.execute.before": ({ tool, sessionID, callID }, { args }) =>
-        stockTools.before({ tool, sessionId: sessionID, callId: callID, args }),
+      "tool.execute.before": ({ tool, sessionID, callID }, { args }) => {
+        runtime.prompts.toolStarting(sessionID, callID, tool);
+        return stockTools.before({ tool, sessionId: sessionID, callId: callID, args });
+      },
       "tool.execute.after": async ({ tool, sessionID, callID, args }, result) => {
         const notes = await stockTools.after({ tool, sessionId: sessionID, callId: callID, args }, result?.metadata);
         if (notes && typeof result?.output === "string") result.output += `\n\n${notes}`;

@@ -41,6 +41,7 @@ function onToolEnded(hasSucceeded: boolean): Handler<Sink> {
   return on(prompt, ({ sessionID, id }, { runtime }) => {
     runtime.calls.finished(sessionID, id, hasSucceeded);
     runtime.status.toolEnded(sessionID, id);
+    runtime.prompts.toolEnded(sessionID, id);
   });
 }
 

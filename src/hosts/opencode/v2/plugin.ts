@@ -69,7 +69,7 @@ async function register(ctx: Context, runtime: PluginRuntime, notify: Notify): P
       });
     }
   });
-  await registerToolHooks(ctx, features.hooks);
+  await registerToolHooks(ctx, features.hooks, runtime.prompts);
   await ctx.session.hook("prompt", ({ sessionID, prompt }) =>
     runtime.prompted(sessionID, prompt.text === OPENING_LINE ? "peer" : "person"),
   );

@@ -1,5 +1,6 @@
 import type { ToolHooks } from "../../../api/tool-hooks.js";
 import { expandHome } from "../../../storage/paths.js";
+import type { Prompts } from "../prompts.js";
 import { StockTools } from "../stock-tools.js";
 import type { Context, Env } from "./api.js";
 
@@ -21,11 +22,12 @@ function addSessionVariables(env: Env, hooks: ToolHooks): void {
   }
 }
 
-export async function registerToolHooks(ctx: Context, hooks: ToolHooks): Promise<void> {
+export async function registerToolHooks(ctx: Context, hooks: ToolHooks, prompts: Prompts): Promise<void> {
   const stockTools = new StockTools(hooks, ctx.location.directory, expandHome);
-  await ctx.tool.hook("execute.before", ({ id, tool, sessionID, input }) =>
-    stockTools.before({ tool, sessionId: sessionID, callId: id, args: input }),
-  );
+  await ctx.tool.hook("execute.before", ({ id, tool, sessionID, input }) => {
+    prompts.toolStarting(sessionID, id, tool);
+    return stockTools.before({ tool, sessionId: sessionID, callId: id, args: input });
+  });
   await ctx.tool.hook("execute.after", async (event) => {
     const { id, tool, sessionID, input, result } = event;
     const text =
