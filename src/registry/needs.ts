@@ -41,8 +41,8 @@ function listOwnNeeds(peer: Peer, isChildAtPrompt: boolean): Need[] {
     needs.push(prompt ?? { kind: "prompt", cause: "a permission or a question is open", since: peer.updatedAt });
   if (worker) {
     const kind = worker.need ?? (worker.state === "failed" ? "failed" : undefined);
-    // A stall ends with its process, whatever the entry still says.
-    if (kind && (kind !== "stalled" || isOnline(peer)))
+    // A stall ends with its process. So does the need of a failure: it was reported, and nobody could dismiss it now.
+    if (kind && (isOnline(peer) || (kind !== "stalled" && kind !== "failed")))
       needs.push({ kind, cause: worker.cause ?? failure?.cause ?? "", since: worker.since });
   } else if (failure && isOnline(peer)) needs.push({ kind: "failed", ...failure });
   const held = countHeld(peer);

@@ -25,6 +25,12 @@ function scanned(name: string, { parent = undefined, live = true, ...fields } = 
 const toRows = (...entries: never[]) => buildRows(buildRoster(entries));
 const prompt = (since: number, cause = "bash rm") => ({ kind: "permission", cause, since });
 
+test("a worker's failure needs the user only while its host runs, where it can be dismissed", () => {
+  const status = { worker: { state: "failed", since: 1, cause: "401", need: "failed" } };
+  const findState = (live: boolean) => toRows(scanned("w", { parent: "lead", live, status }))[0]?.state;
+  assert.deepEqual([findState(true), findState(false)], ["needs user", "failed"]);
+});
+
 test("the longest need is on top, then a provider's refusal, and a worker's prompt is not its parent's", () => {
   const rows = toRows(
     scanned("lead", { state: "needs user", status: { doing: "ok" } }),
