@@ -13,7 +13,7 @@ import { Registry } from "../../src/registry/registry.js";
 import { disk } from "../../src/storage/disk.js";
 import { DropFolder } from "../../src/transport/drop-folder.js";
 import { PacketReader } from "../../src/transport/link.js";
-import { finalOf, mesh, textsOf } from "../support/peers.js";
+import { mesh, waitForFinal, waitForTexts } from "../support/peers.js";
 import { scratch } from "../support/scratch.js";
 import { FRAMES } from "./golden-frames.js";
 
@@ -75,9 +75,12 @@ test("mail and acks that release 0.1.0 left in drop folders arrive", async (t) =
   place(MAIL_FILE, m.paths.mailbox(AWAY).drop);
   place(ACKS_FILE, m.paths.mailbox(KEEPER).drop);
   const away = await m.peer("away");
-  await textsOf(away, 1);
+  await waitForTexts(away, 1);
   const keeper = await m.peer("keeper", { inboundPolicy: "hold" });
-  assert.deepEqual([await finalOf(keeper, "out-held"), await finalOf(keeper, "out-waiting")], ["dropped", "delivered"]);
+  assert.deepEqual(
+    [await waitForFinal(keeper, "out-held"), await waitForFinal(keeper, "out-waiting")],
+    ["dropped", "delivered"],
+  );
   assert.deepEqual(away.got, [{ id: "out-waiting", from: { id: KEEPER, name: "keeper" }, text: PARKED }]);
   assert.deepEqual(m.warnings, []);
 });
@@ -101,7 +104,7 @@ for (const [journal, expiresAt, fillers] of [
     const reason = "the recipient's inbound policy is hold";
     assert.deepEqual(await keeper.held(), [{ id: "in-held", from: STRANGER, text: "may I?", reason, expiresAt }]);
     await keeper.accept("in-held");
-    await textsOf(keeper, 3);
+    await waitForTexts(keeper, 3);
     assert.deepEqual(keeper.got, [
       { id: "in-waiting-1", from: FRIEND, text: "first\nin line", replyTo: "out-delivered" },
       { id: "in-waiting-2", from: FRIEND, text: "\ufeffsecond é😀\0" },
@@ -112,8 +115,8 @@ for (const [journal, expiresAt, fillers] of [
     assert.equal((await keeper.send("friend", "again", { id: "out-delivered" })).status, "duplicate");
     await keeper.send(undefined, "an answer", { replyTo: "in-delivered" });
     await keeper.send("away", "next");
-    assert.deepEqual(await textsOf(friend, 1), ["an answer"]);
-    assert.deepEqual(await textsOf(away, 2), [PARKED, "next"]);
+    assert.deepEqual(await waitForTexts(friend, 1), ["an answer"]);
+    assert.deepEqual(await waitForTexts(away, 2), [PARKED, "next"]);
     assert.deepEqual(m.warnings, []);
   });
 }

@@ -38,6 +38,7 @@ test("the model is offered the three tools with their arguments", async () => {
   const argumentsOf = (name) => Object.keys(tools.find((tool) => tool.name === name).parameters.properties).sort();
   assert.deepEqual(argumentsOf("list_agents"), ["include_offline"]);
   assert.deepEqual(argumentsOf("send_message"), [
+    "files",
     "message",
     "notify_when_idle",
     "reply_to",
