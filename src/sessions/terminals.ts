@@ -30,6 +30,8 @@ function hasMailAtHome(frontend: Frontend): boolean {
 export class Terminals {
   private readonly arrivals = new Serial();
   private readonly shown = new EventEmitter().setMaxListeners(0);
+  /** By terminal: the session that it is moving to. That session may be in focus already, but it gets no mail yet. */
+  private readonly entering = new Map<Frontend, string | undefined>();
 
   constructor(private readonly manager: TerminalsOwner) {}
 
@@ -92,6 +94,7 @@ export class Terminals {
     const { manager } = this;
     const move = async (): Promise<void> => {
       const root = await this.findRoot(sessionId);
+      this.entering.set(frontend, root);
       if (root) manager.host.service?.abandoned.delete(root);
       const session = root && (await manager.admitted(root));
       await (session
@@ -105,7 +108,6 @@ export class Terminals {
         : frontend.focusOn(undefined));
       frontend.screen = root;
       manager.changed();
-      if (root) this.shown.emit(root);
     };
     try {
       await (frontend.focus ? frontend.focus.whilePaused(move) : move());
@@ -113,12 +115,17 @@ export class Terminals {
       frontend.screen = sessionId;
       await frontend.focusOn(undefined);
       throw error;
+    } finally {
+      const root = this.entering.get(frontend);
+      this.entering.delete(frontend);
+      if (root) this.shown.emit(root);
     }
   }
 
   /** A terminal moves from home to a new session just after its first prompt. Resolves once its mail can follow. */
   async waitForTerminal(session: Session, signal: AbortSignal): Promise<void> {
-    if (!this.manager.findFrontend(session) && this.manager.frontends.some(hasMailAtHome))
+    const isAwaited = !this.manager.findFrontend(session) && this.manager.frontends.some(hasMailAtHome);
+    if (isAwaited || [...this.entering.values()].includes(session.info.id))
       await once(this.shown, session.info.id, { signal }).catch(ignore("it only timed out"));
   }
 

@@ -23,6 +23,8 @@ import type { TuiServer } from "./tui/server.js";
 
 /** How long a prompt waits, so that mail which is here goes into its first request. */
 const PROMPT_WAIT_MS = 1000;
+/** The prompt that opens a session for mail waits longer: nobody typed it, and without the mail its request is wasted. */
+const OPENING_WAIT_MS = 5000;
 const CLOSE_WAIT_MS = 4000;
 
 const KEPT_PROBLEMS = 10;
@@ -143,6 +145,7 @@ export class PluginRuntime implements Sessions {
     if (this.features.parts.some((part) => part.ownsNextPrompt?.(sessionId)))
       return this.find(sessionId)?.turn.prompted(cause);
     this.find(sessionId)?.prompted(cause);
+    const waitMs = cause === "peer" ? OPENING_WAIT_MS : PROMPT_WAIT_MS;
     const attend = async (): Promise<void> => {
       const manager = await this.manager();
       // A child session's prompt comes from its parent. It joins the mesh when it first uses one of our tools.
@@ -150,12 +153,12 @@ export class PluginRuntime implements Sessions {
       const parent = (known?.info ?? (await this.host.describe(sessionId)))?.parent;
       if (parent && !known?.info.worker) this.lineage.delegated(sessionId, parent);
       if (parent && !known) return;
-      await manager.terminals.waitForClaim(sessionId, AbortSignal.timeout(PROMPT_WAIT_MS / 2));
+      await manager.terminals.waitForClaim(sessionId, AbortSignal.timeout(waitMs / 2));
       const session = this.syncSession(await manager.attend(sessionId, (found) => found.prompted(cause)));
-      await manager.terminals.waitForTerminal(session, AbortSignal.timeout(PROMPT_WAIT_MS));
+      await manager.terminals.waitForTerminal(session, AbortSignal.timeout(waitMs));
       await session.pump();
     };
-    await waitAtMost(PROMPT_WAIT_MS, this.features.guard("this session cannot join the mesh", attend));
+    await waitAtMost(waitMs, this.features.guard("this session cannot join the mesh", attend));
   }
 
   started(sessionId: string): void {
