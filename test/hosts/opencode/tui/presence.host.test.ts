@@ -9,7 +9,7 @@ test("list_agents and the sidebar show a peer's branch, todo and files, and anot
   const host = await world.host("app");
   await world.git(host.directory, "switch", "--quiet", "--create", "login");
   const [busy, other] = [await agent(host), await agent(host)];
-  const terminal = await world.terminal("", { directory: host.directory, columns: 200 });
+  const terminal = await world.terminal("", { directory: host.directory, columns: 200, rows: 45 });
   await terminal.waitFor(BADGE);
   await terminal.submit("Hello");
   await terminal.waitFor("branch login");
