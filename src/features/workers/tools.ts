@@ -6,15 +6,14 @@ export function createTools(supervisor: WorkerSupervisor): Tool[] {
   return [
     defineTool({
       name: "spawn_agent",
-      description:
-        "Start a background worker with your rights. You can message it. Its answer arrives as a message: do not poll.",
+      description: "Start a background worker: a peer with your rights. It answers by message: do not poll.",
       args: {
         prompt: z.string().describe("The whole task"),
         name: z.string().optional(),
         agent: z.string().optional(),
         model: z.string().optional().describe("provider/model"),
-        worktree: z.boolean().optional().describe("Own git branch, from your last commit"),
-        land: z.boolean().optional().describe("Worktree, tested and merged when done"),
+        worktree: z.boolean().optional().describe("Own git branch, from HEAD"),
+        land: z.boolean().optional().describe("Test and merge its work at the end"),
       },
       async run({ prompt, name, agent, model, worktree, land }, context) {
         if (!prompt.trim()) throw new Error("the prompt is empty. Say what the worker is to do.");
@@ -26,7 +25,7 @@ export function createTools(supervisor: WorkerSupervisor): Tool[] {
     }),
     defineTool({
       name: "interrupt_agent",
-      description: "Stop your worker; frees its todos and files.",
+      description: "Stop your worker; frees its todos, files.",
       args: { agent_id: z.string().describe("Id or name") },
       async run({ agent_id }, context) {
         const { interrupt } = await import("./interrupt.js");
