@@ -4,7 +4,7 @@ import { VERSION } from "../../../support/host.js";
 import { client } from "../../../support/mesh.js";
 import { installed, tarball } from "../../../support/package.js";
 import { entryWithout, wrappedEntry } from "../../../support/terminal-entry.js";
-import { BADGE, chat, dismiss, modelReads, run, withoutTheModel } from "../../../support/terminal-steps.js";
+import { BADGE, chat, dismiss, modelReads, run, tidy, withoutTheModel } from "../../../support/terminal-steps.js";
 import { World } from "../../../support/world.js";
 
 const options = { name: "app" };
@@ -62,6 +62,10 @@ test("a host without slots loses the badge and keeps the commands and mail at ho
   });
   const bot = await client(world, { name: "bot" });
   await terminal.until(async () => (await bot.me.peers()).length > 0, "the terminal to join");
+  // With no badge, only our row in the host's list of commands shows that the host has bound our keys.
+  await terminal.write("/peers-sen");
+  await terminal.waitFor("Write to a peer: <to");
+  await tidy(terminal);
   await withoutTheModel(world, () => run(terminal, "/peers-send bot hello", "Tracking ID: "));
   await bot.received("hello");
   await bot.post("app", "Hello yourself");
