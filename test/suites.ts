@@ -17,6 +17,7 @@ export interface Run {
 const SLOW = [
   "features/loop/layouts.test.ts",
   "features/removal.test.ts",
+  "**/agents/*.test.ts",
   "sim/mutations.test.ts",
   "hosts/opencode/v2/*.test.ts",
   "hosts/cli/{package,global-install,install,install-paths,doctor,macos,containers}.test.ts",
