@@ -125,7 +125,7 @@ export class SessionManager implements SessionOwner {
       await session.handle.claim();
       await session.handle.publish();
     });
-    await session.expectFirstTurn();
+    await session.waker.expectFirstTurn();
     return session;
   }
 

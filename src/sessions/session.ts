@@ -12,12 +12,11 @@ import type { Mailbox, MailboxSettings } from "../delivery/mailbox.js";
 import { isFromUser } from "../delivery/user-words.js";
 import { mailboxId } from "../mailbox/id.js";
 import { deliver, markDeleted } from "../mailbox/inbox.js";
-import { cancelWake, unbind } from "../mailbox/reading.js";
+import { unbind } from "../mailbox/reading.js";
 import type { Incoming } from "../mailbox/state.js";
 import { tellIdle } from "../mesh/idle-notice.js";
 import type { MeshNode } from "../mesh/node.js";
 import type { Options } from "../mesh/options.js";
-import { endPause, PauseWatch } from "../mesh/pause.js";
 import { LocalPeer } from "../mesh/peer.js";
 import { STOP_CALL, type StopRequest, type StopResult, stopRequest } from "../mesh/stop.js";
 import { defaultName } from "../registry/names.js";
@@ -26,10 +25,9 @@ import { waitAtMost } from "../util/async.js";
 import { errorText, ignore } from "../util/errors.js";
 import type { AgentHost, SessionInfo, TurnSoFar } from "./host.js";
 import { type ModelRequest, RequestMail, Turn } from "./turn.js";
+import { Waker } from "./waker.js";
 
 const STORE_WAIT_MS = 2000;
-/** How long a stop waits for a turn whose prompt is still on its way to the host. */
-const SLOW_START_MS = 10_000;
 
 /** What the sessions and frontends of one directory share. */
 export interface SessionContext {
@@ -71,6 +69,7 @@ export class Session {
   readonly handle: MailboxHandle;
   readonly localPeer: LocalPeer;
   readonly turn: Turn;
+  readonly waker: Waker;
   /** The latest question that its model has read and its parent waits on. Whoever answers it unsets it. */
   parentsQuestion: string | undefined;
   readonly requestMail: RequestMail;
@@ -79,9 +78,6 @@ export class Session {
   status: SessionStatus = {};
   /** What other processes may ask of this session with `callTarget`, by method. Each must check its arguments. */
   readonly calls = new Map<string, (args: unknown) => Promise<unknown>>();
-  /** The pause that `peermesh stop --all` puts on its project. */
-  readonly projectPause: PauseWatch;
-  private releasePause: (() => void) | undefined;
   private workerName: string | undefined;
   private readonly transcript: Transcript;
   private reader: Consumer | undefined;
@@ -151,57 +147,41 @@ export class Session {
     this.turn = new Turn({
       clock: node.ports.clock,
       unread: () => this.requestMail.unseen().flatMap((message) => (message.wake ? toTranscriptKey(id, message) : [])),
-      cancelWake: () => void this.cancelWakes(),
+      cancelWake: () => void this.waker.cancelWakes(),
       wake: (key, again) =>
-        void this.wake(key, again).catch((error: unknown) =>
-          host.report(`a session cannot be woken for its mail: ${errorText(error)}`),
-        ),
+        void this.waker
+          .wake(key, again)
+          .catch((error: unknown) => host.report(`a session cannot be woken for its mail: ${errorText(error)}`)),
       onChange: () => {
         void this.handle.publish();
         void this.pump();
       },
       onEnd: () => this.tellIdle(),
     });
-    this.projectPause = new PauseWatch(
-      node.paths,
-      settings.project,
-      (since) => this.followPause(since),
-      host.report,
-      () => this.reader !== undefined,
-    );
+    this.waker = new Waker({
+      id,
+      paths: node.paths,
+      project: settings.project,
+      turn: this.turn,
+      requestMail: this.requestMail,
+      transcript: this.transcript,
+      sources: () => this.sources(),
+      isOpen: () => this.reader !== undefined,
+      updateStatus: (change) => this.updateStatus(change),
+      report: host.report,
+    });
     this.calls.set(STOP_CALL, async (args) => {
       const request = stopRequest.parse(args);
-      await this.projectPause.refresh();
+      await this.waker.projectPause.refresh();
       return context.onStop(this, request);
     });
     if (info.busy) this.turn.started();
-  }
-
-  /** Keeps the mail that is here from starting a turn. In a paused project it keeps that right for later. Never rejects. */
-  async cancelWakes(): Promise<void> {
-    if (this.projectPause.since !== undefined) return;
-    await Promise.all(
-      this.sources().map(({ mailbox, givesNew }) =>
-        mailbox
-          .commit((state) => cancelWake(state, this.id, givesNew))
-          .catch(ignore("the store reports a failing disk")),
-      ),
-    );
   }
 
   /** Only the mesh knows a worker from any other child session. */
   becomeWorker(name: string): void {
     this.workerName = name;
     this.info = { ...this.info, worker: true };
-  }
-
-  /** Call it once a new worker is in the registry, where a later stop finds it. Throws if its project is stopped. */
-  async expectFirstTurn(): Promise<void> {
-    const cancel = this.turn.expect(SLOW_START_MS);
-    await this.projectPause.refresh();
-    if (this.projectPause.since === undefined) return;
-    cancel();
-    throw new Error("the user has stopped this project, so no worker starts. Wait for the user's next prompt.");
   }
 
   /** Publishes a change. Undefined removes a field. */
@@ -264,7 +244,7 @@ export class Session {
     if (cause === "person") [this.hops, this.hasRemoteMail] = [0, false];
     // A subagent's prompts, and a worker's first one, come from its parent.
     const isDelegated = this.info.worker ? this.turn.isExpected : this.info.parent !== undefined;
-    if (cause === "person" && !isDelegated) void this.resumeProject();
+    if (cause === "person" && !isDelegated) void this.waker.resumeProject();
     this.turn.prompted(cause);
   }
 
@@ -320,38 +300,6 @@ export class Session {
     );
   }
 
-  private async wake(key: string, again: boolean): Promise<void> {
-    // The file decides, so that a process which missed the stop keeps to it as well.
-    await this.projectPause.refresh();
-    const message = this.requestMail.unseen().find((unseen) => toTranscriptKey(this.id, unseen) === key);
-    if (!message?.wake) return;
-    if (this.turn.holdReason !== undefined) return this.turn.wakeDropped();
-    const cancel = this.turn.expect(SLOW_START_MS);
-    try {
-      await this.transcript.wake(toTranscriptMessage(this.id, message), again);
-    } finally {
-      const isStarting = this.turn.isExpected;
-      cancel();
-      if (isStarting) this.turn.expect();
-    }
-  }
-
-  private followPause(since: number | undefined): void {
-    const release = this.releasePause;
-    this.releasePause = since === undefined ? undefined : this.turn.holdWakes("the project is stopped");
-    release?.();
-    this.updateStatus({ pausedAt: since });
-  }
-
-  private async resumeProject(): Promise<void> {
-    const { node, settings, host } = this.context;
-    try {
-      if (await endPause(node.paths, settings.project)) await this.projectPause.refresh();
-    } catch (error) {
-      host.report(`the stopped project cannot be resumed: ${errorText(error)}`);
-    }
-  }
-
   /** The transcript outlasts the process, so `hasRemoteMail` is kept in the mailbox. */
   private saveRemoteMail(): void {
     const [{ mailbox }, far] = [this.handle, this.hasRemoteMail];
@@ -387,13 +335,13 @@ export class Session {
         sources: () => (this.pauses > 0 ? [] : this.sources()),
         // Whatever is stored during a turn's last step costs one more request, and a notice may cost none.
         defers: (message) => message.notice === true && !this.turn.isAtRest,
-        isPaused: () => this.projectPause.since !== undefined,
+        isPaused: () => this.waker.isPaused,
         take: (message, bind) => this.take(message, bind),
         took: (message) => {
           if (!message.notice) {
             this.follow(message);
             this.context.took(this, message);
-            if (isFromUser(this.id, message)) void this.resumeProject();
+            if (isFromUser(this.id, message)) void this.waker.resumeProject();
           }
           if (message.wake) this.turn.wakeIfDue();
         },
@@ -401,7 +349,7 @@ export class Session {
       this.context.node.ports.clock,
     );
     this.saveRemoteMail();
-    void this.projectPause.refresh();
+    void this.waker.projectPause.refresh();
     mailbox.subscribe(() => {
       void this.pump();
       this.context.changed();
@@ -415,7 +363,7 @@ export class Session {
     const nameMailboxes = this.sources().slice(1);
     this.reader = undefined;
     this.turn.stop();
-    this.projectPause.unwatch();
+    this.waker.projectPause.unwatch();
     await waitAtMost(
       STORE_WAIT_MS,
       reader?.stop().then(() => this.settleDeliveries(nameMailboxes)),

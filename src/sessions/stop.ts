@@ -40,7 +40,7 @@ export async function stopSession(
     const interruptedAt = new Map<string, number>();
     for (const end = performance.now() + STOP_MS; performance.now() < end; await pause(LOOK_MS)) {
       if (isCleanedUp && !isWorking()) {
-        await session.cancelWakes();
+        await session.waker.cancelWakes();
         return { stopped: true, wasWorking, detail: wasInTurn ? "its turn has ended" : "it was not in a turn" };
       }
       // The host ignores an interrupt that comes just as a turn starts, so it is repeated.
