@@ -19,6 +19,7 @@ export const freeze: Feature = {
     // A tool is for the model. Its arguments are checked before `run`, and a thrown error becomes its result.
     const freezeFiles = defineTool({
       name: "freeze_files",
+      effect: "track",
       description: "Protect files that must stay as they are, such as a test that you are trying to pass.",
       args: { paths: z.array(z.string()).min(1) },
       format: "text",

@@ -10,18 +10,34 @@ export interface ToolResult {
   isError: boolean;
 }
 
+/** The most that a call can do. An MCP client gives the only consent, and decides by this whether to ask its user. */
+export type Effect =
+  /** Changes nothing. */
+  | "read"
+  /** Updates peermesh's own records, and loses nothing that was stored. */
+  | "track"
+  /** May overwrite or delete peermesh's own records. */
+  | "store"
+  /** Sends to peers, which may be on other machines. */
+  | "send"
+  /** Requests an address that the model chose. */
+  | "fetch"
+  /** Changes files that the model chose. */
+  | "edit"
+  /** Starts, feeds or ends a command, script, check or agent. */
+  | "run";
+
 export interface Tool<Context = ToolContext> {
   name: string;
   description: string;
   args: z.ZodRawShape;
-  /** It changes the project's files and runs commands. An MCP client is told so, because it gives the only consent. */
-  editsAndRuns?: true;
+  effect: Effect;
   /** Checks the arguments, since no host does. Never rejects: a failure is text for the model. */
   call(args: unknown, context: Context): Promise<ToolResult>;
 }
 
 export interface Definition<Shape extends z.ZodRawShape, Context = ToolContext>
-  extends Pick<Tool, "name" | "description" | "editsAndRuns"> {
+  extends Pick<Tool, "name" | "description" | "effect"> {
   args: Shape;
   /** What a thrown error becomes: `{"success": false, "error": …}`, or "error: …" if the tool answers in text. */
   format?: "json" | "text";

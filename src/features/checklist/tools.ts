@@ -12,6 +12,7 @@ const load = () => import("./checklist.js");
 export const checklistTools: Tool[] = [
   defineStateTool({
     name: "todo_write",
+    effect: "store",
     description:
       "Sets this session's complete todo list, which is its part of the project's list. Items keep their id by title. Your items that you leave out are removed, also those made with taskTodos.",
     args: { todos: z.array(z.object({ title, status, notes })).max(1000) },
@@ -19,6 +20,7 @@ export const checklistTools: Tool[] = [
   }),
   defineStateTool({
     name: "todo_update",
+    effect: "store",
     description:
       "Changes one of this session's todos, found by title or id, and shows them all. Unless fuzzy is false, a near title or a part of one will do.",
     args: { title, status: status.optional(), notes, rename_to: title.optional(), fuzzy: z.boolean().default(true) },

@@ -49,6 +49,7 @@ const PWSH: Shell = {
 function createShellTool({ name, program, once, interactive: open }: Shell): Tool<JobContext> {
   return defineTool({
     name,
+    effect: "run",
     description: `Run a long or interactive ${program} command (pipes, no terminal). ${GOES_ON} interactive opens a shell that keeps its state until "exit". With task_id, cmd is a line for that job's stdin.`,
     args: {
       cmd: z.string().optional(),
@@ -76,6 +77,7 @@ function createShellTool({ name, program, once, interactive: open }: Shell): Too
 
 const runTool: Tool<JobContext> = defineTool({
   name: "Run",
+  effect: "run",
   description: `Start a program with no shell. ${GOES_ON} With task_id, command is a line for that job's stdin.`,
   args: {
     command: z.string().optional(),
@@ -106,6 +108,7 @@ const runTool: Tool<JobContext> = defineTool({
 
 const pythonTool: Tool<JobContext> = defineTool({
   name: "Python",
+  effect: "run",
   description: `Run Python code of any length. ${GOES_ON}`,
   args: {
     code: z.string().regex(/\S/, "it is empty"),
@@ -131,6 +134,7 @@ const pythonTool: Tool<JobContext> = defineTool({
 
 const outputTool: Tool<JobContext> = defineTool({
   name: "job_output",
+  effect: "run",
   description: "Read a job's new output, wait for it, export it or kill it. With no task_id, list your jobs.",
   args: {
     task_id: z.string().optional(),

@@ -41,10 +41,10 @@ export function createTools(env: FeatureEnv, host?: CliHost): Tool[] {
   return [
     defineTool({
       name: "land_work",
+      effect: "run",
       description:
         "Merge an idle worker's worktree into the branch it started from, if the project's tests pass on the merge.",
       args: { agent_id: z.string().describe("Id or name") },
-      editsAndRuns: true,
       async run({ agent_id }, context) {
         const [{ land }, me] = await Promise.all([import("./land.js"), context.localPeer()]);
         for (let id: string | undefined = context.sessionId; id && sessions; ) {

@@ -20,6 +20,8 @@ export function createTools(binding: boolean): Tool[] {
   ): Tool =>
     defineTool({
       name: `code_agent_plusplus_${name}`,
+      // The model chooses the repository, and git runs the filters that its config names.
+      effect: "run",
       description,
       args,
       async run(given, context) {

@@ -33,6 +33,7 @@ export function formatSendResult({ id, status, detail, noReply, results }: SendR
 export const createTools = (env: FeatureEnv): Tool[] => [
   defineTool({
     name: "list_agents",
+    effect: "read",
     format: "text",
     description: "List the other agent sessions that you can message.",
     args: { include_offline: z.boolean().optional() },
@@ -46,6 +47,7 @@ export const createTools = (env: FeatureEnv): Tool[] => [
   }),
   defineTool({
     name: "send_message",
+    effect: "send",
     format: "text",
     description:
       "Send plain text to another agent session. Its answer arrives as a message: do not poll, and never resend one that is queued or held.",
@@ -78,6 +80,7 @@ export const createTools = (env: FeatureEnv): Tool[] => [
   }),
   defineTool({
     name: "peer_message_status",
+    effect: "read",
     format: "text",
     description: "See what became of a message that you sent.",
     args: { message_id: z.string().describe("Its Tracking ID") },

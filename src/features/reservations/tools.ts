@@ -20,6 +20,7 @@ async function findHolder(context: ToolContext): Promise<Holder> {
 
 export const reserveTool: Tool = defineTool({
   name: "reserve_files",
+  effect: "track",
   description:
     "Reserve (default) files, folders or globs so that peers cannot edit them, for 30 minutes, renewed by your edits. Release when done; no paths releases all.",
   args: {

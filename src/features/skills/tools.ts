@@ -17,6 +17,7 @@ const scriptArguments = z.union([z.array(word), z.looseObject({})], {
 export const skillTools: Tool[] = [
   defineTool({
     name: "loadSkill",
+    effect: "read",
     description: "Read a skill's instructions, and on request its scripts.",
     args: { skillName: z.string(), loadContent: z.boolean().optional(), loadScripts: z.boolean().optional() },
     respell: (given) => mergeSpellings(given, "skillName", "skill", "name"),
@@ -34,6 +35,7 @@ export const skillTools: Tool[] = [
   }),
   defineTool({
     name: "runSkillScript",
+    effect: "run",
     description: "Run a file from a skill's scripts/ folder.",
     args: {
       skillName: z.string(),

@@ -21,6 +21,7 @@ function moveIntoData(given: Record<string, unknown>, ...names: string[]): Recor
 
 const agentContext = defineStateTool({
   name: "agentContext",
+  effect: "store",
   description: "Memory and notepad that all sessions of this project share.",
   args: {
     action: z.enum([
@@ -65,6 +66,7 @@ const agentContext = defineStateTool({
 
 const modeState = defineStateTool({
   name: "modeState",
+  effect: "store",
   description: "Track a long-running work mode of this project.",
   args: {
     action: z.enum(["start", "update", "stop", "get", "list"]),
@@ -92,6 +94,7 @@ const modeState = defineStateTool({
 
 const artifacts = defineStateTool({
   name: "artifacts",
+  effect: "store",
   description: "Keep a skill's results for this and other sessions.",
   args: {
     action: z.enum(["save", "load", "list", "delete"]),
@@ -128,12 +131,14 @@ export const stateTools: Tool[] = [
   artifacts,
   defineTool({
     name: "getSessionID",
+    effect: "read",
     description: "This session's id.",
     args: {},
     run: async (_, { sessionId }) => sessionId,
   }),
   defineStateTool({
     name: "saveCommitMessage",
+    effect: "store",
     description: "Keep a commit message for later in this session.",
     args: { commitMessage: z.string() },
     respell: (given) => mergeSpellings(given, "commitMessage", "message"),
@@ -145,6 +150,7 @@ export const stateTools: Tool[] = [
   }),
   defineStateTool({
     name: "getCommitMessage",
+    effect: "read",
     description: "The commit message that this session saved.",
     args: {},
     run: async (_, actor, state) => [await state.getCommitMessage(actor), state.getCommitMessageFile(actor.sessionId)],

@@ -6,6 +6,7 @@ export function createTools(supervisor: WorkerSupervisor): Tool[] {
   return [
     defineTool({
       name: "spawn_agent",
+      effect: "run",
       description: "Start a background worker: a peer with your rights. It answers by message: do not poll.",
       args: {
         prompt: z.string().describe("The whole task"),
@@ -25,6 +26,7 @@ export function createTools(supervisor: WorkerSupervisor): Tool[] {
     }),
     defineTool({
       name: "interrupt_agent",
+      effect: "run",
       description: "Stop your worker; frees its todos, files.",
       args: { agent_id: z.string().describe("Id or name") },
       async run({ agent_id }, context) {

@@ -10,6 +10,7 @@ const READ_BYTES = 9500;
 export function createReadTool(peer: () => Promise<McpPeer>): Tool {
   return defineTool({
     name: "read_messages",
+    effect: "track",
     format: "text",
     description: "Get the messages that other agents have sent you. Each is given once.",
     args: { wait_seconds: z.number().min(0).max(MAX_WAIT_SECONDS).optional().describe("Wait this long for the first") },

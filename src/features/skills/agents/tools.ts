@@ -25,6 +25,7 @@ function fitResult<Result extends { agents: { name: string; description: string 
 
 export const listAgentsTool: Tool = defineTool({
   name: "listAgents",
+  effect: "read",
   description: "List agent definitions (not running sessions).",
   args: { filter: filterArg.optional(), includeDetails: z.boolean().optional() },
   async run({ filter = {}, includeDetails = false }, context) {

@@ -29,6 +29,7 @@ function respell(given: Record<string, unknown>): Record<string, unknown> {
 export function createTodoTool({ sessions }: FeatureEnv): Tool {
   return defineStateTool({
     name: "taskTodos",
+    effect: "store",
     description:
       "The task list that all sessions of this project share. create adds to it; depends_on takes ids, also those given in the same call. claim takes id, or else the best ready todo, for you alone; release gives it back.",
     args: {
