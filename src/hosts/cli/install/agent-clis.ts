@@ -7,48 +7,32 @@ export type AgentCli = (typeof AGENT_CLIS)[number];
 
 /** Longer than the longest `wait_seconds`. */
 const CALL_SECONDS = 660;
-const HOOK_SECONDS = 30;
-const WAITER_SECONDS = 7 * 24 * 3600;
-
-export interface Hook {
-  event: string;
-  /** Follows `peermesh hook`. */
-  flags?: string;
-  fields: object;
-}
 
 export interface Layout {
+  agent: AgentCli;
   title: string;
   serverFile: string;
   /** Besides the command and its arguments. A value that the user has set stays. */
   serverFields: object;
   hooksFile: string;
-  hooks: Hook[];
   note?: string;
-}
-
-function createHooks(events: string[], fields: object, flags?: string): Hook[] {
-  return events.map((event) => ({ event, flags, fields }));
 }
 
 export function describeLayout(agent: AgentCli): Layout {
   const { CLAUDE_CONFIG_DIR, CODEX_HOME, GEMINI_CLI_HOME } = process.env;
-  const turnHooks = createHooks(["UserPromptSubmit", "PostToolUse", "Stop"], { timeout: HOOK_SECONDS });
   if (agent === "claude") {
     return {
+      agent,
       title: "Claude Code",
       serverFile: resolve(CLAUDE_CONFIG_DIR || homedir(), ".claude.json"),
       serverFields: { type: "stdio" },
       hooksFile: resolve(CLAUDE_CONFIG_DIR || join(homedir(), ".claude"), "settings.json"),
-      hooks: [
-        ...turnHooks,
-        ...createHooks(["SessionStart", "Stop"], { asyncRewake: true, timeout: WAITER_SECONDS }, "--wait"),
-      ],
     };
   }
   if (agent === "codex") {
     const folder = resolve(CODEX_HOME || join(homedir(), ".codex"));
     return {
+      agent,
       title: "Codex CLI",
       serverFile: join(folder, "config.toml"),
       // Codex passes a server only the variables that it is told to.
@@ -65,16 +49,15 @@ export function describeLayout(agent: AgentCli): Layout {
         tool_timeout_sec: CALL_SECONDS,
       },
       hooksFile: join(folder, "hooks.json"),
-      hooks: turnHooks,
       note: "Codex skips new hooks until you trust them with /hooks.",
     };
   }
   const file = resolve(GEMINI_CLI_HOME || homedir(), ".gemini", "settings.json");
   return {
+    agent,
     title: "Gemini CLI",
     serverFile: file,
     serverFields: { timeout: CALL_SECONDS * 1000 },
     hooksFile: file,
-    hooks: createHooks(["BeforeAgent", "AfterTool", "AfterAgent"], { name: "peermesh", timeout: HOOK_SECONDS * 1000 }),
   };
 }

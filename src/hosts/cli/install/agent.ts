@@ -8,7 +8,8 @@ import { print } from "../../../api/cli-output.js";
 import { errorText } from "../../../util/errors.js";
 import { quoteWord } from "../../../util/shell/quote.js";
 import { makePrintable } from "../../../util/text.js";
-import { type AgentCli, describeLayout, type Hook, type Layout } from "./agent-clis.js";
+import { type AgentCli, describeLayout, type Layout } from "./agent-clis.js";
+import { type Hook, isOurHandler, listHooks } from "./agent-hooks.js";
 import { findMember, findNode, pruneEmpty, remove, toValue, withItem, withMember } from "./jsonc.js";
 import { findStableNodePath } from "./node-path.js";
 import { THIS_COPY } from "./plugin-spec.js";
@@ -19,9 +20,7 @@ const NODE = await findStableNodePath();
 const CLI = join(THIS_COPY, "dist", "cli.js");
 const JSON_SERVER = ["mcpServers", "peermesh"];
 const TOML_SERVER = ["mcp_servers", "peermesh"] as const;
-/** A shell comment that identifies our hooks, whichever copy of the package they run. */
-const MARK = "# peermesh";
-const OUR_HOOK = /# peermesh$|^(\S*\/)?peermesh hook( --wait)?$/;
+const PROGRAM = [NODE, CLI].map((word) => quoteWord(word, /(?!)/)).join(" ");
 
 type Edit = (text: string, layout: Layout) => string;
 
@@ -48,18 +47,12 @@ const removeServer: Edit = (text, { serverFile }) => {
   return entry ? pruneEmpty(remove(text, entry), JSON_SERVER.slice(0, 1)) : text;
 };
 
-function buildHandler({ flags, fields }: Hook): object {
-  // Always quoted, so that the command equals the one that earlier releases wrote.
-  const quoted = [NODE, CLI].map((word) => quoteWord(word, /(?!)/));
-  return { type: "command", command: [...quoted, "hook", ...(flags ? [flags] : []), MARK].join(" "), ...fields };
-}
-
 function findOurHandlers(text: string): { event: string; group: Node; handler: Node }[] {
   const listItems = (node: Node | undefined): Node[] => (node?.type === "array" ? (node.children ?? []) : []);
   return (findNode(text, ["hooks"])?.children ?? []).flatMap(({ children: [key, groups] = [] }) =>
     listItems(groups).flatMap((group) =>
       listItems(findMember(group, "hooks"))
-        .filter((handler) => OUR_HOOK.test(String(findMember(handler, "command")?.value)))
+        .filter((handler) => isOurHandler(toValue(handler)))
         .map((handler) => ({ event: String(key?.value), group, handler })),
     ),
   );
@@ -73,13 +66,14 @@ function removeHooks(text: string): string {
   return removeHooks(pruneEmpty(remove(text, isAlone ? group : handler), ["hooks", event]));
 }
 
-const addHooks: Edit = (text, { hooks }) => {
+const addHooks: Edit = (text, { agent }) => {
+  const hooks = listHooks(agent, PROGRAM);
   const present = findOurHandlers(text);
   const isThere = (hook: Hook): boolean =>
-    present.some((one) => one.event === hook.event && isDeepStrictEqual(toValue(one.handler), buildHandler(hook)));
+    present.some((one) => one.event === hook.event && isDeepStrictEqual(toValue(one.handler), hook.handler));
   if (present.length === hooks.length && hooks.every(isThere)) return text;
   return hooks.reduce(
-    (edited, hook) => withItem(edited, ["hooks", hook.event], { hooks: [buildHandler(hook)] }),
+    (edited, hook) => withItem(edited, ["hooks", hook.event], { hooks: [hook.handler] }),
     removeHooks(text),
   );
 };
