@@ -1,9 +1,9 @@
 import { createRequire } from "node:module";
 import { Argument, Command, CommanderError } from "commander";
+import { AGENT_CLIS } from "../../api/agent-programs.js";
 import { JSON_HELP, loadOnUse, UsageError, warn } from "../../api/cli-output.js";
 import type { CliHost, Feature } from "../../api/feature.js";
 import { errorCode, errorText, ignore } from "../../util/errors.js";
-import { AGENT_CLIS } from "./install/agent-clis.js";
 
 const AGENT = new Argument("[agent]", "leave out for OpenCode").choices(AGENT_CLIS);
 
@@ -24,6 +24,7 @@ function buildProgram(features: readonly Feature[]): Command {
     .description("serve the tools to another agent over MCP on standard input and output")
     .option("--name <name>", "its name as a peer")
     .option("--toolsets <list>", 'separated by commas, or "all"', "mesh,state,team,loop")
+    .option("--project-files-only", "attach no file that is outside this folder or that git ignores")
     .action(loadOnUse(async () => (await import("../mcp/server.js")).serve.bind(undefined, version, features, HOST)));
   root
     .command("hook")
@@ -34,7 +35,7 @@ function buildProgram(features: readonly Feature[]): Command {
     .command("install")
     .description("add this copy to OpenCode's global server and TUI config, or to another agent's settings")
     .addArgument(AGENT)
-    .action(loadOnUse(async () => (await import("./install/index.js")).install));
+    .action(loadOnUse(async () => (await import("./install/index.js")).install.bind(undefined, features)));
   root
     .command("uninstall")
     .description("take peermesh out of OpenCode's global config, or another agent's settings; stored messages stay")

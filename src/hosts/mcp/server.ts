@@ -21,6 +21,7 @@ import { joinAsAgent, type McpPeer } from "./peer.js";
 import { reportProgress } from "./progress.js";
 import { offerPrompts } from "./prompts.js";
 import { createReadTool } from "./read-tool.js";
+import { requireProjectFiles } from "./readable-files.js";
 import { Wire } from "./wire.js";
 
 const SHUTDOWN_MS = 2000;
@@ -30,6 +31,7 @@ const INSTRUCTIONS =
 interface McpFlags {
   name?: string;
   toolsets: string;
+  projectFilesOnly?: boolean;
 }
 
 const report = (problem: string): void => warn(`peermesh: ${problem}`);
@@ -65,6 +67,7 @@ class Connection {
   constructor(
     private readonly options: Options,
     private readonly insistsOnName: boolean,
+    private readonly readsProjectOnly: boolean,
   ) {
     this.features = new FeatureSet(this.directory, options, report);
     this.wire = new Wire((client, method) => {
@@ -159,8 +162,10 @@ class Connection {
       },
       config: async () => ({ skillPaths: [], agents: {} }),
       // MCP has no way to ask for one command: the client's consent to the call covers it.
-      allow: async (need) =>
-        need.to === "write" ? this.features.hooks.beforeTool(sessionId, name, need.paths) : undefined,
+      allow: async (need) => {
+        if (need.to === "write") await this.features.hooks.beforeTool(sessionId, name, need.paths);
+        if (need.to === "read" && this.readsProjectOnly) await requireProjectFiles(this.directory, need.paths);
+      },
       progress: progress.show,
     };
     const call = tool.call(args, context);
@@ -180,7 +185,11 @@ export async function serve(
   host: CliHost,
   flags: McpFlags,
 ): Promise<void> {
-  const connection = new Connection(await addLandingOptions(parseFlags(flags), host), flags.name !== undefined);
+  const connection = new Connection(
+    await addLandingOptions(parseFlags(flags), host),
+    flags.name !== undefined,
+    flags.projectFilesOnly === true,
+  );
   await connection.start(features);
   // A default name waits for the client to say what it is.
   if (flags.name !== undefined) await connection.peer();

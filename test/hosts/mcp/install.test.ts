@@ -47,7 +47,10 @@ for (const [agent, [serverFile, hooksFile, events]] of Object.entries(AGENTS)) {
     const { env, read, servers, run } = home(t, files);
     await run("install", agent);
     const { peermesh: ours, other } = servers(serverFile);
-    assert.deepEqual([ours.command, ours.args, other.command], [process.execPath, [CLI, "mcp"], "x"]);
+    assert.deepEqual(
+      [ours.command, ours.args, other.command],
+      [process.execPath, [CLI, "mcp", "--project-files-only"], "x"],
+    );
     const { hooks } = parseJsonc(read(hooksFile));
     assert.equal(Object.keys(hooks).sort().join(" "), events);
     const [handler] = (hooks.PostToolUse ?? hooks.AfterTool)[0].hooks;
@@ -72,7 +75,7 @@ test("an earlier copy is replaced, and its flags, fields and comments stay", asy
   const { args, tool_timeout_sec, env, env_vars } = servers(".codex/config.toml").peermesh;
   assert.deepEqual(
     [args, tool_timeout_sec, env.A, env_vars[0]],
-    [[CLI, "mcp", "--name", "cx"], 5, "b", "PEERMESH_DIR"],
+    [[CLI, "mcp", "--name", "cx", "--project-files-only"], 5, "b", "PEERMESH_DIR"],
   );
   assert.match(read(".codex/config.toml"), /^command = .* # why$/m);
   assert.deepEqual(JSON.parse(read(".codex/hooks.json")).hooks.Stop[0], { hooks: [{ command: "mine" }] });

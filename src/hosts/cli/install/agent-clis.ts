@@ -1,40 +1,40 @@
 /** Where other agents keep their user's settings, and what ours look like there. */
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-
-export const AGENT_CLIS = ["claude", "codex", "gemini"] as const;
-export type AgentCli = (typeof AGENT_CLIS)[number];
+import { AGENT_PROGRAMS, type AgentCli, findAgentFolder } from "../../../api/agent-programs.js";
 
 /** Longer than the longest `wait_seconds`. */
 const CALL_SECONDS = 660;
 
 export interface Layout {
-  agent: AgentCli;
+  cli: AgentCli;
   title: string;
   serverFile: string;
   /** Besides the command and its arguments. A value that the user has set stays. */
   serverFields: object;
   hooksFile: string;
-  note?: string;
+  approvalsFile: string;
+  /** Where `install` notes what it added. */
+  receiptFile: string;
 }
 
-export function describeLayout(agent: AgentCli): Layout {
-  const { CLAUDE_CONFIG_DIR, CODEX_HOME, GEMINI_CLI_HOME } = process.env;
-  if (agent === "claude") {
+export function describeLayout(cli: AgentCli): Layout {
+  const folder = findAgentFolder(cli);
+  const common = { cli, title: AGENT_PROGRAMS[cli].title, receiptFile: join(folder, "peermesh-install.json") };
+  const settingsFile = join(folder, cli === "codex" ? "config.toml" : "settings.json");
+  if (cli === "claude") {
     return {
-      agent,
-      title: "Claude Code",
-      serverFile: resolve(CLAUDE_CONFIG_DIR || homedir(), ".claude.json"),
+      ...common,
+      serverFile: resolve(process.env.CLAUDE_CONFIG_DIR || homedir(), ".claude.json"),
       serverFields: { type: "stdio" },
-      hooksFile: resolve(CLAUDE_CONFIG_DIR || join(homedir(), ".claude"), "settings.json"),
+      hooksFile: settingsFile,
+      approvalsFile: settingsFile,
     };
   }
-  if (agent === "codex") {
-    const folder = resolve(CODEX_HOME || join(homedir(), ".codex"));
+  if (cli === "codex") {
     return {
-      agent,
-      title: "Codex CLI",
-      serverFile: join(folder, "config.toml"),
+      ...common,
+      serverFile: settingsFile,
       // Codex passes a server only the variables that it is told to.
       serverFields: {
         env_vars: [
@@ -49,15 +49,15 @@ export function describeLayout(agent: AgentCli): Layout {
         tool_timeout_sec: CALL_SECONDS,
       },
       hooksFile: join(folder, "hooks.json"),
-      note: "Codex skips new hooks until you trust them with /hooks.",
+      approvalsFile: settingsFile,
     };
   }
-  const file = resolve(GEMINI_CLI_HOME || homedir(), ".gemini", "settings.json");
   return {
-    agent,
-    title: "Gemini CLI",
-    serverFile: file,
-    serverFields: { timeout: CALL_SECONDS * 1000 },
-    hooksFile: file,
+    ...common,
+    serverFile: settingsFile,
+    // Gemini drops a variable whose name looks secret, unless the entry names it. Unset, it comes as empty text.
+    serverFields: { timeout: CALL_SECONDS * 1000, env: { PEERMESH_NATS_CREDS: `\${PEERMESH_NATS_CREDS:-}` } },
+    hooksFile: settingsFile,
+    approvalsFile: join(folder, "policies", "peermesh.toml"),
   };
 }

@@ -11,7 +11,8 @@ const OUR_COMMAND = /# peermesh$|^(\S*\/)?peermesh hook( --wait)?$/;
 
 export interface Hook {
   event: string;
-  /** As it stands in the settings, alone in a group with no matcher. */
+  matcher?: string;
+  /** As it stands in the settings, alone in its group. */
   handler: Record<string, unknown>;
 }
 

@@ -1,12 +1,14 @@
 /** `peermesh install` and `peermesh uninstall`. Without an agent, they act on OpenCode. */
+
+import type { AgentCli } from "../../../api/agent-programs.js";
 import { warn } from "../../../api/cli-output.js";
+import type { Feature } from "../../../api/feature.js";
 import { installInAgent, uninstallFromAgent } from "./agent.js";
-import type { AgentCli } from "./agent-clis.js";
 import { installInOpenCode, uninstallFromOpenCode } from "./opencode.js";
 import { THIS_COPY } from "./plugin-spec.js";
 
-export async function install(agent?: AgentCli): Promise<void> {
-  await (agent ? installInAgent(agent) : installInOpenCode());
+export async function install(features: readonly Feature[], agent?: AgentCli): Promise<void> {
+  await (agent ? installInAgent(agent, features) : installInOpenCode());
   if (THIS_COPY.includes("/_npx/"))
     warn("warning: this copy lies in the cache of npx, which npm may clear. Install the package and run this again.");
 }

@@ -129,10 +129,20 @@ export function withItem(text: string, path: readonly string[], value: unknown):
   return append(ready, findNode(ready, path) as Node, JSON.stringify(value));
 }
 
-/** Removes the container at `path` if it holds nothing, not even a comment. Then does the same for its parents. */
-export function pruneEmpty(text: string, path: readonly string[]): string {
-  const node = path.length > 0 ? findNode(text, path) : undefined;
-  return node && /^[[{]\s*[\]}]$/.test(sliceSource(text, node))
-    ? pruneEmpty(remove(text, node), path.slice(0, -1))
-    : text;
+export function listItems(node: Node | undefined): Node[] {
+  return node?.type === "array" ? (node.children ?? []) : [];
+}
+
+export function isEmpty(text: string, path: readonly string[]): boolean {
+  const node = findNode(text, path);
+  return node !== undefined && /^[[{]\s*[\]}]$/.test(sliceSource(text, node));
+}
+
+/**
+ * Removes the container at `path` if it holds nothing, not even a comment. Then does the same for its parents.
+ * It stops at a path in `kept`, whose keys are joined by dots.
+ */
+export function pruneEmpty(text: string, path: readonly string[], kept: readonly string[] = []): string {
+  if (path.length === 0 || kept.includes(path.join(".")) || !isEmpty(text, path)) return text;
+  return pruneEmpty(remove(text, findNode(text, path) as Node), path.slice(0, -1), kept);
 }

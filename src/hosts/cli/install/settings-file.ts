@@ -19,7 +19,8 @@ export interface SettingsFile {
 
 export interface Change {
   file: SettingsFile;
-  text: string;
+  /** Undefined deletes the file. */
+  text: string | undefined;
 }
 
 function asJsonObject(text: string): string {
@@ -48,7 +49,7 @@ async function resolveTarget(path: string): Promise<string> {
 }
 
 async function prepare({ file, text }: Change) {
-  file.validate(text);
+  if (text !== undefined) file.validate(text);
   const target = await resolveTarget(file.path);
   await disk.makeFolder(dirname(target));
   await access(dirname(target), constants.W_OK);
@@ -63,7 +64,7 @@ async function prepare({ file, text }: Change) {
   }
   return {
     path: file.path,
-    save: () => writeAtomic(target, encodeLike(text, bytes), { mode }),
+    save: () => (text === undefined ? disk.remove(target) : writeAtomic(target, encodeLike(text, bytes), { mode })),
     undo: () => (bytes ? writeAtomic(target, bytes, { mode }) : disk.remove(target)),
   };
 }
@@ -86,7 +87,7 @@ async function saveSettings(changes: readonly Change[]): Promise<void> {
 /** Saves the planned texts that differ from their files, and gives those files' paths. */
 export async function changeSettings(planning: Promise<Change[]>): Promise<string[]> {
   try {
-    const changes = (await planning).filter(({ file, text }) => text !== file.text);
+    const changes = (await planning).filter(({ file, text }) => (text === undefined ? file.bytes : text !== file.text));
     await saveSettings(changes);
     return changes.map(({ file }) => file.path);
   } catch (cause) {

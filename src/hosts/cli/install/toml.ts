@@ -5,11 +5,11 @@ import { parseDocument, parse as parseForPatch, patch } from "@decimalturn/toml-
 import { parse, stringify, TomlError } from "smol-toml";
 import { detectLineEnd } from "./jsonc.js";
 
-type Table = Record<string, unknown>;
-/** A table within a table of the top level. */
-type Place = readonly [outer: string, inner: string];
+export type Table = Record<string, unknown>;
+/** The keys that lead to a table below the top level. */
+type Place = readonly string[];
 
-function parseToml(text: string): Table {
+export function parseToml(text: string): Table {
   try {
     return structuredClone(parse(text, { integersAsBigInt: "asNeeded" }));
   } catch (cause) {
@@ -23,26 +23,34 @@ export function validateToml(text: string): string {
   return text;
 }
 
-function isTable(value: unknown): value is Table {
+export function isTable(value: unknown): value is Table {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Date);
 }
 
-export function readTable(text: string, [outer, inner]: Place): Table | undefined {
-  const parent = parseToml(text)[outer];
-  const table = isTable(parent) ? parent[inner] : undefined;
-  return isTable(table) ? table : undefined;
+function findTable(root: Table, place: Place): Table | undefined {
+  const found = place.reduce<unknown>((parent, key) => (isTable(parent) ? parent[key] : undefined), root);
+  return isTable(found) ? found : undefined;
 }
 
-function readAllBut(text: string, [outer, inner]: Place): unknown {
-  const { [outer]: parent = {}, ...rest } = parseToml(text);
-  return [rest, isTable(parent) ? { ...parent, [inner]: undefined } : parent];
+export function readTable(text: string, place: Place): Table | undefined {
+  return findTable(parseToml(text), place);
+}
+
+/** A parent that is missing equals one that is empty. */
+function omitPlace(value: unknown, [key, ...rest]: Place): unknown {
+  if (key === undefined) return undefined;
+  const parent = value ?? {};
+  return isTable(parent) ? { ...parent, [key]: omitPlace(parent[key], rest) } : parent;
 }
 
 /** toml-patch would write a new table as one long inline value at the top of the file, so it is appended as text. */
-function appendTable(text: string, [outer, inner]: Place, table: Table): string {
+function appendTable(text: string, place: Place, table: Table): string {
   const end = detectLineEnd(text);
-  const gap = text === "" ? "" : text.endsWith("\n") ? end : end + end;
-  return text + gap + `${stringify({ [outer]: { [inner]: table } }).trim()}\n`.replaceAll("\n", end);
+  const nested = place.reduceRight((inner: Table, key) => ({ [key]: inner }), table);
+  const source = stringify(nested).trim().replaceAll("\n", end);
+  if (text === "") return source + end;
+  // A file without a last line end keeps that form, so that removing the table gives it back.
+  return text.endsWith("\n") ? text + end + source + end : text + end + end + source;
 }
 
 /** The lines of the table's headers and keys, each as the arguments of `slice`. */
@@ -74,31 +82,40 @@ function editOwnLines(text: string, place: Place, table: Table | undefined): str
     // A blank line directly above is removed too, because `appendTable` adds one.
     for (const [from, to] of ranges) lines.fill("", lines[from - 1]?.trim() === "" ? from - 1 : from, to);
   }
-  return lines.join("");
+  const edited = lines.join("");
+  return text.endsWith("\n") ? edited : edited.replace(/\r?\n$/, "");
 }
 
-function patchTable(text: string, [outer, inner]: Place, table: Table | undefined): string {
+function patchTable(text: string, place: Place, table: Table | undefined): string {
   const document = parseForPatch(text);
-  if (table) document[outer][inner] = table;
-  else delete document[outer][inner];
+  const [parent, key = ""] = [findTable(document, place.slice(0, -1)), place.at(-1)];
+  if (!parent) throw new Error("the table has no parent");
+  if (table) parent[key] = table;
+  else delete parent[key];
   return patch(text, document);
 }
 
 /** Sets the table at `place`, or removes it. Throws unless a second parser confirms that nothing else changed. */
 export function withTable(text: string, place: Place, table: Table | undefined): string {
-  const old = readTable(text, place);
+  const before = parseToml(text);
+  const old = findTable(before, place);
   if (isDeepStrictEqual(old, table)) return text;
-  const edits = table && !old ? [() => appendTable(text, place, table)] : [editOwnLines, patchTable];
+  const [outer, key = ""] = [place.slice(0, -1), place.at(-1)];
+  const addToInlineParent = (): string => withTable(text, outer, { ...findTable(before, outer), [key]: table });
+  const edits =
+    table && !old
+      ? [() => appendTable(text, place, table), ...(outer.length > 1 ? [addToInlineParent] : [])]
+      : [editOwnLines, patchTable];
   for (const edit of edits) {
     try {
       const edited = edit(text, place, table);
-      if (isDeepStrictEqual([readTable(edited, place), readAllBut(edited, place)], [table, readAllBut(text, place)]))
+      const after = parseToml(edited);
+      if (isDeepStrictEqual([findTable(after, place), omitPlace(after, place)], [table, omitPlace(before, place)]))
         return edited;
     } catch {
       // This edit does not suit the form of the file. The error below says what to do.
     }
   }
-  throw new Error(
-    `"${place[0]}" cannot be edited in this form. Write each of its entries as a [${place[0]}.NAME] table`,
-  );
+  const name = outer.join(".");
+  throw new Error(`"${name}" cannot be edited in this form. Write each of its entries as a [${name}.NAME] table`);
 }
