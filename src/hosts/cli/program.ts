@@ -48,9 +48,9 @@ function buildProgram(features: readonly Feature[]): Command {
     .action(loadOnUse(async () => (await import("./nats.js")).natsSetup));
   root
     .command("doctor")
-    .description("check config, OpenCode's version, folders, locks and peers, and say what to fix")
+    .description("check config, OpenCode's version, other agents, folders, locks and peers, and say what to fix")
     .option("--json", JSON_HELP)
-    .action(loadOnUse(async () => (await import("./doctor/index.js")).doctor));
+    .action(loadOnUse(async () => (await import("./doctor/index.js")).doctor.bind(undefined, features)));
   return root;
 }
 

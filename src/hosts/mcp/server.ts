@@ -164,7 +164,8 @@ class Connection {
       // MCP has no way to ask for one command: the client's consent to the call covers it.
       allow: async (need) => {
         if (need.to === "write") await this.features.hooks.beforeTool(sessionId, name, need.paths);
-        if (need.to === "read" && this.readsProjectOnly) await requireProjectFiles(this.directory, need.paths);
+        if (need.to === "read" && this.readsProjectOnly)
+          await requireProjectFiles(this.directory, this.client, need.paths);
       },
       progress: progress.show,
     };

@@ -53,6 +53,8 @@ export interface FileChange {
   wasSubmodule?: boolean;
 }
 
+const WITHOUT_HOOKS = 'git() { command git -c core.hooksPath=/dev/null "$@"; }';
+
 export interface Move {
   branch: string;
   from: string;
@@ -60,6 +62,8 @@ export interface Move {
   changes: FileChange[];
   /** For the reflog. */
   reason: string;
+  /** For a move in a checkout that nobody was asked about. Its hooks may be files that a model wrote. */
+  skipsHooks?: boolean;
 }
 
 export async function listChanges(repository: Repository, from: string, to: string): Promise<FileChange[]> {
@@ -201,6 +205,7 @@ export async function moveBranch(
     checkRoom(checkout.path, move.changes),
   ]);
   const head = checkout.gitDir ? join(checkout.gitDir, "HEAD") : "";
-  if (blocking.length === 0) await queue.step(checkout.path, MOVE_WITH_CHECKOUT, ...args, head, ...same);
+  const script = (move.skipsHooks ? WITHOUT_HOOKS : "") + MOVE_WITH_CHECKOUT;
+  if (blocking.length === 0) await queue.step(checkout.path, script, ...args, head, ...same);
   return blocking;
 }

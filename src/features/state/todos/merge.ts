@@ -93,7 +93,7 @@ export async function mergeIntoWorker(
     const move = { branch: own.branch, from: head, to: tip, changes, reason: "peermesh: merge dependencies" };
     // The worktree has a queue of its own, because a landing holds the repository's for as long as its check runs.
     const blocking = await Queue.run({ commonDir: own.gitDir }, signal, (queue) =>
-      moveBranch(repository, queue, own, move),
+      moveBranch(repository, queue, own, { ...move, skipsHooks: true }),
     );
     if (blocking.length > 0) throw new Error(`it would overwrite ${formatPaths(blocking)}. Move that away first`);
     return result;

@@ -1,14 +1,17 @@
+import { AGENT_CLIS } from "../../../api/agent-programs.js";
 import { print, printJson } from "../../../api/cli-output.js";
+import type { Feature } from "../../../api/feature.js";
 import { defaultStorageDir, Paths } from "../../../storage/paths.js";
 import type { NatsSettings } from "../../../transport/nats/settings.js";
 import { errorText } from "../../../util/errors.js";
 import { makePrintable, pluralize } from "../../../util/text.js";
 import { checkNats } from "../nats.js";
-import { broken, type Finding } from "./finding.js";
-import { checkConfig, checkGit, checkHost } from "./setup.js";
+import { checkAgent } from "./agents.js";
+import { broken, type Finding, ok } from "./finding.js";
+import { checkConfig, checkGit, checkHost, isInOpenCode } from "./setup.js";
 import { checkFolders, PeerChecks } from "./storage.js";
 
-export async function doctor({ json }: { json?: boolean }): Promise<void> {
+export async function doctor(features: readonly Feature[], { json }: { json?: boolean }): Promise<void> {
   const findings: (Finding & { check: string })[] = [];
   const run = async (check: string, work: () => Promise<Finding[]>): Promise<void> => {
     const found = await work().catch((error: unknown) => [
@@ -19,14 +22,19 @@ export async function doctor({ json }: { json?: boolean }): Promise<void> {
   const storageDir = defaultStorageDir(process.env);
   const stores = [storageDir];
   const servers: NatsSettings[] = [];
-  const host = await checkHost();
-  await run("config", async () => {
-    const config = await checkConfig(storageDir, host.major);
-    stores.push(...config.otherStores);
-    servers.push(...config.servers);
-    return config.findings;
-  });
-  await run("host", async () => [host.finding]);
+  for (const cli of AGENT_CLIS) await run(cli, () => checkAgent(cli, features));
+  if (findings.length > 0 && !(await isInOpenCode())) {
+    await run("config", async () => [ok("OpenCode's config does not list peermesh. To add it, run: peermesh install")]);
+  } else {
+    const host = await checkHost();
+    await run("config", async () => {
+      const config = await checkConfig(storageDir, host.major);
+      stores.push(...config.otherStores);
+      servers.push(...config.servers);
+      return config.findings;
+    });
+    await run("host", async () => [host.finding]);
+  }
   await run("git", checkGit);
   await run("nats", () => checkNats(servers));
   for (const store of stores) {

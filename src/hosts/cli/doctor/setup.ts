@@ -72,6 +72,13 @@ function checkCount(config: Config, onPath: Major | undefined): Finding[] {
   return [...faults.values()];
 }
 
+/** A config that cannot be read counts, so that `checkConfig` gets to report it. */
+export async function isInOpenCode(): Promise<boolean> {
+  const reading = MAJORS.flatMap((major) => SIDES.map(async (side) => readConfig(side, await chooseFolder(major))));
+  const results = await Promise.allSettled(reading);
+  return results.some((result) => result.status === "rejected" || result.value.ours.length > 0);
+}
+
 /** Also gives the storage folders that the config names and this command does not use. */
 export async function checkConfig(
   storageDir: string,

@@ -1,5 +1,6 @@
 /** Our MCP server's entry in another agent's settings. */
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import type { AgentSettings } from "./agent-settings.js";
 import { detectLineEnd, findNode, pruneEmpty, remove, withMember } from "./jsonc.js";
@@ -13,13 +14,13 @@ export const TOML_SERVER = ["mcp_servers", "peermesh"];
 const JSON_SERVER = ["mcpServers", "peermesh"];
 
 /** `send_message` runs unasked, so it must not attach a file that the agent would need consent to read. */
-export const FILES_FLAG = "--project-files-only";
+const FILES_FLAG = "--project-files-only";
 
 /**
  * Makes Codex wait for its servers before the first request. `required = true` would too, but then Codex refuses to
  * start at all once Node or this copy has moved.
  */
-export const WAIT_KEY = "mcp_optional_startup_grace_ms";
+const WAIT_KEY = "mcp_optional_startup_grace_ms";
 const WAIT_LINE = `${WAIT_KEY} = 0 # peermesh`;
 
 export function readServerEntry(settings: AgentSettings): Table | undefined {
@@ -43,7 +44,7 @@ function mergeField(ours: unknown, theirs: unknown): unknown {
 }
 
 /** The flags and other fields of an earlier entry stay. */
-export function buildServerEntry(settings: AgentSettings): Table {
+function buildServerEntry(settings: AgentSettings): Table {
   const earlier = readServerEntry(settings) ?? {};
   const args = readStrings(earlier.args);
   const flags = args.includes("mcp") ? args.slice(args.indexOf("mcp") + 1) : [];
@@ -53,6 +54,17 @@ export function buildServerEntry(settings: AgentSettings): Table {
     mergeField(ours, earlier[key]),
   ]);
   return { ...launch, ...earlier, ...Object.fromEntries(fields), ...launch };
+}
+
+/** The names of the flags and fields that `install` would add to an entry that is there. */
+export function findOutdated(settings: AgentSettings): string[] {
+  const { cli, serverFile, serverFields } = settings.layout;
+  const [present, wanted] = [readServerEntry(settings) ?? {}, buildServerEntry(settings)];
+  return [
+    ...(readStrings(present.args).includes(FILES_FLAG) ? [] : [FILES_FLAG]),
+    ...Object.keys(serverFields).filter((key) => !isDeepStrictEqual(present[key], wanted[key])),
+    ...(cli === "codex" && settings.value(serverFile, WAIT_KEY) === undefined ? [WAIT_KEY] : []),
+  ];
 }
 
 /** A key of the top level must come before the first table. Only a `#:schema` line has to stay above it. */
