@@ -1,7 +1,7 @@
 import type { Peer } from "../registry/roster.js";
 import { errorText } from "../util/errors.js";
 import type { Command } from "./command.js";
-import type { Feature, FeatureEnv, FeatureParts, HostEvent, PeerNotes, Sessions } from "./feature.js";
+import type { Editors, Feature, FeatureEnv, FeatureParts, HostEvent, PeerNotes, Sessions } from "./feature.js";
 import type { Tool } from "./tool.js";
 import { ToolHooks } from "./tool-hooks.js";
 
@@ -15,6 +15,7 @@ export class FeatureSet implements FeatureEnv {
     readonly options: FeatureEnv["options"],
     readonly report: FeatureEnv["report"],
     readonly sessions?: Sessions,
+    readonly editors: Editors | undefined = sessions,
   ) {}
 
   /** A feature that fails to start is reported and left out. */

@@ -1,7 +1,9 @@
 /** The seam between features and hosts. A feature returns what it offers, and every host mounts that the same way. */
 
 import type { Command as CliProgram } from "commander";
+import type { MeshNode } from "../mesh/node.js";
 import type { Options, Toolset } from "../mesh/options.js";
+import type { LocalPeer } from "../mesh/peer.js";
 import type { Peer } from "../registry/roster.js";
 import type { Usage } from "../registry/status.js";
 import type { Frontend } from "../sessions/frontend.js";
@@ -105,6 +107,14 @@ export interface FeatureEnv {
   endBackground(sessionId: string): Promise<string[]>;
   /** Absent over MCP, where the agent's sessions are out of our reach. */
   sessions?: Sessions;
+  /** Those whose edits the hooks see: the host's sessions, or the agents of an MCP server. */
+  editors?: Editors;
+}
+
+/** The part of `Sessions` that is needed to follow edits. */
+export interface Editors {
+  manager(): Promise<{ node: MeshNode; session(sessionId: string): Promise<{ localPeer: LocalPeer }> }>;
+  readAncestry(sessionId: string): Promise<Ancestry | undefined>;
 }
 
 /** The sessions of one directory of a host. */

@@ -8,6 +8,11 @@ import { toOneLine } from "../util/text.js";
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
 const DAY = 24 * HOUR;
+const CLI_TITLES = new Map([
+  ["claude", "Claude Code"],
+  ["codex", "Codex"],
+  ["gemini", "Gemini CLI"],
+]);
 
 /** It holds times and no durations, so a row changes only when its peer does. */
 export const row = z.object({
@@ -66,6 +71,10 @@ function describeState(peer: Peer, need: Need | undefined): Pick<Row, "state" | 
   return { state: peer.state === "needs user" ? "waiting" : peer.state };
 }
 
+function nameKind({ parts }: Peer): string[] {
+  return parts.flatMap(({ agent }) => CLI_TITLES.get(agent?.cli ?? "") ?? []);
+}
+
 function buildRow(peer: Peer, needs: Need[], parent: Peer | undefined, notes: readonly string[]): Row {
   const { session, status } = peer;
   const toCell = (text: string | undefined): string | undefined => (text && toOneLine(text)) || undefined;
@@ -88,7 +97,7 @@ function buildRow(peer: Peer, needs: Need[], parent: Peer | undefined, notes: re
     title: toCell(session?.title),
     todo: findNote("todo "),
     branch: findNote("branch "),
-    notes: notes.filter((note) => !/^(todo|branch) /.test(note)).map((note) => toOneLine(note)),
+    notes: [...nameKind(peer), ...notes].filter((note) => !/^(todo|branch) /.test(note)).map((note) => toOneLine(note)),
     usage: status?.usage,
     held: countHeld(peer),
     queued: peer.queued,

@@ -28,7 +28,11 @@ export class PullConsumer {
   /** Results that the client may have thrown away. */
   private repeats: string[] = [];
 
-  constructor(private readonly mailbox: Mailbox) {
+  /** `reword` adapts the envelope of each message to the agent. */
+  constructor(
+    private readonly mailbox: Mailbox,
+    private readonly reword: (envelope: string) => string = (text) => text,
+  ) {
     mailbox.subscribe(() => this.changed());
     mailbox.explain(NOT_ASKING);
   }
@@ -79,13 +83,14 @@ export class PullConsumer {
     });
   }
 
-  /** The oldest mail that fits into `bytes`. With `atLeastOne`, the first goes whatever its size. */
-  async take(bytes: number, atLeastOne: boolean): Promise<Batch> {
+  /** The oldest mail that fits into `bytes`. With `atLeastOne`, the first goes whatever its size. It stops at a match of `unfit`. */
+  async take(bytes: number, atLeastOne: boolean, unfit?: RegExp): Promise<Batch> {
     const { mailbox } = this;
     const waiting = this.waiting();
     const texts: string[] = [];
     let room = bytes - FOOTER_BYTES;
     const fits = (text: string): boolean => {
+      if (unfit?.test(text)) return false;
       room -= Buffer.byteLength(text) + SEPARATOR.length;
       if (room < 0 && !(atLeastOne && texts.length === 0)) return false;
       texts.push(text);
@@ -95,7 +100,8 @@ export class PullConsumer {
     while (this.repeats[0] !== undefined && fits(this.repeats[0])) repeats.push(...this.repeats.splice(0, 1));
     const taken: Incoming[] = [];
     for (const message of waiting) {
-      if (!fits(toTranscriptMessage(mailbox.state.id, message).forModel)) break;
+      const { forModel } = toTranscriptMessage(mailbox.state.id, message);
+      if (!fits(message.notice ? forModel : this.reword(forModel))) break;
       taken.push(message);
       mailbox.inHand.add(message.key);
     }

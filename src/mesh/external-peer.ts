@@ -22,7 +22,7 @@ const HANDLER_WAIT_MS = 2000;
 export interface ExternalAgent extends Pick<MailboxRole, "calls"> {
   /** Its name if the options choose none. */
   defaultName: string;
-  profile(): Pick<Profile, "state" | "agentPid">;
+  profile(): Pick<Profile, "state" | "status" | "agentPid" | "agent">;
   /** Whether it has had mail from another machine since a person's last prompt. */
   hasRemoteMail(): boolean;
 }
@@ -162,5 +162,5 @@ export async function openExternalPeer(setup: ExternalPeerSetup) {
       if (!closing) detach = attachHandler(mailbox, localPeer, onMessage);
     });
   }
-  return { localPeer, handle, close };
+  return { localPeer, handle, node, project, close };
 }

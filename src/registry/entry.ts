@@ -43,8 +43,10 @@ export const entry = z.object({
   passing: z.boolean().optional(),
   /** For a client that has joined: its limits, for commands that open its mailbox while it is offline. */
   limits: z.record(z.string(), z.number()).optional(),
-  /** For an MCP server: the pid of the agent that started it. That agent's hooks find the server by it. */
+  /** For an MCP server: the pid of the agent that started it. The hooks of release 0.1.0 find the server by it. */
   agentPid: z.int().optional(),
+  /** For an MCP server: "claude", "codex" or "gemini" if it is one of those, and that CLI's own id of the session. */
+  agent: z.object({ cli: z.string().optional(), session: z.string().optional() }).optional().catch(undefined),
   /** The machines whose mail it accepts, for commands that open its mailbox while it is offline. */
   trust: z.array(z.string()).optional(),
   deleted: z.boolean().optional(),

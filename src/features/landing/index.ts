@@ -12,7 +12,7 @@ export const landing: Feature = {
       import("./tools.js"),
       import("./conflicts/hooks.js"),
     ]);
-    return { tools: createTools(env, cliHost), ...(env.sessions && observeEdits(env, env.sessions)) };
+    return { tools: createTools(env, cliHost), ...(env.editors && observeEdits(env, env.editors)) };
   },
   addCliCommands(program, host) {
     cliHost = host;

@@ -1,4 +1,4 @@
-import type { FeatureEnv, Sessions } from "../../api/feature.js";
+import type { Editors, FeatureEnv } from "../../api/feature.js";
 import type { ToolObserver } from "../../api/tool-hooks.js";
 import { createOtherSessionLookup, findPrincipal, learnPrincipals, listPrincipals } from "../../sessions/principals.js";
 import type { Editor } from "./edits/rules.js";
@@ -7,7 +7,7 @@ import type { Editor } from "./edits/rules.js";
 const ON_BEHALF = new Set(["reserve_files", "bash", "shell"]);
 
 /** Refuses edits of reserved files, and tells a session about peers' recent edits. It adds no session to the mesh. */
-export function observeEdits(env: FeatureEnv, sessions: Sessions): ToolObserver {
+export function observeEdits(env: FeatureEnv, sessions: Editors): ToolObserver {
   const { storageDir } = env.options;
   const loadRules = () => import("./edits/rules.js");
   const readAncestry = (sessionId: string) => sessions.readAncestry(sessionId);

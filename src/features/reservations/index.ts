@@ -6,7 +6,7 @@ export const reservations: Feature = {
   toolset: "team",
   async start(env) {
     const [{ reserveTool }, { observeEdits }] = await Promise.all([import("./tools.js"), import("./hooks.js")]);
-    return { tools: [reserveTool], ...(env.sessions && observeEdits(env, env.sessions)) };
+    return { tools: [reserveTool], ...(env.editors && observeEdits(env, env.editors)) };
   },
   addCliCommands(program) {
     program

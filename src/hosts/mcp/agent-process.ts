@@ -1,6 +1,6 @@
-/** Finds the agent that a server or hook belongs to. MCP names no session, but both are children of the agent. */
+/** The process of the agent that a server or hook belongs to. Both are its children. */
 import { ignore } from "../../util/errors.js";
-import { describeProcess } from "../../util/process/table.js";
+import { describeProcess, readArguments } from "../../util/process/table.js";
 
 /** Shells and launchers that run between an agent and its command. */
 const LAUNCHER = /^-?((ba|da|z|k|a|c|tc|fi)?sh|busybox|nu|pwsh|env|timeout|np[mx]|pnp[mx]|yarn|bunx|volta-shim)( |$)/;
@@ -14,3 +14,14 @@ export async function findAgentPid(): Promise<number> {
     pid = found.parent;
   }
 }
+
+async function hasArgument(pid: number, words: string[]): Promise<boolean> {
+  const all = await readArguments(pid).catch(ignore("a process that is not visible has none"));
+  return all?.some((word) => words.includes(word)) ?? false;
+}
+
+/** It runs the sessions of many terminals, with the environment of the first. */
+export const isCodexDaemon = (pid: number): Promise<boolean> => hasArgument(pid, ["app-server"]);
+
+/** It ends with its turn. */
+export const isCodexExec = (pid: number): Promise<boolean> => hasArgument(pid, ["exec", "e"]);

@@ -7,7 +7,8 @@ import type { McpPeer } from "./peer.js";
 /** Clients cut a long result short, and what they cut would count as delivered. */
 const READ_BYTES = 9500;
 
-export function createReadTool(peer: () => Promise<McpPeer>): Tool {
+/** `findMail` rejects if the mail is not for the caller. */
+export function createReadTool(findMail: (signal: AbortSignal) => Promise<NonNullable<McpPeer["mail"]>>): Tool {
   return defineTool({
     name: "read_messages",
     effect: "track",
@@ -15,7 +16,7 @@ export function createReadTool(peer: () => Promise<McpPeer>): Tool {
     description: "Get the messages that other agents have sent you. Each is given once.",
     args: { wait_seconds: z.number().min(0).max(MAX_WAIT_SECONDS).optional().describe("Wait this long for the first") },
     async run({ wait_seconds: seconds = 0 }, { signal, kept }) {
-      const { consumer, onRead } = await peer();
+      const { consumer, onRead } = await findMail(signal);
       onRead();
       const timeUp = new AbortController();
       const cancel = systemClock.after(seconds * 1000, () => timeUp.abort());

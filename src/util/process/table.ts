@@ -83,6 +83,12 @@ export async function describeProcess(pid: number): Promise<{ program: string; p
   return { program: path.startsWith("/") ? basename(path) : path, parent: Number(parent) };
 }
 
+/** Rejects if the process is not visible. Outside Linux, an argument with spaces comes in pieces. */
+export async function readArguments(pid: number): Promise<string[]> {
+  if (LINUX) return (await readFile(`/proc/${pid}/cmdline`, "utf8")).split("\0").slice(1);
+  return (await runSystemTool("/bin/ps", "-ww", "-o", "args=", "-p", `${pid}`)).split(" ").slice(1);
+}
+
 /** A negative `pid` means a process group. */
 export function trySignal(pid: number, name: NodeJS.Signals): void {
   try {

@@ -1,5 +1,5 @@
 import { lstat } from "node:fs/promises";
-import type { FeatureEnv, Sessions } from "../../../api/feature.js";
+import type { Editors, FeatureEnv } from "../../../api/feature.js";
 import type { ToolObserver } from "../../../api/tool-hooks.js";
 import { mailboxId } from "../../../mailbox/id.js";
 import type { SendRequest } from "../../../mesh/peer.js";
@@ -26,7 +26,7 @@ async function explainFailure(cause: unknown): Promise<never> {
 }
 
 /** Warns both sides when an edit conflicts with the work in another worktree. */
-export function observeEdits(env: FeatureEnv, sessions: Sessions): ToolObserver {
+export function observeEdits(env: FeatureEnv, sessions: Editors): ToolObserver {
   /** The files that running edits are about to create. */
   const creating = new Set<string>();
   let warnings: Promise<typeof import("./warn.js")> | undefined;

@@ -1,136 +1,143 @@
-import { text as readText } from "node:stream/consumers";
-import { z } from "zod";
-import { print, UsageError } from "../../../api/cli-output.js";
-import type { Entry } from "../../../registry/entry.js";
-import { Registry } from "../../../registry/registry.js";
-import { currentOwner } from "../../../storage/owner.js";
-import { defaultStorageDir, Paths, tryRealpath } from "../../../storage/paths.js";
-import { Link } from "../../../transport/link.js";
-import { Coalesced, LONGEST_TIMER_MS } from "../../../util/async.js";
+/** `peermesh hook` passes an event to its agent's server, which does all the judging. It runs often, so it imports little. */
+import { readdir, readlink } from "node:fs/promises";
+import { connect, type Socket } from "node:net";
+import { join } from "node:path";
+import { defaultStorageDir } from "../../../storage/paths.js";
 import { ignore } from "../../../util/errors.js";
 import { findAgentPid } from "../agent-process.js";
-import { type HookCall, OFFER, WRITTEN } from "./protocol.js";
+import type { HookOutput } from "./output.js";
+import {
+  type HookRequest,
+  readNamespace,
+  resolvePointers,
+  toProcessKey,
+  toSessionKey,
+  WRITTEN_LINE,
+} from "./pointers.js";
 
-const ANSWER_MS = 5000;
-const SERVER_START_MS = 30_000;
-/** Claude Code takes 10,000 characters, and a character is at least a byte. Gemini CLI documents no limit. */
-const BYTES = 9500;
-/** Codex takes about 2,500 tokens. */
-const CODEX_BYTES = 7000;
+/** After this long without its input, or without an answer, a hook ends in silence. */
+const PATIENCE_MS = 10_000;
+const MAX_INPUT_BYTES = 32 * 1024 * 1024;
+const USAGE =
+  'error: a hook reads its event as JSON on standard input. "peermesh install claude", codex or gemini sets it up.\n';
 
-const MOMENTS = new Map<string, Moment>([
-  ["UserPromptSubmit", "prompt"],
-  ["BeforeAgent", "prompt"],
-  ["PostToolUse", "step"],
-  ["AfterTool", "step"],
-  ["Stop", "end"],
-  ["AfterAgent", "end"],
-]);
-
-const event = z.object({
-  hook_event_name: z.string(),
-  cwd: z.string().nullish(),
-  prompt: z.string().nullish(),
-  stop_hook_active: z.boolean().nullish(),
-  /** Only Codex sends it. */
-  turn_id: z.string().nullish(),
-  /** Set inside a subagent, which the mail is not for. */
-  agent_id: z.string().nullish(),
-});
-
-type Moment = HookCall["moment"];
-type Event = z.infer<typeof event>;
-
-/** The live server of the agent that runs this hook. Undefined if there are several, to avoid the wrong mailbox. */
-async function findOwnServer(registry: Registry, cwd: string): Promise<Entry | undefined> {
-  const [pid, { namespace }, entries] = await Promise.all([findAgentPid(), currentOwner(), registry.scan()]);
-  const own = entries
-    .filter(({ entry, live }) => live && entry.agentPid === pid && entry.host?.owner.namespace === namespace)
-    .map(({ entry }) => entry);
-  const directory = await tryRealpath(cwd);
-  const likely = own.length > 1 ? own.filter((entry) => entry.directory === directory) : own;
-  return likely.length === 1 ? likely[0] : undefined;
+/** Undefined if there is too much. It is still read to its end, so that the agent's write succeeds. */
+async function readInput(): Promise<string | undefined> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+    bytes += chunk.length;
+    if (bytes <= MAX_INPUT_BYTES) chunks.push(chunk);
+  }
+  return bytes <= MAX_INPUT_BYTES ? new TextDecoder().decode(Buffer.concat(chunks)) : undefined;
 }
 
-/** Waits for the server, because a starting session may run its hooks first. */
-async function awaitServer(paths: Paths, registry: Registry, cwd: string): Promise<Entry | undefined> {
-  await paths.prepare();
+function parseInput(text: string): Record<string, unknown> | undefined {
+  try {
+    const event: Record<string, unknown> = Object(JSON.parse(text));
+    return typeof event.hook_event_name === "string" ? event : undefined;
+  } catch {
+    // The caller prints the usage.
+    return undefined;
+  }
+}
+
+/** Undefined if the server is dead. */
+async function connectTo(pointer: string): Promise<Socket | undefined> {
+  const path = await readlink(pointer).catch(ignore("its server has just ended"));
+  if (!path) return undefined;
   return new Promise((resolve) => {
-    const finish = (entry?: Entry): void => {
-      clearTimeout(timer);
-      watcher?.close();
-      resolve(entry);
-    };
-    const looking = new Coalesced(async () => {
-      const entry = await findOwnServer(registry, cwd).catch(ignore("the next change retries"));
-      if (entry) finish(entry);
-    });
-    const timer = setTimeout(finish, SERVER_START_MS);
-    const watcher = registry.watch(
-      () => void looking.request(),
-      () => finish(),
-    );
-    void looking.request();
+    const socket = connect(path, () => resolve(socket)).on("error", () => resolve(undefined));
   });
 }
 
-async function write(text: string, moment: Moment, hookEventName: string): Promise<void> {
-  if (moment === "wait") {
-    await new Promise<void>((resolve, reject) => {
-      process.stderr.on("error", reject).write(text, (error) => (error ? reject(error) : resolve()));
+function readAnswer(socket: Socket): Promise<string> {
+  return new Promise((resolve) => {
+    let text = "";
+    socket.setEncoding("utf8").on("data", (chunk: string) => {
+      text += chunk;
+      if (text.endsWith("\n")) resolve(text);
     });
-    process.exitCode = 2;
-  } else if (moment === "end") {
-    await print(JSON.stringify({ decision: hookEventName === "AfterAgent" ? "deny" : "block", reason: text }));
-  } else {
-    await print(JSON.stringify({ hookSpecificOutput: { hookEventName, additionalContext: text } }));
-  }
+    socket.on("close", () => resolve("null"));
+  });
 }
 
-function classifyEvent({ hook_event_name: name, prompt, agent_id }: Event, wait: boolean): Moment | undefined {
-  if (agent_id) return undefined;
-  // A scripted Claude Code has no idle time, and must not be kept from ending.
-  if (wait) return process.env.CLAUDE_CODE_ENTRYPOINT?.startsWith("sdk") ? undefined : "wait";
-  const moment = MOMENTS.get(name);
-  // Mail that started a turn may come back as that turn's prompt. It is not user input.
-  return moment === "prompt" && prompt?.includes("[peermesh") ? "step" : moment;
+async function writeOutput({ stdout, stderr, code }: HookOutput): Promise<void> {
+  if (!stdout && !stderr) return;
+  const stream = stdout ? process.stdout : process.stderr;
+  await new Promise<void>((resolve, reject) => {
+    stream.on("error", reject).write(stdout ? `${stdout}\n` : stderr, (error) => (error ? reject(error) : resolve()));
+  });
+  process.exitCode = code;
 }
 
-async function deliverMail(input: Event, wait: boolean): Promise<void> {
-  const moment = classifyEvent(input, wait);
-  if (!moment) return;
-  const paths = new Paths(defaultStorageDir(process.env));
-  const registry = new Registry(paths.registry, ignore("any output would steer the agent"));
-  const cwd = input.cwd ?? process.cwd();
-  const isEarly = input.hook_event_name === "SessionStart";
-  const server = await (isEarly ? awaitServer(paths, registry, cwd) : findOwnServer(registry, cwd));
-  if (!server?.host?.socket) return;
-  const link = Link.to(server.host.socket, { onCall: async () => null });
+/** False if the event is not this server's. */
+async function ask(pointer: string, request: HookRequest): Promise<boolean> {
+  const socket = await connectTo(pointer);
+  if (!socket) return false;
   try {
-    const args: HookCall = {
-      moment,
-      bytes: input.turn_id ? CODEX_BYTES : BYTES,
-      continued: input.stop_hook_active === true,
-    };
-    const answer = await link.call(OFFER, { to: server.id, args }, wait ? LONGEST_TIMER_MS : ANSWER_MS);
-    const text = z.object({ value: z.string() }).parse(answer).value;
-    if (!text) return;
-    await write(text, moment, input.hook_event_name);
-    await link.call(WRITTEN, { to: server.id, args: null }, ANSWER_MS);
+    socket.write(`${JSON.stringify(request)}\n`);
+    const output: HookOutput | null = JSON.parse(await readAnswer(socket));
+    if (!output) return false;
+    await writeOutput(output);
+    await new Promise((sent) => socket.write(`${WRITTEN_LINE}\n`, sent));
+    return true;
   } finally {
-    link.close();
+    socket.destroy();
   }
+}
+
+/** A server that was killed leaves its pointer behind. */
+async function selectLive(pointers: string[]): Promise<string[]> {
+  const sockets = await Promise.all(pointers.map(connectTo));
+  return pointers.filter((_, n) => sockets[n]?.destroy());
+}
+
+/** False if the agent has no server of this release. */
+async function askServers(storageDir: string, event: Record<string, unknown>, wait: boolean): Promise<boolean> {
+  const folder = resolvePointers(storageDir);
+  const [names = [], pid, namespace] = await Promise.all([
+    readdir(folder).catch(ignore("no server has run yet")),
+    findAgentPid(),
+    readNamespace(),
+  ]);
+  const find = (key: string): string[] => names.filter((name) => name.startsWith(key)).map((one) => join(folder, one));
+  const tryEach = async (pointers: string[], match: HookRequest["match"]): Promise<boolean> => {
+    for (const pointer of pointers) if (await ask(pointer, { event, cwd: process.cwd(), wait, match })) return true;
+    return false;
+  };
+  const listed = find(toProcessKey(pid, namespace));
+  const own = listed.length > 1 ? await selectLive(listed) : listed;
+  if (own.length > 1) return (await tryEach(own, "session")) || tryEach(own, "one of several");
+  return (await tryEach(own, "only server")) || tryEach(find(toSessionKey(String(event.session_id))), "session");
+}
+
+async function relay(event: Record<string, unknown>, wait: boolean): Promise<void> {
+  const storageDir = defaultStorageDir(process.env);
+  const askOurs = (): Promise<boolean> => askServers(storageDir, event, wait);
+  if (await askOurs()) return;
+  const { askEarlierServer, retryAsServersJoin } = await import("./earlier-server.js");
+  const askEarlier = (): Promise<boolean> => askEarlierServer(storageDir, event, wait, writeOutput);
+  // A starting session may run its hooks before its server.
+  if (wait && event.hook_event_name === "SessionStart")
+    await retryAsServersJoin(storageDir, async () => (await askOurs()) || askEarlier());
+  else await askEarlier();
 }
 
 /** Exit status 2 and any output both steer the agent, so a hook that finds no mail or no peer prints nothing. */
 export async function hook({ wait = false }: { wait?: boolean }): Promise<void> {
-  const usage =
-    'a hook reads its event as JSON on standard input. "peermesh install claude", codex or gemini sets it up.';
-  if (process.stdin.isTTY) throw new UsageError(usage);
-  const input = await readText(process.stdin)
-    .then((text) => event.parse(JSON.parse(text)))
-    .catch((cause: unknown) => {
-      throw new Error(usage, { cause });
-    });
-  await deliverMail(input, wait).catch(ignore("the mail stays queued, and any output would steer the agent"));
+  const refuse = (code: number): void => {
+    process.stderr.on("error", ignore("nobody is left to read it")).write(USAGE);
+    process.exitCode = code;
+  };
+  if (process.stdin.isTTY) return refuse(2);
+  const timer = setTimeout(() => process.exit(), PATIENCE_MS).unref();
+  const text = await readInput().catch(ignore("there is then no event to pass on"));
+  if (text === undefined) return;
+  const event = parseInput(text);
+  if (!event) return refuse(1);
+  // A scripted Claude Code has no idle time, and must not be kept from ending.
+  if (wait && process.env.CLAUDE_CODE_ENTRYPOINT?.startsWith("sdk")) return;
+  if (wait) clearTimeout(timer);
+  await relay(event, wait).catch(ignore("the mail stays queued, and any output would steer the agent"));
 }

@@ -14,6 +14,8 @@ export interface HookAnswer {
   text: string;
   /** Told whether the output reached the CLI. Never rejects. */
   settle?(wasWritten: boolean): Promise<void>;
+  /** Gives the mail again, because the CLI cancelled the hook just as it was answered. */
+  repeat?(): void;
 }
 
 /** What hooks do for one agent. `signal` aborts when the hook has gone. */

@@ -1,96 +1,130 @@
-import type { Batch, PullConsumer } from "../../../delivery/pull-consumer.js";
-import type { Activity } from "../../../registry/entry.js";
-import type { Link } from "../../../transport/link.js";
-import type { HookCall } from "./protocol.js";
+import type { PullConsumer } from "../../../delivery/pull-consumer.js";
+import type { HookCall } from "./event.js";
+import type { HookAnswer, Room } from "./output.js";
 
 /** A CLI may overrule a hook that holds a turn open too often, and the mail would be lost with its output. */
 const MAX_CONTINUATIONS = 5;
+const NOTHING: HookAnswer = { text: "" };
+
+type TurnState = "idle" | "busy";
+
+interface TurnPorts {
+  consumer: PullConsumer;
+  /** How many turns mail may start or extend between two prompts from a person. */
+  maxTurns: number;
+  /** The project's pause, as `PauseWatch` follows it. */
+  pause: { readonly since: number | undefined; refresh(): Promise<void> };
+  onChange(state: TurnState): void;
+}
 
 /** Tracks an agent's turns from its hook calls, and decides which mail each hook gets. */
 export class Turns {
-  state: Activity = "idle";
+  state: TurnState = "idle";
   /** Whether a hook has ever called. */
   areKnown = false;
   private startedByMail = 0;
   private continuations = 0;
-  /** Mail that the agent was already told to fetch. It does not start another turn. */
+  /** Mail that the agent was already told to fetch, or that was here when its turn was cut. It starts no turn. */
   private announced = new Set<string>();
   /** Mail from other machines that is older than a person's last prompt. */
   private earlierRemoteMail: Set<string>;
   private waiter: AbortController | undefined;
-  private readonly offers = new WeakMap<Link, Batch>();
+  private readonly consumer: PullConsumer;
 
   /** An agent that has only restarted its server (`isRejoining`) still has the earlier mail in its conversation. */
   constructor(
-    private readonly consumer: PullConsumer,
-    private readonly maxTurns: number,
+    private readonly ports: TurnPorts,
     isRejoining: boolean,
-    private readonly onChange: (state: Activity) => void,
   ) {
-    this.earlierRemoteMail = new Set(isRejoining ? [] : consumer.listRemoteMail());
+    this.consumer = ports.consumer;
+    this.earlierRemoteMail = new Set(isRejoining ? [] : this.consumer.listRemoteMail());
   }
 
   get hasRemoteMail(): boolean {
     return this.consumer.listRemoteMail().some((key) => !this.earlierRemoteMail.has(key));
   }
 
-  async offer({ moment, bytes, continued }: HookCall, link: Link): Promise<string> {
+  /** For the moments "prompt", "step", "end" and "wait". */
+  async offer(
+    { moment, continued }: Pick<HookCall, "moment" | "continued">,
+    room: Room,
+    signal: AbortSignal,
+  ): Promise<HookAnswer> {
     this.areKnown = true;
     if (moment === "prompt")
       [this.startedByMail, this.earlierRemoteMail] = [0, new Set(this.consumer.listRemoteMail())];
     if (moment === "end" && !continued) this.continuations = 0;
-    if (moment === "wait" && !(await this.wait(link))) return "";
-    if (moment === "end" && !(this.mayStart() && this.continuations++ < MAX_CONTINUATIONS)) {
+    if (moment === "wait" && !(await this.waitForMail(signal, true))) return NOTHING;
+    if (moment === "end" && !((await this.confirmStart()) && this.continuations++ < MAX_CONTINUATIONS)) {
       this.become("idle");
-      return "";
+      return NOTHING;
     }
-    if (moment === "end" || moment === "wait") this.startedByMail++;
+    const startsTurn = moment === "end" || moment === "wait";
+    if (startsTurn) this.startedByMail++;
     this.become("busy");
-    if (!this.consumer.hasMail) return "";
+    if (!this.consumer.hasMail) return NOTHING;
     const known = this.announced;
-    const taking = this.consumer.take(bytes, false);
-    this.announced = new Set(this.consumer.waiting().map(({ key }) => key));
+    const taking = this.consumer.take(room.bytes, false, room.altered);
+    // What this output would alter gets another chance at the turn's end.
+    if (!room.altered) this.announce();
     const batch = await taking;
-    this.offers.set(link, batch);
-    link.watch(undefined, () => {
-      if (!this.offers.delete(link)) return;
-      this.announced = known;
-      void batch.settle(false);
-      if (moment === "end" || moment === "wait") this.become("idle");
-    });
-    return batch.text;
+    const settle = (wasWritten: boolean): Promise<void> => {
+      if (!wasWritten) this.announced = known;
+      if (!wasWritten && startsTurn) this.become("idle");
+      return batch.settle(wasWritten);
+    };
+    return { text: batch.text, settle, repeat: () => this.consumer.repeat(batch.text) };
   }
 
-  async written(link: Link): Promise<void> {
-    const batch = this.offers.get(link);
-    this.offers.delete(link);
-    await batch?.settle(true);
+  /** Resolves with true when the caller should start a turn, whose first hook then gets the mail. */
+  async claimWake(signal: AbortSignal): Promise<boolean> {
+    if (!(await this.waitForMail(signal, false))) return false;
+    this.startedByMail++;
+    this.announce();
+    return true;
+  }
+
+  /** The turn was interrupted, or has failed. Only new mail starts another. */
+  cut(): void {
+    this.announce();
+    this.become("idle");
+  }
+
+  become(state: TurnState): void {
+    this.state = state;
+    this.ports.onChange(state);
+    this.consumer.changed();
+  }
+
+  private announce(): void {
+    this.announced = new Set(this.consumer.waiting().map(({ key }) => key));
   }
 
   private mayStart(): boolean {
     return (
-      this.startedByMail < this.maxTurns &&
+      this.startedByMail < this.ports.maxTurns &&
+      this.ports.pause.since === undefined &&
       this.consumer.waiting().some(({ wake, key }) => wake && !this.announced.has(key))
     );
   }
 
-  /** False if the hook has gone, or a later one has taken its place. */
-  private async wait(link: Link): Promise<boolean> {
-    const waiter = new AbortController();
-    this.waiter?.abort();
-    this.waiter = waiter;
-    link.watch(undefined, () => waiter.abort());
-    const isDue = (): boolean => this.state === "idle" && this.mayStart();
-    while (!waiter.signal.aborted && !isDue()) {
-      const { state } = this;
-      await this.consumer.until(() => this.state !== state || isDue(), waiter.signal, state === "idle");
-    }
-    return !waiter.signal.aborted;
+  /** A new pause shows only when its file is read. */
+  private async confirmStart(): Promise<boolean> {
+    await this.ports.pause.refresh();
+    return this.mayStart();
   }
 
-  private become(state: Activity): void {
-    this.state = state;
-    this.onChange(state);
-    this.consumer.changed();
+  /** False if the caller has gone, or a later one has taken its place. */
+  private async waitForMail(gone: AbortSignal, takesMail: boolean): Promise<boolean> {
+    this.waiter?.abort();
+    this.waiter = new AbortController();
+    const signal = AbortSignal.any([gone, this.waiter.signal]);
+    const isDue = (): boolean => this.state === "idle" && this.mayStart();
+    while (!signal.aborted) {
+      if (isDue() && (await this.confirmStart()) && isDue()) break;
+      const { state } = this;
+      await this.consumer.until(() => this.state !== state || isDue(), signal, takesMail && state === "idle");
+    }
+    return !signal.aborted;
   }
 }

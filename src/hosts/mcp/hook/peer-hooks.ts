@@ -1,0 +1,92 @@
+import type { ToolHooks } from "../../../api/tool-hooks.js";
+import type { SessionStatus } from "../../../registry/status.js";
+import { errorText } from "../../../util/errors.js";
+import { cutToBytes } from "../../../util/text.js";
+import { isCodexExec } from "../agent-process.js";
+import { InterruptWatch } from "./claude-interrupts.js";
+import { queueTurn } from "./codex-queue.js";
+import { checkEdit } from "./edits.js";
+import type { HookCall, Moment } from "./event.js";
+import { type HookAnswer, type HookTarget, measureRoom } from "./output.js";
+import { followStatus } from "./status.js";
+import { Subagents } from "./subagents.js";
+import type { Turns } from "./turns.js";
+
+const NOTE_BYTES = 3000;
+const WITH_MAIL = new Set<Moment>(["prompt", "step", "end", "wait"]);
+
+interface PeerPorts {
+  /** The peer's mailbox id. */
+  id: string;
+  agentPid: number;
+  turns: Turns;
+  tools: ToolHooks;
+  publish(): void;
+  /** Ends the pause of `peermesh stop --all`. Never rejects. */
+  resumeProject(): Promise<void>;
+  report(problem: string): void;
+}
+
+/** What hooks do for an agent that a person has started: bring mail, check edits, keep its status and wake it. */
+export class PeerHooks implements HookTarget {
+  status: SessionStatus = {};
+  readonly subagents = new Subagents();
+  private readonly closing = new AbortController();
+  private isWakingCodex = false;
+  private readonly interrupts = new InterruptWatch(() => {
+    this.status = {};
+    this.ports.turns.cut();
+  });
+
+  constructor(private readonly ports: PeerPorts) {}
+
+  async answer(call: HookCall, signal: AbortSignal): Promise<HookAnswer> {
+    const { id, turns, tools } = this.ports;
+    const mayBeSubagent = this.subagents.follow(call);
+    this.follow(call);
+    if (call.moment === "prompt" && !mayBeSubagent) await this.ports.resumeProject();
+    const note = cutToBytes(await checkEdit(tools, id, call), NOTE_BYTES);
+    if (mayBeSubagent || !WITH_MAIL.has(call.moment)) return { text: note };
+    const room = measureRoom(call);
+    const mail = await turns.offer(call, { ...room, bytes: room.bytes - Buffer.byteLength(note) }, signal);
+    if (call.cli === "claude") this.watchForInterrupt(call, mail.text);
+    if (call.cli === "codex" && call.moment === "prompt") void this.wakeCodexOnMail(call);
+    return { ...mail, text: [note, mail.text].filter(Boolean).join("\n\n") };
+  }
+
+  close(): void {
+    this.closing.abort();
+    this.interrupts.stop();
+  }
+
+  /** A subagent may work while its agent is idle, so only its tools and prompts count, and not as a turn. */
+  private follow(call: HookCall): void {
+    const { turns, publish } = this.ports;
+    const { moment, isSubagent, tool } = call;
+    if (isSubagent && !tool) return;
+    this.status = followStatus(this.status, call, Date.now());
+    if (moment === "interrupt" || moment === "failure") {
+      if (!isSubagent) turns.cut();
+    } else if (moment === "beforeTool" && !isSubagent) turns.become("busy");
+    publish();
+  }
+
+  private watchForInterrupt({ moment, transcript }: HookCall, mail: string): void {
+    if (moment === "wait" && !mail) return;
+    if (transcript && this.ports.turns.state === "busy") this.interrupts.follow(transcript);
+    else this.interrupts.stop();
+  }
+
+  /** Runs until the peer closes. Never rejects. */
+  private async wakeCodexOnMail({ sessionId, transcript }: HookCall): Promise<void> {
+    if (this.isWakingCodex || !sessionId) return;
+    this.isWakingCodex = true;
+    const { turns, agentPid, report } = this.ports;
+    if (await isCodexExec(agentPid)) return;
+    while (await turns.claimWake(this.closing.signal)) {
+      await queueTurn(sessionId, transcript).catch((error: unknown) =>
+        report(`Codex cannot be woken, so its mail waits for the next prompt: ${errorText(error)}`),
+      );
+    }
+  }
+}
