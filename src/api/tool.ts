@@ -21,7 +21,7 @@ export type Effect =
   /** Sends to peers, which may be on other machines. */
   | "send"
   /** Requests an address that the model chose. */
-  | "fetch"
+  | "download"
   /** Changes files that the model chose. */
   | "edit"
   /** Starts, feeds or ends a command, script, check or agent. */

@@ -11,7 +11,7 @@ const ANNOTATIONS: Record<Effect, ToolAnnotations> = {
   track: { readOnlyHint: false, destructiveHint: false, openWorldHint: false },
   store: { readOnlyHint: false, destructiveHint: true, openWorldHint: false },
   send: { readOnlyHint: false, destructiveHint: false, idempotentHint: false, openWorldHint: true },
-  fetch: { readOnlyHint: false, destructiveHint: false, openWorldHint: true },
+  download: { readOnlyHint: false, destructiveHint: false, openWorldHint: true },
   edit: { readOnlyHint: false, destructiveHint: true, openWorldHint: false },
   run: { readOnlyHint: false, destructiveHint: true, openWorldHint: true },
 };

@@ -102,6 +102,20 @@ test("a claim merges the commit, with merge.ff=only, no identity, and a landing 
   assert.deepEqual([user.run("rev-parse", "HEAD"), user.read("one")], [main, false]);
 });
 
+test("the merge of a claim runs no git hook", async (t) => {
+  const { user, a, b } = await setUp(t);
+  a.commit("one");
+  await a.complete("1");
+  const hooks = scratch(t);
+  for (const name of ["reference-transaction", "post-index-change"])
+    writeFileSync(join(hooks, name), `#!/bin/sh\ntouch "${hooks}/ran"\n`, { mode: 0o755 });
+  user.run("config", "core.hooksPath", hooks);
+  assertMerged(await b.claim("2"), "todo-1");
+  assert.equal(existsSync(join(hooks, "ran")), false);
+  b.commit("own");
+  assert.equal(existsSync(join(hooks, "ran")), true);
+});
+
 test("work that is uncommitted at completion brings a warning, and comes once it is committed", async (t) => {
   const { a, b } = await setUp(t);
   a.commit("one");

@@ -109,4 +109,9 @@ test("each fault of Gemini CLI is named", options, async (t) => {
   assert.match(faults, /^warning the server's settings .* lack env \|/m);
   assert.match(faults, /^broken hooksConfig\.disabled .* the hooks.*\nbroken mcp\.excluded .* the server/m);
   assert.match(faults, /^warning "trust": true .* unasked: .*land_work/m);
+  home.editJson(".gemini/settings.json", (settings) => {
+    settings.mcpServers.peermesh.trust = false;
+    settings.mcp = { autoAllowInHeadless: true };
+  });
+  assert.match(await doctor(), /^warning mcp\.autoAllowInHeadless .* unasked: .*land_work/m);
 });

@@ -88,6 +88,7 @@ const JUDGES: Record<AgentCli, (settings: AgentSettings) => Promise<Judge>> = {
     });
     const list = (...keys: string[]): string[] => readStrings(settings.value(serverFile, ...keys));
     const allIf = (isSet: boolean): string[] => (isSet ? ["*"] : []);
+    const allowsHeadless = settings.value(serverFile, "mcp", "autoAllowInHeadless") === true;
     const { allowedServer, trust, allowedTool, excludedTool } = GEMINI_PRIORITY;
     const rules = [
       fromSetting("excludeTools", "deny", Infinity, readStrings(entry?.excludeTools), "peermesh"),
@@ -98,9 +99,10 @@ const JUDGES: Record<AgentCli, (settings: AgentSettings) => Promise<Judge>> = {
         "mcp.allowed",
         "allow",
         allowedServer,
-        allIf(list("mcp", "allowed").includes("peermesh")),
+        allIf(list("mcp", "allowed").some((name) => matches(name, "peermesh"))),
         "peermesh",
       ),
+      fromSetting("mcp.autoAllowInHeadless", "allow", allowedServer, allIf(allowsHeadless), "peermesh"),
       ...(await readGeminiRules(dirname(approvalsFile))),
     ].sort((a, b) => b.priority - a.priority);
     return (tool) => {

@@ -86,7 +86,12 @@ async function checkSwitches(settings: AgentSettings): Promise<Finding[]> {
     check("the hooks", hooksFile, "hooksConfig.enabled", isFalse);
     check("the hooks", hooksFile, "hooksConfig.disabled", namesUs);
     check("the server", serverFile, "mcp.excluded", namesUs);
-    check("the server", serverFile, "mcp.allowed", (value) => readStrings(value).length > 0 && !namesUs(value));
+    check(
+      "the server",
+      serverFile,
+      "mcp.allowed",
+      (value) => readStrings(value).length > 0 && !namesUs(value) && !readStrings(value).includes("*"),
+    );
     const { path, text } = await readSettings(join(dirname(serverFile), "mcp-server-enablement.json"));
     if (isFalse(findNode(text, ["peermesh", "enabled"])?.value))
       faults.push(broken(`${path} turns off the server`, "Run: gemini mcp enable peermesh"));
