@@ -13,7 +13,7 @@ import {
   quoteWords,
   type Reading,
   toSavablePattern,
-} from "./shell/words.js";
+} from "../../util/shell/words.js";
 
 interface InputTarget {
   argv: readonly string[];
@@ -22,7 +22,7 @@ interface InputTarget {
   earlier: readonly string[];
 }
 
-const loadReader = () => import("./shell/reading.js");
+const loadReader = () => import("../../util/shell/reading.js");
 
 const toAbsolute = (from: string, path: string): string => resolve(from, expandHome(path));
 

@@ -3,8 +3,7 @@ import { join, relative } from "node:path";
 import type { ToolContext } from "../../api/tool-context.js";
 import type { Options } from "../../mesh/options.js";
 import { Repository } from "../../project/worktrees/repository.js";
-import type { Rule } from "../../sessions/child-sessions.js";
-import { matchesWildcard } from "../../util/wildcard.js";
+import { findRule, type Rule } from "../../sessions/child-sessions.js";
 import { chooseCheck } from "../landing/merge.js";
 import { formatPaths } from "../landing/result.js";
 import { createPermit } from "../landing/tools.js";
@@ -35,13 +34,6 @@ export async function askToLand(context: ToolContext, options: Options, rules: R
   const commands = await chooseCheck(repository, options.landCheck, commit);
   await createPermit(context)([], commands);
   return { rules, commands, directory, top: repository.here };
-}
-
-function findRule(rules: readonly Rule[], actions: string[], resource: string): Rule | undefined {
-  return rules.findLast(
-    (rule) =>
-      actions.some((action) => matchesWildcard(rule.action, action)) && matchesWildcard(rule.resource, resource),
-  );
 }
 
 /** Throws unless each file and command was allowed when the worker started, or needs no question by the rules. */

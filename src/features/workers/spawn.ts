@@ -4,6 +4,7 @@ import { mailboxId } from "../../mailbox/id.js";
 import { writeAssignment } from "../../registry/assignments.js";
 import { findNameHolder, NameTakenError } from "../../registry/name-holder.js";
 import { findNameFault, sameName } from "../../registry/names.js";
+import type { ChildSessions, ChildSpec, WorkerCli } from "../../sessions/child-sessions.js";
 import type { Session } from "../../sessions/session.js";
 import { nonce } from "../../util/ids.js";
 import { toOneLine } from "../../util/text.js";
@@ -25,6 +26,7 @@ interface SpawnRequest {
   prompt: string;
   name?: string;
   agent?: string;
+  cli?: WorkerCli;
   model?: string;
   worktree?: boolean;
   land?: boolean;
@@ -64,6 +66,22 @@ async function reservePlace(sessions: Sessions, { info }: Session, name: string)
   };
 }
 
+/** Asks for the right to run the CLI, and checks that it can start. */
+async function chooseCli(
+  children: ChildSessions,
+  context: ToolContext,
+  { cli, agent, model }: SpawnRequest,
+): Promise<ChildSpec["cli"]> {
+  if (!cli) return undefined;
+  if (agent)
+    throw new Error("`agent` names an agent of OpenCode, so it does not go with `cli`. Leave out one of them.");
+  if (!children.checkCli) throw new Error("this host cannot run other agents. Leave out `cli`.");
+  const command = cli === "codex" ? "codex exec" : `${cli} -p`;
+  await context.allow({ to: "run", text: command, commands: [command], always: [`${command} *`] });
+  await children.checkCli(cli);
+  return { name: cli, model };
+}
+
 async function startWorker(
   supervisor: WorkerSupervisor,
   context: ToolContext,
@@ -76,16 +94,17 @@ async function startWorker(
   const forPeer = sessions.lineage.worksForPeer(parentId);
   const { host, options, node } = await sessions.manager();
   const { children } = host;
+  const cli = await chooseCli(children, context, request);
   const rights = await children.readRights(parentId, context.agent);
   const agent = request.agent ?? rights.agent;
   const rules = deriveRights(rights, agent);
-  const model = request.model ? pickModel(request.model, await children.listModels()) : rights.model;
+  const model = request.model && !cli ? pickModel(request.model, await children.listModels()) : rights.model;
   const landingRights = land ? await askToLand(context, options, deriveRights(rights, rights.agent)) : undefined;
   signal.throwIfAborted();
   const tree = request.worktree || land ? await addWorktree(parentDirectory, name, options, signal) : undefined;
   const directory = tree?.directory ?? parentDirectory;
   const title = `${name}: ${toOneLine(request.prompt, 60)}`;
-  const spec = { parent: parentId, title, directory, agent, model, rules };
+  const spec = { parent: parentId, title, directory, agent, model, rules, cli };
   let id: string | undefined;
   let agentId = "";
   try {

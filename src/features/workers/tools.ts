@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { defineTool, type Tool } from "../../api/tool.js";
+import { WORKER_CLIS } from "../../sessions/child-sessions.js";
 import type { WorkerSupervisor } from "./supervisor.js";
 
 export function createTools(supervisor: WorkerSupervisor): Tool[] {
@@ -12,14 +13,15 @@ export function createTools(supervisor: WorkerSupervisor): Tool[] {
         prompt: z.string().describe("The whole task"),
         name: z.string().optional(),
         agent: z.string().optional(),
+        cli: z.enum(WORKER_CLIS).optional(),
         model: z.string().optional().describe("provider/model"),
         worktree: z.boolean().optional().describe("Own git branch, from HEAD"),
         land: z.boolean().optional().describe("Test and merge its work at the end"),
       },
-      async run({ prompt, name, agent, model, worktree, land }, context) {
+      async run({ prompt, name, agent, cli, model, worktree, land }, context) {
         if (!prompt.trim()) throw new Error("the prompt is empty. Say what the worker is to do.");
         const trim = (text?: string): string | undefined => text?.trim() || undefined;
-        const request = { prompt, name: trim(name), agent: trim(agent), model: trim(model), worktree, land };
+        const request = { prompt, name: trim(name), agent: trim(agent), cli, model: trim(model), worktree, land };
         const started = await (await import("./spawn.js")).spawn(supervisor, context, request);
         return JSON.stringify({ success: true, ...started });
       },

@@ -15,6 +15,7 @@ import { stopSession } from "../../sessions/stop.js";
 import { waitAtMost } from "../../util/async.js";
 import { makeRoom } from "../../util/bounded.js";
 import { getProcessSlot } from "../../util/process-slot.js";
+import { CliWorkers } from "../agents/workers.js";
 import { Prompts } from "./prompts.js";
 import type { StatusPort } from "./status/port.js";
 import { StatusTracker } from "./status/tracker.js";
@@ -46,6 +47,7 @@ export class PluginRuntime implements Sessions {
   /** The sessions whose turn runs. The host may tell of a turn before the mesh has its session. */
   readonly running = new Set<string>();
   readonly lineage = new Lineage((id) => this.find(id));
+  private readonly cliWorkers: CliWorkers = new CliWorkers(this);
 
   constructor(host: AgentHost, port: StatusPort, givenOptions: unknown, env: NodeJS.ProcessEnv = process.env) {
     const report = (problem: string): void => {
@@ -55,9 +57,11 @@ export class PluginRuntime implements Sessions {
       host.report(problem);
     };
     const { options, problems } = readOptions(givenOptions, env);
-    this.host = { ...host, report };
+    this.host = this.cliWorkers.extendHost({ ...host, report });
     this.features = new FeatureSet(host.directory, options, report, this);
-    this.status = new StatusTracker(this, this.features, port, (id, prompt) => this.prompts.asked(id, prompt));
+    this.status = new StatusTracker(this, this.features, this.cliWorkers.extendStatus(port), (id, prompt) =>
+      this.prompts.asked(id, prompt),
+    );
     this.prompts = new Prompts(this, this.features, this.status, (id) => this.listSessionsAbove(id));
     for (const problem of problems) report(problem);
   }
@@ -66,6 +70,7 @@ export class PluginRuntime implements Sessions {
   async start(features: readonly Feature[]): Promise<void> {
     runtimes.add(this);
     await this.features.start(features);
+    this.cliWorkers.open();
     void this.features.guard("the mesh cannot start", () => this.manager());
   }
 
@@ -226,7 +231,7 @@ export class PluginRuntime implements Sessions {
     runtimes.delete(this);
     this.status.close();
     const closeAll = async (): Promise<void> => {
-      await this.features.close();
+      await Promise.all([this.features.close(), this.cliWorkers.close()]);
       const closing = (await this.opening)?.close();
       (await this.tuiServer)?.close();
       await closing;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { readInput, readProgram, readScript } from "../../../src/features/jobs/shell/reading.js";
-import type { Reading } from "../../../src/features/jobs/shell/words.js";
+import { readInput, readProgram, readScript } from "../../../src/util/shell/reading.js";
+import type { Reading } from "../../../src/util/shell/words.js";
 
 const commandsOf = ({ commands }: Reading) => [...commands.keys()];
 

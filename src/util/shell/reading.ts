@@ -1,5 +1,5 @@
 /** Finds the commands in a script, in a program's arguments and in a line of input. */
-import { parseScript, type SimpleCommand } from "../../../util/shell/parse.js";
+import { parseScript, type SimpleCommand } from "./parse.js";
 import { readPieces } from "./pieces.js";
 import {
   buildAlwaysPattern,

@@ -1,6 +1,6 @@
 /** What the words of one command mean, whichever shell they came from. */
 import { basename } from "node:path";
-import { quoteWord } from "../../../util/shell/quote.js";
+import { quoteWord } from "./quote.js";
 
 export type Dialect = "bash" | "other";
 

@@ -1,0 +1,57 @@
+/** The sockets on which one run of a CLI reaches us. Only that run is told where they are. */
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { createServer, type Socket } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { ignore } from "../../util/errors.js";
+import { quoteWord } from "../../util/shell/quote.js";
+import { HOOK_SECONDS, type RunSetup } from "./driver.js";
+
+const RELAY = fileURLToPath(new URL("./relay.js", import.meta.url));
+/** A socket's whole path may have about 100 bytes. */
+const MAX_FOLDER_BYTES = 75;
+
+interface Handlers {
+  /** Takes a hook's event, and gives what it prints. A rejection makes the hook fail. */
+  onHook(event: unknown): Promise<object>;
+  onServer(socket: Socket): void;
+}
+
+export interface Channel extends Pick<RunSetup, "server" | "hook" | "gate"> {
+  close(): Promise<void>;
+}
+
+function answerHook(socket: Socket, onHook: Handlers["onHook"]): void {
+  const answer = async (line: string): Promise<unknown> => socket.end(JSON.stringify(await onHook(JSON.parse(line))));
+  createInterface(socket)
+    .on("error", ignore("the hook has gone"))
+    .once("line", (line) => void answer(line).catch(() => socket.end()));
+}
+
+export async function openChannel(node: string, { onHook, onServer }: Handlers): Promise<Channel> {
+  const folder = await mkdtemp(join(Buffer.byteLength(tmpdir()) > MAX_FOLDER_BYTES ? "/tmp" : tmpdir(), "pm-cli-"));
+  const sockets = new Set<Socket>();
+  const listen = (name: string, accept: (socket: Socket) => void) =>
+    createServer((socket) => {
+      sockets.add(socket);
+      socket.on("error", ignore("the CLI has gone")).on("close", () => sockets.delete(socket));
+      accept(socket);
+    }).listen(join(folder, name));
+  const servers = [listen("hook", (socket) => answerHook(socket, onHook)), listen("mcp", onServer)];
+  const close = async (): Promise<void> => {
+    for (const server of servers) server.close();
+    for (const socket of sockets) socket.destroy();
+    await rm(folder, { recursive: true, force: true }).catch(ignore("it is in the temporary directory"));
+  };
+  for (const server of servers) server.on("error", ignore("a hook that cannot connect fails, and says so"));
+  await Promise.all(servers.map((server) => once(server, "listening"))).catch(async (error: unknown) => {
+    await close();
+    throw error;
+  });
+  const words = [node, RELAY, join(folder, "hook"), `${(HOOK_SECONDS * 1000) / 2}`];
+  const hook = words.map((word) => quoteWord(word)).join(" ");
+  return { server: { command: node, args: [RELAY, join(folder, "mcp")] }, hook, gate: `${hook} || exit 2`, close };
+}
