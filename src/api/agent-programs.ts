@@ -1,8 +1,9 @@
 /** The other agents that peermesh works with, each by the name of its program. */
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { WORKER_CLIS } from "../sessions/child-sessions.js";
 
-export const AGENT_CLIS = ["claude", "codex", "gemini"] as const;
+export const AGENT_CLIS = WORKER_CLIS;
 export type AgentCli = (typeof AGENT_CLIS)[number];
 
 /** `oldest` starts the minor line of the release that the tests run. */

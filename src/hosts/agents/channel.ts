@@ -16,7 +16,7 @@ const MAX_FOLDER_BYTES = 75;
 
 interface Handlers {
   /** Takes a hook's event, and gives what it prints. A rejection makes the hook fail. */
-  onHook(event: unknown): Promise<object>;
+  onHook(event: unknown): Promise<string>;
   onServer(socket: Socket): void;
 }
 
@@ -25,7 +25,7 @@ export interface Channel extends Pick<RunSetup, "server" | "hook" | "gate"> {
 }
 
 function answerHook(socket: Socket, onHook: Handlers["onHook"]): void {
-  const answer = async (line: string): Promise<unknown> => socket.end(JSON.stringify(await onHook(JSON.parse(line))));
+  const answer = async (line: string): Promise<unknown> => socket.end(await onHook(JSON.parse(line)));
   createInterface(socket)
     .on("error", ignore("the hook has gone"))
     .once("line", (line) => void answer(line).catch(() => socket.end()));

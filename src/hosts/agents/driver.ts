@@ -1,5 +1,6 @@
 /** What differs between the CLIs: their arguments, their events and their tools. */
 import type { Usage } from "../../registry/status.js";
+import type { HookTool } from "../mcp/hook/event.js";
 import type { WorkerRecord } from "./record.js";
 
 /** The MCP server's name in each CLI. It takes the place of the one that `peermesh install` has added. */
@@ -43,7 +44,7 @@ export type RunEvent =
 
 /** What a tool call of the CLI would do. Paths may be relative. */
 export type Action =
-  | { to: "run"; command: string; cwd?: string }
+  | { to: "run"; command: string; cwd?: string; edits?: string[] }
   | { to: "edit" | "read"; paths: string[] }
   | { to: "search"; permission: "grep" | "glob" | "list"; pattern: string; folder: string }
   | { to: "fetch"; url: string }
@@ -51,16 +52,13 @@ export type Action =
   | { to: "proceed" };
 
 export interface Driver {
-  title: string;
+  /** What the hook before a tool prints to let it run, if the CLI needs more than silence. */
+  approval?: object;
   prepare(setup: RunSetup): Promise<Launch>;
   /** Makes a reader for the JSON lines of one run. `before` is what the earlier runs have used. */
   createReader(before: Usage): (line: unknown) => RunEvent[];
   /** Undefined for a tool that no rule can be applied to. Throws if the input is not as expected. */
-  readAction(tool: string, input: Record<string, unknown>): Action | undefined;
-  /** What the hook before a tool prints. */
-  formatVerdict(refusal: string | undefined): object;
-  /** Whether a hook's context reaches the model whole and unchanged. */
-  canCarry(text: string): boolean;
+  readAction(tool: HookTool, input: Record<string, unknown>): Action | undefined;
 }
 
 export function readString(input: Record<string, unknown>, name: string, fallback?: string): string {

@@ -3,27 +3,18 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import type { AfterCommand } from "../../api/tool-hooks.js";
 import { errorText } from "../../util/errors.js";
+import { type Cli, type HookCall, type HookTool, parseEvent } from "../mcp/hook/event.js";
+import { formatOutput, measureRoom } from "../mcp/hook/output.js";
 import type { Action, Driver } from "./driver.js";
 import type { WorkerMail } from "./mail.js";
 import { toAbsolute, type WorkerRights } from "./rights.js";
 import type { WorkerRuntime } from "./runtime.js";
 
-const BEFORE_TOOL = ["PreToolUse", "BeforeTool"];
-const AFTER_TOOL = ["PostToolUse", "PostToolUseFailure", "AfterTool"];
-
-const hookEvent = z.object({
-  hook_event_name: z.string(),
-  session_id: z.string(),
-  transcript_path: z.string().nullish(),
-  cwd: z.string(),
-  agent_id: z.string().nullish(),
-  tool_name: z.string().default(""),
-  tool_input: z.record(z.string(), z.unknown()).catch({}),
-  tool_response: z.object({ error: z.unknown().optional() }).catch({}),
-});
-type HookEvent = z.infer<typeof hookEvent>;
+const toolEvent = z.object({ tool_input: z.record(z.string(), z.unknown()).catch({}) });
+type Input = Record<string, unknown>;
 
 interface HookPorts {
+  cli: Cli;
   runtime: WorkerRuntime;
   sessionId: string;
   driver: Driver;
@@ -36,6 +27,7 @@ interface HookPorts {
 }
 
 function listEdited(action: Action | undefined, cwd: string): string[] {
+  if (action?.to === "run") return action.edits ?? [];
   return action?.to === "edit" ? action.paths.map((path) => toAbsolute(cwd, path)) : [];
 }
 
@@ -47,46 +39,50 @@ export class RunHooks {
 
   constructor(private readonly ports: HookPorts) {}
 
-  async answer(json: unknown): Promise<object> {
-    const event = hookEvent.parse(json);
-    const { hook_event_name: name, session_id: id, transcript_path: file } = event;
-    this.conversation ??= { id, file: file ?? undefined };
-    const isOwn = id === this.conversation.id && !event.agent_id;
-    if (BEFORE_TOOL.includes(name)) {
-      const refusal = isOwn ? await this.beforeTool(event).catch(errorText) : "a worker starts no other agents.";
-      return this.ports.driver.formatVerdict(refusal);
-    }
-    const additionalContext = isOwn && AFTER_TOOL.includes(name) ? await this.afterTool(event) : "";
-    return additionalContext ? { hookSpecificOutput: { hookEventName: name, additionalContext } } : {};
+  /** Gives what the hook prints. Rejects if the event cannot be read, which blocks a tool. */
+  async answer(json: unknown): Promise<string> {
+    const { runtime, cli, driver } = this.ports;
+    const call = parseEvent(json, { cwd: runtime.host.directory, cli });
+    if (!call?.sessionId) throw new Error("the hook's event has no session.");
+    const { sessionId: id, transcript: file, moment, tool } = call;
+    this.conversation ??= { id, file };
+    const isOwn = id === this.conversation.id && !call.isSubagent;
+    const input = toolEvent.parse(json).tool_input;
+    if (moment !== "beforeTool")
+      return formatOutput(call, isOwn && tool ? await this.afterTool(call, tool, input) : "").stdout || "{}";
+    const refusal =
+      isOwn && tool ? await this.beforeTool(call, tool, input).catch(errorText) : "a worker starts no other agents.";
+    return refusal ? formatOutput(call, refusal).stdout : JSON.stringify(driver.approval ?? {});
   }
 
   /** Rejects to stop the tool. */
-  private async beforeTool({ tool_name: tool, tool_input, cwd }: HookEvent): Promise<undefined> {
+  private async beforeTool({ cwd }: HookCall, tool: HookTool, input: Input): Promise<undefined> {
     const { runtime, sessionId, driver, rights, onCall } = this.ports;
     const { hooks } = runtime.features;
     onCall();
-    const action = driver.readAction(tool, tool_input);
-    if (!action) throw new Error(`a worker cannot use ${tool}, because your parent's rules cannot be applied to it.`);
+    const action = driver.readAction(tool, input);
+    if (!action)
+      throw new Error(`a worker cannot use ${tool.name}, because its parent's rules cannot be applied to it.`);
     await rights.check(action, cwd);
-    await hooks.beforeTool(sessionId, tool, listEdited(action, cwd));
+    await hooks.beforeTool(sessionId, tool.name, listEdited(action, cwd));
     if (action.to !== "run") return;
     const { command } = action;
     this.commands.set(command, await hooks.beforeCommand({ sessionId, command, cwd: resolve(cwd, action.cwd ?? ".") }));
   }
 
-  private async afterTool(event: HookEvent): Promise<string> {
+  private async afterTool(call: HookCall, tool: HookTool, input: Input): Promise<string> {
     const { runtime, sessionId, driver, mail, save } = this.ports;
-    const action = driver.readAction(event.tool_name, event.tool_input);
-    const hasFailed = event.hook_event_name === "PostToolUseFailure" || Boolean(event.tool_response.error);
-    const paths = hasFailed ? [] : listEdited(action, event.cwd);
+    const action = driver.readAction(tool, input);
+    const paths = tool.hasFailed ? [] : listEdited(action, call.cwd);
     const notes = paths.length > 0 ? await runtime.features.hooks.afterEdit({ sessionId, paths }) : [];
     if (action?.to === "run") {
-      // No CLI tells its hooks a command's exit code.
+      // The CLIs do not agree on where a command's exit code is, so it counts as unknown.
       notes.push(...((await this.commands.get(action.command)?.(undefined)) ?? []));
       this.commands.delete(action.command);
     }
     const join = (texts: string[]): string => [...notes, ...texts].join("\n\n");
-    const texts = mail.take((some) => driver.canCarry(join(some)));
+    const { bytes, altered } = measureRoom(call);
+    const texts = mail.take((some) => Buffer.byteLength(join(some)) <= bytes && !altered?.test(some.join("")));
     if (texts.length > 0) await save();
     return join(texts);
   }

@@ -62,6 +62,7 @@ export class WorkerRights {
   async check(action: Action, cwd: string): Promise<void> {
     switch (action.to) {
       case "run":
+        if (action.edits?.length) await this.check({ to: "edit", paths: action.edits }, cwd);
         return this.checkCommand(action.command, resolve(toAbsolute(cwd, action.cwd ?? ".")));
       case "read":
       case "edit": {

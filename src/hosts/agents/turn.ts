@@ -1,5 +1,6 @@
 /** A turn of a CLI worker. It is one run of the CLI, and one more for mail that the run before could not take. */
 import type { Socket } from "node:net";
+import { AGENT_PROGRAMS } from "../../api/agent-programs.js";
 import { findProject } from "../../project/project.js";
 import type { Session } from "../../sessions/session.js";
 import type { Paths } from "../../storage/paths.js";
@@ -35,6 +36,7 @@ interface RunState {
 
 export class CliTurn {
   private readonly driver: Driver;
+  private readonly title: string;
   private readonly mail: WorkerMail;
   private readonly stopper = new AbortController();
   private readonly saving: Coalesced;
@@ -50,6 +52,7 @@ export class CliTurn {
     private readonly onOver: () => void,
   ) {
     this.driver = DRIVERS[record.cli];
+    this.title = AGENT_PROGRAMS[record.cli].title;
     this.mail = new WorkerMail(session, record);
     this.saving = new Coalesced(() =>
       runtime.features.guard("a worker's record cannot be written", () => writeWorker(paths, record)),
@@ -96,7 +99,14 @@ export class CliTurn {
     const rights = new WorkerRights(record.rules, session, toolHooks, { directory, root: worktree });
     const caller = { runtime, sessionId: record.id, rights };
     const save = (): Promise<void> => this.saving.request();
-    const hooks = new RunHooks({ ...caller, driver, mail, save, onCall: () => this.noteAnswer(state) });
+    const hooks = new RunHooks({
+      ...caller,
+      cli: record.cli,
+      driver,
+      mail,
+      save,
+      onCall: () => this.noteAnswer(state),
+    });
     const state: RunState = { id: nonce(), hooks };
     let server: Socket | undefined;
     const channel = await openChannel(node, {
@@ -127,10 +137,9 @@ export class CliTurn {
             for (const event of read(line)) this.follow(state, event);
           }),
       });
-      if (state.end?.error) throw new Error(`${driver.title}: ${state.end.error}`);
-      if (!state.end) throw new Error(`${driver.title} exited with status ${code} in mid-turn. ${stderr}`.trim());
-      if (!state.hasAnswered)
-        throw new Error(`${driver.title} ended without an answer from its model. ${stderr}`.trim());
+      if (state.end?.error) throw new Error(`${this.title}: ${state.end.error}`);
+      if (!state.end) throw new Error(`${this.title} exited with status ${code} in mid-turn. ${stderr}`.trim());
+      if (!state.hasAnswered) throw new Error(`${this.title} ended without an answer from its model. ${stderr}`.trim());
       mail.markSeen();
     } finally {
       await channel.close();
@@ -143,7 +152,7 @@ export class CliTurn {
     state.hasAnswered = true;
     const { conversation } = state.hooks;
     if (!conversation) {
-      const cause = `${this.driver.title} does not run peermesh's hooks, so the worker's rights cannot be enforced`;
+      const cause = `${this.title} does not run peermesh's hooks, so the worker's rights cannot be enforced`;
       return void this.stop(`${cause}. Check whether its settings or your organization turn hooks off`);
     }
     Object.assign(this.record, { conversation, task: undefined });

@@ -41,6 +41,17 @@ export class CliWorkers {
     await Promise.all([...this.turns.values()].map((turn) => turn.stop("OpenCode has ended, or reloaded its plugins")));
   }
 
+  /** OpenCode deletes a session's children with it, but does not know of these. */
+  async followDeletion(parent: string): Promise<void> {
+    const workers = [...instances.values()].flatMap((owner) =>
+      (owner.runtime.current?.allSessions() ?? []).flatMap(({ info }) =>
+        isCliWorker(info.id) && info.parent === parent ? { owner, id: info.id } : [],
+      ),
+    );
+    if (workers.length === 0 || (await this.runtime.host.describe(parent))) return;
+    await Promise.all(workers.map(({ owner, id }) => owner.remove(id)));
+  }
+
   extendHost(host: AgentHost): AgentHost {
     return {
       ...host,
@@ -67,7 +78,7 @@ export class CliWorkers {
   private extendChildren(children: ChildSessions): ChildSessions {
     return {
       ...children,
-      checkCli: async (cli) => void (await (await import("./programs.js")).findPrograms(cli)),
+      checkCli: async (cli) => (await import("./programs.js")).checkPrograms(cli, this.runtime.host.directory),
       create: async (spec) => {
         if (!spec.cli) return children.create(spec);
         const { cli, title, parent, rules } = spec;
@@ -84,12 +95,15 @@ export class CliWorkers {
       },
       interrupt: async (child) =>
         isCliWorker(child.id) ? instances.get(child.directory)?.turns.get(child.id)?.stop() : children.interrupt(child),
-      remove: async (child) => {
-        if (!isCliWorker(child.id)) return children.remove(child);
-        await rm(findWorkerFolder(this.paths, child.id), { recursive: true, force: true });
-        return instances.get(child.directory)?.runtime.current?.deleted(child.id);
-      },
+      remove: (child) =>
+        isCliWorker(child.id) ? (instances.get(child.directory) ?? this).remove(child.id) : children.remove(child),
     };
+  }
+
+  private async remove(id: string): Promise<void> {
+    await this.turns.get(id)?.stop();
+    await rm(findWorkerFolder(this.paths, id), { recursive: true, force: true });
+    this.runtime.current?.deleted(id);
   }
 
   private async loadOwner(children: ChildSessions, child: ChildLocation): Promise<CliWorkers | undefined> {

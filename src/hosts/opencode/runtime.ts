@@ -86,7 +86,12 @@ export class PluginRuntime implements Sessions {
         this.current = manager;
         manager.onAdmit = (session, earlier) => this.status.follow(session, earlier);
         manager.onSessionOpen = (sessionId) => this.features.emit({ type: "sessionOpened", sessionId });
-        manager.onSessionEnd = (sessionId) => this.features.emit({ type: "sessionClosed", sessionId });
+        manager.onSessionEnd = (sessionId) => {
+          this.features.emit({ type: "sessionClosed", sessionId });
+          void this.features.guard("a deleted session's workers cannot be ended", () =>
+            this.cliWorkers.followDeletion(sessionId),
+          );
+        };
         manager.onStop = (session, { byParent }) =>
           stopSession(session, this, (sessionId) => this.features.emit({ type: "stopRequested", sessionId, byParent }));
         return manager;

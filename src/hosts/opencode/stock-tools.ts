@@ -18,15 +18,11 @@ interface ToolCall {
   args: unknown;
 }
 
-export function listPatchPaths(patch: string): string[] {
-  return patch.split("\n").flatMap((line) => PATCH_HEADER.exec(line)?.[1]?.trim() ?? []);
-}
-
 function readPaths({ tool, args }: ToolCall): string[] {
   if (!isFields(args)) return [];
   if (FILE_TOOLS.has(tool)) return [args.filePath, args.path].filter((path) => typeof path === "string");
   if (!PATCH_TOOLS.has(tool) || typeof args.patchText !== "string") return [];
-  return listPatchPaths(args.patchText);
+  return args.patchText.split("\n").flatMap((line) => PATCH_HEADER.exec(line)?.[1]?.trim() ?? []);
 }
 
 /** Turns calls of OpenCode's own tools into the edits and commands that features see. */

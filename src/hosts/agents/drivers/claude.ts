@@ -3,7 +3,6 @@ import type { Usage } from "../../../registry/status.js";
 import { CALL_SECONDS, type Driver, HOOK_SECONDS, type RunEvent, readString, SERVER } from "../driver.js";
 
 const TOOLS = "Bash,Read,Edit,Write,NotebookEdit,Glob,Grep,WebFetch";
-const CONTEXT_BYTES = 9500;
 
 const count = z.number().nullish();
 const tokens = z.object({
@@ -72,7 +71,8 @@ function readBlock(part: z.infer<typeof block>, messageId: string, partId: strin
 }
 
 export const claude: Driver = {
-  title: "Claude Code",
+  // Without this, Claude Code refuses what it would ask about. So a tool also stays blocked if the hook does not run.
+  approval: { hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision: "allow" } },
 
   async prepare({ record: { model, conversation }, prompt, server, hook, gate }) {
     const run = (command: string) => [{ hooks: [{ type: "command", command, timeout: HOOK_SECONDS }] }];
@@ -142,7 +142,7 @@ export const claude: Driver = {
     };
   },
 
-  readAction(tool, input) {
+  readAction({ name: tool }, input) {
     switch (tool) {
       case "Bash":
         return { to: "run", command: readString(input, "command") };
@@ -164,14 +164,4 @@ export const claude: Driver = {
         return tool.startsWith(`mcp__${SERVER}__`) ? { to: "proceed" } : undefined;
     }
   },
-
-  formatVerdict: (refusal) => ({
-    hookSpecificOutput: {
-      hookEventName: "PreToolUse",
-      permissionDecision: refusal ? "deny" : "allow",
-      permissionDecisionReason: refusal,
-    },
-  }),
-
-  canCarry: (text) => Buffer.byteLength(text) <= CONTEXT_BYTES,
 };

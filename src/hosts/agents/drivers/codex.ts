@@ -4,10 +4,8 @@ import { z } from "zod";
 import { findGitDir, findProject } from "../../../project/project.js";
 import { Repository } from "../../../project/worktrees/repository.js";
 import { isFields } from "../../../util/json.js";
-import { listPatchPaths } from "../../opencode/stock-tools.js";
 import { CALL_SECONDS, type Driver, HOOK_SECONDS, type RunEvent, readString, SERVER } from "../driver.js";
 
-const CONTEXT_BYTES = 7000;
 /** What no hook could check: subagents, tools that run at the provider, and input typed into a running command. */
 const FEATURES_OFF = [
   ...["multi_agent", "multi_agent_v2", "goals", "apps", "plugins", "browser_use", "computer_use"],
@@ -64,8 +62,6 @@ async function listGitFolders(directory: string): Promise<string[]> {
 }
 
 export const codex: Driver = {
-  title: "Codex CLI",
-
   async prepare({ record: { model, conversation }, directory, prompt, mayEdit, server, hook, gate }) {
     const settings = {
       sandbox_mode: mayEdit ? "workspace-write" : "read-only",
@@ -125,24 +121,11 @@ export const codex: Driver = {
     };
   },
 
-  readAction(tool, input) {
+  readAction({ name: tool, paths }, input) {
     if (tool === "Bash")
-      return { to: "run", command: readString(input, "command"), cwd: readString(input, "workdir", ".") };
-    if (tool === "apply_patch") return { to: "edit", paths: listPatchPaths(readString(input, "command")) };
+      return { to: "run", command: readString(input, "command"), cwd: readString(input, "workdir", "."), edits: paths };
+    if (tool === "apply_patch") return { to: "edit", paths };
     if (tool === "view_image") return { to: "read", paths: [readString(input, "path")] };
     return tool.startsWith(`mcp__${SERVER}__`) || HARMLESS_TOOLS.includes(tool) ? { to: "proceed" } : undefined;
   },
-
-  formatVerdict: (refusal) =>
-    refusal
-      ? {
-          hookSpecificOutput: {
-            hookEventName: "PreToolUse",
-            permissionDecision: "deny",
-            permissionDecisionReason: refusal,
-          },
-        }
-      : {},
-
-  canCarry: (text) => Buffer.byteLength(text) <= CONTEXT_BYTES,
 };

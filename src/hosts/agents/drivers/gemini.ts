@@ -2,7 +2,6 @@ import { z } from "zod";
 import { type Driver, type RunEvent, readString, SERVER } from "../driver.js";
 import { prepareHome } from "./gemini-home.js";
 
-const CONTEXT_BYTES = 9500;
 const ACTING_TOOLS = ["run_shell_command", "write_file", "replace"];
 const HARMLESS_TOOLS = ["write_todos", "update_topic", "list_background_processes", "read_background_output"];
 const AT_NOTE = "[peermesh] One backslash was put before each at sign in this prompt. It is not part of the text.";
@@ -32,8 +31,6 @@ function escapePrompt(prompt: string): string {
 }
 
 export const gemini: Driver = {
-  title: "Gemini CLI",
-
   async prepare(setup) {
     const { model, conversation } = setup.record;
     const { home, policies } = await prepareHome(setup, ACTING_TOOLS);
@@ -84,7 +81,7 @@ export const gemini: Driver = {
     };
   },
 
-  readAction(tool, input) {
+  readAction({ name: tool }, input) {
     switch (tool) {
       case "run_shell_command":
         return { to: "run", command: readString(input, "command"), cwd: readString(input, "dir_path", ".") };
@@ -104,9 +101,4 @@ export const gemini: Driver = {
         return tool.startsWith(`mcp_${SERVER}_`) || HARMLESS_TOOLS.includes(tool) ? { to: "proceed" } : undefined;
     }
   },
-
-  formatVerdict: (refusal) => (refusal ? { decision: "deny", reason: refusal } : {}),
-
-  // It escapes angle brackets in a hook's context.
-  canCarry: (text) => Buffer.byteLength(text) <= CONTEXT_BYTES && !/[<>]/.test(text),
 };

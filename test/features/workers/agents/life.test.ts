@@ -44,7 +44,7 @@ for (const cli of CLIS) {
     assert.match(report, /has finished\..*1 file changed: free\.txt/s, report + text);
     assert.match(
       text,
-      /"touch \*" forbids.*"mkdir \*" needs the user's.*"secret\*" forbids.*reserved.*external_directory/s,
+      /"touch \*" forbids.*"mkdir \*" needs the user's.*"secret\*" forbids.*reserved.*(external_directory|Path not in workspace)/s,
     );
     for (const path of ["denied", "asked", "secret.txt", "held.txt", "../outside.txt"])
       assert.ok(!existsSync(join(directory, path)), path);
