@@ -73,7 +73,7 @@ await runDemo("an OpenCode lead with workers of three other makers", async (worl
         ?.messages.find(({ text }) => isReport(text))?.text;
     const report = await until(find, `the report of ${cli}`, PATIENCE_MS);
     show({ name: cli }, "reports", /Your worker.*?(?=\n-----)/s.exec(report)?.[0]);
-    assert.match(report, /has finished.*Its work has landed.*It completed/s);
+    assert.match(report, /has finished.*Its work has landed.*1 commit \(\w+\), 1 file changed.*It completed/s);
   }
   await host.idle(session);
   const board = await use("taskTodos", { action: "list" });

@@ -1,5 +1,5 @@
 /** Removes the files of dead peers. Only files that were seen to be old are removed, so mail that arrives meanwhile stays. */
-import { lstat, rmdir } from "node:fs/promises";
+import { lstat, rm, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import { mailboxIdSchema } from "../mailbox/frame.js";
 import type { Entry } from "../registry/entry.js";
@@ -57,6 +57,7 @@ async function clearMailbox(id: string, paths: Paths, registry: Registry): Promi
     for (const path of copies) await removeCopies(path);
     for (const path of dropped) if (!isDamaged(path)) await disk.remove(path);
     if (!(await listFiles(drop)).every(isDamaged)) return;
+    await rm(paths.cliWorker(id), { recursive: true, force: true });
     await disk.remove(entryPath);
     await disk.remove(journal);
   } finally {

@@ -66,6 +66,11 @@ export class Paths {
     return resolve(this.mailbox(id).folder, "files");
   }
 
+  /** Holds what a worker that is another CLI needs between its turns. */
+  cliWorker(id: string): string {
+    return resolve(this.mailbox(id).folder, "cli");
+  }
+
   /** Makes the top folders, private to this user. They may be links: people move their data to other disks. */
   async prepare(): Promise<void> {
     try {

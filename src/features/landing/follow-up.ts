@@ -12,7 +12,7 @@ import { ignore } from "../../util/errors.js";
 import { quoteWord } from "../../util/shell/quote.js";
 import { cutToBytes } from "../../util/text.js";
 import type { Made } from "./merge.js";
-import { formatPaths, LANDED_CALL, type LandResult } from "./result.js";
+import { CATCH_UP, formatPaths, LANDED_CALL, type LandResult } from "./result.js";
 
 const UNSENT = new Set(["error", "refused", "full"]);
 const CALL_MS = 5000;
@@ -42,7 +42,7 @@ export async function catchUp(
     from,
     to,
     changes,
-    reason: `peermesh: catch up with ${target}`,
+    reason: `${CATCH_UP} ${target}`,
   };
   const checkout = await findCheckout(checkouts, branch);
   const blocking = await moveBranch(repository, queue, changes.length > 0 ? checkout : undefined, move);

@@ -56,3 +56,6 @@ export function formatResult(result: LandResult): string {
     ...(result.warnings ?? []).map((warning) => `warning: ${warning}`),
   ].join("\n");
 }
+
+/** Begins the reflog's entry for moving a worker's branch up to its target. */
+export const CATCH_UP = "peermesh: catch up with";

@@ -29,7 +29,7 @@ export type WorkerRecord = z.infer<typeof workerRecord>;
 
 /** It is inside the worker's mailbox, and so is cleaned up with that. */
 export function findWorkerFolder(paths: Paths, id: string): string {
-  return join(paths.mailbox(mailboxId("session", id)).folder, "cli");
+  return paths.cliWorker(mailboxId("session", id));
 }
 
 export async function readWorker(paths: Paths, id: string): Promise<WorkerRecord | undefined> {

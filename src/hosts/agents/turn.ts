@@ -5,7 +5,7 @@ import { findProject } from "../../project/project.js";
 import type { Session } from "../../sessions/session.js";
 import type { Paths } from "../../storage/paths.js";
 import { Coalesced } from "../../util/async.js";
-import { errorText } from "../../util/errors.js";
+import { errorText, ignore } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
 import { openChannel } from "./channel.js";
 import type { Driver, RunEvent } from "./driver.js";
@@ -22,6 +22,8 @@ import type { WorkerRuntime } from "./runtime.js";
 import { serveTools } from "./tools.js";
 
 const DRIVERS = { claude, codex, gemini };
+/** OpenCode 2 unloads a directory that seems idle for an hour, and does not know of this turn. */
+const KEEP_LOADED_MS = 2000;
 const TOOLS_NOTE =
   'send_message, taskTodos and the other tools of your team are those of the MCP server "peermesh". Your own tools of the same names do not reach it.';
 
@@ -74,12 +76,17 @@ export class CliTurn {
   private async work(): Promise<void> {
     const { runtime, session, record } = this;
     const { signal } = this.stopper;
+    const { host } = runtime;
+    const use = (): unknown =>
+      host.children.load({ id: record.id, directory: host.directory }).catch(ignore("it is tried again"));
+    const keepLoaded = host.service && setInterval(use, KEEP_LOADED_MS).unref();
     try {
       do await this.run();
       while (!signal.aborted && this.mail.isDue && session.turn.holdReason === undefined);
     } catch (error) {
       if (!signal.aborted) void this.stop(errorText(error));
     }
+    clearInterval(keepLoaded);
     await this.saving.request();
     this.onOver();
     if (signal.aborted) {
