@@ -23,7 +23,7 @@ import { serveTools } from "./tools.js";
 
 const DRIVERS = { claude, codex, gemini };
 /** OpenCode 2 unloads a directory that seems idle for an hour, and does not know of this turn. */
-const KEEP_LOADED_MS = 2000;
+const KEEP_LOADED_MS = 5 * 60_000;
 const TOOLS_NOTE =
   'send_message, taskTodos and the other tools of your team are those of the MCP server "peermesh". Your own tools of the same names do not reach it.';
 
