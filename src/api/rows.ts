@@ -26,6 +26,8 @@ export const row = z.object({
   parentId: z.string().optional(),
   /** The host's id of its session. */
   sessionId: z.string().optional(),
+  /** "Claude Code", "Codex" or "Gemini CLI". Absent for all others. */
+  agent: z.string().optional(),
   isWorker: z.boolean(),
   isOnline: z.boolean(),
   /** "needs user", "waiting", "paused", "busy", "idle", "offline", or a worker's own state such as "finished". */
@@ -71,10 +73,6 @@ function describeState(peer: Peer, need: Need | undefined): Pick<Row, "state" | 
   return { state: peer.state === "needs user" ? "waiting" : peer.state };
 }
 
-function nameKind({ parts }: Peer): string[] {
-  return parts.flatMap(({ agent }) => CLI_TITLES.get(agent?.cli ?? "") ?? []);
-}
-
 function buildRow(peer: Peer, needs: Need[], parent: Peer | undefined, notes: readonly string[]): Row {
   const { session, status } = peer;
   const toCell = (text: string | undefined): string | undefined => (text && toOneLine(text)) || undefined;
@@ -88,6 +86,7 @@ function buildRow(peer: Peer, needs: Need[], parent: Peer | undefined, notes: re
     parent: toCell(parent?.name ?? parentId),
     parentId,
     sessionId: session?.id,
+    agent: CLI_TITLES.get(peer.parts[0]?.agent?.cli ?? ""),
     isWorker: session?.worker === true,
     isOnline: isOnline(peer),
     ...describeState(peer, needs[0]),
@@ -97,7 +96,7 @@ function buildRow(peer: Peer, needs: Need[], parent: Peer | undefined, notes: re
     title: toCell(session?.title),
     todo: findNote("todo "),
     branch: findNote("branch "),
-    notes: [...nameKind(peer), ...notes].filter((note) => !/^(todo|branch) /.test(note)).map((note) => toOneLine(note)),
+    notes: notes.filter((note) => !/^(todo|branch) /.test(note)).map((note) => toOneLine(note)),
     usage: status?.usage,
     held: countHeld(peer),
     queued: peer.queued,

@@ -14,6 +14,7 @@ function formatPlain(rows: readonly Row[], now: number): string[] {
   return rows.map((row) => {
     const { name, state, since, parent, isWorker, todo, branch, usage, project } = row;
     const facts = [
+      row.agent,
       since !== undefined && `for ${formatAge(since, now)}`,
       describeActivity(row, now),
       parent && `${isWorker ? "worker" : "subagent"} of ${parent}`,

@@ -103,7 +103,7 @@ function listFacts(row: Row, now: number): string[] {
   const cost = formatCost(usage);
   const facts = [
     ...needs.map((need) => formatNeed(need) + age(need.since)),
-    needs.some(({ kind }) => PROMPTS.has(kind)) && "Answer it in OpenCode's own prompt.",
+    needs.some(({ kind }) => PROMPTS.has(kind)) && `Answer it in ${row.agent ?? "OpenCode"}'s own prompt.`,
     needs.length === 0 && [state + age(since), describeActivity(row, now)].filter(Boolean).join(": "),
     parent && `parent ${parent}`,
     todo && `todo ${todo}`,

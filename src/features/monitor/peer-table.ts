@@ -28,6 +28,7 @@ const PROJECT: Column = { title: "PROJECT", read: ({ project }) => basename(proj
 const COLUMNS: Column[] = [
   { title: "STATE", read: ({ state }) => state, style: styleState },
   { title: "FOR", read: ({ since }, now) => formatAge(since, now), isNumber: true },
+  { title: "AGENT", read: ({ agent = "" }) => agent },
   { title: "PARENT", read: ({ parent = "" }) => parent, widest: 24 },
   { title: "TODO", read: ({ todo = "" }) => todo, widest: 32 },
   { title: "BRANCH", read: ({ branch = "" }) => branch, widest: 32 },

@@ -1,9 +1,10 @@
-/** No real Claude Code, Codex CLI or Gemini CLI runs here. This process is the agent, and writes their documented events. */
+/** This process is the agent, and writes the events. test/hosts/agents/ has the tests on the real programs. */
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { join } from "opencode-peermesh/client";
-import { CLI, homeEnv, launch } from "../../support/cli.js";
+import { CLI, homeEnv, launch, peermesh } from "../../support/cli.js";
 import { mcp } from "../../support/mcp.js";
 import { scratch, until } from "../../support/scratch.js";
 
@@ -25,10 +26,10 @@ function start(env, event: object, flags = "") {
   return launch(command, env, { input: JSON.stringify({ cwd: env.HOME, ...event }) });
 }
 
-async function scene(t) {
+async function scene(t, client?: string) {
   const env = homeEnv(scratch(t));
   const [server, me] = await Promise.all([
-    mcp(t, env, { args: ["--name", "bob"] }),
+    mcp(t, env, { args: ["--name", "bob"], client }),
     join({ storageDir: env.PEERMESH_DIR, name: "ann" }),
   ]);
   t.after(() => me.close());
@@ -43,6 +44,7 @@ async function scene(t) {
 
 test("each CLI gets mail in its own form during a turn and at its end, with no other field", async (t) => {
   const { server, me, send, hook } = await scene(t);
+  await hook({ ...gemini, ...tool, hook_event_name: "BeforeTool" });
   const during = [
     step(),
     step(codex),
@@ -66,7 +68,6 @@ test("each CLI gets mail in its own form during a turn and at its end, with no o
     stop_hook_active: false,
   };
   for (const [event, decision] of [
-    [stop(), "block"],
     [stop(codex), "block"],
     [afterAgent, "deny"],
   ] as const) {
@@ -75,6 +76,8 @@ test("each CLI gets mail in its own form during a turn and at its end, with no o
     assert.deepEqual(output, { decision, reason: output.reason });
     assert.match(output.reason, /\nAt the end\n/);
   }
+  await send("At the end");
+  assert.match((await hook(stop())).hookSpecificOutput.additionalContext, /\nAt the end\n/);
   assert.equal(await server.call("read_messages"), "No messages.");
 });
 
@@ -94,7 +97,7 @@ test("a turn is held open five times in a row at most, and never by mail that as
   assert.equal(await hook(stop()), undefined);
   for (let n = 0; n <= 5; n++) {
     await send(`Round ${n}`);
-    assert.equal((await hook(stop(claude, n > 0)))?.decision, n < 5 ? "block" : undefined);
+    assert.equal((await hook(stop(codex, n > 0)))?.decision, n < 5 ? "block" : undefined);
   }
   assert.deepEqual((await server.call("read_messages")).match(/Round \d|Quiet/g), ["Round 5"]);
 });
@@ -103,7 +106,7 @@ test("another agent in the directory, a subagent and a hook whose output is clos
   const { env, server, send, hook } = await scene(t);
   await send("Mine");
   const agent = 'require("child_process").spawnSync(process.execPath, [process.argv[1], "hook"], { stdio: "inherit" })';
-  const input = JSON.stringify({ ...step(), cwd: env.HOME });
+  const input = JSON.stringify({ ...step(), session_id: "nested", cwd: env.HOME });
   assert.deepEqual(await launch([process.execPath, "-e", agent, CLI], env, { input }).done, SILENCE);
   assert.equal(await hook({ ...step(), agent_id: "a1" }), undefined);
   const deaf = start(env, step());
@@ -142,7 +145,7 @@ test("mail starts twenty turns at most, until a person prompts", async (t) => {
   const prompt = (text: string) => hook({ ...claude, hook_event_name: "UserPromptSubmit", prompt: text });
   const round = async () => {
     await send("Again");
-    return (await hook(stop()))?.reason;
+    return (await hook(stop()))?.hookSpecificOutput.additionalContext;
   };
   let reason = "";
   for (let n = 0; n < 20; n++) {
@@ -153,4 +156,88 @@ test("mail starts twenty turns at most, until a person prompts", async (t) => {
   assert.equal(await round(), undefined);
   await prompt("Go on");
   assert.match(await round(), /\nAgain\n/);
+});
+
+test("Gemini's hooks of the last release cannot tell a subagent, so they bring mail only at a turn's ends", async (t) => {
+  const { send, hook } = await scene(t, "gemini-cli-mcp-client");
+  await send("Mine");
+  assert.equal(await hook({ ...gemini, ...tool, hook_event_name: "AfterTool" }), undefined);
+  assert.match((await hook({ ...gemini, hook_event_name: "AfterAgent" })).reason, /\nMine\n/);
+});
+
+test("Codex's command hooks give a session only its own mail, and none from another folder's server", async (t) => {
+  const { env, send, hook } = await scene(t, "codex-mcp-client");
+  await send("Mine");
+  const other = `${env.HOME}/other`;
+  mkdirSync(other);
+  assert.equal(await hook({ ...step(codex), session_id: "elsewhere", cwd: other }), undefined);
+  assert.match((await hook(step(codex))).hookSpecificOutput.additionalContext, /\nMine\n/);
+  await send("Mine too");
+  assert.equal(await hook({ ...step(codex), session_id: "second" }), undefined);
+  assert.match((await hook(stop(codex))).reason, /\nMine too\n/);
+});
+
+test("the hook tool is not listed, takes garbage, and gives nothing to a model or to another thread", async (t) => {
+  const { server, send } = await scene(t, "codex-mcp-client");
+  const call = async (event: object, _meta: object) =>
+    (await server.client.callTool({ name: "hook", arguments: { ...event }, _meta: { ..._meta } })).content[0].text;
+  assert.ok(!server.tools.some(({ name }) => name === "hook"));
+  await send("Mine");
+  await assert.rejects(call(step(), { threadId: "s", callId: "by a model" }), /no tool "hook"/);
+  assert.equal(await call({ hook_event_name: 7 }, { threadId: "s" }), "{}");
+  assert.equal(await call({ ...step(), hook_event_name: "PreToolUse", tool_input: 7 }, { threadId: "s" }), "{}");
+  assert.equal(await call(step(), { threadId: "another" }), "{}");
+  assert.match(await call(step(), { threadId: "s" }), /Mine/);
+});
+
+test("a stopped project's mail extends no turn, until a person prompts", async (t) => {
+  const { env, send, hook } = await scene(t);
+  await peermesh(env, ["stop", "--all"], { cwd: env.HOME });
+  await send("During the pause");
+  assert.equal(await hook(stop(codex)), undefined);
+  const prompted = await hook({ ...codex, hook_event_name: "UserPromptSubmit", prompt: "Go" });
+  assert.match(prompted.hookSpecificOutput.additionalContext, /\nDuring the pause\n/);
+  await send("After it");
+  assert.match((await hook(stop(codex))).reason, /\nAfter it\n/);
+});
+
+test("a failed turn and a question need the user", async (t) => {
+  const { me, hook } = await scene(t);
+  const needs = (sought: RegExp) =>
+    until(async () => (await me.peers()).some((peer) => sought.test(peer.needs ?? "")), `${sought}`);
+  await hook({ ...claude, hook_event_name: "PreToolUse", tool_name: "AskUserQuestion" });
+  await needs(/^question/);
+  await hook({ ...claude, hook_event_name: "StopFailure", error: "rate_limit" });
+  await needs(/^failed: rate_limit$/);
+});
+
+test("huge input and a frozen server end a hook in silence, and the mail stays", async (t) => {
+  const { env, server, send, hook } = await scene(t);
+  await send("Mine");
+  assert.deepEqual(await start(env, { ...step(), tool_response: "x".repeat(40 << 20) }).done, SILENCE);
+  process.kill(server.pid, "SIGSTOP");
+  const frozen = await start(env, step()).done.finally(() => process.kill(server.pid, "SIGCONT"));
+  assert.deepEqual(frozen, SILENCE);
+  assert.match((await until(() => hook(step()), "the mail")).hookSpecificOutput.additionalContext, /\nMine\n/);
+});
+
+test("an edit that conflicts with another worktree warns both agents", async (t) => {
+  const env = homeEnv(scratch(t));
+  const [main, side] = [`${env.HOME}/main`, `${env.HOME}/side`];
+  const git = (...args: string[]) =>
+    execFileSync("git", ["-c", "user.name=a", "-c", "user.email=a@example.com", ...args], { cwd: main, env });
+  mkdirSync(main);
+  writeFileSync(`${main}/a.txt`, "old\n");
+  git("init", "-q");
+  git("add", ".");
+  git("commit", "-qm", "Start");
+  git("worktree", "add", "-q", side);
+  const [one, two] = await Promise.all([main, side].map((cwd) => mcp(t, env, { cwd, client: "claude-code" })));
+  for (const cwd of [main, side]) writeFileSync(`${cwd}/a.txt`, `${cwd}\n`);
+  const edit = { ...step(), cwd: main, tool_name: "Edit", tool_input: { file_path: "a.txt" } };
+  const { content } = await one.client.callTool({ name: "hook", arguments: edit });
+  // A slow comparison ends as mail.
+  const warning = content[0].text === "{}" ? await one.call("read_messages", { wait_seconds: 30 }) : content[0].text;
+  assert.match(warning, /would conflict with that of .*a\.txt/);
+  assert.match(await two.call("read_messages", { wait_seconds: 30 }), /would conflict with yours in .*a\.txt/);
 });

@@ -36,6 +36,8 @@ function listClaudeHooks(program: string): Hook[] {
     callServer("UserPromptSubmit", ["agent_id", "prompt"]),
     ...["PreToolUse", "PermissionRequest", "PostToolUse"].map((event) => callServer(event, tool, input)),
     callServer("PostToolUseFailure", [...tool, "is_interrupt"], input),
+    // The only event after a tool that was refused.
+    callServer("PostToolBatch", ["agent_id"]),
     callServer("Stop", ["agent_id", "stop_hook_active", "last_assistant_message"]),
     callServer("StopFailure", ["agent_id", "error", "last_assistant_message"]),
     // Only a command can wake it. The one that starts with a prompt is there for a turn that is broken off.

@@ -73,6 +73,7 @@ const MOMENTS = new Map<string, Moment>([
   ["BeforeTool", "beforeTool"],
   ["PostToolUse", "step"],
   ["PostToolUseFailure", "step"],
+  ["PostToolBatch", "step"],
   ["AfterTool", "step"],
   ["Stop", "end"],
   ["AfterAgent", "end"],
@@ -85,6 +86,8 @@ const MOMENTS = new Map<string, Moment>([
 
 const FILE_TOOLS = new Set(["Edit", "MultiEdit", "Write", "NotebookEdit", "write_file", "replace"]);
 const QUESTION_TOOLS = new Set(["AskUserQuestion", "request_user_input", "ask_user"]);
+/** How the result of Gemini's shell starts after Esc. */
+const CANCELLED = "Command was cancelled by user";
 const PATCH_HEADER = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$/s;
 /** The forms of a shell command that Codex applies as a patch. */
 const SHELL_PATCH = /^\s*(?:cd\s+(?:"([^"]*)"|'([^']*)'|([^\s&]+))\s*&&\s*)?apply_?patch\b/;
@@ -107,11 +110,12 @@ const rawEvent = z.object({
   tool_name: text,
   tool_use_id: text,
   tool_input: z.object({ file_path: text, notebook_path: text, command: text, workdir: text }).optional().catch({}),
-  tool_response: z.object({ error: z.unknown().optional() }).optional().catch({}),
+  tool_response: z.object({ error: z.unknown().optional(), llmContent: text }).optional().catch({}),
   notification_type: text,
   last_assistant_message: text,
   prompt_response: text,
   message: text,
+  details: z.object({ command: text, filePath: text }).optional().catch({}),
   error: text,
 });
 type RawEvent = z.infer<typeof rawEvent>;
@@ -136,13 +140,14 @@ function describeTool(event: RawEvent, cwd: string): HookTool | undefined {
   const { tool_name: name, tool_input: input } = event;
   if (!name) return undefined;
   const paths = listEditedPaths(event, cwd);
+  const { error, llmContent = "" } = event.tool_response ?? {};
   const subject = paths[0]?.replace(`${cwd}/`, "") ?? input?.command ?? input?.file_path ?? "";
   return {
     name,
     id: event.tool_use_id,
     paths,
     summary: toOneLine(`${name} ${subject.slice(0, 1000)}`.trim()),
-    hasFailed: event.hook_event_name === "PostToolUseFailure" || Boolean(event.tool_response?.error),
+    hasFailed: event.hook_event_name === "PostToolUseFailure" || Boolean(error) || llmContent.startsWith(CANCELLED),
     runsSubagent: name === "invoke_agent",
     isQuestion: QUESTION_TOOLS.has(name),
   };
@@ -164,7 +169,8 @@ export function parseEvent(input: unknown, source: EventSource): HookCall | unde
   const { hook_event_name: name, session_id: sessionId } = event;
   const cwd = resolve(source.cwd, event.cwd ?? "");
   const isGemini = event.timestamp !== undefined || /^(Before|After)/.test(name);
-  const words = event.last_assistant_message ?? event.prompt_response ?? event.message ?? event.error;
+  const asked = event.details?.command ?? event.details?.filePath ?? event.message;
+  const words = event.last_assistant_message ?? event.prompt_response ?? asked ?? event.error;
   return {
     cli: source.cli ?? (event.turn_id ? "codex" : isGemini ? "gemini" : "claude"),
     event: name,

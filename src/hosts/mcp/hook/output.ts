@@ -37,7 +37,9 @@ export interface Room {
 }
 
 export function measureRoom({ cli, moment }: Pick<HookCall, "cli" | "moment">): Room {
-  return { bytes: BYTES[cli], altered: cli === "gemini" && moment !== "end" ? /[<>]/ : undefined };
+  const bytes = BYTES[cli];
+  if (moment === "end") return cli === "codex" ? { bytes, altered: /[<>&]/ } : { bytes };
+  return cli === "gemini" ? { bytes, altered: /[<>]/ } : { bytes };
 }
 
 /** Codex has a `send_message` of its own. Only the first mention changes, which in an envelope precedes the mail. */

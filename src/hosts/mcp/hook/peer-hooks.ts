@@ -1,9 +1,8 @@
 import type { ToolHooks } from "../../../api/tool-hooks.js";
 import type { SessionStatus } from "../../../registry/status.js";
 import { errorText } from "../../../util/errors.js";
-import { cutToBytes } from "../../../util/text.js";
+import { cutToBytes, toOneLine } from "../../../util/text.js";
 import { isCodexExec } from "../agent-process.js";
-import { InterruptWatch } from "./claude-interrupts.js";
 import { queueTurn } from "./codex-queue.js";
 import { checkEdit } from "./edits.js";
 import type { HookCall, Moment } from "./event.js";
@@ -11,6 +10,7 @@ import { type HookAnswer, type HookTarget, measureRoom } from "./output.js";
 import { followStatus } from "./status.js";
 import { Subagents } from "./subagents.js";
 import type { Turns } from "./turns.js";
+import { type Change, UnhookedWatch } from "./unhooked.js";
 
 const NOTE_BYTES = 3000;
 const WITH_MAIL = new Set<Moment>(["prompt", "step", "end", "wait"]);
@@ -33,12 +33,12 @@ export class PeerHooks implements HookTarget {
   readonly subagents = new Subagents();
   private readonly closing = new AbortController();
   private isWakingCodex = false;
-  private readonly interrupts = new InterruptWatch(() => {
-    this.status = {};
-    this.ports.turns.cut();
-  });
+  private wasInterrupted = false;
+  private readonly unhooked: UnhookedWatch;
 
-  constructor(private readonly ports: PeerPorts) {}
+  constructor(private readonly ports: PeerPorts) {
+    this.unhooked = new UnhookedWatch(ports.agentPid, (change) => this.followUnhooked(change), ports.report);
+  }
 
   async answer(call: HookCall, signal: AbortSignal): Promise<HookAnswer> {
     const { id, turns, tools } = this.ports;
@@ -46,17 +46,20 @@ export class PeerHooks implements HookTarget {
     this.follow(call);
     if (call.moment === "prompt" && !mayBeSubagent) await this.ports.resumeProject();
     const note = cutToBytes(await checkEdit(tools, id, call), NOTE_BYTES);
-    if (mayBeSubagent || !WITH_MAIL.has(call.moment)) return { text: note };
+    // Gemini gives its model only the error of a tool that has failed.
+    const isOutputLost = call.cli === "gemini" && call.tool?.hasFailed;
+    if (mayBeSubagent || isOutputLost || !WITH_MAIL.has(call.moment)) return { text: note };
     const room = measureRoom(call);
     const mail = await turns.offer(call, { ...room, bytes: room.bytes - Buffer.byteLength(note) }, signal);
-    if (call.cli === "claude") this.watchForInterrupt(call, mail.text);
+    if (turns.state === "idle") this.unhooked.stop();
+    else if (call.moment !== "wait" || mail.text) this.unhooked.follow(call);
     if (call.cli === "codex" && call.moment === "prompt") void this.wakeCodexOnMail(call);
     return { ...mail, text: [note, mail.text].filter(Boolean).join("\n\n") };
   }
 
   close(): void {
     this.closing.abort();
-    this.interrupts.stop();
+    this.unhooked.stop();
   }
 
   /** A subagent may work while its agent is idle, so only its tools and prompts count, and not as a turn. */
@@ -64,17 +67,24 @@ export class PeerHooks implements HookTarget {
     const { turns, publish } = this.ports;
     const { moment, isSubagent, tool } = call;
     if (isSubagent && !tool) return;
+    if (moment === "interrupt" || moment === "prompt") this.wasInterrupted = moment === "interrupt";
     this.status = followStatus(this.status, call, Date.now());
     if (moment === "interrupt" || moment === "failure") {
       if (!isSubagent) turns.cut();
     } else if (moment === "beforeTool" && !isSubagent) turns.become("busy");
+    if (tool && turns.state === "busy") this.unhooked.follow(call);
     publish();
   }
 
-  private watchForInterrupt({ moment, transcript }: HookCall, mail: string): void {
-    if (moment === "wait" && !mail) return;
-    if (transcript && this.ports.turns.state === "busy") this.interrupts.follow(transcript);
-    else this.interrupts.stop();
+  private followUnhooked({ kind, at, cause = "" }: Change): void {
+    const { turns, publish } = this.ports;
+    if (kind === "answered") this.status = { ...this.status, prompt: undefined };
+    else if (turns.state === "busy") {
+      this.status = kind === "failure" ? { failure: { cause: toOneLine(cause), since: at } } : {};
+      this.unhooked.stop();
+      turns.cut();
+    }
+    publish();
   }
 
   /** Runs until the peer closes. Never rejects. */
@@ -84,6 +94,8 @@ export class PeerHooks implements HookTarget {
     const { turns, agentPid, report } = this.ports;
     if (await isCodexExec(agentPid)) return;
     while (await turns.claimWake(this.closing.signal)) {
+      // After Esc, Codex holds its queue until its user prompts, and that prompt brings the mail.
+      if (this.wasInterrupted) continue;
       await queueTurn(sessionId, transcript).catch((error: unknown) =>
         report(`Codex cannot be woken, so its mail waits for the next prompt: ${errorText(error)}`),
       );

@@ -3,7 +3,11 @@ import type { SessionStatus } from "../../../registry/status.js";
 import type { HookCall } from "./event.js";
 
 /** The status after this call. */
-export function followStatus(status: SessionStatus, { moment, tool, words }: HookCall, now: number): SessionStatus {
+export function followStatus(
+  status: SessionStatus,
+  { event, moment, tool, words }: HookCall,
+  now: number,
+): SessionStatus {
   const ask = (kind: string): SessionStatus["prompt"] => ({ kind, cause: tool?.summary ?? words ?? "", since: now });
   switch (moment) {
     case "prompt":
@@ -14,7 +18,7 @@ export function followStatus(status: SessionStatus, { moment, tool, words }: Hoo
     case "asks":
       return { ...status, prompt: status.prompt ?? ask("permission") };
     case "step":
-      return tool ? { doing: status.doing } : {};
+      return event.includes("Tool") ? { doing: status.doing } : {};
     case "end":
       return { doing: words };
     case "failure":

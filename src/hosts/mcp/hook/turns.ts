@@ -66,7 +66,7 @@ export class Turns {
     const known = this.announced;
     const taking = this.consumer.take(room.bytes, false, room.altered);
     // What this output would alter gets another chance at the turn's end.
-    if (!room.altered) this.announce();
+    if (startsTurn || !room.altered) this.announce();
     const batch = await taking;
     const settle = (wasWritten: boolean): Promise<void> => {
       if (!wasWritten) this.announced = known;
