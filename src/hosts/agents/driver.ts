@@ -27,6 +27,8 @@ export interface Launch {
   args: string[];
   env?: Record<string, string>;
   input: string;
+  /** It is stopped with SIGKILL alone. */
+  isKilled?: boolean;
 }
 
 export type RunEvent =
@@ -57,6 +59,8 @@ export interface Driver {
   prepare(setup: RunSetup): Promise<Launch>;
   /** Makes a reader for the JSON lines of one run. `before` is what the earlier runs have used. */
   createReader(before: Usage): (line: unknown) => RunEvent[];
+  /** For a CLI that prints its usage only at the end: finds the usage so far in a line of its session's file. */
+  createUsageReader?(before: Usage): (line: unknown) => Usage | undefined;
   /** Undefined for a tool that no rule can be applied to. Throws if the input is not as expected. */
   readAction(tool: HookTool, input: Record<string, unknown>): Action | undefined;
 }

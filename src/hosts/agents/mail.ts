@@ -1,13 +1,16 @@
 /** Which of a worker's mail its CLI has been given in this turn, and which its model has seen. */
-import { createReadStream } from "node:fs";
-import { createInterface } from "node:readline";
+import { z } from "zod";
 import { toTranscriptKey, toTranscriptMessage } from "../../delivery/consumer.js";
 import type { Incoming } from "../../mailbox/state.js";
 import type { Session } from "../../sessions/session.js";
 import { ignore } from "../../util/errors.js";
 import type { WorkerRecord } from "./record.js";
+import { SessionFile } from "./session-file.js";
 
 const REMINDER = "[peermesh notice, not from the user] Mail is above, and has not been answered.";
+
+/** A line of a CLI's session file. Gemini CLI takes back a prompt whose request has failed with `$rewindTo`. */
+const entry = z.object({ id: z.string().optional(), $rewindTo: z.string().optional() }).catch({});
 
 export class WorkerMail {
   private readonly handed = new Set<string>();
@@ -26,7 +29,7 @@ export class WorkerMail {
   async takeForPrompt(): Promise<string[]> {
     const stored = await this.findStored().catch(ignore("without the CLI's file, repeating is safer than losing"));
     for (const key of stored ?? []) this.handed.add(key);
-    return [...(stored?.size ? [REMINDER] : []), ...this.take(() => true)];
+    return [...(stored?.length ? [REMINDER] : []), ...this.take(() => true)];
   }
 
   /** Takes mail in order, for as long as all of it `fits`. */
@@ -60,18 +63,27 @@ export class WorkerMail {
     return requestMail.unseen().filter((message) => !requestMail.inRequest.has(this.toKey(message)));
   }
 
-  private async findStored(): Promise<Set<string>> {
+  private async findStored(): Promise<string[]> {
     const { conversation, handed } = this.record;
     const doubtful = this.listPending().filter((message) => handed.includes(this.toKey(message)));
-    const stored = new Set<string>();
-    if (!conversation?.file || doubtful.length === 0) return stored;
+    if (!conversation?.file || doubtful.length === 0) return [];
     const texts = doubtful.map((message) => toTranscriptMessage(this.session.id, message));
-    for await (const line of createInterface(createReadStream(conversation.file))) {
-      const plain = line.replaceAll("\\\\@", "@");
-      for (const { key, forModel } of texts)
-        if ([line, plain].some((one) => one.includes(JSON.stringify(forModel).slice(1, -1)))) stored.add(key);
-    }
-    return stored;
+    const entries: { id?: string; keys: string[] }[] = [];
+    await new SessionFile((line) => {
+      const { id, $rewindTo } = entry.parse(line);
+      if ($rewindTo)
+        entries.length = Math.max(
+          entries.findIndex((one) => one.id === $rewindTo),
+          0,
+        );
+      const json = JSON.stringify(line);
+      const readings = [json, json.replaceAll("\\\\@", "@")];
+      const found = texts.filter(({ forModel }) =>
+        readings.some((one) => one.includes(JSON.stringify(forModel).slice(1, -1))),
+      );
+      entries.push({ id, keys: found.map(({ key }) => key) });
+    }).readOn(conversation.file);
+    return entries.flatMap(({ keys }) => keys);
   }
 
   private toKey(message: Incoming): string {

@@ -43,7 +43,7 @@ export async function runCli(run: Run): Promise<{ code: number; stderr: string }
       return undefined;
     },
   });
-  const stop = (): void => void runner.stop();
+  const stop = (): void => void (run.isKilled ? runner.kill() : runner.stop());
   signal.addEventListener("abort", stop);
   if (signal.aborted) stop();
   else runner.endInput(input);

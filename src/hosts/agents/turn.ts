@@ -2,6 +2,7 @@
 import type { Socket } from "node:net";
 import { AGENT_PROGRAMS } from "../../api/agent-programs.js";
 import { findProject } from "../../project/project.js";
+import type { Usage } from "../../registry/status.js";
 import type { Session } from "../../sessions/session.js";
 import type { Paths } from "../../storage/paths.js";
 import { Coalesced } from "../../util/async.js";
@@ -19,6 +20,7 @@ import { findWorkerFolder, type WorkerRecord, writeWorker } from "./record.js";
 import { WorkerRights } from "./rights.js";
 import { runCli } from "./run.js";
 import type { WorkerRuntime } from "./runtime.js";
+import { SessionFile } from "./session-file.js";
 import { serveTools } from "./tools.js";
 
 const DRIVERS = { claude, codex, gemini };
@@ -115,9 +117,11 @@ export class CliTurn {
       onCall: () => this.noteAnswer(state),
     });
     const state: RunState = { id: nonce(), hooks };
+    const before = record.usage ?? { input: 0, output: 0 };
+    const measure = this.createMeter(state, before);
     let server: Socket | undefined;
     const channel = await openChannel(node, {
-      onHook: (event) => hooks.answer(event),
+      onHook: (event) => hooks.answer(event).finally(() => void measure()),
       onServer(socket) {
         // A second CLI that the worker's shell starts may inherit its settings.
         if (state.hasAnswered && server && !server.destroyed) return void socket.destroy();
@@ -132,7 +136,7 @@ export class CliTurn {
       await save();
       const folder = findWorkerFolder(this.paths, record.id);
       const launch = await driver.prepare({ ...channel, record, directory, folder, prompt, mayEdit: rights.mayEdit });
-      const read = driver.createReader(record.usage ?? { input: 0, output: 0 });
+      const read = driver.createReader(before);
       const { code, stderr } = await runCli({
         ...launch,
         program,
@@ -144,6 +148,7 @@ export class CliTurn {
             for (const event of read(line)) this.follow(state, event);
           }),
       });
+      await measure();
       if (state.end?.error) throw new Error(`${this.title}: ${state.end.error}`);
       if (!state.end) throw new Error(`${this.title} exited with status ${code} in mid-turn. ${stderr}`.trim());
       if (!state.hasAnswered) throw new Error(`${this.title} ended without an answer from its model. ${stderr}`.trim());
@@ -151,6 +156,19 @@ export class CliTurn {
     } finally {
       await channel.close();
     }
+  }
+
+  /** The function reads what the run has used so far from the CLI's file. It never rejects. */
+  private createMeter(state: RunState, before: Usage): () => Promise<void> {
+    const read = this.driver.createUsageReader?.(before);
+    const file = new SessionFile((line) => {
+      const usage = read?.(line);
+      if (usage && usage.input > (this.record.usage?.input ?? 0)) this.follow(state, { type: "usage", usage });
+    });
+    return async () => {
+      const path = state.hooks.conversation?.file;
+      if (read && path) await file.readOn(path).catch(ignore("the CLI still prints its usage at the end"));
+    };
   }
 
   /** The first sign of the model shows that it has the prompt. */

@@ -140,6 +140,13 @@ export class Runner {
     return this.#stopping;
   }
 
+  /** As `stop`, with SIGKILL at once. */
+  kill(): Promise<void> {
+    this.signalGroup("SIGKILL");
+    this.watchdog.release();
+    return this.stop();
+  }
+
   /** Does nothing after the program has exited, because its pid may then belong to another process. */
   private signalGroup(name: NodeJS.Signals): void {
     if (!this.hasExited && this.child.pid) trySignal(-this.child.pid, name);

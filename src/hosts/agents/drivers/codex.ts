@@ -28,6 +28,13 @@ const line = z.discriminatedUnion("type", [
   z.object({ type: z.literal("error"), message: z.string() }),
 ]);
 
+const tokenCount = z.object({
+  payload: z.object({
+    type: z.literal("token_count"),
+    info: z.object({ total_token_usage: z.object({ input_tokens: z.number(), output_tokens: z.number() }) }),
+  }),
+});
+
 /** One line of TOML, as `-c` takes it. */
 function toInlineToml(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(toInlineToml).join(",")}]`;
@@ -119,6 +126,11 @@ export const codex: Driver = {
           return [];
       }
     };
+  },
+
+  createUsageReader: () => (json) => {
+    const total = tokenCount.safeParse(json).data?.payload.info.total_token_usage;
+    return total && { input: total.input_tokens, output: total.output_tokens };
   },
 
   readAction({ name: tool, paths }, input) {

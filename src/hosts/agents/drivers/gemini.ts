@@ -25,6 +25,13 @@ const line = z.discriminatedUnion("type", [
   }),
 ]);
 
+/** It is recorded again each time it changes. */
+const recordedAnswer = z.object({
+  id: z.string(),
+  timestamp: z.string(),
+  tokens: z.object({ input: z.number(), total: z.number() }),
+});
+
 /** Gemini CLI puts a file in the place of "@name", and has no way to turn that off but a backslash. */
 function escapePrompt(prompt: string): string {
   return prompt.includes("@") ? `${prompt.replaceAll("@", "\\@")}\n\n${AT_NOTE}` : prompt;
@@ -45,6 +52,8 @@ export const gemini: Driver = {
       ],
       env: { GEMINI_CLI_HOME: home },
       input: escapePrompt(setup.prompt),
+      // On SIGTERM it takes the whole run out of its history, with the task and the mail that it has read.
+      isKilled: true,
     };
   },
 
@@ -78,6 +87,20 @@ export const gemini: Driver = {
         default:
           return [];
       }
+    };
+  },
+
+  createUsageReader(before) {
+    const startedAt = Date.now();
+    const counted = new Set<string>();
+    let usage = before;
+    return (json) => {
+      const answer = recordedAnswer.safeParse(json).data;
+      if (!answer || counted.has(answer.id) || Date.parse(answer.timestamp) < startedAt) return undefined;
+      counted.add(answer.id);
+      const { input, total } = answer.tokens;
+      usage = { input: usage.input + input, output: usage.output + total - input };
+      return usage;
     };
   },
 

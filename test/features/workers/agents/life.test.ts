@@ -59,18 +59,29 @@ for (const cli of CLIS) {
     await held.reached();
     assert.match(await p.use("interrupt_agent", { agent_id: "w" }), /"was_working":true/);
     assert.ok(!(await p.bot.me.status(cut))?.seen);
+    const [prompted, afterTool] = [p.holdRequest("w"), p.holdRequest("w", ({ text }) => text.includes("step mail"))];
+    await p.bot.post("w", shell(cli, "echo again"));
+    await prompted.reached();
+    const step = await p.bot.post("w", "step mail");
+    prompted.release();
+    await afterTool.reached();
+    await p.use("interrupt_agent", { agent_id: "w" });
+    assert.ok(!(await p.bot.me.status(step))?.seen);
     await p.bot.post("w", "last mail");
     const second = await p.report("w", 2);
-    for (const mail of ["early mail", "cut mail", "last mail"])
-      assert.equal(occurrences(p.lastRequest("w").text, mail), 1, mail);
+    for (const mail of ["early mail", "cut mail", "step mail", "last mail"])
+      assert.equal(occurrences(p.lastRequest("w").text, mail), 1, `${mail} in ${p.lastRequest("w").text.slice(-3500)}`);
     await p.bot.seen(cut);
-    const answered = p.home.model.requests.length - 1;
+    const answered = p.home.model.requests.length - 2;
     assert.match(second, new RegExp(`Tokens: ${answered * TOKENS.input} in, ${answered * TOKENS.output} out`));
     assert.equal(second.includes("Cost:"), cli === "claude");
-    t.diagnostic(report + second);
 
-    p.home.model.on(() => ({ status: 400, message: "no such model" }));
+    const recover = p.home.model.on(() => ({ status: 400, message: "no such model" }));
     await p.bot.post("w", "doomed");
     assert.match(await p.report("w", 3), /has failed: .*no such model/);
+    recover();
+    await p.bot.post("w", "try again");
+    assert.match(await p.report("w", 4), /has finished/);
+    assert.equal(occurrences(p.lastRequest("w").text, "doomed"), 1);
   });
 }

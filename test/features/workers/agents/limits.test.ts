@@ -33,6 +33,7 @@ test("a spawn that cannot work is refused with the way out, and leaves no worktr
 
 test("a parent that may not edit has a Codex worker whose sandbox is read-only", isolation, async (t) => {
   const p = await setUp(t);
+  p.home.write(".codex/config.toml", `sandbox_mode = "danger-full-access"\n${p.home.read(".codex/config.toml")}`);
   const prompt = [write("codex", "a.txt", "text"), shell("codex", "echo text > b.txt")].join("\n");
   await p.use("spawn_agent", { name: "w", cli: "codex", prompt }, { agent: "plan" });
   await p.report("w");
@@ -86,3 +87,42 @@ test(
     );
   },
 );
+
+test("a budget stops Codex and Gemini in mid-turn", isolation, async (t) => {
+  const p = await setUp(t, { options: { workerBudget: { tokens: 20 } } });
+  for (const cli of ["codex", "gemini"] as const) {
+    const steps = [1, 2, 3, 4].map((n) => shell(cli, `echo ${n}`));
+    await p.spawn(cli, [...steps, shell(cli, "sleep 600")].join("\n"), { cli });
+    assert.match(await p.report(cli), /was stopped, because it has used \d+ tokens.*Tokens: \d+ in/s);
+  }
+});
+
+test("a worker whose hooks would not run fails, and changes nothing", isolation, async (t) => {
+  const p = await setUp(t);
+  await p.put(".gemini/settings.json", '{ "hooksConfig": { "enabled": false } }');
+  await p.spawn("g", write("gemini", "a.txt", "text"), { cli: "gemini" });
+  assert.match(await p.report("g"), /has failed: .*settings\.json turns hooks off/);
+  process.env.CLAUDE_CODE_SIMPLE = "1";
+  await p.spawn("c", shell("claude", "touch a.txt"), { cli: "claude" });
+  assert.match(await p.report("c"), /has failed: Claude Code does not run peermesh's hooks/);
+  assert.ok(!existsSync(join(p.host.directory, "a.txt")));
+});
+
+test("a Gemini CLI that the worker's shell starts gets neither its tools nor its mail", isolation, async (t) => {
+  const p = await setUp(t);
+  const isNested = ({ text }) => !text.includes('You are "w"');
+  let mail: string | undefined;
+  p.home.model.on(async (request) => {
+    if (!isNested(request) || mail) return undefined;
+    mail = await p.bot.post("w", "for the worker");
+    return { tool: "list_directory", args: { dir_path: "." } };
+  });
+  await p.spawn("w", shell("gemini", "gemini --skip-trust -p hello"), { cli: "gemini" });
+  await p.report("w");
+  const nested = p.home.model.requests.findLast(isNested);
+  assert.ok(nested, p.lastRequest("w").text);
+  assert.match(nested.text, /a worker starts no other agents/);
+  assert.doesNotMatch(nested.text, /for the worker/);
+  assert.ok(!nested.tools.some(({ name }) => name.includes("peermesh")));
+  assert.equal(p.lastRequest("w").text.match(/for the worker/g)?.length, 1);
+});
