@@ -1,7 +1,7 @@
 import type { Peer } from "../registry/roster.js";
 import { errorText } from "../util/errors.js";
 import type { Command } from "./command.js";
-import type { Editors, Feature, FeatureEnv, FeatureParts, HostEvent, PeerNotes, Sessions } from "./feature.js";
+import type { CliHost, Editors, Feature, FeatureEnv, FeatureParts, HostEvent, PeerNotes, Sessions } from "./feature.js";
 import type { Tool } from "./tool.js";
 import { ToolHooks } from "./tool-hooks.js";
 
@@ -16,6 +16,7 @@ export class FeatureSet implements FeatureEnv {
     readonly report: FeatureEnv["report"],
     readonly sessions?: Sessions,
     readonly editors: Editors | undefined = sessions,
+    readonly cli?: CliHost,
   ) {}
 
   /** A feature that fails to start is reported and left out. */

@@ -109,6 +109,8 @@ export interface FeatureEnv {
   sessions?: Sessions;
   /** Those whose edits the hooks see: the host's sessions, or the agents of an MCP server. */
   editors?: Editors;
+  /** Present over MCP, where `options` come from flags and not from OpenCode's config. */
+  cli?: CliHost;
 }
 
 /** The part of `Sessions` that is needed to follow edits. */

@@ -1,8 +1,5 @@
 import { JSON_HELP, loadOnUse } from "../../api/cli-output.js";
-import type { CliHost, Feature } from "../../api/feature.js";
-
-/** Set where the process is the command line, which includes the MCP server. */
-let cliHost: CliHost | undefined;
+import type { Feature } from "../../api/feature.js";
 
 /** Brings workers' branches into the user's branch, tested, one at a time. */
 export const landing: Feature = {
@@ -12,10 +9,9 @@ export const landing: Feature = {
       import("./tools.js"),
       import("./conflicts/hooks.js"),
     ]);
-    return { tools: createTools(env, cliHost), ...(env.editors && observeEdits(env, env.editors)) };
+    return { tools: createTools(env), ...(env.editors && observeEdits(env, env.editors)) };
   },
   addCliCommands(program, host) {
-    cliHost = host;
     program
       .command("land")
       .description("merge a worker's or any branch into its target, if the check passes on the merge")

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { z } from "zod";
-import type { CliHost, FeatureEnv } from "../../api/feature.js";
+import type { FeatureEnv } from "../../api/feature.js";
 import { formatJsonResult } from "../../api/json-result.js";
 import { defineTool, type Tool } from "../../api/tool.js";
 import type { ToolContext } from "../../api/tool-context.js";
@@ -30,13 +30,15 @@ export function createPermit(context: ToolContext): MergeRequest["permit"] {
 }
 
 /** Like the command line, the MCP server reads OpenCode's config for each landing, and never guesses the check. */
-async function readLandingOptions({ options, sessions, directory }: FeatureEnv, host?: CliHost): Promise<Options> {
-  if (sessions || !host) return options;
-  const { landCheck, landTimeoutMs, worktreeSetup } = (await host.readPluginOptions(directory)).options;
+async function readLandingOptions({ options, cli, directory, report }: FeatureEnv): Promise<Options> {
+  if (!cli) return options;
+  const read = await cli.readPluginOptions(directory);
+  for (const problem of read.problems) report(problem);
+  const { landCheck, landTimeoutMs, worktreeSetup } = read.options;
   return { ...options, landCheck, landTimeoutMs, worktreeSetup };
 }
 
-export function createTools(env: FeatureEnv, host?: CliHost): Tool[] {
+export function createTools(env: FeatureEnv): Tool[] {
   const { sessions } = env;
   return [
     defineTool({
@@ -54,7 +56,7 @@ export function createTools(env: FeatureEnv, host?: CliHost): Tool[] {
         }
         const { directory, signal } = context;
         const mesh = { listPeers: () => me.peers(true), openSender: async () => me };
-        const result = await readLandingOptions(env, host).then(
+        const result = await readLandingOptions(env).then(
           (options) =>
             land({ directory, source: agent_id.trim(), options, signal, ...mesh, permit: createPermit(context) }),
           (error: unknown): LandResult => ({ success: false, status: "blocked", cause: errorText(error) }),

@@ -50,16 +50,6 @@ function parseFlags({ name, toolsets }: McpFlags): Options {
   return options;
 }
 
-/** A project has one check, whichever agent lands its work. So these options come from OpenCode's config. */
-async function addLandingOptions(options: Options, host: CliHost): Promise<Options> {
-  if (!options.toolsets.includes("team")) return options;
-  const read = await host.readPluginOptions(process.cwd()).catch((error: unknown) => report(errorText(error)));
-  if (!read) return options;
-  for (const problem of read.problems) report(problem);
-  const { landCheck, landTimeoutMs, worktreeSetup } = read.options;
-  return { ...options, landCheck, landTimeoutMs, worktreeSetup };
-}
-
 /** One client's connection, and its peers on the mesh. */
 class Connection {
   readonly wire: Wire;
@@ -81,12 +71,13 @@ class Connection {
 
   constructor(
     private readonly options: Options,
+    host: CliHost,
     private readonly agentPid: number,
     insistsOnName: boolean,
     private readonly readsProjectOnly: boolean,
   ) {
     const { directory } = this;
-    this.features = new FeatureSet(directory, options, report, undefined, this.listEditors());
+    this.features = new FeatureSet(directory, options, report, undefined, this.listEditors(), host);
     const client = (): string => this.client;
     const request = { options, directory, report, client, pid: agentPid, tools: this.features.hooks };
     this.peers = new AgentPeers(request, insistsOnName, (session) => this.hookListener.addSession(session));
@@ -255,7 +246,8 @@ export async function serve(
   flags: McpFlags,
 ): Promise<void> {
   const connection = new Connection(
-    await addLandingOptions(parseFlags(flags), host),
+    parseFlags(flags),
+    host,
     await findAgentPid(),
     flags.name !== undefined,
     flags.projectFilesOnly === true,
