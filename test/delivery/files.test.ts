@@ -122,8 +122,11 @@ test("a mailbox that is cleared away takes its files with it", async (t) => {
   const { folder } = paths.mailbox(bob.id);
   const inside = fs.readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => join(folder, name));
   for (const path of [entryPath(bob.id), ...inside]) fs.utimesSync(path, 1, 1);
+  fs.mkdirSync(join(paths.cliWorker(bob.id), "home"), { recursive: true });
+  fs.symlinkSync(root, join(paths.cliWorker(bob.id), "home", "link"));
   await collectGarbage(paths, new Registry(paths.registry, assert.fail), () => true);
   assert.equal(fs.existsSync(folder), false);
+  assert.ok(fs.existsSync(join(root, "a.log")), "links are not followed");
 });
 
 test("an agent on MCP attaches a file by a relative path, and is told where its own are", async (t) => {
