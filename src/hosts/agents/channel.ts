@@ -1,18 +1,16 @@
 /** The sockets on which one run of a CLI reaches us. Only that run is told where they are. */
 import { once } from "node:events";
-import { mkdtemp, rm } from "node:fs/promises";
+import { rm } from "node:fs/promises";
 import { createServer, type Socket } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { ignore } from "../../util/errors.js";
 import { quoteWord } from "../../util/shell/quote.js";
+import { createChannelFolder, HOOK_SOCKET } from "./channel-folder.js";
 import { HOOK_SECONDS, type RunSetup } from "./driver.js";
 
 const RELAY = fileURLToPath(new URL("./relay.js", import.meta.url));
-/** A socket's whole path may have about 100 bytes. */
-const MAX_FOLDER_BYTES = 75;
 
 interface Handlers {
   /** Takes a hook's event, and gives what it prints. A rejection makes the hook fail. */
@@ -32,7 +30,7 @@ function answerHook(socket: Socket, onHook: Handlers["onHook"]): void {
 }
 
 export async function openChannel(node: string, { onHook, onServer }: Handlers): Promise<Channel> {
-  const folder = await mkdtemp(join(Buffer.byteLength(tmpdir()) > MAX_FOLDER_BYTES ? "/tmp" : tmpdir(), "pm-cli-"));
+  const folder = await createChannelFolder();
   const sockets = new Set<Socket>();
   const listen = (name: string, accept: (socket: Socket) => void) =>
     createServer((socket) => {
@@ -40,7 +38,7 @@ export async function openChannel(node: string, { onHook, onServer }: Handlers):
       socket.on("error", ignore("the CLI has gone")).on("close", () => sockets.delete(socket));
       accept(socket);
     }).listen(join(folder, name));
-  const servers = [listen("hook", (socket) => answerHook(socket, onHook)), listen("mcp", onServer)];
+  const servers = [listen(HOOK_SOCKET, (socket) => answerHook(socket, onHook)), listen("mcp", onServer)];
   const close = async (): Promise<void> => {
     for (const server of servers) server.close();
     for (const socket of sockets) socket.destroy();
@@ -51,7 +49,7 @@ export async function openChannel(node: string, { onHook, onServer }: Handlers):
     await close();
     throw error;
   });
-  const words = [node, RELAY, join(folder, "hook"), `${(HOOK_SECONDS * 1000) / 2}`];
+  const words = [node, RELAY, join(folder, HOOK_SOCKET), `${(HOOK_SECONDS * 1000) / 2}`];
   const hook = words.map((word) => quoteWord(word)).join(" ");
   return { server: { command: node, args: [RELAY, join(folder, "mcp")] }, hook, gate: `${hook} || exit 2`, close };
 }

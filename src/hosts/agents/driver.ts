@@ -11,6 +11,8 @@ export const CALL_SECONDS = 660;
 
 export interface RunSetup {
   record: WorkerRecord;
+  program: string;
+  signal: AbortSignal;
   directory: string;
   /** The worker's own folder, which outlasts the run. */
   folder: string;
@@ -56,6 +58,10 @@ export type Action =
 export interface Driver {
   /** What the hook before a tool prints to let it run, if the CLI needs more than silence. */
   approval?: object;
+  /** The project's files that can make the CLI start a program or widen its sandbox. */
+  projectFiles: string[];
+  /** Whether the CLI would run our hooks. No model is asked. */
+  runsHooks(setup: RunSetup): Promise<boolean>;
   prepare(setup: RunSetup): Promise<Launch>;
   /** Makes a reader for the JSON lines of one run. `before` is what the earlier runs have used. */
   createReader(before: Usage): (line: unknown) => RunEvent[];

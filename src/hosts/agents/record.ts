@@ -16,6 +16,8 @@ const workerRecord = z.object({
   parent: z.string(),
   model: z.string().optional(),
   rules: z.array(rule),
+  /** Hashes of the project's settings for its CLI at its first run, by path. */
+  projectFiles: z.record(z.string(), z.string()).optional(),
   /** Its first prompt, until the model has answered that. */
   task: z.string().optional(),
   /** The CLI's own id and file. Set once the model has answered, because only then is there something to resume. */

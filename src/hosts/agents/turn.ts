@@ -16,6 +16,7 @@ import { gemini } from "./drivers/gemini.js";
 import { RunHooks } from "./hooks.js";
 import { WorkerMail } from "./mail.js";
 import { findPrograms } from "./programs.js";
+import { checkProjectSettings } from "./project-settings.js";
 import { findWorkerFolder, type WorkerRecord, writeWorker } from "./record.js";
 import { WorkerRights } from "./rights.js";
 import { runCli } from "./run.js";
@@ -105,7 +106,9 @@ export class CliTurn {
     const { hooks: toolHooks } = runtime.features;
     const task = record.task === undefined ? [] : [record.task, TOOLS_NOTE];
     const [{ program, node }, { worktree }] = await Promise.all([findPrograms(record.cli), findProject(directory)]);
-    const rights = new WorkerRights(record.rules, session, toolHooks, { directory, root: worktree });
+    const place = { directory, root: worktree };
+    await checkProjectSettings(record, driver.projectFiles, place);
+    const rights = new WorkerRights(record.rules, session, toolHooks, place);
     const caller = { runtime, sessionId: record.id, rights };
     const save = (): Promise<void> => this.saving.request();
     const hooks = new RunHooks({
@@ -135,14 +138,17 @@ export class CliTurn {
       if (!prompt) return;
       await save();
       const folder = findWorkerFolder(this.paths, record.id);
-      const launch = await driver.prepare({ ...channel, record, directory, folder, prompt, mayEdit: rights.mayEdit });
+      const { signal } = this.stopper;
+      const setup = { ...channel, record, program, signal, directory, folder, prompt, mayEdit: rights.mayEdit };
+      if (!(await driver.runsHooks(setup))) throw new Error(this.describeMissingHooks());
+      const launch = await driver.prepare(setup);
       const read = driver.createReader(before);
       const { code, stderr } = await runCli({
         ...launch,
         program,
         cwd: directory,
         env: { ...toolHooks.shellEnv(record.id), ...launch.env },
-        signal: this.stopper.signal,
+        signal,
         onLine: (line) =>
           void runtime.features.guard("a worker's event cannot be followed", () => {
             for (const event of read(line)) this.follow(state, event);
@@ -171,15 +177,17 @@ export class CliTurn {
     };
   }
 
+  private describeMissingHooks(): string {
+    const cause = `${this.title} does not run peermesh's hooks, so the worker's rights cannot be enforced`;
+    return `${cause}. Check whether its settings or your organization turn hooks off`;
+  }
+
   /** The first sign of the model shows that it has the prompt. */
   private noteAnswer(state: RunState): void {
     if (state.hasAnswered) return;
     state.hasAnswered = true;
     const { conversation } = state.hooks;
-    if (!conversation) {
-      const cause = `${this.title} does not run peermesh's hooks, so the worker's rights cannot be enforced`;
-      return void this.stop(`${cause}. Check whether its settings or your organization turn hooks off`);
-    }
+    if (!conversation) return void this.stop(this.describeMissingHooks());
     Object.assign(this.record, { conversation, task: undefined });
     this.mail.markSeen();
     void this.saving.request();

@@ -1,6 +1,11 @@
+import { rm, stat } from "node:fs/promises";
+import { join } from "node:path";
 import { z } from "zod";
 import type { Usage } from "../../../registry/status.js";
+import { ignore, tolerate } from "../../../util/errors.js";
+import { quoteWord } from "../../../util/shell/quote.js";
 import { CALL_SECONDS, type Driver, HOOK_SECONDS, type RunEvent, readString, SERVER } from "../driver.js";
+import { runCli } from "../run.js";
 
 const TOOLS = "Bash,Read,Edit,Write,NotebookEdit,Glob,Grep,WebFetch";
 
@@ -70,17 +75,34 @@ function readBlock(part: z.infer<typeof block>, messageId: string, partId: strin
   return tool_use_id ? [{ type: "toolEnded", callId: tool_use_id }] : [];
 }
 
+const run = (command: string) => [{ hooks: [{ type: "command", command, timeout: HOOK_SECONDS }] }];
+const toSettingsFlag = (hooks: object): string => `--settings=${JSON.stringify({ disableAllHooks: false, hooks })}`;
+
 export const claude: Driver = {
   // Without this, Claude Code refuses what it would ask about. So a tool also stays blocked if the hook does not run.
   approval: { hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision: "allow" } },
 
+  projectFiles: [".claude/settings.json", ".claude/settings.local.json"],
+
+  async runsHooks({ program, directory, folder, signal }) {
+    const proof = join(folder, "hook-ran");
+    await rm(proof, { force: true });
+    const settings = toSettingsFlag({ SessionStart: run(`: > ${quoteWord(proof)}`) });
+    const args = ["--init-only", "--setting-sources=", "--strict-mcp-config", settings];
+    const onLine = ignore("only the hook's file counts");
+    const { code, stderr } = await runCli({ program, args, cwd: directory, input: "", signal, onLine });
+    if (code !== 0) throw new Error(`Claude Code exited with status ${code} at its start. ${stderr}`.trim());
+    return (await tolerate(stat(proof), "ENOENT")) !== undefined;
+  },
+
   async prepare({ record: { model, conversation }, prompt, server, hook, gate }) {
-    const run = (command: string) => [{ hooks: [{ type: "command", command, timeout: HOOK_SECONDS }] }];
     const hooks = {
       UserPromptSubmit: run(hook),
       PreToolUse: run(gate),
       PostToolUse: run(hook),
       PostToolUseFailure: run(hook),
+      // Settings that change during the run would otherwise take effect at once.
+      ConfigChange: run("exit 2"),
     };
     // `client_composed` keeps "@file" and "/command" from being expanded.
     const message = { type: "user", client_composed: true, message: { role: "user", content: prompt } };
@@ -89,7 +111,7 @@ export const claude: Driver = {
         ...["-p", "--input-format=stream-json", "--output-format=stream-json", "--verbose"],
         ...["--include-partial-messages", "--permission-mode=manual", "--permission-prompts=none"],
         `--tools=${TOOLS}`,
-        `--settings=${JSON.stringify({ disableAllHooks: false, hooks })}`,
+        toSettingsFlag(hooks),
         `--mcp-config=${JSON.stringify({ mcpServers: { [SERVER]: { ...server, alwaysLoad: true } } })}`,
         "--strict-mcp-config",
         ...(model ? [`--model=${model}`] : []),

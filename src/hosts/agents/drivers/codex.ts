@@ -4,7 +4,16 @@ import { z } from "zod";
 import { findGitDir, findProject } from "../../../project/project.js";
 import { Repository } from "../../../project/worktrees/repository.js";
 import { isFields } from "../../../util/json.js";
-import { CALL_SECONDS, type Driver, HOOK_SECONDS, type RunEvent, readString, SERVER } from "../driver.js";
+import {
+  CALL_SECONDS,
+  type Driver,
+  HOOK_SECONDS,
+  type RunEvent,
+  type RunSetup,
+  readString,
+  SERVER,
+} from "../driver.js";
+import { listCodexHooks } from "./codex-listing.js";
 
 /** What no hook could check: subagents, tools that run at the provider, and input typed into a running command. */
 const FEATURES_OFF = [
@@ -68,8 +77,35 @@ async function listGitFolders(directory: string): Promise<string[]> {
   return [worktree, gitDir, ...["objects", "refs", "logs"].map((name) => join(commonDir, name))];
 }
 
+function createHookSettings({ hook, gate }: RunSetup): object {
+  return {
+    features: { hooks: true, ...Object.fromEntries(FEATURES_OFF.map((name) => [name, false])) },
+    hooks: createTrustedHooks({ UserPromptSubmit: hook, PreToolUse: gate, PostToolUse: hook }),
+  };
+}
+
+function toFlags(settings: object): string[] {
+  return Object.entries(settings).flatMap(([key, value]) => ["-c", `${key}=${toInlineToml(value)}`]);
+}
+
 export const codex: Driver = {
-  async prepare({ record: { model, conversation }, directory, prompt, mayEdit, server, hook, gate }) {
+  projectFiles: [".codex/config.toml", ".codex/hooks.json", ".codex/rules"],
+
+  async runsHooks(setup) {
+    const listing = await listCodexHooks(
+      setup.program,
+      setup.directory,
+      toFlags(createHookSettings(setup)),
+      setup.signal,
+    );
+    if (!listing) throw new Error("Codex CLI did not list its hooks. Run `codex app-server` to see why");
+    const isGate = (key: string): boolean => key.startsWith("/<session-flags>/config.toml:pre_tool_use:");
+    return listing.hooks.some(({ key, trustStatus }) => isGate(key) && trustStatus === "trusted");
+  },
+
+  async prepare(setup) {
+    const { record, directory, prompt, mayEdit, server } = setup;
+    const { model, conversation } = record;
     const settings = {
       sandbox_mode: mayEdit ? "workspace-write" : "read-only",
       "sandbox_workspace_write.writable_roots": mayEdit ? await listGitFolders(directory) : [],
@@ -77,8 +113,7 @@ export const codex: Driver = {
       approval_policy: "on-request",
       approvals_reviewer: "user",
       web_search: "disabled",
-      features: { hooks: true, ...Object.fromEntries(FEATURES_OFF.map((name) => [name, false])) },
-      hooks: createTrustedHooks({ UserPromptSubmit: hook, PreToolUse: gate, PostToolUse: hook }),
+      ...createHookSettings(setup),
       [`mcp_servers.${SERVER}`]: {
         ...server,
         enabled: true,
@@ -91,7 +126,7 @@ export const codex: Driver = {
     return {
       args: [
         ...["exec", "--json", "--skip-git-repo-check"],
-        ...Object.entries(settings).flatMap(([key, value]) => ["-c", `${key}=${toInlineToml(value)}`]),
+        ...toFlags(settings),
         ...(model ? [`--model=${model}`] : []),
         ...(conversation ? ["resume", conversation.id] : []),
         "-",

@@ -16,8 +16,7 @@ type Fields = Record<string, unknown>;
 
 const toFields = (value: unknown): Fields => (isFields(value) ? value : {});
 
-async function readSettings(folder: string): Promise<Fields> {
-  const file = join(folder, ".gemini", "settings.json");
+async function readSettings(file: string): Promise<Fields> {
   const text = (await tolerate(readFile(file, "utf8"), "ENOENT", "ENOTDIR")) ?? "";
   const errors: ParseError[] = [];
   const settings: unknown = parse(text.replace(/^\uFEFF/, ""), errors, { allowEmptyContent: true });
@@ -27,12 +26,19 @@ async function readSettings(folder: string): Promise<Fields> {
 
 /** A project's settings outrank those in the home folder. */
 async function checkProject(directory: string): Promise<void> {
-  const { hooksConfig, mcpServers } = await readSettings(directory);
   const file = join(directory, ".gemini", "settings.json");
+  const { hooksConfig, mcpServers } = await readSettings(file);
   if (toFields(hooksConfig).enabled === false)
     throw new Error(`${file} turns hooks off, so the worker's rights cannot be enforced. Remove hooksConfig.enabled`);
   if (toFields(mcpServers)[SERVER])
     throw new Error(`the server "${SERVER}" in ${file} would replace the worker's. Move it to your own settings`);
+}
+
+/** An organization's settings outrank all others. */
+export async function allowsHooks(): Promise<boolean> {
+  const folder = process.platform === "darwin" ? "/Library/Application Support/GeminiCli" : "/etc/gemini-cli";
+  const file = process.env.GEMINI_CLI_SYSTEM_SETTINGS_PATH || join(folder, "settings.json");
+  return toFields((await readSettings(file)).hooksConfig).enabled !== false;
 }
 
 function addOwnSettings(user: Fields, { server, hook, gate }: RunSetup): Fields {
@@ -63,7 +69,7 @@ export async function prepareHome(setup: RunSetup, tools: string[]): Promise<{ h
   const names = ((await tolerate(readdir(source), "ENOENT")) ?? []).filter((name) => !NOT_LINKED.test(name));
   for (const path of [".env", ...names.map((name) => join(".gemini", name))])
     await tolerate(symlink(join(userHome, path), join(home, path)), "EEXIST");
-  const settings = addOwnSettings(await readSettings(userHome), setup);
+  const settings = addOwnSettings(await readSettings(join(source, "settings.json")), setup);
   await writeAtomic(join(target, "settings.json"), JSON.stringify(settings), { sync: false });
   // The lowest priority, so that a rule of the user's which denies still holds.
   const allow = { decision: "allow", priority: 0 };

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Driver, type RunEvent, readString, SERVER } from "../driver.js";
-import { prepareHome } from "./gemini-home.js";
+import { allowsHooks, prepareHome } from "./gemini-home.js";
 
 const ACTING_TOOLS = ["run_shell_command", "write_file", "replace"];
 const HARMLESS_TOOLS = ["write_todos", "update_topic", "list_background_processes", "read_background_output"];
@@ -38,6 +38,10 @@ function escapePrompt(prompt: string): string {
 }
 
 export const gemini: Driver = {
+  // It loads ".env" into its own environment, which can name programs to start.
+  projectFiles: [".gemini/settings.json", ".gemini/.env", ".env", ".gemini/policies", ".gemini/agents"],
+  runsHooks: allowsHooks,
+
   async prepare(setup) {
     const { model, conversation } = setup.record;
     const { home, policies } = await prepareHome(setup, ACTING_TOOLS);

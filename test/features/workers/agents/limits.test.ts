@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "no
 import { join } from "node:path";
 import { test } from "node:test";
 import { isolate } from "../../../support/agents/isolate.js";
+import { PROGRAMS } from "../../../support/agents/programs.js";
 import { shell, write } from "../../../support/agents/team.js";
 import { call } from "../../../support/model.js";
 import { until } from "../../../support/scratch.js";
@@ -24,9 +25,15 @@ test("a spawn that cannot work is refused with the way out, and leaves no worktr
   assert.match(await refusal({ cli: "gemini" }), /Gemini CLI is not logged in\. Start gemini/);
   replace("codex", "echo codex-cli 0.20.0");
   assert.match(await refusal({ cli: "codex" }), /0\.20\.0 is too old.*npm install/);
+  const { PATH } = process.env;
+  replace("gemini");
+  process.env.PATH = join(p.home.root, "bin");
+  const missing = await refusal({ cli: "gemini" });
+  process.env.PATH = PATH;
+  assert.match(missing, /Gemini CLI is not installed.*npm install/);
   assert.doesNotMatch(await p.git("branch"), /peermesh/);
 
-  replace("codex", '[ "$1" = --version ] || { echo out of memory >&2; exit 3; }');
+  replace("codex", `[ "$1" = exec ] || exec ${PROGRAMS.codex} "$@"; echo out of memory >&2; exit 3`);
   await p.spawn("broken", "Work.", { cli: "codex" });
   assert.match(await p.report("broken"), /has failed: Codex CLI exited with status 3 in mid-turn\. out of memory/);
 });
@@ -105,7 +112,17 @@ test("a worker whose hooks would not run fails, and changes nothing", isolation,
   process.env.CLAUDE_CODE_SIMPLE = "1";
   await p.spawn("c", shell("claude", "touch a.txt"), { cli: "claude" });
   assert.match(await p.report("c"), /has failed: Claude Code does not run peermesh's hooks/);
-  assert.ok(!existsSync(join(p.host.directory, "a.txt")));
+  rmSync(join(p.host.directory, ".gemini"), { recursive: true });
+  p.home.write("system.json", { hooksConfig: { enabled: false } });
+  process.env.GEMINI_CLI_SYSTEM_SETTINGS_PATH = join(p.home.home, "system.json");
+  const codex = join(p.home.root, "bin", "codex");
+  rmSync(codex);
+  writeFileSync(codex, `#!/bin/sh\nexec ${PROGRAMS.codex} "$@" -c features.hooks=false\n`, { mode: 0o755 });
+  for (const cli of ["codex", "gemini"] as const) {
+    await p.spawn(cli, shell(cli, "touch a.txt"), { cli });
+    assert.match(await p.report(cli), /has failed: .* CLI does not run peermesh's hooks/);
+  }
+  assert.equal(p.home.model.requests.length, 0);
 });
 
 test("a Gemini CLI that the worker's shell starts gets neither its tools nor its mail", isolation, async (t) => {
