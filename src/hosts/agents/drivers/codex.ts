@@ -1,4 +1,5 @@
-import { createHash } from "node:crypto";
+import { formatHookKey, hashHook } from "../../cli/install/codex-trust.js";
+import type { ListedHook } from "../../cli/install/hook-entries.js";
 import { join } from "node:path";
 import { z } from "zod";
 import { findGitDir, findProject } from "../../../project/project.js";
@@ -20,6 +21,8 @@ const FEATURES_OFF = [
   ...["multi_agent", "multi_agent_v2", "goals", "apps", "plugins", "browser_use", "computer_use"],
   ...["image_generation", "unified_exec_tty"],
 ];
+/** How Codex names the source of what `-c` sets. */
+const FLAGS_SOURCE = "/<session-flags>/config.toml";
 const HARMLESS_TOOLS = ["update_plan", "tool_search", "write_stdin", "exec", "wait", "sleep"];
 const TOOL_ITEMS = ["command_execution", "file_change", "mcp_tool_call"];
 
@@ -57,12 +60,10 @@ function createTrustedHooks(commands: Record<string, string>): object {
   const hooks: Record<string, object> = {};
   const state: Record<string, object> = {};
   for (const [event, command] of Object.entries(commands)) {
-    const name = event.replace(/\B[A-Z]/g, "_$&").toLowerCase();
-    // The hash is over sorted keys.
-    const handlers = [{ async: false, command, timeout: HOOK_SECONDS, type: "command" }];
-    const hash = createHash("sha256").update(JSON.stringify({ event_name: name, hooks: handlers }));
-    hooks[event] = [{ hooks: handlers }];
-    state[`/<session-flags>/config.toml:${name}:0:0`] = { enabled: true, trusted_hash: `sha256:${hash.digest("hex")}` };
+    const handler = { command, timeout: HOOK_SECONDS, type: "command" };
+    const hook: ListedHook = { event, handler, isOurs: true, position: [0, 0] };
+    hooks[event] = [{ hooks: [handler] }];
+    state[formatHookKey(FLAGS_SOURCE, hook)] = { enabled: true, trusted_hash: hashHook(hook) };
   }
   return { ...hooks, state };
 }
@@ -99,7 +100,7 @@ export const codex: Driver = {
       setup.signal,
     );
     if (!listing) throw new Error("Codex CLI did not list its hooks. Run `codex app-server` to see why");
-    const isGate = (key: string): boolean => key.startsWith("/<session-flags>/config.toml:pre_tool_use:");
+    const isGate = (key: string): boolean => key.startsWith(`${FLAGS_SOURCE}:pre_tool_use:`);
     return listing.hooks.some(({ key, trustStatus }) => isGate(key) && trustStatus === "trusted");
   },
 
