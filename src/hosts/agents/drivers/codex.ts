@@ -1,10 +1,10 @@
-import { formatHookKey, hashHook } from "../../cli/install/codex-trust.js";
-import type { ListedHook } from "../../cli/install/hook-entries.js";
 import { join } from "node:path";
 import { z } from "zod";
 import { findGitDir, findProject } from "../../../project/project.js";
 import { Repository } from "../../../project/worktrees/repository.js";
 import { isFields } from "../../../util/json.js";
+import { formatHookKey, hashHook } from "../../cli/install/codex-trust.js";
+import type { ListedHook } from "../../cli/install/hook-entries.js";
 import {
   CALL_SECONDS,
   type Driver,
