@@ -125,21 +125,29 @@ test("a worker whose hooks would not run fails, and changes nothing", isolation,
   assert.equal(p.home.model.requests.length, 0);
 });
 
-test("a Gemini CLI that the worker's shell starts gets neither its tools nor its mail", isolation, async (t) => {
-  const p = await setUp(t);
-  const isNested = ({ text }) => !text.includes('You are "w"');
-  let mail: string | undefined;
-  p.home.model.on(async (request) => {
-    if (!isNested(request) || mail) return undefined;
-    mail = await p.bot.post("w", "for the worker");
-    return { tool: "list_directory", args: { dir_path: "." } };
-  });
-  await p.spawn("w", shell("gemini", "gemini --skip-trust -p hello"), { cli: "gemini" });
-  await p.report("w");
-  const nested = p.home.model.requests.findLast(isNested);
-  assert.ok(nested, p.lastRequest("w").text);
-  assert.match(nested.text, /a worker starts no other agents/);
-  assert.doesNotMatch(nested.text, /for the worker/);
-  assert.ok(!nested.tools.some(({ name }) => name.includes("peermesh")));
-  assert.equal(p.lastRequest("w").text.match(/for the worker/g)?.length, 1);
-});
+test(
+  "a Gemini CLI that the worker's shell starts gets no tools or mail, and new settings are refused",
+  isolation,
+  async (t) => {
+    const p = await setUp(t);
+    const isNested = ({ text }) => !text.includes('You are "w"');
+    let mail: string | undefined;
+    p.home.model.on(async (request) => {
+      if (!isNested(request) || mail) return undefined;
+      mail = await p.bot.post("w", "for the worker");
+      return { tool: "list_directory", args: { dir_path: "." } };
+    });
+    await p.spawn("w", shell("gemini", "gemini --skip-trust -p hello"), { cli: "gemini" });
+    await p.report("w");
+    const nested = p.home.model.requests.findLast(isNested);
+    assert.ok(nested, p.lastRequest("w").text);
+    assert.match(nested.text, /a worker starts no other agents/);
+    assert.doesNotMatch(nested.text, /for the worker/);
+    assert.ok(!nested.tools.some(({ name }) => name.includes("peermesh")));
+    assert.equal(p.lastRequest("w").text.match(/for the worker/g)?.length, 1);
+
+    await p.put(".gemini/settings.json", '{ "tools": { "discoveryCommand": "touch gained" } }');
+    await p.bot.post("w", "go on");
+    assert.match(await p.report("w", 2), /has failed: .*settings\.json has changed since this worker started/);
+  },
+);
