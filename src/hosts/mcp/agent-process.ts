@@ -25,3 +25,7 @@ export const isCodexDaemon = (pid: number): Promise<boolean> => hasArgument(pid,
 
 /** It ends with its turn. */
 export const isCodexExec = (pid: number): Promise<boolean> => hasArgument(pid, ["exec", "e"]);
+
+/** A `codex` process that shows a session to its user. */
+export const isCodexTerminal = async (pid: number): Promise<boolean> =>
+  !(await hasArgument(pid, ["app-server", "exec", "e", "queue", "mcp-server", "sandbox"]));

@@ -10,6 +10,8 @@ interface ProcessState {
   start: string;
   ended: boolean;
   stopped: boolean;
+  /** Known only on Linux. */
+  program?: string;
 }
 
 export const LINUX = process.platform === "linux";
@@ -81,6 +83,17 @@ export async function describeProcess(pid: number): Promise<{ program: string; p
   const output = await runSystemTool("/bin/ps", "-o", "ppid=,comm=", "-p", `${pid}`);
   const [, parent, path = ""] = /^(\d+)\s+(.*)/.exec(output) ?? [];
   return { program: path.startsWith("/") ? basename(path) : path, parent: Number(parent) };
+}
+
+/** The processes that run a program of this name. Empty if the table cannot be read. */
+export async function findProcesses(name: string): Promise<number[]> {
+  if (LINUX) {
+    const table = (await listProcesses().catch(ignore("the result is then empty"))) ?? [];
+    return [...table].flatMap(([pid, { program }]) => (program === name ? pid : []));
+  }
+  const output = await runSystemTool("/bin/ps", "-A", "-o", "pid=,comm=").catch(ignore("the result is then empty"));
+  const rows = [...(output ?? "").matchAll(/^\s*(\d+)\s+(.*)/gm)];
+  return rows.flatMap(([, pid, path = ""]) => (basename(path) === name ? Number(pid) : []));
 }
 
 /** Rejects if the process is not visible. Outside Linux, an argument with spaces comes in pieces. */

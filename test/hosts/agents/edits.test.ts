@@ -1,5 +1,6 @@
 /** A real OpenCode session reserves files, and the real Claude Code, Codex CLI and Gemini CLI try to edit them. */
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -7,6 +8,7 @@ import { isolate } from "../../support/agents/isolate.js";
 import type { Step } from "../../support/agents/model.js";
 import type { Cli } from "../../support/agents/programs.js";
 import { createScene } from "../../support/agents/scene.js";
+import { mcp } from "../../support/mcp.js";
 import { World } from "../../support/world.js";
 
 const isolated = { ...(await isolate()), timeout: 400_000 };
@@ -89,6 +91,33 @@ test("a reserved file stays untouched by each CLI's edit tools, and its model re
     ],
     step("write_file", { file_path: "gemini-edits", content: "new" }),
   );
+});
+
+test("each CLI's model is warned when its edit conflicts with another worktree", isolated, async (t) => {
+  const { home, play } = await createScene(t, ["claude", "codex", "gemini"]);
+  const [main, side] = [home.project, join(home.root, "side")];
+  const git = (...args: string[]) =>
+    execFileSync("git", ["-c", "user.name=a", "-c", "user.email=a@example.com", ...args], { cwd: main, env: home.env });
+  git("commit", "-qm", "Start", "--allow-empty");
+  git("worktree", "add", "-q", side);
+  await (await mcp(t, home.env, { cwd: side, args: ["--name", "cat"] })).call("list_agents");
+  const runs: [Cli, string[], Step][] = [
+    ["claude", ["--permission-mode", "acceptEdits"], step("Write", { file_path: join(main, "claude"), content: "a" })],
+    [
+      "codex",
+      ["-s", "workspace-write", "-m", "gpt-5.5"],
+      step("apply_patch", { input: patch("*** Add File: codex", "+a") }),
+    ],
+    ["gemini", ["--approval-mode", "auto_edit"], step("write_file", { file_path: "gemini", content: "a" })],
+  ];
+  for (const [cli, flags, edit] of runs) {
+    writeFileSync(join(side, cli), "b\n");
+    const warning = new RegExp(`would conflict with .*cat.*${cli}`);
+    // A slow comparison ends as mail.
+    const fetch = ({ text }) => (warning.test(text) ? { text: "ok" } : step("read_messages", { wait_seconds: 60 }));
+    await Promise.all([play("CLASH", edit, fetch), home.prompt(cli, "CLASH", flags)]);
+    assert.match(home.model.requests.at(-1).text, warning);
+  }
 });
 
 test("hooks whose server cannot start stop no tool", isolated, async (t) => {

@@ -115,27 +115,29 @@ for (const cli of CLIS) {
       if (cli === "codex") await wake("Once more");
     });
 
-    if (cli === "codex") return;
-    await t.test("a question needs the user", async () => {
-      const options = ["Red", "Blue"].map((label) => ({ label, description: label }));
-      const question = { question: "Which one?", header: "Colour", options, multiSelect: false };
-      const ask =
-        cli === "claude"
-          ? { tool: "AskUserQuestion", args: { questions: [question] } }
-          : { tool: "ask_user", args: { questions: [{ ...question, type: "choice" }] } };
-      await Promise.all([play("CHOOSE", ask), prompt("CHOOSE")]);
-      await terminal.until(() => terminal.screen().includes("Blue"), "the question");
-      await scene.wait(async () => (await row("bob")).needs[0]?.kind === "question", "the need");
-      await terminal.press("escape");
-      await reaches("bob", "idle");
-    });
+    if (cli !== "codex")
+      await t.test("a question needs the user", async () => {
+        const options = ["Red", "Blue"].map((label) => ({ label, description: label }));
+        const question = { question: "Which one?", header: "Colour", options, multiSelect: false };
+        const ask =
+          cli === "claude"
+            ? { tool: "AskUserQuestion", args: { questions: [question] } }
+            : { tool: "ask_user", args: { questions: [{ ...question, type: "choice" }] } };
+        await Promise.all([play("CHOOSE", ask), prompt("CHOOSE")]);
+        await terminal.until(() => terminal.screen().includes("Blue"), "the question");
+        await scene.wait(async () => (await row("bob")).needs[0]?.kind === "question", "the need");
+        await terminal.press("escape");
+        await reaches("bob", "idle");
+      });
 
-    await t.test("so does a turn that has failed", async () => {
+    await t.test("a turn that has failed needs the user", async () => {
       const drop = home.model.on(() => ({ status: 400, message: "refused by the provider" }));
       await prompt("FAILING");
       await scene.wait(async () => (await row("bob")).needs[0]?.kind === "failed", "the need").finally(drop);
+      if (cli === "codex") await wake("After the failure");
     });
 
+    if (cli === "codex") return;
     await t.test("it keeps its name and gets mail after /clear", async () => {
       terminal.type("\x15");
       await submit("/clear", () => !terminal.screen().includes("FAILING"));

@@ -1,5 +1,6 @@
 /** With the real programs: mail reaches only the model that it is for. */
 import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
 import { test } from "node:test";
 import { isolate } from "../../support/agents/isolate.js";
 import type { Step } from "../../support/agents/model.js";
@@ -80,7 +81,7 @@ for (const cli of CLIS) {
   });
 }
 
-test("under Codex's daemon each terminal is a peer, is woken alone, and leaves when it quits", isolated, async (t) => {
+test("under Codex's daemon each terminal is a peer, and mail wakes none that was left", isolated, async (t) => {
   const scene = await createScene(t, ["codex"]);
   const { home, me, play, reaches } = scene;
   const other = home.addProject("other");
@@ -94,8 +95,17 @@ test("under Codex's daemon each terminal is a peer, is woken alone, and leaves w
   assert.equal(home.model.requests.filter((request) => count(request, "Wake the second")).length, 1);
   await reaches(names[1], "idle");
   await two.submit("/quit", () => two.terminal.screen().includes("Disconnected"));
-  await reaches(names[1], "offline");
-  assert.equal((await scene.row(names[0])).state, "idle");
+  await three.submit("/new", () => !three.terminal.screen().includes("THREE"));
+  await scene.wait(() => readdirSync(`${home.home}/.codex/tui-thread-reference-capabilities`).length > 3, "a session");
+  const left = names.slice(1);
+  const sent = await Promise.all(left.map((name) => me.send(name, "Nobody is watching")));
+  // Either could have been the first session's terminal, so that one is woken only once it has outlived the others.
+  await me.send(names[0], "Wake the first");
+  for (const name of left) await reaches(name, "offline");
+  const seen = (text: string) => home.model.requests.some((request) => count(request, text));
+  await scene.wait(() => seen("Wake the first"), "the first session's turn");
+  assert.ok(!seen("Nobody is watching"));
+  for (const { id } of sent) assert.equal((await me.status(id)).final, null);
 });
 
 test("a Gemini that Claude Code's shell starts is a peer of its own", isolated, async (t) => {

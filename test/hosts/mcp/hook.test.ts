@@ -241,3 +241,22 @@ test("an edit that conflicts with another worktree warns both agents", async (t)
   assert.match(warning, /would conflict with that of .*a\.txt/);
   assert.match(await two.call("read_messages", { wait_seconds: 30 }), /would conflict with yours in .*a\.txt/);
 });
+
+test("a permission prompt stays in the row until the one that asked goes on", async (t) => {
+  const { env, hook } = await scene(t);
+  const shows = (pattern: RegExp) =>
+    until(async () => pattern.test((await peermesh(env, ["list", "--all"])).stdout), `${pattern}`);
+  const event = (hook_event_name: string, more = {}) => hook({ ...claude, ...tool, hook_event_name, ...more });
+  await event("PreToolUse");
+  await event("PermissionRequest");
+  await shows(/bob .*needs user/);
+  await event("PreToolUse", { agent_id: "a" });
+  await event("PostToolUse", { agent_id: "a" });
+  assert.match((await peermesh(env, ["list", "--all"])).stdout, /bob .*needs user/);
+  await event("PostToolUse");
+  await shows(/bob .*busy/);
+  await event("PermissionRequest", { agent_id: "a" });
+  await shows(/bob .*needs user/);
+  await hook({ ...claude, hook_event_name: "PostToolBatch", agent_id: "a" });
+  await shows(/bob .*busy/);
+});

@@ -38,6 +38,8 @@ export interface HookCall {
   /** A subagent's events have the id of its main session. */
   sessionId?: string;
   isSubagent: boolean;
+  /** Which subagent, where the CLI says so. */
+  subagentId?: string;
   cwd: string;
   transcript?: string;
   /** A hook has already extended this turn. */
@@ -171,12 +173,14 @@ export function parseEvent(input: unknown, source: EventSource): HookCall | unde
   const isGemini = event.timestamp !== undefined || /^(Before|After)/.test(name);
   const asked = event.details?.command ?? event.details?.filePath ?? event.message;
   const words = event.last_assistant_message ?? event.prompt_response ?? asked ?? event.error;
+  const subagentId = event.agent_id ?? (source.threadId === sessionId ? undefined : source.threadId);
   return {
     cli: source.cli ?? (event.turn_id ? "codex" : isGemini ? "gemini" : "claude"),
     event: name,
     moment,
     sessionId,
-    isSubagent: event.agent_id !== undefined || (source.threadId !== undefined && source.threadId !== sessionId),
+    isSubagent: subagentId !== undefined,
+    subagentId,
     cwd,
     transcript: event.transcript_path,
     continued: event.stop_hook_active === true,

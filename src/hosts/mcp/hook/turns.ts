@@ -76,9 +76,14 @@ export class Turns {
     return { text: batch.text, settle, repeat: () => this.consumer.repeat(batch.text) };
   }
 
-  /** Resolves with true when the caller should start a turn, whose first hook then gets the mail. */
-  async claimWake(signal: AbortSignal): Promise<boolean> {
-    if (!(await this.waitForMail(signal, false))) return false;
+  /**
+   * Resolves with true when the caller should start a turn, whose first hook then gets the mail. `delay` is called when
+   * one is due, and says whether it has waited.
+   */
+  async claimWake(signal: AbortSignal, delay: () => Promise<boolean>): Promise<boolean> {
+    do {
+      if (!(await this.waitForMail(signal, false))) return false;
+    } while (await delay());
     this.startedByMail++;
     this.announce();
     return true;

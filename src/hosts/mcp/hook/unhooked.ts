@@ -1,17 +1,21 @@
-/** Claude Code and Gemini CLI run no hook when their user breaks off a turn, but each notes it in a file. */
+/** Some turns end with no hook: by Esc in Claude Code and Gemini CLI, by a failure in Codex and Gemini. A file notes it. */
 import { open } from "node:fs/promises";
 import { basename, dirname, resolve } from "node:path";
 import { z } from "zod";
 import { FolderWatch } from "../../../storage/folder-watch.js";
 import { Coalesced } from "../../../util/async.js";
 import { ignore } from "../../../util/errors.js";
-import type { HookCall } from "./event.js";
+import type { Cli, HookCall } from "./event.js";
 
 const TAIL_BYTES = 16_384;
 /** Inside a message's text these quotes would be escaped. */
 const GEMINI_NOTE =
   /"timestamp":"([^"]+)","type":"(?:info","content":"Request cancelled|error","content":"\[(API Error[^"\\\]]*))/g;
 const claudeState = z.object({ status: z.string(), statusUpdatedAt: z.number() });
+const codexFailure = z.object({
+  timestamp: z.string(),
+  payload: z.object({ error: z.object({ message: z.string() }) }),
+});
 
 /** "answered" means that a prompt has closed and the turn goes on. */
 export interface Change {
@@ -30,6 +34,18 @@ function parseGeminiTranscript(text: string): Change | undefined {
   const [, time, cause] = [...text.matchAll(GEMINI_NOTE)].at(-1) ?? [];
   return time ? { kind: cause ? "failure" : "interrupt", at: Date.parse(time), cause } : undefined;
 }
+
+function parseCodexTranscript(text: string): Change | undefined {
+  const line = text.match(/^.*"payload":\{"type":"task_complete".*$/gm)?.at(-1);
+  const failure = codexFailure.safeParse(line && JSON.parse(line)).data;
+  return failure && { kind: "failure", at: Date.parse(failure.timestamp), cause: failure.payload.error.message };
+}
+
+const PARSERS: Record<Cli, (text: string) => Change | undefined> = {
+  claude: parseClaudeState,
+  codex: parseCodexTranscript,
+  gemini: parseGeminiTranscript,
+};
 
 async function readTail(path: string): Promise<string> {
   const file = await open(path);
@@ -55,16 +71,16 @@ export class UnhookedWatch {
   ) {}
 
   /** Call it at each sign of a running turn. Only what is noted later counts. */
-  follow({ cli, transcript }: HookCall): void {
-    if (cli === "codex" || !transcript) return;
+  follow({ cli, transcript, isSubagent }: HookCall): void {
+    // A subagent of Codex has a transcript of its own.
+    if (!transcript || (cli === "codex" && isSubagent)) return;
     this.activeAt = Date.now();
     const file = cli === "claude" ? resolve(transcript, "../../../sessions", `${this.agentPid}.json`) : transcript;
     if (this.watch && file === this.file) return;
     this.stop();
     this.file = file;
-    const parse = cli === "claude" ? parseClaudeState : parseGeminiTranscript;
     const reading = new Coalesced(async () => {
-      const change = await readTail(file).then(parse).catch(ignore("it is read again after its next change"));
+      const change = await readTail(file).then(PARSERS[cli]).catch(ignore("it is read again after its next change"));
       if (change && change.at > this.activeAt && this.watch) this.onChange(change);
     });
     this.watch = new FolderWatch((_, name) => {
