@@ -4,7 +4,7 @@ import { startServer } from "./hosts/opencode/v1/plugin.js";
 import { setup } from "./hosts/opencode/v2/plugin.js";
 
 /** OpenCode 1 calls `server`, and OpenCode 2 calls `setup`. */
-const plugin: PluginModule & { setup(context: unknown): ReturnType<typeof setup> } = {
+const plugin: PluginModule & { setup(context: unknown): Promise<(() => Promise<void>) | undefined> } = {
   id: "opencode-peermesh",
   server: (input, options) => startServer(features, input, options),
   setup: (context) => setup(features, context),

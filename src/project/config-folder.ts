@@ -1,19 +1,10 @@
 import { lstat, mkdir, stat, symlink, writeFile } from "node:fs/promises";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { disk } from "../storage/disk.js";
 import { tolerate } from "../util/errors.js";
+import { resolveOwnFile } from "../util/own-package.js";
 
 const SDK = "@opencode-ai/plugin";
-
-/** Our own copy of the SDK. Its exports do not name its manifest, so it is looked for as Node would. */
-async function findOwnSdk(): Promise<string | undefined> {
-  for (const folder of createRequire(import.meta.url).resolve.paths(SDK) ?? []) {
-    const names = await disk.list(join(folder, SDK)).catch((): string[] => []);
-    if (names.includes("package.json")) return join(folder, SDK);
-  }
-  return undefined;
-}
 
 /**
  * OpenCode installs its SDK into every `.opencode` folder and waits for that at start, for minutes when offline.
@@ -29,11 +20,9 @@ export async function prepareConfigFolder(folder: string): Promise<void> {
   const dependencies = { [SDK]: "*" };
   await mkdir(folder, { recursive: true });
   await create(".gitignore", "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n");
-  const sdk = await findOwnSdk();
-  if (!sdk) return;
   await mkdir(join(folder, "node_modules", "@opencode-ai"), { recursive: true });
   if (isDangling) await disk.remove(link);
-  await tolerate(symlink(sdk, link), "EEXIST");
+  await tolerate(symlink(resolveOwnFile("dist/sdk"), link), "EEXIST");
   await create("package-lock.json", `${JSON.stringify({ lockfileVersion: 3, packages: { "": { dependencies } } })}\n`);
   await create("package.json", `${JSON.stringify({ dependencies })}\n`);
 }

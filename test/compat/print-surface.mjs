@@ -1,11 +1,11 @@
 /** Prints as JSON what the built copy in `argv[2]` offers. It starts the plugin and the TUI entry on stand-in hosts. */
 import assert from "node:assert/strict";
 import { EventEmitter } from "node:events";
-import { mkdirSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parse } from "@babel/parser";
+import { tsImport } from "tsx/esm/api";
 import { z } from "zod";
 
 const copy = process.argv[2];
@@ -96,8 +96,11 @@ async function readCli() {
     commands[name] = { arguments: { ...command.registeredArguments.map(describe) }, flags: Object.fromEntries(flags) };
     for (const child of command.commands) add(child, `${name} ${child.name()}`);
   };
-  createRequire(join(copy, "package.json"))("commander").Command.prototype.parseAsync = async function () {
-    add(this, this.name());
+  // Commander may be bundled. Its program is the emitter that listens for --version.
+  const { on } = EventEmitter.prototype;
+  EventEmitter.prototype.on = function (event, listener) {
+    if (event === "option:version") this.parseAsync = async () => add(this, this.name());
+    return on.call(this, event, listener);
   };
   await load(manifest.bin.peermesh);
   return commands;
@@ -105,7 +108,9 @@ async function readCli() {
 
 /** The defaults, and which of some sample values each option accepts. */
 async function readOptionRules() {
-  const { readOptions } = await load("dist/mesh/options.js");
+  // A bundle has no file for this module, and the built release has no sources.
+  const source = join(copy, "src/mesh/options.ts");
+  const { readOptions } = await (existsSync(source) ? tsImport(source, import.meta.url) : load("dist/mesh/options.js"));
   const env = { HOME: "/home/user" };
   const defaults = readOptions({}, env).options;
   const nats = { url: "nats://example.invalid", credsFile: "/creds", machine: "laptop", trust: ["server"] };

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { homeEnv, launch, ROOT } from "../support/cli.js";
 
 export function copyProduct(copy: string): void {
-  for (const name of ["src", "package.json", "tsconfig.json"])
+  for (const name of ["src", "scripts", "package.json", "tsconfig.json"])
     cpSync(join(ROOT, name), join(copy, name), { recursive: true });
   symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
 }
@@ -17,6 +17,8 @@ export function editFeatureList(copy: string, edit: (text: string) => string): v
 
 /** Fails on any type error. */
 export async function compile(copy: string): Promise<void> {
-  const { code, stdout, stderr } = await launch([join(ROOT, "node_modules/.bin/tsc")], homeEnv(copy)).done;
-  assert.equal(code, 0, stdout + stderr);
+  for (const command of [[join(ROOT, "node_modules/.bin/tsc")], [process.execPath, "scripts/build.mjs"]]) {
+    const { code, stdout, stderr } = await launch(command, homeEnv(copy)).done;
+    assert.equal(code, 0, stdout + stderr);
+  }
 }

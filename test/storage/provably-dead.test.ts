@@ -9,19 +9,19 @@ import { inPlace, needsNamespaces, type Place } from "../support/namespaces.js";
 import { scratch, until } from "../support/scratch.js";
 
 function start(t: TestContext, home: string, place: Place, source: string) {
-  const command = [process.execPath, "--input-type=module", "-e", source];
+  const command = [process.execPath, "--import", import.meta.resolve("tsx"), "--input-type=module", "-e", source];
   const started = launch(inPlace(place, home, command), homeEnv(home));
   t.after(() => started.child.kill("SIGKILL"));
   return started;
 }
 
 const tryIt = (home: string) => `
-  import { tryLock } from "${ROOT}dist/storage/lock/lock.js";
+  import { tryLock } from "${ROOT}src/storage/lock/lock.ts";
   console.log((await tryLock("${home}/lock")) ? "taken" : "held");`;
 
 async function hold(t: TestContext, home: string, place: Place) {
   const source = `
-    import { join } from "${ROOT}dist/client.js";
+    import { join } from "${ROOT}src/client.ts";
     await join({ name: "holder" });
     ${tryIt(home)}`;
   const holder = start(t, home, place, source);

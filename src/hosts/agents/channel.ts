@@ -4,13 +4,13 @@ import { rm } from "node:fs/promises";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
 import { ignore } from "../../util/errors.js";
+import { resolveOwnFile } from "../../util/own-package.js";
 import { quoteWord } from "../../util/shell/quote.js";
 import { createChannelFolder, HOOK_SOCKET } from "./channel-folder.js";
 import { HOOK_SECONDS, type RunSetup } from "./driver.js";
 
-const RELAY = fileURLToPath(new URL("./relay.js", import.meta.url));
+const RELAY = resolveOwnFile("dist/hosts/agents/relay.js");
 
 interface Handlers {
   /** Takes a hook's event, and gives what it prints. A rejection makes the hook fail. */

@@ -4,6 +4,7 @@ import { AGENT_CLIS } from "../../api/agent-programs.js";
 import { JSON_HELP, loadOnUse, UsageError, warn } from "../../api/cli-output.js";
 import type { CliHost, Feature } from "../../api/feature.js";
 import { errorCode, errorText, ignore } from "../../util/errors.js";
+import { resolveOwnFile } from "../../util/own-package.js";
 
 const AGENT = new Argument("[agent]", "leave out for OpenCode").choices(AGENT_CLIS);
 
@@ -12,7 +13,7 @@ const HOST: CliHost = {
 };
 
 function buildProgram(features: readonly Feature[]): Command {
-  const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
+  const { version } = createRequire(import.meta.url)(resolveOwnFile("package.json")) as { version: string };
   const root = new Command("peermesh")
     .description("Messages between OpenCode sessions, scripts and you. PEERMESH_DIR names the storage folder.")
     .version(version)

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
-import { z } from "zod";
 import { tryLock } from "../../../src/storage/lock/lock.js";
 import { homeEnv, peermesh } from "../../support/cli.js";
+import { toJsonSchema } from "../../support/json-schema.js";
 import { scratch, until } from "../../support/scratch.js";
 import { git, project, refused } from "../state/project.js";
 
@@ -42,7 +42,7 @@ function repository(t: TestContext) {
 
 test("the schema takes at most 600 bytes", async (t) => {
   const { description, args } = (await team(t)).hooks.tool.reserve_files;
-  const parameters = z.toJSONSchema(z.object(args), { io: "input" });
+  const parameters = toJsonSchema(args);
   assert.ok(Buffer.byteLength(JSON.stringify({ name: "reserve_files", description, parameters })) <= 600);
 });
 

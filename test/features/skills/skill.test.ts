@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { z } from "zod";
+import { toJsonSchema } from "../../support/json-schema.js";
 import { put, skillHost } from "./skill-setup.js";
 
 const CLEAN = `---
@@ -109,7 +109,7 @@ test("the two schemas take at most 1,100 bytes", async (t) => {
   const { hooks } = await skillHost(t);
   const schemas = ["loadSkill", "runSkillScript"].map((name) => {
     const { description, args } = hooks.tool[name];
-    return { type: "function", function: { name, description, parameters: z.toJSONSchema(z.object(args)) } };
+    return { type: "function", function: { name, description, parameters: toJsonSchema(args, "output") } };
   });
   const bytes = Buffer.byteLength(JSON.stringify(schemas));
   t.diagnostic(`${bytes} bytes`);

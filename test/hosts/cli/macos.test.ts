@@ -86,7 +86,7 @@ test("under Bun, each sync goes on to F_FULLFSYNC, off the host's thread", {
   writeFileSync(
     `${home}/write.mjs`,
     `${AS_MACOS}
-      const { disk } = await import("${ROOT}dist/storage/disk.js");
+      const { disk } = await import("${ROOT}src/storage/disk.ts");
       const journal = await disk.openAppend("${home}/journal");
       await journal.append(Buffer.from("mail"));
       await journal.close();

@@ -1,9 +1,9 @@
 /** The product with one more feature, which appends each HostEvent to events.jsonl in HOME, one JSON value a line. */
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
-import { features } from "../../../dist/features/index.js";
-import { startServer } from "../../../dist/hosts/opencode/v1/plugin.js";
-import { setup } from "../../../dist/hosts/opencode/v2/plugin.js";
+import { features } from "../../../src/features/index.ts";
+import { startServer } from "../../../src/hosts/opencode/v1/plugin.ts";
+import { setup } from "../../../src/hosts/opencode/v2/plugin.ts";
 
 const recorder = {
   start({ sessions }) {

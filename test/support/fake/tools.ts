@@ -3,7 +3,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, relative, resolve } from "node:path";
-import { z } from "zod";
+import type { z } from "zod";
+import { toJsonSchema } from "../json-schema.js";
 import type { Instance } from "./instance.js";
 import type { Question } from "./permissions.js";
 
@@ -108,6 +109,6 @@ export function listTools(instance: Instance): Tool[] {
 }
 
 function toParameters(args: z.ZodRawShape) {
-  const { $schema, ...parameters } = z.toJSONSchema(z.object(args), { io: "input" });
+  const { $schema, ...parameters } = toJsonSchema(args);
   return parameters;
 }

@@ -1,5 +1,6 @@
 import { Worker } from "node:worker_threads";
 import { errorText, ignore } from "../../../util/errors.js";
+import { resolveOwnFile } from "../../../util/own-package.js";
 import type { Conversion } from "./thread.js";
 
 const CONVERT_SECONDS = 10;
@@ -7,7 +8,7 @@ const CONVERT_SECONDS = 10;
 /** Turndown blocks and can take minutes, so it runs in a thread. `scripted` says that the page's scripts have run. */
 export async function toMarkdown(html: string, url: URL, scripted: boolean, signal: AbortSignal): Promise<Conversion> {
   signal.throwIfAborted();
-  const entry = new URL("./thread.js", import.meta.url);
+  const entry = resolveOwnFile("dist/features/fetch/markdown/thread.js");
   const thread = new Worker(entry, { workerData: { html, url: url.href, scripted }, execArgv: [] });
   return new Promise((done, fail) => {
     let best: Conversion | undefined;

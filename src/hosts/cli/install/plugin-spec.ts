@@ -6,9 +6,10 @@ import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { decodeText } from "../../../util/encoding.js";
 import { tolerate } from "../../../util/errors.js";
+import { resolveOwnFile } from "../../../util/own-package.js";
 
 export const PACKAGE = "opencode-peermesh";
-export const THIS_COPY = resolve(fileURLToPath(new URL("../../../..", import.meta.url)));
+export const THIS_COPY = resolve(resolveOwnFile("."));
 
 const ENTRY_FILE = /\/(dist|src)\/(server|tui|index)\.[jt]s$/;
 const TARBALL = /\.(tgz|tar\.gz|tar)$/i;
