@@ -3,6 +3,7 @@ import { z } from "zod";
 import { countHeld, findNeeds, findParentId, formatNeed, listAncestors, type Need } from "../registry/needs.js";
 import { isOnline, type Peer } from "../registry/roster.js";
 import { type Usage, usage } from "../registry/status.js";
+import { lazy } from "../util/lazy.js";
 import { toOneLine } from "../util/text.js";
 
 const MINUTE = 60_000;
@@ -15,42 +16,44 @@ const CLI_TITLES = new Map([
 ]);
 
 /** It holds times and no durations, so a row changes only when its peer does. */
-export const row = z.object({
-  /** The peer's id, which stays the same when the order or the name changes. */
-  id: z.string(),
-  /** The address to write to. */
-  to: z.string(),
-  name: z.string(),
-  /** The name of its parent, or the id if the parent is not known. */
-  parent: z.string().optional(),
-  parentId: z.string().optional(),
-  /** The host's id of its session. */
-  sessionId: z.string().optional(),
-  /** "Claude Code", "Codex" or "Gemini CLI". Absent for all others. */
-  agent: z.string().optional(),
-  isWorker: z.boolean(),
-  isOnline: z.boolean(),
-  /** "needs user", "waiting", "paused", "busy", "idle", "offline", or a worker's own state such as "finished". */
-  state: z.string(),
-  /** The most urgent first. Empty if the user has nothing to do. */
-  needs: z.array(z.object({ kind: z.string(), cause: z.string(), since: z.number() })),
-  /** Its provider has refused a request. */
-  retry: z.object({ cause: z.string(), nextAt: z.number().optional() }).optional(),
-  /** Since when it has had its first need, or else its state. Absent if that is not known. */
-  since: z.number().optional(),
-  /** Why a worker waits or has stopped, or else the tool at work or its last words. */
-  doing: z.string().optional(),
-  title: z.string().optional(),
-  todo: z.string().optional(),
-  branch: z.string().optional(),
-  /** The notes other than todo and branch. */
-  notes: z.array(z.string()),
-  usage: usage.optional(),
-  held: z.number(),
-  queued: z.number(),
-  directory: z.string(),
-  project: z.string(),
-});
+export const row = lazy(() =>
+  z.object({
+    /** The peer's id, which stays the same when the order or the name changes. */
+    id: z.string(),
+    /** The address to write to. */
+    to: z.string(),
+    name: z.string(),
+    /** The name of its parent, or the id if the parent is not known. */
+    parent: z.string().optional(),
+    parentId: z.string().optional(),
+    /** The host's id of its session. */
+    sessionId: z.string().optional(),
+    /** "Claude Code", "Codex" or "Gemini CLI". Absent for all others. */
+    agent: z.string().optional(),
+    isWorker: z.boolean(),
+    isOnline: z.boolean(),
+    /** "needs user", "waiting", "paused", "busy", "idle", "offline", or a worker's own state such as "finished". */
+    state: z.string(),
+    /** The most urgent first. Empty if the user has nothing to do. */
+    needs: z.array(z.object({ kind: z.string(), cause: z.string(), since: z.number() })),
+    /** Its provider has refused a request. */
+    retry: z.object({ cause: z.string(), nextAt: z.number().optional() }).optional(),
+    /** Since when it has had its first need, or else its state. Absent if that is not known. */
+    since: z.number().optional(),
+    /** Why a worker waits or has stopped, or else the tool at work or its last words. */
+    doing: z.string().optional(),
+    title: z.string().optional(),
+    todo: z.string().optional(),
+    branch: z.string().optional(),
+    /** The notes other than todo and branch. */
+    notes: z.array(z.string()),
+    usage: usage.optional(),
+    held: z.number(),
+    queued: z.number(),
+    directory: z.string(),
+    project: z.string(),
+  }),
+);
 export type Row = z.infer<typeof row>;
 
 /** Peers that are online, and the workers of those: a worker leaves the mesh when its turn ends. */

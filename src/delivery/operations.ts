@@ -5,6 +5,7 @@ import { POLICIES, type Policy } from "../mailbox/policy.js";
 import { answer } from "../mailbox/reading.js";
 import { type Incoming, merge } from "../mailbox/state.js";
 import { ignore } from "../util/errors.js";
+import { lazy } from "../util/lazy.js";
 import { toMessage } from "./consumer.js";
 import type { Mailbox } from "./mailbox.js";
 import { type Message, type SendResult, type SentMessage, toSentMessage } from "./outcome.js";
@@ -36,10 +37,10 @@ interface Operation<Args, Result> {
   run(mailbox: Mailbox, args: Args): Promise<Result>;
 }
 
-const draft = z.object({ id: messageId, to: anyId, toName: anyName, letter });
+const draft = lazy(() => z.object({ id: messageId, to: anyId, toName: anyName, letter }));
 
 /** What can be asked of a mailbox, in its own process or from another. Each is safe to repeat. */
-export const operations = {
+export const operations = lazy(() => ({
   send: defineOperation(draft, (mailbox, args): Promise<SendResult> => mailbox.send(args)),
 
   /** An earlier release refuses this call, where its `send` would leave the files out in silence. */
@@ -121,7 +122,7 @@ export const operations = {
     await mailbox.commit((state, settings, now) => inbox.setPolicy(state, policy, settings, now));
     return null;
   }),
-};
+}));
 
 export type OperationName = keyof typeof operations;
 export type ArgsOf<Name extends OperationName> = z.infer<(typeof operations)[Name]["args"]>;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { lazy } from "../util/lazy.js";
 import { makePrintable } from "../util/text.js";
 
 export const MAX_FILES = 20;
@@ -27,26 +28,30 @@ export function sumBytes(files: readonly { bytes: number }[]): number {
   return files.reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
-const file = z.object({ name: z.string().refine((name) => !findFileNameFault(name)), bytes: z.int().nonnegative() });
+const file = lazy(() =>
+  z.object({ name: z.string().refine((name) => !findFileNameFault(name)), bytes: z.int().nonnegative() }),
+);
 
 /** Describes a message's files. It holds no path: the recipient decides where they are. */
-export const attachment = z.object({
-  /** Names the folder of copies that the sender made. */
-  id: z.string().regex(/^[a-f0-9]{24}$/),
-  files: z
-    .array(file)
-    .min(1)
-    .max(MAX_FILES)
-    .refine((files) => sumBytes(files) <= MAX_FILE_BYTES)
-    .refine((files) => new Set(files.map(({ name }) => foldFileName(name))).size === files.length),
-  /** The text ends in a note of this length, for releases that know no files. */
-  noteLength: z.int().nonnegative().max(MAX_NOTE_LENGTH),
-  /** Encrypts the files on their way to another machine. */
-  key: z
-    .string()
-    .regex(/^[a-f0-9]{64}$/)
-    .optional(),
-});
+export const attachment = lazy(() =>
+  z.object({
+    /** Names the folder of copies that the sender made. */
+    id: z.string().regex(/^[a-f0-9]{24}$/),
+    files: z
+      .array(file)
+      .min(1)
+      .max(MAX_FILES)
+      .refine((files) => sumBytes(files) <= MAX_FILE_BYTES)
+      .refine((files) => new Set(files.map(({ name }) => foldFileName(name))).size === files.length),
+    /** The text ends in a note of this length, for releases that know no files. */
+    noteLength: z.int().nonnegative().max(MAX_NOTE_LENGTH),
+    /** Encrypts the files on their way to another machine. */
+    key: z
+      .string()
+      .regex(/^[a-f0-9]{64}$/)
+      .optional(),
+  }),
+);
 
 export type Attachment = z.infer<typeof attachment>;
 

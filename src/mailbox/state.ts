@@ -224,12 +224,13 @@ function forgetOldest<T>(messages: Map<string, T>, open: number, forget: (messag
   }
 }
 
-const LETTER_FIELDS = letterSchema.keyof().options;
+let letterFields: (keyof Letter)[] | undefined;
 
 /** Adds every field of a letter to `record`, and nothing else of `source`. The order is fixed, so all get one shape. */
 export function withLetter<T extends object>(record: T, source: Letter): T & Letter {
   const target: Partial<Record<keyof Letter, unknown>> = record;
-  for (const field of LETTER_FIELDS) target[field] = source[field];
+  letterFields ??= letterSchema.keyof().options;
+  for (const field of letterFields) target[field] = source[field];
   return record as T & Letter;
 }
 

@@ -15,12 +15,13 @@ import { describeNatsProblem, type NatsSettings } from "../transport/nats/settin
 import { Coalesced, Serial, systemClock } from "../util/async.js";
 import { ignore } from "../util/errors.js";
 import { nonce } from "../util/ids.js";
+import { lazy } from "../util/lazy.js";
 import { AddressBook } from "./address-book.js";
 import type { NatsBridge } from "./nats/bridge.js";
 import type { Options } from "./options.js";
 
 const REMEMBERED_PROBLEMS = 20;
-const addressed = z.object({ to: z.string(), args: z.unknown() });
+const addressed = lazy(() => z.object({ to: z.string(), args: z.unknown() }));
 
 export interface NodeHandle {
   node: MeshNode;

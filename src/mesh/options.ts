@@ -6,6 +6,7 @@ import { findNameFault, findNearestNames } from "../registry/names.js";
 import { defaultStorageDir, expandHome } from "../storage/paths.js";
 import type { NatsSettings } from "../transport/nats/settings.js";
 import { LONGEST_TIMER_MS } from "../util/async.js";
+import { lazy } from "../util/lazy.js";
 import { readNats } from "./nats/option.js";
 
 export const TOOLSETS = ["mesh", "state", "team", "jobs", "loop"] as const;
@@ -76,45 +77,51 @@ function integerSchema(least: number, most = Number.MAX_SAFE_INTEGER, advice?: s
   return z.preprocess(digits, z.int({ error }).min(least, { error }).max(most, { error }));
 }
 
-export const policyWord = enumSchema(POLICIES);
+export const policyWord = lazy(() => enumSchema(POLICIES));
 
-const SHAPES: { [Key in PlainKey]: z.ZodType<Options[Key]> } = {
-  name: z
-    .string({ error: "must be text" })
-    .trim()
-    .refine((name) => !findNameFault(name), { error: ({ input }) => `is not usable: ${findNameFault(String(input))}` }),
-  inboundPolicy: policyWord,
-  peerPermissions: enumSchema(["ask", "deny", "allow"]),
-  toolsets: z.union([enumSchema(["all"]).transform(() => TOOLSETS), z.array(enumSchema(TOOLSETS))], {
-    error: `must be "all" or a list of ${TOOLSETS.join(", ")}`,
-  }),
-  storageDir: z
-    .string({ error: "must be a path" })
-    .min(1, { error: "must be a path" })
-    .transform((path) => resolve(expandHome(path))),
-  heartbeatMs: integerSchema(10, LONGEST_TIMER_MS),
-  staleMs: integerSchema(10),
-  sweepMs: integerSchema(10, LONGEST_TIMER_MS),
-  maxQueue: integerSchema(1),
-  maxHeld: integerSchema(0),
-  heldExpiryMs: integerSchema(1),
-  offlineExpiryMs: integerSchema(1),
-  maxMessageBytes: integerSchema(1, LARGEST_MESSAGE_BYTES),
-  sendRatePerMin: integerSchema(1),
-  recvRatePerMin: integerSchema(1),
-  maxHops: integerSchema(1),
-  worktreeSetup: z.string({ error: "must be a shell command" }),
-  landCheck: z.string({ error: "must be a shell command" }),
-  landTimeoutMs: integerSchema(1, LONGEST_TIMER_MS),
-  notify: z.union([z.boolean(), z.stringbool()], { error: "must be true or false" }),
-  stallMs: integerSchema(1, LONGEST_TIMER_MS),
-  workerBudget: z.strictObject(
-    {
-      tokens: integerSchema(1, Number.MAX_SAFE_INTEGER, BUDGET).optional(),
-      cost: z.number({ error: BUDGET }).positive({ error: BUDGET }).optional(),
-    },
-    { error: BUDGET },
-  ),
+const SHAPES: { [Key in PlainKey]: () => z.ZodType<Options[Key]> } = {
+  name: () =>
+    z
+      .string({ error: "must be text" })
+      .trim()
+      .refine((name) => !findNameFault(name), {
+        error: ({ input }) => `is not usable: ${findNameFault(String(input))}`,
+      }),
+  inboundPolicy: () => policyWord,
+  peerPermissions: () => enumSchema(["ask", "deny", "allow"]),
+  toolsets: () =>
+    z.union([enumSchema(["all"]).transform(() => TOOLSETS), z.array(enumSchema(TOOLSETS))], {
+      error: `must be "all" or a list of ${TOOLSETS.join(", ")}`,
+    }),
+  storageDir: () =>
+    z
+      .string({ error: "must be a path" })
+      .min(1, { error: "must be a path" })
+      .transform((path) => resolve(expandHome(path))),
+  heartbeatMs: () => integerSchema(10, LONGEST_TIMER_MS),
+  staleMs: () => integerSchema(10),
+  sweepMs: () => integerSchema(10, LONGEST_TIMER_MS),
+  maxQueue: () => integerSchema(1),
+  maxHeld: () => integerSchema(0),
+  heldExpiryMs: () => integerSchema(1),
+  offlineExpiryMs: () => integerSchema(1),
+  maxMessageBytes: () => integerSchema(1, LARGEST_MESSAGE_BYTES),
+  sendRatePerMin: () => integerSchema(1),
+  recvRatePerMin: () => integerSchema(1),
+  maxHops: () => integerSchema(1),
+  worktreeSetup: () => z.string({ error: "must be a shell command" }),
+  landCheck: () => z.string({ error: "must be a shell command" }),
+  landTimeoutMs: () => integerSchema(1, LONGEST_TIMER_MS),
+  notify: () => z.union([z.boolean(), z.stringbool()], { error: "must be true or false" }),
+  stallMs: () => integerSchema(1, LONGEST_TIMER_MS),
+  workerBudget: () =>
+    z.strictObject(
+      {
+        tokens: integerSchema(1, Number.MAX_SAFE_INTEGER, BUDGET).optional(),
+        cost: z.number({ error: BUDGET }).positive({ error: BUDGET }).optional(),
+      },
+      { error: BUDGET },
+    ),
 };
 
 const KEYS = [...Object.keys(SHAPES), "nats"] as (keyof Options)[];
@@ -133,7 +140,7 @@ export function readOptions(given: unknown, env: Env): { options: Options; probl
   const options: Options = { ...DEFAULTS, storageDir: defaultStorageDir(env) };
   const problems: string[] = [];
   const take = (label: string, key: PlainKey, value: unknown): void => {
-    const parsed = SHAPES[key].safeParse(value);
+    const parsed = SHAPES[key]().safeParse(value);
     if (parsed.success) Object.assign(options, { [key]: parsed.data });
     else problems.push(`${label} ${parsed.error.issues[0]?.message} (it is ${formatValue(value).slice(0, 80)})`);
     if (!parsed.success && key === "inboundPolicy") options.inboundPolicy = "hold";

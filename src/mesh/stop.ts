@@ -6,15 +6,18 @@ import type { Peer } from "../registry/roster.js";
 import { describeOwner } from "../storage/owner.js";
 import { NoAnswerError } from "../transport/link.js";
 import { errorText } from "../util/errors.js";
+import { lazy } from "../util/lazy.js";
 import type { MeshNode } from "./node.js";
 
 /** The session call. Other releases use the same name, arguments and result. */
 export const STOP_CALL = "stop";
-export const stopRequest = z.object({ byParent: z.boolean() });
+export const stopRequest = lazy(() => z.object({ byParent: z.boolean() }));
 export type StopRequest = z.infer<typeof stopRequest>;
 
 /** `detail` is a phrase that can follow the peer's name and a colon. */
-const stopResult = z.object({ stopped: z.boolean(), detail: z.string(), wasWorking: z.boolean().optional() });
+const stopResult = lazy(() =>
+  z.object({ stopped: z.boolean(), detail: z.string(), wasWorking: z.boolean().optional() }),
+);
 export type StopResult = z.infer<typeof stopResult>;
 
 /** How long a session's process tries to end the turn. */

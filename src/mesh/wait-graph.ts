@@ -6,10 +6,13 @@ import { withLock } from "../storage/lock/lock.js";
 import { currentOwner, isDead, owner } from "../storage/owner.js";
 import type { Paths } from "../storage/paths.js";
 import { ignore } from "../util/errors.js";
+import { lazy } from "../util/lazy.js";
 import { digest } from "../util/text.js";
 
 /** `from` has every mailbox of the asker, its own first. */
-const edge = z.object({ from: z.array(z.string()), to: z.string(), toName: z.string(), until: z.number(), owner });
+const edge = lazy(() =>
+  z.object({ from: z.array(z.string()), to: z.string(), toName: z.string(), until: z.number(), owner }),
+);
 type Edge = z.infer<typeof edge>;
 export type WaitEdge = Pick<Edge, "from" | "to" | "toName">;
 

@@ -5,13 +5,14 @@ import { writeAtomic } from "../storage/atomic-file.js";
 import { disk, readLineFile } from "../storage/disk.js";
 import { isDead, locate, type Owner } from "../storage/owner.js";
 import { errorText, ignore } from "../util/errors.js";
+import { lazy } from "../util/lazy.js";
 import { ENTRY_VERSION, type Entry, entry, getHostProcess, resolveName } from "./entry.js";
 
 /** Files that are open at once while listing. */
 const READERS = 32;
 /** Two changes this close together may leave the same modification time. */
 const FILE_TIME_STEP_MS = 1000;
-const fromLaterRelease = z.object({ version: z.number().gt(ENTRY_VERSION) });
+const fromLaterRelease = lazy(() => z.object({ version: z.number().gt(ENTRY_VERSION) }));
 
 export interface ScannedEntry {
   entry: Entry;

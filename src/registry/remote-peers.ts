@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import { machineName } from "../mailbox/frame.js";
+import { lazy } from "../util/lazy.js";
 import { makePrintable, toOneLine } from "../util/text.js";
 import { type Address, AddressError, NoSuchPeerError, resolveAddress } from "./address.js";
 import { type Entry, entry } from "./entry.js";
@@ -15,11 +16,11 @@ const TITLE_LENGTH = 200;
 const DIRECTORY_LENGTH = 1024;
 
 /** Every release makes its ids from a hash. An id of another form could carry text to a model. */
-export const hashedId = z.string().regex(/^session-[0-9a-f]{12}(@[a-z0-9-]{1,32})?$/);
+export const hashedId = lazy(() => z.string().regex(/^session-[0-9a-f]{12}(@[a-z0-9-]{1,32})?$/));
 
 /** `process` is the heartbeat key of the process that has the mailbox open. */
-const notice = z.object({ entry, process: z.string().optional() });
-const beat = z.object({ everyMs: z.number().positive() });
+const notice = lazy(() => z.object({ entry, process: z.string().optional() }));
+const beat = lazy(() => z.object({ everyMs: z.number().positive() }));
 
 /** Removes all text that the peer's machine chose. Its id serves as its name. */
 export function anonymize(peer: Peer): Peer {

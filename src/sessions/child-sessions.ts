@@ -1,8 +1,11 @@
 import { z } from "zod";
+import { lazy } from "../util/lazy.js";
 import { matchesWildcard } from "../util/wildcard.js";
 
 /** A permission rule of the host. Of a list, the last rule that matches decides. `*` and `?` are wildcards. */
-export const rule = z.object({ action: z.string(), resource: z.string(), effect: z.enum(["allow", "ask", "deny"]) });
+export const rule = lazy(() =>
+  z.object({ action: z.string(), resource: z.string(), effect: z.enum(["allow", "ask", "deny"]) }),
+);
 export type Rule = z.infer<typeof rule>;
 
 /** The rule that decides. `actions` are the names of one action. */
@@ -16,7 +19,7 @@ export function findRule(rules: readonly Rule[], actions: string[], resource: st
 export const WORKER_CLIS = ["claude", "codex", "gemini"] as const;
 export type WorkerCli = (typeof WORKER_CLIS)[number];
 
-export const model = z.object({ providerID: z.string(), id: z.string(), variant: z.string().optional() });
+export const model = lazy(() => z.object({ providerID: z.string(), id: z.string(), variant: z.string().optional() }));
 export type Model = z.infer<typeof model>;
 
 /** What a session runs with, and what it may choose from. */

@@ -6,6 +6,7 @@ import { connect } from "node:net";
 import { hostname, uptime } from "node:os";
 import { z } from "zod";
 import { errorCode, ignore, tolerate } from "../util/errors.js";
+import { lazy } from "../util/lazy.js";
 import { LINUX, readProcessState, runSystemTool, toToken } from "../util/process/table.js";
 import { digest } from "../util/text.js";
 
@@ -13,18 +14,20 @@ import { digest } from "../util/text.js";
  * Identifies one process, even after its pid is reused. Each string except `socket` holds only letters, digits and `-`,
  * and is empty if the system does not provide it. Release 0.1.0 wrote none of the optional fields.
  */
-export const owner = z.object({
-  pid: z.int().positive(),
-  start: z.string(),
-  boot: z.string(),
-  namespace: z.string(),
-  /** Stays the same when the machine restarts. */
-  machine: z.string().optional(),
-  /** A Unix socket that the process listens on for as long as the file exists. */
-  socket: z.string().optional(),
-  /** When it was last known to run, in milliseconds since 1970. */
-  seenAt: z.number().optional(),
-});
+export const owner = lazy(() =>
+  z.object({
+    pid: z.int().positive(),
+    start: z.string(),
+    boot: z.string(),
+    namespace: z.string(),
+    /** Stays the same when the machine restarts. */
+    machine: z.string().optional(),
+    /** A Unix socket that the process listens on for as long as the file exists. */
+    socket: z.string().optional(),
+    /** When it was last known to run, in milliseconds since 1970. */
+    seenAt: z.number().optional(),
+  }),
+);
 export type Owner = z.infer<typeof owner>;
 
 const UNREADABLE_CODES = ["ENOENT", "EACCES", "EPERM"];

@@ -6,6 +6,7 @@ import { z } from "zod";
 import { type Frame, frameShapes } from "../mailbox/frame.js";
 
 import { errorText } from "../util/errors.js";
+import { lazy } from "../util/lazy.js";
 
 const BOM = "\ufeff";
 const BOM_BYTES = Buffer.from(BOM);
@@ -79,23 +80,23 @@ const VERSION = 1;
 const HEADER_BYTES = 5;
 export const MAX_PACKET_BYTES = 4 * 1024 * 1024;
 
-const shapes = [
-  ...frameShapes,
-  z.object({ kind: z.literal("call"), n: z.int(), method: z.string(), args: z.unknown() }),
-  z.object({
-    kind: z.literal("reply"),
-    n: z.int(),
-    value: z.unknown(),
-    error: z.string().optional(),
-    inParts: z.boolean().optional(),
-  }),
-  /** A piece of a reply's value that is too large for one packet: MessagePack, in base64. The reply follows. */
-  z.object({ kind: z.literal("part"), n: z.int(), text: z.string() }),
-  z.object({ kind: z.literal("left"), mailbox: z.string() }),
-] as const;
-const packet = z.discriminatedUnion("kind", shapes);
-const knownKinds = new Set<string>(shapes.map((shape) => shape.shape.kind.value));
-const anyKind = z.object({ kind: z.string() });
+const packet = lazy(() =>
+  z.discriminatedUnion("kind", [
+    ...frameShapes,
+    z.object({ kind: z.literal("call"), n: z.int(), method: z.string(), args: z.unknown() }),
+    z.object({
+      kind: z.literal("reply"),
+      n: z.int(),
+      value: z.unknown(),
+      error: z.string().optional(),
+      inParts: z.boolean().optional(),
+    }),
+    /** A piece of a reply's value that is too large for one packet: MessagePack, in base64. The reply follows. */
+    z.object({ kind: z.literal("part"), n: z.int(), text: z.string() }),
+    z.object({ kind: z.literal("left"), mailbox: z.string() }),
+  ]),
+);
+const anyKind = lazy(() => z.object({ kind: z.string() }));
 
 export type Packet = z.infer<typeof packet>;
 
@@ -134,7 +135,7 @@ function decodeBody(body: Buffer): Packet | undefined {
   const parsed = packet.safeParse(value);
   if (parsed.success) return parsed.data;
   const kind = anyKind.safeParse(value).data?.kind;
-  if (kind !== undefined && !knownKinds.has(kind)) return undefined;
+  if (kind !== undefined && !packet.options.some(({ shape }) => shape.kind.value === kind)) return undefined;
   throw new BadPacketError(`a packet has a wrong or missing "${parsed.error.issues[0]?.path.join(".")}"`);
 }
 

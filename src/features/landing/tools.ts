@@ -7,6 +7,7 @@ import type { ToolContext } from "../../api/tool-context.js";
 import type { Options } from "../../mesh/options.js";
 import { findProject } from "../../project/project.js";
 import { errorText } from "../../util/errors.js";
+import { lazy } from "../../util/lazy.js";
 import type { MergeRequest } from "./merge.js";
 import type { LandResult } from "./result.js";
 
@@ -46,7 +47,7 @@ export function createTools(env: FeatureEnv): Tool[] {
       effect: "run",
       description:
         "Merge an idle worker's worktree into the branch it started from, if the project's tests pass on the merge.",
-      args: { agent_id: z.string().describe("Id or name") },
+      args: lazy(() => ({ agent_id: z.string().describe("Id or name") })),
       async run({ agent_id }, context) {
         const [{ land }, me] = await Promise.all([import("./land.js"), context.localPeer()]);
         for (let id: string | undefined = context.sessionId; id && sessions; ) {

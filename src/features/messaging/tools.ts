@@ -6,6 +6,7 @@ import { formatSentMessage, type SendResult } from "../../delivery/outcome.js";
 import { MAX_WAIT_SECONDS } from "../../mesh/peer.js";
 import { isOnline } from "../../registry/roster.js";
 import { nonce } from "../../util/ids.js";
+import { lazy } from "../../util/lazy.js";
 import { toOneLine } from "../../util/text.js";
 import { allowFiles } from "./files.js";
 import { formatAgents, formatRows, MAX_ROWS } from "./text.js";
@@ -36,7 +37,7 @@ export const createTools = (env: FeatureEnv): Tool[] => [
     effect: "read",
     format: "text",
     description: "List the other agent sessions that you can message.",
-    args: { include_offline: z.boolean().optional() },
+    args: lazy(() => ({ include_offline: z.boolean().optional() })),
     async run({ include_offline = false }, context) {
       const me = await context.localPeer();
       const peers = me.peersForModel();
@@ -51,7 +52,7 @@ export const createTools = (env: FeatureEnv): Tool[] => [
     format: "text",
     description:
       "Send plain text to another agent session. Its answer arrives as a message: do not poll, and never resend one that is queued or held.",
-    args: {
+    args: lazy(() => ({
       to: z.string().optional().describe("Name or id from list_agents, @project or @all"),
       message: z.string(),
       files: z.array(z.string()).optional().describe("Paths to attach as copies, 10 MiB in all"),
@@ -59,7 +60,7 @@ export const createTools = (env: FeatureEnv): Tool[] => [
       wake: z.boolean().optional().describe("false: start no turn there"),
       wait_seconds: z.number().min(0).max(MAX_WAIT_SECONDS).optional().describe("Wait for the reply and return it"),
       notify_when_idle: z.boolean().optional().describe("Hear when the turn that read it ends"),
-    },
+    })),
     async run({ to, message, files = [], reply_to, wake, wait_seconds: seconds = 0, notify_when_idle }, context) {
       const { localPeer, signal, kept } = context;
       const allowed = files.length > 0 ? await allowFiles(files, context) : undefined;
@@ -83,7 +84,7 @@ export const createTools = (env: FeatureEnv): Tool[] => [
     effect: "read",
     format: "text",
     description: "See what became of a message that you sent.",
-    args: { message_id: z.string().describe("Its Tracking ID") },
+    args: lazy(() => ({ message_id: z.string().describe("Its Tracking ID") })),
     async run({ message_id }, context) {
       return formatSentMessage(await (await context.localPeer()).status(message_id.trim()));
     },

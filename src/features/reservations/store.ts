@@ -4,30 +4,33 @@ import type { StateFolder } from "../../project/state-folder.js";
 import { isDead, owner } from "../../storage/owner.js";
 import { ignore } from "../../util/errors.js";
 import { createShapeError, parseJson } from "../../util/json.js";
+import { lazy } from "../../util/lazy.js";
 
 /** The file names processes and folders of this machine, so it is in a folder that git ignores. */
 export const RESERVATIONS_FILE = ".work/reservations.json";
 const MAX_CACHED = 16;
 
-const reservation = z.object({
-  /** The holder. */
-  sessionId: z.string(),
-  name: z.string(),
-  /** The process that made the reservation. A session that resumes in another process does not get it back. */
-  process: owner,
-  /** The real path of the working tree that it applies to. */
-  tree: z.string(),
-  /** Relative to `tree`, which is itself ".". */
-  pattern: z.string(),
-  kind: z.enum(["file", "folder", "glob"]),
-  /** The leading part of `pattern` that is meant literally. */
-  base: z.string(),
-  reason: z.string(),
-  minutes: z.number(),
-  /** In milliseconds since 1970. */
-  expiresAt: z.number().min(0).max(8e15),
-});
-const stored = z.object({ reservations: z.array(reservation) });
+const reservation = lazy(() =>
+  z.object({
+    /** The holder. */
+    sessionId: z.string(),
+    name: z.string(),
+    /** The process that made the reservation. A session that resumes in another process does not get it back. */
+    process: owner,
+    /** The real path of the working tree that it applies to. */
+    tree: z.string(),
+    /** Relative to `tree`, which is itself ".". */
+    pattern: z.string(),
+    kind: z.enum(["file", "folder", "glob"]),
+    /** The leading part of `pattern` that is meant literally. */
+    base: z.string(),
+    reason: z.string(),
+    minutes: z.number(),
+    /** In milliseconds since 1970. */
+    expiresAt: z.number().min(0).max(8e15),
+  }),
+);
+const stored = lazy(() => z.object({ reservations: z.array(reservation) }));
 
 export type Reservation = z.infer<typeof reservation>;
 export type Viewer = Pick<Actor, "folder" | "findOtherName" | "sessionId">;

@@ -3,6 +3,7 @@ import { formatJsonResult } from "../../api/json-result.js";
 import { defineTool, requireArg, type Tool } from "../../api/tool.js";
 import type { ToolContext } from "../../api/tool-context.js";
 import { listPrincipals } from "../../sessions/principals.js";
+import { lazy } from "../../util/lazy.js";
 import type { Holder } from "./actions.js";
 
 /** A subagent reserves for the session that it works for. Joining the mesh shows peers that the holder is alive. */
@@ -23,12 +24,12 @@ export const reserveTool: Tool = defineTool({
   effect: "track",
   description:
     "Reserve (default) files, folders or globs so that peers cannot edit them, for 30 minutes, renewed by your edits. Release when done; no paths releases all.",
-  args: {
+  args: lazy(() => ({
     action: z.enum(["reserve", "release", "list"]).optional(),
     paths: z.array(z.string()).optional(),
     reason: z.string().optional(),
     minutes: z.number().optional(),
-  },
+  })),
   async run({ action = "reserve", paths, reason, minutes }, context) {
     const holder = await findHolder(context);
     const { list, release, reserve } = await import("./actions.js");

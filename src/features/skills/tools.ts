@@ -2,6 +2,7 @@ import { z } from "zod";
 import { formatJsonResult, MAX_RESULT_BYTES, measureJson } from "../../api/json-result.js";
 import { blankAsEmpty, defineTool, mergeSpellings, type Tool } from "../../api/tool.js";
 import type { ToolContext } from "../../api/tool-context.js";
+import { lazy } from "../../util/lazy.js";
 import type { Skill } from "./skill.js";
 
 async function loadSkill(name: string, context: ToolContext): Promise<Skill> {
@@ -9,17 +10,23 @@ async function loadSkill(name: string, context: ToolContext): Promise<Skill> {
   return findSkill(name, context.directory, (await context.config()).skillPaths);
 }
 
-const word = z.preprocess((given) => (typeof given === "number" ? `${given}` : given), z.string());
-const scriptArguments = z.union([z.array(word), z.looseObject({})], {
-  error: 'it must be a list of words, such as ["in.docx","--dry"], or an object, such as {"out":"a"} for --out a',
-});
+const word = lazy(() => z.preprocess((given) => (typeof given === "number" ? `${given}` : given), z.string()));
+const scriptArguments = lazy(() =>
+  z.union([z.array(word), z.looseObject({})], {
+    error: 'it must be a list of words, such as ["in.docx","--dry"], or an object, such as {"out":"a"} for --out a',
+  }),
+);
 
 export const skillTools: Tool[] = [
   defineTool({
     name: "loadSkill",
     effect: "read",
     description: "Read a skill's instructions, and on request its scripts.",
-    args: { skillName: z.string(), loadContent: z.boolean().optional(), loadScripts: z.boolean().optional() },
+    args: lazy(() => ({
+      skillName: z.string(),
+      loadContent: z.boolean().optional(),
+      loadScripts: z.boolean().optional(),
+    })),
     respell: (given) => mergeSpellings(given, "skillName", "skill", "name"),
     async run({ skillName, loadContent = true, loadScripts = false }, context) {
       const skill = await loadSkill(skillName, context);
@@ -37,12 +44,12 @@ export const skillTools: Tool[] = [
     name: "runSkillScript",
     effect: "run",
     description: "Run a file from a skill's scripts/ folder.",
-    args: {
+    args: lazy(() => ({
       skillName: z.string(),
       scriptPath: z.string(),
       args: z.preprocess(blankAsEmpty, scriptArguments).optional().describe("Words, or {a:1} for --a 1"),
       env: z.preprocess(blankAsEmpty, z.looseObject({})).optional(),
-    },
+    })),
     respell: (given) => mergeSpellings(mergeSpellings(given, "skillName", "skill"), "scriptPath", "script"),
     async run({ skillName, ...call }, context) {
       const { runScript } = await import("./scripts/run.js");

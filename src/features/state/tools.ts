@@ -2,10 +2,11 @@ import { relative } from "node:path";
 import { z } from "zod";
 import { decodeJson, defineTool, mergeSpellings, requireArg, type Tool } from "../../api/tool.js";
 import { isFields, isShallow, MAX_DEPTH, without } from "../../util/json.js";
+import { lazy } from "../../util/lazy.js";
 import { defineStateTool } from "./define-tool.js";
 
 const TOO_DEEP = `it is nested deeper than the limit of ${MAX_DEPTH} levels`;
-const fields = z.looseObject({}).refine(isShallow, TOO_DEEP);
+const fields = lazy(() => z.looseObject({}).refine(isShallow, TOO_DEEP));
 
 /** Moves fields that were given beside `data` into it. */
 function moveIntoData(given: Record<string, unknown>, ...names: string[]): Record<string, unknown> {
@@ -23,7 +24,7 @@ const agentContext = defineStateTool({
   name: "agentContext",
   effect: "store",
   description: "Memory and notepad that all sessions of this project share.",
-  args: {
+  args: lazy(() => ({
     action: z.enum([
       "getMemory",
       "setMemory",
@@ -35,7 +36,7 @@ const agentContext = defineStateTool({
       "clearContext",
     ]),
     data: fields.optional().describe("Memory: {techStack, customNotes:[{note}], …}. Notepad: {content}"),
-  },
+  })),
   respell: (given) => (String(given.action).endsWith("Notepad") ? moveIntoData(given, "content") : given),
   async run({ action, data }, { folder }, state) {
     switch (action) {
@@ -68,11 +69,11 @@ const modeState = defineStateTool({
   name: "modeState",
   effect: "store",
   description: "Track a long-running work mode of this project.",
-  args: {
+  args: lazy(() => ({
     action: z.enum(["start", "update", "stop", "get", "list"]),
     mode: z.string().optional(),
     data: fields.optional().describe("iteration, max_iterations, current_phase, …"),
-  },
+  })),
   respell: (given) =>
     moveIntoData(
       mergeSpellings(given, "data", "state"),
@@ -96,7 +97,7 @@ const artifacts = defineStateTool({
   name: "artifacts",
   effect: "store",
   description: "Keep a skill's results for this and other sessions.",
-  args: {
+  args: lazy(() => ({
     action: z.enum(["save", "load", "list", "delete"]),
     skillName: z.string(),
     artifact: z
@@ -104,7 +105,7 @@ const artifacts = defineStateTool({
       .refine(isShallow, TOO_DEEP)
       .optional(),
     filename: z.string().optional(),
-  },
+  })),
   respell: (given) => mergeSpellings(given, "skillName", "skill"),
   async run({ action, skillName, artifact, filename }, actor, state) {
     const { folder } = actor;
@@ -140,7 +141,7 @@ export const stateTools: Tool[] = [
     name: "saveCommitMessage",
     effect: "store",
     description: "Keep a commit message for later in this session.",
-    args: { commitMessage: z.string() },
+    args: lazy(() => ({ commitMessage: z.string() })),
     respell: (given) => mergeSpellings(given, "commitMessage", "message"),
     async run({ commitMessage }, actor, state) {
       if (commitMessage.trim() === "") throw new Error("the commit message is empty. Give it some text.");

@@ -7,13 +7,14 @@ import { stopPeer } from "../../mesh/stop.js";
 import type { Peer } from "../../registry/roster.js";
 import type { Frontend } from "../../sessions/frontend.js";
 import { settlesWithin } from "../../util/async.js";
+import { lazy } from "../../util/lazy.js";
 
 /** Well below the time for which a terminal waits for an answer. */
 const LANDING_WAIT_MS = 10_000;
 
-const aboutPeer = z.object({ peer: z.string() });
-const peeking = z.object({ width: z.int().positive() });
-const decision = z.object({ key: z.string(), accept: z.boolean() });
+const aboutPeer = lazy(() => z.object({ peer: z.string() }));
+const peeking = lazy(() => z.object({ width: z.int().positive() }));
+const decision = lazy(() => z.object({ key: z.string(), accept: z.boolean() }));
 
 async function findPeer(args: unknown, { localPeer }: Frontend): Promise<Peer> {
   const { peer: id } = aboutPeer.parse(args);

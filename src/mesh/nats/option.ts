@@ -4,28 +4,33 @@ import { z } from "zod";
 import { machineName } from "../../mailbox/frame.js";
 import { defaultStorageDir, type Env, expandHome } from "../../storage/paths.js";
 import { listServers, type NatsSettings } from "../../transport/nats/settings.js";
+import { lazy } from "../../util/lazy.js";
 
 const MACHINE = "must be up to 32 letters, digits and -";
 const URL_FORM =
   "must be like nats://host:4222 or tls://user:password@host:4222, with any of / ? # @ , in the password written as %XX";
 
-export const machineWord = z
-  .string({ error: MACHINE })
-  .trim()
-  .toLowerCase()
-  .refine((name) => machineName.safeParse(name).success, { error: MACHINE });
+export const machineWord = lazy(() =>
+  z
+    .string({ error: MACHINE })
+    .trim()
+    .toLowerCase()
+    .refine((name) => machineName.safeParse(name).success, { error: MACHINE }),
+);
 
-const shape = z.strictObject(
-  {
-    url: z.string({ error: URL_FORM }).refine((url) => listServers(url) !== undefined, { error: URL_FORM }),
-    credsFile: z
-      .string({ error: "must be a path" })
-      .transform((path) => resolve(expandHome(path)))
-      .optional(),
-    machine: machineWord,
-    trust: z.array(machineWord, { error: "must be a list of machines" }).default([]),
-  },
-  { error: "must be an object of url, credsFile, machine and trust" },
+const shape = lazy(() =>
+  z.strictObject(
+    {
+      url: z.string({ error: URL_FORM }).refine((url) => listServers(url) !== undefined, { error: URL_FORM }),
+      credsFile: z
+        .string({ error: "must be a path" })
+        .transform((path) => resolve(expandHome(path)))
+        .optional(),
+      machine: machineWord,
+      trust: z.array(machineWord, { error: "must be a list of machines" }).default([]),
+    },
+    { error: "must be an object of url, credsFile, machine and trust" },
+  ),
 );
 
 function readHostName(): string {

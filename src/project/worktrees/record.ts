@@ -5,32 +5,35 @@ import { writeAtomic } from "../../storage/atomic-file.js";
 import { disk } from "../../storage/disk.js";
 import { owner } from "../../storage/owner.js";
 import { parseJson } from "../../util/json.js";
+import { lazy } from "../../util/lazy.js";
 
 const FILE = "peermesh.json";
 
-const record = z.looseObject({
-  /** The worker's name, and the host's id of its session. */
-  worker: z.string(),
-  sessionId: z.string().optional(),
-  /** The branch that was made for it. It may have switched to another since. */
-  branch: z.string().optional(),
-  /** The branch that it started from, where its work lands. Absent if that was a detached HEAD. */
-  target: z.string().optional(),
-  /** The commit that it started from. */
-  start: z
-    .string()
-    .regex(/^[0-9a-f]+$/)
-    .optional()
-    .catch(undefined),
-  /** The checkout that its ignored files were copied from. */
-  source: z.string().optional(),
-  /** It was started with `land`. A worker can write to this file, so that grants nothing and only shapes a report. */
-  lands: z.boolean().optional(),
-  /** The first of its ten ports. */
-  port: z.number().optional(),
-  /** The process that is setting it up, until the worker has its task. */
-  starter: owner.optional(),
-});
+const record = lazy(() =>
+  z.looseObject({
+    /** The worker's name, and the host's id of its session. */
+    worker: z.string(),
+    sessionId: z.string().optional(),
+    /** The branch that was made for it. It may have switched to another since. */
+    branch: z.string().optional(),
+    /** The branch that it started from, where its work lands. Absent if that was a detached HEAD. */
+    target: z.string().optional(),
+    /** The commit that it started from. */
+    start: z
+      .string()
+      .regex(/^[0-9a-f]+$/)
+      .optional()
+      .catch(undefined),
+    /** The checkout that its ignored files were copied from. */
+    source: z.string().optional(),
+    /** It was started with `land`. A worker can write to this file, so that grants nothing and only shapes a report. */
+    lands: z.boolean().optional(),
+    /** The first of its ten ports. */
+    port: z.number().optional(),
+    /** The process that is setting it up, until the worker has its task. */
+    starter: owner.optional(),
+  }),
+);
 
 export type WorktreeRecord = z.infer<typeof record>;
 

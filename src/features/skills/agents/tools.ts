@@ -1,15 +1,18 @@
 import { z } from "zod";
 import { formatJsonResult, MAX_RESULT_BYTES, measureJson } from "../../../api/json-result.js";
 import { blankAsEmpty, defineTool, dropNulls, type Tool } from "../../../api/tool.js";
+import { lazy } from "../../../util/lazy.js";
 import { toOneLine } from "../../../util/text.js";
 
 const NARROW = "Narrow it with `filter`.";
 
-const conditions = z.strictObject(
-  { model: z.string().optional(), name: z.string().optional().describe("Regex"), capability: z.string().optional() },
-  { error: "it must be an object with any of model, name and capability" },
+const conditions = lazy(() =>
+  z.strictObject(
+    { model: z.string().optional(), name: z.string().optional().describe("Regex"), capability: z.string().optional() },
+    { error: "it must be an object with any of model, name and capability" },
+  ),
 );
-const filterArg = z.preprocess((given) => dropNulls(blankAsEmpty(given)), conditions);
+const filterArg = lazy(() => z.preprocess((given) => dropNulls(blankAsEmpty(given)), conditions));
 
 /** Shortens a result that is too long. Descriptions are cut first, so that every agent's name stays. */
 function fitResult<Result extends { agents: { name: string; description: string }[] }>(result: Result): object {
@@ -27,7 +30,7 @@ export const listAgentsTool: Tool = defineTool({
   name: "listAgents",
   effect: "read",
   description: "List agent definitions (not running sessions).",
-  args: { filter: filterArg.optional(), includeDetails: z.boolean().optional() },
+  args: lazy(() => ({ filter: filterArg.optional(), includeDetails: z.boolean().optional() })),
   async run({ filter = {}, includeDetails = false }, context) {
     const { createAgentMatcher, findAgents } = await import("./definitions.js");
     const wanted = await createAgentMatcher(filter);

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { StateFolder, Writer } from "../../../project/state-folder.js";
 import { createShapeError, type Fields, isFields } from "../../../util/json.js";
+import { lazy } from "../../../util/lazy.js";
 import { countLanded, dropStaleWork } from "./work.js";
 
 export const TODOS_FILE = "todos.json";
@@ -22,12 +23,14 @@ export interface Todo extends Fields {
 }
 
 /** A worker that found no todo ready. `wants` is the one it asked for, and `offered` the one it was woken for. */
-const waiter = z.object({
-  session: z.string(),
-  wants: z.string().optional(),
-  offered: z.object({ id: z.string(), at: z.number() }).optional(),
-});
-const waiters = z.array(waiter).catch([]);
+const waiter = lazy(() =>
+  z.object({
+    session: z.string(),
+    wants: z.string().optional(),
+    offered: z.object({ id: z.string(), at: z.number() }).optional(),
+  }),
+);
+const waiters = lazy(() => z.array(waiter).catch([]));
 
 type Waiter = z.infer<typeof waiter>;
 

@@ -1,18 +1,21 @@
 import { z } from "zod";
 import type { FeatureEnv } from "../../../api/feature.js";
 import { decodeJson, requireArg, type Tool } from "../../../api/tool.js";
+import { lazy } from "../../../util/lazy.js";
 import { defineStateTool } from "../define-tool.js";
 import type { Recorder } from "./commits.js";
 
-const status = z.enum(["pending", "in_progress", "completed", "done", "cancelled"]);
+const status = lazy(() => z.enum(["pending", "in_progress", "completed", "done", "cancelled"]));
 
-const todo = z.looseObject({
-  id: z.string().optional(),
-  content: z.string().optional(),
-  status: status.optional(),
-  priority: z.enum(["high", "medium", "low"]).optional(),
-  depends_on: z.array(z.string()).optional(),
-});
+const todo = lazy(() =>
+  z.looseObject({
+    id: z.string().optional(),
+    content: z.string().optional(),
+    status: status.optional(),
+    priority: z.enum(["high", "medium", "low"]).optional(),
+    depends_on: z.array(z.string()).optional(),
+  }),
+);
 
 /** Accepts "add" for "create", and the fields of one todo instead of a list. */
 function respell(given: Record<string, unknown>): Record<string, unknown> {
@@ -32,12 +35,12 @@ export function createTodoTool({ sessions }: FeatureEnv): Tool {
     effect: "store",
     description:
       "The task list that all sessions of this project share. create adds to it; depends_on takes ids, also those given in the same call. claim takes id, or else the best ready todo, for you alone; release gives it back.",
-    args: {
+    args: lazy(() => ({
       action: z.enum(["create", "update", "list", "get", "clear", "claim", "release"]),
       todos: z.array(todo).min(1).max(1000).optional(),
       id: z.string().optional(),
       status: status.optional(),
-    },
+    })),
     respell,
     async run({ action, todos, id, status }, actor, state, context) {
       const finish = async (result: object, changed: Parameters<typeof state.followUp>[2] = {}): Promise<object> => ({

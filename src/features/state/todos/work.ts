@@ -1,23 +1,26 @@
 /** Where the code of a completed todo is, as the board stores it. */
 import { z } from "zod";
 import type { Fields } from "../../../util/json.js";
+import { lazy } from "../../../util/lazy.js";
 
-const commitId = z.string().regex(/^([0-9a-f]{40}|[0-9a-f]{64})$/);
+const commitId = lazy(() => z.string().regex(/^([0-9a-f]{40}|[0-9a-f]{64})$/));
 
-const origin = z.looseObject({
-  /** The todo's `completed_at`. Release 0.1.0 keeps our fields when it reopens a todo, and this shows them to be stale. */
-  at: z.string(),
-  checkout: z.string(),
-  branch: z.string().optional(),
-  /** Set if the checkout is a worker's: its session, and the branch where its work lands. */
-  worker: z.object({ session: z.string().optional(), target: z.string().optional() }).optional(),
-  /** The first of the paths that were not committed at the time. */
-  uncommitted: z.array(z.string()).optional(),
-  /** `tip` had landed in `target` when that was at `commit`. */
-  landing: z.object({ target: z.string(), commit: commitId, tip: commitId }).optional(),
-});
+const origin = lazy(() =>
+  z.looseObject({
+    /** The todo's `completed_at`. Release 0.1.0 keeps our fields when it reopens a todo, and this shows them to be stale. */
+    at: z.string(),
+    checkout: z.string(),
+    branch: z.string().optional(),
+    /** Set if the checkout is a worker's: its session, and the branch where its work lands. */
+    worker: z.object({ session: z.string().optional(), target: z.string().optional() }).optional(),
+    /** The first of the paths that were not committed at the time. */
+    uncommitted: z.array(z.string()).optional(),
+    /** `tip` had landed in `target` when that was at `commit`. */
+    landing: z.object({ target: z.string(), commit: commitId, tip: commitId }).optional(),
+  }),
+);
 
-const stored = z.object({ commit: commitId, completed_in: origin });
+const stored = lazy(() => z.object({ commit: commitId, completed_in: origin }));
 
 export type Work = z.infer<typeof origin> & { commit: string };
 

@@ -1,20 +1,23 @@
 import { z } from "zod";
 import type { Usage } from "../../../registry/status.js";
+import { lazy } from "../../../util/lazy.js";
 
 /** A session's own totals, as both versions of OpenCode keep them. They leave out its child sessions. */
-export const spending = z.object({
-  id: z.string(),
-  cost: z.number().catch(0),
-  tokens: z
-    .object({
-      input: z.number(),
-      output: z.number(),
-      reasoning: z.number(),
-      cache: z.object({ read: z.number(), write: z.number() }),
-    })
-    .optional()
-    .catch(undefined),
-});
+export const spending = lazy(() =>
+  z.object({
+    id: z.string(),
+    cost: z.number().catch(0),
+    tokens: z
+      .object({
+        input: z.number(),
+        output: z.number(),
+        reasoning: z.number(),
+        cache: z.object({ read: z.number(), write: z.number() }),
+      })
+      .optional()
+      .catch(undefined),
+  }),
+);
 export type Spending = z.infer<typeof spending>;
 
 export interface Prompt {

@@ -1,17 +1,22 @@
 import { z } from "zod";
 import type { ChildSessions, Rule } from "../../../sessions/child-sessions.js";
+import { lazy } from "../../../util/lazy.js";
 import { type Client, hostSession, toChoice, unwrap } from "./transcript.js";
 
-const rules = z
-  .array(z.object({ permission: z.string(), pattern: z.string(), action: z.enum(["allow", "ask", "deny"]) }))
-  .transform((all) =>
-    all.map(({ permission, pattern, action }): Rule => ({ action: permission, resource: pattern, effect: action })),
-  );
-const ruledSession = hostSession.extend({ permission: rules.nullish() });
-const agentList = z.array(z.object({ name: z.string(), hidden: z.boolean().nullish(), permission: rules }));
-const providerList = z.object({
-  providers: z.array(z.object({ id: z.string(), models: z.record(z.string(), z.unknown()) })),
-});
+const rules = lazy(() =>
+  z
+    .array(z.object({ permission: z.string(), pattern: z.string(), action: z.enum(["allow", "ask", "deny"]) }))
+    .transform((all) =>
+      all.map(({ permission, pattern, action }): Rule => ({ action: permission, resource: pattern, effect: action })),
+    ),
+);
+const ruledSession = lazy(() => hostSession.extend({ permission: rules.nullish() }));
+const agentList = lazy(() => z.array(z.object({ name: z.string(), hidden: z.boolean().nullish(), permission: rules })));
+const providerList = lazy(() =>
+  z.object({
+    providers: z.array(z.object({ id: z.string(), models: z.record(z.string(), z.unknown()) })),
+  }),
+);
 
 export function createChildSessions(client: Client, home: string): ChildSessions {
   const listAgents = (directory: string): Promise<unknown> => unwrap(client.app.agents({ query: { directory } }));

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Command } from "../../../api/command.js";
+import { lazy } from "../../../util/lazy.js";
 
 /** A placeholder that is never filled. Without one the host appends the user's words, and runs `` !`cmd` `` in them. */
 const TAKES_NO_WORDS = "$999999999";
@@ -7,8 +8,12 @@ const TAKES_NO_WORDS = "$999999999";
 /** The host's own rules, which a hidden agent's blanket denial would otherwise replace. */
 const SECRETS = { "*.env": "ask", "*.env.*": "ask", "*.env.example": "allow" };
 
-const rule = z.union([z.string().transform((action) => ({ "*": action })), z.record(z.string(), z.string())]);
-const rules = z.union([z.string().transform((action) => ({ "*": { "*": action } })), z.record(z.string(), rule)]);
+const rule = lazy(() =>
+  z.union([z.string().transform((action) => ({ "*": action })), z.record(z.string(), z.string())]),
+);
+const rules = lazy(() =>
+  z.union([z.string().transform((action) => ({ "*": { "*": action } })), z.record(z.string(), rule)]),
+);
 
 interface Config {
   command?: Record<string, object>;

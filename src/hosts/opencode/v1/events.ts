@@ -1,42 +1,57 @@
 import { z } from "zod";
 import { makeRoom } from "../../../util/bounded.js";
+import { lazy } from "../../../util/lazy.js";
 import { defineHandlers, type Handler } from "../event-table.js";
 import { isOurs } from "../message-ids.js";
 import type { PluginRuntime } from "../runtime.js";
 import { BEACON_EVENT, SEEK } from "./beacon.js";
 import { type HostTranscript, hostSession, toSessionInfo, userMessage } from "./transcript.js";
 
-const inSession = z.object({ sessionID: z.string() });
-const status = inSession.extend({
-  status: z.object({ type: z.string(), message: z.string().optional(), next: z.number().optional() }),
-});
-const permission = inSession.extend({
-  id: z.string(),
-  permission: z.string().catch("permission"),
-  patterns: z.array(z.string()).catch([]),
-});
-const question = inSession.extend({ id: z.string(), questions: z.array(z.object({ question: z.string() })).catch([]) });
-const replied = inSession.extend({ requestID: z.string(), reply: z.string().optional() });
-const failed = inSession.extend({
-  error: z.object({ name: z.string(), data: z.object({ message: z.string() }).optional().catch(undefined) }).optional(),
-});
-const changed = z.object({ info: hostSession });
-const part = z.object({
-  part: inSession.extend({
-    type: z.string(),
-    id: z.string().default(""),
-    messageID: z.string().default(""),
-    text: z.string().optional(),
-    /** Of text parts, only the model's have it. */
-    time: z.unknown().optional(),
-    callID: z.string().optional(),
-    tool: z.string().default("tool"),
-    state: z.object({ status: z.string(), input: z.record(z.string(), z.unknown()).catch({}) }).optional(),
-    /** Why a step has ended. */
-    reason: z.string().optional(),
+const inSession = lazy(() => z.object({ sessionID: z.string() }));
+const status = lazy(() =>
+  inSession.extend({
+    status: z.object({ type: z.string(), message: z.string().optional(), next: z.number().optional() }),
   }),
-});
-const summary = inSession.extend({ id: z.string(), role: z.literal("assistant"), summary: z.literal(true) });
+);
+const permission = lazy(() =>
+  inSession.extend({
+    id: z.string(),
+    permission: z.string().catch("permission"),
+    patterns: z.array(z.string()).catch([]),
+  }),
+);
+const question = lazy(() =>
+  inSession.extend({ id: z.string(), questions: z.array(z.object({ question: z.string() })).catch([]) }),
+);
+const replied = lazy(() => inSession.extend({ requestID: z.string(), reply: z.string().optional() }));
+const failed = lazy(() =>
+  inSession.extend({
+    error: z
+      .object({ name: z.string(), data: z.object({ message: z.string() }).optional().catch(undefined) })
+      .optional(),
+  }),
+);
+const changed = lazy(() => z.object({ info: hostSession }));
+const part = lazy(() =>
+  z.object({
+    part: inSession.extend({
+      type: z.string(),
+      id: z.string().default(""),
+      messageID: z.string().default(""),
+      text: z.string().optional(),
+      /** Of text parts, only the model's have it. */
+      time: z.unknown().optional(),
+      callID: z.string().optional(),
+      tool: z.string().default("tool"),
+      state: z.object({ status: z.string(), input: z.record(z.string(), z.unknown()).catch({}) }).optional(),
+      /** Why a step has ended. */
+      reason: z.string().optional(),
+    }),
+  }),
+);
+const summary = lazy(() =>
+  inSession.extend({ id: z.string(), role: z.literal("assistant"), summary: z.literal(true) }),
+);
 
 /** Parts that only a model's answer has. */
 const ANSWER_PARTS = new Set(["tool", "reasoning", "step-finish"]);
@@ -94,7 +109,7 @@ function followPart({ part: given }: z.infer<typeof part>, { runtime, transcript
   runtime.prompts.toolEnded(sessionID, callID);
 }
 
-const HANDLERS: Record<string, Handler<EventSink>> = {
+const HANDLERS: Record<string, Handler<EventSink>> = lazy(() => ({
   [BEACON_EVENT]: on(z.object({ command: z.literal(SEEK) }), (_, sink) => sink.onSeek()),
   "session.status": on(status, ({ sessionID, status }, sink) => {
     const { runtime, deleted } = sink;
@@ -144,7 +159,7 @@ const HANDLERS: Record<string, Handler<EventSink>> = {
   "question.rejected": on(replied, ({ sessionID, requestID }, { runtime }) =>
     runtime.prompts.replied(sessionID, requestID, true),
   ),
-};
+}));
 
 /** Turns an event of OpenCode 1 into calls of the runtime. */
 export function handleEvent(event: { type: string; properties?: unknown }, sink: EventSink): void {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { lazy } from "../../../util/lazy.js";
 import { type StatusPort, spending } from "../status/port.js";
 import { joinText } from "./conversations.js";
 import { type Client, readSession, unwrap } from "./transcript.js";
@@ -6,7 +7,7 @@ import { type Client, readSession, unwrap } from "./transcript.js";
 /** How many of the newest messages to search for an answer. The second try is for a long run of tool calls. */
 const PAGES = [10, 500];
 
-const undo = z.object({ messageID: z.string() });
+const undo = lazy(() => z.object({ messageID: z.string() }));
 
 export function createStatusPort(client: Client): StatusPort {
   const { session } = client;

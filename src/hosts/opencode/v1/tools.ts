@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { HostConfig, ToolContext } from "../../../api/tool-context.js";
 import { ignore } from "../../../util/errors.js";
 import { without } from "../../../util/json.js";
+import { lazy } from "../../../util/lazy.js";
 import { addNotes, allow } from "../permission.js";
 import type { PluginRuntime } from "../runtime.js";
 import { assertNotDenied } from "./denial.js";
@@ -17,10 +18,12 @@ const PURPOSES = {
   fetch: "fetch a page",
 };
 
-const hostConfig = z.object({
-  skills: z.object({ paths: z.array(z.string()) }).catch({ paths: [] }),
-  agent: z.record(z.string(), z.unknown()).catch({}),
-});
+const hostConfig = lazy(() =>
+  z.object({
+    skills: z.object({ paths: z.array(z.string()) }).catch({ paths: [] }),
+    agent: z.record(z.string(), z.unknown()).catch({}),
+  }),
+);
 
 function readHostConfig(config: unknown, hiddenAgents: string[]): HostConfig {
   const { skills, agent } = hostConfig.parse(config);
@@ -75,7 +78,10 @@ export function adaptTools(runtime: PluginRuntime, getConfig: () => unknown): Re
     name,
     {
       description,
-      args,
+      // The host first reads this for a request to the model, so no schema is built at start.
+      get args() {
+        return { ...args };
+      },
       async execute(given, context) {
         const notes: string[] = [];
         const { text } = await call(given, adaptToolContext(context, runtime, config, notes));

@@ -4,6 +4,7 @@ import type { Transcript, TranscriptMessage } from "../../../delivery/consumer.j
 import type { SessionInfo } from "../../../sessions/host.js";
 import type { Session } from "../../../sessions/session.js";
 import { nonce } from "../../../util/ids.js";
+import { lazy } from "../../../util/lazy.js";
 import { MAIL_ID_PREFIX, OWN_ID_PREFIX, parseMailKey } from "../message-ids.js";
 
 export type Client = PluginInput["client"];
@@ -26,15 +27,17 @@ export interface TextPart {
 }
 
 /** The SDK's types lag behind the host, so what we rely on is checked. */
-export const hostSession = z.object({
-  id: z.string(),
-  title: z.string(),
-  parentID: z.string().optional(),
-  agent: z.string().optional(),
-  model: z.object({ id: z.string(), providerID: z.string(), variant: z.string().optional() }).optional(),
-  revert: z.unknown().optional(),
-  time: z.object({ archived: z.number().nullish() }).optional(),
-});
+export const hostSession = lazy(() =>
+  z.object({
+    id: z.string(),
+    title: z.string(),
+    parentID: z.string().optional(),
+    agent: z.string().optional(),
+    model: z.object({ id: z.string(), providerID: z.string(), variant: z.string().optional() }).optional(),
+    revert: z.unknown().optional(),
+    time: z.object({ archived: z.number().nullish() }).optional(),
+  }),
+);
 export type HostSession = z.infer<typeof hostSession>;
 
 export function toSessionInfo({ id, title, parentID, revert, time }: HostSession): SessionInfo {
@@ -67,14 +70,16 @@ export async function readSession(client: Client, id: string): Promise<HostSessi
   return session && hostSession.parse(session);
 }
 
-export const userMessage = z.object({
-  sessionID: z.string(),
-  id: z.string(),
-  role: z.literal("user"),
-  agent: z.string(),
-  model: z.object({ providerID: z.string(), modelID: z.string(), variant: z.string().optional() }),
-  time: z.object({ created: z.number() }),
-});
+export const userMessage = lazy(() =>
+  z.object({
+    sessionID: z.string(),
+    id: z.string(),
+    role: z.literal("user"),
+    agent: z.string(),
+    model: z.object({ providerID: z.string(), modelID: z.string(), variant: z.string().optional() }),
+    time: z.object({ created: z.number() }),
+  }),
+);
 type UserMessage = z.infer<typeof userMessage>;
 
 type Messages = Parameters<NonNullable<Hooks["experimental.chat.messages.transform"]>>[1]["messages"];

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import type { Model, Rule } from "../../../sessions/child-sessions.js";
 import type { SessionInfo } from "../../../sessions/host.js";
+import { lazy } from "../../../util/lazy.js";
 
 interface Call extends InSession {
   agent: string;
@@ -125,13 +126,15 @@ export interface Context {
   };
 }
 
-const hostSession = z.object({
-  id: z.string(),
-  title: z.string().nullish(),
-  parentID: z.string().nullish(),
-  revert: z.unknown().optional(),
-  time: z.object({ busy: z.number().nullish(), idle: z.number().nullish(), archived: z.number().nullish() }),
-});
+const hostSession = lazy(() =>
+  z.object({
+    id: z.string(),
+    title: z.string().nullish(),
+    parentID: z.string().nullish(),
+    revert: z.unknown().optional(),
+    time: z.object({ busy: z.number().nullish(), idle: z.number().nullish(), archived: z.number().nullish() }),
+  }),
+);
 
 export function isNotFound(error: unknown): boolean {
   return z.object({ _tag: z.string().includes("NotFound") }).safeParse(error).success;

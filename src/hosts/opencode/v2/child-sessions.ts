@@ -1,16 +1,21 @@
 import { z } from "zod";
 import { type ChildSessions, type Model, model, rule } from "../../../sessions/child-sessions.js";
 import { nonce } from "../../../util/ids.js";
+import { lazy } from "../../../util/lazy.js";
 import { OWN_ID_PREFIX } from "../message-ids.js";
 import type { Context } from "./api.js";
 
-const rules = z.array(rule);
-const ruledSession = z.object({ agent: z.string().nullish(), model: model.nullish(), permissions: rules.nullish() });
-const messages = z.array(z.object({ model: model.optional().catch(undefined) }));
-const agentList = z.object({
-  data: z.array(z.object({ id: z.string(), hidden: z.boolean().optional(), permissions: rules })),
-});
-const modelList = z.object({ data: z.array(model.omit({ variant: true })) });
+const rules = lazy(() => z.array(rule));
+const ruledSession = lazy(() =>
+  z.object({ agent: z.string().nullish(), model: model.nullish(), permissions: rules.nullish() }),
+);
+const messages = lazy(() => z.array(z.object({ model: model.optional().catch(undefined) })));
+const agentList = lazy(() =>
+  z.object({
+    data: z.array(z.object({ id: z.string(), hidden: z.boolean().optional(), permissions: rules })),
+  }),
+);
+const modelList = lazy(() => z.object({ data: z.array(model.omit({ variant: true })) }));
 
 export function createChildSessions(ctx: Context): ChildSessions {
   const sessions = ctx.session;

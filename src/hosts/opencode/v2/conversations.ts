@@ -1,15 +1,18 @@
 import { z } from "zod";
 import type { Conversations, HiddenAgent } from "../../../sessions/conversations.js";
+import { lazy } from "../../../util/lazy.js";
 import type { Context } from "./api.js";
 
-const message = z.object({
-  id: z.string(),
-  type: z.string(),
-  text: z.string().optional(),
-  content: z.array(z.object({ type: z.string(), text: z.string().optional() })).optional(),
-  finish: z.string().nullish(),
-  error: z.object({ message: z.string() }).nullish(),
-});
+const message = lazy(() =>
+  z.object({
+    id: z.string(),
+    type: z.string(),
+    text: z.string().optional(),
+    content: z.array(z.object({ type: z.string(), text: z.string().optional() })).optional(),
+    finish: z.string().nullish(),
+    error: z.object({ message: z.string() }).nullish(),
+  }),
+);
 type Message = z.infer<typeof message>;
 
 function joinText({ text, content = [] }: Message): string {

@@ -7,6 +7,7 @@ import { z } from "zod";
 import type { Transcript } from "../../../delivery/consumer.js";
 import { pause } from "../../../util/async.js";
 import { ignore } from "../../../util/errors.js";
+import { lazy } from "../../../util/lazy.js";
 import type { PluginRuntime } from "../runtime.js";
 import type { Context, RawEvent } from "./api.js";
 
@@ -16,13 +17,15 @@ const OPEN_MS = 1000;
 const KEPT_NOTICES = 50;
 const TURN_END = /^session\.execution\.(succeeded|failed|interrupted)$/;
 
-const eventData = z.object({
-  sessionID: z.string(),
-  id: z.string().default(""),
-  requestID: z.string().default(""),
-  action: z.string().default(""),
-  text: z.string().default(""),
-});
+const eventData = lazy(() =>
+  z.object({
+    sessionID: z.string(),
+    id: z.string().default(""),
+    requestID: z.string().default(""),
+    action: z.string().default(""),
+    text: z.string().default(""),
+  }),
+);
 
 export class Editor {
   /** The sessions in which a prompt of the editor runs. */

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { makeRoom } from "../../../util/bounded.js";
+import { lazy } from "../../../util/lazy.js";
 import { defineHandlers, type Handler } from "../event-table.js";
 import type { PluginRuntime } from "../runtime.js";
 import type { Context, RawEvent } from "./api.js";
@@ -15,25 +16,31 @@ interface Sink {
 }
 
 const on = defineHandlers<Sink>();
-const inSession = z.object({ sessionID: z.string() });
-const prompt = inSession.extend({ id: z.string() });
-const replied = inSession.extend({ requestID: z.string(), reply: z.string() });
+const inSession = lazy(() => z.object({ sessionID: z.string() }));
+const prompt = lazy(() => inSession.extend({ id: z.string() }));
+const replied = lazy(() => inSession.extend({ requestID: z.string(), reply: z.string() }));
 
 const onSessionChanged = on(inSession, ({ sessionID }, { runtime }) => runtime.updated(sessionID));
 
-const modelText = inSession.extend({ assistantMessageID: z.string(), ordinal: z.number(), text: z.string() });
-const failure = inSession.extend({
-  reason: z.string().optional(),
-  error: z.object({ message: z.string() }).optional().catch(undefined),
-});
+const modelText = lazy(() =>
+  inSession.extend({ assistantMessageID: z.string(), ordinal: z.number(), text: z.string() }),
+);
+const failure = lazy(() =>
+  inSession.extend({
+    reason: z.string().optional(),
+    error: z.object({ message: z.string() }).optional().catch(undefined),
+  }),
+);
 
-const retry = failure.extend({ at: z.number().optional().catch(undefined) });
-const step = inSession.extend({ finish: z.string().optional() });
-const toolCall = prompt.extend({ input: z.record(z.string(), z.unknown()).catch({}) });
-const form = prompt.extend({
-  title: z.string().catch("a question"),
-  fields: z.array(z.object({ description: z.string().optional() })).catch([]),
-});
+const retry = lazy(() => failure.extend({ at: z.number().optional().catch(undefined) }));
+const step = lazy(() => inSession.extend({ finish: z.string().optional() }));
+const toolCall = lazy(() => prompt.extend({ input: z.record(z.string(), z.unknown()).catch({}) }));
+const form = lazy(() =>
+  prompt.extend({
+    title: z.string().catch("a question"),
+    fields: z.array(z.object({ description: z.string().optional() })).catch([]),
+  }),
+);
 
 const onOutput = on(inSession, ({ sessionID }, { runtime }) => runtime.status.output(sessionID));
 
@@ -54,7 +61,7 @@ const onTurnFailed = on(failure, ({ sessionID, reason, error }, { runtime }) => 
   runtime.ended(sessionID);
 });
 
-const HANDLERS: Record<string, Handler<Sink>> = {
+const HANDLERS: Record<string, Handler<Sink>> = lazy(() => ({
   "session.execution.started": on(inSession, ({ sessionID }, { runtime }) => runtime.started(sessionID)),
   "session.execution.succeeded": on(inSession, ({ sessionID }, { runtime }) => runtime.ended(sessionID)),
   "session.execution.failed": onTurnFailed,
@@ -105,7 +112,7 @@ const HANDLERS: Record<string, Handler<Sink>> = {
   ),
   "form.replied": on(prompt, ({ sessionID, id }, { runtime }) => runtime.prompts.replied(sessionID, id, false)),
   "form.cancelled": on(prompt, ({ sessionID, id }, { runtime }) => runtime.prompts.replied(sessionID, id, true)),
-};
+}));
 
 /** Turns an event of OpenCode 2 into calls of the runtime. Events of other directories name sessions that we lack. */
 export function handleEvent({ type, data }: RawEvent, sink: Sink): void {

@@ -3,6 +3,7 @@ import type { Command, CommandResult } from "../../../api/command.js";
 import type { Feature } from "../../../api/feature.js";
 import type { AgentHost, ServiceMemory } from "../../../sessions/host.js";
 import { ignore } from "../../../util/errors.js";
+import { lazy } from "../../../util/lazy.js";
 import { getProcessSlot } from "../../../util/process-slot.js";
 import { PluginRuntime } from "../runtime.js";
 import { OPENING_LINE } from "../tui/protocol.js";
@@ -30,7 +31,9 @@ const IN_EDITOR = process.env.OPENCODE_CLIENT === "acp" && process.argv.includes
 type Notice = { text: string; sessionID?: undefined } | (CommandResult & { sessionID: string });
 type Notify = (notice: Notice) => Promise<void>;
 
-const commandList = z.object({ data: z.array(z.object({ name: z.string(), description: z.string().optional() })) });
+const commandList = lazy(() =>
+  z.object({ data: z.array(z.object({ name: z.string(), description: z.string().optional() })) }),
+);
 
 function findOrAddDirectory({ location, options }: Context): Directory {
   const isNamed = z.object({ name: z.string() }).safeParse(options).success;

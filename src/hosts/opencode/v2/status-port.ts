@@ -1,19 +1,24 @@
 import { z } from "zod";
 import type { Conversations } from "../../../sessions/conversations.js";
+import { lazy } from "../../../util/lazy.js";
 import { type StatusPort, spending, toPermissionPrompt } from "../status/port.js";
 import { type Context, isNotFound } from "./api.js";
 
 const PAGE = 200;
 
-export const permissionRequest = z.object({
-  id: z.string(),
-  action: z.string().catch("permission"),
-  resources: z.array(z.string()).catch([]),
-});
-const page = z.object({
-  data: z.array(spending.extend({ parentID: z.string().nullish() })),
-  cursor: z.object({ next: z.string().nullish() }).optional(),
-});
+export const permissionRequest = lazy(() =>
+  z.object({
+    id: z.string(),
+    action: z.string().catch("permission"),
+    resources: z.array(z.string()).catch([]),
+  }),
+);
+const page = lazy(() =>
+  z.object({
+    data: z.array(spending.extend({ parentID: z.string().nullish() })),
+    cursor: z.object({ next: z.string().nullish() }).optional(),
+  }),
+);
 
 export function createStatusPort(ctx: Context, conversations: Conversations): StatusPort {
   return {

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { type Tool, toJsonSchema } from "../../../api/tool.js";
 import type { HostConfig, ToolContext } from "../../../api/tool-context.js";
 import { ignore } from "../../../util/errors.js";
+import { lazy } from "../../../util/lazy.js";
 import { addNotes, allow } from "../permission.js";
 import type { PluginRuntime } from "../runtime.js";
 import type { Context, HostTool } from "./api.js";
@@ -10,18 +11,20 @@ import type { Context, HostTool } from "./api.js";
 /** OpenCode's built-in agents. */
 const STOCK_AGENTS = ["build", "plan", "general", "explore"];
 
-const skills = z.object({ data: z.array(z.object({ path: z.string() })) });
-const agents = z.object({
-  data: z.array(
-    z.object({
-      id: z.string(),
-      description: z.string().optional(),
-      mode: z.string(),
-      hidden: z.boolean().optional(),
-      model: z.object({ providerID: z.string(), id: z.string() }).optional(),
-    }),
-  ),
-});
+const skills = lazy(() => z.object({ data: z.array(z.object({ path: z.string() })) }));
+const agents = lazy(() =>
+  z.object({
+    data: z.array(
+      z.object({
+        id: z.string(),
+        description: z.string().optional(),
+        mode: z.string(),
+        hidden: z.boolean().optional(),
+        model: z.object({ providerID: z.string(), id: z.string() }).optional(),
+      }),
+    ),
+  }),
+);
 
 /** Version 2 shows a plugin no config, only the skills and agents that it has found. */
 async function readHostConfig(ctx: Context): Promise<HostConfig> {
