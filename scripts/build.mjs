@@ -1,14 +1,13 @@
 /** Bundles src/ and the packages that it uses into dist/. docs/architecture.md says what goes where. */
 import { chmod, cp, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import { build } from "esbuild";
 import { listLicences } from "./licences.mjs";
 import { planSharedChunks } from "./shared-chunks.mjs";
 
 /** The last two run as a thread and as a program. */
-const ENTRIES = ["server", "tui", "client", "cli", "features/fetch/markdown/thread", "hosts/agents/relay"];
+const ENTRIES = ["server", "tui", "client", "features/fetch/markdown/thread", "hosts/agents/relay"];
 const SDK = "node_modules/@opencode-ai/plugin";
-const LICENCES = "dist/THIRD-PARTY-LICENSES.txt";
 
 /** A bundled CommonJS package gets Node's own modules through this. */
 const REQUIRE = `
@@ -17,12 +16,10 @@ function require(id) { return createNodeRequire(import.meta.url)(id); }
 `;
 
 const OPTIONS = {
-  entryPoints: ENTRIES.map((name) => `src/${name}.ts`),
   outbase: "src",
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,
-  splitting: true,
   format: "esm",
   platform: "node",
   target: "node20.15",
@@ -34,41 +31,64 @@ const OPTIONS = {
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 200,
+  // As a literal, string-width's pattern of all emoji would be built twice: once more when its file is parsed.
+  supported: { "regexp-set-notation": false },
   legalComments: "none",
   metafile: true,
   write: false,
   logLevel: "warning",
 };
 
-/** esbuild drops the unused parts of zod, such as its 40 languages, only if it is imported as a namespace. */
-const trimZod = {
-  name: "trim-zod",
-  setup(bundler) {
-    const sources = resolve("src");
-    bundler.onLoad({ filter: /\.ts$/ }, async ({ path }) => {
-      if (!path.startsWith(sources)) return undefined;
-      const text = (await readFile(path, "utf8")).replace('import { z } from "zod"', 'import * as z from "zod"');
-      return { contents: text + (plan?.listImports(path) ?? ""), loader: "ts" };
-    });
-  },
-};
-
-let plan;
-plan = planSharedChunks((await build({ ...OPTIONS, plugins: [trimZod] })).metafile);
-const { outputFiles, metafile } = await build({ ...OPTIONS, sourcemap: true, plugins: [trimZod, plan.plugin] });
-
-for (const { path, text } of outputFiles) {
-  const needsRequire = path.endsWith(".js") && text.includes("Dynamic require of");
-  await mkdir(dirname(path), { recursive: true });
-  await writeFile(path, needsRequire ? text.replace(/\n(?=\/\/# sourceMappingURL=.*\n$)/, REQUIRE) : text);
+/** `edit` may change the text of each of our sources, but must move no line. */
+function loadSources(edit = (_file, text) => text) {
+  const load = async ({ path }) => {
+    const file = relative(".", path);
+    if (!file.startsWith("src/")) return undefined;
+    // esbuild drops the unused parts of zod, such as its 40 languages, only if it is imported as a namespace.
+    const text = (await readFile(path, "utf8")).replace('import { z } from "zod"', 'import * as z from "zod"');
+    return { contents: edit(file, text), loader: "ts" };
+  };
+  return { name: "sources", setup: (bundler) => bundler.onLoad({ filter: /\.ts$/ }, load) };
 }
+
+/** cli.js shares no chunk, so that a hook is one file. What it imports lazily becomes an entry of the main bundle. */
+async function bundleCli() {
+  const lazyFiles = new Set();
+  const leaveOut = ({ kind, path, resolveDir }) => {
+    if (kind !== "dynamic-import") return undefined;
+    const name = relative("src", join(resolveDir, path));
+    lazyFiles.add(`src/${name.replace(/\.js$/, ".ts")}`);
+    return { path: `./${name}`, external: true };
+  };
+  const plugins = [{ name: "lazy-files", setup: (bundler) => bundler.onResolve({ filter: /^\./ }, leaveOut) }];
+  return { ...(await build({ ...OPTIONS, entryPoints: ["src/cli.ts"], sourcemap: true, plugins })), lazyFiles };
+}
+
+async function bundleMain(entryPoints) {
+  const options = { ...OPTIONS, entryPoints, splitting: true };
+  const plan = planSharedChunks((await build({ ...options, plugins: [loadSources()] })).metafile);
+  return build({ ...options, sourcemap: true, plugins: [loadSources(plan.edit), plan.plugin] });
+}
+
+async function replaceCode(outputFiles) {
+  for (const { path, text } of outputFiles) {
+    const needsRequire = path.endsWith(".js") && text.includes("Dynamic require of");
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, needsRequire ? text.replace(/\n(?=\/\/# sourceMappingURL=.*\n$)/, REQUIRE) : text);
+  }
+  const written = new Set(outputFiles.map(({ path }) => path));
+  for (const name of await readdir("dist", { recursive: true })) {
+    if (/^(?!sdk\/).*\.js(\.map)?$/.test(name) && !written.has(resolve("dist", name))) await rm(join("dist", name));
+  }
+}
+
+const cli = await bundleCli();
+const main = await bundleMain([...ENTRIES.map((name) => `src/${name}.ts`), ...cli.lazyFiles]);
+await replaceCode([...main.outputFiles, ...cli.outputFiles]);
 await chmod("dist/cli.js", 0o755);
-
-const written = new Set(outputFiles.map(({ path }) => path));
-for (const name of await readdir("dist", { recursive: true })) {
-  if (/\.js(\.map)?$/.test(name) && !written.has(resolve("dist", name))) await rm(join("dist", name));
-}
 
 // The SDK is copied, because as a dependency it would bring 50 MB that only its types refer to.
 for (const name of ["package.json", "dist"]) await cp(join(SDK, name), join("dist/sdk", name), { recursive: true });
-await writeFile(LICENCES, await listLicences([...Object.keys(metafile.inputs), `${SDK}/package.json`]));
+
+const bundled = [cli, main].flatMap(({ metafile }) => Object.keys(metafile.inputs));
+await writeFile("dist/THIRD-PARTY-LICENSES.txt", await listLicences([...bundled, `${SDK}/package.json`]));

@@ -3,11 +3,10 @@
  * splits a start into a hundred chunks, and each costs time to load. So we group the files by which of the paths below
  * load them. Whoever imports one file of a group then imports all of it, which makes the group one chunk.
  */
-import { relative, resolve } from "node:path";
+import { resolve } from "node:path";
 
 /** What a user waits for, each with the files that it imports, at once or lazily. */
 const QUICK_PATHS = {
-  hook: ["hosts/mcp/hook/command"],
   list: ["hosts/cli/program", "features/index", "features/monitor/list"],
   send: ["hosts/cli/program", "features/index", "features/messaging/cli"],
   plugin: [
@@ -30,7 +29,9 @@ const QUICK_PATHS = {
   ],
 };
 
-/** Takes the metafile of a plain build. Gives the imports to add to each source file, and the plugin that resolves them. */
+const toFile = (name) => `src/${name}.ts`;
+
+/** Takes the metafile of a plain build. Gives the edit of each source, and the plugin that the edits need. */
 export function planSharedChunks({ inputs, outputs }) {
   const used = new Set(Object.values(outputs).flatMap((output) => Object.keys(output.inputs)));
   const entries = new Set(Object.values(outputs).map(({ entryPoint }) => entryPoint));
@@ -46,32 +47,39 @@ export function planSharedChunks({ inputs, outputs }) {
   }
 
   const groupOf = new Map();
-  for (const [name, roots] of Object.entries(QUICK_PATHS)) {
-    for (const file of reach(roots.map((root) => `src/${root}.ts`)))
-      if (used.has(file) && !/^src\/[^/]+$/.test(file)) groupOf.set(file, `${groupOf.get(file) ?? "group"}:${name}`);
+  const roots = new Set(Object.values(QUICK_PATHS).flat().map(toFile));
+  for (const [name, files] of Object.entries(QUICK_PATHS)) {
+    for (const file of reach(files.map(toFile)))
+      if (used.has(file) && !/^src\/[^/]+$/.test(file)) groupOf.set(file, `${groupOf.get(file) ?? "group"}-${name}`);
   }
 
-  const formatImports = (names) => [...new Set(names)].map((name) => `\nimport ${JSON.stringify(name)};`).join("");
-  const findGroups = (files) => reach(files).flatMap((file) => groupOf.get(file) ?? []);
-  const listMembers = (group) => [...groupOf.keys()].filter((file) => groupOf.get(file) === group);
+  const findGroups = (files) => new Set(reach(files).flatMap((file) => groupOf.get(file) ?? []));
+  const importGroups = (files) => [...findGroups(files)].map((group) => `\nimport "${group}";`).join("");
 
-  return {
-    listImports(path) {
-      const file = relative(".", path);
-      return entries.has(file) ? formatImports(findGroups([file])) : "";
-    },
-    plugin: {
-      name: "shared-chunks",
-      setup(bundler) {
-        bundler.onResolve({ filter: /^group:/ }, ({ path }) => ({ path, namespace: "group" }));
-        bundler.onResolve({ filter: /^\//, namespace: "group" }, ({ path }) => ({ path }));
-        bundler.onLoad({ filter: /./, namespace: "group" }, ({ path }) => {
-          const members = listMembers(path);
-          // A package comes with the sources that import it.
-          const sources = members.filter((file) => file.startsWith("src/")).map((file) => resolve(file));
-          return { contents: formatImports([...findGroups(members), ...sources]) };
-        });
-      },
-    },
-  };
+  /** A lazy import of a group's file goes to the group, or else the file would get a chunk that only re-exports it. */
+  function edit(file, text) {
+    let edited = text;
+    for (const { path, original, kind } of inputs[file].imports) {
+      if (kind !== "dynamic-import" || !roots.has(path) || !groupOf.has(path)) continue;
+      const call = `import("${groupOf.get(path)}").then((group) => group["${path}"])`;
+      edited = edited.replace(/(?<!typeof )import\("([^"]+)"\)/g, (whole, name) => (name === original ? call : whole));
+    }
+    return entries.has(file) ? edited + importGroups([file]) : edited;
+  }
+
+  /** A group's packages come with the sources that import them. */
+  function loadGroup({ path: group }) {
+    const sources = [...groupOf.keys()].filter((file) => groupOf.get(file) === group && file.startsWith("src/"));
+    const lines = sources.map(
+      (file) => `\n${roots.has(file) ? `export * as "${file}" from` : "import"} ${JSON.stringify(resolve(file))};`,
+    );
+    return { contents: importGroups(sources) + lines.join(""), resolveDir: "." };
+  }
+
+  function setup(bundler) {
+    bundler.onResolve({ filter: /^group-/ }, ({ path }) => ({ path, namespace: "group" }));
+    bundler.onLoad({ filter: /./, namespace: "group" }, loadGroup);
+  }
+
+  return { edit, plugin: { name: "shared-chunks", setup } };
 }

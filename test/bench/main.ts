@@ -5,7 +5,18 @@ import { plot } from "./plot.js";
 import type { Row } from "./row.js";
 import { figure, isMet, targetText } from "./row-text.js";
 
-const PARTS = ["hop", "wake", "listing", "start", "reservations", "landing", "conflicts", "crowd", "supervision"];
+const PARTS = [
+  "hop",
+  "wake",
+  "listing",
+  "start",
+  "commands",
+  "reservations",
+  "landing",
+  "conflicts",
+  "crowd",
+  "supervision",
+];
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { plot: { type: "boolean" } } });
 const unknown = positionals.find((part) => !PARTS.includes(part));

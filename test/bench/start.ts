@@ -15,7 +15,7 @@ interface Times {
   hostWaits: number;
 }
 
-async function startIn(runtime: string, program: string): Promise<Row> {
+async function startIn(runtime: string, program: string): Promise<Row[]> {
   const root = await mkdtemp("/tmp/pm-");
   const [directory, storageDir] = [join(root, "project"), join(root, "mesh")];
   // With BUN_BE_BUN, a program that Bun has compiled is Bun itself.
@@ -31,20 +31,24 @@ async function startIn(runtime: string, program: string): Promise<Row> {
     for (let round = 0; round <= ROUNDS; round++) rounds.push({ ours: await run("plugin"), base: await run("five") });
     // The first round fills the caches of both sides.
     rounds.shift();
-    return {
-      measure: `plugin import and start, ${runtime}`,
-      ours: median(rounds.map(({ ours }) => ours.total)),
-      base: median(rounds.map(({ base }) => base.total)),
+    const base = median(rounds.map(({ base }) => base.total));
+    const createRow = (measure: string, part: keyof Times, atMost: number): Row => ({
+      measure: `${measure}, ${runtime}`,
+      ours: median(rounds.map(({ ours }) => ours[part])),
+      base,
       baseline: "importing the five required packages",
       unit: "ms",
-      target: { atMost: 1.5 },
-      note: `the host has its hooks after ${median(rounds.map(({ ours }) => ours.hostWaits)).toFixed(0)} ms`,
-    };
+      target: { atMost },
+    });
+    return [
+      createRow("plugin import and start", "total", 1.5),
+      createRow("the part that the host waits for", "hostWaits", 1.2),
+    ];
   } finally {
     await rm(root, { recursive: true, force: true });
   }
 }
 
 export async function measure(): Promise<Row[]> {
-  return [await startIn("OpenCode's Bun", binary(1)), await startIn("Node", process.execPath)];
+  return [...(await startIn("OpenCode's Bun", binary(1))), ...(await startIn("Node", process.execPath))];
 }

@@ -4,8 +4,7 @@ import { buildRows, formatAge, formatCost, formatTokens, type Row, selectPresent
 import { toPeerInfos } from "../../mesh/client.js";
 import { MeshNode } from "../../mesh/node.js";
 import { readOptions } from "../../mesh/options.js";
-import { truncateLine } from "./cells.js";
-import { describeActivity, layOutPeers } from "./peer-table.js";
+import { describeActivity } from "./activity.js";
 import { readAllPresence } from "./presence.js";
 
 /** For a pipe: one whole line for each peer. There is no heading, so each fact says what it is. */
@@ -28,16 +27,6 @@ function formatPlain(rows: readonly Row[], now: number): string[] {
   });
 }
 
-function formatTable(rows: readonly Row[], width: number, now: number): string[] {
-  const { heading, drawRow } = layOutPeers(rows, width, now);
-  return [heading, ...rows.flatMap((row) => drawRow(row))].map((line) =>
-    truncateLine(line, width)
-      .map(({ text }) => text)
-      .join("")
-      .trimEnd(),
-  );
-}
-
 export async function list({ all = false, json }: { all?: boolean; json?: boolean }): Promise<void> {
   const report = (problem: string): void => warn(`peermesh: ${problem}`);
   // Inside a session's shell, `PEERMESH_NAME` is that session's name.
@@ -51,5 +40,9 @@ export async function list({ all = false, json }: { all?: boolean; json?: boolea
     return print(all ? "No peer has joined yet." : "No peer is online. Add --all to see offline ones.");
   const rows = buildRows(shown, await readAllPresence(selectPresent(peers)), peers);
   const { isTTY, columns } = process.stdout;
-  await print((isTTY ? formatTable(rows, columns || 80, Date.now()) : formatPlain(rows, Date.now())).join("\n"));
+  const now = Date.now();
+  const lines = isTTY
+    ? (await import("./peer-table.js")).formatTable(rows, columns || 80, now)
+    : formatPlain(rows, now);
+  await print(lines.join("\n"));
 }

@@ -3,9 +3,10 @@ import { formatAge, formatCost, formatTokens, type Row, sumUsage } from "../../a
 import type { Held } from "../../mesh/peer.js";
 import { formatNeed } from "../../registry/needs.js";
 import { makePrintable, pluralize, toOneLine } from "../../util/text.js";
+import { describeActivity } from "./activity.js";
 import { type Line, type Style, toLine, wrap } from "./cells.js";
 import type { Peek } from "./peek.js";
-import { describeActivity, layOutPeers } from "./peer-table.js";
+import { layOutPeers } from "./peer-table.js";
 import type { Snapshot } from "./project-feed.js";
 import { renderLines, type Section } from "./watch-view.js";
 

@@ -1,7 +1,8 @@
 /** Lays the peers' rows out in columns, for `watch` and `list`. */
 import { basename } from "node:path";
-import { formatActivity, formatAge, formatCost, formatTokens, type Row } from "../../api/rows.js";
-import { type Line, measure, pad, type Style } from "./cells.js";
+import { formatAge, formatCost, formatTokens, type Row } from "../../api/rows.js";
+import { describeActivity } from "./activity.js";
+import { type Line, measure, pad, type Style, truncateLine } from "./cells.js";
 
 const GAP = 2;
 /** With less room than this beside the other columns, the activity gets a line of its own. */
@@ -35,11 +36,6 @@ const COLUMNS: Column[] = [
   { title: "TOKENS", read: ({ usage }) => formatTokens(usage), isNumber: true },
   { title: "COST", read: ({ usage }) => formatCost(usage), isNumber: true },
 ];
-
-export function describeActivity(row: Row, now: number): string {
-  const held = row.held > 0 && !row.needs.some(({ kind }) => kind === "held mail") && `${row.held} held`;
-  return [held, row.queued > 0 && `${row.queued} queued`, formatActivity(row, now)].filter(Boolean).join("; ");
-}
 
 export interface PeerTable {
   heading: Line;
@@ -90,4 +86,14 @@ export function layOutPeers(rows: readonly Row[], width: number, now: number): P
       return isOneLine ? [[...cells, ...activity]] : [cells, activity];
     },
   };
+}
+
+export function formatTable(rows: readonly Row[], width: number, now: number): string[] {
+  const { heading, drawRow } = layOutPeers(rows, width, now);
+  return [heading, ...rows.flatMap((row) => drawRow(row))].map((line) =>
+    truncateLine(line, width)
+      .map(({ text }) => text)
+      .join("")
+      .trimEnd(),
+  );
 }

@@ -2,7 +2,8 @@
 import { readdir, readlink } from "node:fs/promises";
 import { connect, type Socket } from "node:net";
 import { join } from "node:path";
-import { defaultStorageDir } from "../../../storage/paths.js";
+import { disk } from "../../../storage/disk.js";
+import { defaultStorageDir, Paths } from "../../../storage/paths.js";
 import { ignore } from "../../../util/errors.js";
 import { findAgentPid } from "../agent-process.js";
 import type { HookOutput } from "./output.js";
@@ -18,6 +19,7 @@ import {
 /** After this long without its input, or without an answer, a hook ends in silence. */
 const PATIENCE_MS = 10_000;
 const MAX_INPUT_BYTES = 32 * 1024 * 1024;
+const READERS = 8;
 const USAGE =
   'error: a hook reads its event as JSON on standard input. "peermesh install claude", codex or gemini sets it up.\n';
 
@@ -94,11 +96,15 @@ async function selectLive(pointers: string[]): Promise<string[]> {
 }
 
 /** False if the agent has no server of this release. */
-async function askServers(storageDir: string, event: Record<string, unknown>, wait: boolean): Promise<boolean> {
+async function askServers(
+  storageDir: string,
+  pid: number,
+  event: Record<string, unknown>,
+  wait: boolean,
+): Promise<boolean> {
   const folder = resolvePointers(storageDir);
-  const [names = [], pid, namespace] = await Promise.all([
+  const [names = [], namespace] = await Promise.all([
     readdir(folder).catch(ignore("no server has run yet")),
-    findAgentPid(),
     readNamespace(),
   ]);
   const find = (key: string): string[] => names.filter((name) => name.startsWith(key)).map((one) => join(folder, one));
@@ -112,15 +118,33 @@ async function askServers(storageDir: string, event: Record<string, unknown>, wa
   return (await tryEach(own, "only server")) || tryEach(find(toSessionKey(String(event.session_id))), "session");
 }
 
+/** Whether any entry names this agent. It searches the text, because parsing entries needs most of the mesh's code. */
+async function isRegistered(storageDir: string, pid: number): Promise<boolean> {
+  const { registry } = new Paths(storageDir);
+  const mention = new RegExp(`"agentPid":${pid}\\b`);
+  const names = await disk.list(registry);
+  const search = async (): Promise<boolean> => {
+    for (let name = names.pop(); name; name = names.pop()) {
+      const bytes = await disk.read(join(registry, name)).catch(ignore("it is no entry of ours"));
+      if (bytes && mention.test(bytes.toString())) return true;
+    }
+    return false;
+  };
+  return (await Promise.all(Array.from({ length: READERS }, search))).includes(true);
+}
+
 async function relay(event: Record<string, unknown>, wait: boolean): Promise<void> {
   const storageDir = defaultStorageDir(process.env);
-  const askOurs = (): Promise<boolean> => askServers(storageDir, event, wait);
+  const pid = await findAgentPid();
+  const askOurs = (): Promise<boolean> => askServers(storageDir, pid, event, wait);
   if (await askOurs()) return;
-  const { askEarlierServer, retryAsServersJoin } = await import("./earlier-server.js");
-  const askEarlier = (): Promise<boolean> => askEarlierServer(storageDir, event, wait, writeOutput);
+  const loadEarlier = () => import("./earlier-server.js");
+  const askEarlier = async (): Promise<boolean> =>
+    (await isRegistered(storageDir, pid)) &&
+    (await loadEarlier()).askEarlierServer(storageDir, event, wait, writeOutput);
   // A starting session may run its hooks before its server.
   if (wait && event.hook_event_name === "SessionStart")
-    await retryAsServersJoin(storageDir, async () => (await askOurs()) || askEarlier());
+    await (await loadEarlier()).retryAsServersJoin(storageDir, async () => (await askOurs()) || askEarlier());
   else await askEarlier();
 }
 
