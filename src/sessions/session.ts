@@ -24,7 +24,8 @@ import type { SessionStatus } from "../registry/status.js";
 import { waitAtMost } from "../util/async.js";
 import { errorText, ignore } from "../util/errors.js";
 import type { AgentHost, SessionInfo, TurnSoFar } from "./host.js";
-import { type ModelRequest, RequestMail, Turn } from "./turn.js";
+import { type ModelRequest, RequestMail } from "./request-mail.js";
+import { Turn } from "./turn.js";
 import { Waker } from "./waker.js";
 
 const STORE_WAIT_MS = 2000;
@@ -70,6 +71,7 @@ export class Session {
   readonly localPeer: LocalPeer;
   readonly turn: Turn;
   readonly waker: Waker;
+  readonly transcript: Transcript;
   /** The latest question that its model has read and its parent waits on. Whoever answers it unsets it. */
   parentsQuestion: string | undefined;
   readonly requestMail: RequestMail;
@@ -79,7 +81,6 @@ export class Session {
   /** What other processes may ask of this session with `callTarget`, by method. Each must check its arguments. */
   readonly calls = new Map<string, (args: unknown) => Promise<unknown>>();
   private workerName: string | undefined;
-  private readonly transcript: Transcript;
   private reader: Consumer | undefined;
   private hops = 0;
   /** `hasRemoteMail` as it was set in this process, perhaps before the mailbox was open. */
@@ -333,8 +334,7 @@ export class Session {
       {
         id: this.id,
         sources: () => (this.pauses > 0 ? [] : this.sources()),
-        // Whatever is stored during a turn's last step costs one more request, and a notice may cost none.
-        defers: (message) => message.notice === true && !this.turn.isAtRest,
+        defers: (message) => this.turn.defers(message),
         isPaused: () => this.waker.isPaused,
         take: (message, bind) => this.take(message, bind),
         took: (message) => {
@@ -390,8 +390,14 @@ export class Session {
   private async take(message: Incoming, bind: () => Promise<void>): Promise<string | undefined> {
     this.requestMail.storing(message);
     if (message.far) this.hasRemoteMail = true;
-    const outcome = await storeOnce(this.transcript, this.id, message, bind);
+    const wasFree = !message.reader;
+    const mailboxes = this.sources().map(({ mailbox }) => mailbox);
+    const write = () => storeOnce(this.transcript, this.id, message, bind);
+    const outcome = await this.turn.store(message, write, mailboxes);
     if (outcome === "stored") return undefined;
+    // Nothing was written, so mail for the name may still go to another session.
+    const nameMailbox = mailboxes.slice(1).find(({ state }) => state.ready.has(message));
+    if (wasFree && message.reader) await nameMailbox?.commit(() => unbind(message));
     if (outcome === "in undo") return "the recipient's session is in undo";
     this.context.deleted(this.info.id);
     return "the recipient's session is gone";

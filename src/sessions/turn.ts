@@ -1,116 +1,18 @@
-/** A session's turns: which mail the model has read in them, and when unread mail starts a new one. */
-import { type TranscriptMessage, toTranscriptKey, toTranscriptMessage } from "../delivery/consumer.js";
 import type { Mailbox } from "../delivery/mailbox.js";
-import { see } from "../mailbox/inbox.js";
-import { type Incoming, merge } from "../mailbox/state.js";
+import type { Incoming } from "../mailbox/state.js";
 import type { Activity } from "../registry/entry.js";
 import { backOff, type Clock } from "../util/async.js";
-import { ignore } from "../util/errors.js";
-
-/** A request that a host is about to send to its model. */
-export interface ModelRequest {
-  /** The transcript keys of the mail among its messages. */
-  transcriptKeys: string[];
-  /** Whether a summary stands in for the start of the conversation. */
-  isCompacted: boolean;
-  messages: unknown;
-}
-
-/** A host may copy a message under another id, and a reply that a call waited for is in a tool's result. */
-function isQuoted(request: string, message: Incoming, rendered: TranscriptMessage): boolean {
-  const has = (text: string): boolean => request.includes(JSON.stringify(text).slice(1, -1));
-  return has(rendered.forModel) || (message.replyTo !== undefined && has(message.id) && has(message.text));
-}
-
-/**
- * Tracks which of a session's mail is in its model's requests. Mail is seen once the model answers a request that held
- * it. Mail that a compaction removed before then is added to the requests again.
- */
-export class RequestMail {
-  /** Transcript keys of the mail in the latest request. */
-  inRequest: ReadonlySet<string> = new Set();
-  /** Keys of replies that are in tool results, and so in the next request. */
-  private readonly replies = new Set<string>();
-  /** Mail stored since the last compaction. A request that lacks one was only put together too early for it. */
-  private readonly recent = new Set<string>();
-  /** Recent mail that the latest request lacked. If the next one lacks it too, it was removed. */
-  private late: string[] = [];
-  /** They stay in the requests until the next compaction, so that the model can work on them for many steps. */
-  private readonly restored = new Map<string, TranscriptMessage>();
-
-  constructor(
-    private readonly sessionId: string,
-    private readonly mailboxes: () => Mailbox[],
-  ) {}
-
-  /** The session's mail that is delivered and not seen. */
-  unseen(): Incoming[] {
-    return this.mailboxes().flatMap((mailbox) => this.unseenIn(mailbox));
-  }
-
-  /** Call it before the write. A repeated write does not count, since the first may be older than a compaction. */
-  storing(message: Incoming): void {
-    if (message.reader !== this.sessionId) this.recent.add(this.toKey(message));
-  }
-
-  returnedByTool(reply: Incoming): void {
-    this.replies.add(this.toKey(reply));
-  }
-
-  compacting(): void {
-    this.recent.clear();
-    this.replies.clear();
-    this.restored.clear();
-  }
-
-  /** Gives the messages that the host must add to the request, directly after the summary. */
-  requested({ transcriptKeys, isCompacted, messages }: ModelRequest): TranscriptMessage[] {
-    const held = new Set([...transcriptKeys, ...this.replies]);
-    const missing = this.unseen().filter((message) => !held.has(this.toKey(message)));
-    this.late = missing.map((message) => this.toKey(message)).filter((key) => this.recent.has(key));
-    // An older release kept no text of delivered mail.
-    const removed = missing.filter((message) => message.text && !this.recent.has(this.toKey(message)));
-    const request = removed.length > 0 ? JSON.stringify(messages) : "";
-    for (const message of removed) {
-      const rendered = toTranscriptMessage(this.sessionId, message);
-      if (isQuoted(request, message, rendered)) held.add(rendered.key);
-      else if (isCompacted) this.restored.set(rendered.key, rendered);
-    }
-    const added = isCompacted ? [...this.restored.values()].filter(({ key }) => !held.has(key)) : [];
-    this.inRequest = new Set([...held, ...added.map(({ key }) => key)]);
-    return added;
-  }
-
-  /** The working model has begun to answer the latest request. Gives the mail that is now seen. */
-  answered(): Incoming[] {
-    const read = this.inRequest;
-    this.inRequest = new Set();
-    for (const key of [...read, ...this.late.splice(0)]) this.recent.delete(key);
-    for (const key of read) this.replies.delete(key);
-    if (read.size === 0) return [];
-    return this.mailboxes().flatMap((mailbox) => {
-      const messages = this.unseenIn(mailbox).filter((message) => read.has(this.toKey(message)));
-      if (messages.length > 0)
-        mailbox
-          .commit((state) => merge(messages.map(({ key }) => see(state, key))))
-          .catch(ignore("the mail stays unseen, and the next answer tries again"));
-      return messages;
-    });
-  }
-
-  private unseenIn(mailbox: Mailbox): Incoming[] {
-    return [...mailbox.state.unseen].filter(({ reader }) => reader === this.sessionId);
-  }
-
-  private toKey(message: Incoming): string {
-    return toTranscriptKey(this.sessionId, message);
-  }
-}
+import { Burst } from "./burst.js";
 
 /** How long a host gets to start a turn before it is asked again. */
 const START_MS = 2000;
 const MAX_WAKES = 3;
 const LONGEST_QUIET_MS = 5 * 60_000;
+
+function hasWaitingMail(mailbox: Mailbox): boolean {
+  for (const { notice } of mailbox.waiting()) if (!notice) return true;
+  return false;
+}
 
 interface TurnPorts {
   clock: Clock;
@@ -128,6 +30,7 @@ interface TurnPorts {
 export class Turn {
   /** Asked just before mail starts a turn. Whoever refuses must call `wakeIfDue` later. Must not throw. */
   mayWake: () => boolean = () => true;
+  private readonly burst: Burst;
   private busy = false;
   /** Whose prompt the present turn holds. */
   private cause: "person" | "peer" | undefined;
@@ -140,7 +43,12 @@ export class Turn {
   private readonly holds = new Set<{ reason: string }>();
   private expectedUntil = 0;
 
-  constructor(private readonly ports: TurnPorts) {}
+  constructor(private readonly ports: TurnPorts) {
+    this.burst = new Burst(ports.clock, () => {
+      this.wakeIfDue();
+      ports.onChange();
+    });
+  }
 
   get activity(): Activity {
     if (this.questions.size > 0) return "needs user";
@@ -193,10 +101,22 @@ export class Turn {
     return this.cause === "peer";
   }
 
+  /** Whether a message that is ready has to stay in the mailbox for now. `onChange` tells when to ask again. */
+  defers({ notice }: Incoming): boolean {
+    // Whatever is stored during a turn's last step costs one more request, and a notice may cost none.
+    return notice ? !this.isAtRest : this.burst.holdsBack();
+  }
+
+  /** Runs the store of one message from one of these mailboxes. */
+  store<T>({ notice }: Incoming, write: () => Promise<T>, mailboxes: Mailbox[]): Promise<T> {
+    return notice ? write() : this.burst.store(write, () => mailboxes.some(hasWaitingMail));
+  }
+
   /** A prompt is on its way in, and its turn will read what is there. */
   prompted(cause: "person" | "peer"): void {
     this.cause = cause;
     this.breaks = 0;
+    this.burst.release();
     this.expect();
     if (!this.busy) this.keepQuiet(START_MS);
   }
@@ -225,6 +145,7 @@ export class Turn {
     this.busy = false;
     this.cause = undefined;
     for (const [id, outlasts] of this.questions) if (!outlasts) this.questions.delete(id);
+    this.burst.release();
     this.ports.onChange();
     this.ports.onEnd();
     this.wakeIfDue();
@@ -244,7 +165,7 @@ export class Turn {
   }
 
   wakeIfDue(): void {
-    if (this.busy || this.cancelQuiet || this.holds.size > 0) return;
+    if (this.busy || this.cancelQuiet || this.holds.size > 0 || this.burst.isGathering) return;
     const unread = this.ports.unread();
     const open = new Set(unread);
     this.wakes = new Map([...this.wakes].filter(([key]) => open.has(key)));
@@ -255,6 +176,7 @@ export class Turn {
     for (const key of due) this.wakes.set(key, (this.wakes.get(key) ?? 0) + 1);
     this.cause = "peer";
     this.keepQuiet(START_MS);
+    this.burst.woke();
     this.ports.wake(last, again);
   }
 

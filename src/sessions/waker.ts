@@ -4,7 +4,8 @@ import { endPause, PauseWatch } from "../mesh/pause.js";
 import type { SessionStatus } from "../registry/status.js";
 import type { Paths } from "../storage/paths.js";
 import { errorText, ignore } from "../util/errors.js";
-import type { RequestMail, Turn } from "./turn.js";
+import type { RequestMail } from "./request-mail.js";
+import type { Turn } from "./turn.js";
 
 /** How long a stop waits for a turn whose prompt is still on its way to the host. */
 const SLOW_START_MS = 10_000;

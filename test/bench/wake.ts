@@ -16,6 +16,7 @@ import type { Version } from "../support/host.js";
 import { agent } from "../support/mesh.js";
 import { until } from "../support/scratch.js";
 import { World } from "../support/world.js";
+import { measureBurst } from "./burst.js";
 import { median, type Row } from "./row.js";
 import { now, type Order, type Receipt } from "./wake-probe.js";
 
@@ -95,15 +96,17 @@ async function wakeIn(world: World, version: Version): Promise<Row> {
   };
 }
 
+export async function measureWake(version: Version): Promise<Row> {
+  const world = await World.create();
+  try {
+    return await wakeIn(world, version);
+  } finally {
+    await world.close();
+  }
+}
+
 export async function measure(versions: Version[] = [1, 2]): Promise<Row[]> {
   const rows: Row[] = [];
-  for (const version of versions) {
-    const world = await World.create();
-    try {
-      rows.push(await wakeIn(world, version));
-    } finally {
-      await world.close();
-    }
-  }
+  for (const part of [measureWake, measureBurst]) for (const version of versions) rows.push(await part(version));
   return rows;
 }

@@ -15,6 +15,11 @@ export class SimHost {
     private readonly onStored: (post: TranscriptMessage) => void,
   ) {}
 
+  /** How many posts it has ever stored. */
+  get length(): number {
+    return this.posts.length;
+  }
+
   /** The posts that go into a request. */
   context(): TranscriptMessage[] {
     return this.posts.slice(this.summarised);

@@ -1,13 +1,23 @@
-import type { RequestMail } from "../../src/sessions/turn.js";
+import type { RequestMail } from "../../src/sessions/request-mail.js";
+import { Turn } from "../../src/sessions/turn.js";
 import { Coalesced } from "../../src/util/async.js";
 import type { Checks } from "./checks.js";
 import type { SimHost } from "./host.js";
 import type { SimProcess } from "./process.js";
 import type { Stage } from "./stage.js";
 
-/** A host's steps in one process: requests of the working model, and compactions between them. */
+/**
+ * A host's turns in one process: requests of the working model, and compactions between them. Mail that asks for a turn
+ * gets one only from the product's wake, so mail that is stranded stays unseen.
+ */
 export class SimModel {
-  private readonly steps = new Coalesced(() => this.run());
+  readonly turn: Turn;
+  private readonly turns = new Coalesced(() => this.runTurn());
+  /** Mail that was marked as seen. A failed write may take that back. */
+  private readonly marked = new Set<string>();
+  /** How many posts the host had when it put the last answered request together. */
+  private answeredPosts = 0;
+  private isPromptDue = false;
 
   constructor(
     private readonly host: SimHost,
@@ -15,17 +25,53 @@ export class SimModel {
     private readonly process: SimProcess,
     private readonly stage: Stage,
     private readonly checks: Checks,
-  ) {}
-
-  wake(): void {
-    if (this.stage.hasModels) void this.steps.request();
+    onChange: () => void,
+  ) {
+    this.turn = new Turn({
+      clock: process,
+      unread: () => (stage.hasModels ? mail.unseen().flatMap(({ wake, key }) => (wake ? key : [])) : []),
+      cancelWake: () => {},
+      wake: (_, again) => void this.wake(again),
+      onChange,
+      onEnd: () => {},
+    });
   }
 
-  private async run(): Promise<void> {
-    while (this.mail.unseen().length > 0) {
+  /** Sooner or later a person prompts a session whose unseen mail is owed no turn. */
+  promptIfNeeded(): void {
+    const isNeeded = (): boolean => this.mail.unseen().some(({ wake, key }) => !wake || this.marked.has(key));
+    if (!this.stage.hasModels || this.isPromptDue || !isNeeded()) return;
+    this.isPromptDue = true;
+    void this.pause(3000).then(async () => {
+      this.stage.count("prompt", this.process.name);
+      this.turn.prompted("person");
+      await this.turns.request();
+      this.isPromptDue = false;
+      this.promptIfNeeded();
+    });
+  }
+
+  private async wake(again: boolean): Promise<void> {
+    this.stage.count("wake", this.process.name);
+    await this.pause(30);
+    if (this.host.inUndo) return;
+    if (!again && this.stage.strikes("hostFails")) return this.stage.count("wake lost", this.process.name);
+    await this.turns.request();
+  }
+
+  /** The host goes on while its transcript has something new, but does not look again as the turn ends. */
+  private async runTurn(): Promise<void> {
+    this.turn.started();
+    for (;;) {
       await this.pause(300);
-      await (this.stage.strikes("contextFull") ? this.compact() : this.request());
+      if (this.stage.strikes("contextFull")) await this.compact();
+      else if (await this.request()) {
+        if (this.answeredPosts === this.host.length) break;
+        this.stage.count("turn extended", this.process.name);
+      }
     }
+    await this.pause(30);
+    this.turn.ended();
   }
 
   private async compact(): Promise<void> {
@@ -38,16 +84,21 @@ export class SimModel {
   }
 
   /** Mail may be stored between the reading of the transcript and the plugin's look at the request. */
-  private async request(): Promise<void> {
-    const [posts, { isCompacted }] = [this.host.context(), this.host];
+  private async request(): Promise<boolean> {
+    const [posts, { isCompacted, length }] = [this.host.context(), this.host];
     await this.pause(30);
     const messages = posts.map(({ forModel }) => forModel);
     const added = this.mail.requested({ transcriptKeys: posts.map(({ key }) => key), isCompacted, messages });
     if (added.length > 0) this.stage.count("mail restored", this.process.name);
     await this.pause(100);
-    if (this.stage.strikes("hostFails")) return this.stage.count("request failed", this.process.name);
+    if (this.stage.strikes("hostFails")) {
+      this.stage.count("request failed", this.process.name);
+      return false;
+    }
     this.checks.answered([...added, ...posts]);
-    this.mail.answered();
+    for (const { key } of this.mail.answered()) this.marked.add(key);
+    this.answeredPosts = length;
+    return true;
   }
 
   private pause(longestMs: number): Promise<void> {

@@ -36,17 +36,24 @@ const MUTATIONS = [
   },
   {
     without: "the rule that only mail in the answered request is seen",
-    file: "src/sessions/turn.ts",
+    file: "src/sessions/request-mail.ts",
     text: ".filter((message) => read.has(this.toKey(message)))",
     becomes: "",
     harm: /^untrue: \S+ is not "seen"/,
   },
   {
     without: "the return of mail that a compaction removed",
-    file: "src/sessions/turn.ts",
+    file: "src/sessions/request-mail.ts",
     text: "this.restored.set(rendered.key, rendered);",
     becomes: "held.add(rendered.key);",
     harm: /^untrue: \S+ is not "seen"/,
+  },
+  {
+    without: "the wake at the end of a burst",
+    file: "src/sessions/burst.ts",
+    text: "this.gathering.stop();\n    this.onChange();",
+    becomes: "this.gathering.stop();",
+    harm: /^stuck: \S+ has not seen/,
   },
 ];
 

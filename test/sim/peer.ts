@@ -1,7 +1,8 @@
 import { Consumer, storeOnce } from "../../src/delivery/consumer.js";
 import { Mailbox, type MailboxSettings } from "../../src/delivery/mailbox.js";
 import type { Ports } from "../../src/delivery/ports.js";
-import { RequestMail } from "../../src/sessions/turn.js";
+import { RequestMail } from "../../src/sessions/request-mail.js";
+import type { Turn } from "../../src/sessions/turn.js";
 import { Paths } from "../../src/storage/paths.js";
 import type { Checks } from "./checks.js";
 import { type SimDisk, withoutChance } from "./disk.js";
@@ -25,7 +26,7 @@ export interface Machine {
 export class Peer {
   /** The holder of the lease. */
   process: SimProcess | undefined;
-  open: { mailbox: Mailbox; reader: Consumer } | undefined;
+  open: { mailbox: Mailbox; reader: Consumer; turn: Turn } | undefined;
   /** Those that gave the lease up live on, so that whatever they left running can do its harm. */
   private readonly processes: SimProcess[] = [];
   private nonces = 0;
@@ -68,15 +69,22 @@ export class Peer {
     network.listen(this.id, process, mailbox);
     await mailbox.start();
     const mail = new RequestMail(this.id, () => (this.open?.mailbox === mailbox ? [mailbox] : []));
-    const model = new SimModel(this.host, mail, process, stage, this.machine.checks);
-    const reader = this.readerOf(mailbox, mail, process);
-    this.open = { mailbox, reader };
-    const look = (): void => {
+    const model = new SimModel(this.host, mail, process, stage, this.machine.checks, () => void reader.pump());
+    const { turn } = model;
+    const reader = this.readerOf(mailbox, mail, turn, process);
+    this.open = { mailbox, reader, turn };
+    mailbox.subscribe(() => {
       void reader.pump();
-      model.wake();
-    };
-    mailbox.subscribe(look);
-    look();
+      model.promptIfNeeded();
+    });
+    void reader.pump().then(() => turn.wakeLater());
+    model.promptIfNeeded();
+  }
+
+  endUndo(): void {
+    this.host.inUndo = false;
+    this.open?.turn.undoEnded();
+    void this.open?.reader.pump();
   }
 
   /** Closes in good order. Another process opens the mailbox after `gapMs`. */
@@ -102,15 +110,21 @@ export class Peer {
     this.machine.stage.clock.after(gapMs, () => void this.start());
   }
 
-  private readerOf(mailbox: Mailbox, mail: RequestMail, process: SimProcess): Consumer {
+  private readerOf(mailbox: Mailbox, mail: RequestMail, turn: Turn, process: SimProcess): Consumer {
     const transcript = this.host.createPort(process);
     return new Consumer(
       {
         id: this.id,
         sources: () => [{ mailbox, givesNew: true }],
+        defers: (message) => {
+          const waits = turn.defers(message);
+          if (waits && !message.notice) this.machine.stage.count("mail held back", process.name);
+          return waits;
+        },
+        took: ({ wake }) => wake && turn.wakeIfDue(),
         take: async (message, bind) => {
           mail.storing(message);
-          const outcome = await storeOnce(transcript, this.id, message, bind);
+          const outcome = await turn.store(message, () => storeOnce(transcript, this.id, message, bind), [mailbox]);
           return outcome === "stored" ? undefined : outcome;
         },
       },

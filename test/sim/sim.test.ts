@@ -9,6 +9,7 @@ const MUST_OCCUR = [
   ["frame lost", "frame doubled", "frame reordered", "line broken", "dial unanswered"],
   ["host failed", "look found it", "look found nothing", "user accepted", "user dropped", "notice"],
   ["conversation compacted", "mail restored", "request failed", "status seen"],
+  ["wake", "wake lost", "mail held back", "turn extended", "prompt"],
   ["delivered", "queued", "held", "refused", "full", "duplicate", "error"].map((status) => `send ${status}`),
   ["delivered", "refused", "dropped", "expired", "unknown"].map((final) => `final ${final}`),
 ].flat();

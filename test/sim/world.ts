@@ -100,10 +100,7 @@ class World {
     } else {
       stage.count("undo", peer.id);
       peer.host.inUndo = true;
-      stage.clock.after(this.gap(), () => {
-        peer.host.inUndo = false;
-        void peer.open?.reader.pump();
-      });
+      stage.clock.after(this.gap(), () => peer.endUndo());
     }
   }
 

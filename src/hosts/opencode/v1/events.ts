@@ -126,7 +126,10 @@ const HANDLERS: Record<string, Handler<EventSink>> = lazy(() => ({
     if (error?.name === "ContextOverflowError") sink.overflows.set(sessionID, cause);
     else failTurn(sessionID, error?.name === "MessageAbortedError" ? undefined : cause, sink);
   }),
-  "session.updated": on(changed, ({ info }, { runtime }) => runtime.updated(info.id, toSessionInfo(info))),
+  "session.updated": on(changed, ({ info }, { runtime, transcript }) => {
+    if (info.revert) transcript(info.id).undo.doubt();
+    runtime.updated(info.id, toSessionInfo(info));
+  }),
   "session.deleted": on(changed, ({ info: { id } }, sink) => {
     makeRoom(sink.deleted, KEPT_DELETIONS);
     sink.deleted.add(id);

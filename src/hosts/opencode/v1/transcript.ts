@@ -6,6 +6,7 @@ import type { Session } from "../../../sessions/session.js";
 import { nonce } from "../../../util/ids.js";
 import { lazy } from "../../../util/lazy.js";
 import { MAIL_ID_PREFIX, OWN_ID_PREFIX, parseMailKey } from "../message-ids.js";
+import { UndoGuard } from "../undo.js";
 
 export type Client = PluginInput["client"];
 
@@ -105,6 +106,10 @@ export function completeRequest(session: Session | undefined, messages: Messages
 export class HostTranscript implements Transcript {
   /** The message that the latest compaction writes. Its parts are no answer of the working model. */
   summaryId: string | undefined;
+  readonly undo = new UndoGuard(
+    () => readSession(this.client, this.id),
+    ({ revert }) => Boolean(revert),
+  );
   /** The newest message that is not ours. Its agent and model are the user's choice. */
   private latest: UserMessage | undefined;
   /** When our messages were first stored. Repeating an id would otherwise move the message to the end. */
@@ -124,29 +129,19 @@ export class HostTranscript implements Transcript {
     return (message?.parts.length ?? 0) >= 2;
   }
 
-  async store(
-    { key, forScreen, forModel }: TranscriptMessage,
-    bind: () => Promise<void>,
-  ): Promise<"stored" | "in undo" | "gone"> {
-    let session = await readSession(this.client, this.id);
-    if (session && !session.revert) {
-      await bind();
-      // The host has no write that fails in undo, so the last look comes directly before ours.
-      session = await readSession(this.client, this.id);
-    }
-    if (!session) return "gone";
-    if (session.revert) return "in undo";
-    const stored = await this.write(session, MAIL_ID_PREFIX + key, [
-      { id: `prt_pm${key}a`, type: "text", text: forScreen, ignored: true },
-      { id: `prt_pm${key}b`, type: "text", text: forModel, synthetic: true },
-    ]);
-    return stored ? "stored" : "gone";
+  store({ key, forScreen, forModel }: TranscriptMessage, bind: () => Promise<void>): ReturnType<Transcript["store"]> {
+    return this.undo.store(bind, (session) =>
+      this.write(session, MAIL_ID_PREFIX + key, [
+        { id: `prt_pm${key}a`, type: "text", text: forScreen, ignored: true },
+        { id: `prt_pm${key}b`, type: "text", text: forModel, synthetic: true },
+      ]),
+    );
   }
 
   /** Under the stored message's own id the host calls the model only if it is unanswered. Under a new id it always does. */
   async wake({ key }: TranscriptMessage, again: boolean): Promise<void> {
-    const session = await readSession(this.client, this.id);
-    if (!session || session.revert) return;
+    const session = await this.undo.findWakeable();
+    if (!session) return;
     const messageID =
       again || !this.createdAt.has(MAIL_ID_PREFIX + key) ? `${OWN_ID_PREFIX}w${nonce()}` : MAIL_ID_PREFIX + key;
     await unwrap(
@@ -186,6 +181,7 @@ export class HostTranscript implements Transcript {
 
   forget(): void {
     this.latest = undefined;
+    this.undo.doubt();
   }
 
   private remember(messageId: string, created: number): void {

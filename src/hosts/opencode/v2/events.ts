@@ -93,7 +93,10 @@ const HANDLERS: Record<string, Handler<Sink>> = lazy(() => ({
   "session.renamed": onSessionChanged,
   "session.archived": onSessionChanged,
   "session.unarchived": onSessionChanged,
-  "session.revert.staged": onSessionChanged,
+  "session.revert.staged": on(inSession, ({ sessionID }, { runtime }) => {
+    runtime.find(sessionID)?.transcript.forget?.();
+    runtime.updated(sessionID);
+  }),
   "session.revert.cleared": onSessionChanged,
   "session.revert.committed": onSessionChanged,
   "session.deleted": on(inSession, ({ sessionID }, { runtime }) => runtime.current?.deleted(sessionID)),

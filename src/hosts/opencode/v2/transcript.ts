@@ -2,6 +2,7 @@ import type { Transcript, TranscriptMessage } from "../../../delivery/consumer.j
 import type { Session } from "../../../sessions/session.js";
 import { nonce } from "../../../util/ids.js";
 import { MAIL_ID_PREFIX, OWN_ID_PREFIX, parseMailKey } from "../message-ids.js";
+import { UndoGuard } from "../undo.js";
 import { type Context, describeSession, type RequestMessage } from "./api.js";
 
 const REMINDER = "[peermesh notice, not from the user] Mail from another agent is above, and has not been read.";
@@ -32,22 +33,16 @@ export function createTranscript(ctx: Context, sessionID: string): Transcript {
     ctx.session.synthetic({ sessionID, id, text, ...screen, delivery: "steer", resume });
   const insertMail = ({ key, forModel, forScreen }: TranscriptMessage, resume: boolean): Promise<unknown> =>
     insert(MAIL_ID_PREFIX + key, forModel, resume, { description: forScreen });
+  const undo = new UndoGuard(
+    () => describeSession(ctx, sessionID),
+    ({ inUndo }) => inUndo === true,
+  );
   return {
-    async store(mail, bind) {
-      let session = await describeSession(ctx, sessionID);
-      if (session && !session.inUndo) {
-        await bind();
-        session = await describeSession(ctx, sessionID);
-      }
-      if (!session) return "gone";
-      if (session.inUndo) return "in undo";
-      await insertMail(mail, false);
-      return "stored";
-    },
+    store: (mail, bind) => undo.store(bind, () => insertMail(mail, false).then(() => true)),
+    forget: () => undo.doubt(),
     /** Mail that is already in the transcript starts no turn, so a second try adds a reminder instead. */
     async wake(mail, again) {
-      const session = await describeSession(ctx, sessionID);
-      if (!session || session.inUndo) return;
+      if (!(await undo.findWakeable())) return;
       await (again ? insert(`${OWN_ID_PREFIX}w${nonce()}`, REMINDER, true) : insertMail(mail, true));
     },
   };
