@@ -151,6 +151,8 @@ interface Recipient {
   take(message: Incoming, bind: () => Promise<void>): Promise<string | undefined>;
   /** The message is stored. Must not throw. */
   took?(message: Incoming): void;
+  /** A failed write had taken back the record of a delivery, and the record is on disk after all. Must not throw. */
+  recordedLate?(): void;
 }
 
 /** Hands accepted mail to one recipient, one message at a time. */
@@ -244,15 +246,16 @@ export class Consumer {
   }
 
   /** Records the delivery. The message stays in `inHand` until that is on disk, but the next one does not wait. */
-  private settle(mailbox: Mailbox, key: string): void {
+  private settle(mailbox: Mailbox, key: string, isLate = false): void {
     mailbox
       .commit((state) => deliver(state, key))
       .then(
         () => {
           mailbox.inHand.delete(key);
           this.failures = 0;
+          if (isLate) this.recipient.recordedLate?.();
         },
-        () => this.clock.after(RECORD_RETRY_MS, () => this.stopped || this.settle(mailbox, key)),
+        () => this.clock.after(RECORD_RETRY_MS, () => this.stopped || this.settle(mailbox, key, true)),
       );
   }
 

@@ -345,6 +345,7 @@ export class Session {
           }
           if (message.wake) this.turn.wakeIfDue();
         },
+        recordedLate: () => this.turn.wakeIfDue(),
       },
       this.context.node.ports.clock,
     );

@@ -123,6 +123,18 @@ test("of 200 messages to a busy session, each arrives in order or its sender is 
   assert.deepEqual(numbers(model.listRequests(session).at(-1).userText), delivered);
 });
 
+test("a burst of 30 messages is read in order, and costs at most 3 model requests", async () => {
+  const { host, model, bot, session, id } = await setUp();
+  const before = model.listRequests(session).length;
+  const texts = Array.from({ length: 30 }, (_, n) => `<note ${n}>`);
+  for (const sent of await Promise.all(texts.map((text) => bot.post(id, text)))) await bot.seen(sent);
+  await host.idle(session);
+
+  const requests = model.listRequests(session).slice(before);
+  assert.deepEqual(requests.at(-1).userText.match(/<note \d+>/g), texts);
+  assert.ok(requests.length <= 3, `${requests.length} requests`);
+});
+
 test("with wake:false no turn starts, and the model reads the message at its next one", async () => {
   const { host, model, bot, session, id } = await setUp();
   const before = model.listRequests(session).length;

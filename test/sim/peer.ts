@@ -122,6 +122,7 @@ export class Peer {
           return waits;
         },
         took: ({ wake }) => wake && turn.wakeIfDue(),
+        recordedLate: () => turn.wakeIfDue(),
         take: async (message, bind) => {
           mail.storing(message);
           const outcome = await turn.store(message, () => storeOnce(transcript, this.id, message, bind), [mailbox]);
