@@ -7,6 +7,7 @@ import { isDead, locate, type Owner } from "../storage/owner.js";
 import { errorText, ignore } from "../util/errors.js";
 import { lazy } from "../util/lazy.js";
 import { ENTRY_VERSION, type Entry, entry, getHostProcess, resolveName } from "./entry.js";
+import { type FileStamp, isSameStamp, readStamp } from "./file-stamp.js";
 
 /** Files that are open at once while listing. */
 const READERS = 32;
@@ -31,6 +32,8 @@ const NO_PING: LivenessCheck = { staleMs: Number.POSITIVE_INFINITY, answers: asy
 interface ParsedFile {
   text: string;
   entry: Entry;
+  /** The file as it was just before this text was read. */
+  stamp?: FileStamp;
 }
 
 function parseId(fileName: string): string | undefined {
@@ -40,7 +43,7 @@ function parseId(fileName: string): string | undefined {
 /** The shared folder of entries. Only the holder of a mailbox's lease writes its entry. */
 export class Registry {
   private settledAt: number | undefined;
-  /** The entries of the last scan. A file is always read, but unchanged text is not parsed again. */
+  /** The entries of the last scan. An unchanged file is not read again, and unchanged text is not parsed again. */
   private known = new Map<string, ParsedFile>();
 
   constructor(
@@ -86,12 +89,14 @@ export class Registry {
     const readRemaining = async (): Promise<void> => {
       for (let name = names.pop(); name; name = names.pop()) {
         const id = parseId(name);
-        const reading = id && (await this.readFile(id));
+        if (!id) continue;
+        const known = this.known.get(id);
+        const stamp = known && (await readStamp(this.resolvePath(id)));
+        const reading = isSameStamp(stamp, known?.stamp) ? known : await this.readFile(id);
         if (!reading) continue;
-        found.set(id, reading);
-        const owner = getHostProcess(reading.entry);
-        if (owner?.socket && !verdicts.has(owner.socket))
-          verdicts.set(owner.socket, isLive(owner, owner.socket, liveness));
+        found.set(id, { text: reading.text, entry: reading.entry, stamp });
+        const owner = verdicts.has(reading.entry.host?.socket) ? undefined : getHostProcess(reading.entry);
+        if (owner?.socket) verdicts.set(owner.socket, isLive(owner, owner.socket, liveness));
       }
     };
     await Promise.all(Array.from({ length: Math.min(READERS, names.length) }, readRemaining));
