@@ -32,10 +32,7 @@ export class UndoGuard<S> {
     this.storedAt = undefined;
     // Mail that may not go in is not bound yet, so that it stays free for another session.
     let session = this.writable ?? (await this.look());
-    if (session && !this.isInUndo(session)) {
-      await bind();
-      session = await this.look();
-    }
+    if (session && !this.isInUndo(session)) session = await this.lookWhile(bind);
     if (!session) return "gone";
     if (this.isInUndo(session)) return "in undo";
     if (!(await write(session))) return "gone";
@@ -48,6 +45,17 @@ export class UndoGuard<S> {
     const isFresh = this.storedAt !== undefined && performance.now() - this.storedAt < FRESH_MS;
     if (!isFresh || !this.writable) await this.look();
     return this.writable;
+  }
+
+  /** The answer must be the last thing that a store waits for, so a slow disk costs a second look. */
+  private async lookWhile(bind: () => Promise<void>): Promise<S | undefined> {
+    let isBound = false;
+    const binding = bind().then(() => {
+      isBound = true;
+    });
+    const looking = this.look().then((session) => ({ session, isLast: isBound }));
+    const [{ session, isLast }] = await Promise.all([looking, binding]);
+    return isLast ? session : this.look();
   }
 
   private async look(): Promise<S | undefined> {

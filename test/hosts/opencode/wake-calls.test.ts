@@ -1,6 +1,7 @@
 /** The calls that mail makes to OpenCode 1 and 2, counted by stand-ins. The clock stands still unless a test moves it. */
 import assert from "node:assert/strict";
 import { describe, type TestContext, test } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import type { Transcript } from "../../../src/delivery/consumer.js";
 import { HostTranscript } from "../../../src/hosts/opencode/v1/transcript.js";
 import { createTranscript } from "../../../src/hosts/opencode/v2/transcript.js";
@@ -34,7 +35,7 @@ for (const [version, open] of Object.entries(VERSIONS))
       const store = () => transcript.store(mail, async () => void calls.push("bind"));
       await store();
       assert.deepEqual(calls.splice(0), ["look", "bind", "look", "store"]);
-      return { host, calls, transcript, store, wake: () => transcript.wake(mail, false) };
+      return { host, calls, transcript, mail, store, wake: () => transcript.wake(mail, false) };
     }
 
     test("a store and its wake ask once whether the session is in undo, directly before the store", async (t) => {
@@ -49,6 +50,16 @@ for (const [version, open] of Object.entries(VERSIONS))
       host.revert = {};
       assert.deepEqual([await store(), await store()], ["in undo", "in undo"]);
       assert.deepEqual(calls, ["bind", "look", "look"]);
+    });
+
+    test("an undo that begins while the journal is being written gets no write", async (t) => {
+      const { host, calls, transcript, mail } = await setUp(t);
+      const slowBind = async (): Promise<void> => {
+        await setImmediate();
+        host.revert = {};
+      };
+      assert.equal(await transcript.store(mail, slowBind), "in undo");
+      assert.deepEqual(calls, ["look", "look"]);
     });
 
     test("a wake asks again if it comes later than its store", async (t) => {
