@@ -334,7 +334,7 @@ export class Session {
       {
         id: this.id,
         sources: () => (this.pauses > 0 ? [] : this.sources()),
-        defers: (message) => this.turn.defers(message),
+        defers: (message) => this.turn.defers(message, this.id),
         isPaused: () => this.waker.isPaused,
         take: (message, bind) => this.take(message, bind),
         took: (message) => {

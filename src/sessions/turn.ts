@@ -102,9 +102,11 @@ export class Turn {
   }
 
   /** Whether a message that is ready has to stay in the mailbox for now. `onChange` tells when to ask again. */
-  defers({ notice }: Incoming): boolean {
+  defers({ notice, from }: Incoming, ownId: string): boolean {
     // Whatever is stored during a turn's last step costs one more request, and a notice may cost none.
-    return notice ? !this.isAtRest : this.burst.holdsBack();
+    if (notice) return !this.isAtRest;
+    // A worker whose turn ends without the report on its own job would count as finished.
+    return from !== ownId && this.burst.holdsBack();
   }
 
   /** Runs the store of one message from one of these mailboxes. */

@@ -6,10 +6,18 @@ import { Turn } from "../../src/sessions/turn.js";
 import { SimClock } from "../sim/clock.js";
 
 const STORE_MS = 10;
-const MAIL = {} as Incoming;
+const ME = "session-me";
+
+interface Traffic {
+  messages: number;
+  gapMs: number;
+  answerMs: number;
+  from?: string;
+}
 
 /** Sends each message `gapMs` after the one before is stored, to a host that repeats its request while there is news. */
-async function play({ messages, gapMs, answerMs }: { messages: number; gapMs: number; answerMs: number }) {
+async function play({ messages, gapMs, answerMs, from = "session-other" }: Traffic) {
+  const mail = { from } as Incoming;
   const clock = new SimClock();
   const notes: { sentAt: number; storedAt: number; requestedAt?: number }[] = [];
   const wakes: number[] = [];
@@ -40,8 +48,8 @@ async function play({ messages, gapMs, answerMs }: { messages: number; gapMs: nu
     while (notes.length < messages) {
       await clock.pause(gapMs);
       const sentAt = clock.elapsed;
-      while (turn.defers(MAIL)) await new Promise<void>((resolve) => (onChange = resolve));
-      await turn.store(MAIL, () => clock.pause(STORE_MS), []);
+      while (turn.defers(mail, ME)) await new Promise<void>((resolve) => (onChange = resolve));
+      await turn.store(mail, () => clock.pause(STORE_MS), []);
       notes.push({ sentAt, storedAt: clock.elapsed });
       turn.wakeIfDue();
     }
@@ -73,6 +81,11 @@ for (const answerMs of [1, 20, 200, 5000])
     assert.equal(requests, 2);
     assert.ok(toStore <= 500 + STORE_MS, `a message waited ${toStore} ms to be stored`);
   });
+
+test("reports on a session's own jobs are never held back", async () => {
+  const { toStore } = await play({ messages: 3, gapMs: 3, answerMs: 200, from: ME });
+  assert.equal(toStore, STORE_MS);
+});
 
 test("a steady stream is read every few seconds", async () => {
   const { requests, toRequest } = await play({ messages: 500, gapMs: 50, answerMs: 20 });

@@ -117,7 +117,7 @@ export class Peer {
         id: this.id,
         sources: () => [{ mailbox, givesNew: true }],
         defers: (message) => {
-          const waits = turn.defers(message);
+          const waits = turn.defers(message, this.id);
           if (waits && !message.notice) this.machine.stage.count("mail held back", process.name);
           return waits;
         },
