@@ -1,4 +1,5 @@
 /** Bundles src/ and the packages that it uses into dist/. docs/architecture.md says what goes where. */
+import { isAscii } from "node:buffer";
 import { chmod, cp, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
 import { build } from "esbuild";
@@ -14,6 +15,9 @@ const REQUIRE = `
 import { createRequire as createNodeRequire } from "node:module";
 function require(id) { return createNodeRequire(import.meta.url)(id); }
 `;
+
+/** Tells Bun that a file needs no transpiling. Bun then reads it as Latin-1, so only a file in ASCII may say so. */
+const BUN_PRAGMA = "// @bun";
 
 const OPTIONS = {
   outbase: "src",
@@ -67,14 +71,23 @@ async function bundleCli() {
 async function bundleMain(entryPoints) {
   const options = { ...OPTIONS, entryPoints, splitting: true };
   const plan = planSharedChunks((await build({ ...options, plugins: [loadSources()] })).metafile);
-  return build({ ...options, sourcemap: true, plugins: [loadSources(plan.edit), plan.plugin] });
+  return build({
+    ...options,
+    sourcemap: true,
+    banner: { js: BUN_PRAGMA },
+    plugins: [loadSources(plan.edit), plan.plugin],
+  });
+}
+
+function finishCode(text) {
+  const code = isAscii(Buffer.from(text)) ? text : text.replace(BUN_PRAGMA, "");
+  return code.includes("Dynamic require of") ? code.replace(/\n(?=\/\/# sourceMappingURL=.*\n$)/, REQUIRE) : code;
 }
 
 async function replaceCode(outputFiles) {
   for (const { path, text } of outputFiles) {
-    const needsRequire = path.endsWith(".js") && text.includes("Dynamic require of");
     await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, needsRequire ? text.replace(/\n(?=\/\/# sourceMappingURL=.*\n$)/, REQUIRE) : text);
+    await writeFile(path, path.endsWith(".js") ? finishCode(text) : text);
   }
   const written = new Set(outputFiles.map(({ path }) => path));
   for (const name of await readdir("dist", { recursive: true })) {

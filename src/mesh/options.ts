@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { inspect } from "node:util";
+import util from "node:util";
 import { z } from "zod";
 import { type Limits, POLICIES, type Policy } from "../mailbox/policy.js";
 import { findNameFault, findNearestNames } from "../registry/names.js";
@@ -129,9 +129,9 @@ const KEYS = [...Object.keys(SHAPES), "nats"] as (keyof Options)[];
 /** As JSON where JSON can say it: the library's callers can also pass NaN, a BigInt, a function or a cycle. */
 function formatValue(value: unknown): string {
   try {
-    return (typeof value === "number" ? undefined : JSON.stringify(value)) ?? inspect(value);
+    return (typeof value === "number" ? undefined : JSON.stringify(value)) ?? util.inspect(value);
   } catch {
-    return inspect(value, { breakLength: Number.POSITIVE_INFINITY });
+    return util.inspect(value, { breakLength: Number.POSITIVE_INFINITY });
   }
 }
 

@@ -37,8 +37,10 @@ export async function installed(world: World, spec: string) {
   const project = join(world.root, "installed");
   await mkdir(project);
   await writeFile(join(project, "package.json"), "{}");
-  await npm(project, "install", spec);
+  const { stderr } = await npm(project, "install", "--loglevel=warn", spec);
   return {
+    project,
+    warnings: stderr,
     folder: join(project, "node_modules/opencode-peermesh"),
     command: join(project, "node_modules/.bin/peermesh"),
   };

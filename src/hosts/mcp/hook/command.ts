@@ -133,9 +133,8 @@ async function isRegistered(storageDir: string, pid: number): Promise<boolean> {
   return (await Promise.all(Array.from({ length: READERS }, search))).includes(true);
 }
 
-async function relay(event: Record<string, unknown>, wait: boolean): Promise<void> {
+async function relay(pid: number, event: Record<string, unknown>, wait: boolean): Promise<void> {
   const storageDir = defaultStorageDir(process.env);
-  const pid = await findAgentPid();
   const askOurs = (): Promise<boolean> => askServers(storageDir, pid, event, wait);
   if (await askOurs()) return;
   const loadEarlier = () => import("./earlier-server.js");
@@ -156,12 +155,15 @@ export async function hook({ wait = false }: { wait?: boolean }): Promise<void> 
   };
   if (process.stdin.isTTY) return refuse(2);
   const timer = setTimeout(() => process.exit(), PATIENCE_MS).unref();
-  const text = await readInput().catch(ignore("there is then no event to pass on"));
+  const [text, pid] = await Promise.all([
+    readInput().catch(ignore("there is then no event to pass on")),
+    findAgentPid(),
+  ]);
   if (text === undefined) return;
   const event = parseInput(text);
   if (!event) return refuse(1);
   // A scripted Claude Code has no idle time, and must not be kept from ending.
   if (wait && process.env.CLAUDE_CODE_ENTRYPOINT?.startsWith("sdk")) return;
   if (wait) clearTimeout(timer);
-  await relay(event, wait).catch(ignore("the mail stays queued, and any output would steer the agent"));
+  await relay(pid, event, wait).catch(ignore("the mail stays queued, and any output would steer the agent"));
 }
