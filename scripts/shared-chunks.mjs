@@ -5,28 +5,31 @@
  */
 import { resolve } from "node:path";
 
+const PLUGIN = [
+  "server",
+  "features/messaging/tools",
+  "features/messaging/commands",
+  "features/team/requests",
+  "features/state/tools",
+  "features/state/todos/tools",
+  "features/skills/tools",
+  "features/skills/agents/tools",
+  "features/reservations/tools",
+  "features/reservations/hooks",
+  "features/workers/supervisor",
+  "features/workers/own-worktree",
+  "features/workers/tools",
+  "features/landing/tools",
+  "features/landing/conflicts/hooks",
+  "features/plan/command",
+];
+
 /** What a user waits for, each with the files that it imports, at once or lazily. */
 const QUICK_PATHS = {
   list: ["hosts/cli/program", "features/index", "features/monitor/list"],
   send: ["hosts/cli/program", "features/index", "features/messaging/cli"],
-  plugin: [
-    "server",
-    "features/messaging/tools",
-    "features/messaging/commands",
-    "features/team/requests",
-    "features/state/tools",
-    "features/state/todos/tools",
-    "features/skills/tools",
-    "features/skills/agents/tools",
-    "features/reservations/tools",
-    "features/reservations/hooks",
-    "features/workers/supervisor",
-    "features/workers/own-worktree",
-    "features/workers/tools",
-    "features/landing/tools",
-    "features/landing/conflicts/hooks",
-    "features/plan/command",
-  ],
+  plugin: PLUGIN,
+  mesh: [...PLUGIN, "sessions/manager", "delivery/handle"],
 };
 
 const toFile = (name) => `src/${name}.ts`;

@@ -1,24 +1,8 @@
 import type { HeldMessage } from "../delivery/operations.js";
 import { describeFileLoss, type MessageStatus, type SendResult } from "../delivery/outcome.js";
-import type { Activity } from "../registry/entry.js";
-import { findNeeds, findParentId, formatNeed } from "../registry/needs.js";
-import { isOnline, type Peer } from "../registry/roster.js";
-import type { Usage } from "../registry/status.js";
 import type { ExternalPeer } from "./external-peer.js";
 import { type Held, type LocalPeer, newMessageId, UnknownMessageError } from "./peer.js";
-
-export interface PeerInfo {
-  id: string;
-  name: string;
-  directory: string;
-  state: Activity | "offline";
-  /** Why the user has to act, such as "permission: bash npm publish" or "held mail: 2 messages". */
-  needs?: string;
-  /** The name of the session that started it, or its id if that session is forgotten. */
-  parent?: string;
-  /** Tokens, and dollars if the host gives a price. Absent if the host gives no figures. */
-  usage?: Usage;
-}
+import { type PeerInfo, toPeerInfos } from "./peer-info.js";
 
 export interface SendOptions {
   /** Makes a retry safe: a second send with this id is a `duplicate`. */
@@ -47,24 +31,6 @@ export interface Client {
   accept(id: string): Promise<void>;
   drop(id: string): Promise<void>;
   close(): Promise<void>;
-}
-
-export function toPeerInfos(peers: readonly Peer[], includeOffline: boolean): PeerInfo[] {
-  const allNeeds = findNeeds(peers);
-  const names = new Map(peers.map(({ id, name }) => [id, name]));
-  return peers
-    .filter((peer) => includeOffline || isOnline(peer))
-    .map((peer) => {
-      const { id, name, directory, state, status } = peer;
-      const needs = allNeeds.get(id)?.map(formatNeed).join("; ");
-      const parentId = findParentId(peer);
-      return {
-        ...{ id, name, directory, state },
-        ...(needs && { needs }),
-        ...(parentId && { parent: names.get(parentId) ?? parentId }),
-        ...(status?.usage && { usage: status.usage }),
-      };
-    });
 }
 
 function checkSendOptions(options: unknown): string | undefined {

@@ -1,5 +1,5 @@
 /** Another peer's held mail, for the user who supervises it. */
-import { MailboxHandle } from "../delivery/handle.js";
+import type { MailboxHandle } from "../delivery/handle.js";
 import type { Entry } from "../registry/entry.js";
 import type { Peer } from "../registry/roster.js";
 import { LONGEST_TIMER_MS } from "../util/async.js";
@@ -14,6 +14,7 @@ async function visit<T>(
   entry: Entry,
   work: (handle: MailboxHandle) => Promise<T>,
 ): Promise<T> {
+  const { MailboxHandle } = await import("../delivery/handle.js");
   const { id, project, policy, limits, trust, kind, heldSince: _, ...profile } = entry;
   const notices = kind !== "client" || entry.agentPid !== undefined;
   // It is not listed as online meanwhile, and its entry is left as it was found.

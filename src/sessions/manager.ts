@@ -1,5 +1,5 @@
 import { realpath } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import type { MailboxSettings } from "../delivery/mailbox.js";
 import { mailboxId } from "../mailbox/id.js";
 import type { Incoming } from "../mailbox/state.js";
@@ -8,6 +8,7 @@ import type { Options } from "../mesh/options.js";
 import { findProject } from "../project/project.js";
 import { findNameHolder, NameTakenError } from "../registry/name-holder.js";
 import { withLock } from "../storage/lock/lock.js";
+import { resolveWorktreesFolder } from "../storage/paths.js";
 import { DropFolder } from "../transport/drop-folder.js";
 import { errorText, ignore } from "../util/errors.js";
 import { nonce } from "../util/ids.js";
@@ -17,11 +18,6 @@ import { Session, type SessionOwner } from "./session.js";
 import { Terminals } from "./terminals.js";
 
 const NO_SESSION = "the recipient has no session open, and the mail waits for its first prompt";
-
-/** The folder that holds the workers' worktrees. */
-export function resolveWorktreesFolder({ storageDir }: Options): string {
-  return join(storageDir, "worktrees");
-}
 
 /** The mesh inside one directory of a host: the sessions that are in use there, and the frontends that they are used from. */
 export class SessionManager implements SessionOwner {

@@ -38,6 +38,11 @@ export function defaultStorageDir(env: Env): string {
   return join(keepIfAbsolute(env.XDG_DATA_HOME) ?? join(home(), ".local", "share"), "peermesh");
 }
 
+/** The folder that holds the workers' worktrees. */
+export function resolveWorktreesFolder({ storageDir }: { storageDir: string }): string {
+  return join(storageDir, "worktrees");
+}
+
 /** Where things are under one storage folder. */
 export class Paths {
   readonly registry: string;

@@ -78,7 +78,7 @@ test("list loads no NATS, no host, no journal and no text widths", async (t) => 
   assert.deepEqual(loaded.find("storage/journal.ts"), []);
   const notes = ["features/{monitor,state/todos}/*", "features/reservations/store"];
   assert.deepEqual(loaded.find("features/*/**", "features/*/index", ...notes), []);
-  assertAtMost(t, loaded.counts, { files: 10, kilobytes: 480, schemas: 150 });
+  assertAtMost(t, loaded.counts, { files: 12, kilobytes: 440, schemas: 150 });
 });
 
 test("send loads no NATS, no host and no other feature", async (t) => {
@@ -87,7 +87,7 @@ test("send loads no NATS, no host and no other feature", async (t) => {
   assert.deepEqual(loaded.packages, ["commander", ...MESH_PACKAGES]);
   assert.deepEqual(loaded.find("hosts/{opencode,agents}/**"), []);
   assert.deepEqual(loaded.find("features/*/**", "features/*/index", "features/messaging/*"), []);
-  assertAtMost(t, loaded.counts, { files: 10, kilobytes: 530, schemas: 260 });
+  assertAtMost(t, loaded.counts, { files: 13, kilobytes: 530, schemas: 260 });
 });
 
 test("a plugin's start loads no NATS, and of a feature only its tools, commands and hooks", async (t) => {
@@ -102,5 +102,5 @@ test("a plugin's start loads no NATS, and of a feature only its tools, commands 
   const supervisor =
     "features/workers/{supervisor,own-worktree,life,lives,shared,aftermath,report,limits,turn,places,revival,stops,waits}";
   assert.deepEqual(loaded.find("features/**", offers, texts, supervisor), []);
-  assertAtMost(t, loaded.counts, { files: 9, kilobytes: 650, schemas: 160 });
+  assertAtMost(t, loaded.counts, { files: 14, kilobytes: 650, schemas: 160 });
 });

@@ -1,9 +1,9 @@
 import { basename } from "node:path";
 import { print, printJson, warn } from "../../api/cli-output.js";
 import { buildRows, formatAge, formatCost, formatTokens, type Row, selectPresent } from "../../api/rows.js";
-import { toPeerInfos } from "../../mesh/client.js";
 import { MeshNode } from "../../mesh/node.js";
 import { readOptions } from "../../mesh/options.js";
+import { toPeerInfos } from "../../mesh/peer-info.js";
 import { describeActivity } from "./activity.js";
 import { readAllPresence } from "./presence.js";
 

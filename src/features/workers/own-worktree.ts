@@ -3,9 +3,8 @@ import { dirname, join, relative, sep } from "node:path";
 import type { FeatureEnv } from "../../api/feature.js";
 import { findGitDir } from "../../project/project.js";
 import { readRecord } from "../../project/worktrees/record.js";
-import { resolveWorktreesFolder } from "../../sessions/manager.js";
 import { FolderWatch } from "../../storage/folder-watch.js";
-import { isBelow, tryRealpath } from "../../storage/paths.js";
+import { isBelow, resolveWorktreesFolder, tryRealpath } from "../../storage/paths.js";
 import { Coalesced } from "../../util/async.js";
 
 export interface OwnWorktree {

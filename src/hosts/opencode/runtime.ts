@@ -3,11 +3,11 @@ import type { Feature, Sessions } from "../../api/feature.js";
 import { FeatureSet } from "../../api/feature-set.js";
 import type { ToolContext } from "../../api/tool-context.js";
 import { mailboxId } from "../../mailbox/id.js";
-import { readOptions } from "../../mesh/options.js";
+import { type Options, readOptions } from "../../mesh/options.js";
 import type { Usage } from "../../registry/status.js";
 import type { AgentHost, SessionInfo } from "../../sessions/host.js";
 import { Lineage } from "../../sessions/lineage.js";
-import { SessionManager } from "../../sessions/manager.js";
+import type { SessionManager } from "../../sessions/manager.js";
 import { OpenCalls } from "../../sessions/open-calls.js";
 import type { Ancestry } from "../../sessions/principals.js";
 import type { Session } from "../../sessions/session.js";
@@ -32,6 +32,11 @@ const KEPT_PROBLEMS = 10;
 
 /** Each directory has its own plugin instance, and a reload may bring a new copy of this module. */
 const runtimes = getProcessSlot("runtimes", () => new Set<Sessions>());
+
+/** The host does not wait for this code to load. */
+async function openManager(host: AgentHost, options: Options): Promise<SessionManager> {
+  return (await import("../../sessions/manager.js")).SessionManager.open(host, options);
+}
 
 /** The plugin in one directory of OpenCode 1 or 2. It turns the host's events into calls of the mesh and the features. */
 export class PluginRuntime implements Sessions {
@@ -81,7 +86,7 @@ export class PluginRuntime implements Sessions {
 
   /** If opening failed, the next call tries again. */
   manager(): Promise<SessionManager> {
-    this.opening ??= SessionManager.open(this.host, this.features.options).then(
+    this.opening ??= openManager(this.host, this.features.options).then(
       (manager) => {
         this.current = manager;
         manager.onAdmit = (session, earlier) => this.status.follow(session, earlier);
