@@ -7,6 +7,11 @@ import { flushDriveCache } from "./drive-cache.js";
 export interface AppendFile {
   /** Resolves once the bytes are durable. After a failure, any first part of them may be in the file. */
   append(bytes: Uint8Array): Promise<void>;
+  /**
+   * Fills the file with zeros up to `length`, and later appends write over them. An append that does not change the
+   * file's length is synced sooner. After a failure, any first part of the zeros may be in the file.
+   */
+  reserve(length: number): Promise<void>;
   /** Cuts the file to `size`, and resolves once what remains is durable. */
   truncate(size: number): Promise<void>;
   close(): Promise<void>;
@@ -37,9 +42,9 @@ const SYNC_ON_WRITE = process.platform === "linux" ? (constants.O_DSYNC ?? 0) : 
 const SHORT_LINE_BYTES = 1024;
 const NEWLINE = 0x0a;
 
-function writeFrom(fd: number, bytes: Uint8Array, offset: number): Promise<number> {
+function writeFrom(fd: number, bytes: Uint8Array, offset: number, position: number): Promise<number> {
   return new Promise((done, fail) => {
-    write(fd, bytes, offset, bytes.length - offset, null, (error, count) => (error ? fail(error) : done(count)));
+    write(fd, bytes, offset, bytes.length - offset, position, (error, count) => (error ? fail(error) : done(count)));
   });
 }
 
@@ -70,15 +75,23 @@ export function readLineFile(path: string): Promise<string | undefined> {
 }
 
 async function openAppend(path: string): Promise<AppendFile> {
-  const file = await open(path, constants.O_WRONLY | constants.O_CREAT | constants.O_APPEND | SYNC_ON_WRITE, 0o600);
+  const file = await open(path, constants.O_WRONLY | constants.O_CREAT | SYNC_ON_WRITE, 0o600);
   const syncData = (): Promise<void> => file.datasync().then(() => flushDriveCache(file.fd));
+  const stats = await file.stat().catch((error: unknown) => file.close().then(() => Promise.reject(error)));
+  let end = stats.size;
   return {
     async append(bytes) {
-      for (let offset = 0; offset < bytes.length; ) offset += await writeFrom(file.fd, bytes, offset);
+      for (let offset = 0; offset < bytes.length; ) offset += await writeFrom(file.fd, bytes, offset, end + offset);
+      end += bytes.length;
       if (!SYNC_ON_WRITE) await syncData();
+    },
+    async reserve(length) {
+      const zeros = Buffer.alloc(length - end);
+      for (let offset = 0; offset < zeros.length; ) offset += await writeFrom(file.fd, zeros, offset, end + offset);
     },
     async truncate(size) {
       await file.truncate(size);
+      end = size;
       await syncData();
     },
     close: () => file.close(),

@@ -15,6 +15,7 @@ import type { AppendFile, Disk } from "./disk.js";
  * After damage, records are found again by their first ten bytes. A body cannot pass for a record: UTF-8 text never
  * holds FF, the salt is random for each file, and a quoted copy of a real record has a serial that is already past.
  * The closing byte is not zero, so a record that ends in zero was not written to its end.
+ * A journal that is in use may end in zeros up to a multiple of 4,096 bytes. They are room for the next records.
  */
 
 export const FORMAT_VERSION = 1;
@@ -25,6 +26,10 @@ const HEADER = { version: 8, salt: 12, crc: 20, bytes: 24 };
 const MARK = Buffer.from([0xff, 0x52]);
 const HEAD = { salt: 2, serial: 10, length: 14, bodyCrc: 18, crc: 22, bytes: 26 };
 const CLOSING_BYTE = 0x0a;
+
+const BLOCK_BYTES = 4096;
+/** A journal reserves as much room as it has filled since it was opened, within these bounds. */
+const ROOM_BYTES = { least: 2 * BLOCK_BYTES, most: 64 * BLOCK_BYTES };
 
 type Reading =
   | { kind: "empty" }
@@ -116,6 +121,7 @@ function judgeTail(file: Buffer, size: number): "none" | "torn" | "suspect" | "d
   // A power cut can leave the file's new length on disk with zeros for data.
   let written = file.length;
   while (written > size && file[written - 1] === 0) written--;
+  if (written === size && file.length % BLOCK_BYTES === 0) return "none";
   const head = readHead(file, size);
   if (!head) return written - size < HEAD.bytes ? "torn" : "damaged";
   if (written >= head.end) return "damaged";
@@ -197,6 +203,9 @@ export class Journal {
   private mustCut = false;
   private mustSyncFolder = true;
   private closed = false;
+  private appendedBytes = 0;
+  /** Where the reserved room ends. */
+  private reserved = 0;
 
   private constructor(
     private readonly path: string,
@@ -248,6 +257,7 @@ export class Journal {
     this.assertOpen();
     const file = await this.settle();
     const bytes = encodeRecord(this.extent.salt, this.extent.count, record);
+    if (this.extent.size + bytes.length > this.reserved) await this.reserve(file, bytes.length);
     try {
       await file.append(bytes);
     } catch (error) {
@@ -257,6 +267,7 @@ export class Journal {
     }
     this.extent.size += bytes.length;
     this.extent.count += 1;
+    this.appendedBytes += bytes.length;
   }
 
   /**
@@ -266,6 +277,7 @@ export class Journal {
   async replace(records: Uint8Array[]): Promise<void> {
     this.assertOpen();
     this.extent = await rewrite(this.path, this.disk, records);
+    this.reserved = 0;
     this.mustCut = false;
     this.mustSyncFolder = true;
     await this.closeFile().catch(ignore("that file was replaced"));
@@ -278,15 +290,28 @@ export class Journal {
     try {
       // A record whose append was refused must not come back at the next open.
       if (this.mustCut) await this.settle();
+      // An earlier release takes unused room for a torn record.
+      if (this.reserved > this.extent.size) await this.file?.truncate(this.extent.size);
     } finally {
       await this.closeFile();
     }
   }
 
+  /** Room is worth its own write only if several records of this size fit in. */
+  private async reserve(file: AppendFile, recordBytes: number): Promise<void> {
+    const room = Math.min(this.appendedBytes, ROOM_BYTES.most);
+    if (room < Math.max(ROOM_BYTES.least, 4 * recordBytes)) return;
+    this.reserved = Math.ceil((this.extent.size + room) / BLOCK_BYTES) * BLOCK_BYTES;
+    await file.reserve(this.reserved).catch(ignore("an append works without room, and reports a disk that fails"));
+  }
+
   /** Finishes whatever must be durable before the next append. A step that fails is tried again next time. */
   private async settle(): Promise<AppendFile> {
     this.file ??= await this.disk.openAppend(this.path);
-    if (this.mustCut) await this.file.truncate(this.extent.size);
+    if (this.mustCut) {
+      await this.file.truncate(this.extent.size);
+      this.reserved = 0;
+    }
     this.mustCut = false;
     if (this.mustSyncFolder) await this.disk.syncFolder(dirname(this.path));
     this.mustSyncFolder = false;
