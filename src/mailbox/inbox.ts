@@ -1,5 +1,5 @@
 import { MAX_FILE_BYTES, stripNote, sumBytes } from "./attachment.js";
-import type { Ack, Confirm, Mail } from "./frame.js";
+import type { Ack, Confirm, Letter, Mail } from "./frame.js";
 import type { Policy, Settings } from "./policy.js";
 import {
   countAt,
@@ -11,7 +11,7 @@ import {
   parseMachine,
   toMessageKey,
   toStage,
-  withLetter,
+  type Whole,
 } from "./state.js";
 
 const DELETED = "the recipient's session was deleted";
@@ -156,8 +156,30 @@ export function receive(state: MailboxState, mail: Mail, settings: Settings, now
   if (isEarly(state, mail)) return merge([]);
   const { id, from, epoch, seq, sentAt } = mail;
   const { receipt, final, reason, expiresAt } = decideOutcome(state, mail, settings, now);
-  const record = { key, id, from, epoch, seq, sentAt, expiresAt, told: 0, receipt, final, reason };
-  const message: Incoming = withLetter(record, mail);
+  const message: Incoming & Whole<Letter> = {
+    key,
+    id,
+    from,
+    epoch,
+    seq,
+    sentAt,
+    expiresAt,
+    told: 0,
+    receipt,
+    final,
+    reason,
+    name: mail.name,
+    project: mail.project,
+    text: mail.text,
+    replyTo: mail.replyTo,
+    wake: mail.wake,
+    hops: mail.hops,
+    waits: mail.waits,
+    notify: mail.notify,
+    kin: mail.kin,
+    far: mail.far,
+    attached: mail.attached,
+  };
   if (mail.attached && "folder" in files) message.folder = files.folder;
   else if (mail.attached && "fault" in files && !final)
     Object.assign(message, { receipt: "refused", final: "refused", reason: files.fault } satisfies Progress);

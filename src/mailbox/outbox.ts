@@ -11,7 +11,7 @@ import {
   type Progress,
   parseMachine,
   toStage,
-  withLetter,
+  type Whole,
 } from "./state.js";
 
 export interface Draft {
@@ -24,10 +24,31 @@ export interface Draft {
 /** The recipient has this long past a message's expiry to say how it ended. */
 const GRACE_MS = 2000;
 
-function buildMail(state: MailboxState, message: Outgoing, letter: Letter, prev: number): Mail {
+function buildMail(state: MailboxState, message: Outgoing, letter: Letter, prev: number): Whole<Mail> {
   const { id, to, seq, sentAt, expiresAt } = message;
   const { epoch } = state.head;
-  return withLetter({ kind: "mail" as const, from: state.id, to, epoch, seq, prev, id, sentAt, expiresAt }, letter);
+  return {
+    kind: "mail",
+    from: state.id,
+    to,
+    epoch,
+    seq,
+    prev,
+    id,
+    sentAt,
+    expiresAt,
+    name: letter.name,
+    project: letter.project,
+    text: letter.text,
+    replyTo: letter.replyTo,
+    wake: letter.wake,
+    hops: letter.hops,
+    waits: letter.waits,
+    notify: letter.notify,
+    kin: letter.kin,
+    far: letter.far,
+    attached: letter.attached,
+  };
 }
 
 /** A send that was refused or full kept nothing, so its id may be used again. */

@@ -1,4 +1,4 @@
-import { type Final, type Frame, type Letter, letter as letterSchema, type Mail, type Receipt } from "./frame.js";
+import type { Final, Frame, Letter, Mail, Receipt } from "./frame.js";
 import type { Policy } from "./policy.js";
 
 /** Finished messages that a mailbox remembers in each direction, for status, `reply_to` and repeated ids. */
@@ -224,15 +224,8 @@ function forgetOldest<T>(messages: Map<string, T>, open: number, forget: (messag
   }
 }
 
-let letterFields: (keyof Letter)[] | undefined;
-
-/** Adds every field of a letter to `record`, and nothing else of `source`. The order is fixed, so all get one shape. */
-export function withLetter<T extends object>(record: T, source: Letter): T & Letter {
-  const target: Partial<Record<keyof Letter, unknown>> = record;
-  letterFields ??= letterSchema.keyof().options;
-  for (const field of letterFields) target[field] = source[field];
-  return record as T & Letter;
-}
+/** Has every field of `T`, so the compiler notices one that a copy leaves out. */
+export type Whole<T> = T & Record<keyof T, unknown>;
 
 /** Records are copied field by field, so that all have one shape, which the JavaScript engine handles much faster. */
 function copyOutgoing(given: Outgoing): Outgoing {
@@ -240,12 +233,35 @@ function copyOutgoing(given: Outgoing): Outgoing {
   return { id, to, toName, seq, sentAt, expiresAt, receipt, final, seen, reason, letter, parked, copies };
 }
 
-function copyIncoming(given: Incoming): Incoming {
-  const { key, id, from, epoch, seq, sentAt, expiresAt, told, receipt, final, seen, reason, reader, notice } = given;
-  const record = { key, id, from, epoch, seq, sentAt, expiresAt, told, receipt, final, seen, reason, reader, notice };
-  const message: Incoming = withLetter(record, given);
-  message.folder = given.folder;
-  return message;
+function copyIncoming(given: Incoming): Whole<Incoming> {
+  return {
+    key: given.key,
+    id: given.id,
+    from: given.from,
+    epoch: given.epoch,
+    seq: given.seq,
+    sentAt: given.sentAt,
+    expiresAt: given.expiresAt,
+    told: given.told,
+    receipt: given.receipt,
+    final: given.final,
+    seen: given.seen,
+    reason: given.reason,
+    reader: given.reader,
+    notice: given.notice,
+    name: given.name,
+    project: given.project,
+    text: given.text,
+    replyTo: given.replyTo,
+    wake: given.wake,
+    hops: given.hops,
+    waits: given.waits,
+    notify: given.notify,
+    kin: given.kin,
+    far: given.far,
+    attached: given.attached,
+    folder: given.folder,
+  };
 }
 
 function applySent(state: MailboxState, message: Outgoing): void {

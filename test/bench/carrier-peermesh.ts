@@ -2,7 +2,7 @@
 import { type Client, type JoinOptions, join } from "opencode-peermesh/client";
 import type { Carrier, Place } from "./carrier.js";
 
-const UNTHROTTLED = { sendRatePerMin: 1e9, recvRatePerMin: 1e9 };
+export const UNTHROTTLED = { sendRatePerMin: 1e9, recvRatePerMin: 1e9 };
 
 export function meshCarrier(optionsOf: (place: Place, name: string) => JoinOptions): Carrier {
   let me: Client | undefined;

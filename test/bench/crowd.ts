@@ -3,12 +3,17 @@ import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join as joinPath } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Client, join } from "opencode-peermesh/client";
 import { startNats } from "../support/nats.js";
 import { until } from "../support/scratch.js";
+import { UNTHROTTLED } from "./carrier-peermesh.js";
 import { median, type Row } from "./row.js";
 
 const PER_MACHINE = 50;
+const BROADCASTS = 9;
+/** Lets the acknowledgements and registry entries of one broadcast settle before the next. */
+const REST_MS = 300;
 
 async function timed(work: () => Promise<unknown>) {
   const start = performance.now();
@@ -23,7 +28,8 @@ async function crowd(machines: number) {
   let received = 0;
   const joinAt = async (machine: string, name: string) => {
     const nats = { url: server.url, machine, trust: ["new"] };
-    peers.push(await join({ name, nats, storageDir: joinPath(root, machine), onMessage: () => received++ }));
+    const storageDir = joinPath(root, machine);
+    peers.push(await join({ name, nats, storageDir, ...UNTHROTTLED, onMessage: () => received++ }));
     return peers.at(-1);
   };
   try {
@@ -36,11 +42,17 @@ async function crowd(machines: number) {
     });
     const sends = [];
     for (let n = 0; n < 100; n++) sends.push(await timed(() => me.send(`p${n}@m${n % machines}`, "one")));
-    const everyone = await timed(async () => {
+    const broadcast = async () => {
+      const expected = received + total;
       assert.equal((await me.send("@all", "all")).results.length, total);
-      await until(() => received === total + 100, "every peer to have its mail", 120_000);
-    });
-    return { firstList, send: median(sends), everyone };
+      await until(() => received === expected, "every peer to have its mail", 120_000);
+    };
+    const broadcasts = [];
+    for (let n = 0; n < BROADCASTS; n++) {
+      await sleep(REST_MS);
+      broadcasts.push(await timed(broadcast));
+    }
+    return { firstList, send: median(sends), everyone: median(broadcasts) };
   } finally {
     for (const peer of peers) await peer.close();
     await server.end("SIGKILL");
@@ -60,6 +72,6 @@ export async function measure(): Promise<Row[]> {
   return [
     row("join and list them", "firstList"),
     row("a first send, to `delivered`", "send"),
-    row("`@all`", "everyone"),
+    { ...row("`@all`", "everyone"), target: { atMost: 12 } },
   ];
 }

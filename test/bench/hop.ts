@@ -7,6 +7,7 @@ import { startNats } from "../support/nats.js";
 import { type Pair, startPair } from "./hop-pair.js";
 import { median, type Row } from "./row.js";
 
+const RUNS = 3;
 const ROUNDS = 9;
 const IN_FLIGHT = 32;
 const HISTORY = 100_000;
@@ -23,6 +24,10 @@ async function reopening(storageDir: string) {
   const ms = performance.now() - start;
   await peer.close();
   return ms;
+}
+
+function moveToNewMailbox(pair: Pair, folder: string) {
+  return pair.run({ count: IN_FLIGHT, inFlight: IN_FLIGHT, folder });
 }
 
 /** The median delay of lone messages, and the median rate of the rounds, for each pair. */
@@ -44,15 +49,38 @@ async function race<Name extends string>(pairs: Record<Name, Pair>, beforeRound?
   return Object.fromEntries(figures) as Record<Name, { ms: number; restMs: number; rate: number }>;
 }
 
+/** The rows that must hold in each run. Every run starts its own processes. */
+async function measureAgainstFloor(root: string, run: number): Promise<Row[]> {
+  const start = (carrier: string) => startPair(carrier, { folder: join(root, `${carrier}-${run}`), natsUrl: "" });
+  const pairs = { ours: await start("peermesh"), floor: await start("floor") };
+  await pairs.ours.run({ count: HISTORY / 5, inFlight: IN_FLIGHT });
+  const { ours, floor } = await race(pairs, (round) => moveToNewMailbox(pairs.ours, join(root, `new-${run}-${round}`)));
+  for (const one of Object.values(pairs)) await one.stop();
+  const row = (measure: string, key: keyof typeof ours, unit: string, target: Row["target"]): Row => ({
+    measure: `${measure}, run ${run}`,
+    ours: ours[key],
+    base: floor[key],
+    baseline: "the floor",
+    unit,
+    target,
+  });
+  return [
+    row("send to onMessage", "ms", "ms", { atMost: 1.5 }),
+    row("send to onMessage after a pause", "restMs", "ms", { atMost: 1.5 }),
+    row("delivered per second", "rate", "/s", { atLeast: 0.25 }),
+  ];
+}
+
 export async function measure(): Promise<Row[]> {
   const root = mkdtempSync(join(tmpdir(), "pm-"));
   const nats = await startNats(root);
   try {
+    const runs: Row[][] = [];
+    for (let run = 1; run <= RUNS; run++) runs.push(await measureAgainstFloor(root, run));
     const pair = (carrier: string, name = carrier) =>
       startPair(carrier, { folder: join(root, name), natsUrl: nats.url });
     const pairs = {
       ours: await pair("peermesh"),
-      floor: await pair("floor"),
       stream: await pair("jetstream"),
       far: await pair("machines"),
       aged: await pair("peermesh", "aged"),
@@ -60,8 +88,8 @@ export async function measure(): Promise<Row[]> {
     await pairs.ours.run({ count: HISTORY / 5, inFlight: IN_FLIGHT });
     const half = await pairs.aged.run({ count: HISTORY / 2, inFlight: IN_FLIGHT });
     const whole = await pairs.aged.run({ count: HISTORY / 2, inFlight: IN_FLIGHT });
-    const { ours, floor, stream, far, aged } = await race(pairs, (round) =>
-      pairs.ours.run({ count: IN_FLIGHT, inFlight: IN_FLIGHT, folder: join(root, `new-${round}`) }),
+    const { ours, stream, far, aged } = await race(pairs, (round) =>
+      moveToNewMailbox(pairs.ours, join(root, `new-${round}`)),
     );
     for (const one of Object.values(pairs)) await one.stop();
     const note =
@@ -72,17 +100,8 @@ export async function measure(): Promise<Row[]> {
     const rate = { measure: "delivered per second", unit: "/s", ours: ours.rate };
     const old = { baseline: "a new mailbox" };
     return [
-      { ...delay, base: floor.ms, baseline: "the floor", target: { atMost: 1.5 } },
-      {
-        ...delay,
-        measure: "the same after a pause",
-        ours: ours.restMs,
-        base: floor.restMs,
-        baseline: "the floor",
-        target: { atMost: 1.5 },
-      },
+      ...runs[0].flatMap((_, at) => runs.map((rows) => rows[at])),
       { ...delay, base: stream.ms, baseline: "JetStream" },
-      { ...rate, base: floor.rate, baseline: "the floor", target: { atLeast: 0.25 } },
       { ...rate, base: stream.rate, baseline: "JetStream", target: { atLeast: 1 } },
       { ...delay, measure: "send to onMessage, over NATS", ours: far.ms, base: stream.ms, baseline: "JetStream" },
       { ...rate, measure: "delivered per second, over NATS", ours: far.rate, base: stream.rate, baseline: "JetStream" },

@@ -15,9 +15,18 @@ class File {
   chunks: Buffer[] = [];
   /** What a power cut is sure to leave. */
   synced: Buffer[] = [];
+  /** Zeros follow the chunks up to this length. */
+  reserved = 0;
+  syncedReserved = 0;
+
+  read(): Buffer {
+    const bytes = Buffer.concat(this.chunks);
+    return bytes.length < this.reserved ? Buffer.concat([bytes], this.reserved) : bytes;
+  }
 
   sync(): void {
     this.synced = [...this.chunks];
+    this.syncedReserved = this.reserved;
   }
 }
 
@@ -63,6 +72,9 @@ export class SimDisk {
       folder.sync();
       for (const file of folder.names.values()) {
         file.chunks = this.remainsOf(file);
+        if (file.reserved !== file.syncedReserved)
+          file.reserved = stage.random.pick([file.reserved, file.syncedReserved]);
+        if (file.reserved > 0) stage.count("power cut with reserved room");
         file.sync();
       }
     }
@@ -103,26 +115,30 @@ export class SimDisk {
         await fill(path, file, bytes);
         await call("sync", path, () => file.sync());
       },
+      async reserve(length) {
+        for (const part of [random.below(length), length]) {
+          await call(`reserve ${part}`, path, () => {
+            file.reserved = Math.max(file.reserved, part);
+          });
+        }
+      },
       async truncate(size) {
         await call(`cut to ${size}`, path, () => {
           const bytes = Buffer.concat(file.chunks);
+          file.reserved = 0;
           if (bytes.length !== size) file.chunks = [Buffer.concat([bytes], size)];
         });
         await call("sync", path, () => file.sync());
       },
       close: wait,
     });
-    const read = (path: string): Buffer | undefined => {
-      const file = this.find(path);
-      return file && Buffer.concat(file.chunks);
-    };
     return {
-      read: (path) => call("read", path, () => read(path), false),
+      read: (path) => call("read", path, () => this.find(path)?.read(), false),
       list: (path) => call("list", path, () => random.shuffled(this.folders.get(path)?.names.keys() ?? []), false),
       makeFolder: (path) => call("make", path, () => this.makeFolder(path)),
       openAppend: (path) => call("open", path, () => appender(path, this.create(path))),
       write: async (path, data, { sync }) => {
-        const file = await call("create", path, () => Object.assign(this.create(path), { chunks: [] }));
+        const file = await call("create", path, () => Object.assign(this.create(path), { chunks: [], reserved: 0 }));
         await fill(path, file, data);
         if (sync) await call("sync", path, () => file.sync());
       },

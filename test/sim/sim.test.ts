@@ -6,6 +6,7 @@ const MUST_OCCUR = [
   ["kill", "power cut", "handover", "clock ahead", "clock back", "undo"],
   ["failed write", "opening failed", "compaction", "parcel dropped", "parcel recalled", "unsynced name lost"],
   ["kept", "lost", "torn", "holed"].map((fate) => `unsynced write ${fate}`),
+  ["power cut with reserved room"],
   ["frame lost", "frame doubled", "frame reordered", "line broken", "dial unanswered"],
   ["host failed", "look found it", "look found nothing", "user accepted", "user dropped", "notice"],
   ["conversation compacted", "mail restored", "request failed", "status seen"],

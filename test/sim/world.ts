@@ -41,6 +41,8 @@ class World {
   private readonly users: Users;
   private readonly peers: Peer[];
   private readonly isBulky: boolean;
+  /** Longer texts soon make a journal reserve room. */
+  private readonly longestText: number;
 
   constructor(private readonly stage: Stage) {
     const settings = settingsOf(stage.random);
@@ -49,6 +51,7 @@ class World {
     this.machine = { stage, checks: this.checks, settings, disk: new SimDisk(stage), network: new SimNetwork(stage) };
     this.users = new Users(stage, this.checks);
     this.isBulky = stage.random.chance(0.03);
+    this.longestText = stage.random.pick([40, 3000]);
     const ids = ["session-a", "session-b", "session-c"].slice(0, stage.random.pick([2, 2, 3]));
     this.peers = ids.map(
       (id) => new Peer(id, new SimHost(stage, (post) => this.checks.stored(id, post)), this.machine),
@@ -86,7 +89,7 @@ class World {
     if (roll < 40) {
       const to = random.pick(this.peers.filter((other) => other !== peer)).id;
       for (let burst = random.pick([1, 1, 1, 3]); burst > 0; burst--)
-        void users.send(peer, to, this.isBulky && random.chance(0.5) ? BULKY_BYTES : random.below(40));
+        void users.send(peer, to, this.isBulky && random.chance(0.5) ? BULKY_BYTES : random.below(this.longestText));
     } else if (roll < 46) void users.repeat(peer);
     else if (roll < 62) void users.status(peer);
     else if (roll < 70) void users.decide(peer);

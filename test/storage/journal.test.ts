@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { type Disk, disk } from "../../src/storage/disk.js";
@@ -47,6 +47,7 @@ function faulty(failing: Set<string>): Disk {
       const file = await disk.openAppend(path);
       return {
         append: (bytes) => file.append(bytes).then(() => check("append")),
+        reserve: (length) => check("reserve").then(() => file.reserve(length)),
         truncate: (size) => check("truncate").then(() => file.truncate(size)),
         close: file.close,
       };
@@ -75,6 +76,38 @@ test("a tail torn at any byte, zero-filled or not, is cut and appends go on", as
       assert.deepEqual(await reopen(path), { texts: [...TEXTS.slice(0, 2), "next"], loss: undefined });
     }
   }
+});
+
+/** Appends enough for the journal to reserve room. */
+async function keepBusy(path: string, on: Disk) {
+  const { journal } = await Journal.open(path, on);
+  const texts = Array.from({ length: 60 }, (_, n) => String(n).padEnd(400));
+  const lengths = new Set<number>();
+  for (const text of texts) {
+    await journal.append(Buffer.from(text));
+    lengths.add(statSync(path).size);
+  }
+  return { journal, texts, lengths };
+}
+
+test("a busy journal writes into reserved room, which is no loss after a kill and is gone after a close", async (t) => {
+  const path = fileOf(t, header);
+  const { journal, texts, lengths } = await keepBusy(path, disk);
+  assert.equal(lengths.size, 22, "the file grows with each of the first 20 records, and then twice");
+  const killed = readFileSync(path);
+  assert.ok(killed.length > journal.size);
+  assert.deepEqual(await reopen(fileOf(t, killed), "next"), { texts, loss: undefined });
+  const torn = fileOf(t, killed.fill(0, journal.size - 100));
+  assert.deepEqual(await reopen(torn, "next"), { texts: texts.slice(0, -1), loss: { kind: "torn" } });
+  await journal.close();
+  assert.equal(statSync(path).size, journal.size);
+});
+
+test("appends go on when no room can be reserved", async (t) => {
+  const path = fileOf(t, header);
+  const { journal, texts } = await keepBusy(path, faulty(new Set(["reserve"])));
+  await journal.close();
+  assert.deepEqual(await reopen(path), { texts, loss: undefined });
 });
 
 test("a wrong byte anywhere is reported and costs only the record it is in", () => {

@@ -111,7 +111,9 @@ export class Traffic {
       const isFile = (await tolerate(stat(journal), "ENOENT", "ENOTDIR"))?.isFile();
       const bytes = isFile && (await tolerate(readFile(journal), "ENOENT"));
       if (!bytes) return [];
-      const reading = readJournal(bytes);
+      let reading = readJournal(bytes);
+      // A read that crosses a write into reserved room can find zeros before a record.
+      if (reading.kind === "damaged") reading = readJournal(await readFile(journal));
       if (reading.kind === "newer") this.report(`${journal} is from a later release and is left out. Update peermesh.`);
       if (reading.kind === "damaged") this.report(`${journal} is damaged, so some of its messages may be missing.`);
       return "records" in reading ? readSentMessages(id, reading.records) : [];
