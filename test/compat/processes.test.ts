@@ -76,6 +76,25 @@ function createMachine(t: TestContext) {
 
 const TEXT = "two\nlines é😀";
 
+test("the release opens the journals that a kill left with reserved room", { skip }, async (t) => {
+  const { startPeer, env } = createMachine(t);
+  const startBoth = (version: string) => Promise.all(["ann", "bob"].map((name) => startPeer(version, { name })));
+  const [ann, bob] = await startBoth("today");
+  for (let n = 0; n < 8; n++) await ann.call("send", "bob", "x".repeat(1500), { id: `m${n}` });
+  await ann.call("status", "m7");
+  await Promise.all([ann.kill(), bob.kill()]);
+  const folders = [ann, bob].map(({ id }) => join(env.PEERMESH_DIR, "mailboxes", id));
+  for (const folder of folders) assert.equal(readFileSync(join(folder, "journal")).at(-1), 0);
+  const [oldAnn, oldBob] = await startBoth(RELEASE);
+  assert.equal(await oldAnn.waitForFinal("m7"), "delivered");
+  assert.equal((await oldAnn.call("send", "bob", TEXT)).status, "delivered");
+  assert.deepEqual(
+    (await oldBob.receive(1)).map(({ text }) => text),
+    [TEXT],
+  );
+  for (const folder of folders) assert.doesNotMatch(readdirSync(folder).join(), /damaged/);
+});
+
 test("the release gets the text of a message with files, and a note that says where they are", { skip }, async (t) => {
   const { startPeer, env } = createMachine(t);
   const [ann, bob] = await Promise.all([startPeer("today", { name: "ann" }), startPeer(RELEASE, { name: "bob" })]);
