@@ -3,18 +3,25 @@ import { lazy } from "../util/lazy.js";
 import { attachment } from "./attachment.js";
 
 /** Ids become file names, so their alphabet is closed. */
-export const mailboxIdSchema = lazy(() => z.string().regex(/^session-[a-z0-9]{1,40}$/));
-export const messageId = lazy(() => z.string().regex(/^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$/));
+export const MAILBOX_ID = /^session-[a-z0-9]{1,40}$/;
+export const MESSAGE_ID = /^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$/;
+export const NAME_ANYWHERE = /^[A-Za-z0-9 _-]{1,32}(@[a-z0-9-]{1,32})?$/;
+export const EPOCH = /^[a-z0-9]{1,32}$/;
+export const RECEIPTS = ["pending", "accepted", "held", "refused", "full"] as const;
+export const FINALS = ["delivered", "refused", "dropped", "expired", "unknown"] as const;
+
+export const mailboxIdSchema = lazy(() => z.string().regex(MAILBOX_ID));
+export const messageId = lazy(() => z.string().regex(MESSAGE_ID));
 export const peerName = lazy(() => z.string().regex(/^[A-Za-z0-9 _-]{1,32}$/));
 
 export const machineName = lazy(() => z.string().regex(/^[a-z0-9][a-z0-9-]{0,31}$/));
 
 /** An id or a name, with `@machine` after it if it is another machine's. */
 export const anyId = lazy(() => z.string().regex(/^session-[a-z0-9]{1,40}(@[a-z0-9-]{1,32})?$/));
-export const anyName = lazy(() => z.string().regex(/^[A-Za-z0-9 _-]{1,32}(@[a-z0-9-]{1,32})?$/));
+export const anyName = lazy(() => z.string().regex(NAME_ANYWHERE));
 
-const receipt = lazy(() => z.enum(["pending", "accepted", "held", "refused", "full"]));
-const final = lazy(() => z.enum(["delivered", "refused", "dropped", "expired", "unknown"]));
+const receipt = lazy(() => z.enum(RECEIPTS));
+const final = lazy(() => z.enum(FINALS));
 const count = lazy(() => z.int().nonnegative());
 
 export type Receipt = z.infer<typeof receipt>;
@@ -24,7 +31,7 @@ export type Final = z.infer<typeof final>;
 const about = lazy(() => ({
   from: mailboxIdSchema,
   to: mailboxIdSchema,
-  epoch: z.string().regex(/^[a-z0-9]{1,32}$/),
+  epoch: z.string().regex(EPOCH),
   seq: count,
 }));
 

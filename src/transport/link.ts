@@ -4,7 +4,7 @@ import { connect, type Socket } from "node:net";
 import { addExtension, Packr } from "msgpackr/index-no-eval";
 import { z } from "zod";
 import { type Frame, frameShapes } from "../mailbox/frame.js";
-
+import { isPlainFrame } from "../mailbox/plain-frame.js";
 import { errorText } from "../util/errors.js";
 import { lazy } from "../util/lazy.js";
 
@@ -132,6 +132,7 @@ function decodeBody(body: Buffer): Packet | undefined {
   } catch {
     throw new BadPacketError("a packet is not MessagePack");
   }
+  if (isPlainFrame(value)) return value;
   const parsed = packet.safeParse(value);
   if (parsed.success) return parsed.data;
   const kind = anyKind.safeParse(value).data?.kind;
