@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
 import { mkdir, readFile, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
-import { scratch } from "../support/scratch.js";
+import { scratch, until } from "../support/scratch.js";
 import { standIn } from "../support/tools.js";
 
 const LEFT_BEHIND = {
@@ -27,3 +28,13 @@ for (const [what, leave] of Object.entries(LEFT_BEHIND)) {
     assert.equal((await host.call("taskTodos", { action: "list" })).todos[0].priority, "medium");
   });
 }
+
+test("a link to the SDK that leads nowhere is mended at start, before any state is written", async (t) => {
+  const directory = scratch(t);
+  const link = join(directory, ".opencode/node_modules/@opencode-ai/plugin");
+  await mkdir(join(link, ".."), { recursive: true });
+  await symlink("/nowhere", link);
+  const host = await standIn({ directory, options: { storageDir: join(directory, "mesh") } });
+  t.after(host.close);
+  await until(() => existsSync(join(link, "dist/tool.js")), "the link to be mended");
+});

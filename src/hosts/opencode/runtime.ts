@@ -1,9 +1,11 @@
+import { join } from "node:path";
 import { type Caller, type Command, type CommandResult, runCommand } from "../../api/command.js";
 import type { Feature, Sessions } from "../../api/feature.js";
 import { FeatureSet } from "../../api/feature-set.js";
 import type { ToolContext } from "../../api/tool-context.js";
 import { mailboxId } from "../../mailbox/id.js";
 import { type Options, readOptions } from "../../mesh/options.js";
+import { mendSdkLink } from "../../project/config-folder.js";
 import type { Usage } from "../../registry/status.js";
 import type { AgentHost, SessionInfo } from "../../sessions/host.js";
 import { Lineage } from "../../sessions/lineage.js";
@@ -14,6 +16,7 @@ import type { Session } from "../../sessions/session.js";
 import { stopSession } from "../../sessions/stop.js";
 import { waitAtMost } from "../../util/async.js";
 import { makeRoom } from "../../util/bounded.js";
+import { ignore } from "../../util/errors.js";
 import { getProcessSlot } from "../../util/process-slot.js";
 import { CliWorkers } from "../agents/workers.js";
 import { Prompts } from "./prompts.js";
@@ -76,7 +79,10 @@ export class PluginRuntime implements Sessions {
     runtimes.add(this);
     await this.features.start(features);
     this.cliWorkers.open();
-    void this.features.guard("the mesh cannot start", () => this.manager());
+    void this.features.guard("the mesh cannot start", async () => {
+      const folder = join((await this.manager()).settings.project, ".opencode");
+      await mendSdkLink(folder).catch(ignore("the next write of state tries again, and says why it fails"));
+    });
   }
 
   get problems(): string[] {
