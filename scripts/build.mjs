@@ -6,8 +6,7 @@ import { build } from "esbuild";
 import { listLicences } from "./licences.mjs";
 import { planSharedChunks } from "./shared-chunks.mjs";
 
-/** The last two run as a thread and as a program. */
-const ENTRIES = ["server", "tui", "client", "features/fetch/markdown/thread", "hosts/agents/relay"];
+const EXPORTS = ["src/server.ts", "src/tui.ts", "src/client.ts"];
 const SDK = "node_modules/@opencode-ai/plugin";
 
 /** A bundled CommonJS package gets Node's own modules through this. */
@@ -68,6 +67,14 @@ async function bundleCli() {
   return { ...(await build({ ...OPTIONS, entryPoints: ["src/cli.ts"], sourcemap: true, plugins })), lazyFiles };
 }
 
+/** The sources that run as a thread or a program. Whoever starts one names its file with `resolveOwnFile`. */
+async function findPrograms() {
+  const names = (await readdir("src", { recursive: true })).filter((name) => name.endsWith(".ts"));
+  const texts = await Promise.all(names.map((name) => readFile(join("src", name), "utf8")));
+  const calls = texts.flatMap((text) => [...text.matchAll(/resolveOwnFile\("dist\/([^"]+)\.js"\)/g)]);
+  return new Set(calls.map(([, name]) => `src/${name}.ts`));
+}
+
 async function bundleMain(entryPoints) {
   const options = { ...OPTIONS, entryPoints, splitting: true };
   const plan = planSharedChunks((await build({ ...options, plugins: [loadSources()] })).metafile);
@@ -96,7 +103,7 @@ async function replaceCode(outputFiles) {
 }
 
 const cli = await bundleCli();
-const main = await bundleMain([...ENTRIES.map((name) => `src/${name}.ts`), ...cli.lazyFiles]);
+const main = await bundleMain([...EXPORTS, ...cli.lazyFiles, ...(await findPrograms())]);
 await replaceCode([...main.outputFiles, ...cli.outputFiles]);
 await chmod("dist/cli.js", 0o755);
 
