@@ -67,7 +67,7 @@ for (const { without, file, text, becomes, harm } of MUTATIONS) {
     assert.equal(pieces.length, 2, `${file} must hold this exactly once: ${text}`);
     writeFileSync(join(copy, file), pieces.join(becomes));
 
-    const [failure] = (await readSummary(["--seeds=1000", "--workers=1", "--max-failures=1"], copy)).failures;
+    const [failure] = (await readSummary(["--seeds=5000", "--workers=1", "--max-failures=1"], copy)).failures;
     assert.ok(failure, "no seed noticed");
     t.diagnostic(`seed ${failure.seed}: ${failure.violation}`);
     assert.match(failure.violation, harm);
