@@ -151,7 +151,7 @@ interface Recipient {
   take(message: Incoming, bind: () => Promise<void>): Promise<string | undefined>;
   /** The message is stored. Must not throw. */
   took?(message: Incoming): void;
-  /** A failed write had taken back the record of a delivery, and the record is on disk after all. Must not throw. */
+  /** A failed write had delayed the record of a delivery, and the record is on disk after all. Must not throw. */
   recordedLate?(): void;
 }
 
@@ -246,17 +246,18 @@ export class Consumer {
   }
 
   /** Records the delivery. The message stays in `inHand` until that is on disk, but the next one does not wait. */
-  private settle(mailbox: Mailbox, key: string, isLate = false): void {
-    mailbox
-      .commit((state) => deliver(state, key))
-      .then(
-        () => {
-          mailbox.inHand.delete(key);
-          this.failures = 0;
-          if (isLate) this.recipient.recordedLate?.();
-        },
-        () => this.clock.after(RECORD_RETRY_MS, () => this.stopped || this.settle(mailbox, key, true)),
-      );
+  private settle(mailbox: Mailbox, key: string, isRetry = false): void {
+    const recording = mailbox.commit((state) => deliver(state, key));
+    // After a failed write, a commit waits until the state has been read back.
+    const isLate = isRetry || !mailbox.state.inbox.get(key)?.final;
+    recording.then(
+      () => {
+        mailbox.inHand.delete(key);
+        this.failures = 0;
+        if (isLate) this.recipient.recordedLate?.();
+      },
+      () => this.clock.after(RECORD_RETRY_MS, () => this.stopped || this.settle(mailbox, key, true)),
+    );
   }
 
   private retryLater(): void {
