@@ -71,7 +71,8 @@ async function createToFit(
 /** Makes the object store for attached files, if it is missing. */
 export async function provisionFiles(connection: NatsConnection, manager: JetStreamManager): Promise<void> {
   if (!(await isMissing(manager, FILE_STREAM))) return;
-  const { Objm } = await import("@nats-io/obj");
+  // In the bundle, a CommonJS package that is imported late has only a default export.
+  const { Objm } = (await import("@nats-io/obj")).default;
   await createToFit(
     manager,
     { replicas: connection.info?.cluster ? 3 : 1 },

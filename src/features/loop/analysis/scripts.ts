@@ -40,7 +40,8 @@ async function readShellTexts(code: CodeBase, path: string): Promise<string[]> {
   const text = CI.test(path) || SHELL.test(path) ? await code.files.text(path) : undefined;
   if (!text || !/\b(?:p?npm|yarn|bun)\b/.test(text)) return [];
   if (SHELL.test(path)) return [text];
-  const { parse } = await import("yaml");
+  // In the bundle, a CommonJS package that is imported late has only a default export.
+  const { parse } = (await import("yaml")).default;
   const read = (yaml: string) => ({ commands: listCiCommands(parse(yaml, { logLevel: "error" })) });
   return parseOrEmpty<{ commands: string[] }>(read, text).commands ?? [];
 }
