@@ -1,9 +1,10 @@
 /** Bundles src/ and the packages that it uses into dist/. docs/architecture.md says what goes where. */
 import { isAscii } from "node:buffer";
-import { chmod, cp, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
-import { dirname, join, relative, resolve } from "node:path";
+import { readdir, readFile } from "node:fs/promises";
+import { join, relative, resolve } from "node:path";
 import { build } from "esbuild";
 import { listLicences } from "./licences.mjs";
+import { replaceDist } from "./replace-dist.mjs";
 import { planSharedChunks } from "./shared-chunks.mjs";
 
 const EXPORTS = ["src/server.ts", "src/tui.ts", "src/client.ts"];
@@ -42,6 +43,24 @@ const OPTIONS = {
   logLevel: "warning",
 };
 
+/** Adds `explainMissingCode` to each lazy import that is not a type's. */
+function explainImports(text) {
+  const lazyImport = /(?<!typeof )\bimport\("(?!node:)[^"]+"\)(?!\.[A-Z])/g;
+  const edited = text.replace(lazyImport, "$&.catch(explainMissingCode)");
+  const source = JSON.stringify(resolve("src/util/errors.ts"));
+  return edited === text ? text : `${edited}\nimport { explainMissingCode } from ${source};`;
+}
+
+/** In the bundle, the lazy import of a CommonJS file has only a default export, whatever its types say. */
+function refuseLazyCommonJs({ inputs }) {
+  const faults = Object.entries(inputs).flatMap(([file, { imports }]) =>
+    imports
+      .filter(({ kind, path }) => kind === "dynamic-import" && inputs[path]?.format === "cjs")
+      .map(({ original }) => `${file} imports the CommonJS package "${original}" lazily, which loses its exports.`),
+  );
+  if (faults.length > 0) throw new Error(`${faults.join("\n")}\nImport it at the top of a file, and load that lazily.`);
+}
+
 /** `edit` may change the text of each of our sources, but must move no line. */
 function loadSources(edit = (_file, text) => text) {
   const load = async ({ path }) => {
@@ -49,7 +68,7 @@ function loadSources(edit = (_file, text) => text) {
     if (!file.startsWith("src/")) return undefined;
     // esbuild drops the unused parts of zod, such as its 40 languages, only if it is imported as a namespace.
     const text = (await readFile(path, "utf8")).replace('import { z } from "zod"', 'import * as z from "zod"');
-    return { contents: edit(file, text), loader: "ts" };
+    return { contents: edit(file, explainImports(text)), loader: "ts" };
   };
   return { name: "sources", setup: (bundler) => bundler.onLoad({ filter: /\.ts$/ }, load) };
 }
@@ -77,7 +96,9 @@ async function findPrograms() {
 
 async function bundleMain(entryPoints) {
   const options = { ...OPTIONS, entryPoints, splitting: true };
-  const plan = planSharedChunks((await build({ ...options, plugins: [loadSources()] })).metafile);
+  const { metafile } = await build({ ...options, plugins: [loadSources()] });
+  refuseLazyCommonJs(metafile);
+  const plan = planSharedChunks(metafile);
   return build({
     ...options,
     sourcemap: true,
@@ -91,24 +112,20 @@ function finishCode(text) {
   return code.includes("Dynamic require of") ? code.replace(/\n(?=\/\/# sourceMappingURL=.*\n$)/, REQUIRE) : code;
 }
 
-async function replaceCode(outputFiles) {
-  for (const { path, text } of outputFiles) {
-    await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, path.endsWith(".js") ? finishCode(text) : text);
-  }
-  const written = new Set(outputFiles.map(({ path }) => path));
-  for (const name of await readdir("dist", { recursive: true })) {
-    if (/^(?!sdk\/).*\.js(\.map)?$/.test(name) && !written.has(resolve("dist", name))) await rm(join("dist", name));
-  }
+/** The SDK is copied, because as a dependency it would bring 50 MB that only its types refer to. */
+async function readSdk() {
+  const found = await readdir(join(SDK, "dist"), { recursive: true, withFileTypes: true });
+  const paths = found.filter((one) => one.isFile()).map(({ parentPath, name }) => join(parentPath, name));
+  const read = async (path) => [join("sdk", relative(SDK, path)), await readFile(path)];
+  return Promise.all([join(SDK, "package.json"), ...paths].map(read));
 }
 
 const cli = await bundleCli();
 const main = await bundleMain([...EXPORTS, ...cli.lazyFiles, ...(await findPrograms())]);
-await replaceCode([...main.outputFiles, ...cli.outputFiles]);
-await chmod("dist/cli.js", 0o755);
-
-// The SDK is copied, because as a dependency it would bring 50 MB that only its types refer to.
-for (const name of ["package.json", "dist"]) await cp(join(SDK, name), join("dist/sdk", name), { recursive: true });
-
+const code = [...main.outputFiles, ...cli.outputFiles].map(({ path, text }) => [
+  relative("dist", path),
+  path.endsWith(".js") ? finishCode(text) : text,
+]);
 const bundled = [cli, main].flatMap(({ metafile }) => Object.keys(metafile.inputs));
-await writeFile("dist/THIRD-PARTY-LICENSES.txt", await listLicences([...bundled, `${SDK}/package.json`]));
+const licences = await listLicences([...bundled, `${SDK}/package.json`]);
+await replaceDist(new Map([...(await readSdk()), ...code, ["THIRD-PARTY-LICENSES.txt", licences]]));

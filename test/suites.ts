@@ -17,6 +17,7 @@ export interface Run {
 const SLOW = [
   "features/loop/layouts.test.ts",
   "features/removal.test.ts",
+  "hosts/build.test.ts",
   "**/agents/*.test.ts",
   "sim/mutations.test.ts",
   "hosts/opencode/v2/*.test.ts",
@@ -44,7 +45,7 @@ const QUICK: Record<HostName, string[]> = {
   none: ["**/*.test.ts"],
   fake: [
     "hosts/contract.host.test.ts",
-    "hosts/write-notes.host.test.ts",
+    "hosts/{upgrade,write-notes}.host.test.ts",
     "hosts/opencode/{options,status}.host.test.ts",
     "sessions/{archive,compaction,data,delivery,name-and-id}.host.test.ts",
     "features/{messaging,monitor,reservations,skills,state}/*.host.test.ts",

@@ -17,6 +17,8 @@ export interface TranscriptMessage {
   forModel: string;
 }
 
+export type StoreOutcome = "stored" | "in undo" | "gone";
+
 /** One session's transcript in a host. Each call may throw, and is then tried again. */
 export interface Transcript {
   /** Whether the whole message with this key is stored. A host whose `store` is safe to repeat has no need of it. */
@@ -25,7 +27,7 @@ export interface Transcript {
    * Stores the message without starting a turn or changing agent or model. Awaits `bind` just before it writes.
    * Writes nothing if the session is in undo or gone.
    */
-  store(rendered: TranscriptMessage, bind: () => Promise<void>): Promise<"stored" | "in undo" | "gone">;
+  store(rendered: TranscriptMessage, bind: () => Promise<void>): Promise<StoreOutcome>;
   /** Starts a turn for a stored message, unless the session is in undo. `again` says that an earlier call did not. */
   wake(rendered: TranscriptMessage, again: boolean): Promise<void>;
   /** Another process takes the session, so what is remembered of it goes stale. Must not throw. */

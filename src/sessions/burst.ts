@@ -1,3 +1,4 @@
+import type { StoreOutcome } from "../delivery/consumer.js";
 import type { Clock } from "../util/async.js";
 
 /** Messages that are this close together belong to one burst. */
@@ -67,14 +68,18 @@ export class Burst {
   }
 
   /** Runs the store of one message. `hasMore` says whether another waits behind it. */
-  async store<T>(write: () => Promise<T>, hasMore: () => boolean): Promise<T> {
+  async store(write: () => Promise<StoreOutcome>, hasMore: () => boolean): Promise<StoreOutcome> {
     if (this.gap.isRunning) this.gather();
     this.gap.stop();
+    let isStored = false;
     try {
-      return await write();
+      const outcome = await write();
+      isStored = outcome === "stored";
+      return outcome;
     } finally {
-      if (hasMore()) this.gather();
-      this.gap.restart();
+      // A store that wrote nothing starts no burst, or the end of each would try the store again.
+      if (isStored && hasMore()) this.gather();
+      if (isStored || this.isGathering) this.gap.restart();
     }
   }
 

@@ -1,3 +1,4 @@
+import type { StoreOutcome } from "../delivery/consumer.js";
 import type { Mailbox } from "../delivery/mailbox.js";
 import type { Incoming } from "../mailbox/state.js";
 import type { Activity } from "../registry/entry.js";
@@ -110,7 +111,7 @@ export class Turn {
   }
 
   /** Runs the store of one message from one of these mailboxes. */
-  store<T>({ notice }: Incoming, write: () => Promise<T>, mailboxes: Mailbox[]): Promise<T> {
+  store({ notice }: Incoming, write: () => Promise<StoreOutcome>, mailboxes: Mailbox[]): Promise<StoreOutcome> {
     return notice ? write() : this.burst.store(write, () => mailboxes.some(hasWaitingMail));
   }
 

@@ -35,6 +35,12 @@ export function explainFullDisk(folder: string): (cause: unknown) => never {
   };
 }
 
+/** The build adds this `catch` handler to each lazy import. An upgrade deletes the files of the code that still runs. */
+export function explainMissingCode(cause: unknown): never {
+  if (!/Cannot find module|ENOENT/.test(String(cause))) throw cause;
+  throw new Error("peermesh was upgraded or rebuilt while this program ran. Restart the program.", { cause });
+}
+
 /** A handler for a failure that may be dropped. The reason is for the reader: it says why that is safe. */
 export function ignore(_reason: string): () => undefined {
   return () => undefined;

@@ -27,8 +27,12 @@ async function plugin() {
   await registered;
   const total = performance.now() - start;
   watcher.close();
+  // The host reads the tools' arguments for its first request to a model, and that builds their schemas.
+  const firstRequest = performance.now();
+  if (process.argv.includes("schemas")) for (const tool of Object.values(hooks.tool)) Object.values(tool.args);
+  const withSchemas = hostWaits + performance.now() - firstRequest;
   await hooks.dispose();
-  return { total, hostWaits };
+  return { total, hostWaits, withSchemas };
 }
 
 process.stdout.write(JSON.stringify(await (side === "plugin" ? plugin() : packages())));

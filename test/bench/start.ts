@@ -13,6 +13,7 @@ const SCRIPT = fileURLToPath(new URL("start-process.mjs", import.meta.url));
 interface Times {
   total: number;
   hostWaits: number;
+  withSchemas: number;
 }
 
 async function startIn(runtime: string, program: string): Promise<Row[]> {
@@ -21,7 +22,7 @@ async function startIn(runtime: string, program: string): Promise<Row[]> {
   // With BUN_BE_BUN, a program that Bun has compiled is Bun itself.
   const env = { PATH: process.env.PATH, HOME: root, BUN_BE_BUN: "1" };
   const run = async (side: string): Promise<Times> => {
-    const args = [SCRIPT, side, directory, storageDir];
+    const args = [SCRIPT, side, directory, storageDir, "schemas"];
     return JSON.parse((await promisify(execFile)(program, args, { env, cwd: directory, timeout: 30_000 })).stdout);
   };
   try {
@@ -32,17 +33,18 @@ async function startIn(runtime: string, program: string): Promise<Row[]> {
     // The first round fills the caches of both sides.
     rounds.shift();
     const base = median(rounds.map(({ base }) => base.total));
-    const createRow = (measure: string, part: keyof Times, atMost: number): Row => ({
+    const createRow = (measure: string, part: keyof Times, atMost?: number): Row => ({
       measure: `${measure}, ${runtime}`,
       ours: median(rounds.map(({ ours }) => ours[part])),
       base,
       baseline: "importing the five required packages",
       unit: "ms",
-      target: { atMost },
+      target: atMost === undefined ? undefined : { atMost },
     });
     return [
       createRow("plugin import and start", "total", 1.5),
       createRow("the part that the host waits for", "hostWaits", 1.2),
+      createRow("that part, and the tools' schemas for the first model request", "withSchemas"),
     ];
   } finally {
     await rm(root, { recursive: true, force: true });

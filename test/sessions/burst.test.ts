@@ -1,6 +1,7 @@
 /** When mail is stored and when it wakes a session, in simulated time. */
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import type { Mailbox } from "../../src/delivery/mailbox.js";
 import type { Incoming } from "../../src/mailbox/state.js";
 import { Turn } from "../../src/sessions/turn.js";
 import { SimClock } from "../sim/clock.js";
@@ -49,7 +50,7 @@ async function play({ messages, gapMs, answerMs, from = "session-other" }: Traff
       await clock.pause(gapMs);
       const sentAt = clock.elapsed;
       while (turn.defers(mail, ME)) await new Promise<void>((resolve) => (onChange = resolve));
-      await turn.store(mail, () => clock.pause(STORE_MS), []);
+      await turn.store(mail, () => clock.pause(STORE_MS).then(() => "stored"), []);
       notes.push({ sentAt, storedAt: clock.elapsed });
       turn.wakeIfDue();
     }
@@ -91,4 +92,26 @@ test("a steady stream is read every few seconds", async () => {
   const { requests, toRequest } = await play({ messages: 500, gapMs: 50, answerMs: 20 });
   assert.ok(toRequest < 3100, `a message waited ${toRequest} ms for a request`);
   assert.ok(requests <= 12, `${requests} requests in 30 s`);
+});
+
+test("mail that waits for the end of an undo is not tried again and again", async () => {
+  const mail = { from: "session-other" } as Incoming;
+  const mailbox = { waiting: () => [mail] } as unknown as Mailbox;
+  const clock = new SimClock();
+  let tries = 0;
+  const store = () => {
+    tries += 1;
+    return turn.store(mail, async () => "in undo", [mailbox]);
+  };
+  const turn = new Turn({
+    clock: { now: () => clock.now(), after: (ms, run) => clock.after(ms, run), soon: (run) => clock.after(0, run) },
+    unread: () => [],
+    cancelWake: () => {},
+    wake: () => {},
+    onChange: () => void store(),
+    onEnd: () => {},
+  });
+  await store();
+  await clock.run(() => clock.elapsed > 10_000);
+  assert.equal(tries, 1);
 });

@@ -1,4 +1,5 @@
 /** What follows a worker's turn: its work lands, and its outcome is settled. */
+
 import type { FeatureEnv, Sessions } from "../../api/feature.js";
 import type { Session } from "../../sessions/session.js";
 import { ignore } from "../../util/errors.js";
@@ -6,6 +7,7 @@ import { toOneLine } from "../../util/text.js";
 import { formatResult } from "../landing/result.js";
 import { findBreak, type Stop } from "./life.js";
 import type { Lives } from "./lives.js";
+import { loadReportCode } from "./report-code.js";
 import { landingOrders, supervisors } from "./shared.js";
 import type { LandingOrder, WorkerTurn } from "./turn.js";
 
@@ -44,7 +46,7 @@ async function land(
   };
   const { node } = await sessions.manager();
   const listPeers = () => node.roster({});
-  const { landAfterTurn } = await import("./auto-land.js");
+  const { landAfterTurn } = (await loadReportCode()).autoLand;
   return landAfterTurn({ order, turn, worker, options: env.options, signal, listPeers, continueTask });
 }
 
@@ -65,7 +67,7 @@ export async function settleTurn(aftermath: Aftermath): Promise<void> {
   const landing = order && (await land(aftermath, order));
   if (order && !landing) return;
   if (order && aftermath.isUnloading()) throw new Error("the plugin was unloaded during its landing.");
-  const { findTodoWait } = await import("./holdings.js");
+  const { findTodoWait } = (await loadReportCode()).holdings;
   wait ??= await findTodoWait(worker, turn.end?.at ?? 0).catch(ignore("the tools that use the board report its fault"));
   const result = turn.landing;
   const unlanded = result && !result.success && !turn.stop ? toOneLine(formatResult(result)) : undefined;

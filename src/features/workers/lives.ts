@@ -1,4 +1,5 @@
 /** Keeps each worker's life cycle, and carries out what its rules decide. */
+
 import { relative } from "node:path";
 import type { FeatureEnv, Sessions } from "../../api/feature.js";
 import { newMessageId } from "../../mesh/peer.js";
@@ -16,6 +17,7 @@ import {
   owesReport,
 } from "./life.js";
 import { formatReport, formatUsage, tellParent } from "./report.js";
+import { loadReportCode } from "./report-code.js";
 import { landingOrders } from "./shared.js";
 import { readAnswer, type WorkerTurn } from "./turn.js";
 
@@ -125,7 +127,7 @@ export class Lives {
   private async free(worker: Session): Promise<string[]> {
     const release = worker.turn.holdWakes("its todos and files are being freed");
     try {
-      return await (await import("./holdings.js")).freeHoldings(this.env, worker);
+      return await (await loadReportCode()).holdings.freeHoldings(this.env, worker);
     } finally {
       this.publish(worker);
       release();
@@ -140,11 +142,9 @@ export class Lives {
     details: Details,
   ): Promise<void> {
     const record = this.open(worker.info.id);
-    const [{ describeHoldings }, { describeCommits, formatFiles }, tree] = await Promise.all([
-      import("./holdings.js"),
-      import("./changes.js"),
-      (await this.sessions.manager()).isInWorktree ? import("./worktree.js") : undefined,
-    ]);
+    const code = await loadReportCode();
+    const [{ describeHoldings }, { describeCommits, formatFiles }] = [code.holdings, code.changes];
+    const tree = (await this.sessions.manager()).isInWorktree ? code.worktree : undefined;
     const { directory } = this.env;
     const now = Date.now();
     const [place, commits, holdings] = await Promise.all([

@@ -9,6 +9,7 @@ import { hasWholeAnswer, owesReport } from "./life.js";
 import { findOverrun, observeStatus, StallTimers } from "./limits.js";
 import { Lives, records } from "./lives.js";
 import { leaveLine, takePlace } from "./places.js";
+import { loadReportCode } from "./report-code.js";
 import { Revival } from "./revival.js";
 import { landingOrders, type SharedSupervisor, supervisors, turns } from "./shared.js";
 import { Stops } from "./stops.js";
@@ -68,6 +69,8 @@ export class WorkerSupervisor implements SharedSupervisor {
 
   /** Puts a new child session on the mesh as a worker whose first turn is about to begin. */
   async enlist(sessionId: string, name: string, parent: Session, forPeer: boolean): Promise<Session> {
+    // A worker that could not report is not started.
+    await loadReportCode();
     const worker = await (await this.sessions.manager()).registerWorker(sessionId, name);
     worker.continueChain(parent.chainLength);
     worker.hasRemoteMail = parent.hasFarMail;
@@ -177,6 +180,7 @@ export class WorkerSupervisor implements SharedSupervisor {
   }
 
   private follow(worker: Session, turn: WorkerTurn): void {
+    loadReportCode().catch(ignore("the report loads it again, and says why that fails"));
     turns.set(worker.info.id, turn);
     leaveLine(worker.info.id);
     this.lives.notify(worker, { type: "turnStarted", turn: turn.id });

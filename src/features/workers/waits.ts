@@ -1,4 +1,5 @@
 /** Follows the workers that have ended their turn to wait, so that none waits for something that cannot come. */
+
 import type { FeatureEnv } from "../../api/feature.js";
 import { StateFolder } from "../../project/state-folder.js";
 import type { Session } from "../../sessions/session.js";
@@ -7,6 +8,7 @@ import { Coalesced } from "../../util/async.js";
 import { ignore } from "../../util/errors.js";
 import { formatFailure, type Wait } from "./life.js";
 import { type Lives, records } from "./lives.js";
+import { loadReportCode } from "./report-code.js";
 
 const JOB_LOST = formatFailure(
   "the job that it waited for was killed when its host unloaded the plugin or its session",
@@ -63,7 +65,7 @@ export class Waits {
   }
 
   private async checkTodo(worker: Session): Promise<void> {
-    const { findTodoWait } = await import("./holdings.js");
+    const { findTodoWait } = (await loadReportCode()).holdings;
     const wait = await findTodoWait(worker, 0).then(Boolean, ignore("the next change to the board is read again"));
     const { life, last } = records.get(worker.info.id) ?? {};
     const isWaiting = life?.outcome?.state === "waiting for todo" && worker.handle.mailbox !== undefined;

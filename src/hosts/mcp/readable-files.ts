@@ -1,6 +1,7 @@
 /** Which files a tool may read for an agent whose user is not asked about the call. */
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
+import picomatch from "picomatch";
 import { z } from "zod";
 import { findAgentFolder } from "../../api/agent-programs.js";
 import { resolveWriteTarget } from "../../project/edit-paths.js";
@@ -28,7 +29,7 @@ function anchorPattern(pattern: string, root: string, settingsRoot: string): [st
 }
 
 async function obeyClaudeRules(root: string, files: string[]): Promise<void> {
-  const [{ parse }, { default: picomatch }] = await Promise.all([import("jsonc-parser"), import("picomatch")]);
+  const { parse } = await import("jsonc-parser");
   const userFolder = findAgentFolder("claude");
   for (const [settingsRoot, path] of [
     [userFolder, join(userFolder, "settings.json")],

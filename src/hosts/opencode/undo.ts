@@ -1,4 +1,5 @@
 /** Any write to a session that is in undo deletes its undone turns, and neither OpenCode has a write that fails instead. */
+import type { StoreOutcome } from "../../delivery/consumer.js";
 
 /** A wake that comes this soon after a store goes by the store's look. */
 const FRESH_MS = 50;
@@ -25,10 +26,7 @@ export class UndoGuard<S> {
   }
 
   /** Awaits `bind`, then writes unless the session is in undo. `write` gives false if the session is gone. */
-  async store(
-    bind: () => Promise<void>,
-    write: (session: S) => Promise<boolean>,
-  ): Promise<"stored" | "in undo" | "gone"> {
+  async store(bind: () => Promise<void>, write: (session: S) => Promise<boolean>): Promise<StoreOutcome> {
     this.storedAt = undefined;
     // Mail that may not go in is not bound yet, so that it stays free for another session.
     let session = this.writable ?? (await this.look());

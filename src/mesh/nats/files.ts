@@ -22,7 +22,7 @@ export async function uploadFiles(session: NatsSession, mail: Mail, machine: str
   const content = await readCopies(join(paths.files(mail.from), attached.id), attached.files);
   if (!content) throw new UnsendableError(mail, "the copies of its files were removed before they left. Send it again");
   try {
-    await (await session.openObjects()).put(toObjectName(mail, machine), attached.key, content, session.maxBytes);
+    await session.openObjects().put(toObjectName(mail, machine), attached.key, content, session.maxBytes);
   } catch (error) {
     throw isRefusal(error) ? new UnsendableError(mail, describeFileProblem(error)) : error;
   }
@@ -31,9 +31,9 @@ export async function uploadFiles(session: NatsSession, mail: Mail, machine: str
 export async function downloadFiles(session: NatsSession, mail: Mail, machine: string): Promise<Buffer | undefined> {
   const { attached } = mail;
   if (!attached?.key) return undefined;
-  return (await session.openObjects()).get(toObjectName(mail, machine), attached.key, sumBytes(attached.files));
+  return session.openObjects().get(toObjectName(mail, machine), attached.key, sumBytes(attached.files));
 }
 
 export async function deleteFiles(session: NatsSession, mail: Mail, machine: string): Promise<void> {
-  await (await session.openObjects()).remove(toObjectName(mail, machine));
+  await session.openObjects().remove(toObjectName(mail, machine));
 }

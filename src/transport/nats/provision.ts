@@ -7,6 +7,7 @@ import {
   StorageType,
 } from "@nats-io/jetstream";
 import { Kvm } from "@nats-io/kv";
+import { Objm } from "@nats-io/obj";
 import { type NatsConnection, nanos } from "@nats-io/transport-node";
 import { BUCKET, BUCKET_STREAM, FILE_BUCKET, FILE_STREAM, toStreamName, toSubject } from "./settings.js";
 
@@ -71,8 +72,6 @@ async function createToFit(
 /** Makes the object store for attached files, if it is missing. */
 export async function provisionFiles(connection: NatsConnection, manager: JetStreamManager): Promise<void> {
   if (!(await isMissing(manager, FILE_STREAM))) return;
-  // In the bundle, a CommonJS package that is imported late has only a default export.
-  const { Objm } = (await import("@nats-io/obj")).default;
   await createToFit(
     manager,
     { replicas: connection.info?.cluster ? 3 : 1 },

@@ -3,7 +3,7 @@ import { type KV, Kvm } from "@nats-io/kv";
 import { type NatsConnection, nanos, PermissionViolationError } from "@nats-io/transport-node";
 import { ignore } from "../../util/errors.js";
 import { connectTo, REQUEST_MS } from "./connect.js";
-import type { Objects } from "./objects.js";
+import { Objects } from "./objects.js";
 import { provision, provisionFiles } from "./provision.js";
 import { BUCKET, type NatsSettings, toStreamName, toSubject } from "./settings.js";
 
@@ -69,9 +69,9 @@ export class NatsSession {
     await provisionFiles(this.connection, this.manager);
   }
 
-  /** The store for attached files, whose code loads on first use. */
-  async openObjects(): Promise<Objects> {
-    return new (await import("./objects.js")).Objects(this.connection, this.manager, this.stream);
+  /** The store for attached files. */
+  openObjects(): Objects {
+    return new Objects(this.connection, this.manager, this.stream);
   }
 
   /** Resolves once the server has stored it. */

@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { parse as parseYaml } from "yaml";
 import { asTable, collectStrings, parseOrEmpty } from "../../../project/checks/parsed.js";
 import { isForeign, PACKAGE_JSON } from "../../../project/checks/paths.js";
 import type { Change } from "../../../project/tree.js";
@@ -40,9 +41,7 @@ async function readShellTexts(code: CodeBase, path: string): Promise<string[]> {
   const text = CI.test(path) || SHELL.test(path) ? await code.files.text(path) : undefined;
   if (!text || !/\b(?:p?npm|yarn|bun)\b/.test(text)) return [];
   if (SHELL.test(path)) return [text];
-  // In the bundle, a CommonJS package that is imported late has only a default export.
-  const { parse } = (await import("yaml")).default;
-  const read = (yaml: string) => ({ commands: listCiCommands(parse(yaml, { logLevel: "error" })) });
+  const read = (yaml: string) => ({ commands: listCiCommands(parseYaml(yaml, { logLevel: "error" })) });
   return parseOrEmpty<{ commands: string[] }>(read, text).commands ?? [];
 }
 

@@ -1,0 +1,20 @@
+async function load() {
+  const [holdings, changes, worktree, autoLand] = await Promise.all([
+    import("./holdings.js"),
+    import("./changes.js"),
+    import("./worktree.js"),
+    import("./auto-land.js"),
+  ]);
+  return { holdings, changes, worktree, autoLand };
+}
+
+let loading: ReturnType<typeof load> | undefined;
+
+/** The code that the end of a worker's turn needs. It is kept from the turn's start, because an upgrade deletes its files. */
+export function loadReportCode(): ReturnType<typeof load> {
+  loading ??= load().catch((error: unknown) => {
+    loading = undefined;
+    throw error;
+  });
+  return loading;
+}
