@@ -61,7 +61,8 @@ async function crowd(machines: number) {
 }
 
 export async function measure(): Promise<Row[]> {
-  const [few, many] = [await crowd(2), await crowd(20)];
+  // The small crowd comes last. Alone it does too little for the engine to optimise the code, which doubles its times.
+  const [many, few] = [await crowd(20), await crowd(2)];
   const row = (measure: string, key: keyof typeof few): Row => ({
     measure: `1,000 peers over NATS: ${measure}`,
     ours: many[key],

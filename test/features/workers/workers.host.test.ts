@@ -195,7 +195,8 @@ test("an interrupt ends a worker's question, and frees its todo and its files", 
     call("send_message", { to: id, message: "Which way?", wait_seconds: 600 }),
   ];
   const worker = await spawn({ prompt: steps.join("\n") });
-  await heard("Which way?");
+  // The question's own text is in the parent's prompt already.
+  await heard("It is waiting for your reply");
   const attempts = async () => [
     (await use("taskTodos", { action: "claim" })).todos?.length === 1,
     (await use("reserve_files", { paths: ["held.txt"] })).success,
