@@ -1,4 +1,4 @@
-/** Bundles src/ and the packages that it uses into dist/. docs/architecture.md says what goes where. */
+/** Bundles src/ and the packages that it uses into dist/. docs/internals/architecture.md says what goes where. */
 import { isAscii } from "node:buffer";
 import { readdir, readFile } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";

@@ -1,4 +1,4 @@
-/** `npm run bench [-- PART…]`. `--plot` also draws docs/speed.svg. */
+/** `npm run bench [-- PART…]`. `--plot` also draws docs/internals/speed.svg. */
 import { writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { plot } from "./plot.js";
@@ -40,4 +40,4 @@ for (const part of positionals.length > 0 ? positionals : PARTS) {
   }
 }
 for (const { measure, note } of rows) if (note) console.log(`\n${measure}: ${note}`);
-if (values.plot) writeFileSync(new URL("../../docs/speed.svg", import.meta.url), plot(rows));
+if (values.plot) writeFileSync(new URL("../../docs/internals/speed.svg", import.meta.url), plot(rows));

@@ -51,7 +51,7 @@ test("every host tool in the table of a worker's needs is offered to the model",
   const session = await host.createSession();
   await host.prompt(session, "hello");
   const offered = world.model.listRequests(session)[0].tools.map(({ name }) => name);
-  const page = await readFile(new URL("../../../docs/worker-tools.md", import.meta.url), "utf8");
+  const page = await readFile(new URL("../../../docs/reference/worker-tools.md", import.meta.url), "utf8");
   const rows = page.match(/^\| (write|read|edit|glob|grep|run|fetch|track|delegate|plan) .*/gm);
   assert.equal(rows.length, 10);
   const names = rows.flatMap((row) => row.split("|")[1 + VERSION].match(/(?<=`)\w+(?=`)/g) ?? []);
