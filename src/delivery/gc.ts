@@ -42,18 +42,20 @@ function getRetentionMs(entry: Entry | undefined): number {
 async function clearMailbox(id: string, paths: Paths, registry: Registry): Promise<void> {
   const { folder, journal, lease, drop } = paths.mailbox(id);
   const entryPath = registry.resolvePath(id);
-  if (!(await areAllOlder([journal, entryPath], DAY_MS))) return;
+  // A CLI worker that is starting has its record before it has a journal or an entry.
+  const ownFiles = [journal, entryPath, paths.cliWorker(id)];
+  if (!(await areAllOlder(ownFiles, DAY_MS))) return;
   const entry = await registry.read(id);
   // An entry that exists but cannot be parsed belongs to a later release.
   if (!entry && (await disk.read(entryPath))) return;
   const ms = getRetentionMs(entry);
-  if (!(await areAllOlder([journal, entryPath], ms))) return;
+  if (!(await areAllOlder(ownFiles, ms))) return;
   const lock = await tryLock(lease);
   if (!lock) return;
   try {
     const dropped = await listFiles(drop);
     const copies = await listFiles(paths.files(id));
-    if (!(await areAllOlder([journal, entryPath, ...dropped, ...copies], ms))) return;
+    if (!(await areAllOlder([...ownFiles, ...dropped, ...copies], ms))) return;
     for (const path of copies) await removeCopies(path);
     for (const path of dropped) if (!isDamaged(path)) await disk.remove(path);
     if (!(await listFiles(drop)).every(isDamaged)) return;

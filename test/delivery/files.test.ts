@@ -124,6 +124,7 @@ test("a mailbox that is cleared away takes its files with it", async (t) => {
   for (const path of [entryPath(bob.id), ...inside]) fs.utimesSync(path, 1, 1);
   fs.mkdirSync(join(paths.cliWorker(bob.id), "home"), { recursive: true });
   fs.symlinkSync(root, join(paths.cliWorker(bob.id), "home", "link"));
+  fs.utimesSync(paths.cliWorker(bob.id), 1, 1);
   await collectGarbage(paths, new Registry(paths.registry, assert.fail), () => true);
   assert.equal(fs.existsSync(folder), false);
   assert.ok(fs.existsSync(join(root, "a.log")), "links are not followed");

@@ -2,6 +2,9 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { collectGarbage } from "../../src/delivery/gc.js";
+import { readWorker, writeWorker } from "../../src/hosts/agents/record.js";
+import { Registry } from "../../src/registry/registry.js";
 import { mesh, waitForFinal, waitForTexts } from "../support/peers.js";
 import { until } from "../support/scratch.js";
 
@@ -65,4 +68,12 @@ test("late mail from before a mailbox was cleared is unknown, since it may have 
   await sender.close();
   await peer("old", { offlineExpiryMs: 1 });
   assert.equal(await waitForFinal(await peer("sender"), sent.id), "unknown");
+});
+
+test("a CLI worker that is still starting keeps its record", async (t) => {
+  const { paths } = mesh(t);
+  const record = { id: "cli_new", cli: "codex" as const, title: "api", parent: "ses_lead", rules: [], handed: [] };
+  await writeWorker(paths, record);
+  await collectGarbage(paths, new Registry(paths.registry, assert.fail), () => true);
+  assert.deepEqual(await readWorker(paths, record.id), record);
 });
