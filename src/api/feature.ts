@@ -25,7 +25,7 @@ export interface Feature {
   start?(env: FeatureEnv): FeatureParts | Promise<FeatureParts>;
   /** Called once in each terminal of OpenCode, even if the toolset is off: the view lists the commands that are on. */
   startTerminal?(env: TerminalEnv): TerminalParts | Promise<TerminalParts>;
-  /** Adds subcommands to `peermesh`. */
+  /** Adds subcommands to `peermesh`, each with `addCliCommand`. */
   addCliCommands?(program: CliProgram, host: CliHost): void;
 }
 

@@ -1,3 +1,4 @@
+import { addCliCommand } from "../../api/cli-command.js";
 import { JSON_HELP, loadOnUse } from "../../api/cli-output.js";
 import type { Feature } from "../../api/feature.js";
 
@@ -12,9 +13,12 @@ export const landing: Feature = {
     return { tools: createTools(env), ...(env.editors && observeEdits(env, env.editors)) };
   },
   addCliCommands(program, host) {
-    program
-      .command("land")
-      .description("merge a worker's or any branch into its target, if the check passes on the merge")
+    addCliCommand(program, {
+      name: "land",
+      group: "work",
+      description: "merge a worker's or any branch into its target, if the check passes on the merge",
+      example: 'peermesh land login --check "npm test"',
+    })
       .argument("<worker|branch>")
       .option(
         "--into <branch>",
@@ -23,9 +27,12 @@ export const landing: Feature = {
       .option("--check <command>", 'the check, if not the option landCheck or the project\'s test command; "" for none')
       .option("--json", JSON_HELP)
       .action(loadOnUse(async () => (await import("./cli.js")).runLand.bind(undefined, host)));
-    program
-      .command("worktrees")
-      .description("list the workers' worktrees, and whether their work has landed")
+    addCliCommand(program, {
+      name: "worktrees",
+      group: "work",
+      description: "list the workers' worktrees, and whether their work has landed",
+      example: "peermesh worktrees --prune",
+    })
       .option("--prune", "remove those whose work has all landed, with their branches and workers")
       .option("--json", JSON_HELP)
       .action(loadOnUse(async () => (await import("./worktrees-cli.js")).runWorktrees.bind(undefined, host)));

@@ -1,3 +1,4 @@
+import { addCliCommand } from "../../api/cli-command.js";
 import { JSON_HELP, loadOnUse } from "../../api/cli-output.js";
 import type { Feature } from "../../api/feature.js";
 
@@ -9,19 +10,29 @@ export const loop: Feature = {
     return { tools: createTools(env.sessions !== undefined), ...(env.sessions && observeWork(env, env.sessions)) };
   },
   addCliCommands(program) {
-    program
-      .command("loop")
-      .description("work on a trace of the edit loop")
-      .command("verify")
-      .description("run a trace's required commands, and record their exit codes")
+    const traces = addCliCommand(program, {
+      name: "loop",
+      group: "work",
+      description: "work on a trace of the edit loop",
+      example: "peermesh loop verify fix-login-timeout",
+    });
+    addCliCommand(traces, {
+      name: "verify",
+      group: "work",
+      description: "run a trace's required commands, and record their exit codes",
+      example: "peermesh loop verify fix-login-timeout",
+    })
       .argument("<traceId>", "as the loop's start gave it")
       .option("--repo <dir>", "the repository, if not this one")
       .option("--timeout <seconds>", "for each command")
       .option("--json", JSON_HELP)
       .action(loadOnUse(async () => (await import("./cli.js")).verify));
-    program
-      .command("orchestrate")
-      .description("have an agent do a task, and repair its work until the loop's checks pass")
+    addCliCommand(program, {
+      name: "orchestrate",
+      group: "work",
+      description: "have an agent do a task, and repair its work until the loop's checks pass",
+      example: 'peermesh orchestrate "Fix the login timeout" --max-loops 2',
+    })
       .argument("<task>", "what is to be done")
       .option("--executor <name>", "the agent that does it", "opencode")
       .option("--max-loops <count>", "the most rounds of work", "3")

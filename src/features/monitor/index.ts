@@ -1,3 +1,4 @@
+import { addCliCommand } from "../../api/cli-command.js";
 import { JSON_HELP, loadOnUse } from "../../api/cli-output.js";
 import type { Feature } from "../../api/feature.js";
 
@@ -10,23 +11,32 @@ export const monitor: Feature = {
       : undefined,
   }),
   addCliCommands(program, host) {
-    program
-      .command("list")
-      .description("list the peers that are online, first those who need you")
+    addCliCommand(program, {
+      name: "list",
+      group: "watch",
+      description: "list the peers that are online, first those who need you",
+      example: "peermesh list --all",
+    })
       .option("--all", "offline ones too")
       .option("--json", JSON_HELP)
       .action(loadOnUse(async () => (await import("./list.js")).list));
-    program
-      .command("log")
-      .description("show the latest messages of all peers as threads, with their statuses")
+    addCliCommand(program, {
+      name: "log",
+      group: "watch",
+      description: "show the latest messages of all peers as threads, with their statuses",
+      example: "peermesh log --follow --peer backend",
+    })
       .option("--follow", "go on printing messages and changes of status")
       .option("--grep <text>", "only threads that hold this text, in any case")
       .option("--peer <name>", "only threads that this name or id takes part in")
       .option("--json", "print JSON; with --follow, one object a line")
       .action(loadOnUse(async () => (await import("./log.js")).log));
-    program
-      .command("watch")
-      .description("show who needs you in this project, and peek, write, accept mail, stop and land")
+    addCliCommand(program, {
+      name: "watch",
+      group: "watch",
+      description: "show who needs you in this project, and peek, write, accept mail, stop and land",
+      example: "peermesh watch",
+    })
       .option("--all", "the peers of other projects too")
       .action(loadOnUse(async () => (await import("./watch.js")).watch.bind(undefined, host)));
   },

@@ -1,3 +1,4 @@
+import { addCliCommand } from "../../api/cli-command.js";
 import { loadOnUse } from "../../api/cli-output.js";
 import type { Feature } from "../../api/feature.js";
 
@@ -9,9 +10,12 @@ export const reservations: Feature = {
     return { tools: [reserveTool], ...(env.editors && observeEdits(env, env.editors)) };
   },
   addCliCommands(program) {
-    program
-      .command("guard")
-      .description("fail if a staged file is reserved by another session; for a pre-commit hook")
+    addCliCommand(program, {
+      name: "guard",
+      group: "work",
+      description: "fail if a staged file is reserved by another session; for a pre-commit hook",
+      example: "peermesh guard --install",
+    })
       .option("--install", "add it to this repository's pre-commit hook")
       .action(loadOnUse(async () => (await import("./guard/check.js")).guard));
   },

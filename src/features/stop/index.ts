@@ -1,3 +1,4 @@
+import { addCliCommand } from "../../api/cli-command.js";
 import { JSON_HELP, loadOnUse } from "../../api/cli-output.js";
 import type { Feature } from "../../api/feature.js";
 
@@ -16,9 +17,12 @@ export const stop: Feature = {
     };
   },
   addCliCommands(program) {
-    program
-      .command("stop")
-      .description("end the turns and jobs of sessions, and say for each whether it has stopped")
+    addCliCommand(program, {
+      name: "stop",
+      group: "watch",
+      description: "end the turns and jobs of sessions, and say for each whether it has stopped",
+      example: "peermesh stop --all",
+    })
       .argument("[names...]", "names, directory names or ids")
       .option("--all", "every session of this project; mail wakes none until your next prompt in it")
       .option("--resume", "let mail wake this project's sessions again")
