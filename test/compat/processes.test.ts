@@ -6,7 +6,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { sees, server } from "../mesh/nats/machines.js";
-import { homeEnv, launch, ROOT } from "../support/cli.js";
+import { homeEnv, launch, peermesh, ROOT } from "../support/cli.js";
 import { mcp } from "../support/mcp.js";
 import { NO_NATS } from "../support/nats.js";
 import { scratch, until } from "../support/scratch.js";
@@ -135,6 +135,8 @@ test("a sender is told that the release on another machine got no files", { skip
   // On a slow machine the send returns before the answer.
   for (const { detail } of [await ann.call("status", "log"), ...(sent.status === "queued" ? [] : [sent])])
     assert.match(detail, /files did not arrive/);
+  const { stdout } = await peermesh(here.env, ["status", "log", "--as", "ann", "--json"]);
+  assert.deepEqual(JSON.parse(stdout), await ann.call("status", "log"));
 });
 
 for (const [first, second] of [

@@ -1,7 +1,7 @@
 import { print, printJson, UsageError, warn } from "../../api/cli-output.js";
 import { formatBody } from "../../delivery/consumer.js";
 import type { Message, SendResult } from "../../delivery/outcome.js";
-import { formatSentMessage } from "../../delivery/outcome.js";
+import { describeFileLoss, formatSentMessage } from "../../delivery/outcome.js";
 import { mailboxId } from "../../mailbox/id.js";
 import { decideById } from "../../mesh/client.js";
 import { type ExternalPeer, openExternalPeer } from "../../mesh/external-peer.js";
@@ -111,9 +111,11 @@ export async function send(
 
 export async function status(id: string, flags: Flags): Promise<void> {
   const message = await withKnownPeer(flags.as, ({ localPeer }) => localPeer.status(id));
-  const { receipt, final, seen } = message;
+  const { receipt, final, seen, reason } = message;
   if (final && final !== "delivered") process.exitCode = 1;
-  await (flags.json ? printJson({ receipt, final, seen }) : print(formatSentMessage(message)));
+  await (flags.json
+    ? printJson({ receipt, final, seen, ...describeFileLoss(reason) })
+    : print(formatSentMessage(message)));
 }
 
 export async function listen(flags: Flags & { policy?: string }): Promise<void> {
