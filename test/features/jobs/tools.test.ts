@@ -39,6 +39,7 @@ test("bad input names its cause, and starts and overwrites nothing", async (t) =
     ["Bash", { ...touch, timeout: 5000 }, /in seconds, from 3 to 180/],
     ["Bash", { ...touch, wait_for_pattern: "(a" }, /"\(a" is not a usable regular expression/],
     ["Bash", { ...touch, wait_for_pattern: "(a|bc){900}x{900}" }, /repeats too much/],
+    ["Bash", { ...touch, wait_for_pattern: "a".repeat(257) }, /has 257 characters\. Shorten it to 256/],
     ["Bash", { ...touch, task_id: "job_x" }, /no job "job_x"/],
     ["Python", { code: " " }, /empty/],
     ["job_output", { action: "kill" }, /name the job/],
@@ -46,6 +47,12 @@ test("bad input names its cause, and starts and overwrites nothing", async (t) =
     assert.match((await json(tool, args)).error, error);
   assert.deepEqual(await json("job_output"), { jobs: [] });
   assert.deepEqual([existsSync(at("mark")), readFileSync(at("kept"), "utf8")], [false, "precious"]);
+});
+
+test("a pattern may have the full 256 characters that the error names", async (t) => {
+  const { json } = await setUp(t);
+  const line = "a".repeat(256);
+  assert.equal((await json("Bash", { cmd: `echo ${line}`, wait_for_pattern: line, ...LONG })).wait_matched, true);
 });
 
 test(

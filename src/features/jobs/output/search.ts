@@ -13,9 +13,7 @@ type Matcher = (text: string) => boolean;
 
 /** Letter case counts, and ^ and $ match at each line. Throws for a pattern that is bad or too costly. */
 export function createOutputMatcher(pattern: string): Matcher {
-  // Validate the pattern without our flags first, so that an error quotes it as the caller wrote it.
-  compilePattern(pattern);
-  return compilePattern(`(?m-i)${pattern}`);
+  return compilePattern(pattern, "lines");
 }
 
 /** Looks for a pattern in the output after a position, at its own pace: the job never waits for it. */
