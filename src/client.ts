@@ -26,7 +26,7 @@ export interface JoinOptions extends Partial<Omit<Options, "toolsets" | "nats" |
 export async function join(given: JoinOptions = {}): Promise<Client> {
   if (typeof given !== "object") throw new TypeError(`join takes an object such as { name: "ci-bot" }`);
   const { onMessage, ...rest } = given ?? {};
-  const { options, problems } = readOptions(rest, process.env);
+  const { options, problems } = readOptions(rest, process.env, ["onMessage"]);
   if (onMessage !== undefined && typeof onMessage !== "function")
     problems.push(`option "onMessage" must be a function`);
   if (problems.length > 0) throw new TypeError(problems.join("; "));

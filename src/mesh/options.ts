@@ -2,12 +2,13 @@ import { resolve } from "node:path";
 import util from "node:util";
 import { z } from "zod";
 import { type Limits, POLICIES, type Policy } from "../mailbox/policy.js";
-import { findNameFault, findNearestNames } from "../registry/names.js";
+import { findNameFault } from "../registry/names.js";
 import { defaultStorageDir, expandHome } from "../storage/paths.js";
 import type { NatsSettings } from "../transport/nats/settings.js";
 import { LONGEST_TIMER_MS } from "../util/async.js";
 import { lazy } from "../util/lazy.js";
-import { readNats } from "./nats/option.js";
+import { NATS_FIELDS, readNats } from "./nats/option.js";
+import { explainUnknownOption, findOption, readFields, suggestWords } from "./option-names.js";
 
 export const TOOLSETS = ["mesh", "state", "team", "jobs", "loop"] as const;
 export type Toolset = (typeof TOOLSETS)[number];
@@ -15,7 +16,7 @@ export type Toolset = (typeof TOOLSETS)[number];
 export interface Options extends Limits {
   name?: string;
   inboundPolicy: Policy;
-  peerPermissions: "ask" | "deny" | "allow";
+  peerPermissions: (typeof PERMISSIONS)[number];
   toolsets: readonly Toolset[];
   storageDir: string;
   heartbeatMs: number;
@@ -39,6 +40,8 @@ type Env = Readonly<Record<string, string | undefined>>;
 
 type PlainKey = Exclude<keyof Options, "nats">;
 
+const PERMISSIONS = ["ask", "deny", "allow"] as const;
+const BUDGET_FIELDS = ["tokens", "cost"];
 const MINUTE = 60_000;
 const BUDGET = 'must hold numbers above 0, such as {"tokens": 500000, "cost": 2.5}';
 const LARGEST_MESSAGE_BYTES = 1024 * 1024;
@@ -79,7 +82,8 @@ function integerSchema(least: number, most = Number.MAX_SAFE_INTEGER, advice?: s
 
 export const policyWord = lazy(() => enumSchema(POLICIES));
 
-const SHAPES: { [Key in PlainKey]: () => z.ZodType<Options[Key]> } = {
+/** `npm run docs` makes the JSON Schema and the table of options from these, with the texts in scripts/docs/. */
+export const SHAPES: { [Key in PlainKey]: () => z.ZodType<Options[Key]> } = {
   name: () =>
     z
       .string({ error: "must be text" })
@@ -88,16 +92,16 @@ const SHAPES: { [Key in PlainKey]: () => z.ZodType<Options[Key]> } = {
         error: ({ input }) => `is not usable: ${findNameFault(String(input))}`,
       }),
   inboundPolicy: () => policyWord,
-  peerPermissions: () => enumSchema(["ask", "deny", "allow"]),
+  peerPermissions: () => enumSchema(PERMISSIONS),
   toolsets: () =>
-    z.union([enumSchema(["all"]).transform(() => TOOLSETS), z.array(enumSchema(TOOLSETS))], {
+    z.union([enumSchema(["all"]), z.array(enumSchema(TOOLSETS))], {
       error: `must be "all" or a list of ${TOOLSETS.join(", ")}`,
-    }),
+    }).transform((chosen) => (chosen === "all" ? TOOLSETS : chosen)),
   storageDir: () =>
     z
       .string({ error: "must be a path" })
       .min(1, { error: "must be a path" })
-      .transform((path) => resolve(expandHome(path))),
+      .overwrite((path) => resolve(expandHome(path))),
   heartbeatMs: () => integerSchema(10, LONGEST_TIMER_MS),
   staleMs: () => integerSchema(10),
   sweepMs: () => integerSchema(10, LONGEST_TIMER_MS),
@@ -125,6 +129,13 @@ const SHAPES: { [Key in PlainKey]: () => z.ZodType<Options[Key]> } = {
 };
 
 const KEYS = [...Object.keys(SHAPES), "nats"] as (keyof Options)[];
+const FIELD_PATHS = [...NATS_FIELDS.map((name) => `nats.${name}`), ...BUDGET_FIELDS.map((name) => `workerBudget.${name}`)];
+
+const WORDS: Partial<Record<PlainKey, readonly string[]>> = {
+  inboundPolicy: POLICIES,
+  peerPermissions: PERMISSIONS,
+  toolsets: ["all", ...TOOLSETS],
+};
 
 /** As JSON where JSON can say it: the library's callers can also pass NaN, a BigInt, a function or a cycle. */
 function formatValue(value: unknown): string {
@@ -135,25 +146,34 @@ function formatValue(value: unknown): string {
   }
 }
 
-/** Never throws. A wrong value is replaced by the default, but a wrong policy becomes "hold". */
-export function readOptions(given: unknown, env: Env): { options: Options; problems: string[] } {
+function readValue(label: string, key: PlainKey, given: unknown): { data?: unknown; faults: string[] } {
+  const { value, faults } = key === "workerBudget" ? readFields(key, given, BUDGET_FIELDS) : { value: given, faults: [] };
+  if (faults.length > 0) return { faults };
+  const { data, error } = SHAPES[key]().safeParse(value);
+  if (!error) return { data, faults: [] };
+  const hint = suggestWords(value, WORDS[key] ?? []);
+  return { faults: [`${label} ${error.issues[0]?.message} (it is ${formatValue(given).slice(0, 80)})${hint}`] };
+}
+
+/**
+ * Never throws. A wrong value is replaced by the default, but a wrong policy becomes "hold". `callersOwn` names the
+ * options that the caller has taken out already, so that a misspelling of one is recognised.
+ */
+export function readOptions(given: unknown, env: Env, callersOwn: readonly string[] = []): { options: Options; problems: string[] } {
   const options: Options = { ...DEFAULTS, storageDir: defaultStorageDir(env) };
   const problems: string[] = [];
   const take = (label: string, key: PlainKey, value: unknown): void => {
-    const parsed = SHAPES[key]().safeParse(value);
-    if (parsed.success) Object.assign(options, { [key]: parsed.data });
-    else problems.push(`${label} ${parsed.error.issues[0]?.message} (it is ${formatValue(value).slice(0, 80)})`);
-    if (!parsed.success && key === "inboundPolicy") options.inboundPolicy = "hold";
+    const { data, faults } = readValue(label, key, value);
+    problems.push(...faults);
+    if (faults.length === 0) Object.assign(options, { [key]: data });
+    else if (key === "inboundPolicy") options.inboundPolicy = "hold";
   };
   const record = z.record(z.string(), z.unknown()).safeParse(given ?? {});
   if (!record.success) problems.push(`the options must be an object such as {"name": "backend"}`);
   let givenNats: unknown;
   for (const [label, value] of Object.entries(record.data ?? {})) {
-    const key = KEYS.find((known) => known.toLowerCase() === label.toLowerCase());
-    if (!key)
-      problems.push(
-        `there is no option ${JSON.stringify(label)}; the nearest is "${findNearestNames(label, KEYS, 1)[0]}"`,
-      );
+    const key = findOption(label, KEYS);
+    if (!key) problems.push(explainUnknownOption(label, [...KEYS, ...FIELD_PATHS, ...callersOwn]));
     else if (key === "nats") givenNats = value;
     else if (value !== undefined) take(`option "${label}"`, key, value);
   }

@@ -5,6 +5,9 @@ import { machineName } from "../../mailbox/frame.js";
 import { defaultStorageDir, type Env, expandHome } from "../../storage/paths.js";
 import { listServers, type NatsSettings } from "../../transport/nats/settings.js";
 import { lazy } from "../../util/lazy.js";
+import { readFields } from "../option-names.js";
+
+export const NATS_FIELDS = ["url", "credsFile", "machine", "trust"];
 
 const MACHINE = "must be up to 32 letters, digits and -";
 const URL_FORM =
@@ -18,13 +21,13 @@ export const machineWord = lazy(() =>
     .refine((name) => machineName.safeParse(name).success, { error: MACHINE }),
 );
 
-const shape = lazy(() =>
+export const natsShape = lazy(() =>
   z.strictObject(
     {
       url: z.string({ error: URL_FORM }).refine((url) => listServers(url) !== undefined, { error: URL_FORM }),
       credsFile: z
         .string({ error: "must be a path" })
-        .transform((path) => resolve(expandHome(path)))
+        .overwrite((path) => resolve(expandHome(path)))
         .optional(),
       machine: machineWord,
       trust: z.array(machineWord, { error: "must be a list of machines" }).default([]),
@@ -52,14 +55,11 @@ export function readNats(
     machine: env.PEERMESH_MACHINE || readHostName(),
     trust: env.PEERMESH_TRUST?.split(",").filter((name) => name.trim()),
   };
-  const fields = z.record(z.string(), z.unknown()).safeParse(given ?? {}).data;
-  const known = (key: string): string =>
-    Object.keys(fromEnv).find((one) => one.toLowerCase() === key.toLowerCase()) ?? key;
-  const chosen = Object.entries(fields ?? {}).flatMap(([key, value]) =>
-    value === undefined ? [] : [[known(key), value]],
-  );
-  const { data, error } = shape.safeParse(fields ? { ...fromEnv, ...Object.fromEntries(chosen) } : given);
-  const isNamed = env.PEERMESH_MACHINE || chosen.some(([key]) => key === "machine");
+  const { value, faults } = readFields("nats", given ?? {}, NATS_FIELDS);
+  if (faults.length > 0) return { fault: faults.join("; ") };
+  const fields = z.record(z.string(), z.unknown()).safeParse(value).data;
+  const { data, error } = natsShape.safeParse(fields ? { ...fromEnv, ...fields } : given);
+  const isNamed = env.PEERMESH_MACHINE || fields?.machine;
   if (data) return { nats: isNamed ? data : { ...data, machineFile: join(storageDir, "machine") } };
   const [issue] = error.issues;
   const source = given === undefined ? "the environment's" : "option";

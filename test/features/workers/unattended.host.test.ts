@@ -128,7 +128,6 @@ test("a budget that is no number above 0 is refused by name", () => {
     { tokens: 0 },
     { cost: -1 },
     { cost: "1$" },
-    { token: 5 },
   ]) {
     const { options, problems } = readOptions({ workerBudget }, {});
     assert.equal(options.workerBudget, undefined);

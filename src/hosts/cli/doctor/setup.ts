@@ -101,7 +101,7 @@ export async function checkConfig(
       if (side !== "server") continue;
       const { options, problems } = readOptions(readListedOptions(listing), env);
       if (options.nats) servers.push(options.nats);
-      const fix = `Correct it there. ${join(THIS_COPY, "docs", "options.md")} lists the options.`;
+      const fix = `Correct it there. ${join(THIS_COPY, "docs", "reference", "options.md")} lists the options.`;
       findings.push(...problems.map((problem) => broken(`${path}: ${problem}`, fix)));
       if ((await tryRealpath(options.storageDir)) === (await tryRealpath(storageDir))) continue;
       otherStores.add(options.storageDir);
