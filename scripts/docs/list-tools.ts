@@ -21,7 +21,12 @@ function fail(problem: string): never {
 }
 
 async function startTools(folder: string, toolset: Toolset, sessions?: Sessions): Promise<Tool[]> {
-  const set = new FeatureSet(folder, readOptions({ toolsets: [toolset], storageDir: folder }, {}).options, fail, sessions);
+  const set = new FeatureSet(
+    folder,
+    readOptions({ toolsets: [toolset], storageDir: folder }, {}).options,
+    fail,
+    sessions,
+  );
   await set.start(features);
   await set.close();
   return set.tools;

@@ -12,8 +12,7 @@ export const OPTION_TEXTS: Record<string, OptionText> = {
     meaning: "What happens to incoming messages. `auto` accepts those from the same project and holds the rest.",
   },
   peerPermissions: {
-    meaning:
-      "The answer to permission prompts in a turn that a peer's message started. `ask` leaves them to you.",
+    meaning: "The answer to permission prompts in a turn that a peer's message started. `ask` leaves them to you.",
   },
   toolsets: { meaning: "The groups of tools that the model gets." },
   storageDir: {

@@ -68,6 +68,7 @@ function describeFields(object: Schema, prefix = ""): Schema {
 export function writeConfigSchema(): string {
   const ours = { type: "string", pattern: "[Pp]eer[Mm]esh" };
   const options = { $ref: "#/$defs/options" };
+  // biome-ignore lint/suspicious/noThenProperty: it is a keyword of JSON Schema.
   const checkItems = (condition: Schema, rules: Schema) => ({ items: { if: condition, then: rules } });
   const schema = {
     $schema: "https://json-schema.org/draft/2020-12/schema",

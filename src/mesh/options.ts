@@ -94,9 +94,11 @@ export const SHAPES: { [Key in PlainKey]: () => z.ZodType<Options[Key]> } = {
   inboundPolicy: () => policyWord,
   peerPermissions: () => enumSchema(PERMISSIONS),
   toolsets: () =>
-    z.union([enumSchema(["all"]), z.array(enumSchema(TOOLSETS))], {
-      error: `must be "all" or a list of ${TOOLSETS.join(", ")}`,
-    }).transform((chosen) => (chosen === "all" ? TOOLSETS : chosen)),
+    z
+      .union([enumSchema(["all"]), z.array(enumSchema(TOOLSETS))], {
+        error: `must be "all" or a list of ${TOOLSETS.join(", ")}`,
+      })
+      .transform((chosen) => (chosen === "all" ? TOOLSETS : chosen)),
   storageDir: () =>
     z
       .string({ error: "must be a path" })
@@ -129,7 +131,10 @@ export const SHAPES: { [Key in PlainKey]: () => z.ZodType<Options[Key]> } = {
 };
 
 const KEYS = [...Object.keys(SHAPES), "nats"] as (keyof Options)[];
-const FIELD_PATHS = [...NATS_FIELDS.map((name) => `nats.${name}`), ...BUDGET_FIELDS.map((name) => `workerBudget.${name}`)];
+const FIELD_PATHS = [
+  ...NATS_FIELDS.map((name) => `nats.${name}`),
+  ...BUDGET_FIELDS.map((name) => `workerBudget.${name}`),
+];
 
 const WORDS: Partial<Record<PlainKey, readonly string[]>> = {
   inboundPolicy: POLICIES,
@@ -147,7 +152,8 @@ function formatValue(value: unknown): string {
 }
 
 function readValue(label: string, key: PlainKey, given: unknown): { data?: unknown; faults: string[] } {
-  const { value, faults } = key === "workerBudget" ? readFields(key, given, BUDGET_FIELDS) : { value: given, faults: [] };
+  const { value, faults } =
+    key === "workerBudget" ? readFields(key, given, BUDGET_FIELDS) : { value: given, faults: [] };
   if (faults.length > 0) return { faults };
   const { data, error } = SHAPES[key]().safeParse(value);
   if (!error) return { data, faults: [] };
@@ -159,7 +165,11 @@ function readValue(label: string, key: PlainKey, given: unknown): { data?: unkno
  * Never throws. A wrong value is replaced by the default, but a wrong policy becomes "hold". `callersOwn` names the
  * options that the caller has taken out already, so that a misspelling of one is recognised.
  */
-export function readOptions(given: unknown, env: Env, callersOwn: readonly string[] = []): { options: Options; problems: string[] } {
+export function readOptions(
+  given: unknown,
+  env: Env,
+  callersOwn: readonly string[] = [],
+): { options: Options; problems: string[] } {
   const options: Options = { ...DEFAULTS, storageDir: defaultStorageDir(env) };
   const problems: string[] = [];
   const take = (label: string, key: PlainKey, value: unknown): void => {

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { test } from "node:test";
 import { join } from "../../src/client.js";
+import { readOptions } from "../../src/mesh/options.js";
 import { mesh } from "../support/peers.js";
 
 test("join names each wrong option, with what it must be and what it is, and touches nothing", async (t) => {
@@ -26,6 +27,36 @@ test("join names each wrong option, with what it must be and what it is, and tou
   }
   await assert.rejects(join("ci-bot"), /takes an object/);
   assert.equal(existsSync(m.paths.root), false);
+});
+
+test("a misspelt option, field or value names the nearest right one", async (t) => {
+  const m = mesh(t);
+  for (const [options, why] of [
+    [{ max_queue: 5 }, /the nearest is "maxQueue"$/],
+    [{ "INBOUND-POLICY": "hold" }, /the nearest is "inboundPolicy"$/],
+    [{ policy: "hold" }, /the nearest is "inboundPolicy"$/],
+    [{ budget: {} }, /the nearest is "workerBudget"$/],
+    [{ onmessage() {} }, /the nearest is "onMessage"$/],
+    [{ credsFile: "x" }, /no option "credsFile"; the nearest is "credsFile" inside "nats"$/],
+    [{ "nats.url": "x" }, /the nearest is "url" inside "nats"$/],
+    [
+      { nats: { uri: "nats://user:secret@localhost" } },
+      /: there is no option "uri" inside "nats"; the nearest is "url"$/,
+    ],
+    [{ nats: { creds: "x", trusted: [] } }, /the nearest is "credsFile".*the nearest is "trust"$/],
+    [{ workerBudget: { token: 5 } }, /no option "token" inside "workerBudget"; the nearest is "tokens"$/],
+    [{ inboundPolicy: "Acept" }, /the nearest to "Acept" is "accept"$/],
+    [{ inboundPolicy: "sometimes" }, /\(it is "sometimes"\)$/],
+    [{ peerPermissions: "alow" }, /the nearest to "alow" is "allow"$/],
+    [{ toolsets: ["Mesh", "job", "teams"] }, /\]\); the nearest to "job" is "jobs"; the nearest to "teams" is "team"$/],
+  ]) {
+    await assert.rejects(m.peer("a", options), why);
+  }
+});
+
+test("the fields of an option read alike in other letter case", () => {
+  const { options, problems } = readOptions({ WorkerBudget: { Tokens: 5 }, NATS: { URL: "nats://localhost" } }, {});
+  assert.deepEqual([problems, options.workerBudget, options.nats.url], [[], { tokens: 5 }, "nats://localhost"]);
 });
 
 test("options read alike in other letter case and as digits in a string", async (t) => {

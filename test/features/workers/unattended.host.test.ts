@@ -121,14 +121,7 @@ test("a silent worker has stalled and is told once, and one in a long command ha
 });
 
 test("a budget that is no number above 0 is refused by name", () => {
-  for (const workerBudget of [
-    5,
-    "much",
-    { tokens: "many" },
-    { tokens: 0 },
-    { cost: -1 },
-    { cost: "1$" },
-  ]) {
+  for (const workerBudget of [5, "much", { tokens: "many" }, { tokens: 0 }, { cost: -1 }, { cost: "1$" }]) {
     const { options, problems } = readOptions({ workerBudget }, {});
     assert.equal(options.workerBudget, undefined);
     assert.match(problems.join(), /option "workerBudget" must hold numbers above 0, such as .*\(it is /);

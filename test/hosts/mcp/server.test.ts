@@ -161,7 +161,7 @@ test("a bad flag or a taken name ends it with the cause, and nothing on standard
   const env = homeEnv(scratch(t));
   await named(t, env, "ann");
   for (const [args, code, cause] of [
-    [["--toolsets", "mesh,lop"], 2, /--toolsets must be/],
+    [["--toolsets", "mesh,lop"], 2, /--toolsets must be.*the nearest to "lop" is "loop"/],
     [["--name", "a/b"], 2, /--name is not usable/],
     [["--name", "ann"], 1, /"ann" is taken/],
   ] as const) {

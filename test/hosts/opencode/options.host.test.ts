@@ -13,7 +13,7 @@ test("wrong options are reported by name and stop nothing, and a wrong inboundPo
   const { session, name } = await agent(host);
   assert.equal(name, "api");
   const foot = await host.command(session, "peers");
-  for (const option of Object.keys(wrong)) {
+  for (const option of [...Object.keys(wrong), "the nearest to"]) {
     assert.ok(foot.includes(option), foot);
     if (VERSION === 1) await until(() => host.log().includes(option), `${option} in the log`);
     await until(() => host.toasts().join().includes(option), `${option} in a toast`);
