@@ -4,16 +4,14 @@ import { Registry } from "../registry/registry.js";
 import { createOtherSessionLookup } from "../sessions/principals.js";
 import { defaultStorageDir, Paths } from "../storage/paths.js";
 import { ignore } from "../util/errors.js";
+import { findShellSession } from "./agent-shell.js";
 import { warn } from "./cli-output.js";
 import type { ToolContext } from "./tool-context.js";
 
 const { env } = process;
 
 /** Who a command acts as: by default the session whose shell runs it, if any. */
-export async function createShellActor(
-  directory: string,
-  sessionId = env.PEERMESH_SESSION || env.OPENCODE_SESSION_ID || "",
-): Promise<Actor> {
+export async function createShellActor(directory: string, sessionId = findShellSession() ?? ""): Promise<Actor> {
   const registry = new Registry(new Paths(defaultStorageDir(env)).registry, (problem) => warn(`peermesh: ${problem}`));
   return {
     folder: await StateFolder.of(directory),

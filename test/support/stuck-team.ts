@@ -46,9 +46,9 @@ export async function startStuckTeam(world: World) {
   return { host, lead };
 }
 
-export function openWatch(world: World, directory: string, columns: number, rows: number) {
+export function openWatch(world: World, directory: string, columns: number, rows: number, env = world.env) {
   const command = [process.execPath, CLI, "watch"];
-  const terminal = new Terminal({ command, env: world.env, ready: /watch/ }, { directory, columns, rows });
+  const terminal = new Terminal({ command, env, ready: /watch/ }, { directory, columns, rows });
   world.onClose(() => terminal.kill());
   return terminal;
 }

@@ -1,3 +1,4 @@
+import { findShellSession } from "../../api/agent-shell.js";
 import { print, printJson, warn } from "../../api/cli-output.js";
 import type { CliHost } from "../../api/feature.js";
 import { type ExternalPeer, openExternalPeer } from "../../mesh/external-peer.js";
@@ -55,7 +56,7 @@ export async function runLand(
   source: string,
   { json, ...fromCli }: { into?: string; check?: string; json?: boolean },
 ): Promise<void> {
-  const shellSession = process.env.PEERMESH_SESSION || process.env.OPENCODE_SESSION_ID || undefined;
+  const shellSession = findShellSession();
   const result = await withMesh((context) => land({ ...context, source, fromCli, shellSession }), host).catch(
     (error: unknown): LandResult => ({ success: false, status: "blocked", cause: errorText(error) }),
   );

@@ -1,3 +1,4 @@
+import { checkMayDecideHeld } from "../../api/agent-shell.js";
 import { print, printJson, UsageError, warn } from "../../api/cli-output.js";
 import { formatBody } from "../../delivery/consumer.js";
 import type { Message, SendResult } from "../../delivery/outcome.js";
@@ -154,10 +155,7 @@ async function withInbox(name: string, work: (inbox: Inbox) => Promise<void>): P
     await work({
       held: () => listHeld(node, options, peer),
       async decide(accept, messages) {
-        if (process.env.PEERMESH_SESSION || process.env.OPENCODE_SESSION_ID)
-          throw new Error(
-            "an agent's shell cannot decide a session's held mail. Use /peers-inbox, or a shell of your own.",
-          );
+        checkMayDecideHeld();
         return decideHeld(node, options, peer, { accept, messages });
       },
     });

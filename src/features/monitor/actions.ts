@@ -1,4 +1,5 @@
 /** What the keys of `watch` do to a peer. Mail goes out as "cli", as with `peermesh send`. */
+import { checkMayDecideHeld, findShellSession } from "../../api/agent-shell.js";
 import type { CliHost } from "../../api/feature.js";
 import { type ExternalPeer, openExternalPeer } from "../../mesh/external-peer.js";
 import { decideHeld, listHeld } from "../../mesh/held-mail.js";
@@ -46,6 +47,7 @@ export class Actions {
   }
 
   async decide(peer: Peer, accept: boolean, message: Held): Promise<Outcome> {
+    checkMayDecideHeld();
     const { node, options } = this.setup;
     const decided = await this.track(decideHeld(node, options, peer, { accept, messages: [message] }));
     const what = `the message from ${message.from.name}`;
@@ -71,7 +73,7 @@ export class Actions {
       const result = await land({
         directory: peer.project,
         source: peer.id,
-        shellSession: process.env.PEERMESH_SESSION || process.env.OPENCODE_SESSION_ID || undefined,
+        shellSession: findShellSession(),
         options,
         signal: this.closing.signal,
         listPeers: () => node.roster({}),

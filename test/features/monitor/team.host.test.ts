@@ -23,13 +23,13 @@ before(async () => {
 });
 after(() => world.close());
 
-const listNames = () =>
-  [...terminal.screen().matchAll(/^[› ] (\w+) +(?:needs user|waiting|work|fin|idle|busy|stop)/gm)].map((m) => m[1]);
+const listNames = (watch = terminal) =>
+  [...watch.screen().matchAll(/^[› ] (\w+) +(?:needs user|waiting|work|fin|idle|busy|stop)/gm)].map((m) => m[1]);
 
-async function choose(name: string) {
-  await terminal.waitFor("? help");
-  terminal.type(`${"k".repeat(7)}${"j".repeat(listNames().indexOf(name))}`);
-  await terminal.waitFor(`› ${name} `);
+async function choose(name: string, watch = terminal) {
+  await watch.waitFor("? help");
+  watch.type(`${"k".repeat(7)}${"j".repeat(listNames(watch).indexOf(name))}`);
+  await watch.waitFor(`› ${name} `);
 }
 
 test("those who need the user are on top, with cause and time, at 80 and at 200 columns", async () => {
@@ -114,6 +114,13 @@ test("held mail is shown by list and inbox, and accepted or dropped one message 
   assert.match((await peermesh(world.env, ["inbox", "--as", "lead"])).stdout, /from "stranger"[\s\S]*│ second/);
   const inShell = { ...world.env, PEERMESH_SESSION: lead.session };
   assert.match((await peermesh(inShell, ["inbox", "accept", "all", "--as", "lead"])).stderr, /agent's shell cannot/);
+  const agentsWatch = openWatch(world, host.directory, 200, 24, inShell);
+  await agentsWatch.waitFor(/lead +needs user/);
+  await choose("lead", agentsWatch);
+  agentsWatch.type("a");
+  await agentsWatch.waitFor("1 of 2");
+  agentsWatch.type("a");
+  await agentsWatch.waitFor("agent's shell cannot");
   await choose("lead");
   terminal.type("a");
   await terminal.waitFor(/1 of 2[\s\S]*│ ␛\[2Jfirst/);
