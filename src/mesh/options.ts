@@ -71,13 +71,16 @@ function enumSchema<const T extends readonly [string, ...string[]]>(words: T): z
   return z.string({ error }).trim().toLowerCase().pipe(z.enum(words, { error }));
 }
 
+/** OpenCode fills in `{env:NAME}` as text. "1.000" is left as text, because it could mean a thousand. */
+function readDigits(value: unknown): unknown {
+  return typeof value === "string" && /^\d+(\.\d\d?)?$/.test(value) ? Number(value) : value;
+}
+
 function integerSchema(least: number, most = Number.MAX_SAFE_INTEGER, advice?: string): z.ZodType<number> {
   const error =
     advice ??
     `must be a whole number ${most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`}`;
-  const digits = (value: unknown): unknown =>
-    typeof value === "string" && /^\d+$/.test(value) ? Number(value) : value;
-  return z.preprocess(digits, z.int({ error }).min(least, { error }).max(most, { error }));
+  return z.preprocess(readDigits, z.int({ error }).min(least, { error }).max(most, { error }));
 }
 
 export const policyWord = lazy(() => enumSchema(POLICIES));
@@ -124,7 +127,7 @@ export const SHAPES: { [Key in PlainKey]: () => z.ZodType<Options[Key]> } = {
     z.strictObject(
       {
         tokens: integerSchema(1, Number.MAX_SAFE_INTEGER, BUDGET).optional(),
-        cost: z.number({ error: BUDGET }).positive({ error: BUDGET }).optional(),
+        cost: z.preprocess(readDigits, z.number({ error: BUDGET }).positive({ error: BUDGET })).optional(),
       },
       { error: BUDGET },
     ),

@@ -14,6 +14,7 @@ test("join names each wrong option, with what it must be and what it is, and tou
     [{ maxQueu: 5 }, /no option "maxQueu"; the nearest is "maxQueue"/],
     [{ maxQueue: 0, maxHops: 1.5 }, /"maxQueue".*at least 1.*"maxHops"/],
     [{ maxQueue: Number.POSITIVE_INFINITY }, /"maxQueue".*it is Infinity/],
+    [{ maxQueue: "1.000" }, /"maxQueue" must be a whole number/],
     [{ maxQueue: 5n }, /"maxQueue".*it is 5n/],
     [{ maxQueue: circular }, /"maxQueue"/],
     [{ heartbeatMs: 2 ** 31 }, /"heartbeatMs".* to 2147483647/],
@@ -54,9 +55,15 @@ test("a misspelt option, field or value names the nearest right one", async (t) 
   }
 });
 
-test("the fields of an option read alike in other letter case", () => {
-  const { options, problems } = readOptions({ WorkerBudget: { Tokens: 5 }, NATS: { URL: "nats://localhost" } }, {});
-  assert.deepEqual([problems, options.workerBudget, options.nats.url], [[], { tokens: 5 }, "nats://localhost"]);
+test("the fields of an option read alike in other letter case and as text", () => {
+  const { options, problems } = readOptions(
+    { WorkerBudget: { Tokens: 5, cost: "2.5" }, NATS: { URL: "nats://localhost" } },
+    {},
+  );
+  assert.deepEqual(
+    [problems, options.workerBudget, options.nats.url],
+    [[], { tokens: 5, cost: 2.5 }, "nats://localhost"],
+  );
 });
 
 test("options read alike in other letter case and as digits in a string", async (t) => {
