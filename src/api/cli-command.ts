@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 
-/** The jobs that `peermesh --help` groups the commands by, in the order in which it shows them. */
+/** The groups of commands in `peermesh --help`, in the order in which it shows them. */
 export const CLI_GROUPS = {
   setup: "Set up:",
   watch: "Watch and steer:",
