@@ -51,7 +51,7 @@ const QUICK: Record<HostName, string[]> = {
     "features/{messaging,monitor,reservations,skills,state}/*.host.test.ts",
     "features/workers/{workers,setups,worktree,auto-land,land-work,life,unattended}.host.test.ts",
     "features/stop/stop.host.test.ts",
-    "features/plan/{plan,reading}.host.test.ts",
+    "features/plan/{plan,reading,restart}.host.test.ts",
     "features/landing/conflicts.host.test.ts",
     "features/jobs/{jobs,subagents}.host.test.ts",
     "features/loop/{loop,peers}.host.test.ts",

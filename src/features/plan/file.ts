@@ -5,6 +5,7 @@ import { findProject } from "../../project/project.js";
 import { writeAtomic } from "../../storage/atomic-file.js";
 import { decodeText } from "../../util/encoding.js";
 import { errorText, ignore, tolerate } from "../../util/errors.js";
+import { digest } from "../../util/text.js";
 
 const MAX_BYTES = 256 * 1024;
 /** Files in these folders are run as code or read as config. */
@@ -20,12 +21,11 @@ async function resolveRealPath(path: string): Promise<string> {
 
 /** A plan on disk. Its place is checked at each use, since links can change while the planner works. */
 export class PlanFile {
-  /** What we last wrote. Anything else in the file is the user's. */
-  private written: string | undefined;
-
   constructor(
     private readonly directory: string,
     readonly name: string,
+    /** The digest of what we last wrote. Anything else in the file is the user's. */
+    public written?: string,
   ) {}
 
   async locate(): Promise<string> {
@@ -61,11 +61,11 @@ export class PlanFile {
     const path = await this.locate();
     const before = await tolerate(stat(path), "ENOENT");
     const current = this.written && (await this.read().catch(ignore("a file that cannot be read is backed up")));
-    const isOurs = this.written !== undefined && current === this.written;
+    const isOurs = !!current && digest(32, current) === this.written;
     const backup = before && !isOurs ? await backUp(path) : undefined;
     await mkdir(dirname(path), { recursive: true });
     await writeAtomic(path, text, { mode: before ? before.mode & 0o777 : 0o644 });
-    this.written = text;
+    this.written = digest(32, text);
     return backup;
   }
 }
