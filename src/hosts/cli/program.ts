@@ -75,8 +75,9 @@ export function buildProgram(features: readonly Feature[]): Command {
     name: "doctor",
     group: "setup",
     description: "check config, OpenCode's version, other agents, folders, locks and peers, and say what to fix",
-    example: "peermesh doctor",
+    example: "peermesh doctor --fix",
   })
+    .option("--fix", "fix what is safe to fix, and check again")
     .option("--json", JSON_HELP)
     .action(loadOnUse(async () => (await import("./doctor/index.js")).doctor.bind(undefined, features)));
   // Last, so that no subcommand inherits this example.

@@ -140,3 +140,113 @@ test("open folders and damaged files are reported", async (t) => {
   fs.writeFileSync(`${m.home}/mesh`, "");
   assert.match(await m.doctor("folders"), /^broken .* is not a folder/);
 });
+
+/** Every file below `folder`, with its mode and text. */
+function snapshot(folder: string) {
+  const paths = fs.readdirSync(folder, { recursive: true }).map((name) => `${folder}/${name}`);
+  return paths.sort().map((path) => {
+    const stats = fs.statSync(path);
+    return [path, stats.mode, stats.isFile() ? fs.readFileSync(path, "utf8") : ""] as const;
+  });
+}
+
+test("--fix mends modes and a moved copy, says so, keeps options and damaged files, and then changes nothing", async (t) => {
+  const m = await machine(t);
+  await peermesh(m.env, ["list"]);
+  const damaged = `${m.home}/mesh/registry/session-abc.json.damaged`;
+  fs.writeFileSync(damaged, "{");
+  for (const folder of ["mesh", "mesh/mailboxes"]) fs.chmodSync(`${m.home}/${folder}`, 0o755);
+  m.list("opencode.json", [`${m.home}/moved/opencode-peermesh`, { maxHeld: 7 }]);
+  m.list("tui.json");
+  const before = snapshot(m.home);
+  assert.match((await peermesh(m.env, ["doctor"])).stdout, /^peermesh doctor --fix can fix 3 of them\.$/m);
+  assert.deepEqual(snapshot(m.home), before);
+
+  const { code, stdout } = await peermesh(m.env, ["doctor", "--fix"]);
+  assert.match(stdout, /^fixed +config .*moved\/opencode-peermesh, which does not exist\n +Listed .*Restart OpenCode/m);
+  assert.match(stdout, /^fixed +folders .*mailboxes has mode 755.*\n +Set its mode to 700/m);
+  assert.match(stdout, /^warning +files +1 damaged file.*^4 fixed, 0 broken/ms);
+  assert.equal(code, 0);
+  const { plugin } = JSON.parse(fs.readFileSync(`${m.home}/.config/opencode/opencode.json`, "utf8"));
+  assert.deepEqual(plugin, [[ROOT.slice(0, -1), { maxHeld: 7 }]]);
+  assert.ok(fs.existsSync(damaged));
+  const after = snapshot(m.home);
+  assert.deepEqual(JSON.parse((await peermesh(m.env, ["doctor", "--fix", "--json"])).stdout).fixed, []);
+  assert.deepEqual(snapshot(m.home), after);
+});
+
+test("--fix leaves what only the user can decide, and says why a repair failed", async (t) => {
+  const m = await machine(t);
+  fs.cpSync(`${ROOT}package.json`, `${m.home}/clone/package.json`);
+  m.list("tui.json");
+  const lists = {
+    "not installed": [],
+    "another copy": [`${m.home}/clone`],
+    "a release from npm": ["opencode-peermesh@0.1.0"],
+    "two sets of options": [ROOT, [ROOT, { maxHeld: 7 }]],
+    "switched off": [ROOT, "-opencode-peermesh"],
+  };
+  const fix = async (what: string) => {
+    const before = snapshot(m.home);
+    const { code, stdout } = await peermesh(m.env, ["doctor", "--fix"]);
+    assert.match(stdout, /Run: peermesh install.*^0 fixed/ms, what);
+    assert.deepEqual([code, snapshot(m.home)], [1, before], what);
+    return stdout;
+  };
+  for (const [what, plugin] of Object.entries(lists)) {
+    m.list("opencode.json", ...plugin);
+    await fix(what);
+  }
+  m.list("opencode.json", ROOT);
+  fs.chmodSync(`${m.home}/.config/opencode/tui.json`, 0o400);
+  assert.match(await fix("read-only"), /--fix failed: cannot write .*tui\.json/);
+});
+
+test("--fix takes no lock from a stopped process", async (t) => {
+  const m = await machine(t);
+  const { child } = await m.listen("bob");
+  child.kill("SIGSTOP");
+  const before = snapshot(`${m.home}/mesh/mailboxes`);
+  assert.match((await peermesh(m.env, ["doctor", "--fix"])).stdout, /the lease .* is stopped.*^0 fixed/ms);
+  assert.deepEqual(snapshot(`${m.home}/mesh/mailboxes`), before);
+});
+
+for (const cli of ["claude", "codex", "gemini"]) {
+  test(`--fix points ${cli} at this copy after a move, and at nothing else`, async (t) => {
+    const m = await machine(t);
+    await peermesh(m.env, ["install", cli]);
+    const sound = snapshot(m.home);
+    const point = (from: string, to: string) => {
+      for (const [path, , text] of snapshot(m.home))
+        if (text.includes(from)) fs.writeFileSync(path, text.replaceAll(from, to));
+    };
+    point(CLI, "/moved/dist/cli.js");
+    assert.match((await peermesh(m.env, ["doctor", "--fix"])).stdout, /^fixed .* the server .*^fixed .* the hooks /ms);
+    assert.doesNotMatch(await m.doctor(cli), /broken|Run: peermesh install/);
+    assert.deepEqual(
+      snapshot(m.home).map(([path]) => path),
+      sound.map(([path]) => path),
+    );
+
+    fs.cpSync(CLI, `${m.home}/other/dist/cli.js`);
+    point(CLI, `${m.home}/other/dist/cli.js`);
+    point(process.execPath, "/moved/node");
+    const before = snapshot(m.home);
+    assert.match((await peermesh(m.env, ["doctor", "--fix"])).stdout, /needs \/moved\/node.*^0 fixed/ms);
+    assert.deepEqual(snapshot(m.home), before);
+  });
+}
+
+test("--fix restores a missing hook, but no allow rule, and no hooks where the user has none", async (t) => {
+  const m = await machine(t);
+  await peermesh(m.env, ["install", "claude"]);
+  const path = `${m.home}/.claude/settings.json`;
+  const { hooks } = JSON.parse(fs.readFileSync(path, "utf8"));
+  const fix = async (settings: object) => {
+    fs.writeFileSync(path, JSON.stringify(settings));
+    await peermesh(m.env, ["doctor", "--fix"]);
+    return JSON.parse(fs.readFileSync(path, "utf8"));
+  };
+  assert.deepEqual(await fix({ hooks: { ...hooks, Stop: undefined } }), { hooks });
+  assert.deepEqual(await fix({}), {});
+});

@@ -132,11 +132,11 @@ export async function checkApprovals(settings: AgentSettings, { unasked, asked }
     ...groupBySource(asked, true).map(([source, tools]) =>
       warning(
         `${source} lets these tools run commands or fetch pages unasked: ${tools}`,
-        "Take that out, unless you mean it.",
+        "Remove that setting, unless you want this.",
       ),
     ),
     ...groupBySource(unasked, false).map(([source, tools]) =>
-      warning(`${source} keeps a headless run from using ${tools}`, "Take that out, unless you mean it."),
+      warning(`${source} keeps a headless run from using ${tools}`, "Remove that setting, unless you want this."),
     ),
   ];
   if (unruled.length > 0)

@@ -17,6 +17,7 @@ import { sortTools } from "../install/tool-lists.js";
 import { checkApprovals } from "./agent-approvals.js";
 import { checkCodexTrust } from "./codex-hooks.js";
 import { broken, type Finding, ok, warning } from "./finding.js";
+import { createAgentRepair } from "./repairs.js";
 
 const QUOTED_WORD = /'((?:[^']|'\\'')*)'(?= )/g;
 
@@ -28,23 +29,31 @@ async function listGone(words: string[]): Promise<string[]> {
   return paths.filter((_, index) => !found[index]);
 }
 
+/** Whether rewriting the settings would not take a copy that exists out of use. */
+async function isReplaceable(script: string): Promise<boolean> {
+  return (await listGone([script])).length > 0 || (await tryRealpath(script)) === (await tryRealpath(CLI));
+}
+
 async function checkEntry(settings: AgentSettings): Promise<Finding[]> {
   const { serverFile } = settings.layout;
   const entry = readServerEntry(settings);
   if (!entry) return [broken(`${serverFile} does not list the server`, reinstall(settings))];
   const [script = ""] = readStrings(entry.args);
   const gone = await listGone([String(entry.command), script]);
+  const repair = (await isReplaceable(script)) ? createAgentRepair(settings.layout, "server") : undefined;
+  const fix = reinstall(settings);
   if (gone.length > 0)
-    return gone.map((path) =>
-      broken(`the server in ${serverFile} needs ${path}, which does not exist`, reinstall(settings)),
-    );
+    return gone.map((path) => ({
+      ...broken(`the server in ${serverFile} needs ${path}, which does not exist`, fix),
+      repair,
+    }));
   if ((await tryRealpath(script)) !== (await tryRealpath(CLI))) {
-    const text = `${serverFile} starts ${entry.command} ${script}, and this command is another copy, ${CLI}`;
-    return [warning(text, reinstall(settings))];
+    const text = `${serverFile} starts ${entry.command} ${script}, but you ran another copy of peermesh: ${CLI}`;
+    return [warning(text, fix)];
   }
   const outdated = findOutdated(settings);
   if (outdated.length === 0) return [ok(`${serverFile} lists the server`)];
-  return [warning(`the server's settings in ${serverFile} lack ${outdated.join(", ")}`, reinstall(settings))];
+  return [{ ...warning(`the server's settings in ${serverFile} lack ${outdated.join(", ")}`, fix), repair }];
 }
 
 async function checkHooks(settings: AgentSettings): Promise<Finding[]> {
@@ -54,15 +63,23 @@ async function checkHooks(settings: AgentSettings): Promise<Finding[]> {
     [...String(handler.command).matchAll(QUOTED_WORD)].map(([, word = ""]) => word.replaceAll("'\\''", "'")),
   );
   const gone = await listGone(words);
+  const [served = ""] = readStrings(readServerEntry(settings)?.args);
+  const scripts = [served, ...words.filter((word) => word.endsWith("cli.js"))];
+  // A user who has none of our hooks may want only the server.
+  const isSafe =
+    readHooks(settings).some(({ isOurs }) => isOurs) && (await Promise.all(scripts.map(isReplaceable))).every(Boolean);
+  const repair = isSafe ? createAgentRepair(settings.layout, "hooks") : undefined;
+  const fix = reinstall(settings);
   if (gone.length > 0)
-    return gone.map((path) =>
-      broken(`the hooks in ${hooksFile} need ${path}, which does not exist`, reinstall(settings)),
-    );
+    return gone.map((path) => ({
+      ...broken(`the hooks in ${hooksFile} need ${path}, which does not exist`, fix),
+      repair,
+    }));
   if (stale.length > 0)
-    return [warning(`${hooksFile} has hooks of another release, copy or Node, or edited ones`, reinstall(settings))];
+    return [warning(`our hooks in ${hooksFile} were edited, or come from another release, copy or Node`, fix)];
   if (missing.length === 0) return [ok(`${hooksFile} has the hooks`)];
   const events = [...new Set(missing.map(({ event }) => event))].join(", ");
-  return [broken(`${hooksFile} lacks our hooks for ${events}`, reinstall(settings))];
+  return [{ ...broken(`${hooksFile} lacks our hooks for ${events}`, fix), repair }];
 }
 
 /** The settings that turn off the server or the hooks. `install` leaves them, because they are the user's choice. */

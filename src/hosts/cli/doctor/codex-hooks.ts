@@ -34,7 +34,7 @@ export async function checkCodexTrust(settings: AgentSettings, program: string |
   }
   if (untrusted.length > 0) {
     const fix = untrusted.every(hasOurHash)
-      ? "This Codex does not accept the trust that install writes. Trust them with /hooks in Codex."
+      ? "This version of Codex ignores that peermesh install marked them as trusted. Trust them with /hooks in Codex."
       : "Run: peermesh install codex";
     faults.push(broken(`Codex does not trust our hooks for ${name(untrusted)}, and skips them`, fix));
   }

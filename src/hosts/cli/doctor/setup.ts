@@ -1,9 +1,8 @@
-/** The checks of OpenCode, its config and git. */
+/** The checks of OpenCode's config. */
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
-import { findOpenCode, MAJORS, type Major, SUPPORTED } from "../../../api/opencode-version.js";
+import { MAJORS, type Major } from "../../../api/opencode-version.js";
 import { readOptions } from "../../../mesh/options.js";
-import { findGitFault, OLDEST_GIT } from "../../../project/worktrees/repository.js";
 import { tryRealpath } from "../../../storage/paths.js";
 import type { NatsSettings } from "../../../transport/nats/settings.js";
 import { errorText, ignore } from "../../../util/errors.js";
@@ -20,8 +19,10 @@ import {
 import { THIS_COPY } from "../install/plugin-spec.js";
 import { readListedOptions } from "../plugin-options.js";
 import { broken, type Finding, ok, warning } from "./finding.js";
+import { findOpenCodeRepair } from "./repairs.js";
 
-const REINSTALL = "Run: peermesh install";
+const INSTALL = "peermesh install";
+const REINSTALL = `Run: ${INSTALL}`;
 const SIDE_NAMES = { server: "server", tui: "TUI" };
 
 async function checkCopy({ file, spec, source }: Listing, side: Side): Promise<Finding> {
@@ -40,13 +41,14 @@ async function checkCopy({ file, spec, source }: Listing, side: Side): Promise<F
     return broken(`${listed}, which is not built: ${entry} is missing`, `Run npm install in ${folder}.`);
   }
   if ((await tryRealpath(folder)) === (await tryRealpath(THIS_COPY))) return ok(listed);
-  const text = `${listed}, and this command is another copy, ${THIS_COPY}`;
-  return warning(text, "To use this copy, run: peermesh install");
+  const text = `${listed}, but you ran another copy of peermesh: ${THIS_COPY}`;
+  return warning(text, `To have OpenCode use this copy, run: ${INSTALL}`);
 }
 
 function whyUnread({ file, key, item, spec }: Listing, major: Major, { leading }: Config): string {
   const listed = `${file.path} lists peermesh`;
-  if (item.type === (key === "plugin" ? "object" : "array")) return `${listed} in a form that "${key}" does not take`;
+  if (item.type === (key === "plugin" ? "object" : "array"))
+    return `${listed} in a form that OpenCode does not accept under "${key}"`;
   if (major === 1 && key === "plugins") return `${listed} under "plugins", which OpenCode 1 ignores`;
   if (major === 1) return `${listed}, but on OpenCode 1 the list in ${leading?.path} replaces that one`;
   if (listReaders("server", { file, key }).includes(2))
@@ -67,7 +69,7 @@ function checkCount(config: Config, onPath: Major | undefined): Finding[] {
     const unread = ours[0] ? whyUnread(ours[0], major, config) : `${name} in ${config.folder} does not list peermesh`;
     const text = count > 1 ? `${name} lists peermesh ${count} times` : unread;
     if ((onPath ?? major) === major) faults.set(text, broken(text, REINSTALL));
-    else if (!faults.has(text)) faults.set(text, warning(text, `For OpenCode ${major}, run: peermesh install`));
+    else if (!faults.has(text)) faults.set(text, warning(text, `This matters only on OpenCode ${major}. ${REINSTALL}`));
   }
   return [...faults.values()];
 }
@@ -105,21 +107,18 @@ export async function checkConfig(
       findings.push(...problems.map((problem) => broken(`${path}: ${problem}`, fix)));
       if ((await tryRealpath(options.storageDir)) === (await tryRealpath(storageDir))) continue;
       otherStores.add(options.storageDir);
-      const text = `${path} sets storageDir to ${options.storageDir}, and this command uses ${storageDir}, so it sees other peers than OpenCode does`;
-      findings.push(warning(text, `Set PEERMESH_DIR to ${options.storageDir} in your shell, or drop the option.`));
+      const text = `${path} sets storageDir to ${options.storageDir}, but this command uses ${storageDir}, so the two do not see the same peers`;
+      findings.push(warning(text, `Set PEERMESH_DIR to ${options.storageDir} in your shell, or remove the option.`));
     }
     findings.push(...listCautions(config));
   }
-  return { findings, otherStores: [...otherStores], servers };
-}
-
-/** Only a warning, because messages need no git. */
-export async function checkGit(): Promise<Finding[]> {
-  const fault = await findGitFault();
-  return [fault ? warning(fault, `Put git ${OLDEST_GIT} or later on PATH.`) : ok(`git is ${OLDEST_GIT} or later`)];
-}
-
-export async function checkHost(): Promise<{ finding: Finding; major?: Major }> {
-  const { level, text, major } = await findOpenCode();
-  return { finding: level === "ok" ? ok(text) : { level, text, mend: `Put OpenCode ${SUPPORTED} on PATH.` }, major };
+  const needsInstall = (one: Finding): boolean => one.level !== "ok" && one.mend.endsWith(REINSTALL);
+  const repair = findings.some(needsInstall)
+    ? await findOpenCodeRepair(folder).catch(ignore("a config that cannot be read is a finding of its own"))
+    : undefined;
+  return {
+    findings: findings.map((one) => (needsInstall(one) ? { ...one, repair } : one)),
+    otherStores: [...otherStores],
+    servers,
+  };
 }

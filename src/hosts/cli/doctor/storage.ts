@@ -1,7 +1,7 @@
 /** The checks of a storage folder and its peers. They take no lock, make no folder and send no message. */
 
 import { constants } from "node:fs";
-import { access, lstat, stat, statfs } from "node:fs/promises";
+import { access, chmod, lstat, stat, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ANSWER_MS } from "../../../delivery/connection-pool.js";
 import { type Entry, getHostProcess } from "../../../registry/entry.js";
@@ -54,8 +54,16 @@ async function checkFolder(path: string, fix: string, look: typeof stat = stat):
     if (stats.uid !== process.geteuid?.()) return broken(`${path} belongs to user ${stats.uid}`, fix);
     if ((stats.mode & 0o1002) === 0o1002) return broken(`${path} is a folder that all users share`, fix);
     const mode = stats.mode & 0o777;
-    const chmod = `Run: chmod 700 ${quoteWord(path, PLAIN_PATH)}`;
-    if (mode !== 0o700) return broken(`${path} has mode ${mode.toString(8)} and needs 700`, chmod);
+    if (mode !== 0o700) {
+      const fault = broken(
+        `${path} has mode ${mode.toString(8)} and needs 700`,
+        `Run: chmod 700 ${quoteWord(path, PLAIN_PATH)}`,
+      );
+      return {
+        ...fault,
+        repair: { key: `mode ${path}`, run: () => chmod(path, 0o700).then(() => "Set its mode to 700.") },
+      };
+    }
     await access(path, USABLE);
     return (await checkRoom(path, path)) ?? ok(`${path} is private and writable`);
   } catch (error) {
@@ -73,12 +81,12 @@ export async function checkFolders(paths: Paths): Promise<Finding[]> {
   for (const folder of listSocketFolders(paths, process.env)) {
     const found = await checkFolder(folder, "Remove it, or set XDG_RUNTIME_DIR to a short, writable folder.", lstat);
     if (found.level === "ok") {
-      const passedOver = refusals.map(({ text, mend }) => warning(`sockets: ${text}`, mend));
+      const passedOver = refusals.map((one): Fault => ({ ...one, level: "warning" }));
       return [...findings, ...passedOver, ok(`sockets: ${found.text}`)];
     }
-    refusals.push(found);
+    refusals.push({ ...found, text: `sockets: ${found.text}` });
   }
-  return [...findings, ...refusals.map(({ text, mend }) => broken(`sockets: ${text}`, mend))];
+  return [...findings, ...refusals];
 }
 
 /** The time of a round trip in ms, or why there was none. */
@@ -102,8 +110,9 @@ async function suggestFix(owner: Owner): Promise<string> {
   if ((await locate(owner)) !== "here") {
     return `It is process ${await describeOwner(owner)}. If that has ended, remove the lock folders that it holds.`;
   }
-  if (await isStopped(owner)) return `Resume it (fg in its terminal, or kill -CONT ${pid}), or end it. Its mail waits.`;
-  return `Run this again; if that stays so, restart process ${pid}. Its mail waits.`;
+  if (await isStopped(owner))
+    return `Resume it (fg in its terminal, or kill -CONT ${pid}), or end it. Its mail is kept.`;
+  return `Run this again. If the fault remains, restart process ${pid}. Its mail is kept.`;
 }
 
 /** The checks that share one scan of the registry. Each process is pinged once. */
@@ -147,17 +156,17 @@ export class PeerChecks {
     };
     const leases = (await this.mailboxes()).map((id) => check(this.paths.mailbox(id).lease, entries.get(id)));
     const findings = (await Promise.all([check(this.paths.namesLock), ...leases])).flat();
-    return findings.length > 0 ? findings : [ok("none is stuck")];
+    return findings.length > 0 ? findings : [ok("no lock is stuck")];
   }
 
   async checkFiles(): Promise<Finding[]> {
     await this.read();
     const boxes = (await this.mailboxes()).map((id) => this.paths.mailbox(id));
     const places = [
-      { folder: this.paths.registry, outcome: "A peer registers again by itself" },
+      { folder: this.paths.registry, outcome: "The peer writes a new entry by itself" },
       ...boxes.flatMap(({ folder, drop }) => [
-        { folder, outcome: "The journal's intact records are in use, and the rest is only in the copy" },
-        { folder: drop, outcome: "A sender sends such mail again when it next runs" },
+        { folder, outcome: "The mailbox uses the records that were intact. The others are only in the damaged file" },
+        { folder: drop, outcome: "The sender sends that mail again when it next runs" },
       ]),
     ];
     const findings = this.problems.map((problem) => broken(problem, "Make it readable, or remove it."));
@@ -166,10 +175,10 @@ export class PeerChecks {
       const damaged = names.filter((name) => /\.damaged(-|$)/.test(name)).sort();
       if (!damaged[0]) continue;
       const text = `${pluralize(damaged.length, "damaged file")} set aside: ${join(folder, damaged[0])}`;
-      const fix = `${outcome}. To tidy up, run: rm ${quoteWord(folder, PLAIN_PATH)}/*.damaged*`;
+      const fix = `${outcome}. To delete the damaged files, run: rm ${quoteWord(folder, PLAIN_PATH)}/*.damaged*`;
       findings.push(warning(damaged.length > 1 ? `${text} and others` : text, fix));
     }
-    return findings.length > 0 ? findings : [ok("none was set aside as damaged")];
+    return findings.length > 0 ? findings : [ok("no damaged file was found")];
   }
 
   private async mailboxes(): Promise<string[]> {
@@ -184,7 +193,7 @@ export class PeerChecks {
   }
 
   private async ping(socket: string | undefined): Promise<number | string> {
-    if (!socket) return "no folder took its socket";
+    if (!socket) return "it could not create a socket in any folder";
     const answer = this.pings.get(socket) ?? ping(socket);
     this.pings.set(socket, answer);
     return answer;

@@ -13,7 +13,7 @@ import { addServer, removeServer } from "./server-entry.js";
 import { type Change, changeSettings } from "./settings-file.js";
 import { sortTools } from "./tool-lists.js";
 
-async function editHooks(settings: AgentSettings, edit: (settings: AgentSettings) => void): Promise<void> {
+export async function editHooks(settings: AgentSettings, edit: (settings: AgentSettings) => void): Promise<void> {
   const before = readHooks(settings);
   edit(settings);
   if (settings.layout.cli === "codex") await updateTrust(settings, before);

@@ -128,11 +128,16 @@ export function listCautions({ files, listings }: Config): Fault[] {
       const text = `${file.path} also lists ${CONFLICTING_PLUGIN}, whose tools and commands have the same names as ours`;
       found.push(warning(text, `Take ${JSON.stringify(spec)} out of "${key}".`));
     } else if (readBy.includes(2) && (spec === "-*" || spec === `-${PACKAGE}`)) {
-      const text = `${file.path} lists ${spec}, with which OpenCode 2 switches off a peermesh that is listed before it`;
+      const text = `${file.path} lists ${spec}, which switches off peermesh on OpenCode 2 if peermesh is listed before it`;
       found.push(warning(text, `Take it out of "${key}".`));
     } else if (source.gone) {
       const text = `${file.path} lists ${source.path}, which does not exist`;
-      found.push(warning(text, "If that was a copy of peermesh, take it out and move its options over."));
+      found.push(
+        warning(
+          text,
+          "If that was a copy of peermesh, remove the entry, and move its options to the entry of peermesh that stays.",
+        ),
+      );
     }
   }
   for (const { path, bytes } of files) {

@@ -1,7 +1,7 @@
 import type { Node } from "jsonc-parser";
 import { print, warn } from "../../../api/cli-output.js";
 import { makePrintable } from "../../../util/text.js";
-import { checkHost } from "../doctor/setup.js";
+import { checkHost } from "../doctor/host.js";
 import { append, detectLineEnd, findMember, parseJsonc, remove, replace, sliceSource } from "./jsonc.js";
 import {
   type Config,
@@ -129,14 +129,22 @@ function planUninstall(config: Config): Plan {
   return { changes, lines, warnings: describeDroppedOptions(config.ours) };
 }
 
+/** Plans both sides of one config folder, and writes nothing. */
+export async function planFolder(folder: string, plan = planInstall): Promise<Plan> {
+  const server = await readConfig("server", folder);
+  const plans = [plan(server, server), plan(await readConfig("tui", folder), server)];
+  return {
+    changes: plans.flatMap(({ changes }) => changes),
+    lines: plans.flatMap(({ lines }) => lines),
+    warnings: plans.flatMap(({ warnings }) => warnings),
+  };
+}
+
 /** True if a file changed. */
-async function applyChanges(folders: string[], plan: (config: Config, server: Config) => Plan): Promise<boolean> {
+async function applyChanges(folders: string[], plan: typeof planInstall): Promise<boolean> {
   const plans: Plan[] = [];
   const planChanges = async (): Promise<Change[]> => {
-    for (const folder of folders) {
-      const server = await readConfig("server", folder);
-      plans.push(plan(server, server), plan(await readConfig("tui", folder), server));
-    }
+    for (const folder of folders) plans.push(await planFolder(folder, plan));
     return plans.flatMap((one) => one.changes);
   };
   const changed = await changeSettings(planChanges());

@@ -10,6 +10,8 @@ import { resolveOwnFile } from "../../../util/own-package.js";
 
 export const PACKAGE = "opencode-peermesh";
 export const THIS_COPY = resolve(resolveOwnFile("."));
+/** npm may clear that folder at any time. */
+export const IS_IN_NPX_CACHE = THIS_COPY.includes("/_npx/");
 
 const ENTRY_FILE = /\/(dist|src)\/(server|tui|index)\.[jt]s$/;
 const TARBALL = /\.(tgz|tar\.gz|tar)$/i;
