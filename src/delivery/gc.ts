@@ -42,8 +42,8 @@ function getRetentionMs(entry: Entry | undefined): number {
 async function clearMailbox(id: string, paths: Paths, registry: Registry): Promise<void> {
   const { folder, journal, lease, drop } = paths.mailbox(id);
   const entryPath = registry.resolvePath(id);
-  // A CLI worker that is starting has its record before it has a journal or an entry.
-  const ownFiles = [journal, entryPath, paths.cliWorker(id)];
+  // A worker that is starting has its own files before it has a journal or an entry.
+  const ownFiles = [journal, entryPath, paths.cliWorker(id), paths.landingOrder(id)];
   if (!(await areAllOlder(ownFiles, DAY_MS))) return;
   const entry = await registry.read(id);
   // An entry that exists but cannot be parsed belongs to a later release.
@@ -60,6 +60,7 @@ async function clearMailbox(id: string, paths: Paths, registry: Registry): Promi
     for (const path of dropped) if (!isDamaged(path)) await disk.remove(path);
     if (!(await listFiles(drop)).every(isDamaged)) return;
     await rm(paths.cliWorker(id), { recursive: true, force: true });
+    await disk.remove(paths.landingOrder(id));
     await disk.remove(entryPath);
     await disk.remove(journal);
   } finally {

@@ -76,6 +76,11 @@ export class Paths {
     return resolve(this.mailbox(id).folder, "cli");
   }
 
+  /** Holds what a worker whose work lands by itself may edit and run for that. */
+  landingOrder(id: string): string {
+    return resolve(this.mailbox(id).folder, "landing.json");
+  }
+
   /** Makes the top folders, private to this user. They may be links: people move their data to other disks. */
   async prepare(): Promise<void> {
     try {

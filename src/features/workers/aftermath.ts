@@ -32,6 +32,13 @@ interface Aftermath {
   isUnloading(): boolean;
 }
 
+/** After a restart, a worker's landing order is only on disk. Never rejects. */
+export function loadOrder(env: FeatureEnv, sessionId: string): Promise<void> {
+  return env.guard("a worker's work cannot land by itself", async () =>
+    (await loadReportCode()).storedOrder.restoreOrder(env.options.storageDir, sessionId, env.directory),
+  );
+}
+
 async function land(
   { env, sessions, worker, turn, signal }: Aftermath,
   order: LandingOrder,
@@ -61,6 +68,7 @@ export async function settleTurn(aftermath: Aftermath): Promise<void> {
     (await sessions.host.describe(id).then((info) => !info, ignore("the failure stands")))
   )
     turn.stop = DELETED;
+  if (!landingOrders.has(id)) await loadOrder(aftermath.env, id);
   let wait = findBreak(turn) ? undefined : turn.end?.jobWait;
   // A job may still change the files.
   const order = wait ? undefined : landingOrders.get(id);

@@ -1,11 +1,12 @@
 async function load() {
-  const [holdings, changes, worktree, autoLand] = await Promise.all([
+  const [holdings, changes, worktree, autoLand, storedOrder] = await Promise.all([
     import("./holdings.js"),
     import("./changes.js"),
     import("./worktree.js"),
     import("./auto-land.js"),
+    import("./stored-order.js"),
   ]);
-  return { holdings, changes, worktree, autoLand };
+  return { holdings, changes, worktree, autoLand, storedOrder };
 }
 
 let loading: ReturnType<typeof load> | undefined;

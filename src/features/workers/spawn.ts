@@ -14,6 +14,7 @@ import { pickModel } from "./model.js";
 import { fillPlaces, listWorkingNames, MAX_WORKERS, starting } from "./places.js";
 import { deriveRights } from "./rights.js";
 import { landingOrders } from "./shared.js";
+import { storeOrder } from "./stored-order.js";
 import { findSupervisor, type WorkerSupervisor } from "./supervisor.js";
 import { addWorktree } from "./worktree.js";
 
@@ -128,6 +129,7 @@ async function startWorker(
           sentAt: Date.now(),
         }),
       );
+      if (landingRights) await storeOrder(node.paths, child.id, landingRights);
       agentId = (await childSupervisor.enlist(child.id, name, parent, forPeer)).id;
     });
   } catch (error) {

@@ -4,7 +4,7 @@ import type { Session } from "../../sessions/session.js";
 import { waitAtMost } from "../../util/async.js";
 import { ignore } from "../../util/errors.js";
 import { LANDED_CALL } from "../landing/result.js";
-import { DELETED, type Settling, settleTurn } from "./aftermath.js";
+import { DELETED, loadOrder, type Settling, settleTurn } from "./aftermath.js";
 import { hasWholeAnswer, owesReport } from "./life.js";
 import { findOverrun, observeStatus, StallTimers } from "./limits.js";
 import { Lives, records } from "./lives.js";
@@ -180,7 +180,11 @@ export class WorkerSupervisor implements SharedSupervisor {
   }
 
   private follow(worker: Session, turn: WorkerTurn): void {
-    loadReportCode().catch(ignore("the report loads it again, and says why that fails"));
+    // The order is needed before the turn ends, so that a stop also stops the landing.
+    loadReportCode().then(
+      () => loadOrder(this.env, worker.info.id),
+      ignore("the report loads it again, and says why that fails"),
+    );
     turns.set(worker.info.id, turn);
     leaveLine(worker.info.id);
     this.lives.notify(worker, { type: "turnStarted", turn: turn.id });

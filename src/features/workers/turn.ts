@@ -4,7 +4,7 @@ import type { LandResult } from "../landing/result.js";
 import type { LandingRights } from "./landing-rights.js";
 import { type Ending, formatFailure, INTERRUPTED, type Step, type Wait } from "./life.js";
 
-/** What `spawn_agent` with `land` leaves for the end of each of the worker's turns. It outlasts a reload. */
+/** What `spawn_agent` with `land` leaves for the end of each of the worker's turns. Its rights outlast a restart. */
 export interface LandingOrder {
   rights: LandingRights;
   /** How often the present task has gone back to the worker. */

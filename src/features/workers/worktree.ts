@@ -166,13 +166,16 @@ export async function describeWorktree(directory: string): Promise<string> {
   }
 }
 
-/** For a worker that has no landing order. If it was started with one, its parent still expects the work to land. */
-export async function describeLostOrder(directory: string): Promise<string | undefined> {
+export async function wasStartedToLand(directory: string): Promise<boolean> {
   const read = async (): Promise<WorktreeRecord | undefined> => {
     const gitDir = await findGitDir((await findProject(directory)).worktree);
     return gitDir ? readRecord(gitDir) : undefined;
   };
-  const record = await read().catch(ignore("the report then claims no landing either"));
-  if (!record?.lands) return undefined;
-  return "Its work has not landed, because `land` ended when OpenCode restarted. Use land_work.";
+  return (await read().catch(ignore("nothing lands then, and the report claims no landing")))?.lands === true;
+}
+
+/** For a worker whose landing order is not loaded. If it was started with one, its parent expects the work to land. */
+export async function describeLostOrder(directory: string): Promise<string | undefined> {
+  if (!(await wasStartedToLand(directory))) return undefined;
+  return "Its work has not landed, because OpenCode restarted. Use land_work.";
 }

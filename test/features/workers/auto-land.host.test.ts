@@ -120,16 +120,25 @@ test("a turn that begins during the check puts the landing off until that turn e
   for (const file of ["first.txt", "second.txt"]) assert.ok(existsSync(join(host.directory, file)), file);
 });
 
-realHostTest("after a restart nothing lands by itself, and the report says so", async () => {
+realHostTest("after a kill the work still lands by itself, unless the stored order is damaged", async () => {
   const { host, model, session, spawn, use, readReports } = await createParent(shared);
-  const { session_id } = await spawn("survivor", write("early.txt"), LAND);
+  const { session_id, agent_id } = await spawn("survivor", write("early.txt"), LAND);
   await readReports("survivor");
-  await host.restart();
-  await host.prompt(session, "Back again");
-  await host.callTool(session_id, "list_agents", {});
-  await host.prompt(session_id, write("late.txt"));
-  await model.read(session, "has not landed, because `land` ended when OpenCode restarted");
-  await host.idle(session);
-  assert.equal(existsSync(join(host.directory, "late.txt")), false);
+  const workAfterKill = async (file: string, report: string) => {
+    await host.idle(session);
+    await host.kill();
+    await host.restart();
+    await host.prompt(session, "Back again");
+    const countReports = () => model.listRequests(session).at(-1).userText.split(report).length;
+    const before = countReports();
+    await host.callTool(session_id, "list_agents", {});
+    await host.prompt(session_id, write(file));
+    await until(() => countReports() > before, report, 60_000);
+    await host.idle(session);
+    return existsSync(join(host.directory, file));
+  };
+  assert.equal(await workAfterKill("late.txt", "Its work has landed"), true);
+  await writeFile(join(shared.world.meshDir, "mailboxes", agent_id, "landing.json"), "{");
+  assert.equal(await workAfterKill("last.txt", "has not landed, because OpenCode restarted"), false);
   assert.match(await use("land_work", { agent_id: "survivor" }), /"status": ?"landed"/);
 });
