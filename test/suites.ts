@@ -24,7 +24,7 @@ const SLOW = [
   "hosts/cli/{package,global-install,install,install-paths,doctor,macos,containers}.test.ts",
   "compat/installed.test.ts",
   "hosts/opencode/floor.test.ts",
-  "demo.test.ts",
+  "{demo,fetch-programs}.test.ts",
   "storage/lock.test.ts",
   "proof/kills{,-landing}.test.ts",
   "features/landing/{statuses,checkout,check,conflicts}.test.ts",

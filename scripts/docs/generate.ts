@@ -20,8 +20,8 @@ function fillBlocks(path: string, blocks: Record<string, string>): [string, stri
 }
 
 function format(path: string, input: string): string {
-  const biome = resolveOwnFile("node_modules/.bin/biome");
-  return execFileSync(biome, ["format", `--stdin-file-path=${path}`], { cwd: resolveOwnFile("."), input }).toString();
+  const args = ["scripts/biome.mjs", "format", `--stdin-file-path=${path}`];
+  return execFileSync(process.execPath, args, { cwd: resolveOwnFile("."), input }).toString();
 }
 
 /** What each file should hold, by its path in the repository. */

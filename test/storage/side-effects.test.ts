@@ -2,12 +2,13 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
+import { binary } from "../support/opencode-setup.js";
 import { scratch } from "../support/scratch.js";
 
 const file = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 const runtimes = {
   Node: [process.execPath, "--import", import.meta.resolve("tsx")],
-  Bun: [file("../../node_modules/opencode-ai/bin/opencode.exe")],
+  Bun: [binary()],
 };
 const hosts = { never: "without signal-exit", before: "with signal-exit loaded first", after: "that loads it later" };
 

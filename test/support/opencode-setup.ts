@@ -1,8 +1,7 @@
 /** Where OpenCode is, and how version 1 runs offline. */
-import { existsSync, statSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
-import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
+import { locateProgram } from "../../scripts/programs.mjs";
 import { type HostOptions, MODELS, type Version } from "./host.js";
 import { PRICES } from "./model.js";
 import type { World } from "./world.js";
@@ -10,21 +9,7 @@ import type { World } from "./world.js";
 /** This checkout as a plugin spec. */
 export const PLUGIN = new URL("../..", import.meta.url).href.replace(/\/$/, "");
 
-/** Found by package, because `.bin/opencode` belongs to whichever major version was installed last. */
-export function binary(version: Version = 1) {
-  const [name, stem] = version === 1 ? ["opencode-ai", "opencode"] : ["@opencode/cli", "@opencode/cli"];
-  const manifest = createRequire(import.meta.url).resolve(`${name}/package.json`);
-  const installed = join(dirname(manifest), "bin", "opencode.exe");
-  // Until the package's postinstall has run, this file is a short script that only prints an error.
-  if (existsSync(installed) && statSync(installed).size > 1_000_000) return installed;
-  const platform = `${stem}-${process.platform}-${process.arch}`;
-  const folders = createRequire(manifest).resolve.paths(platform) ?? [];
-  const found = [`${platform}-baseline`, platform, `${platform}-baseline-musl`, `${platform}-musl`]
-    .flatMap((name) => folders.map((folder) => join(folder, name, "bin", "opencode")))
-    .find(existsSync);
-  if (!found) throw new Error(`Neither ${name} nor ${platform} has a binary. Run npm install with optional packages.`);
-  return found;
-}
+export const binary = (version: Version = 1): string => locateProgram(`opencode${version}`);
 
 /** Makes a config folder look as if OpenCode had installed its SDK there, so that it installs nothing. */
 export async function seedConfigFolder(folder: string) {

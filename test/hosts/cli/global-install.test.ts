@@ -5,11 +5,11 @@ import { launch } from "../../support/cli.js";
 import { npm, sourceCopy, tarball } from "../../support/package.js";
 import { World } from "../../support/world.js";
 
-test("npm ci accepts the lock, which names no registry", async (t) => {
+test("npm ci accepts the lock, which names no registry and suits this Node", async (t) => {
   const world = await World.create(t);
   const copy = await sourceCopy(world);
   assert.match(
-    (await npm(copy, "ci", "--loglevel=notice", "--dry-run", "--ignore-scripts")).stdout,
+    (await npm(copy, "ci", "--loglevel=notice", "--dry-run", "--ignore-scripts", "--engine-strict")).stdout,
     /added \d+ packages/,
   );
   assert.doesNotMatch(await world.git(copy, "show", "HEAD:package-lock.json"), /"resolved"/);
