@@ -18,6 +18,7 @@ const SLOW = [
   "features/loop/layouts.test.ts",
   "features/removal.test.ts",
   "hosts/build.test.ts",
+  "docs/{team-installed.host,team.host,two-sessions.host,other-agents,watch,scripts,machines}.test.ts",
   "**/agents/*.test.ts",
   "sim/mutations.test.ts",
   "hosts/opencode/v2/*.test.ts",

@@ -54,7 +54,7 @@ async function askToRepair({ turn, worker, options, continueTask }: AutoLanding,
 
 function describeOutcome(result: LandResult, repairs: number): string {
   if (result.status === "already") return `Nothing was landed: it has made no change that ${result.target} lacks.`;
-  const after = repairs > 0 ? `, after going back to it ${pluralize(repairs, "time")}` : "";
+  const after = repairs > 0 ? `, after ${pluralize(repairs, "repair")}` : "";
   return `Its work has ${result.success ? "" : "not "}landed${after}.\n${formatResult(result)}`;
 }
 

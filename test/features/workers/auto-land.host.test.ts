@@ -35,7 +35,7 @@ test("a conflict goes back to the worker, and the parent gets one report when th
   release();
   const reports = await readReports("clash");
   assert.equal(reports.length, 1);
-  assert.match(reports[0], /has landed, after going back to it 1 time\..*The check passed/s);
+  assert.match(reports[0], /has landed, after 1 repair\..*The check passed/s);
   assert.equal(await readFile(join(host.directory, "both.txt"), "utf8"), "resolved\n");
 });
 
@@ -44,7 +44,7 @@ test("a check that keeps failing goes back three times, and then to the parent",
   const { session_id, agent_id, worktree } = await spawn("stuck", write("bad.txt", "BROKEN\n"), LAND);
   const reports = await readReports("stuck");
   assert.equal(reports.length, 1);
-  assert.match(reports[0], /has not landed, after going back to it 3 times\..*BROKEN/s);
+  assert.match(reports[0], /has not landed, after 3 repairs\..*BROKEN/s);
   assert.equal(occurrences(await stored(host, session_id), "Your work did not land"), 3);
   assert.equal(existsSync(join(host.directory, "bad.txt")), false);
   assert.equal((await awaitState({ agent_id }, "needs user")).need, "not landed");

@@ -61,7 +61,7 @@ test("a Codex worker repairs a conflict from inside its sandbox", isolation, asy
     return merge ? { tool: "exec_command", args: { cmd, login: false } } : undefined;
   });
   first.release();
-  assert.match(await p.report("w"), /Its work has landed, after going back to it 1 time/, p.lastRequest("w").text);
+  assert.match(await p.report("w"), /Its work has landed, after 1 repair/, p.lastRequest("w").text);
   assert.equal(readFileSync(join(p.host.directory, "a.txt"), "utf8"), "parent worker\n");
 });
 
