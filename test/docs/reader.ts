@@ -21,7 +21,7 @@ interface Setting {
   folder?: string;
   /** Words of the guide that are different here, such as a port. */
   replace?: Record<string, string>;
-  /** What the reader waits for, or does by other means, before the step with that text. */
+  /** What the reader waits for before the step with that text. */
   before?: Record<string, () => unknown>;
 }
 
@@ -39,7 +39,8 @@ class Reader {
 
   async follow(step: Step, next?: Step) {
     const { terminal: name, text } = step;
-    if (!this.#shells.has(name)) this.#shells.set(name, { env: { ...this.world.env, PWD: this.world.home }, status: 0 });
+    if (!this.#shells.has(name))
+      this.#shells.set(name, { env: { ...this.world.env, PWD: this.world.home }, status: 0 });
     const [shell, screen] = [this.#shells.get(name), this.#screens.get(name)];
     switch (step.kind) {
       case "save":
@@ -56,7 +57,6 @@ class Reader {
       case "press":
         return text in KEYS ? screen.press(KEYS[text]) : screen.type(text);
       case "see":
-        if (process.env.DRAFT) { await screen.waitFor(new RegExp(toPattern(text.trim(), "[\\s│┃]+")), 25000).catch(()=>console.log("MISSING", text)); if (next?.kind!=="see") {await new Promise(r=>setTimeout(r,700)); console.log("SCREEN", name, "\n"+screen.screen().replace(/(\n[ ┃]*)+\n/g,"\n"));} return; }
         return waitToSee(screen, text);
     }
   }
@@ -68,9 +68,10 @@ class Reader {
       output = await this.#run(shell, command);
       return expected.test(output);
     };
-    if (process.env.DRAFT) { if (READS_ONLY.test(command)) await new Promise(r=>setTimeout(r,1000)); if (!(await matches())) console.log(`DIFF $ ${command}\n${output}\n[${shell.status}]`); shell.status=0; return; }
     // The comparison below reports a wait that was in vain, with the difference.
-    const isSame = await (READS_ONLY.test(command) ? until(matches, command, PATIENCE_MS).catch(() => false) : matches());
+    const isSame = await (READS_ONLY.test(command)
+      ? until(matches, command, PATIENCE_MS).catch(() => false)
+      : matches());
     if (!isSame) assert.equal(`$ ${command}\n${output}`, `$ ${command}\n${lines.join("\n")}`);
   }
 
@@ -94,7 +95,10 @@ class Reader {
       await terminal.waitFor(BADGE, PATIENCE_MS);
       return terminal;
     }
-    const terminal = new Terminal({ command: ["sh", "-c", `exec env ${command}`], env: shell.env, ready: /./ }, options);
+    const terminal = new Terminal(
+      { command: ["sh", "-c", `exec env ${command}`], env: shell.env, ready: /./ },
+      options,
+    );
     this.world.onClose(() => terminal.kill());
     return terminal;
   }

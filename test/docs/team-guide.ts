@@ -22,7 +22,9 @@ process.exitCode = bad ? 1 : 0;
 
 function commitRoute(name: string, route: string, message: string): Reply {
   const command = `echo 'export const route = "${route}";' > ${name}.js && git add ${name}.js && git commit -m "${message}"`;
-  return VERSION === 1 ? { tool: "bash", args: { command, description: message } } : { tool: "shell", args: { command } };
+  return VERSION === 1
+    ? { tool: "bash", args: { command, description: message } }
+    : { tool: "shell", args: { command } };
 }
 
 const claim = (id: string) => ({ tool: "taskTodos", args: { action: "claim", id } });
@@ -36,9 +38,16 @@ export async function followTeamGuide(world: World, folder?: string) {
   script(world, "I have approved the plan", spawn("login", "todo-1"), spawn("health", "todo-2"), ({ userText }) => ({
     text: userText.split("Its work has landed").length > 2 ? "Both routes are on main." : "I am waiting for reports.",
   }));
-  script(world, 'You are "login"', claim("todo-1"), commitRoute("login", "/login", "Add the login route"), complete("todo-1"), {
-    text: "The route is in login.js.",
-  });
+  script(
+    world,
+    'You are "login"',
+    claim("todo-1"),
+    commitRoute("login", "/login", "Add the login route"),
+    complete("todo-1"),
+    {
+      text: "The route is in login.js.",
+    },
+  );
   script(
     world,
     'You are "health"',
