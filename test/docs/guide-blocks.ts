@@ -14,6 +14,7 @@ import { ROOT } from "../support/cli.js";
 /** The kinds of block that no guide's test runs, and why. */
 const NOT_RUN = {
   download: "It downloads packages. test/hosts/cli/{package,global-install}.test.ts install them in the same way.",
+  config: "It is a part of a config file, and no command that the reader runs.",
   server: "It needs a public host name and its certificate. test/mesh/nats/permissions.test.ts runs it on loopback.",
 };
 
