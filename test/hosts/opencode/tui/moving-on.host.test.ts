@@ -25,8 +25,10 @@ test("what is typed and pasted while mail opens a session ends up in the prompt"
   await terminal.waitFor(/This session was opened|Message from/);
   terminal.type("abc");
   terminal.paste("PASTED");
-  terminal.type("def");
   await sent;
+  // OpenCode 2 inserts a paste late, so a key that came at once could overtake it.
+  await terminal.waitFor("abcPASTED");
+  terminal.type("def");
   await terminal.waitFor("abcPASTEDdef");
   const waits = terminal.shows("1 waiting");
   if (waits) await terminal.press("enter");
