@@ -104,7 +104,7 @@ class Reader {
   }
 }
 
-/** The guides' user is Sam, whose home is /home/sam and who has `peermesh` on the PATH. */
+/** The guides' user is Sam, whose home is /home/you and who has `peermesh` on the PATH. */
 export async function followGuide(world: World, guide: string, setting: Setting = {}) {
   const { folder = resolve(ROOT), before = {} } = setting;
   const bin = join(world.root, "guide-bin");
@@ -112,7 +112,7 @@ export async function followGuide(world: World, guide: string, setting: Setting 
   await symlink(join(folder, "dist/cli.js"), join(bin, "peermesh"));
   world.env.PATH = `${bin}:${world.env.PATH}`;
   let json = JSON.stringify(readSteps(guide));
-  const replace = { "/home/sam/opencode-peermesh": folder, "/home/sam": world.home, ...setting.replace };
+  const replace = { "/home/you/opencode-peermesh": folder, "/home/you": world.home, ...setting.replace };
   for (const [theirs, ours] of Object.entries(replace)) json = json.replaceAll(theirs, ours);
   const steps: Step[] = JSON.parse(json);
   const reader = new Reader(world);
