@@ -20,7 +20,7 @@ export const OPTION_TEXTS: Record<string, OptionText> = {
     fallback: "`$XDG_DATA_HOME/peermesh`, else `~/.local/share/peermesh`",
   },
   heartbeatMs: { meaning: "How often a process shows that it is alive." },
-  staleMs: { meaning: "A process with an older heartbeat is listed only if it answers." },
+  staleMs: { meaning: "After this long without a heartbeat, a process is listed only if it answers a ping." },
   sweepMs: { meaning: "How often unconfirmed messages are sent again." },
   maxQueue: { meaning: "How many messages may wait in an inbox, or in an outbox for one peer." },
   maxHeld: { meaning: "How many messages an inbox may hold for your approval." },
