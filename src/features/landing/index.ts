@@ -22,7 +22,7 @@ export const landing: Feature = {
       .argument("<worker|branch>")
       .option(
         "--into <branch>",
-        "the target, if not the branch that the worker started from or the one checked out here",
+        "the target branch (default: the worker's starting branch, or the one checked out here)",
       )
       .option("--check <command>", 'the check, if not the option landCheck or the project\'s test command; "" for none')
       .option("--json", JSON_HELP)

@@ -22,9 +22,9 @@ export const loop: Feature = {
       description: "run a trace's required commands, and record their exit codes",
       example: "peermesh loop verify fix-login-timeout",
     })
-      .argument("<traceId>", "as the loop's start gave it")
+      .argument("<traceId>", "the id that start_loop returned")
       .option("--repo <dir>", "the repository, if not this one")
-      .option("--timeout <seconds>", "for each command")
+      .option("--timeout <seconds>", "the time limit for each command")
       .option("--json", JSON_HELP)
       .action(loadOnUse(async () => (await import("./cli.js")).verify));
     addCliCommand(program, {

@@ -51,7 +51,7 @@ export const messaging: Feature = {
       example: "peermesh listen --as ci --json",
     })
       .requiredOption("--as <name>", "the name to listen as")
-      .addOption(program.createOption("--policy <policy>", "who gets in").choices(POLICIES))
+      .addOption(program.createOption("--policy <policy>", "what happens to incoming mail").choices(POLICIES))
       .option("--json", "print one JSON object a line")
       .action(loadOnUse(async () => (await import("./cli.js")).listen));
     addCliCommand(program, {

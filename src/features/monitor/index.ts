@@ -27,7 +27,7 @@ export const monitor: Feature = {
       example: "peermesh log --follow --peer backend",
     })
       .option("--follow", "go on printing messages and changes of status")
-      .option("--grep <text>", "only threads that hold this text, in any case")
+      .option("--grep <text>", "only threads that contain this text, ignoring case")
       .option("--peer <name>", "only threads that this name or id takes part in")
       .option("--json", "print JSON; with --follow, one object a line")
       .action(loadOnUse(async () => (await import("./log.js")).log));
