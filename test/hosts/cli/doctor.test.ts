@@ -250,3 +250,17 @@ test("--fix restores a missing hook, but no allow rule, and no hooks where the u
   assert.deepEqual(await fix({ hooks: { ...hooks, Stop: undefined } }), { hooks });
   assert.deepEqual(await fix({}), {});
 });
+
+test("--fix keeps a command that the user has put around the server, and hooks that the user has edited", async (t) => {
+  const m = await machine(t);
+  await peermesh(m.env, ["install", "gemini"]);
+  const path = `${m.home}/.gemini/settings.json`;
+  const settings = JSON.parse(fs.readFileSync(path, "utf8").replaceAll(CLI, "/moved/dist/cli.js"));
+  settings.mcpServers.peermesh.command = "node-in-sandbox";
+  settings.hooks.AfterTool[0].hooks[0].timeout = 5000;
+  fs.writeFileSync(path, JSON.stringify(settings));
+  const before = snapshot(m.home);
+  const { stdout } = await peermesh(m.env, ["doctor", "--fix"]);
+  assert.match(stdout, /the server .* needs \/moved.*the hooks .* need \/moved.*^0 fixed/ms);
+  assert.deepEqual(snapshot(m.home), before);
+});

@@ -9,9 +9,9 @@ import { decodeText } from "../../../util/encoding.js";
 import { errorText, ignore } from "../../../util/errors.js";
 import { describeLayout, type Layout } from "../install/agent-clis.js";
 import { AgentSettings } from "../install/agent-settings.js";
-import { compareHooks, readHooks } from "../install/hook-entries.js";
+import { compareHooks, isUnedited, readHooks } from "../install/hook-entries.js";
 import { findNode } from "../install/jsonc.js";
-import { CLI, findOutdated, readServerEntry, readStrings } from "../install/server-entry.js";
+import { CLI, findOutdated, NODE, readServerEntry, readStrings } from "../install/server-entry.js";
 import { readSettings } from "../install/settings-file.js";
 import { sortTools } from "../install/tool-lists.js";
 import { checkApprovals } from "./agent-approvals.js";
@@ -40,7 +40,9 @@ async function checkEntry(settings: AgentSettings): Promise<Finding[]> {
   if (!entry) return [broken(`${serverFile} does not list the server`, reinstall(settings))];
   const [script = ""] = readStrings(entry.args);
   const gone = await listGone([String(entry.command), script]);
-  const repair = (await isReplaceable(script)) ? createAgentRepair(settings.layout, "server") : undefined;
+  // Any other command is the user's own, such as a sandbox, and a repair would replace it.
+  const isNode = entry.command === NODE || /(^|\/)node(js)?$/.test(String(entry.command));
+  const repair = isNode && (await isReplaceable(script)) ? createAgentRepair(settings.layout, "server") : undefined;
   const fix = reinstall(settings);
   if (gone.length > 0)
     return gone.map((path) => ({
@@ -67,7 +69,9 @@ async function checkHooks(settings: AgentSettings): Promise<Finding[]> {
   const scripts = [served, ...words.filter((word) => word.endsWith("cli.js"))];
   // A user who has none of our hooks may want only the server.
   const isSafe =
-    readHooks(settings).some(({ isOurs }) => isOurs) && (await Promise.all(scripts.map(isReplaceable))).every(Boolean);
+    readHooks(settings).some(({ isOurs }) => isOurs) &&
+    stale.every((hook) => isUnedited(settings, hook)) &&
+    (await Promise.all(scripts.map(isReplaceable))).every(Boolean);
   const repair = isSafe ? createAgentRepair(settings.layout, "hooks") : undefined;
   const fix = reinstall(settings);
   if (gone.length > 0)

@@ -9,6 +9,7 @@ import { CLI, NODE } from "./server-entry.js";
 
 /** Always quoted, so that a command equals the one that earlier releases wrote. */
 const PROGRAM = [NODE, CLI].map((word) => quoteWord(word, /(?!)/)).join(" ");
+const QUOTED_PROGRAM = /^'(?:[^']|'\\'')*' '(?:[^']|'\\'')*'(?= hook)/;
 
 export interface ListedHook extends Hook {
   isOurs: boolean;
@@ -45,6 +46,14 @@ export function compareHooks(settings: AgentSettings): { missing: Hook[]; stale:
     return index < 0;
   });
   return { missing, stale };
+}
+
+/** Whether the hook is one that `install` writes, apart from the paths of Node and of the copy. */
+export function isUnedited(settings: AgentSettings, { event, matcher, handler }: Hook): boolean {
+  const program = QUOTED_PROGRAM.exec(String(handler.command))?.[0] ?? PROGRAM;
+  return listHooks(settings.layout.cli, program).some(
+    (one) => one.event === event && one.matcher === matcher && isDeepStrictEqual(one.handler, handler),
+  );
 }
 
 function withoutOurs(text: string, kept: readonly string[]): string {
