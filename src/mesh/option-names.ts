@@ -20,6 +20,13 @@ function findNearest(label: string, names: readonly string[]): string {
   return findNearestNames(wanted, [close, related].find((some) => some.length > 0) ?? names, 1).join();
 }
 
+/** Whether the label is a slip for this name, or holds a word of it. Every label has a nearest name, however far. */
+export function resembles(label: string, name: string): boolean {
+  const [given, right] = [toLetters(label), toLetters(name)];
+  const words = name.split(/(?=[A-Z])/).map(toLetters);
+  return distance(given, right) <= MOST_EDITS || words.some((word) => given.includes(word));
+}
+
 function quote(path: string): string {
   const [outer, inner] = path.split(".");
   return inner ? `"${inner}" inside "${outer}"` : `"${outer}"`;

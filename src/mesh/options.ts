@@ -8,7 +8,7 @@ import type { NatsSettings } from "../transport/nats/settings.js";
 import { LONGEST_TIMER_MS } from "../util/async.js";
 import { lazy } from "../util/lazy.js";
 import { NATS_FIELDS, readNats } from "./nats/option.js";
-import { explainUnknownOption, findOption, readFields, suggestWords } from "./option-names.js";
+import { explainUnknownOption, findOption, readFields, resembles, suggestWords } from "./option-names.js";
 
 export const TOOLSETS = ["mesh", "state", "team", "jobs", "loop"] as const;
 export type Toolset = (typeof TOOLSETS)[number];
@@ -165,8 +165,9 @@ function readValue(label: string, key: PlainKey, given: unknown): { data?: unkno
 }
 
 /**
- * Never throws. A wrong value is replaced by the default, but a wrong policy becomes "hold". `callersOwn` names the
- * options that the caller has taken out already, so that a misspelling of one is recognised.
+ * Never throws. A wrong value is replaced by the default, but a policy with a wrong value or a misspelt name becomes
+ * "hold". `callersOwn` names the options that the caller has taken out already, so that a misspelling of one is
+ * recognised.
  */
 export function readOptions(
   given: unknown,
@@ -183,6 +184,9 @@ export function readOptions(
   };
   const record = z.record(z.string(), z.unknown()).safeParse(given ?? {});
   if (!record.success) problems.push(`the options must be an object such as {"name": "backend"}`);
+  // The right name, if it is given too, overrides this below.
+  const isMisspeltPolicy = (label: string): boolean => !findOption(label, KEYS) && resembles(label, "inboundPolicy");
+  if (Object.keys(record.data ?? {}).some(isMisspeltPolicy)) options.inboundPolicy = "hold";
   let givenNats: unknown;
   for (const [label, value] of Object.entries(record.data ?? {})) {
     const key = findOption(label, KEYS);

@@ -55,6 +55,18 @@ test("a misspelt option, field or value names the nearest right one", async (t) 
   }
 });
 
+test("a misspelt name of the policy holds mail, and other unknown names do not", () => {
+  for (const [given, policy] of [
+    [{ inbondPolcy: "refuse" }, "hold"],
+    [{ inbound_policy: "auto" }, "hold"],
+    [{ policy: "refuse" }, "hold"],
+    [{ inbound: "refuse" }, "hold"],
+    [{ inboundPolicy: "refuse", policy: "accept" }, "refuse"],
+    [{ colour: "red", in: 1, "": 1 }, "accept"],
+  ])
+    assert.equal(readOptions(given, {}).options.inboundPolicy, policy, JSON.stringify(given));
+});
+
 test("the fields of an option read alike in other letter case and as text", () => {
   const { options, problems } = readOptions(
     { WorkerBudget: { Tokens: 5, cost: "2.5" }, NATS: { URL: "nats://localhost" } },
