@@ -147,17 +147,23 @@ export class Plans {
     return this.askPlanner(sessionId, plan, plan.request, plan.request.text);
   }
 
+  /** The id comes from a file. If it named the user's session or a worker, the request would run with their rights. */
+  private async findPlanner(sessionId: string, id: string | undefined): Promise<string | undefined> {
+    const info = id ? await this.host.describe(id) : undefined;
+    return info?.parent === sessionId && !info.worker ? info.id : undefined;
+  }
+
   /** A host may go on with the planner's turn after a restart, although nobody waits for the answer. */
-  private async stopPlanner({ planner }: PlannerRequest): Promise<void> {
-    if (await this.host.describe(planner)) await this.host.conversations.stop(planner);
+  private async stopPlanner(sessionId: string, { planner }: PlannerRequest): Promise<void> {
+    if (await this.findPlanner(sessionId, planner)) await this.host.conversations.stop(planner);
   }
 
   private async askPlanner(sessionId: string, plan: OpenPlan, target: Draft, text: string): Promise<string> {
     const { conversations } = this.host;
     const { file, written } = target;
-    if (plan.request) await this.stopPlanner(plan.request);
+    if (plan.request) await this.stopPlanner(sessionId, plan.request);
     const planner =
-      (target.planner && (await this.host.describe(target.planner))?.id) ??
+      (await this.findPlanner(sessionId, target.planner)) ??
       (await conversations.createChild(sessionId, `Plan: ${toOneLine(file, 80)}`, PLANNER));
     const request = { file, written, planner, text, id: nonce(), owner: await currentOwner() };
     await this.save(sessionId, { draft: plan.draft, request });
@@ -200,7 +206,7 @@ export class Plans {
       return draft
         ? `Left the plan. No work was started, and ${draft.file} stays.`
         : "No plan is open in this session.";
-    await this.stopPlanner(request);
+    await this.stopPlanner(sessionId, request);
     return "Stopped the planner. No work was started.";
   }
 

@@ -80,6 +80,16 @@ test("damaged state is named and kept, and the plan opens again", async () => {
   assert.equal(readFileSync(file, "utf8"), PLAN);
 });
 
+test("stored state that names another session as the planner gets a new planner", async () => {
+  const { planning, host, findState } = await setUp();
+  await startPlan(planning, "a login", PLAN);
+  const readDraft = () => JSON.parse(readFileSync(findState(), "utf8")).draft;
+  const other = await host.createSession();
+  writeFileSync(findState(), JSON.stringify({ draft: { ...readDraft(), planner: other } }));
+  assert.match(await revisePlan(planning, "shorter", formatPlan(["Do it all"])), /1 step/);
+  assert.notEqual(readDraft().planner, other);
+});
+
 test("a deleted session's plan goes, an unknown session's goes once it is old, and the file stays", async () => {
   const { planning, host, session, file, findState, crash } = await setUp();
   await startPlan(planning, "a login", PLAN);
