@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { findNearestNames, sameName } from "../../registry/names.js";
 import { expandHome } from "../../storage/paths.js";
 import { errorText, ignore } from "../../util/errors.js";
+import { pluralize } from "../../util/text.js";
 import { getHomeFolder, listConfigFolders, listProjectFolders } from "./folders.js";
 import { isSkillFile, readSkill, type Skill } from "./skill.js";
 import { findFiles } from "./walk.js";
@@ -47,7 +48,7 @@ function createNotFoundError(name: string, names: string[], faults: string[]): E
     names.length > 0
       ? `The nearest names: ${findNearestNames(name, names).join(", ")}.`
       : "None is installed: add one as .opencode/skills/<name>/SKILL.md.";
-  const unread = faults.length > 0 ? ` ${faults.length} skill file(s) were passed over. ${faults[0]}` : "";
+  const unread = faults.length > 0 ? ` ${pluralize(faults.length, "skill file")} could not be used. ${faults[0]}` : "";
   return new Error(`there is no skill ${JSON.stringify(name)}. ${advice}${unread}`);
 }
 

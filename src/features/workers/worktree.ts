@@ -15,7 +15,7 @@ import { Serial } from "../../util/async.js";
 import { errorText, ignore, tolerate } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
 import { quoteWord } from "../../util/shell/quote.js";
-import { toOneLine } from "../../util/text.js";
+import { pluralize, toOneLine } from "../../util/text.js";
 
 /** Above the usual ports of development servers, and below those that the system hands out. */
 const FIRST_PORT = 21_000;
@@ -159,7 +159,7 @@ export async function describeWorktree(directory: string): Promise<string> {
       git(directory, "--no-optional-locks", "status", "--porcelain", "--ignore-submodules=none"),
       findProject(directory),
     ]);
-    const left = changes ? `${changes.split("\n").length} path(s) not committed` : "nothing uncommitted";
+    const left = changes ? `${pluralize(changes.split("\n").length, "path")} not committed` : "nothing uncommitted";
     return `${branch ? `Branch ${branch}` : "Detached HEAD"}, in ${worktree}: ${left}.`;
   } catch (error) {
     return `Its worktree ${directory} cannot be read: ${errorText(error)}`;

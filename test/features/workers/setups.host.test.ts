@@ -50,5 +50,5 @@ test("a report counts a worker's new files, although the user's git hides them",
   await world.git(host.directory, "config", "status.showUntrackedFiles", "no");
   const prompt = host.shellCall("mkdir new && touch new/a new/b");
   await host.prompt(session, call("spawn_agent", { prompt, worktree: true }));
-  assert.match((await world.model.read(session, "Your worker")).userText, /2 path\(s\) not committed/);
+  assert.match((await world.model.read(session, "Your worker")).userText, /2 paths not committed/);
 });

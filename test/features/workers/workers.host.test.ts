@@ -174,7 +174,7 @@ test("a worktree keeps a worker's files apart, is named in its report, and outla
   await world.git(host.directory, "commit", "--message", "Track a config folder");
   const before = await git("status", "--porcelain");
   const { branch, worktree, agent_id } = await spawn({ prompt: write("own.txt"), name: "apart", worktree: true });
-  assert.ok((await heard("Your worker")).includes(`Branch ${branch}, in ${worktree}: 1 path(s) not committed`));
+  assert.ok((await heard("Your worker")).includes(`Branch ${branch}, in ${worktree}: 1 path not committed`));
   assert.equal(await git("status", "--porcelain"), before);
   const there = (await (await client(world)).me.peers()).filter(({ directory }) => directory === worktree);
   assert.deepEqual(

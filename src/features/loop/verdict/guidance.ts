@@ -1,5 +1,6 @@
 /** What to do about the findings. */
 
+import { pluralize } from "../../../util/text.js";
 import type { Finding } from "../finding.js";
 import type { TraceRecord } from "../traces/trace.js";
 import { type Assessment, LEVELS } from "./assessment.js";
@@ -61,7 +62,8 @@ export function buildAdvice(finding: Finding, { statuses, boundary }: Assessment
 
 function buildReadyAdvice({ findings, statuses }: Assessment): Advice {
   let reason = "Every required command was seen to pass on the present content.";
-  if (findings.length > 0) reason = `Nothing blocks, but ${findings.length} finding(s) remain. ${findings[0]?.message}`;
+  if (findings.length > 0)
+    reason = `Nothing blocks, but the check has ${pluralize(findings.length, "finding")}. ${findings[0]?.message}`;
   else if (statuses.length === 0) reason = "Nothing blocks. The repository defines no command, so nothing was run.";
   return { action: "ready-for-review", reason };
 }
