@@ -104,7 +104,7 @@ class Reader {
   }
 }
 
-/** The guides' user is Sam, whose home is /home/you and who has `peermesh` on the PATH. */
+/** The guides' user, whose home is /home/you and who has `peermesh` on the PATH. */
 export async function followGuide(world: World, guide: string, setting: Setting = {}) {
   const { folder = resolve(ROOT), before = {} } = setting;
   const bin = join(world.root, "guide-bin");
@@ -124,7 +124,7 @@ export async function followGuide(world: World, guide: string, setting: Setting 
 
 /** A repository in the home folder, with these files committed. */
 export async function addRepository(world: World, name: string, files: Record<string, string> = {}) {
-  await writeFile(join(world.home, ".gitconfig"), "[user]\nname = Sam\nemail = sam@example.invalid\n");
+  await writeFile(join(world.home, ".gitconfig"), "[user]\nname = You\nemail = you@example.invalid\n");
   const directory = await world.project(`home/${name}`);
   await world.git(directory, "branch", "--move", "main");
   for (const [file, text] of Object.entries(files)) await writeFile(join(directory, file), text);
