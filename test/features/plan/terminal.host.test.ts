@@ -48,3 +48,12 @@ test("q leaves a plan whose requirement was typed with the command", async () =>
   terminal.type("q");
   await terminal.waitFor("Left the plan");
 });
+
+test("the review of a plan with many steps opens by itself, and its keys work", async () => {
+  const { world, terminal } = shared;
+  const plan = formatPlan(["One"], ["Two"], ["Three"], ["Four"], ["Five"], ["Six"]);
+  world.model.rule((request) => (isPlanner(request) ? { text: plan } : undefined));
+  await run(terminal, "/plan:long.md six things", "a approve");
+  terminal.type("a");
+  await terminal.waitFor("Approve long.md?");
+});

@@ -27,8 +27,8 @@ const IN_BACKGROUND = process.argv.includes("--service");
 /** `opencode acp` starts a server of its own. */
 const IN_EDITOR = process.env.OPENCODE_CLIENT === "acp" && process.argv.includes("--stdio");
 
-/** A fault, or the result of a command that was typed in a session. */
-type Notice = { text: string; sessionID?: undefined } | (CommandResult & { sessionID: string });
+/** A fault, or the result of a command that was typed in a session. `isNews` marks a result that comes later. */
+type Notice = { text: string; sessionID?: undefined } | (CommandResult & { sessionID: string; isNews?: boolean });
 type Notify = (notice: Notice) => Promise<void>;
 
 const commandList = lazy(() =>
@@ -109,7 +109,9 @@ export async function setup(features: readonly Feature[], given: unknown): Promi
     directory: ctx.location.directory,
     service: directory.memory,
     children: createChildSessions(ctx),
-    conversations: createConversations(ctx, (sessionID, text, tone = "info") => notify({ sessionID, text, tone })),
+    conversations: createConversations(ctx, (sessionID, text, tone = "info") =>
+      notify({ sessionID, text, tone, isNews: true }),
+    ),
     describe: (id) => describeSession(ctx, id),
     transcript: (id) => editor?.wrapTranscript(id, createTranscript(ctx, id)) ?? createTranscript(ctx, id),
     report: (text) => void notify({ text }),

@@ -16,7 +16,7 @@ import { createDialogs } from "./screen.js";
 import type { KeyCommand, TuiContext } from "./tui-api.js";
 
 const found = z.object({ address });
-const notice = z.object({ text: z.string(), sessionID: z.string().optional() });
+const notice = z.object({ text: z.string(), sessionID: z.string().optional(), isNews: z.boolean().optional() });
 const created = z.object({ sessionID: z.string() });
 
 function pickColour({ theme: { text } }: TuiContext, name: Colour): unknown {
@@ -79,15 +79,23 @@ function listSlashNames(ctx: TuiContext): string[] | undefined {
     .concat(ctx.keymap.commands().flatMap(({ slash }) => (slash ? [slash.name, ...(slash.aliases ?? [])] : [])));
 }
 
+/** Fits a text into a toast. */
+function keepEnds(text: string): string {
+  const lines = text.split("\n");
+  return lines.length > 5 ? [...lines.slice(0, 2), "…", ...lines.slice(-2)].join("\n") : text;
+}
+
 function watchNotices(ctx: TuiContext, client: TuiClient): () => void {
   return ctx.client.rpc(RPC).events.on("notice", ({ data, location }) => {
-    const { text, sessionID } = notice.safeParse(data).data ?? {};
+    const { text, sessionID, isNews } = notice.safeParse(data).data ?? {};
     const route = ctx.ui.router.current();
     if (text === undefined) return;
     if (route.type === "session" && route.sessionID === sessionID) {
       // The notice of an older server has only the text.
       const result = commandResult.safeParse(data).data ?? commandResult.parse(text);
-      client.show({ ...result, text: makePrintable(text) }).catch(ignore("there is no other place to show it"));
+      // News comes at any moment, so a page for it would replace the user's dialog, such as the review of a plan.
+      if (isNews) client.toast({ ...result, text: keepEnds(text) });
+      else client.show({ ...result, text: makePrintable(text) }).catch(ignore("there is no other place to show it"));
     } else if (!sessionID && location?.directory === findDirectory(ctx)) client.toast({ text, tone: "warning" });
   });
 }
