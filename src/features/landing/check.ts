@@ -1,5 +1,5 @@
 /** Runs the check on a merge, in a tree of our own that is kept from one landing to the next. */
-import { rm, writeFile } from "node:fs/promises";
+import { access, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { z } from "zod";
 import { findGitDir } from "../../project/project.js";
@@ -19,6 +19,8 @@ import { digest } from "../../util/text.js";
 /** When one of these changes, the set-up command runs again. */
 const DEPENDENCY_FILE =
   /(^|\/)(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|[^/]+\.lockb?|requirements[^/]*\.txt|pyproject\.toml|setup\.(py|cfg)|Pipfile|go\.(mod|sum|work)|Cargo\.toml|Gemfile|composer\.json|pom\.xml|build\.gradle(\.kts)?)$/;
+
+const PACKAGE_FOLDERS = ["node_modules", ".venv", "venv", "vendor"];
 
 /** Two forces take over the entry that a removed or half-made tree has left in git. */
 const CREATE = `git worktree add --quiet --force --force --detach "$1" "$2" ||
@@ -94,12 +96,27 @@ export class CheckTree {
       for (const { name, command } of checks) {
         const timeoutMs = this.settings.landTimeoutMs;
         const failure = await runShell(endWithChildren(command), this.path, { ...run, timeoutMs });
-        if (failure) return { name, ...failure };
+        if (failure) return { name, ...failure, cause: failure.cause + (await this.describeMissingPackages(source)) };
       }
       return undefined;
     } finally {
       await disk.remove(markFile);
     }
+  }
+
+  /** No worker can repair a check that fails for this reason, so the user must learn of it. */
+  private async describeMissingPackages(source: string): Promise<string> {
+    if (this.settings.worktreeSetup) return "";
+    const has = (tree: string, name: string): Promise<boolean> =>
+      access(join(tree, name)).then(
+        () => true,
+        () => false,
+      );
+    for (const name of PACKAGE_FOLDERS) {
+      if ((await has(source, name)) && !(await has(this.path, name)))
+        return ` in a worktree without ${name} (if the check needs it, the user must set the option worktreeSetup to a command that installs it)`;
+    }
+    return "";
   }
 
   private async prepare(commit: string, source: string, run: Omit<ShellRun, "timeoutMs">): Promise<void> {

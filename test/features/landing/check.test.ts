@@ -22,6 +22,17 @@ test("a check that hangs, or prints without end, fails at the time limit", async
   }
 });
 
+test("a check that fails without the checkout's installed packages names the option that installs them", async (t) => {
+  const box = createSandbox(t, { ".gitignore": "node_modules\n" });
+  write(box.root, { "node_modules/ms": "\n" });
+  box.branch("w", { w: "w\n" });
+  const words = ["w", "--check", "cat node_modules/ms"];
+  const { cause } = await box.expectUntouched("failed", words);
+  assert.match(cause, /^exited with 1 in a worktree without node_modules .*option worktreeSetup/);
+  box.setOptions({ worktreeSetup: "true" });
+  assert.equal((await box.expectUntouched("failed", words)).cause, "exited with 1");
+});
+
 test("a second landing reuses the prepared tree, until the dependencies change", async (t) => {
   const box = createSandbox(t, { "a.txt": "a\n", ".gitignore": "deps\n.env\n", ".worktreeinclude": ".env\n" });
   write(box.root, { ".env": "KEY=1\n" });
