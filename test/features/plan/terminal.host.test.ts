@@ -54,6 +54,6 @@ test("the review of a plan with many steps opens by itself, and its keys work", 
   const plan = formatPlan(["One"], ["Two"], ["Three"], ["Four"], ["Five"], ["Six"]);
   world.model.rule((request) => (isPlanner(request) ? { text: plan } : undefined));
   await run(terminal, "/plan:long.md six things", "a approve");
-  terminal.type("a");
-  await terminal.waitFor("Approve long.md?");
+  terminal.type("q");
+  await terminal.waitFor("long.md stays");
 });
