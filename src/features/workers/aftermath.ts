@@ -52,9 +52,13 @@ async function land(
     return session;
   };
   const { node } = await sessions.manager();
+  // A worktree has its own copy of the project's config, which may be missing or changed. The parent's copy decides.
+  const parentHost = await supervisors.get(order.rights.directory)?.sessions?.manager();
+  const { landCheck, landTimeoutMs, worktreeSetup } = parentHost?.options ?? env.options;
+  const options = { ...env.options, landCheck, landTimeoutMs, worktreeSetup };
   const listPeers = () => node.roster({});
   const { landAfterTurn } = (await loadReportCode()).autoLand;
-  return landAfterTurn({ order, turn, worker, options: env.options, signal, listPeers, continueTask });
+  return landAfterTurn({ order, turn, worker, options, signal, listPeers, continueTask });
 }
 
 /** Rejects if the parent was not told. It can then be called again for the same turn. */

@@ -4,8 +4,10 @@ import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { occurrences, sharedHost, stored } from "../../support/mesh.js";
+import { PLUGIN } from "../../support/opencode-setup.js";
 import { realHostTest } from "../../support/real-host.js";
 import { until } from "../../support/scratch.js";
+import { World } from "../../support/world.js";
 import { createLead } from "./life-setup.js";
 import { createParent, write } from "./setup.js";
 
@@ -141,4 +143,16 @@ realHostTest("after a kill the work still lands by itself, unless the stored ord
   await writeFile(join(shared.world.meshDir, "mailboxes", agent_id, "landing.json"), "{");
   assert.equal(await workAfterKill("last.txt", "has not landed, because OpenCode restarted"), false);
   assert.match(await use("land_work", { agent_id: "survivor" }), /"status": ?"landed"/);
+});
+
+realHostTest("the parent's config names the check, also when the worktree does not have that file", async (t) => {
+  const world = await World.create(t);
+  const directory = await world.project("own-config");
+  await writeFile(join(world.home, ".config/opencode/opencode.json"), JSON.stringify({ plugin: [PLUGIN] }));
+  const plugin = [[PLUGIN, { landCheck: "test -e a.txt" }]];
+  await writeFile(join(directory, "opencode.json"), JSON.stringify({ plugin }));
+  const host = await world.host("own-config", { directory, plugin: false });
+  const { spawn, readReports } = await createParent({ world, host });
+  await spawn("one", write("a.txt", "a\n"), LAND);
+  assert.match((await readReports("one"))[0], /The check passed: test -e a\.txt/);
 });
