@@ -54,10 +54,10 @@ async function land(
   const { node } = await sessions.manager();
   // A worktree has its own copy of the project's config, which may be missing or changed. The parent's copy decides.
   const parentHost = await supervisors.get(order.rights.directory)?.sessions?.manager();
-  const { landCheck, landTimeoutMs, worktreeSetup } = parentHost?.options ?? env.options;
-  const options = { ...env.options, landCheck, landTimeoutMs, worktreeSetup };
   const listPeers = () => node.roster({});
   const { landAfterTurn } = (await loadReportCode()).autoLand;
+  const { landCheck, landTimeoutMs, worktreeSetup } = parentHost?.options ?? order.rights.options;
+  const options = { ...env.options, landCheck, landTimeoutMs, worktreeSetup };
   return landAfterTurn({ order, turn, worker, options, signal, listPeers, continueTask });
 }
 

@@ -23,6 +23,8 @@ export interface LandingRights {
   /** The parent's directory, and the top of its working tree. */
   directory: string;
   top: string;
+  /** The parent's options then. They apply while its directory is not loaded. */
+  options: Pick<Options, "landCheck" | "landTimeoutMs" | "worktreeSetup">;
 }
 
 /** Asks for the right to edit, and to run the project's present check. */
@@ -31,9 +33,10 @@ export async function askToLand(context: ToolContext, options: Options, rules: R
   const { commit, target } = await findStart(directory);
   if (!target) throw new Error("your HEAD is detached, so the work has no branch to land in. Switch to a branch.");
   const repository = await Repository.open(directory);
-  const commands = await chooseCheck(repository, options.landCheck, commit);
+  const { landCheck, landTimeoutMs, worktreeSetup } = options;
+  const commands = await chooseCheck(repository, landCheck, commit);
   await createPermit(context)([], commands);
-  return { rules, commands, directory, top: repository.here };
+  return { rules, commands, directory, top: repository.here, options: { landCheck, landTimeoutMs, worktreeSetup } };
 }
 
 /** Throws unless each file and command was allowed when the worker started, or needs no question by the rules. */

@@ -11,7 +11,17 @@ import { landingOrders } from "./shared.js";
 import { wasStartedToLand } from "./worktree.js";
 
 const stored = lazy(() =>
-  z.object({ rules: z.array(rule), commands: z.array(z.string()), directory: z.string(), top: z.string() }),
+  z.object({
+    rules: z.array(rule),
+    commands: z.array(z.string()),
+    directory: z.string(),
+    top: z.string(),
+    options: z.object({
+      landCheck: z.string().optional(),
+      landTimeoutMs: z.number(),
+      worktreeSetup: z.string().optional(),
+    }),
+  }),
 );
 
 /** The rights stay out of the repository, where the worker's edit tools could widen them. */

@@ -153,6 +153,8 @@ realHostTest("the parent's config names the check, also when the worktree does n
   await writeFile(join(directory, "opencode.json"), JSON.stringify({ plugin }));
   const host = await world.host("own-config", { directory, plugin: false });
   const { spawn, readReports } = await createParent({ world, host });
-  await spawn("one", write("a.txt", "a\n"), LAND);
+  const { agent_id } = await spawn("one", write("a.txt", "a\n"), LAND);
   assert.match((await readReports("one"))[0], /The check passed: test -e a\.txt/);
+  const order = JSON.parse(await readFile(join(world.meshDir, "mailboxes", agent_id, "landing.json"), "utf8"));
+  assert.equal(order.options.landCheck, "test -e a.txt", "it is kept for when the parent's directory is not loaded");
 });
