@@ -1,4 +1,10 @@
-import { AckPolicy, type JetStreamClient, type JetStreamManager, jetstreamManager } from "@nats-io/jetstream";
+import {
+  AckPolicy,
+  type ConsumerMessages,
+  type JetStreamClient,
+  type JetStreamManager,
+  jetstreamManager,
+} from "@nats-io/jetstream";
 import { type KV, Kvm } from "@nats-io/kv";
 import { type NatsConnection, nanos, PermissionViolationError } from "@nats-io/transport-node";
 import { ignore } from "../../util/errors.js";
@@ -102,10 +108,16 @@ export class NatsSession {
     });
     let stopped = false;
     void batches.closed().then(() => (stopped ? undefined : this.close()));
+    this.closeIfSilent(batches).catch(ignore("a consumer that has failed closes the connection above"));
     return () => {
       stopped = true;
       batches.stop();
     };
+  }
+
+  /** A consumer in a cluster can lose its leader for good. The next connection replaces it with a new one. */
+  private async closeIfSilent(batches: ConsumerMessages): Promise<void> {
+    for await (const { type } of batches.status()) if (type === "heartbeats_missed") return this.close();
   }
 
   /** Writes a key under this machine's name, which is all that the server allows. */

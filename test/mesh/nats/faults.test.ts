@@ -67,21 +67,33 @@ test("nothing is lost, doubled or reordered through cut connections", { skip }, 
   });
 });
 
-test("nothing is lost, doubled or reordered when any one node of three is lost", { skip }, async (t) => {
-  const ports = await freePorts(3);
-  const routes = ports.map((port) => `nats://127.0.0.1:${port}`);
-  const nodes = await Promise.all(
-    routes.map((route, n) =>
-      server(t, -1, "-n", `node${n}`, "--cluster_name", "mesh", "--cluster", route, "--routes", routes.join()),
-    ),
-  );
-  await until(() => nodes.some((node) => /cluster (new )?metadata leader/.test(node.output())), "a leader", 60_000);
-  const peers = await pair(t, nodes[0].url, nodes[1].url);
-  for (const node of nodes) {
-    await trafficThrough(...peers, () => node.kill().then(() => sleep(500)));
-    await node.restart();
-  }
+test("a consumer that does not answer is replaced, and its mail arrives", { skip }, async (t) => {
+  const { url, port } = await server(t);
+  // As with a consumer that has lost its leader, the connection works but pulls and questions get no answer.
+  const unanswered = /PUB \$JS\.API\.CONSUMER\.(MSG\.NEXT|INFO)\.PEERMESH_.*\r\n.*\r\n/g;
+  const ann = await machine(t, url, "laptop").peer("ann");
+  const bob = await machine(t, (await wire(t, port, unanswered)).url, "box", ["laptop"]).peer("bob");
+  await sees(ann, "bob@box");
+  assert.equal((await ann.send("bob@box", "hello")).status, "queued");
+  await until(() => bob.got.length > 0, "the message", 30_000);
+  assert.deepEqual(bob.texts(), ["hello"]);
 });
+
+// Each case has a new cluster. A node that has just restarted is not up to date, so the next kill would be a second loss.
+for (const [victim, role] of ["ann's node", "bob's node", "the third node"].entries()) {
+  test(`nothing is lost, doubled or reordered when a cluster of three loses ${role}`, { skip }, async (t) => {
+    const ports = await freePorts(3);
+    const routes = ports.map((port) => `nats://127.0.0.1:${port}`);
+    const nodes = await Promise.all(
+      routes.map((route, n) =>
+        server(t, -1, "-n", `node${n}`, "--cluster_name", "mesh", "--cluster", route, "--routes", routes.join()),
+      ),
+    );
+    await until(() => nodes.some((node) => /cluster (new )?metadata leader/.test(node.output())), "a leader", 60_000);
+    const peers = await pair(t, nodes[0].url, nodes[1].url);
+    await trafficThrough(...peers, () => nodes[victim].kill().then(() => sleep(500)));
+  });
+}
 
 test("mail for an offline peer arrives after its sender has exited, and so does the ACK", { skip }, async (t) => {
   const nats = await server(t);

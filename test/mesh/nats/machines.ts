@@ -37,11 +37,22 @@ export async function freePorts(count: number) {
   return ports;
 }
 
-/** Passes bytes on to `port`. `cut` breaks the connections, with whatever is under way. */
-export async function wire(t: TestContext, port: number) {
+/**
+ * Passes bytes on to `port`, except for what matches `lost` on the first connection that speaks. `cut` breaks the connections, with
+ * whatever is under way.
+ */
+export async function wire(t: TestContext, port: number, lost?: RegExp) {
   const sockets = new Set<Socket>();
+  let hasSpoken = false;
   const bridge = createServer((near) => {
     const far = connect(port, "127.0.0.1");
+    near.once("data", () => {
+      hasSpoken = true;
+    });
+    if (lost && !hasSpoken) {
+      const write = far.write.bind(far);
+      far.write = (chunk: Buffer) => write(chunk.toString("latin1").replace(lost, ""), "latin1");
+    }
     for (const [from, to] of [
       [near, far],
       [far, near],
