@@ -10,7 +10,7 @@ import { runShell, type ShellFailure, type ShellRun, setUpTree } from "../../pro
 import { writeAtomic } from "../../storage/atomic-file.js";
 import { disk } from "../../storage/disk.js";
 import { settlesWithin } from "../../util/async.js";
-import { errorText } from "../../util/errors.js";
+import { errorText, succeeds } from "../../util/errors.js";
 import { nonce } from "../../util/ids.js";
 import { MARK, Watchdog } from "../../util/process/watchdog.js";
 import { quoteWord } from "../../util/shell/quote.js";
@@ -107,11 +107,7 @@ export class CheckTree {
   /** No worker can repair a check that fails for this reason, so the user must learn of it. */
   private async describeMissingPackages(source: string): Promise<string> {
     if (this.settings.worktreeSetup) return "";
-    const has = (tree: string, name: string): Promise<boolean> =>
-      access(join(tree, name)).then(
-        () => true,
-        () => false,
-      );
+    const has = (tree: string, name: string): Promise<boolean> => succeeds(access(join(tree, name)));
     for (const name of PACKAGE_FOLDERS) {
       if ((await has(source, name)) && !(await has(this.path, name)))
         return ` in a worktree without ${name} (if the check needs it, the user must set the option worktreeSetup to a command that installs it)`;
