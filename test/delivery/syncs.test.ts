@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 import { disk } from "../../src/storage/disk.js";
+import { systemClock } from "../../src/util/async.js";
 import { mesh, numbered, UNTHROTTLED } from "../support/peers.js";
 
 /** Two peers that have met, and the synced writes of their journals since, in order. */
@@ -17,6 +18,10 @@ async function startCounting(t: TestContext) {
       reserve: (length: number) => file.reserve(length).then(() => note("reserves")),
     };
   });
+  // No timer fires, so a slow machine counts the same. Else a resend, or a registry update that the sender must read,
+  // would split a batch at a chance moment. Closing needs the timers back.
+  const timers = t.mock.method(systemClock, "after", () => () => {});
+  t.after(() => timers.mock.restore());
   const m = mesh(t, { ...UNTHROTTLED, maxQueue: 100 });
   const [a, b] = [await m.peer("a"), await m.peer("b", { onMessage: () => writes.push("onMessage") })];
   names.set(m.paths.mailbox(a.id).journal, "sender").set(m.paths.mailbox(b.id).journal, "recipient");
