@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { EventEmitter, once } from "node:events";
 import { rmSync } from "node:fs";
 import { type TestContext, test } from "node:test";
 import { jetstreamManager } from "@nats-io/jetstream";
@@ -46,21 +47,27 @@ test("10 MiB arrive once and whole after a kill in the upload and a kill in the 
   const { a, b, connection } = await twoMachines(t);
   await b.absent("bob");
   const big = writeSample(a.root, "big", TEN_MIB);
-  const killAt = (subject: string, victim: { kill(): Promise<void> }) =>
-    new Promise((done) => connection.subscribe(subject, { max: 1, callback: () => done(victim.kill()) }));
+  const watchFor = async (subject: string) => {
+    const signs = new EventEmitter();
+    connection.subscribe(subject, { max: 1, callback: () => void signs.emit(subject) });
+    const seen = once(signs, subject, { signal: AbortSignal.timeout(60_000) });
+    await connection.flush();
+    return { seen };
+  };
 
   const sender = await a.child("ann");
-  const uploading = killAt("$O.peermesh-files.C.*", sender);
-  await connection.flush();
+  const upload = await watchFor("$O.peermesh-files.C.*");
   void sender.send("bob@b", "log", { id: "log", files: [big.path] });
-  await uploading;
+  await upload.seen;
+  await sender.kill();
   rmSync(big.path);
 
+  // If the kill came late, the download begins as soon as the recipient joins.
+  const download = await watchFor(`$JS.API.CONSUMER.*.${FILE_STREAM}.>`);
   const recipient = await b.child("bob", { hangAt: "log" });
-  const downloading = killAt(`$JS.API.CONSUMER.*.${FILE_STREAM}.>`, recipient);
-  await connection.flush();
+  const killed = download.seen.then(recipient.kill);
   const ann = await a.peer("ann");
-  await downloading;
+  await killed;
   assert.equal((await ann.status("log")).final, null);
 
   const bob = await b.peer("bob");
