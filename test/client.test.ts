@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { test } from "node:test";
 import * as library from "opencode-peermesh/client";
-import { encodeHeader } from "../src/storage/journal.js";
+import { encodeHeader } from "../src/storage/journal-format.js";
 import { scratch } from "./support/scratch.js";
 
 const { join, NameTakenError, NewerJournalError, UnknownMessageError } = library;

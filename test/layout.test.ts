@@ -36,7 +36,7 @@ const FEATURE_USES: Record<string, string[]> = {
 /** Packages that only some layers or files may import. */
 const PACKAGE_USERS: [RegExp, string[]][] = [
   [/^proper-lockfile(\/|$)/, ["storage"]],
-  [/^msgpackr(\/|$)/, ["transport/link.ts", "transport/msgpackr.d.ts"]],
+  [/^msgpackr(\/|$)/, ["transport/message-pack.ts", "transport/msgpackr.d.ts"]],
   [/^terminal-kit(\/|$)/, ["features/monitor/full-screen.ts"]],
   [/^@opencode/, ["entries", "hosts"]],
 ];
@@ -245,7 +245,7 @@ test("a circle is found, also one that only a type closes", () => {
 test("a package outside its layer is found, and so is I/O that the mailbox rules can reach", () => {
   const allowed = {
     "storage/a.ts": "proper-lockfile",
-    "transport/link.ts": "msgpackr/index-no-eval",
+    "transport/message-pack.ts": "msgpackr/index-no-eval",
     "hosts/opencode/a.ts": "@opencode-ai/plugin",
     "server.ts": "@opencode-ai/plugin/tool",
     "mailbox/a.ts": "zod",

@@ -1,14 +1,7 @@
+import { apply, SAID, snapshot } from "../mailbox/apply.js";
 import type { Frame } from "../mailbox/frame.js";
 import { reopen } from "../mailbox/opening.js";
-import {
-  apply,
-  type Decision,
-  emptyState,
-  type MailboxEvent,
-  type MailboxState,
-  SAID,
-  snapshot,
-} from "../mailbox/state.js";
+import { type Decision, emptyState, type MailboxEvent, type MailboxState } from "../mailbox/state.js";
 import { Journal } from "../storage/journal.js";
 import { errorText, ignore } from "../util/errors.js";
 import type { Ports } from "./ports.js";

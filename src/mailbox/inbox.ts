@@ -1,8 +1,8 @@
 import { MAX_FILE_BYTES, stripNote, sumBytes } from "./attachment.js";
 import type { Ack, Confirm, Letter, Mail } from "./frame.js";
 import type { Policy, Settings } from "./policy.js";
+import { countAt } from "./rate-window.js";
 import {
-  countAt,
   type Decision,
   type Incoming,
   type MailboxState,

@@ -1,8 +1,8 @@
 import { TEXT_ONLY } from "./attachment.js";
 import type { Ack, Confirm, Letter, Mail } from "./frame.js";
 import type { Settings } from "./policy.js";
+import { countAt } from "./rate-window.js";
 import {
-  countAt,
   type Decision,
   type MailboxEvent,
   type MailboxState,

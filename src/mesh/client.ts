@@ -1,8 +1,9 @@
 import type { HeldMessage } from "../delivery/operations.js";
 import { describeFileLoss, type MessageStatus, type SendResult } from "../delivery/outcome.js";
 import type { ExternalPeer } from "./external-peer.js";
-import { type Held, type LocalPeer, newMessageId, UnknownMessageError } from "./peer.js";
+import { type Held, type LocalPeer, UnknownMessageError } from "./peer.js";
 import { type PeerInfo, toPeerInfos } from "./peer-info.js";
+import { newMessageId } from "./send-request.js";
 
 export interface SendOptions {
   /** Makes a retry safe: a second send with this id is a `duplicate`. */

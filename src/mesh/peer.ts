@@ -1,7 +1,6 @@
 import type { MailboxHandle } from "../delivery/handle.js";
 import type { HeldMessage, Origin, OutboxRow } from "../delivery/operations.js";
 import { type SendResult, type SentMessage, toCurrentResult } from "../delivery/outcome.js";
-import { messageId } from "../mailbox/frame.js";
 import { mailboxId } from "../mailbox/id.js";
 import type { Draft } from "../mailbox/outbox.js";
 import type { Policy } from "../mailbox/policy.js";
@@ -14,13 +13,13 @@ import { NoAnswerError } from "../transport/link.js";
 import { isTrusted } from "../transport/nats/settings.js";
 import { Serial } from "../util/async.js";
 import { errorText, ignore } from "../util/errors.js";
-import { nonce } from "../util/ids.js";
-import { Ask, type Asker, type Wait } from "./ask.js";
-import { attachFiles, checkSources, type FileSource, readSources, sendAttached } from "./attach.js";
+import { Ask, type Asker } from "./ask.js";
+import { attachFiles, checkSources, readSources, sendAttached } from "./attach.js";
 import { combineResults, fanOut } from "./broadcast.js";
 import type { NatsBridge } from "./nats/bridge.js";
 import type { MeshNode } from "./node.js";
 import type { Options } from "./options.js";
+import { checkRequest, newMessageId, type SendRequest } from "./send-request.js";
 import { endWait } from "./wait-graph.js";
 
 /** It has to fit a NATS server's default limit. */
@@ -29,59 +28,9 @@ const REMOTE_MESSAGE_BYTES = 512 * 1024;
 /** Between a session and its child, this many asks or answers count as one hop. An endless exchange still ends. */
 const TEAM_MESSAGES_PER_HOP = 10;
 
-export const MAX_WAIT_SECONDS = 600;
-
 /** No message with the given id was sent, or is held. */
 export class UnknownMessageError extends Error {
   override name = "UnknownMessageError";
-}
-
-export interface SendRequest {
-  to?: string;
-  text: string;
-  /** Copied before the send returns. Relative paths count from the working directory of the process. */
-  files?: readonly FileSource[];
-  id?: string;
-  replyTo?: string;
-  wake?: boolean;
-  wait?: Wait;
-  notify?: boolean;
-  /** A person wrote it, so it begins a chain. */
-  byPerson?: boolean;
-  /** It reports on work that the recipient started, and counts no hop. */
-  report?: boolean;
-  /** It goes to the sender's own mailbox, in place of `to`. It passes any policy and counts no hop. */
-  toSelf?: boolean;
-}
-
-export function checkWaitSeconds(seconds: unknown): string | undefined {
-  if (typeof seconds === "number" && seconds >= 0 && seconds <= MAX_WAIT_SECONDS) return undefined;
-  return `a wait must be a number of seconds from 0 to ${MAX_WAIT_SECONDS}. A later reply comes as ordinary mail.`;
-}
-
-function checkRequest({ text, id, replyTo, wait }: SendRequest, limit: number): void {
-  const fault = wait && checkWaitSeconds(wait.seconds);
-  if (fault) throw new Error(fault);
-  if (typeof text !== "string") throw new Error("the message must be text.");
-  const bytes = Buffer.byteLength(text);
-  if (bytes > limit) {
-    const [size, most] = [bytes, limit].map((count) => count.toLocaleString("en-US"));
-    throw new Error(`the message is ${size} bytes and the limit is ${most}. Attach it as a file.`);
-  }
-  if (text.trim() === "") throw new Error("the message is empty. Give it some text.");
-  if (!text.isWellFormed())
-    throw new Error("the message holds half a Unicode character. Was it cut in the middle of one?");
-  for (const given of [id, replyTo]) {
-    if (given !== undefined && !messageId.safeParse(given).success) {
-      throw new Error(
-        `${JSON.stringify(given)?.slice(0, 80)} is not a message id: use up to 128 letters, digits and . _ : -, starting with a letter or digit.`,
-      );
-    }
-  }
-}
-
-export function newMessageId(): string {
-  return `msg-${nonce()}`;
 }
 
 type PeerRelation = Pick<Address, "peer" | "parent">;

@@ -3,7 +3,7 @@ import type { Ack, Frame, Mail } from "../mailbox/frame.js";
 import { writeAtomic } from "../storage/atomic-file.js";
 import type { Disk } from "../storage/disk.js";
 import { errorText } from "../util/errors.js";
-import { decodeFrames, encodePackets } from "./link.js";
+import { decodeFrames, encodePackets } from "./packet.js";
 
 /**
  * A file arrives as NEW. One rename decides who gets it: the recipient's to TAKEN, or the sender's to VOID.

@@ -3,7 +3,7 @@ import { lstatSync, readdirSync, readFileSync, statSync, truncateSync, writeFile
 import { join } from "node:path";
 import { test } from "node:test";
 import { disk } from "../../src/storage/disk.js";
-import { encodeHeader } from "../../src/storage/journal.js";
+import { encodeHeader } from "../../src/storage/journal-format.js";
 import { mesh, numbered, UNTHROTTLED, waitForFinal, waitForTexts } from "../support/peers.js";
 import { until } from "../support/scratch.js";
 

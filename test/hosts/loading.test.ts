@@ -75,7 +75,7 @@ test("list loads no NATS, no host, no journal and no text widths", async (t) => 
   assert.match(loaded.stdout, /^ann /);
   assert.deepEqual(loaded.packages, ["commander", ...MESH_PACKAGES]);
   assert.deepEqual(loaded.find("hosts/{opencode,agents}/**"), []);
-  assert.deepEqual(loaded.find("storage/journal.ts"), []);
+  assert.deepEqual(loaded.find("storage/journal*.ts"), []);
   const notes = ["features/{monitor,state/todos}/*", "features/reservations/store"];
   assert.deepEqual(loaded.find("features/*/**", "features/*/index", ...notes), []);
   assertAtMost(t, loaded.counts, { files: 12, kilobytes: 440, schemas: 150 });

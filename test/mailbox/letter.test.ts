@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { apply, snapshot } from "../../src/mailbox/apply.js";
 import { type Ack, type Letter, letter } from "../../src/mailbox/frame.js";
 import { receive } from "../../src/mailbox/inbox.js";
 import { acknowledge, send, unanswered } from "../../src/mailbox/outbox.js";
-import { apply, emptyState, type MailboxEvent, snapshot } from "../../src/mailbox/state.js";
+import { emptyState, type MailboxEvent } from "../../src/mailbox/state.js";
 import { readOptions } from "../../src/mesh/options.js";
-import { decodeFrames, encodePackets } from "../../src/transport/link.js";
+import { decodeFrames, encodePackets } from "../../src/transport/packet.js";
 
 const settings = { ...readOptions({}, {}).options, project: "here" };
 

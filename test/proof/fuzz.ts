@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { crc32 } from "node:zlib";
 import fc from "fast-check";
-import { encodeHeader, encodeRecord, readJournal } from "../../src/storage/journal.js";
-import { BadPacketError, encodePackets, MAX_PACKET_BYTES, PacketReader } from "../../src/transport/link.js";
+import { encodeHeader, encodeRecord, readJournal } from "../../src/storage/journal-format.js";
+import { BadPacketError, encodePackets, MAX_PACKET_BYTES, PacketReader } from "../../src/transport/packet.js";
 import { FRAMES } from "./golden-frames.js";
 import { seeded } from "./random.js";
 

@@ -12,7 +12,7 @@ import { type TestContext, test } from "node:test";
 import { Registry } from "../../src/registry/registry.js";
 import { disk } from "../../src/storage/disk.js";
 import { DropFolder } from "../../src/transport/drop-folder.js";
-import { PacketReader } from "../../src/transport/link.js";
+import { PacketReader } from "../../src/transport/packet.js";
 import { mesh, waitForFinal, waitForTexts } from "../support/peers.js";
 import { scratch } from "../support/scratch.js";
 import { FRAMES } from "./golden-frames.js";

@@ -4,7 +4,8 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { type Disk, disk } from "../../src/storage/disk.js";
-import { encodeHeader, encodeRecord, Journal, NewerJournalError, readJournal } from "../../src/storage/journal.js";
+import { Journal, NewerJournalError } from "../../src/storage/journal.js";
+import { encodeHeader, encodeRecord, readJournal } from "../../src/storage/journal-format.js";
 import { scratch } from "../support/scratch.js";
 
 const SALT = Buffer.from("saltsalt");

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { connect } from "node:net";
 import { test } from "node:test";
-import { encodePackets, MAX_PACKET_BYTES, PacketReader, pack } from "../../src/transport/link.js";
+import { pack } from "../../src/transport/message-pack.js";
+import { encodePackets, MAX_PACKET_BYTES, PacketReader } from "../../src/transport/packet.js";
 import { mesh, waitForTexts } from "../support/peers.js";
 import { until } from "../support/scratch.js";
 

@@ -9,7 +9,8 @@ import { type ExternalPeer, openExternalPeer } from "../../mesh/external-peer.js
 import { decideHeld, listHeld } from "../../mesh/held-mail.js";
 import { MeshNode } from "../../mesh/node.js";
 import { type Options, readOptions } from "../../mesh/options.js";
-import { checkWaitSeconds, type Held, type LocalPeer } from "../../mesh/peer.js";
+import type { Held, LocalPeer } from "../../mesh/peer.js";
+import { checkWaitSeconds } from "../../mesh/send-request.js";
 import { findNameFault, sameName } from "../../registry/names.js";
 import { countHeld } from "../../registry/needs.js";
 import { isOnline, type Peer } from "../../registry/roster.js";

@@ -7,7 +7,7 @@ import { formatStatus, type SendResult } from "../../delivery/outcome.js";
 import { vouchForUser } from "../../delivery/user-words.js";
 import { POLICIES } from "../../mailbox/policy.js";
 import { policyWord } from "../../mesh/options.js";
-import { newMessageId } from "../../mesh/peer.js";
+import { newMessageId } from "../../mesh/send-request.js";
 import type { Frontend } from "../../sessions/frontend.js";
 import { makePrintable, pluralize, toOneLine } from "../../util/text.js";
 import { runInboxCommand } from "./inbox.js";

@@ -3,7 +3,7 @@ import type { FeatureEnv } from "../../api/feature.js";
 import { defineTool, type Tool } from "../../api/tool.js";
 import { formatEnvelope } from "../../delivery/consumer.js";
 import { formatSentMessage, type SendResult } from "../../delivery/outcome.js";
-import { MAX_WAIT_SECONDS } from "../../mesh/peer.js";
+import { MAX_WAIT_SECONDS } from "../../mesh/send-request.js";
 import { isOnline } from "../../registry/roster.js";
 import { nonce } from "../../util/ids.js";
 import { lazy } from "../../util/lazy.js";

@@ -1,11 +1,12 @@
 import { readFile, stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { type Message, type MessageStatus, toSentMessage } from "../../delivery/outcome.js";
-import { apply, emptyState, type MailboxEvent, SAID } from "../../mailbox/state.js";
+import { apply, SAID } from "../../mailbox/apply.js";
+import { emptyState, type MailboxEvent } from "../../mailbox/state.js";
 import { readAssignment } from "../../registry/assignments.js";
 import { disk } from "../../storage/disk.js";
 import { FolderWatch } from "../../storage/folder-watch.js";
-import { readJournal } from "../../storage/journal.js";
+import { readJournal } from "../../storage/journal-format.js";
 import type { Paths } from "../../storage/paths.js";
 import { errorText, tolerate } from "../../util/errors.js";
 

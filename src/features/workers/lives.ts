@@ -2,7 +2,7 @@
 
 import { relative } from "node:path";
 import type { FeatureEnv, Sessions } from "../../api/feature.js";
-import { newMessageId } from "../../mesh/peer.js";
+import { newMessageId } from "../../mesh/send-request.js";
 import type { Session } from "../../sessions/session.js";
 import { ignore } from "../../util/errors.js";
 import { getProcessSlot } from "../../util/process-slot.js";

@@ -1,5 +1,5 @@
 /** The messages that a worker's parent gets. */
-import type { SendRequest } from "../../mesh/peer.js";
+import type { SendRequest } from "../../mesh/send-request.js";
 import type { Usage } from "../../registry/status.js";
 import type { Session } from "../../sessions/session.js";
 import { pause } from "../../util/async.js";

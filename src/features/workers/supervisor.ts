@@ -1,5 +1,5 @@
 import type { FeatureEnv, HostEvent, Sessions } from "../../api/feature.js";
-import { newMessageId } from "../../mesh/peer.js";
+import { newMessageId } from "../../mesh/send-request.js";
 import type { Session } from "../../sessions/session.js";
 import { waitAtMost } from "../../util/async.js";
 import { ignore } from "../../util/errors.js";

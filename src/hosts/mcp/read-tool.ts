@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineTool, type Tool } from "../../api/tool.js";
-import { MAX_WAIT_SECONDS } from "../../mesh/peer.js";
+import { MAX_WAIT_SECONDS } from "../../mesh/send-request.js";
 import { systemClock } from "../../util/async.js";
 import type { McpPeer } from "./peer.js";
 

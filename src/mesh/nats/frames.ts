@@ -3,8 +3,8 @@
 import { TooLargeError } from "../../delivery/ports.js";
 import { type Frame, machineName } from "../../mailbox/frame.js";
 import { parseMachine } from "../../mailbox/state.js";
-import { decodeFrames, encodePackets } from "../../transport/link.js";
 import { BATCH_BYTES } from "../../transport/nats/settings.js";
+import { decodeFrames, encodePackets } from "../../transport/packet.js";
 
 /** Packs the frames in order into as few batches as the server's size limit allows. Throws `TooLargeError`. */
 export function packFrames(frames: readonly Frame[], limit: number): Buffer[] {

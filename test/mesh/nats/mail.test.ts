@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { connect } from "@nats-io/transport-node";
-import { decodeFrames, encodePackets } from "../../../src/transport/link.js";
+import { decodeFrames, encodePackets } from "../../../src/transport/packet.js";
 import { peermesh } from "../../support/cli.js";
 import { NO_NATS as skip } from "../../support/nats.js";
 import { waitForFinal, waitForTexts } from "../../support/peers.js";

@@ -7,7 +7,7 @@ import { after, before, test } from "node:test";
 import { jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "@nats-io/transport-node";
 import { mailboxId } from "../../../src/mailbox/id.js";
-import { encodePackets } from "../../../src/transport/link.js";
+import { encodePackets } from "../../../src/transport/packet.js";
 import { CLI, homeEnv, launch, peermesh, ROOT } from "../../support/cli.js";
 import { assertCopy, TEN_MIB, writeSample } from "../../support/files.js";
 import { type NatsServer, NO_NATS as skip, startNats } from "../../support/nats.js";

@@ -2,7 +2,7 @@ import { lstat } from "node:fs/promises";
 import type { Editors, FeatureEnv } from "../../../api/feature.js";
 import type { ToolObserver } from "../../../api/tool-hooks.js";
 import { mailboxId } from "../../../mailbox/id.js";
-import type { SendRequest } from "../../../mesh/peer.js";
+import type { SendRequest } from "../../../mesh/send-request.js";
 import { Registry } from "../../../registry/registry.js";
 import type { Peer } from "../../../registry/roster.js";
 import { findPrincipal, learnPrincipals } from "../../../sessions/principals.js";
