@@ -96,6 +96,16 @@ test("FILE stays inside the project, and no earlier file or backup is lost", asy
   assert.deepEqual(texts, [PLAN, "older", "mine", "edited"]);
 });
 
+test("a new plan keeps a cancelled one as a backup, and names it", async () => {
+  const { planning, files, read } = await setUp();
+  await startPlan(planning, "a login", PLAN);
+  assert.match(await planCommand(planning, "cancel"), /plan\.md stays/);
+  const next = formatPlan(["Add a logout"]);
+  assert.match(await startPlan(planning, "a logout", next), /The earlier file is kept as plan\.md\.1\.bak/);
+  assert.deepEqual(await files(), ["plan.md", "plan.md.1.bak"]);
+  assert.deepEqual([await read("plan.md"), await read("plan.md.1.bak")], [next, PLAN]);
+});
+
 test("a peer's mail does not approve, and quitting starts nothing", async () => {
   const { world, host, model, files } = await setUp();
   const { session, id } = await agent(host);
