@@ -1,4 +1,5 @@
 /** The package as a user gets it, built from a copy of the working tree. */
+import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { cp, mkdir, rm, symlink, writeFile } from "node:fs/promises";
@@ -28,6 +29,7 @@ export async function tarball(world: World) {
   const copy = await sourceCopy(world);
   await symlink(join(ROOT, "node_modules"), join(copy, "node_modules"));
   const { stdout } = await npm(copy, "pack", "--silent", "--pack-destination", world.root);
+  assert.equal(await world.git(copy, "diff"), "", "packing must leave the source as it was");
   await rm(copy, { recursive: true });
   return join(world.root, stdout.trim().split("\n").at(-1));
 }

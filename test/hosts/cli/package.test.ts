@@ -28,7 +28,7 @@ for (const [source, specOf] of Object.entries(SOURCES)) {
 test("an install is under 50 MB, gives no warning, and has types that resolve", async (t) => {
   const world = await World.create(t);
   const { project, warnings } = await installed(world, await tarball(world));
-  assert.doesNotMatch(warnings, /EBADENGINE|deprecated/);
+  assert.doesNotMatch(warnings, /EBADENGINE|deprecated|install-scripts/);
   const files = readdirSync(project, { recursive: true, encoding: "utf8" });
   const megabytes = files.reduce((sum, file) => sum + (lstatSync(join(project, file)).blocks * 512) / 2 ** 20, 0);
   t.diagnostic(`${megabytes.toFixed(0)} MB`);
