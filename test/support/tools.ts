@@ -20,6 +20,8 @@ export async function standIn({ directory, options, config = {} }: StandInOption
   };
   const hooks = await plugin.server({ client, directory, worktree: directory } as never, options);
   await hooks.config?.(config);
+  // The plugin's sockets and timers keep no process alive. A real host does, also while a send waits for its outcome.
+  const alive = setInterval(() => {}, 60_000);
   const text = async (name: string, args: unknown = {}, context: Record<string, unknown> = {}) => {
     const given = { sessionID: "ses_one", messageID: "msg_1", agent: "build", directory, worktree: directory };
     const abilities = { abort: new AbortController().signal, metadata() {}, async ask() {} };
@@ -32,6 +34,6 @@ export async function standIn({ directory, options, config = {} }: StandInOption
     text,
     /** The result, parsed. */
     call: async (...call: Parameters<typeof text>) => JSON.parse(await text(...call)),
-    close: () => hooks.dispose(),
+    close: () => hooks.dispose().finally(() => clearInterval(alive)),
   };
 }

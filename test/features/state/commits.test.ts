@@ -29,9 +29,6 @@ async function setUp(t: TestContext) {
   const options = { storageDir: join(top, "mesh"), toolsets: ["mesh", "state", "jobs"] };
   const host = await standIn({ directory: root, options });
   t.after(() => host.close());
-  // A real host keeps the process alive while a send waits for its outcome.
-  const alive = setInterval(() => {}, 60_000);
-  t.after(() => clearInterval(alive));
   const enter = (directory: string, name: string) => {
     const call = (tool: string, args: object, more = {}) =>
       host.call(tool, args, { sessionID: `ses_${name}`, directory, worktree: directory, ...more });
