@@ -8,7 +8,10 @@ const host = await standIn({ directory, options: { storageDir } });
 async function change(kind: string, tool: string, args: (mark: string) => object) {
   for (let round = 0; round < Number(rounds); round++) {
     const mark = `${kind}:${name}:${round}`;
-    const result = await host.call(tool, args(mark), { sessionID: `ses_${name}` });
+    let result: { success?: boolean; error?: string };
+    // The lock has no queue between processes, so on a slow disk a wait can time out. Such a call changes nothing.
+    do result = await host.call(tool, args(mark), { sessionID: `ses_${name}` });
+    while (result.error?.includes("was not free within"));
     if (result.success === false) throw new Error(result.error);
     writeSync(1, `${mark}\n`);
   }
