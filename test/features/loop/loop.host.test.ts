@@ -74,7 +74,9 @@ test("neither a claimed pass nor `npm test || true` finishes the loop, and a rea
 
 test("a subagent's pass counts until the next edit, and a run that timed out or went to the background does not", async () => {
   const loop = await begin("Correct the add function");
-  await loop.run(writeCall("src/add.js", source("a + b")), call(SHELL, { command: "npm test", timeout: 1 }));
+  // The tests alone may be over before the host acts on its time limit.
+  const tooSlow = call(SHELL, { command: "sleep 600 && npm test", timeout: 1 });
+  await loop.run(writeCall("src/add.js", source("a + b")), tooSlow);
   assert.equal(await loop.passed(), false);
   await loop.run(host.subagentCall(host.shellCall("npm test")));
   assert.equal(await loop.passed(), true);

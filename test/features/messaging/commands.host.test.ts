@@ -41,7 +41,8 @@ test("no command calls a model, and no result reaches one later", async () => {
 });
 
 test("/peers has one row for each other server, however many sessions it has", async () => {
-  const { world, host, name } = await setUp();
+  const { world, host, bot, id, name } = await setUp();
+  await until(async () => (await bot.peer(id)).state === "idle", "the end of the turn to be published");
   const frontend = await world.host("frontend");
   const { session } = await agent(frontend);
   for (const command of ["peers", "list-agents"]) {

@@ -52,6 +52,7 @@ test("the model is offered the three tools with their arguments", async () => {
 test("list_agents describes the others, and the offline ones only when asked", async () => {
   const { host, bot, session, id, name } = await setUp();
   const other = await agent(host);
+  await until(async () => (await bot.peer(id)).state === "idle", "the end of the turn to be published");
   await bot.me.close();
   await shared.world.git(host.directory, "branch", "--move", "trunk");
   const list = await host.callTool(other.session, "list_agents");
@@ -169,10 +170,14 @@ test("two sessions that answer each other stop at maxHops, and a person's prompt
   const { host, model, send, status, session, id } = await setUp();
   const other = await agent(host);
   const partner = { [session]: other.id, [other.session]: id };
+  const returned = new Set<number>();
+  // Mail that comes as a request is put together stands before that request's answer, so `news` may never hold it.
   const stop = model.rule((request) => {
-    const n = Number([...request.news.matchAll(/^ball (\d+)$/gm)].at(-1)?.[1]);
+    const n = Number([...request.userText.matchAll(/^ball (\d+)$/gm)].at(-1)?.[1]);
     const to = partner[request.session];
-    return n && to ? { tool: "send_message", args: { to, message: `ball ${n + 1}` } } : undefined;
+    if (!n || !to || returned.has(n)) return undefined;
+    returned.add(n);
+    return { tool: "send_message", args: { to, message: `ball ${n + 1}` } };
   });
   t.after(stop);
   await host.prompt(session, call("send_message", { to: other.id, message: "ball 1" }));

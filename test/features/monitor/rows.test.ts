@@ -98,6 +98,7 @@ test("an age stays the same until the moment that findNextAgeChange gives", () =
       assert.equal(formatAge(0, now + wait - 1), formatAge(0, now));
       assert.notEqual(formatAge(0, now + wait), formatAge(0, now));
     }),
+    { seed: 1 },
   );
   assert.equal(findNextAgeChange([{}], 0), undefined);
 });
@@ -124,7 +125,7 @@ test("at any size the chosen row is in view, and no line is too wide or holds a 
       );
       for (const line of texts) assert.ok(stringWidth(line) <= columns && !/[\p{Cc}\u202e]/u.test(line), line);
     }),
-    { numRuns: 15 },
+    { numRuns: 15, seed: 1 },
   );
 });
 

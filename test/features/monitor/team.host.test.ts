@@ -102,7 +102,7 @@ test("stop acts on the chosen row, although held mail has changed the order mean
   terminal.type("s");
   await terminal.waitFor("Stop the turn of search?");
   const stranger = await client(world, { name: "stranger" });
-  for (const text of ["\x1b[2Jfirst", "second"]) await stranger.post("lead", text);
+  for (const text of ["\x1b[2Jfirst", "second letter"]) await stranger.post("lead", text);
   await terminal.waitFor("held mail: 2 messages");
   terminal.type("y");
   await terminal.waitFor(/search +stopped/);
@@ -128,7 +128,7 @@ test("held mail is shown by list and inbox, and accepted or dropped one message 
   await terminal.waitFor(/1 of 1[\s\S]*│ second/);
   terminal.type("a");
   await terminal.waitFor(/3 need you[\s\S]*Accepted the message from stranger/);
-  const { userText } = await world.model.read(lead.session, "second");
+  const { userText } = await world.model.read(lead.session, "second letter");
   assert.doesNotMatch(userText, /2Jfirst/);
 });
 

@@ -75,6 +75,8 @@ realHostTest("a peer's write, edit and patch cannot change a reserved file until
   assert.equal(await readFile(at("src/a.txt"), "utf8"), "old\n");
 
   await host.deleteSession(session);
+  const list = async () => JSON.parse(await host.callTool(peer, "reserve_files", { action: "list" })).reservations;
+  await until(async () => (await list()).length === 0, "the plugin to hear of the deletion");
   await host.callTool(peer, "read", { [PATH]: at("src/a.txt") });
   await edit();
   assert.match(await patch(patcher, "*** Update File: src/a.txt", "@@", "-edited", "+patched"), /your peer/);

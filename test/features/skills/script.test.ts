@@ -10,7 +10,7 @@ import { put, skillHost } from "./skill-setup.js";
 
 const SHOW = `const stdin = require("fs").readFileSync(0, "utf8");
 console.log(JSON.stringify({ argv: process.argv.slice(2), env: process.env, cwd: process.cwd(), stdin }));`;
-const STUBBORN = "trap '' TERM; sleep 300 & echo $! > child; echo started; wait";
+const STUBBORN = "trap '' TERM; echo started; sleep 300 & echo $! > child; wait";
 
 async function setUp(t, scripts: Record<string, string>) {
   const host = await skillHost(t);
@@ -97,8 +97,14 @@ test("an abort ends the script's children too, even those that ignore SIGTERM", 
 
 test("a time-out ends the group and keeps the output so far", async (t) => {
   const cwd = scratch(t);
-  const limits = { timeoutMs: 1500, maxOutputBytes: 100, signal: new AbortController().signal };
-  const result = await runProcess(["sh", "-c", STUBBORN], { cwd, env: { PATH: process.env.PATH }, ...limits });
+  const limits = { timeoutMs: 60_001, maxOutputBytes: 100, signal: new AbortController().signal };
+  const timers = t.mock.method(globalThis, "setTimeout").mock;
+  const running = runProcess(["sh", "-c", STUBBORN], { cwd, env: { PATH: process.env.PATH }, ...limits });
+  // The test says when the time is up, because a slow machine may take any time to start the script.
+  const findTimer = () => timers.calls.find((call) => call.arguments[1] === limits.timeoutMs);
+  const [timeIsUp] = (await until(() => childIn(cwd) && findTimer(), "the child to start")).arguments;
+  timeIsUp();
+  const result = await running;
   assert.deepEqual([result.stopped, result.stdout, result.exitCode], ["timeout", "started\n", 137]);
   await until(() => ended(childIn(cwd)), "the child to end");
 });
