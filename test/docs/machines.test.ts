@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { test } from "node:test";
 import { NATS_SERVER, NO_NATS } from "../support/nats.js";
-import { freePort } from "../support/server.js";
+import { freePort } from "../support/port.js";
 import { World } from "../support/world.js";
 import { followGuide } from "./reader.js";
 

@@ -1,11 +1,10 @@
 /** What the drivers of both versions share: an `opencode serve` process, its HTTP API and its events. */
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import type { Entry, HostOptions } from "./host.js";
 import { call } from "./model.js";
+import { freePort } from "./port.js";
 import type { Guarded } from "./process.js";
 import { until } from "./scratch.js";
 import type { World } from "./world.js";
@@ -124,12 +123,4 @@ export abstract class Server {
   #headers() {
     return { "content-type": "application/json", authorization: `Basic ${btoa(`opencode:${this.#password}`)}` };
   }
-}
-
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
 }

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import type { TestContext } from "node:test";
 import { type NatsServer, startNats } from "../../support/nats.js";
 import { mesh, UNTHROTTLED } from "../../support/peers.js";
+import { freePort } from "../../support/port.js";
 import { scratch, until } from "../../support/scratch.js";
 
 /** A home of its own that shares nothing but the server. */
@@ -29,13 +30,7 @@ export async function server(t: TestContext, port = -1, ...args: string[]) {
   };
 }
 
-export async function freePorts(count: number) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
-  await Promise.all(servers.map((one) => once(one, "listening")));
-  const ports = servers.map((one) => (one.address() as AddressInfo).port);
-  await Promise.all(servers.map((one) => once(one.close(), "close")));
-  return ports;
-}
+export const freePorts = (count: number) => Promise.all(Array.from({ length: count }, freePort));
 
 /**
  * Passes bytes on to `port`, except for what matches `lost` on the first connection that speaks. `cut` breaks the connections, with
