@@ -1,6 +1,5 @@
 /** An editor such as Zed: a client of the Agent Client Protocol that runs `opencode acp` over stdio. */
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { type HostOptions, VERSION } from "./host.js";
 import { binary, environment } from "./opencode-setup.js";
@@ -26,10 +25,11 @@ export class Editor {
       this.log += text;
     });
     createInterface({ input: this.#child.stdout }).on("line", (line) => this.received.push(JSON.parse(line)));
-    const exited = once(this.#child, "exit");
     world.onClose(() => {
-      this.#child.stdin.end();
-      return exited;
+      const child = this.#child;
+      child.stdin.end();
+      const hasEnded = () => child.exitCode !== null || child.signalCode !== null;
+      return until(hasEnded, "OpenCode to end with its input", PATIENCE_MS).finally(() => child.kill("SIGKILL"));
     });
   }
 

@@ -76,6 +76,8 @@ export class Model {
 
   static async start() {
     const model = new Model();
+    // Closing an idle connection could cross a request on it, which would then fail or be repeated.
+    model.#server.keepAliveTimeout = 0;
     await once(model.#server.listen(0, "127.0.0.1"), "listening");
     return model;
   }

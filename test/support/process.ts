@@ -1,11 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 
 /**
  * The watchdog waits for its standard input to close, which happens when the program exits or when we die in any way,
  * and then kills its own process group. `exec` gives the program the group's id as its pid.
  */
 const WATCHDOG = 'exec 3<&0; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
+
+const EXIT_MS = 60_000;
 
 export interface Guarded {
   pid: number;
@@ -33,7 +36,8 @@ export async function spawnGuarded(command: string[], cwd: string, env: Record<s
     running: () => child.exitCode === null && child.signalCode === null,
     async end(signal) {
       child.kill(signal);
-      await exited;
+      const isLate = await Promise.race([exited.then(() => false), sleep(EXIT_MS, true, { ref: false })]);
+      if (isLate) throw new Error(`${command[0]} still runs ${EXIT_MS} ms after ${signal}:\n${output.slice(-2000)}`);
     },
   };
 }

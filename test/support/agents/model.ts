@@ -48,6 +48,8 @@ export class AgentModel {
 
   static async start() {
     const model = new AgentModel();
+    // Closing an idle connection could cross a request on it, which would then fail or be repeated.
+    model.#server.keepAliveTimeout = 0;
     await once(model.#server.listen(0, "127.0.0.1"), "listening");
     return model;
   }
