@@ -123,11 +123,16 @@ test("of 200 messages to a busy session, each arrives in order or its sender is 
   assert.deepEqual(numbers(model.listRequests(session).at(-1).userText), delivered);
 });
 
-test("a burst of 30 messages is read in order, and costs at most 3 model requests", async () => {
+// With a model that answers at once the count depends on the machine's speed. burst*.test.ts have that case.
+test("a burst of 30 messages is read in order, and costs a slow model at most 3 requests", async () => {
   const { host, model, bot, session, id } = await setUp();
   const before = model.listRequests(session).length;
   const texts = Array.from({ length: 30 }, (_, n) => `<note ${n}>`);
-  for (const sent of await Promise.all(texts.map((text) => bot.post(id, text)))) await bot.seen(sent);
+  const gate = model.gate(session);
+  const ids = await Promise.all(texts.map((text) => bot.post(id, text)));
+  for (const sent of ids) await bot.final(sent);
+  gate.open();
+  for (const sent of ids) await bot.seen(sent);
   await host.idle(session);
 
   const requests = model.listRequests(session).slice(before);
