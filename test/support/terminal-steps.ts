@@ -7,6 +7,8 @@ import { World } from "./world.js";
 
 export const HOME_SCREEN = "Ask anything";
 export const BADGE = /⇄ .+ · \d+ online/;
+/** How a dialog offers Esc: at the foot of a page, or after the last word of its title. */
+const DIALOG_HINT = /esc (back|close)|\S+ {2,}esc\b(?! interrupt)/;
 
 /** One world, one terminal and a library client "bot" for all tests of a file. They are set once the tests run. */
 export function sharedTerminal(project: string, options: Partial<TerminalOptions> = {}) {
@@ -24,8 +26,9 @@ export function sharedTerminal(project: string, options: Partial<TerminalOptions
 
 /** Closes a dialog and empties the prompt. Ctrl+C exits at an empty prompt, so there has to be a draft. */
 export async function tidy(terminal: Terminal) {
-  for (let dialogs = 0; dialogs < 3 && terminal.shows(/ {2}esc\b(?! interrupt)|esc back/); dialogs++)
-    await terminal.press("escape");
+  const findDialog = () => DIALOG_HINT.exec(terminal.screen())?.[0];
+  // A host that reads Esc and the next key together takes them for one key, so each Esc has to show its effect first.
+  for (let dialogs = 0; dialogs < 3 && findDialog(); dialogs++) await dismiss(terminal, findDialog());
   await terminal.write("§");
   await terminal.press("ctrl+c");
   await terminal.waitForGone("§");

@@ -106,7 +106,8 @@ export class Terminal {
 
   /** Returns the screen that has it. */
   waitFor(sought: Sought, timeoutMs = PATIENCE_MS) {
-    return this.until(() => this.shows(sought) && this.screen(), `${sought} on screen`, timeoutMs);
+    const find = () => !this.#isDrawing() && this.shows(sought) && this.screen();
+    return this.until(find, `${sought} on screen`, timeoutMs);
   }
 
   async waitForGone(sought: Sought, timeoutMs = PATIENCE_MS) {
@@ -175,6 +176,11 @@ export class Terminal {
   async quit() {
     const presses = setInterval(() => this.press("ctrl+c"), 300);
     await this.until(() => !this.running(), "the program to exit").finally(() => clearInterval(presses));
+  }
+
+  /** A frame may come in pieces. OpenCode marks where each begins and ends, so that a terminal shows only whole ones. */
+  #isDrawing() {
+    return this.running() && this.emulator.modes.synchronizedOutputMode;
   }
 
   #beforeCursor() {

@@ -25,12 +25,17 @@ test("what is typed and pasted while mail opens a session ends up in the prompt"
   await terminal.waitFor(/This session was opened|Message from/);
   terminal.type("abc");
   terminal.paste("PASTED");
+  // Keys that come before the session is submitted call it off. The badge says "1 waiting" for a while either way.
+  const findOutcome = () => {
+    if (world.model.requests.some(({ userText }) => userText.includes("open up"))) return "opened";
+    return terminal.shows('"bot" sent a message. It waits') && "waits";
+  };
+  const waits = (await terminal.until(findOutcome, "the session to open, or the mail to wait")) === "waits";
   await sent;
   // OpenCode 2 inserts a paste late, so a key that came at once could overtake it.
   await terminal.waitFor("abcPASTED");
   terminal.type("def");
   await terminal.waitFor("abcPASTEDdef");
-  const waits = terminal.shows("1 waiting");
   if (waits) await terminal.press("enter");
   assert.equal((await modelReads(world, terminal, "open up")).userText.includes("abc"), waits);
 });

@@ -64,6 +64,9 @@ test("a terminal lists its own workers, and rings once for the one that fails", 
   await terminal.waitFor(/! cy needs you <?\d+m failed: .*bad key/, 120_000);
   await terminal.waitFor("1 needs you");
   await terminal.waitFor(/│.*END/, 120_000);
+  // A report is on screen before it wakes the lead, and the next tests allow no model request.
+  const hasBoth = ({ userText }) => ["Start the team", "bad key", "END\n"].every((part) => userText.includes(part));
+  await terminal.until(() => world.model.requests.some(hasBoth), "the lead's model to read both reports");
   await terminal.waitForGone("interrupt");
   assert.equal(countBells(), 1);
   const quoted = terminal

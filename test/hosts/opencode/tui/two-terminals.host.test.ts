@@ -75,7 +75,7 @@ test("after /new the name means the session on screen, and so it does after goin
   assert.notEqual((await modelReads(world, back, "For the new one")).session, old.session);
   await back.waitForGone("interrupt");
 
-  await run(back, "/sessions", "Sessions");
+  await run(back, "/sessions", /Sessions[\s\S]*Scripted session[\s\S]*Scripted session/);
   await back.press("down", "enter");
   await back.waitFor("The old session");
   await run(back, "/peers-name", 'You are "api"');
