@@ -4,6 +4,7 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { agent, client, sharedHost, stored } from "../support/mesh.js";
 import { realHostTest } from "../support/real-host.js";
+import { until } from "../support/scratch.js";
 
 const shared = sharedHost("app", { options: { name: "lead" } });
 
@@ -61,12 +62,16 @@ test("mail that waited for the name meets the policy of the session that is resu
 });
 
 test("Esc holds across a restart", async () => {
-  const { host, model, bot, session } = await setUp();
+  const { host, model, bot, session, id } = await setUp();
+  const becomes = (state: string) => until(async () => (await bot.peer(id)).state === state, `the state ${state}`);
   const gate = model.gate(session);
   await host.prompt(session, "work", { wait: false });
   await gate.reached();
   await bot.final(await bot.post("lead", "sent before Esc"));
+  await becomes("busy");
   await host.abort(session);
+  // The host tells its plugins of Esc after it has answered.
+  await becomes("idle");
   await host.restart();
   const before = model.listRequests(session).length;
   await host.command(session, "peers");

@@ -71,6 +71,15 @@ export function trackingId(result: string) {
   return id;
 }
 
+/** Has the session send a message, and waits for its delivery. The call's own result is `queued` if that takes 2 s. */
+export async function deliver(host: Host, session: string, to: string, message: string) {
+  const result = await host.callTool(session, "send_message", { to, message });
+  if (result.startsWith("delivered")) return;
+  assert.match(result, /^queued/);
+  const status = () => host.callTool(session, "peer_message_status", { message_id: trackingId(result) });
+  await until(async () => /final: delivered/.test(await status()), `the delivery of ${message}`, PATIENCE_MS);
+}
+
 export const occurrences = (text: string, part: string) => text.split(part).length - 1;
 
 /** Everything in the session's user messages that goes to the model. */

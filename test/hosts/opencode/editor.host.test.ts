@@ -58,7 +58,7 @@ test("mail that comes during a prompt is shown before that prompt ends", async (
   const gate = world.model.gate(session);
   const prompt = editor.prompt(session, "work");
   await gate.reached();
-  await bot.post("zed", "in mid-turn");
+  await bot.final(await bot.post("zed", "in mid-turn"));
   gate.open();
   assert.equal((await prompt).stopReason, "end_turn");
   assert.match(editor.shown(session), /in mid-turn/);
@@ -70,7 +70,8 @@ test("an editor shows the answer to /peers, at no model call", async () => {
   const command = editor.prompt(session, "/peers");
   // In version 1 a command can spare the model only by failing.
   await (VERSION === 1 ? assert.rejects(command, /service failure/) : command);
-  assert.match(editor.shown(session), new RegExp(`${bot.name}.*You are "zed"`, "s"));
+  const answer = new RegExp(`${bot.name}.*You are "zed"`, "s");
+  await until(() => answer.test(editor.shown(session)), "the editor to show the answer");
   assert.equal(world.model.requests.length, requests);
 });
 

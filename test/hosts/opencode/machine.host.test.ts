@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { lstat, mkdir, readdir, readFile, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { connect } from "node:net";
 import { dirname, join } from "node:path";
@@ -8,7 +8,16 @@ import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { tcpListeners } from "../../support/inspect.js";
-import { agent, client, occurrences, readProcessEntries, sharedHost, stored, trackingId } from "../../support/mesh.js";
+import {
+  agent,
+  client,
+  deliver,
+  occurrences,
+  readProcessEntries,
+  sharedHost,
+  stored,
+  trackingId,
+} from "../../support/mesh.js";
 import { PLUGIN } from "../../support/opencode-setup.js";
 import { until } from "../../support/scratch.js";
 import { World } from "../../support/world.js";
@@ -53,8 +62,9 @@ test("garbage on the socket closes that one connection", async () => {
 test("a socket that a cleaner removes is bound again", async () => {
   const { world, socket, id } = await setUp();
   await rm(socket);
-  await until(() => existsSync(socket), "the socket to be bound again");
-  assert.equal((await stat(socket)).mode & 0o777, 0o600);
+  // Its mode is set just after it is bound.
+  const isPrivate = () => (statSync(socket, { throwIfNoEntry: false })?.mode & 0o777) === 0o600;
+  await until(isPrivate, "the socket to be bound again, with mode 600");
   const newcomer = await client(world);
   assert.equal((await newcomer.me.send(id, "hello")).status, "delivered");
 });
@@ -125,7 +135,7 @@ test("on a full disk a send fails and says so, leaves nothing behind, and works 
   const { host, bot, session, id } = await setUp(world, await world.host("backend", options));
   const limit = (bytes) => promisify(execFile)("prlimit", ["--pid", String(host.pid), `--fsize=${bytes}:`]);
   const send = (message) => host.callTool(session, "send_message", { to: bot.name, message });
-  assert.match(await send("before"), /^delivered/);
+  await deliver(host, session, bot.name, "before");
   const journal = join(world.meshDir, "mailboxes", id, "journal");
   await limit((await stat(journal)).size + 2000);
   assert.match(await send("x".repeat(8000)), /^error.*(disk|EFBIG|too large)/is);

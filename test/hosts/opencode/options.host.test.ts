@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import { VERSION } from "../../support/host.js";
-import { agent, client } from "../../support/mesh.js";
+import { agent, client, deliver } from "../../support/mesh.js";
 import { until } from "../../support/scratch.js";
 import { World } from "../../support/world.js";
 
@@ -33,7 +33,7 @@ test("auto accepts from any worktree of the same project and holds the rest", as
   const worktree = await world.host("feature", { directory });
   await agent(host);
   const { session } = await agent(worktree);
-  assert.match(await worktree.callTool(session, "send_message", { to: "main", message: "rebased" }), /^delivered/);
+  await deliver(worktree, session, "main", "rebased");
   const stranger = await client(world);
   assert.equal((await stranger.me.send("main", "hello")).status, "held");
   assert.equal(await stranger.final(await stranger.post("feature", "by directory name")), "delivered");

@@ -44,9 +44,18 @@ async function readFailures(session: string) {
   return listEvents(session, /turnFailed/).map(({ error }) => error ?? "interrupted");
 }
 
+let firstAgent: Promise<unknown> | undefined;
+
+/** A prompt waits only a second for the mesh to open, and a tool waits until it has. So a tool goes first. */
+async function createSession() {
+  firstAgent ??= agent(shared.host);
+  await firstAgent;
+  return shared.host.createSession();
+}
+
 /** Starts a session's first turn, whose requests get `replies` in order. The last one repeats. */
 async function start(...replies: Reply[]) {
-  const session = await shared.host.createSession();
+  const session = await createSession();
   const next = () => (replies.length > 1 ? replies.shift() : replies[0]);
   const recover = shared.world.model.rule((request) => (request.session === session ? next() : undefined));
   await shared.host.prompt(session, "go", { wait: false, model: "other" });
@@ -86,7 +95,7 @@ async function assertUsage(...sessions: string[]) {
 
 async function startSubagent(command: string) {
   const { host } = shared;
-  const session = await host.createSession();
+  const session = await createSession();
   await host.prompt(session, host.subagentCall(host.shellCall(command)), { wait: false, model: "other" });
   return { session, open: await waitForPermission(session) };
 }
@@ -96,7 +105,7 @@ test("a whole answer gives its usage, its last words and its text", async () => 
   const { session } = await start({ text, tokens: { input: 1000, output: 100, cached: 300, reasoning: 20 } });
   assert.deepEqual((await waitForEvent(session, /usageRead/)).usage, { input: 1000, output: 100, cost: 0.0036 });
   await assertUsage(session);
-  assert.equal(readStatus(session).doing, "All ␛[31mtests pass.");
+  assert.equal(await waitForStatus(session, ({ doing }) => doing), "All ␛[31mtests pass.");
   assert.deepEqual(await readFailures(session), []);
   assert.equal((await waitForEvent(session, /stepEnded/)).isWhole, true);
   assert.deepEqual(await peek(session), { answer: text.replace("\u001b", "␛") });

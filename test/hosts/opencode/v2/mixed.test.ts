@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
-import { agent, client, occurrences, stored } from "../../../support/mesh.js";
+import { agent, client, deliver, occurrences, stored } from "../../../support/mesh.js";
 import { until } from "../../../support/scratch.js";
 import { World } from "../../../support/world.js";
 
@@ -17,7 +17,7 @@ test("a version 1 session and a version 2 session exchange mail both ways and sh
   ];
   for (const [from, to] of [sides, sides.toReversed()]) {
     const message = `<from ${from.name}>`;
-    assert.match(await from.host.callTool(from.session, "send_message", { to: to.name, message }), /^delivered/);
+    await deliver(from.host, from.session, to.name, message);
     await world.model.read(to.session, message);
     await to.host.idle(to.session);
     assert.equal(occurrences(await stored(to.host, to.session), message), 1);

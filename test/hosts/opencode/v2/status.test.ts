@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { mailboxId } from "../../../../src/mailbox/id.js";
+import { agent } from "../../../support/mesh.js";
 import { PLUGIN } from "../../../support/opencode-setup.js";
 import { until } from "../../../support/scratch.js";
 import { World } from "../../../support/world.js";
@@ -14,6 +15,8 @@ test("a subagent's prompt stays on its caller when a change of options loads the
     writeFileSync(join(directory, "opencode.json"), JSON.stringify({ plugins: [{ package: PLUGIN, options }] }));
   configure({});
   const host = await world.host("app", { version: 2, directory, plugin: false, ask: ["shell"] });
+  // A prompt waits only a second for the mesh to open, and a tool waits until it has.
+  await agent(host);
   const session = await host.createSession();
   const file = join(world.meshDir, "registry", `${mailboxId("session", session)}.json`);
   const waitForEntry = (matches) =>
