@@ -53,7 +53,7 @@ export async function goHome(terminal: Terminal) {
 /** Waits for the first request that has `text` in a user message, in whichever session. */
 export function modelReads(world: World, terminal: Terminal, text: string) {
   const find = () => world.model.requests.find((request) => request.userText.includes(text));
-  return terminal.until(find, `the model to read ${JSON.stringify(text)}`, 30_000);
+  return terminal.until(find, `the model to read ${JSON.stringify(text)}`);
 }
 
 /** Sends a prompt, waits until its answer is on screen, and returns its request. */

@@ -47,7 +47,8 @@ export type Key = keyof typeof KEYS | `ctrl+${string}`;
 export type Sought = string | RegExp;
 
 const RELAY = fileURLToPath(new URL("terminal-relay.ts", import.meta.url));
-const PATIENCE_MS = 20_000;
+/** A fresh host's first turn takes 8 s on two cores, and much longer beside another test. */
+const PATIENCE_MS = 60_000;
 /** A key that follows Esc sooner than this reads as Alt and that key. */
 const ESCAPE_GAP_MS = 120;
 
