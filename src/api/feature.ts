@@ -83,6 +83,8 @@ export type HostEvent = { sessionId: string } & (
    * caller is answered once that has ended and the promises of `onEvent` have resolved.
    */
   | { type: "stopRequested"; byParent: boolean }
+  /** Something that `listBackground` named has ended, and cannot wake the session. */
+  | { type: "backgroundLost"; cause: string }
   /** The user refused a permission or a question. */
   | { type: "promptRefused" }
   /** The session has joined the mesh in this process. None of its mail has been delivered here yet. */
@@ -102,6 +104,8 @@ export interface FeatureEnv {
   hooks: ToolHooks;
   /** The notes of all features. */
   describePeers(peers: Promise<Peer[]>, project: string): Promise<PeerNotes>;
+  /** Tells all features, and returns the work that they have started. */
+  emit(event: HostEvent): Promise<void>[];
   /** These two ask all features. */
   listBackground(sessionId: string): string[];
   endBackground(sessionId: string): Promise<string[]>;

@@ -12,14 +12,20 @@ import { parseJson } from "../util/json.js";
 const GRACE_MS = 60 * 60_000;
 
 const peer = z.object({ id: z.string(), name: z.string() });
-const assignment = z.object({ from: peer, to: peer, text: z.string(), sentAt: z.number().min(0).max(8e15) });
+const assignment = z.object({
+  from: peer,
+  to: peer,
+  text: z.string(),
+  sentAt: z.number().min(0).max(8e15),
+  seen: z.boolean().optional(),
+});
 export type Assignment = z.infer<typeof assignment>;
 
-const resolveFolder = ({ root }: Paths): string => join(root, "assignments");
+export const resolveAssignmentsFolder = ({ root }: Paths): string => join(root, "assignments");
 
 /** Also removes the assignments whose worker's mailbox has been cleared. */
 export async function writeAssignment(paths: Paths, value: Assignment): Promise<void> {
-  const folder = resolveFolder(paths);
+  const folder = resolveAssignmentsFolder(paths);
   await disk.makeFolder(folder);
   await writeAtomic(join(folder, value.to.id), JSON.stringify(value), { sync: false });
   const mailboxes = new Set(await disk.list(paths.mailboxes));
@@ -31,7 +37,13 @@ export async function writeAssignment(paths: Paths, value: Assignment): Promise<
 
 /** Undefined for a mailbox that is no worker's. */
 export async function readAssignment(paths: Paths, mailbox: string): Promise<Assignment | undefined> {
-  const path = join(resolveFolder(paths), mailbox);
+  const path = join(resolveAssignmentsFolder(paths), mailbox);
   const bytes = await disk.read(path);
   return bytes && assignment.safeParse(await parseJson(bytes.toString(), path)).data;
+}
+
+/** Does nothing for a worker of a release that kept no assignment. */
+export async function markAssignmentSeen(paths: Paths, mailbox: string): Promise<void> {
+  const found = await readAssignment(paths, mailbox);
+  if (found && !found.seen) await writeAssignment(paths, { ...found, seen: true });
 }

@@ -26,6 +26,9 @@ function isQuoted(request: string, message: Incoming, rendered: TranscriptMessag
 export class RequestMail {
   /** Transcript keys of the mail in the latest request. */
   inRequest: ReadonlySet<string> = new Set();
+  /** Called once, when the model answers a request that holds the start of the conversation. Must not throw. */
+  onStartSeen: (() => void) | undefined;
+  private isCompacted = false;
   /** Keys of replies that are in tool results, and so in the next request. */
   private readonly replies = new Set<string>();
   /** Mail stored since the last compaction. A request that lacks one was only put together too early for it. */
@@ -62,6 +65,7 @@ export class RequestMail {
 
   /** Gives the messages that the host must add to the request, directly after the summary. */
   requested({ transcriptKeys, isCompacted, messages }: ModelRequest): TranscriptMessage[] {
+    this.isCompacted = isCompacted;
     const held = new Set([...transcriptKeys, ...this.replies]);
     const missing = this.unseen().filter((message) => !held.has(this.toKey(message)));
     this.late = missing.map((message) => this.toKey(message)).filter((key) => this.recent.has(key));
@@ -80,6 +84,8 @@ export class RequestMail {
 
   /** The working model has begun to answer the latest request. Gives the mail that is now seen. */
   answered(): Incoming[] {
+    if (!this.isCompacted) this.onStartSeen?.();
+    this.onStartSeen = undefined;
     const read = this.inRequest;
     this.inRequest = new Set();
     for (const key of [...read, ...this.late.splice(0)]) this.recent.delete(key);

@@ -78,6 +78,8 @@ export class Session {
   /** The mailbox of a child session's parent. */
   readonly parentId: string | undefined;
   status: SessionStatus = {};
+  /** Where it works. That is the host's directory, except for a worker whose own is gone. */
+  directory: string;
   /** What other processes may ask of this session with `callTarget`, by method. Each must check its arguments. */
   readonly calls = new Map<string, (args: unknown) => Promise<unknown>>();
   private workerName: string | undefined;
@@ -98,10 +100,11 @@ export class Session {
     const { host, node, options, settings } = context;
     const id = mailboxId("session", info.id);
     const name = defaultName(host.directory, id);
-    const place = { directory: host.directory, project: settings.project, startedAt: Date.now() };
+    const place = { project: settings.project, startedAt: Date.now() };
     const parentId = info.parent && mailboxId("session", info.parent);
     this.id = id;
     this.parentId = parentId;
+    this.directory = host.directory;
     this.transcript = host.transcript(info.id);
     this.requestMail = new RequestMail(id, () => this.sources().map(({ mailbox }) => mailbox));
     this.handle = new MailboxHandle(
@@ -112,6 +115,7 @@ export class Session {
           kind: "session",
           name: this.workerName ?? name,
           chosen: this.info.worker,
+          directory: this.directory,
           ...place,
           state: this.turn.activity,
           session: { id: this.info.id, title: this.info.title, parent: this.info.parent, worker: this.info.worker },
@@ -246,6 +250,7 @@ export class Session {
     // A subagent's prompts, and a worker's first one, come from its parent.
     const isDelegated = this.info.worker ? this.turn.isExpected : this.info.parent !== undefined;
     if (cause === "person" && !isDelegated) void this.waker.resumeProject();
+    this.turn.onItsWay.clear();
     this.turn.prompted(cause);
   }
 

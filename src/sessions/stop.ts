@@ -32,6 +32,7 @@ export async function stopSession(
   // A worker is also at work while its work is being landed.
   const wasWorking = wasInTurn || session.status.worker?.state === "working";
   const release = turn.holdWakes("it is being stopped");
+  turn.callOff();
   try {
     let [isCleanedUp, failure] = [false, ""];
     void Promise.all([info.id, ...lineage.listSubagents(info.id)].flatMap(announce)).then(() => {

@@ -3,6 +3,7 @@ import type { Mailbox } from "../delivery/mailbox.js";
 import type { Incoming } from "../mailbox/state.js";
 import type { Activity } from "../registry/entry.js";
 import { backOff, type Clock } from "../util/async.js";
+import { AskedTurn } from "./asked-turn.js";
 import { Burst } from "./burst.js";
 
 /** How long a host gets to start a turn before it is asked again. */
@@ -31,6 +32,7 @@ interface TurnPorts {
 export class Turn {
   /** Asked just before mail starts a turn. Whoever refuses must call `wakeIfDue` later. Must not throw. */
   mayWake: () => boolean = () => true;
+  readonly onItsWay = new AskedTurn();
   private readonly burst: Burst;
   private busy = false;
   /** Whose prompt the present turn holds. */
@@ -84,6 +86,11 @@ export class Turn {
     this.wakes.clear();
   }
 
+  /** Keeps a turn that the host has not started yet from making a request. Its wakes do not count as tries. */
+  callOff(): void {
+    if (this.onItsWay.callOff()) this.wakeDropped();
+  }
+
   /** The host is being asked for a turn, and gets `ms` to start it. Returns a way to take that back. */
   expect(ms = START_MS): () => void {
     if (!this.busy) this.expectedUntil = Math.max(this.expectedUntil, this.ports.clock.now() + ms);
@@ -127,6 +134,7 @@ export class Turn {
   started(): void {
     if (this.busy) return;
     this.busy = true;
+    this.onItsWay.started();
     this.expectedUntil = 0;
     this.broken = false;
     this.stop();
@@ -135,7 +143,8 @@ export class Turn {
 
   /** Esc, a refused permission or a failure. Mail that is here by now starts no turn, and new mail backs off. */
   broke(): void {
-    this.ports.cancelWake();
+    // The stop that called a turn off has dealt with the mail of its time.
+    if (!this.onItsWay.isCalledOff) this.ports.cancelWake();
     if (this.broken) return;
     this.broken = true;
     this.breaks += 1;
@@ -146,6 +155,7 @@ export class Turn {
     if (!this.busy) return;
     if (!this.broken) this.breaks = 0;
     this.busy = false;
+    this.onItsWay.ended();
     this.cause = undefined;
     for (const [id, outlasts] of this.questions) if (!outlasts) this.questions.delete(id);
     this.burst.release();
@@ -195,6 +205,7 @@ export class Turn {
 
   /** Wakes that came during an undo did nothing. */
   undoEnded(): void {
+    this.onItsWay.clear();
     this.wakes.clear();
     this.wakeLater();
   }

@@ -7,7 +7,7 @@ import { errorText, ignore } from "../util/errors.js";
 import type { RequestMail } from "./request-mail.js";
 import type { Turn } from "./turn.js";
 
-/** How long a stop waits for a turn whose prompt is still on its way to the host. */
+/** How long a stop waits for a turn that the host has not started yet. It calls off one that takes longer. */
 const SLOW_START_MS = 10_000;
 
 interface WakerPorts {
@@ -47,6 +47,7 @@ export class Waker {
     if (!message?.wake) return;
     if (turn.holdReason !== undefined) return turn.wakeDropped();
     const cancel = turn.expect(SLOW_START_MS);
+    if (!turn.isBusy) turn.onItsWay.askedToWake();
     try {
       await transcript.wake(toTranscriptMessage(id, message), again);
     } finally {
@@ -69,6 +70,7 @@ export class Waker {
   /** Call it once a new worker is in the registry, where a later stop finds it. Throws if its project is stopped. */
   async expectFirstTurn(): Promise<void> {
     const cancel = this.ports.turn.expect(SLOW_START_MS);
+    this.ports.turn.onItsWay.askedForTask();
     await this.projectPause.refresh();
     if (!this.isPaused) return;
     cancel();

@@ -100,7 +100,7 @@ test("a plugin's start loads no NATS, and of a feature only its tools, commands 
   const texts = "features/{messaging/{text,files,inbox},landing/result,plan/planner}";
   // The supervisor of workers must see every event from the first on.
   const supervisor =
-    "features/workers/{supervisor,own-worktree,life,lives,shared,aftermath,report,report-code,limits,turn,places,revival,stops,waits}";
+    "features/workers/{supervisor,own-worktree,life,lives,shared,aftermath,report,report-code,limits,turn,places,reloads,revival,stops,waits}";
   assert.deepEqual(loaded.find("features/**", offers, texts, supervisor), []);
   assertAtMost(t, loaded.counts, { files: 14, kilobytes: 650, schemas: 160 });
 });

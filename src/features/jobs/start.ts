@@ -9,9 +9,14 @@ export async function startJobs(env: FeatureEnv): Promise<FeatureParts> {
   let loaded: JobTable | undefined;
   let isClosed = false;
 
+  function onUntold(sessionId: string, cause: string): void {
+    env.report(cause);
+    env.emit({ type: "backgroundLost", sessionId, cause });
+  }
+
   async function table(): Promise<JobTable> {
     if (isClosed) throw new Error("the host is shutting down, and its jobs have ended.");
-    loading ??= import("./table.js").then(({ JobTable }) => new JobTable(env.options.storageDir, env.report));
+    loading ??= import("./table.js").then(({ JobTable }) => new JobTable(env.options.storageDir, onUntold));
     loaded = await loading;
     return loaded;
   }

@@ -41,10 +41,10 @@ export class JobTable {
   readonly #announcing = new WeakSet<Job>();
   #isClosed = false;
 
-  /** `report` must not throw. */
+  /** `onUntold` is called when a session cannot be told of a job's end. It must not throw. */
   constructor(
     private readonly spoolFolder: string,
-    private readonly report: (problem: string) => void,
+    private readonly onUntold: (session: string, problem: string) => void,
   ) {}
 
   /** A subagent that is resumed still sees the jobs that its caller has taken over. */
@@ -162,12 +162,13 @@ export class JobTable {
   private async announce(owner: Owner, job: Job): Promise<void> {
     this.#announced.add(job);
     this.#announcing.add(job);
-    await this.sendEnd(owner, job);
+    const problem = await this.sendEnd(owner, job);
     this.#announcing.delete(job);
+    if (problem) this.onUntold(owner.session, problem);
   }
 
-  /** Tells the owner that the job has ended. The fixed message id makes a repeat harmless. */
-  private async sendEnd({ session, localPeer, isSubagent, jobs }: Owner, job: Job): Promise<void> {
+  /** Tells the owner that the job has ended, or returns why it cannot. The fixed message id makes a repeat harmless. */
+  private async sendEnd({ session, localPeer, isSubagent, jobs }: Owner, job: Job): Promise<string | undefined> {
     const origin = job.startedBy === session ? "" : ", which your subagent started,";
     const survivors = await describeSurvivors(job);
     const head = `${describeJob(job)}${origin} exited with code ${job.report.exit_code}.${survivors ? ` ${survivors}` : ""}`;
@@ -178,10 +179,11 @@ export class JobTable {
     while (jobs.has(job.id)) {
       const { status, detail } = await localPeer.send({ toSelf: true, id: endMessageId(job), text, wake: !isSubagent });
       if (status === "full") await pause(RETRY_MS);
-      else if (status !== "error" && status !== "refused") return;
+      else if (status !== "error" && status !== "refused") break;
       // The user's limit on a message may leave no room for the lines.
       else if (text !== head) text = head;
-      else return this.report(`the end of ${job.id} cannot be told to its session: ${detail}`);
+      else return `the end of ${job.id} cannot be told to its session: ${detail}`;
     }
+    return undefined;
   }
 }

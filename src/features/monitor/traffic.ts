@@ -3,7 +3,7 @@ import { basename, dirname } from "node:path";
 import { type Message, type MessageStatus, toSentMessage } from "../../delivery/outcome.js";
 import { apply, SAID } from "../../mailbox/apply.js";
 import { emptyState, type MailboxEvent } from "../../mailbox/state.js";
-import { readAssignment } from "../../registry/assignments.js";
+import { readAssignment, resolveAssignmentsFolder } from "../../registry/assignments.js";
 import { disk } from "../../storage/disk.js";
 import { FolderWatch } from "../../storage/folder-watch.js";
 import { readJournal } from "../../storage/journal-format.js";
@@ -64,6 +64,7 @@ export class Traffic {
   /** Calls back whenever `read` may have news. From now on `read` opens only the journals that have changed. */
   watch(onChange: () => void): () => void {
     const { root, mailboxes } = this.paths;
+    const assignments = resolveAssignmentsFolder(this.paths);
     const folders = new FolderWatch((folder, name) => {
       if (folder === root) {
         if (name !== basename(mailboxes)) return;
@@ -71,7 +72,7 @@ export class Traffic {
       } else if (dirname(folder) === mailboxes) {
         if (name && name !== basename(this.paths.mailbox(basename(folder)).journal)) return;
         this.changed.add(basename(folder));
-      } else if (folder !== mailboxes) this.changed.add(basename(dirname(folder)));
+      } else if (folder !== mailboxes && folder !== assignments) this.changed.add(basename(dirname(folder)));
       else if (name) this.changed.add(name);
       onChange();
     }, this.report);
@@ -84,6 +85,8 @@ export class Traffic {
   async read(): Promise<Logged[]> {
     this.folders?.add(this.paths.mailboxes);
     const ids = new Set((await disk.list(this.paths.mailboxes)).filter((name) => /^session-[a-z0-9]+$/.test(name)));
+    // A worker's assignment is written before its mailbox, so the folder is there by now.
+    this.folders?.add(resolveAssignmentsFolder(this.paths));
     for (const id of this.known.keys()) if (!ids.has(id)) this.known.delete(id);
     for (const id of ids) {
       const { folder, journal } = this.paths.mailbox(id);
@@ -99,7 +102,8 @@ export class Traffic {
   private async readAssigned(id: string): Promise<Logged[]> {
     try {
       const found = await readAssignment(this.paths, id);
-      return found ? [{ ...found, id: `assignment-${id}`, receipt: "accepted", final: "delivered", seen: false }] : [];
+      if (!found) return [];
+      return [{ ...found, id: `assignment-${id}`, receipt: "accepted", final: "delivered", seen: found.seen === true }];
     } catch (error) {
       this.report(`the assignment of ${id} cannot be read and is left out: ${errorText(error)}`);
       return [];

@@ -96,8 +96,8 @@ export class Lives {
     this.publish(worker);
   }
 
-  /** For a worker that this process has not met. If its last one ended while a report was owed, it was cut off. */
-  async recover(worker: Session): Promise<void> {
+  /** For a worker that this process has not met. If its last one ended while a report was owed, `end` is reported. */
+  async recover(worker: Session, end: LifeEvent = { type: "hostDied" }): Promise<void> {
     const { worker: status } = worker.status;
     if (!status?.report) return;
     const release = worker.turn.holdWakes("its parent is being told that it was cut off");
@@ -106,7 +106,7 @@ export class Lives {
       if (records.has(worker.info.id)) return;
       if (sent) return worker.updateStatus({ worker: { ...status, report: undefined } });
       this.open(worker.info.id, { turn: status.report });
-      await this.apply(worker, { type: "hostDied" });
+      await this.apply(worker, end);
     } finally {
       release();
     }

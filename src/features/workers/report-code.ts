@@ -1,12 +1,13 @@
 async function load() {
-  const [holdings, changes, worktree, autoLand, storedOrder] = await Promise.all([
+  const [holdings, changes, worktree, autoLand, storedOrder, assignments] = await Promise.all([
     import("./holdings.js"),
     import("./changes.js"),
     import("./worktree.js"),
     import("./auto-land.js"),
     import("./stored-order.js"),
+    import("../../registry/assignments.js"),
   ]);
-  return { holdings, changes, worktree, autoLand, storedOrder };
+  return { holdings, changes, worktree, autoLand, storedOrder, assignments };
 }
 
 let loading: ReturnType<typeof load> | undefined;

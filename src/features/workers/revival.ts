@@ -1,20 +1,27 @@
 /** Brings a session's workers back to the mesh after a restart, when that session is back itself. */
-import { stat } from "node:fs/promises";
 import type { FeatureEnv, Sessions } from "../../api/feature.js";
 import type { Entry } from "../../registry/entry.js";
 import { FolderWatch } from "../../storage/folder-watch.js";
 import { DropFolder } from "../../transport/drop-folder.js";
 import { Coalesced, pause } from "../../util/async.js";
-import { tolerate } from "../../util/errors.js";
-import { supervisors } from "./shared.js";
+import { DELETED } from "./aftermath.js";
+import type { LifeEvent, Stop } from "./life.js";
+import { type Lives, records } from "./lives.js";
+import { isGone } from "./reloads.js";
+import { landingOrders, supervisors, turns } from "./shared.js";
 
 const LOAD_MS = 60_000;
 const LOOK_MS = 100;
 
-/** A worker that owes a report or has mail comes back at once. The others cost nothing until mail comes for them. */
+/**
+ * A worker that owes a report or has mail comes back at once. The others cost nothing until mail comes for them. One
+ * whose folder or session is gone is ended from here, because no instance of the plugin can run it.
+ */
 export class Revival {
   /** By the worker's session id. */
   private readonly dormant = new Map<string, Entry>();
+  /** The session ids of those that are open here only to be ended. */
+  readonly ending = new Set<string>();
   private readonly watch: FolderWatch;
   private readonly check = new Coalesced(async () => {
     for (const [id, entry] of this.dormant)
@@ -24,6 +31,7 @@ export class Revival {
   constructor(
     private readonly env: FeatureEnv,
     private readonly sessions: Sessions,
+    private readonly lives: Lives,
   ) {
     this.watch = new FolderWatch(() => void this.check.request(), env.report);
   }
@@ -47,16 +55,41 @@ export class Revival {
     this.watch.add(folder);
     this.watch.add(drop);
     const mail = entry.queued + (await new DropFolder(drop, node.ports.disk).countMail());
-    if ((mail === 0 && !entry.status?.worker?.report) || !this.dormant.delete(id)) return;
-    if (await node.registry.findLiveName(entry.id)) return;
     const { directory } = entry;
-    const [info, isThere] = await Promise.all([host.describe(id), tolerate(stat(directory), "ENOENT", "ENOTDIR")]);
-    if (!info || info.archived || !isThere) return;
+    const isThere = !(await isGone(directory));
+    if ((isThere && mail === 0 && !entry.status?.worker?.report) || !this.dormant.delete(id)) return;
+    if (await node.registry.findLiveName(entry.id)) return;
+    if (!isThere) return this.end(id, directory, { by: "removal", cause: `its folder ${directory} is gone` });
+    const info = await host.describe(id);
+    if (!info) return this.end(id, directory, DELETED);
+    if (info.archived) return;
     if (!supervisors.has(directory)) await host.children.load({ id, directory });
     // OpenCode 2 answers before the plugins of that directory have started.
     for (let waited = 0; !supervisors.has(directory) && waited < LOAD_MS; waited += LOOK_MS) await pause(LOOK_MS);
     const supervisor = supervisors.get(directory);
     if (!supervisor) throw new Error(`peermesh does not load in ${directory}. Check the config there.`);
     await (await supervisor.sessions?.manager())?.session(id);
+  }
+
+  /** Sends the report that it owes, frees what it holds, and drops its mail. */
+  private async end(id: string, directory: string, stop: Stop): Promise<void> {
+    turns.delete(id);
+    landingOrders.delete(id);
+    const manager = await this.sessions.manager();
+    const worker = await manager.admitted(id);
+    worker.directory = directory;
+    worker.turn.holdWakes("it has ended for good");
+    this.ending.add(id);
+    await worker.whilePaused(async () => {
+      if (!(await worker.handle.acquire())) return manager.dismiss(worker);
+      const stopped: LifeEvent = { type: "stopped", stop };
+      try {
+        await this.lives.recover(worker, stopped);
+        await this.lives.apply(worker, stopped);
+      } finally {
+        records.delete(id);
+        await worker.markDeleted();
+      }
+    });
   }
 }

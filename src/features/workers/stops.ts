@@ -29,7 +29,9 @@ export class Stops {
   async stopFor(sessionId: string, stop: Stop, interrupt: () => Promise<void>): Promise<boolean> {
     const isLanding = landingOrders.has(sessionId) && this.aftermaths.has(sessionId);
     const wasWorking = isLanding || this.ports.findTurn(sessionId) !== undefined;
-    this.ports.findWorker(sessionId)?.turn.broke();
+    const hostTurn = this.ports.findWorker(sessionId)?.turn;
+    hostTurn?.broke();
+    hostTurn?.callOff();
     if (await this.halt(sessionId, stop, interrupt)) return wasWorking;
     throw new Error("the worker has not stopped yet. Try again.");
   }

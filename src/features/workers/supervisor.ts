@@ -9,6 +9,7 @@ import { hasWholeAnswer, owesReport } from "./life.js";
 import { findOverrun, observeStatus, StallTimers } from "./limits.js";
 import { Lives, records } from "./lives.js";
 import { leaveLine, takePlace } from "./places.js";
+import { handOver, takeOver } from "./reloads.js";
 import { loadReportCode } from "./report-code.js";
 import { Revival } from "./revival.js";
 import { landingOrders, type SharedSupervisor, supervisors, turns } from "./shared.js";
@@ -43,7 +44,7 @@ export class WorkerSupervisor implements SharedSupervisor {
     this.lives = new Lives(env, sessions);
     this.stalls = new StallTimers(env.options.stallMs, (worker, event) => this.lives.notify(worker, event));
     this.waits = new Waits(env, this.lives);
-    this.revival = new Revival(env, sessions);
+    this.revival = new Revival(env, sessions, this.lives);
     this.stops = new Stops(this.lives, this.aftermaths, {
       findTurn: (id) => this.findTurn(id),
       findWorker: (id) => this.findWorker(id),
@@ -53,13 +54,7 @@ export class WorkerSupervisor implements SharedSupervisor {
       },
     });
     supervisors.set(env.directory, this);
-    for (const [id, turn] of turns) {
-      if (turn.directory === env.directory) void env.guard("a worker cannot be followed", () => this.catchUp(id, turn));
-      else if (landingOrders.get(id)?.rights.directory === env.directory) this.loadWorktree(id, turn);
-    }
-    for (const [id, { directory, life }] of records)
-      if (directory === env.directory && life.outcome && (owesReport(life) || life.isQueued))
-        void env.guard("a worker that waits cannot rejoin the mesh", () => this.openSession(id));
+    takeOver(this);
   }
 
   /** How the supervisors of all releases find this directory's sessions. */
@@ -94,7 +89,7 @@ export class WorkerSupervisor implements SharedSupervisor {
 
   onEvent(event: HostEvent): Promise<void> | undefined {
     const { sessionId } = event;
-    if (this.deleted.has(sessionId)) return undefined;
+    if (this.deleted.has(sessionId) || this.revival.ending.has(sessionId)) return undefined;
     switch (event.type) {
       case "turnStarted":
         return void this.onTurnStarted(sessionId);
@@ -109,9 +104,27 @@ export class WorkerSupervisor implements SharedSupervisor {
         return this.env.guard("a worker cannot be stopped", () =>
           this.stops.halt(sessionId, { by: event.byParent ? "parent" : "user" }),
         );
+      case "backgroundLost":
+        return this.env.guard("a worker cannot report", async () => {
+          // A turn that has just ended may not count as waiting yet.
+          await this.aftermaths.get(sessionId)?.done;
+          const worker = this.findWorker(sessionId);
+          if (worker) await this.waits.failIfNoJob(worker, event.cause);
+        });
       default:
         return void this.onProgress(event);
     }
+  }
+
+  /** The host says this again before each step. */
+  onTurnStarted(sessionId: string): void {
+    const [worker, turn] = [this.findWorker(sessionId), this.findTurn(sessionId)];
+    // The stop that called this turn off has been reported.
+    if (!turn && worker?.turn.onItsWay.isCalledOff) return;
+    this.aftermaths.get(sessionId)?.stopper.abort();
+    if (turn && !turn.end) turn.begun = true;
+    else if (worker) this.follow(worker, { id: newMessageId(), directory: this.directory, begun: true });
+    if (worker) this.keepBudget(worker);
   }
 
   /** Handles the end of a turn. The promise resolves once its outcome is settled and told. It never rejects. */
@@ -128,7 +141,7 @@ export class WorkerSupervisor implements SharedSupervisor {
     const settle = async (): Promise<void> => {
       await earlier;
       const { env, sessions, lives } = this;
-      const worker = await this.openSession(sessionId);
+      const worker = await (await sessions.manager()).session(sessionId);
       await settleTurn({
         env,
         sessions,
@@ -142,7 +155,7 @@ export class WorkerSupervisor implements SharedSupervisor {
     };
     const done = this.env.guard("a worker cannot report", () =>
       settle()
-        .catch((error: unknown) => this.handOver(sessionId, turn, error))
+        .catch((error: unknown) => handOver(this, sessionId, turn, error))
         .finally(() => this.aftermaths.get(sessionId)?.stopper === stopper && this.aftermaths.delete(sessionId)),
     );
     this.aftermaths.set(sessionId, { turn, stopper, done });
@@ -197,15 +210,6 @@ export class WorkerSupervisor implements SharedSupervisor {
     leaveLine(sessionId);
   }
 
-  /** The host says this again before each step. */
-  private onTurnStarted(sessionId: string): void {
-    this.aftermaths.get(sessionId)?.stopper.abort();
-    const [worker, turn] = [this.findWorker(sessionId), this.findTurn(sessionId)];
-    if (turn && !turn.end) turn.begun = true;
-    else if (worker) this.follow(worker, { id: newMessageId(), directory: this.directory, begun: true });
-    if (worker) this.keepBudget(worker);
-  }
-
   private onProgress(event: HostEvent): void {
     const { sessionId } = event;
     const [worker, turn] = [this.findWorker(sessionId), this.findTurn(sessionId)];
@@ -239,6 +243,11 @@ export class WorkerSupervisor implements SharedSupervisor {
     const onQueue = (isQueued: boolean): void => this.lives.notify(session, { type: isQueued ? "queued" : "unqueued" });
     session.turn.mayWake = () => takePlace({ worker: session, onQueue });
     session.calls.set(LANDED_CALL, async () => this.lives.noteLanding(session));
+    session.requestMail.onStartSeen = () =>
+      void this.env.guard("a worker's assignment cannot be logged as seen", async () => {
+        const [{ assignments }, { node }] = await Promise.all([loadReportCode(), this.sessions.manager()]);
+        await assignments.markAssignmentSeen(node.paths, session.id);
+      });
     const turn = this.findTurn(sessionId);
     if (turn) return turn.end ? undefined : this.follow(session, turn);
     if (!records.has(sessionId)) return this.lives.recover(session);
@@ -264,31 +273,6 @@ export class WorkerSupervisor implements SharedSupervisor {
     }
     await this.aftermaths.get(sessionId)?.done;
     if (!turns.has(sessionId)) records.delete(sessionId);
-  }
-
-  /** If the plugin is being unloaded, puts the turn back, so that the next instance sends the report. */
-  private async handOver(sessionId: string, turn: WorkerTurn, error: unknown): Promise<void> {
-    const successor = supervisors.get(this.directory);
-    if (successor === this || turns.has(sessionId)) throw error;
-    turns.set(sessionId, turn);
-    const order = landingOrders.get(sessionId);
-    if (successor) await successor.ended(sessionId);
-    else if (order) supervisors.get(order.rights.directory)?.loadWorktree?.(sessionId, turn);
-  }
-
-  /** A turn may have begun or ended during a reload of the plugin, when nobody received its events. */
-  private async catchUp(sessionId: string, turn: WorkerTurn): Promise<void> {
-    const info = await (await this.sessions.manager()).host.describe(sessionId);
-    if (turns.get(sessionId) !== turn) return;
-    if (!info) return this.forget(sessionId);
-    if (info.busy) return this.onTurnStarted(sessionId);
-    if (!turn.begun) return;
-    if (!turn.end) turn.failure ??= "has ended its turn during a reload of the plugin, so its answer may be missing";
-    await this.ended(sessionId);
-  }
-
-  private async openSession(sessionId: string): Promise<Session> {
-    return (await this.sessions.manager()).session(sessionId);
   }
 
   private findWorker(sessionId: string): Session | undefined {

@@ -10,9 +10,7 @@ import { formatFailure, type Wait } from "./life.js";
 import { type Lives, records } from "./lives.js";
 import { loadReportCode } from "./report-code.js";
 
-const JOB_LOST = formatFailure(
-  "the job that it waited for was killed when its host unloaded the plugin or its session",
-);
+const JOB_LOST = "the job that it waited for was killed when its host unloaded the plugin or its session";
 
 /** A job also counts while the message about its end is unread, because that starts another turn. */
 export function findJobWait(env: FeatureEnv, worker: Session): Wait | undefined {
@@ -53,9 +51,15 @@ export class Waits {
 
   /** For a worker that is back on the mesh. Its jobs have ended meanwhile. */
   async resume(worker: Session): Promise<void> {
+    await this.failIfNoJob(worker, JOB_LOST);
+    await this.followTodo(worker);
+  }
+
+  /** Fails a worker that waits for a job, if none is left that will wake it. */
+  async failIfNoJob(worker: Session, cause: string): Promise<void> {
     const waitsForJob = records.get(worker.info.id)?.life.outcome?.state === "waiting for job";
-    if (!waitsForJob || findJobWait(this.env, worker)) return this.followTodo(worker);
-    await this.lives.apply(worker, { type: "waitEnded", ending: { failure: JOB_LOST } });
+    if (!waitsForJob || findJobWait(this.env, worker)) return;
+    await this.lives.apply(worker, { type: "waitEnded", ending: { failure: formatFailure(cause) } });
   }
 
   close(): void {

@@ -30,6 +30,7 @@ const PROMPT_WAIT_MS = 1000;
 /** The prompt that opens a session for mail waits longer: nobody typed it, and without the mail its request is wasted. */
 const OPENING_WAIT_MS = 5000;
 const CLOSE_WAIT_MS = 4000;
+const INTERRUPT_WAIT_MS = 2000;
 
 const KEPT_PROBLEMS = 10;
 
@@ -163,7 +164,8 @@ export class PluginRuntime implements Sessions {
   /** A prompt is about to be stored. */
   async prompted(sessionId: string, cause: "person" | "peer"): Promise<void> {
     // A prompt that a feature wrote is not user input, so it does not reset the hop count.
-    if (this.features.parts.some((part) => part.ownsNextPrompt?.(sessionId)))
+    const isTask = this.find(sessionId)?.turn.onItsWay.takeTask();
+    if (isTask || this.features.parts.some((part) => part.ownsNextPrompt?.(sessionId)))
       return this.find(sessionId)?.turn.prompted(cause);
     this.find(sessionId)?.prompted(cause);
     const waitMs = cause === "peer" ? OPENING_WAIT_MS : PROMPT_WAIT_MS;
@@ -187,10 +189,22 @@ export class PluginRuntime implements Sessions {
     this.status.started(sessionId);
     this.features.emit({ type: "turnStarted", sessionId });
     this.find(sessionId)?.turn.started();
+    void this.interruptIfCalledOff(sessionId);
+  }
+
+  /** The host is about to send a model request, and sends none if this rejects. */
+  async checkRequest(sessionId: string): Promise<void> {
+    const interrupting = this.interruptIfCalledOff(sessionId);
+    if (!interrupting) return;
+    // An interrupt ends the turn with no error on screen.
+    await waitAtMost(INTERRUPT_WAIT_MS, interrupting);
+    throw new Error("peermesh: this turn was stopped before it began.");
   }
 
   /** Without `error`, someone interrupted the turn. */
   failed(sessionId: string, error?: string): void {
+    // The host has refused the prompt.
+    if (error !== undefined && !this.running.has(sessionId)) this.find(sessionId)?.turn.onItsWay.takeTask();
     this.status.failed(sessionId, error);
     this.features.emit({ type: "turnFailed", sessionId, error });
   }
@@ -253,6 +267,12 @@ export class PluginRuntime implements Sessions {
       await closing;
     };
     return waitAtMost(CLOSE_WAIT_MS, this.features.guard("the mesh cannot close", closeAll));
+  }
+
+  private interruptIfCalledOff(id: string): Promise<void> | undefined {
+    if (!this.find(id)?.turn.onItsWay.isCalledOff) return undefined;
+    const { children, directory } = this.host;
+    return this.features.guard("a stopped turn cannot be ended", () => children.interrupt({ id, directory }));
   }
 
   /** The parent of a worker with a worktree is in another directory. */

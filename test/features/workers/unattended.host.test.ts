@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { test } from "node:test";
 import { readOptions } from "../../../src/mesh/options.js";
-import { peermesh } from "../../support/cli.js";
+import { CLI, launch, peermesh } from "../../support/cli.js";
 import { sharedHost, stored } from "../../support/mesh.js";
 import { call } from "../../support/model.js";
 import { until } from "../../support/scratch.js";
+import { awaitFile } from "../jobs/setup.js";
 import { createLead } from "./life-setup.js";
 import { write } from "./setup.js";
 
@@ -26,13 +27,23 @@ test("a worker runs on the model that is named, and an unknown one is refused wi
   assert.equal(model.listRequests(worker.session_id)[0].model, "other");
 });
 
-test("peermesh log has a worker's assignment", async () => {
-  const { spawn, readOnlyReport, world, id } = await createLead(shared);
+test("peermesh log has a worker's assignment, which is seen once the model has answered a request with it", async (t) => {
+  const { spawn, readOnlyReport, world, model, bot, id } = await createLead(shared);
+  const readLog = async () => JSON.parse((await peermesh(world.env, ["log", "--json", "--peer", "logged"])).stdout);
+  const recover = model.rule(({ userText }) => (userText.includes('You are "logged"') ? { status: 401 } : undefined));
   await spawn("logged", "Count the stars", {});
   await readOnlyReport("logged");
-  const [first, second] = JSON.parse((await peermesh(world.env, ["log", "--json", "--peer", "logged"])).stdout);
-  assert.deepEqual([first.from.id, first.to.name, first.text], [id, "logged", "Count the stars"]);
-  assert.match(second.text, /^Your worker has finished/);
+  const [first, second] = await readLog();
+  assert.deepEqual([first.from.id, first.to.name, first.text, first.seen], [id, "logged", "Count the stars", false]);
+  assert.match(second.text, /^Your worker has failed/);
+
+  const follower = launch([process.execPath, CLI, "log", "--json", "--follow", "--grep", first.id], world.env);
+  t.after(() => follower.child.kill());
+  await until(() => follower.output.stdout.includes('"seen":false'), "the log to be followed");
+  recover();
+  await bot.post("logged", "Try again");
+  await until(() => follower.output.stdout.includes('"seen":true'), "the assignment to be seen");
+  assert.equal((await readLog())[0].seen, true);
 });
 
 test("a report that is too long has the whole of it attached", async () => {
@@ -118,6 +129,21 @@ test("a silent worker has stalled and is told once, and one in a long command ha
   release();
   await model.read(session, "has finished");
   assert.equal((await awaitState(silent, "finished")).need, undefined);
+});
+
+test("a worker has failed if the message about the end of its job is refused", async () => {
+  await shared.host.restart({ options: { toolsets: "all", maxMessageBytes: 40 } });
+  const { spawn, world, awaitState, listReports } = await createLead(shared);
+  const endFile = `${world.root}/untold.end`;
+  const worker = await spawn(
+    "untold",
+    call("Run", { command: "sh", args: ["-c", awaitFile(endFile)], run_in_background: true }),
+    {},
+  );
+  await awaitState(worker, "waiting for job");
+  await writeFile(endFile, "");
+  assert.match((await awaitState(worker, "failed")).cause, /^the end of job_\w+ cannot be told .* the limit is 40/);
+  await until(async () => (await listReports("untold")).join().includes("Your worker has failed"), "the report");
 });
 
 test("a budget that is no number above 0 is refused by name", () => {

@@ -8,6 +8,7 @@ import { client, sharedHost } from "../../support/mesh.js";
 import { call } from "../../support/model.js";
 import { approvePlan, formatPlan, startPlan } from "../../support/plan-steps.js";
 import { until } from "../../support/scratch.js";
+import { createLead } from "./life-setup.js";
 import { createParent, write } from "./setup.js";
 
 const worktreeSetup = `case $PWD in
@@ -117,6 +118,34 @@ test("the parent is told when a worktree is deleted under a worker in mid-turn",
   await model.read(session_id, "Wait");
   await rm(worktree, { recursive: true });
   assert.match((await readReports("uprooted")).join(), /because its worktree was removed/);
+});
+
+test("workers whose worktrees go while their host is down end, and the one that owed a report sends it", async () => {
+  const { host, model, session, bot, json, spawn, awaitState, readOnlyReport, listReports } = await createLead(shared);
+  const [todo] = (await json("taskTodos", { action: "create", todos: [{ content: "Left over" }] })).todos;
+  const idle = await spawn("rested", call("taskTodos", { action: "claim", id: todo.id }));
+  await readOnlyReport("rested");
+  await until(async () => !(await awaitState(idle, "finished")).report, "the report to be noted");
+  const waiting = await spawn("stranded", call("Run", { command: "sleep", args: ["600"], run_in_background: true }));
+  await awaitState(waiting, "waiting for job");
+  await until(async () => (await listReports("stranded")).length > 0, "the note that it waits");
+  await host.stop();
+  for (const { worktree } of [idle, waiting]) await rm(worktree, { recursive: true });
+  const letter = await bot.post(waiting.agent_id, "Too late");
+  const requests = model.listRequests(waiting.session_id).length;
+
+  await host.restart();
+  await host.prompt(session, "I am back");
+  await model.read(session, `has ended in mid-turn, because its folder ${waiting.worktree} is gone`);
+  assert.equal(await bot.final(letter), "dropped");
+  for (const { agent_id, worktree } of [idle, waiting]) {
+    await until(async () => !(await bot.peer(agent_id)), "the worker to leave");
+    assert.equal(existsSync(worktree), false);
+  }
+  await host.idle(session);
+  assert.equal((await json("taskTodos", { action: "list" })).todos.find(({ id }) => id === todo.id).status, "pending");
+  assert.deepEqual([(await listReports("rested")).length, (await listReports("stranded")).length], [1, 2]);
+  assert.equal(model.listRequests(waiting.session_id).length, requests);
 });
 
 test("a worktree has the submodules, and OpenCode's packages without a change that could land", async () => {

@@ -135,8 +135,11 @@ class SharedPlugin {
         transcript.observe(message);
         await runtime.prompted(sessionID, opensForMail ? "peer" : "person");
       },
-      "experimental.chat.messages.transform": async (_, { messages }) =>
-        completeRequest(runtime.find(messages[0]?.info.sessionID ?? ""), messages),
+      "experimental.chat.messages.transform": async (_, { messages }) => {
+        const sessionId = messages[0]?.info.sessionID ?? "";
+        await runtime.checkRequest(sessionId);
+        completeRequest(runtime.find(sessionId), messages);
+      },
       "experimental.session.compacting": ({ sessionID }, { context }) =>
         runtime.compacting(sessionID, (digest) => context.push(digest)),
       "command.execute.before": (input) => this.onCommand(input.command, input.arguments, input.sessionID),

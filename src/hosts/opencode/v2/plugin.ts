@@ -76,7 +76,8 @@ async function register(ctx: Context, runtime: PluginRuntime, notify: Notify): P
   await ctx.session.hook("prompt", ({ sessionID, prompt }) =>
     runtime.prompted(sessionID, prompt.text === OPENING_LINE ? "peer" : "person"),
   );
-  await ctx.session.hook("context", ({ sessionID, messages }) => {
+  await ctx.session.hook("context", async ({ sessionID, messages }) => {
+    await runtime.checkRequest(sessionID);
     runtime.status.requested(sessionID);
     completeRequest(runtime.find(sessionID), messages);
   });
