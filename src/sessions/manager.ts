@@ -9,11 +9,11 @@ import { findProject } from "../project/project.js";
 import { findNameHolder, NameTakenError } from "../registry/name-holder.js";
 import { withLock } from "../storage/lock/lock.js";
 import { resolveWorktreesFolder } from "../storage/paths.js";
-import { DropFolder } from "../transport/drop-folder.js";
 import { errorText, ignore } from "../util/errors.js";
 import { nonce } from "../util/ids.js";
 import { Frontend } from "./frontend.js";
 import type { AgentHost, SessionInfo } from "./host.js";
+import { finishEarlierRun, rememberSessions, resumeSessions } from "./runs.js";
 import { Session, type SessionOwner } from "./session.js";
 import { Terminals } from "./terminals.js";
 
@@ -69,8 +69,8 @@ export class SessionManager implements SessionOwner {
       throw error;
     }
     manager.changed();
-    manager.resumed = manager.resume();
-    manager.inBackground("mail of an earlier run cannot be finished", manager.finishEarlierRun());
+    manager.resumed = resumeSessions(manager);
+    manager.inBackground("mail of an earlier run cannot be finished", finishEarlierRun(manager));
     return manager;
   }
 
@@ -218,45 +218,16 @@ export class SessionManager implements SessionOwner {
   }
 
   async close(): Promise<void> {
-    // Otherwise `remember` would miss the sessions that have not rejoined yet.
+    // Otherwise `rememberSessions` would miss the sessions that have not rejoined yet.
     await this.resumed;
     this.closing ??= (async () => {
-      this.remember();
+      rememberSessions(this);
       await Promise.allSettled(this.opening.values());
       await Promise.allSettled([...this.sessions.values()].map((session) => session.handle.close()));
       await Promise.allSettled(this.frontends.map((frontend) => frontend.close()));
       await this.nodeHandle.leave();
     })();
     return this.closing;
-  }
-
-  /** Keeps a service's sessions for the next load of the plugin. */
-  private remember(): void {
-    const { service } = this.host;
-    if (!service) return;
-    const own = this.frontends.find(({ terminal }) => !terminal);
-    const watched = this.frontends.flatMap((frontend) =>
-      frontend.terminal ? [frontend.focus, ...frontend.behind] : [],
-    );
-    const open = this.allSessions().filter((session) => session.handle.mailbox);
-    service.seat = own ? { desk: own.nameMailboxId, focus: own.focus?.info.id } : null;
-    service.headless = open
-      .filter((session) => !watched.includes(session) && !service.abandoned.has(session.info.id))
-      .map(({ info }) => info.id);
-    service.turns = new Map(open.map((session) => [session.info.id, session.turnSoFar]));
-  }
-
-  /** Terminals come back by themselves. Nothing else would bring back a headless session. Never rejects. */
-  private async resume(): Promise<void> {
-    const { host } = this;
-    const { seat: frontend, headless = [] } = host.service ?? {};
-    for (const id of headless) {
-      try {
-        if (await host.describe(id)) await (id === frontend?.focus ? this.attend(id) : this.session(id));
-      } catch (error) {
-        host.report(`a session cannot rejoin the mesh: ${errorText(error)}`);
-      }
-    }
   }
 
   private inBackground(what: string, work: Promise<unknown>): void {
@@ -292,7 +263,7 @@ export class SessionManager implements SessionOwner {
     return session;
   }
 
-  private async markDeleted(sessionId: string): Promise<void> {
+  async markDeleted(sessionId: string): Promise<void> {
     // A service tells of the sessions of all its directories.
     const entry = await this.node.registry.read(mailboxId("session", sessionId));
     if (!this.sessions.has(sessionId) && (!entry || (this.host.service && entry.directory !== this.host.directory)))
@@ -300,24 +271,5 @@ export class SessionManager implements SessionOwner {
     const session = await this.session(sessionId);
     await session.handle.claim();
     await session.markDeleted();
-  }
-
-  /** Sessions may have been deleted while no plugin ran, and a name mailbox may have been cut off in mid-delivery. */
-  private async finishEarlierRun(): Promise<void> {
-    await this.resumed;
-    const { node, host } = this;
-    const begun = new Set(
-      this.frontends.flatMap((frontend) =>
-        frontend.mailboxes.flatMap(({ state }) => [...state.ready.keys()].map(({ reader }) => reader)),
-      ),
-    );
-    for (const { entry, live } of await node.scan()) {
-      if (live || entry.deleted || !entry.session || entry.directory !== host.directory) continue;
-      const dropped = await new DropFolder(node.paths.mailbox(entry.id).drop, node.ports.disk).countMail();
-      if (dropped + entry.queued + entry.held === 0 && !begun.has(entry.id)) continue;
-      const info = await host.describe(entry.session.id);
-      if (!info) await this.markDeleted(entry.session.id);
-      else if (begun.has(entry.id) && !info.archived) await this.session(entry.session.id);
-    }
   }
 }

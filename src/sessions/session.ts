@@ -1,18 +1,9 @@
-import {
-  Consumer,
-  type Source,
-  storeOnce,
-  type Transcript,
-  type TranscriptMessage,
-  toTranscriptKey,
-  toTranscriptMessage,
-} from "../delivery/consumer.js";
+import { type Transcript, type TranscriptMessage, toTranscriptKey } from "../delivery/consumer.js";
 import { MailboxHandle } from "../delivery/handle.js";
 import type { Mailbox, MailboxSettings } from "../delivery/mailbox.js";
 import { isFromUser } from "../delivery/user-words.js";
 import { mailboxId } from "../mailbox/id.js";
-import { deliver, markDeleted } from "../mailbox/inbox.js";
-import { unbind } from "../mailbox/reading.js";
+import { markDeleted } from "../mailbox/inbox.js";
 import type { Incoming } from "../mailbox/state.js";
 import { tellIdle } from "../mesh/idle-notice.js";
 import type { MeshNode } from "../mesh/node.js";
@@ -21,14 +12,12 @@ import { LocalPeer } from "../mesh/peer.js";
 import { STOP_CALL, type StopRequest, type StopResult, stopRequest } from "../mesh/stop.js";
 import { defaultName } from "../registry/names.js";
 import type { SessionStatus } from "../registry/status.js";
-import { waitAtMost } from "../util/async.js";
 import { errorText, ignore } from "../util/errors.js";
 import type { AgentHost, SessionInfo, TurnSoFar } from "./host.js";
+import { SessionReader } from "./reader.js";
 import { type ModelRequest, RequestMail } from "./request-mail.js";
 import { Turn } from "./turn.js";
 import { Waker } from "./waker.js";
-
-const STORE_WAIT_MS = 2000;
 
 /** What the sessions and frontends of one directory share. */
 export interface SessionContext {
@@ -71,6 +60,7 @@ export class Session {
   readonly localPeer: LocalPeer;
   readonly turn: Turn;
   readonly waker: Waker;
+  readonly reader: SessionReader;
   readonly transcript: Transcript;
   /** The latest question that its model has read and its parent waits on. Whoever answers it unsets it. */
   parentsQuestion: string | undefined;
@@ -83,13 +73,11 @@ export class Session {
   /** What other processes may ask of this session with `callTarget`, by method. Each must check its arguments. */
   readonly calls = new Map<string, (args: unknown) => Promise<unknown>>();
   private workerName: string | undefined;
-  private reader: Consumer | undefined;
   private hops = 0;
   /** `hasRemoteMail` as it was set in this process, perhaps before the mailbox was open. */
   private remoteMail: boolean | undefined;
   /** Its value when the mailbox left this process, where a turn may still be running on that mail. */
   private remoteMailAtClose = false;
-  private pauses = 0;
 
   /** `nameMailboxId` is the name mailbox that last pointed at it, in this run or an earlier one. */
   constructor(
@@ -106,7 +94,7 @@ export class Session {
     this.parentId = parentId;
     this.directory = host.directory;
     this.transcript = host.transcript(info.id);
-    this.requestMail = new RequestMail(id, () => this.sources().map(({ mailbox }) => mailbox));
+    this.requestMail = new RequestMail(id, () => this.reader.sources().map(({ mailbox }) => mailbox));
     this.handle = new MailboxHandle(
       {
         id,
@@ -170,10 +158,28 @@ export class Session {
       turn: this.turn,
       requestMail: this.requestMail,
       transcript: this.transcript,
-      sources: () => this.sources(),
-      isOpen: () => this.reader !== undefined,
+      sources: () => this.reader.sources(),
+      isOpen: () => this.reader.isOpen,
       updateStatus: (change) => this.updateStatus(change),
       report: host.report,
+    });
+    this.reader = new SessionReader({
+      id,
+      clock: node.ports.clock,
+      turn: this.turn,
+      requestMail: this.requestMail,
+      transcript: this.transcript,
+      mailbox: () => this.handle.mailbox,
+      nameMailboxes: () =>
+        context.frontends.flatMap(({ mailboxes, focus }) =>
+          mailboxes.map((mailbox) => ({ mailbox, givesNew: focus === this })),
+        ),
+      isPaused: () => this.waker.isPaused,
+      taking: ({ far }) => {
+        if (far) this.hasRemoteMail = true;
+      },
+      took: (message) => this.took(message),
+      onGone: () => context.deleted(info.id),
     });
     this.calls.set(STOP_CALL, async (args) => {
       const request = stopRequest.parse(args);
@@ -200,19 +206,13 @@ export class Session {
   }
 
   /** Hands over the mail that can be delivered now. */
-  async pump(): Promise<void> {
-    await this.reader?.pump();
+  pump(): Promise<void> {
+    return this.reader.pump();
   }
 
   /** Hands over nothing meanwhile: mail that waited for the name must get its place in the order first. */
-  async whilePaused(work: () => Promise<void>): Promise<void> {
-    this.pauses += 1;
-    try {
-      await work();
-    } finally {
-      this.pauses -= 1;
-      void this.pump().then(() => this.turn.wakeLater());
-    }
+  whilePaused(work: () => Promise<void>): Promise<void> {
+    return this.reader.whilePaused(work);
   }
 
   /** A child session goes on with its parent's chain. */
@@ -291,19 +291,10 @@ export class Session {
 
   /** The session is deleted. Its mailbox stays open, unlisted, to say so to late senders. */
   async markDeleted(): Promise<void> {
-    const sources = this.sources();
+    const sources = this.reader.sources();
     await this.stopReading();
     await Promise.all(sources.map(({ mailbox }) => mailbox.commit((state) => markDeleted(state, this.id))));
     await this.handle.publish();
-  }
-
-  /** The folders with the files of its accepted mail. */
-  listFileFolders(): string[] {
-    return this.sources().flatMap(({ mailbox, givesNew }) =>
-      [...mailbox.state.inbox.values()].flatMap(({ folder, receipt, reader }) =>
-        folder && receipt === "accepted" && (reader ? reader === this.id : givesNew) ? folder : [],
-      ),
-    );
   }
 
   /** The transcript outlasts the process, so `hasRemoteMail` is kept in the mailbox. */
@@ -315,45 +306,24 @@ export class Session {
       .catch(ignore("the store reports a failing disk, and this process uses the value in memory"));
   }
 
-  private sources(): Source[] {
-    const { mailbox } = this.handle;
-    if (!mailbox || !this.reader) return [];
-    const nameMailboxes = this.context.frontends.flatMap((frontend) =>
-      frontend.mailboxes.map((mailbox) => ({ mailbox, givesNew: frontend.focus === this })),
-    );
-    return [{ mailbox, givesNew: true }, ...nameMailboxes];
-  }
-
   private follow({ hops, far }: Incoming): void {
     this.hops = hops;
     if (far) this.hasRemoteMail = true;
   }
 
+  private took(message: Incoming): void {
+    this.follow(message);
+    this.context.took(this, message);
+    if (isFromUser(this.id, message)) void this.waker.resumeProject();
+  }
+
   private tellIdle(): void {
-    for (const { mailbox } of this.sources())
+    for (const { mailbox } of this.reader.sources())
       tellIdle(this.localPeer, mailbox, ({ seen, reader }) => seen === true && reader === this.id);
   }
 
   private startReading(mailbox: Mailbox): void {
-    this.reader = new Consumer(
-      {
-        id: this.id,
-        sources: () => (this.pauses > 0 ? [] : this.sources()),
-        defers: (message) => this.turn.defers(message, this.id),
-        isPaused: () => this.waker.isPaused,
-        take: (message, bind) => this.take(message, bind),
-        took: (message) => {
-          if (!message.notice) {
-            this.follow(message);
-            this.context.took(this, message);
-            if (isFromUser(this.id, message)) void this.waker.resumeProject();
-          }
-          if (message.wake) this.turn.wakeIfDue();
-        },
-        recordedLate: () => this.turn.wakeIfDue(),
-      },
-      this.context.node.ports.clock,
-    );
+    this.reader.start();
     this.saveRemoteMail();
     void this.waker.projectPause.refresh();
     mailbox.subscribe(() => {
@@ -365,47 +335,14 @@ export class Session {
   }
 
   private async stopReading(): Promise<void> {
-    const { reader } = this;
-    const nameMailboxes = this.sources().slice(1);
-    this.reader = undefined;
+    const stopping = this.reader.stop();
     this.turn.stop();
     this.waker.projectPause.unwatch();
-    await waitAtMost(
-      STORE_WAIT_MS,
-      reader?.stop().then(() => this.settleDeliveries(nameMailboxes)),
-    );
+    await stopping;
     this.transcript.forget?.();
     // Another process may have the mailbox next, and change the value.
     this.remoteMailAtClose = this.hasRemoteMail;
     this.remoteMail = undefined;
     this.context.closed(this);
-  }
-
-  /** The name mailboxes stay here when the session moves to another process, so their open deliveries are settled now. */
-  private async settleDeliveries(nameMailboxes: Source[]): Promise<void> {
-    for (const { mailbox } of nameMailboxes) {
-      for (const message of [...mailbox.waiting()].filter(({ reader }) => reader === this.id)) {
-        const rendered = toTranscriptMessage(this.id, message);
-        const stored = await (this.transcript.has?.(rendered.key) ??
-          this.transcript.store(rendered, async () => {}).then((outcome) => outcome === "stored"));
-        await mailbox.commit((state) => (stored ? deliver(state, message.key) : unbind(message)));
-      }
-    }
-  }
-
-  private async take(message: Incoming, bind: () => Promise<void>): Promise<string | undefined> {
-    this.requestMail.storing(message);
-    if (message.far) this.hasRemoteMail = true;
-    const wasFree = !message.reader;
-    const mailboxes = this.sources().map(({ mailbox }) => mailbox);
-    const write = () => storeOnce(this.transcript, this.id, message, bind);
-    const outcome = await this.turn.store(message, write, mailboxes);
-    if (outcome === "stored") return undefined;
-    // Nothing was written, so mail for the name may still go to another session.
-    const nameMailbox = mailboxes.slice(1).find(({ state }) => state.ready.has(message));
-    if (wasFree && message.reader) await nameMailbox?.commit(() => unbind(message));
-    if (outcome === "in undo") return "the recipient's session is in undo";
-    this.context.deleted(this.info.id);
-    return "the recipient's session is gone";
   }
 }

@@ -52,7 +52,7 @@ export class WorkerRights {
       notes,
       ruleName: (path) => path,
       ask: async ({ permission, patterns }) => {
-        if (mayReadMail && entersOnly(this.session.listFileFolders(), permission, patterns)) return;
+        if (mayReadMail && entersOnly(this.session.reader.listFileFolders(), permission, patterns)) return;
         for (const pattern of patterns) this.assertAllowed(permission, pattern);
       },
     });

@@ -46,7 +46,7 @@ export class Prompts {
   ): void {
     const prompt = toPermissionPrompt(id, action, resources);
     const isReading = !this.otherCalls.get(sessionId)?.size;
-    if (isReading && entersOnly(this.sessions.find(sessionId)?.listFileFolders() ?? [], action, resources)) {
+    if (isReading && entersOnly(this.sessions.find(sessionId)?.reader.listFileFolders() ?? [], action, resources)) {
       void reply("once").catch(() => this.asked(sessionId, prompt));
       return;
     }
