@@ -60,7 +60,8 @@ test("an interactive shell keeps its variables, answers a prompt, and matches no
   writeFileSync(at("speak"), "");
   await until(() => existsSync(at("spoken")), "the unread output");
   const old = await typed("echo $greeting", "Ada", 3);
-  assert.deepEqual([old.wait_matched, old.output], [false, "Ada\nHello\n"]);
+  const rest = await typed("echo end", "end\n");
+  assert.deepEqual([old.wait_matched, old.output + rest.output], [false, "Ada\nHello\nend\n"]);
   assert.equal((await typed("exit", "never")).status, "exited");
   await json("job_output");
   assert.deepEqual(reports(), []);

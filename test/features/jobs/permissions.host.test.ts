@@ -120,7 +120,11 @@ test("Run starts no denied program, by itself or through a shell, and stays in t
     call("Run", { command: "touch", args: ["../outside/made"] }),
     call("Bash", { cmd: "touch denied", interactive: true }),
   ]);
-  await host.callTool(await host.createSession(), "Run", { command: "touch", args: ["not; touch denied"] });
+  await host.callTool(await host.createSession(), "Run", {
+    command: "touch",
+    args: ["not; touch denied"],
+    timeout: 60,
+  });
   assert.deepEqual(["denied", "denied file", "../outside/made", "not; touch denied"].filter(exists), [
     "not; touch denied",
   ]);

@@ -180,9 +180,10 @@ test("output_path also gets what a child writes after the program's end", async 
   const { json, at } = await setUp(t);
   await json("Run", {
     command: "sh",
-    args: ["-c", "(sleep 1.5; echo late) & echo early"],
+    args: ["-c", `(${awaitFile("go")}; echo late) & echo early`],
     output_path: "out",
     ...LONG,
   });
+  writeFileSync(at("go"), "");
   await until(() => readFileSync(at("out"), "utf8") === "early\nlate\n", "both lines");
 });

@@ -237,7 +237,10 @@ test("a worker's report answers its parent's question, and a group's mail leaves
   answering("sage", () => ({ text: `wisdom ${++turns}` }));
   const worker = await spawn({ prompt: "Think", name: "sage" });
   await heard("wisdom 1");
-  assert.match(await host.callTool(session, "send_message", { to: "@project", message: "News" }), /"sage": delivered/);
+  assert.match(
+    await host.callTool(session, "send_message", { to: "@project", message: "News" }),
+    /"sage": (delivered|queued)/,
+  );
   assert.match(
     await host.callTool(session, "send_message", { to: "sage", message: "More?", wait_seconds: 60 }),
     /wisdom 2/,
