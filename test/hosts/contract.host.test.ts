@@ -289,7 +289,11 @@ function declareVersion1Tests() {
     await waitForRecord(session, "session.deleted");
     assert.equal(await host.status(session), "busy");
     gate.open();
-    assert.match((await waitForRecord(session, "session.error")).error.data.message, /Failed query/);
+    // The host retries an error whose text has a number such as 500 in it, as the query's ids and times may have.
+    const findFailure = () => readRecords(session).find(({ error, status }) => error || status?.type === "retry");
+    const { error, status } = await until(findFailure, "a failure");
+    assert.match((error?.data ?? status).message, /Failed query/);
+    if (!error) await host.abort(session);
   });
 
   test("a plugin's tool gets unchecked arguments, and a permission that no rule names is allowed", async () => {
