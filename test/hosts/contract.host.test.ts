@@ -296,6 +296,16 @@ function declareVersion1Tests() {
     if (!error) await host.abort(session);
   });
 
+  test("the turn of a deleted session can be interrupted, also while it waits for a retry", async () => {
+    const session = await host.createSession();
+    world.model.rule((request) => (request.session === session ? { status: 429, retryAfterSeconds: 3600 } : undefined));
+    await host.prompt(session, "go", { wait: false });
+    await waitForRecord(session, "session.status", ({ status }) => status.type === "retry");
+    await host.deleteSession(session);
+    await host.abort(session);
+    await host.idle(session);
+  });
+
   test("a plugin's tool gets unchecked arguments, and a permission that no rule names is allowed", async () => {
     const { directory } = host;
     const sessionID = await host.createSession();

@@ -31,7 +31,7 @@ test("watch follows its own project's peers, mail, todos and reservations", asyn
   await peermesh(env, ["send", "near", "\x1b[31mhello\nthere"]);
   await shows(/cli → near +delivered +␛\[31mhello there/);
   await shows(/\n +near +idle/);
-  assert.doesNotMatch(view(), /far|elsewhere/);
+  assert.doesNotMatch(view(), /\bfar\b|elsewhere/);
   near.child.kill("SIGKILL");
   await until(() => !/near +idle/.test(view()), "the killed peer to go");
 

@@ -46,6 +46,21 @@ test("peermesh log has a worker's assignment, which is seen once the model has a
   assert.equal((await readLog())[0].seen, true);
 });
 
+test("a worker's assignment is not seen if a compaction comes before the first answer", async () => {
+  const { spawn, readOnlyReport, awaitState, world, host, model, bot } = await createLead(shared);
+  const recover = model.rule(({ userText }) => (userText.includes('You are "summed"') ? { status: 401 } : undefined));
+  const worker = await spawn("summed", "Count the stars", {});
+  await readOnlyReport("summed");
+  recover();
+  await host.compact(worker.session_id);
+  await host.idle(worker.session_id);
+  assert.equal(model.listSummaries(worker.session_id).length, 1);
+  await bot.seen(await bot.post("summed", "Try again"));
+  await awaitState(worker, "finished");
+  const [first] = JSON.parse((await peermesh(world.env, ["log", "--json", "--peer", "summed"])).stdout);
+  assert.deepEqual([first.text, first.seen], ["Count the stars", false]);
+});
+
 test("a report that is too long has the whole of it attached", async () => {
   const { spawn, model, readOnlyReport } = await createLead(shared);
   const text = `${"é".repeat(9000)} the end`;
