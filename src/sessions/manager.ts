@@ -254,6 +254,7 @@ export class SessionManager implements SessionOwner {
     const known = info ?? earlier?.session;
     if (!known) throw new Error(`the host has no session ${sessionId}.`);
     const session = new Session(known, earlier?.desk, this);
+    session.wasDeleted = !info;
     if (earlier?.session?.worker) session.becomeWorker(earlier.name);
     if (worker) session.updateStatus({ worker: isElsewhere ? { ...worker, report: undefined } : worker });
     const turn = this.host.service?.turns.get(sessionId);

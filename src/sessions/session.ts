@@ -70,6 +70,8 @@ export class Session {
   status: SessionStatus = {};
   /** Where it works. That is the host's directory, except for a worker whose own is gone. */
   directory: string;
+  /** The host no longer had it when it came into use here. It is open only to settle what it left. */
+  wasDeleted = false;
   /** What other processes may ask of this session with `callTarget`, by method. Each must check its arguments. */
   readonly calls = new Map<string, (args: unknown) => Promise<unknown>>();
   private workerName: string | undefined;

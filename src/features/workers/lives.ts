@@ -15,6 +15,7 @@ import {
   NOT_LANDED,
   type Outcome,
   owesReport,
+  type Stop,
 } from "./life.js";
 import { formatReport, formatUsage, tellParent } from "./report.js";
 import { loadReportCode } from "./report-code.js";
@@ -109,6 +110,17 @@ export class Lives {
       await this.apply(worker, end);
     } finally {
       release();
+    }
+  }
+
+  /** For a worker that can never run again. Sends the report that it owes, and frees what it holds. */
+  async end(worker: Session, stop: Stop): Promise<void> {
+    const stopped: LifeEvent = { type: "stopped", stop };
+    try {
+      await this.recover(worker, stopped);
+      await this.apply(worker, stopped);
+    } finally {
+      records.delete(worker.info.id);
     }
   }
 

@@ -5,8 +5,8 @@ import { FolderWatch } from "../../storage/folder-watch.js";
 import { DropFolder } from "../../transport/drop-folder.js";
 import { Coalesced, pause } from "../../util/async.js";
 import { DELETED } from "./aftermath.js";
-import type { LifeEvent, Stop } from "./life.js";
-import { type Lives, records } from "./lives.js";
+import type { Stop } from "./life.js";
+import type { Lives } from "./lives.js";
 import { isGone } from "./reloads.js";
 import { landingOrders, supervisors, turns } from "./shared.js";
 
@@ -82,14 +82,7 @@ export class Revival {
     this.ending.add(id);
     await worker.whilePaused(async () => {
       if (!(await worker.handle.acquire())) return manager.dismiss(worker);
-      const stopped: LifeEvent = { type: "stopped", stop };
-      try {
-        await this.lives.recover(worker, stopped);
-        await this.lives.apply(worker, stopped);
-      } finally {
-        records.delete(id);
-        await worker.markDeleted();
-      }
+      await this.lives.end(worker, stop).finally(() => worker.markDeleted());
     });
   }
 }

@@ -250,6 +250,7 @@ export class WorkerSupervisor implements SharedSupervisor {
       });
     const turn = this.findTurn(sessionId);
     if (turn) return turn.end ? undefined : this.follow(session, turn);
+    if (session.wasDeleted) return this.lives.end(session, DELETED);
     if (!records.has(sessionId)) return this.lives.recover(session);
     this.lives.publish(session);
     await this.waits.resume(session);

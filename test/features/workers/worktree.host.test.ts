@@ -148,6 +148,28 @@ test("workers whose worktrees go while their host is down end, and the one that 
   assert.equal(model.listRequests(waiting.session_id).length, requests);
 });
 
+test("workers whose sessions are deleted while their host is down report that, and their mail is dropped", async () => {
+  const { host, session, bot, spawn, awaitState, listReports } = await createLead(shared);
+  const job = call("Run", { command: "sleep", args: ["600"], run_in_background: true });
+  const workers = [await spawn("erased", job), await spawn("mailed", job, {})];
+  for (const worker of workers) {
+    await awaitState(worker, "waiting for job");
+    await until(async () => (await listReports(worker.name)).length > 0, "the note that it waits");
+  }
+  await host.restart({ plugin: false });
+  for (const worker of workers) await host.deleteSession(worker.session_id);
+  const letter = await bot.post(workers[1].agent_id, "Too late");
+
+  await host.restart({ plugin: undefined });
+  await host.prompt(session, "I am back");
+  for (const { name } of workers) {
+    const report = await until(async () => (await listReports(name))[1], `a report from ${name}`);
+    assert.match(report, /was interrupted, because its session was deleted\./);
+  }
+  assert.equal(await bot.final(letter), "dropped");
+  await host.idle(session);
+});
+
 test("a worktree has the submodules, and OpenCode's packages without a change that could land", async () => {
   const { world, git, commit, spawn, readReports } = await createParent(shared);
   await writeFile(join(world.home, ".gitconfig"), '[protocol "file"]\nallow = always\n');
