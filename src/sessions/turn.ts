@@ -32,7 +32,7 @@ interface TurnPorts {
 export class Turn {
   /** Asked just before mail starts a turn. Whoever refuses must call `wakeIfDue` later. Must not throw. */
   mayWake: () => boolean = () => true;
-  readonly onItsWay = new AskedTurn();
+  readonly onItsWay = new AskedTurn(() => this.ports.clock.now());
   private readonly burst: Burst;
   private busy = false;
   /** Whose prompt the present turn holds. */

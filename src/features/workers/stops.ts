@@ -29,9 +29,11 @@ export class Stops {
   async stopFor(sessionId: string, stop: Stop, interrupt: () => Promise<void>): Promise<boolean> {
     const isLanding = landingOrders.has(sessionId) && this.aftermaths.has(sessionId);
     const wasWorking = isLanding || this.ports.findTurn(sessionId) !== undefined;
-    const hostTurn = this.ports.findWorker(sessionId)?.turn;
-    hostTurn?.broke();
-    hostTurn?.callOff();
+    const worker = this.ports.findWorker(sessionId);
+    worker?.turn.callOff();
+    worker?.turn.broke();
+    // `broke` leaves the mail to the stop if a turn is called off.
+    void worker?.waker.cancelWakes();
     if (await this.halt(sessionId, stop, interrupt)) return wasWorking;
     throw new Error("the worker has not stopped yet. Try again.");
   }

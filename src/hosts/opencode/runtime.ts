@@ -203,8 +203,8 @@ export class PluginRuntime implements Sessions {
 
   /** Without `error`, someone interrupted the turn. */
   failed(sessionId: string, error?: string): void {
-    // The host has refused the prompt.
-    if (error !== undefined && !this.running.has(sessionId)) this.find(sessionId)?.turn.onItsWay.takeTask();
+    // An error outside a turn means that the host has refused a prompt.
+    if (error !== undefined && !this.running.has(sessionId)) this.find(sessionId)?.turn.onItsWay.refused();
     this.status.failed(sessionId, error);
     this.features.emit({ type: "turnFailed", sessionId, error });
   }
