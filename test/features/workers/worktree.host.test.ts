@@ -4,6 +4,7 @@ import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { peermesh } from "../../support/cli.js";
+import { type Host, IS_FAKE } from "../../support/host.js";
 import { client, sharedHost } from "../../support/mesh.js";
 import { call } from "../../support/model.js";
 import { approvePlan, formatPlan, startPlan } from "../../support/plan-steps.js";
@@ -120,6 +121,9 @@ test("the parent is told when a worktree is deleted under a worker in mid-turn",
   assert.match((await readReports("uprooted")).join(), /because its worktree was removed/);
 });
 
+/** While a real host quits, a late request can load the plugin again, which would report the lost jobs. */
+const takeDown = (host: Host) => (IS_FAKE ? host.stop() : host.kill());
+
 test("workers whose worktrees go while their host is down end, and the one that owed a report sends it", async () => {
   const { host, model, session, bot, json, spawn, awaitState, readOnlyReport, listReports } = await createLead(shared);
   const [todo] = (await json("taskTodos", { action: "create", todos: [{ content: "Left over" }] })).todos;
@@ -129,7 +133,7 @@ test("workers whose worktrees go while their host is down end, and the one that 
   const waiting = await spawn("stranded", call("Run", { command: "sleep", args: ["600"], run_in_background: true }));
   await awaitState(waiting, "waiting for job");
   await until(async () => (await listReports("stranded")).length > 0, "the note that it waits");
-  await host.stop();
+  await takeDown(host);
   for (const { worktree } of [idle, waiting]) await rm(worktree, { recursive: true });
   const letter = await bot.post(waiting.agent_id, "Too late");
   const requests = model.listRequests(waiting.session_id).length;
@@ -156,6 +160,7 @@ test("workers whose sessions are deleted while their host is down report that, a
     await awaitState(worker, "waiting for job");
     await until(async () => (await listReports(worker.name)).length > 0, "the note that it waits");
   }
+  await takeDown(host);
   await host.restart({ plugin: false });
   for (const worker of workers) await host.deleteSession(worker.session_id);
   const letter = await bot.post(workers[1].agent_id, "Too late");

@@ -13,6 +13,7 @@ export class FakeServer {
   readonly #store: Store;
   readonly #config: string;
   readonly #instances = new Map<string, { instance: Instance; loaded: Promise<void> }>();
+  #closing = false;
   #closed = false;
 
   constructor(store: Store, config: string, toast: (text: string) => void) {
@@ -46,6 +47,7 @@ export class FakeServer {
   }
 
   async close() {
+    this.#closing = true;
     await this.disposeInstances();
     this.#closed = true;
   }
@@ -55,8 +57,10 @@ export class FakeServer {
     // This route belongs to no directory, so it answers while plugins load.
     if (pathname === "/global/health") return { healthy: true, version: "1.19.5" };
     const { route, ids } = findRoute(request.method, pathname);
+    // An abort also reaches the turn of a deleted session.
+    const isDeleted = pathname.endsWith("/abort") && !this.#store.has(ids.session);
     const directory =
-      ids.session === undefined
+      ids.session === undefined || isDeleted
         ? decodeURIComponent(query.get("directory") ?? request.headers.get("x-opencode-directory"))
         : this.#store.get(ids.session).directory;
     const body = JSON.parse((await request.text()) || "{}");
@@ -65,6 +69,8 @@ export class FakeServer {
 
   async #open(directory: string) {
     if (!this.#instances.has(directory)) {
+      // Nothing would dispose of it, and its plugin would outlive the host.
+      if (this.#closing) throw new Error("The fake host is stopping.");
       const instance = new Instance(directory, this.#store, JSON.parse(this.#config));
       const fetch = (request: Request) => this.fetch(request);
       const client = createOpencodeClient({ baseUrl: FakeServer.URL, directory, fetch });

@@ -91,6 +91,10 @@ export class Store {
     return session;
   }
 
+  has(id: string) {
+    return this.#sessions.has(id);
+  }
+
   get(id: string) {
     const session = this.#sessions.get(id);
     if (!session) throw new NotFound(`Session not found: ${id}`);
