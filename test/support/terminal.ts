@@ -112,7 +112,7 @@ export class Terminal {
   }
 
   async waitForGone(sought: Sought, timeoutMs = PATIENCE_MS) {
-    await this.until(() => !this.shows(sought), `${sought} to leave the screen`, timeoutMs);
+    await this.until(() => !this.#isDrawing() && !this.shows(sought), `${sought} to leave the screen`, timeoutMs);
   }
 
   /** Waits for any condition. A failure shows the screen, and what was on it for a while, such as a toast. */

@@ -104,7 +104,8 @@ test("on another plugin's route, which has no prompt, Enter is that plugin's", a
   await terminal.waitFor(BADGE);
   await terminal.write("/peers-name taken");
   await terminal.press("ctrl+o");
-  await terminal.waitForGone(BADGE);
+  // The badge would not tell: the host's note on a slow start can cover it.
+  await terminal.waitForGone("/peers-name taken");
   await terminal.press("enter");
   await terminal.waitFor("Enter came through");
   assert.deepEqual(
