@@ -107,5 +107,7 @@ export class Queue {
         );
       await sleep(20, undefined, { signal });
     }
+    // A later holder, such as one in a container, may be unable to tell that this process has ended.
+    if (text !== undefined) await disk.remove(path);
   }
 }

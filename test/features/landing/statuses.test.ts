@@ -255,20 +255,35 @@ test("a worker that switches to the target during the wait gets no unchecked com
   assert.equal(box.git("rev-parse", "main"), old);
 });
 
-test("if a landing is killed after the target moved, the next one tells the affected peers, once", async (t) => {
-  const box = createSandbox(t);
-  box.worker("w", { "a.txt": "w\n" });
-  const peer = await mcp(t, box.env, { cwd: box.branch("peer", { "a.txt": "peer\n" }) });
+/** Kills the landing of the worker "w" in the step that moves `branch`. */
+async function killAfterMove(box, branch: string) {
   const [moved, killed] = [join(box.home, "moved"), join(box.home, "killed")];
   const wait = `touch ${moved}; while [ -e ${moved} ] && [ ! -e ${killed} ]; do sleep 0.02; done`;
-  box.hook("reference-transaction", `[ "$1" = committed ] && grep -q heads/main || exit 0; ${wait}`);
+  box.hook("reference-transaction", `[ "$1" = committed ] && grep -q heads/${branch} || exit 0; ${wait}`);
   const { child, done } = launch([process.execPath, CLI, "land", "w"], box.env, { cwd: box.root });
   await until(() => existsSync(moved), "the move");
   child.kill("SIGKILL");
   await done;
   writeFileSync(killed, "");
+}
+
+test("if a landing is killed after the target moved, the next one tells the affected peers, once", async (t) => {
+  const box = createSandbox(t);
+  box.worker("w", { "a.txt": "w\n" });
+  const peer = await mcp(t, box.env, { cwd: box.branch("peer", { "a.txt": "peer\n" }) });
+  await killAfterMove(box, "main");
   await box.expect("already", ["w"]);
   assert.match(await peer.call("read_messages"), /work\/w has landed in main.*a\.txt/);
   await box.expect("already", ["w"]);
   assert.doesNotMatch(await peer.call("read_messages"), /has landed/);
+});
+
+test("the record of a killed landing's last step is removed by a landing that has nothing left to do", async (t) => {
+  const box = createSandbox(t);
+  box.worker("w", { "a.txt": "w\n" });
+  const record = join(box.root, ".git/peermesh/step");
+  await killAfterMove(box, "work/w");
+  assert.ok(existsSync(record));
+  await box.expect("already", ["w"]);
+  assert.equal(existsSync(record), false);
 });
