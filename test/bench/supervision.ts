@@ -9,8 +9,8 @@ import { World } from "../support/world.js";
 import type { Row } from "./row.js";
 
 const PEERS = 200;
-/** Node collects the garbage of its start within this time. */
-const SETTLE_MS = 40_000;
+/** Node collects the garbage of its start once more when it has been idle for a while, which can be over a minute. */
+const SETTLE_MS = 120_000;
 const IDLE_MS = 30_000;
 const SCHEMA_LIMIT = 9000;
 
